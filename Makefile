@@ -1,0 +1,68 @@
+# `make` builds into build/ and installs nothing. docs/development.md lists the other targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
+            -Wno-unused-parameter -Wno-missing-field-initializers
+SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -DNIGH_VERSION='"$(VERSION)"' -Isrc -Ibpf -isystem $(BUILD)/bpf
+COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -ffunction-sections -fdata-sections $(CPPFLAGS) $(CFLAGS) -MD -MP
+LINK = $(CC) $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
+
+# Each program keeps only the libraries that it calls.
+LIBS := -lsystemd -ljansson -lsqlite3 -linih -lcgroup -lbpf -lresolv -lm
+LAYERS := base core format host store api
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(foreach dir,$(1),src/$(dir)/*.c src/$(dir)/*/*.c)))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+all:
+
+# program NAME, FOLDER
+define program
+PROGRAMS += $(1)
+all: $(BUILD)/$(1)
+$(BUILD)/$(1): $(call objects,$(2)) $(BUILD)/libnigh.a
+	$$(LINK) -o $$@ $$^ $(LIBS)
+endef
+$(eval $(call program,nigh,cli))
+$(eval $(call program,nighd,agent))
+$(eval $(call program,nigh-keeper,keeper))
+$(eval $(call program,nigh-doctor,doctor))
+
+# The programs look for each other and for the policies beside themselves.
+all: $(BUILD)/policies
+$(BUILD)/policies:
+	@mkdir -p $(@D)
+	ln -sfnr policies $@
+
+$(BUILD)/libnigh.a: $(call objects,$(LAYERS))
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
+$(call objects,host): | $(SKELETONS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+BPF_FLAGS = -target bpf -O2 -g -Wall -Ibpf -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $(@:.o=.full.o) $<
+	$(BPFTOOL) gen object $@ $(@:.o=.full.o)
+
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,17 @@
+/* The daemons' log: one line a message, on stderr. Log once, at the top, naming the object. */
+#pragma once
+
+#include <inttypes.h>
+#include <syslog.h>
+
+#include "base/macro.h"
+
+/* A job of 0 means none. A negative r appends that errno's text. Returns r. */
+int log_write(int level, uint64_t job, int r, const char *format, ...) PRINTF_LIKE(4, 5);
+
+#define log_info(...) log_write(LOG_INFO, 0, 0, __VA_ARGS__)
+#define log_warning(...) log_write(LOG_WARNING, 0, 0, __VA_ARGS__)
+#define log_error(...) log_write(LOG_ERR, 0, 0, __VA_ARGS__)
+#define log_errno(r, ...) log_write(LOG_ERR, 0, r, __VA_ARGS__)
+#define log_job(job, ...) log_write(LOG_INFO, job, 0, __VA_ARGS__)
+#define log_job_errno(job, r, ...) log_write(LOG_ERR, job, r, __VA_ARGS__)

@@ -1,0 +1,11 @@
+/* Where nigh's own files are. Results are the caller's to free. */
+#pragma once
+
+#define SYSTEM_SOCKET "/run/nigh/nigh.sock"
+
+/* nigh's programs and shipped policies lie in one folder, in a checkout and when installed. */
+char *path_beside_program(const char *name);
+
+/* Where an agent run by this user listens and keeps its state; NULL if the environment does not say. */
+char *path_default_socket(void);
+char *path_default_state(void);

@@ -1,0 +1,76 @@
+#include "base/text.h"
+
+#include <locale.h>
+
+#include "base/memory.h"
+
+#define UNICODE_MAX 0x10ffff
+
+/* Returns the locale to go back to. */
+static locale_t use_utf8(void) {
+    static locale_t utf8;
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    return uselocale(utf8);
+}
+
+size_t text_decode(const char *bytes, size_t size, wchar_t *ret_character) {
+    if (size > 0 && (unsigned char)*bytes < 0x80) {
+        *ret_character = (unsigned char)*bytes;
+        return 1;
+    }
+    locale_t previous = use_utf8();
+    size_t length = mbrtowc(ret_character, bytes, size, &(mbstate_t){});
+    uselocale(previous);
+    return length <= size && *ret_character <= UNICODE_MAX ? length : 0;
+}
+
+char *text_lossy(const char *bytes) {
+    const char *end = bytes + strlen(bytes);
+    char *text = NEW_ARRAY(char, 3 * (size_t)(end - bytes) + 1);
+    for (char *out = text; bytes < end;) {
+        wchar_t character;
+        size_t length = text_decode(bytes, (size_t)(end - bytes), &character);
+        out = length > 0 ? mempcpy(out, bytes, length) : stpcpy(out, "\uFFFD");
+        bytes += length ?: 1;
+    }
+    return text;
+}
+
+/* C0 and C1, and the marks that reorder a line. */
+static bool is_control(wchar_t c) {
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
+           (c >= 0x2066 && c <= 0x2069);
+}
+
+char *text_printable(const char *bytes) {
+    const char *end = bytes + strlen(bytes);
+    char *text = NEW_ARRAY(char, 4 * (size_t)(end - bytes) + 1);
+    for (char *out = text; bytes < end;) {
+        wchar_t character;
+        size_t length = text_decode(bytes, (size_t)(end - bytes), &character);
+        if (length > 0 && !is_control(character)) {
+            out = mempcpy(out, bytes, length);
+            bytes += length;
+            continue;
+        }
+        unsigned char byte = (unsigned char)*bytes++;
+        if (byte == '\n' || byte == '\t')
+            out = stpcpy(out, byte == '\n' ? "\\n" : "\\t");
+        else
+            out += snprintf(out, 5, "\\x%02x", byte);
+    }
+    return text;
+}
+
+size_t text_width(const char *text) {
+    locale_t previous = use_utf8();
+    size_t width = 0;
+    for (const char *end = text + strlen(text); text < end;) {
+        wchar_t character = '?';
+        text += text_decode(text, (size_t)(end - text), &character) ?: 1;
+        width += (size_t)abs(wcwidth(character));
+    }
+    uselocale(previous);
+    return width;
+}

@@ -1,0 +1,17 @@
+/* Users' bytes as text. Text is UTF-8, whatever the locale. Results are the caller's to free. */
+#pragma once
+
+#include <stddef.h>
+#include <wchar.h>
+
+/* Decodes the character that `bytes` begins with, and returns its length: 0 if it is not UTF-8. */
+size_t text_decode(const char *bytes, size_t size, wchar_t *ret_character);
+
+/* Each byte that is not UTF-8 becomes U+FFFD. */
+char *text_lossy(const char *bytes);
+
+/* One line that is safe on a terminal: controls and stray bytes become \n, \x1b and the like. */
+char *text_printable(const char *bytes);
+
+/* The columns that printable text takes on a terminal. */
+size_t text_width(const char *text);

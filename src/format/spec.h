@@ -1,0 +1,52 @@
+/* A job as its submitter describes it. One table of fields serves the command's options, batch lines, the
+ * bus and the store, so all of them accept and refuse the same things. */
+#pragma once
+
+#include "base/time.h"
+#include "core/model.h"
+#include "format/json.h"
+
+#define SPEC_LABEL_MAX 1024             /* bytes in a subject, kind, name or key */
+#define SPEC_DEPENDENCIES_MAX 100000    /* ids in `after`, and in `after-any` */
+#define SPEC_LINE_MAX ((size_t)8 << 20) /* bytes in one job's JSON */
+#define SPEC_PRIORITY_MAX 1000          /* and its negative */
+#define SPEC_CPUS_MAX 65535
+#define SPEC_RETRIES_MAX 1000
+#define BATCH_JOBS_MAX 250000
+#define BATCH_BYTES_MAX ((size_t)60 << 20)
+
+typedef struct JobIds {
+    JobId *items;
+    size_t count;
+} JobIds;
+
+/* Absent text is NULL, and an absent size or time is 0. */
+typedef struct Spec {
+    Strv argv;
+    Strv env; /* KEY=VALUE, laid over the submitter's environment */
+    char *subject, *kind, *name, *key;
+    char *chdir; /* if relative, then to the submitter's directory */
+    int64_t priority, cpus, retries;
+    int64_t memory_bytes;
+    usec_t estimate_usec, timeout_usec;
+    JobIds after, after_any;
+    bool must_finish;
+    Preempt preempt;
+} Spec;
+
+#define SPEC_INIT ((Spec){.cpus = 1})
+
+void spec_clear(Spec *spec);
+
+/* Sets a field from a long option's name, without dashes, and its text (NULL for a flag). */
+int spec_set_option(Spec *spec, const char *option, const char *text, Error *error);
+
+/* Reads a batch line's object over whatever the spec holds, and checks the result. */
+int spec_read(Spec *spec, const json_t *object, Error *error);
+/* The same from text. */
+int spec_parse(Spec *spec, const char *text, size_t size, Error *error);
+/* A batch line that reads back to the same spec. Defaults are left out. */
+json_t *spec_to_json(const Spec *spec);
+
+/* Refuses an empty or overlong subject, kind, name or key. */
+int label_check(const char *label, Error *error);

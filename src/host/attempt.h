@@ -1,0 +1,52 @@
+/* One start of a job: what the keeper is asked for, and what it reports at the end. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/strv.h"
+#include "base/time.h"
+#include "core/model.h"
+#include "core/usage.h"
+
+typedef struct AttemptId {
+    JobId job;
+    uint32_t number; /* from 1 */
+} AttemptId;
+
+typedef struct SpawnRequest {
+    AttemptId id;
+    uid_t uid;
+    gid_t gid;
+    const gid_t *groups;
+    size_t group_count;
+    Strv argv;             /* the program is looked up in the environment's PATH */
+    Strv environment;      /* whole, but for NIGH_JOB_ID and NIGH_CGROUP, which the keeper sets */
+    const char *directory; /* absolute */
+    mode_t umask;
+    uint32_t weight;
+    int64_t memory_max_bytes; /* 0: no limit */
+    int64_t tasks_max;        /* 0: no limit */
+    int64_t log_max_bytes;
+    const int *stdio; /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
+} SpawnRequest;
+
+typedef enum Ending {
+    ENDING_EXITED,     /* code is the exit status */
+    ENDING_SIGNALED,   /* code is the signal */
+    ENDING_NO_PROGRAM, /* code is an errno, here and in the next three */
+    ENDING_NO_DIRECTORY,
+    ENDING_NO_IDENTITY,  /* it could not become its user */
+    ENDING_NO_RESOURCES, /* the host had no cgroup, process or descriptor for it; nothing ran */
+    ENDING_LOST,         /* an earlier keeper died and left it behind; it has been killed */
+} Ending;
+
+/* Reported once the attempt's cgroup is empty and gone, and its output is in the log. */
+typedef struct AttemptEnd {
+    AttemptId id;
+    Ending ending;
+    int code;
+    bool out_of_memory; /* the kernel killed one of its processes for memory */
+    bool stopped;       /* the keeper was asked to stop it before its main process ended */
+    usec_t ended_at;    /* CLOCK_MONOTONIC */
+    Usage usage;
+} AttemptEnd;

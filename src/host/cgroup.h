@@ -1,0 +1,30 @@
+/* One attempt's cgroup, as the agent steers it. Every write is safe to repeat. The keeper may remove the
+ * cgroup at any moment, and calls then fail with -ENOENT. */
+#pragma once
+
+#include "host/attempt.h"
+#include "host/tree.h"
+
+typedef struct Cgroup Cgroup;
+
+/* The tree must outlive it. */
+int cgroup_open(Tree *tree, AttemptId id, Cgroup **ret);
+void cgroup_free(Cgroup *cgroup);
+
+/* The v2 directory, absolute. */
+const char *cgroup_path(const Cgroup *cgroup);
+
+/* Takes WEIGHT_IDLE too. -EOPNOTSUPP without a CPU controller. */
+int cgroup_set_weight(Cgroup *cgroup, uint32_t weight);
+
+/* Only asks: freezing takes time, and may never complete. */
+int cgroup_set_frozen(Cgroup *cgroup, bool frozen);
+/* 1 if the kernel says that every process is frozen, 0 if not. */
+int cgroup_is_frozen(Cgroup *cgroup);
+/* Raises EPOLLPRI when that answer may have changed, until cgroup_is_frozen() is next called. */
+int cgroup_events_fd(const Cgroup *cgroup);
+
+/* So far, from eBPF if the tree has probes and otherwise from the cgroup's counters. */
+int cgroup_read_usage(Cgroup *cgroup, Usage *ret);
+/* The memory that it holds now. */
+int cgroup_read_memory(Cgroup *cgroup, int64_t *ret_bytes);

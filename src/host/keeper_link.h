@@ -1,0 +1,57 @@
+/* The agent's side of its connection to nigh-keeper, the parent of all jobs. Once it is open nothing here
+ * blocks: requests queue until the socket takes them. Every request is safe to repeat, and one about an
+ * attempt that the keeper does not hold is ignored. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "base/error.h"
+#include "host/attempt.h"
+#include "host/tree.h"
+
+typedef struct KeeperLink KeeperLink;
+
+/* Called from the event loop, never from inside a keeper_link_*() call. After keeper_link_open() they
+ * repeat `started` or `ended` for every attempt that the keeper holds. */
+typedef struct KeeperHandlers {
+    void (*started)(void *userdata, AttemptId id, pid_t pid); /* its cgroup exists; skipped if it never ran */
+    void (*ended)(void *userdata, const AttemptEnd *end);
+    void (*output)(void *userdata, JobId job);
+    void (*gone)(void *userdata); /* the keeper has exited; the handler may free the link */
+} KeeperHandlers;
+
+typedef struct KeeperInfo {
+    uint64_t instance; /* random and below 2^63: tells a keeper from its successor */
+    pid_t pid;
+    Tree *tree;
+    const char *probes_error; /* why eBPF is not in use, or NULL */
+    const AttemptId *held;    /* what it held when the link opened, ended or not, sorted by job */
+    size_t held_count;
+} KeeperInfo;
+
+typedef struct KeeperOptions {
+    const char *state_dir; /* absolute; holds keeper.sock and logs/ */
+    bool probes;           /* whether a new keeper should try eBPF */
+} KeeperOptions;
+
+/* Rejoins the state directory's keeper, or starts one. If no cgroup can be written, the error says how to
+ * get one. */
+int keeper_link_open(sd_event *event, const KeeperOptions *options, const KeeperHandlers *handlers,
+                     void *userdata, KeeperLink **ret, Error *error);
+/* Sends what is queued, if the socket takes it. The keeper and the jobs go on. */
+void keeper_link_free(KeeperLink *link);
+
+const KeeperInfo *keeper_link_info(const KeeperLink *link);
+
+/* Fails only if this process is out of descriptors or memory, and has then sent nothing. */
+int keeper_link_spawn(KeeperLink *link, const SpawnRequest *request);
+/* SIGTERM to all its processes, a thaw, and SIGKILL after the grace time, even if the agent is gone. */
+void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec);
+/* To the main process's group, as a terminal would send it. */
+void keeper_link_signal(KeeperLink *link, AttemptId id, int signal);
+/* The end is in the store: the keeper may forget the attempt. */
+void keeper_link_release(KeeperLink *link, AttemptId id);
+/* One `output` call, as soon as the job's log is longer than this. */
+void keeper_link_watch_output(KeeperLink *link, AttemptId id, uint64_t offset);
+/* The keeper kills what is left, removes its cgroups and exits; `gone` follows. */
+void keeper_link_quit(KeeperLink *link);
