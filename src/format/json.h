@@ -8,6 +8,8 @@
 #include "base/memory.h"
 #include "base/strv.h"
 
+#define BASE64_SUFFIX "_base64"
+
 /* Parses one object. Duplicate keys are refused. */
 int json_parse_object(const char *text, size_t size, json_t **ret, Error *error);
 /* One line of ASCII, since D-Bus refuses some valid UTF-8. The caller frees it. */

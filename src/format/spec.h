@@ -37,9 +37,23 @@ typedef struct Spec {
 #define SPEC_INIT ((Spec){.cpus = 1})
 
 void spec_clear(Spec *spec);
+Spec spec_copy(const Spec *spec);
+
+/* A field as an option of the command. */
+typedef struct SpecOption {
+    const char *name;
+    const char *value; /* what --help calls its value; NULL for a flag */
+    const char *help;
+} SpecOption;
+
+/* NULL past the last. */
+const SpecOption *spec_option(size_t index);
 
 /* Sets a field from a long option's name, without dashes, and its text (NULL for a flag). */
 int spec_set_option(Spec *spec, const char *option, const char *text, Error *error);
+
+/* Refuses a spec that has no program to run. */
+int spec_check(const Spec *spec, Error *error);
 
 /* Reads a batch line's object over whatever the spec holds, and checks the result. */
 int spec_read(Spec *spec, const json_t *object, Error *error);

@@ -23,6 +23,7 @@ typedef struct ShortText {
     char text[40];
 } ShortText;
 
-ShortText format_size(int64_t bytes);       /* 1.5G */
-ShortText format_duration(usec_t duration); /* 250ms, 3s, 2.5s, 1h30m */
-ShortText format_timestamp(usec_t wall);    /* RFC 3339 in UTC, to the millisecond */
+ShortText format_size(int64_t bytes);        /* 1.5G */
+ShortText format_duration(usec_t duration);  /* 250ms, 3s, 2.5s, 1h30m */
+ShortText format_timestamp(usec_t wall);     /* RFC 3339 in UTC, to the millisecond */
+ShortText format_excerpt(const char *bytes); /* the beginning of a user's text, printable, for a message */

@@ -1,0 +1,401 @@
+#include "format/spec.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#include "format/origin.h"
+#include "format/units.h"
+
+typedef enum FieldType {
+    FIELD_ARGV,
+    FIELD_ENV,
+    FIELD_LABEL,
+    FIELD_PATH,
+    FIELD_INTEGER,
+    FIELD_SIZE,
+    FIELD_DURATION,
+    FIELD_IDS,
+    FIELD_FLAG,
+    FIELD_PREEMPT,
+} FieldType;
+
+typedef struct Field {
+    SpecOption option;
+    FieldType type;
+    size_t offset;
+    int64_t min, max; /* of an integer */
+} Field;
+
+/* A member of a Spec, as its field's type says. */
+typedef union Value {
+    Strv *strv;
+    char **text;
+    int64_t *number;
+    JobIds *ids;
+    bool *flag;
+    Preempt *preempt;
+} Value;
+
+#define AT(member) offsetof(Spec, member)
+
+/* The first is no option. */
+static const Field fields[] = {
+    {{"argv"}, FIELD_ARGV, AT(argv)},
+    {{"for", "SUBJECT", "who needs the result; the job follows their context"}, FIELD_LABEL, AT(subject)},
+    {{"name", "TEXT", "a label for listings"}, FIELD_LABEL, AT(name)},
+    {{"kind", "NAME", "groups like jobs (default: from the command)"}, FIELD_LABEL, AT(kind)},
+    {{"key", "TEXT", "a repeat with this key returns the first job's id"}, FIELD_LABEL, AT(key)},
+    {{"priority", "N", "higher goes first, -1000 to 1000 (default 0)"},
+     FIELD_INTEGER,
+     AT(priority),
+     -SPEC_PRIORITY_MAX,
+     SPEC_PRIORITY_MAX},
+    {{"cpus", "N", "the slots that it takes (default 1)"}, FIELD_INTEGER, AT(cpus), 1, SPEC_CPUS_MAX},
+    {{"memory", "SIZE", "kill it if it needs more, such as 512M"}, FIELD_SIZE, AT(memory_bytes)},
+    {{"estimate", "TIME", "how long it is likely to run, such as 90s"}, FIELD_DURATION, AT(estimate_usec)},
+    {{"timeout", "TIME", "stop it after running this long, unfrozen"}, FIELD_DURATION, AT(timeout_usec)},
+    {{"retries", "N", "start it again up to N times if it fails"},
+     FIELD_INTEGER,
+     AT(retries),
+     0,
+     SPEC_RETRIES_MAX},
+    {{"after", "ID", "start once that job is done; may be repeated"}, FIELD_IDS, AT(after)},
+    {{"after-any", "ID", "start once that job has ended in any way"}, FIELD_IDS, AT(after_any)},
+    {{"env", "KEY=VALUE", "set a variable; may be repeated"}, FIELD_ENV, AT(env)},
+    {{"chdir", "DIR", "run it there (default: the current directory)"}, FIELD_PATH, AT(chdir)},
+    {{"must-finish", NULL, "context may hurry it, but never cancels it"}, FIELD_FLAG, AT(must_finish)},
+    {{"preempt", "HOW", "how it gives way: freeze (default), weight or requeue"}, FIELD_PREEMPT, AT(preempt)},
+};
+
+#define FIELDS_END (fields + COUNT_OF(fields))
+
+static Value field_value(const Field *field, const Spec *spec) {
+    return (Value){.strv = (void *)((char *)spec + field->offset)};
+}
+
+static const Field *field_find(const char *name) {
+    for (const Field *field = fields; field < FIELDS_END; field++)
+        if (streq(field->option.name, name))
+            return field;
+    return NULL;
+}
+
+const SpecOption *spec_option(size_t index) {
+    return index + 1 < COUNT_OF(fields) ? &fields[index + 1].option : NULL;
+}
+
+static bool holds_strv(const Field *field) {
+    return field->type == FIELD_ARGV || field->type == FIELD_ENV;
+}
+
+static bool holds_text(const Field *field) {
+    return field->type == FIELD_LABEL || field->type == FIELD_PATH;
+}
+
+static void ids_push(JobIds *ids, JobId id) {
+    GROW(ids->items, ids->count);
+    ids->items[ids->count++] = id;
+}
+
+static void field_clear(const Field *field, Value value) {
+    if (holds_strv(field))
+        strv_clear(value.strv);
+    if (holds_text(field))
+        free(TAKE(*value.text));
+    if (field->type == FIELD_IDS) {
+        free(value.ids->items);
+        *value.ids = (JobIds){};
+    }
+}
+
+void spec_clear(Spec *spec) {
+    for (const Field *field = fields; field < FIELDS_END; field++)
+        field_clear(field, field_value(field, spec));
+    *spec = SPEC_INIT;
+}
+
+Spec spec_copy(const Spec *spec) {
+    Spec copy = *spec;
+    for (const Field *field = fields; field < FIELDS_END; field++) {
+        Value from = field_value(field, spec), to = field_value(field, &copy);
+        if (holds_text(field)) {
+            *to.text = string_copy(*from.text);
+        } else if (holds_strv(field)) {
+            *to.strv = (Strv){};
+            for (size_t i = 0; i < from.strv->count; i++)
+                strv_push(to.strv, from.strv->items[i]);
+        } else if (field->type == FIELD_IDS) {
+            *to.ids = (JobIds){};
+            for (size_t i = 0; i < from.ids->count; i++)
+                ids_push(to.ids, from.ids->items[i]);
+        }
+    }
+    return copy;
+}
+
+static int length_check(const char *text, size_t max, Error *error) {
+    if (*text == '\0')
+        return error_set(error, EINVAL, "cannot be empty");
+    if (strlen(text) > max)
+        return error_set(error, EINVAL, "cannot be longer than %zu bytes", max);
+    return 0;
+}
+
+int label_check(const char *label, Error *error) {
+    return length_check(label, SPEC_LABEL_MAX, error);
+}
+
+/* Commas or white space divide them, so that `--after "$(nigh submit --batch FILE)"` works. */
+static int add_ids(JobIds *ids, const char *text, Error *error) {
+    CLEANUP(freep) char *copy = string_copy(text);
+    size_t before = ids->count;
+    char *rest = NULL;
+    for (char *word, *start = copy; (word = strtok_r(start, ", \t\r\n", &rest)); start = NULL) {
+        int64_t id;
+        if (parse_integer(word, 1, JOB_ID_MAX, &id, error) < 0)
+            return error_set(error, EINVAL, "\"%s\" is not a job id", format_excerpt(word).text);
+        if (ids->count == SPEC_DEPENDENCIES_MAX)
+            return error_set(error, EINVAL, "cannot name more than %d jobs", SPEC_DEPENDENCIES_MAX);
+        ids_push(ids, (JobId)id);
+    }
+    return ids->count > before ? 0 : error_set(error, EINVAL, "needs a job id");
+}
+
+/* A list gains an item, and any other value is replaced. */
+static int field_set(const Field *field, Value value, const char *text, Error *error) {
+    int choice;
+    switch (field->type) {
+    case FIELD_ARGV:
+    case FIELD_ENV:
+        if (field->type == FIELD_ENV && variable_check(text, error) < 0)
+            return -EINVAL;
+        strv_push(value.strv, text);
+        return 0;
+    case FIELD_LABEL:
+    case FIELD_PATH:
+        if (length_check(text, field->type == FIELD_PATH ? PATH_MAX - 1 : SPEC_LABEL_MAX, error) < 0)
+            return -EINVAL;
+        free(*value.text);
+        *value.text = string_copy(text);
+        return 0;
+    case FIELD_INTEGER:
+        return parse_integer(text, field->min, field->max, value.number, error);
+    case FIELD_SIZE:
+        return parse_size(text, value.number, error);
+    case FIELD_DURATION:
+        return parse_duration(text, value.number, error);
+    case FIELD_IDS:
+        return add_ids(value.ids, text, error);
+    case FIELD_FLAG:
+        return parse_boolean(text, value.flag, error);
+    case FIELD_PREEMPT:
+        if (parse_choice(text, preempt_names, &choice, error) < 0)
+            return -EINVAL;
+        *value.preempt = (Preempt)choice;
+        return 0;
+    }
+    return -EINVAL;
+}
+
+int spec_set_option(Spec *spec, const char *option, const char *text, Error *error) {
+    const Field *field = field_find(option);
+    if (!field || field->type == FIELD_ARGV)
+        return error_set(error, EINVAL, "unknown option --%s", format_excerpt(option).text);
+    if (!text && field->option.value)
+        return error_set(error, EINVAL, "--%s needs a value", option);
+    int r = field_set(field, field_value(field, spec), text ?: "yes", error);
+    return r < 0 ? error_prefix(error, r, "--%s", option) : 0;
+}
+
+/* As it would be typed after an option; NULL for a list, an object or null. */
+static char *scalar_text(const json_t *scalar) {
+    if (json_is_string(scalar))
+        return string_copy(json_string_value(scalar));
+    if (json_is_array(scalar) || json_is_object(scalar) || json_is_null(scalar))
+        return NULL;
+    if (!json_is_real(scalar))
+        return json_print(scalar);
+    /* Some writers give every number as 2.0 or 1e-05. */
+    char *text = string_format("%.6f", json_real_value(scalar));
+    char *end = text + strlen(text);
+    while (end[-1] == '0')
+        end--;
+    end[end[-1] == '.' ? -1 : 0] = '\0';
+    return text;
+}
+
+static int field_set_scalar(const Field *field, Value value, const json_t *scalar, Error *error) {
+    /* A fraction's spelling is lost by now, so it cannot serve as a name. */
+    if (holds_text(field) && !json_is_string(scalar) && !json_is_integer(scalar))
+        return error_set(error, EINVAL, "expected text in quotes");
+    CLEANUP(freep) char *text = scalar_text(scalar);
+    return text ? field_set(field, value, text, error) : error_set(error, EINVAL, "expected a single value");
+}
+
+static int read_variables(Strv *env, json_t *object, Error *error) {
+    const char *name;
+    json_t *item;
+    json_object_foreach (object, name, item) {
+        if (json_is_null(item))
+            continue;
+        if (*name == '\0' || strchr(name, '='))
+            return error_set(error, EINVAL, "\"%s\" cannot name a variable", format_excerpt(name).text);
+        CLEANUP(freep) char *text = json_is_real(item) ? NULL : scalar_text(item);
+        if (!text)
+            return error_set(error, EINVAL, "the value of %s must be text in quotes",
+                             format_excerpt(name).text);
+        strv_push_owned(env, string_format("%s=%s", name, text));
+    }
+    return 0;
+}
+
+static int read_plain(const Field *field, Value value, json_t *given, Error *error) {
+    if (field->type == FIELD_ENV && json_is_object(given))
+        return read_variables(value.strv, given, error);
+    if (field->type == FIELD_ARGV)
+        return error_set(
+            error, EINVAL,
+            "expected a list such as [\"gzip\", \"a\"], or [\"sh\", \"-c\", \"...\"] for a shell");
+    if (field->type == FIELD_IDS)
+        field_clear(field, value);
+    if (field->type != FIELD_IDS || !json_is_array(given))
+        return field_set_scalar(field, value, given, error);
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < json_array_size(given); i++)
+        r = field_set_scalar(field, value, json_array_get(given, i), error);
+    return r;
+}
+
+/* What may have a base64 sibling: text, or a list of it. */
+static int read_bytes(const Field *field, Value value, const json_t *object, Error *error) {
+    CLEANUP(strv_clear) Strv items = {};
+    char *text = NULL;
+    int r = holds_strv(field) ? json_get_strv(object, field->option.name, &items, error)
+                              : json_get_bytes(object, field->option.name, &text, error);
+    if (r <= 0)
+        return r;
+    if (text)
+        strv_push_owned(&items, text);
+    if (field->type == FIELD_ARGV)
+        field_clear(field, value);
+    for (size_t i = 0; i < items.count; i++)
+        if (field_set(field, value, items.items[i], error) < 0)
+            return error_prefix(error, -EINVAL, "%s", field->option.name);
+    return 1;
+}
+
+static int field_read(const Field *field, Value value, const json_t *object, Error *error) {
+    json_t *given = json_object_get(object, field->option.name);
+    bool absent = !given || json_is_null(given);
+    if ((holds_strv(field) && (absent || json_is_array(given))) ||
+        (holds_text(field) && (absent || json_is_string(given))))
+        return read_bytes(field, value, object, error);
+    if (!absent && read_plain(field, value, given, error) < 0)
+        return error_prefix(error, -EINVAL, "%s", field->option.name);
+    return 0;
+}
+
+/* Files a value under its key's one true spelling: After_Any under after-any. */
+static int put_canonical(json_t *canonical, const char *key, json_t *value, Error *error) {
+    char name[32];
+    size_t length = strnlen(key, sizeof(name) - 1), suffix = strlen(BASE64_SUFFIX);
+    bool encoded = length > suffix && strcasecmp(key + length - suffix + 1, &BASE64_SUFFIX[1]) == 0 &&
+                   strchr("-_", key[length - suffix]);
+    length -= encoded ? suffix : 0;
+    for (size_t i = 0; i < length; i++)
+        name[i] = (char)(key[i] == '_' ? '-' : tolower((unsigned char)key[i]));
+    name[length] = '\0';
+
+    const Field *field = field_find(name);
+    if (!field || (encoded && !holds_strv(field) && !holds_text(field)))
+        return error_set(error, EINVAL,
+                         "unknown key \"%s\"; the keys are argv and the long options of submit",
+                         format_excerpt(key).text);
+    if (encoded)
+        memcpy(name + length, BASE64_SUFFIX, sizeof(BASE64_SUFFIX));
+    if (json_object_get(canonical, name))
+        return error_set(error, EINVAL, "%s is given twice", name);
+    json_object_set(canonical, name, value);
+    return 0;
+}
+
+int spec_check(const Spec *spec, Error *error) {
+    if (spec->argv.count == 0)
+        return error_set(error, EINVAL, "a job needs argv, such as {\"argv\": [\"gzip\", \"a\"]}");
+    if (spec->argv.items[0][0] == '\0')
+        return error_set(error, EINVAL, "the program's name is empty");
+    return 0;
+}
+
+int spec_read(Spec *spec, const json_t *object, Error *error) {
+    json_auto_t *canonical = must(json_object());
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)object, key, value)
+        if (put_canonical(canonical, key, value, error) < 0)
+            return -EINVAL;
+    for (const Field *field = fields; field < FIELDS_END; field++)
+        if (field_read(field, field_value(field, spec), canonical, error) < 0)
+            return -EINVAL;
+    return spec_check(spec, error);
+}
+
+int spec_parse(Spec *spec, const char *text, size_t size, Error *error) {
+    if (size > SPEC_LINE_MAX)
+        return error_set(error, E2BIG, "a job cannot be larger than %s", format_size(SPEC_LINE_MAX).text);
+    json_auto_t *object = NULL;
+    int r = json_parse_object(text, size, &object, error);
+    return r < 0 ? r : spec_read(spec, object, error);
+}
+
+static json_t *ids_to_json(const JobIds *ids) {
+    json_t *list = must(json_array());
+    for (size_t i = 0; i < ids->count; i++)
+        json_array_append_new(list, json_integer((json_int_t)ids->items[i]));
+    return list;
+}
+
+static void field_write(const Field *field, Value value, Value initial, json_t *object) {
+    const char *key = field->option.name;
+    switch (field->type) {
+    case FIELD_ARGV:
+    case FIELD_ENV:
+        if (value.strv->count > 0)
+            json_put_strv(object, key, value.strv);
+        break;
+    case FIELD_LABEL:
+    case FIELD_PATH:
+        if (*value.text)
+            json_put_bytes(object, key, *value.text);
+        break;
+    case FIELD_INTEGER:
+    case FIELD_SIZE:
+        if (*value.number != *initial.number)
+            json_object_set_new(object, key, json_integer(*value.number));
+        break;
+    case FIELD_DURATION:
+        if (*value.number != *initial.number)
+            json_object_set_new(object, key, json_real(usec_to_seconds(*value.number)));
+        break;
+    case FIELD_IDS:
+        if (value.ids->count > 0)
+            json_object_set_new(object, key, ids_to_json(value.ids));
+        break;
+    case FIELD_FLAG:
+        if (*value.flag)
+            json_object_set_new(object, key, json_true());
+        break;
+    case FIELD_PREEMPT:
+        if (*value.preempt != *initial.preempt)
+            json_object_set_new(object, key, json_string(preempt_names[*value.preempt]));
+        break;
+    }
+}
+
+json_t *spec_to_json(const Spec *spec) {
+    const Spec initial = SPEC_INIT;
+    json_t *object = must(json_object());
+    for (const Field *field = fields; field < FIELDS_END; field++)
+        field_write(field, field_value(field, spec), field_value(field, &initial), object);
+    return object;
+}
