@@ -1,0 +1,300 @@
+# Gives each test a folder of its own, $T, which is also its directory, and a private agent on request.
+# NIGH_PROGRAMS is the folder of nigh's programs, and NIGH_WORKLOAD is workload.c built.
+
+CHECKOUT=$(realpath "${BASH_SOURCE[0]%/*}/../..")
+# shellcheck source=../../scripts/kernel.bash
+source "$CHECKOUT/scripts/kernel.bash"
+
+PROGRAMS=$(realpath "${NIGH_PROGRAMS:-$CHECKOUT/build}")
+export WORKLOAD=${NIGH_WORKLOAD:-$PROGRAMS/tests/workload}
+PATIENCE=${NIGH_TEST_PATIENCE:-60} # seconds; only a failing test waits that long
+
+setup() {
+    T=$(mktemp -d /tmp/nigh-test.XXXXXX)
+    chmod 755 "$T"
+    mkdir -m 1777 "$T/reports"
+    cd "$T" || return
+    export NIGH_SOCKET=$T/socket
+    export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan:print_stacktrace=1
+    AGENT='' KEEPER='' TREE='' JOB='' CHILD=''
+    FOLDERS=("$T") TREES=() CHILDREN=() AGENT_PREFIX=() AGENT_OPTIONS=()
+    : >nighd.conf
+}
+
+teardown() {
+    local status=0
+    cd "$T" || return
+    kill -KILL "${CHILDREN[@]}" 2>/dev/null || true
+    end_agent || status=1
+    assert_nothing_left || status=1
+    if [[ -n $(ls reports) ]]; then
+        cat reports/*
+        status=1
+    fi
+    [[ ! -e agent.log ]] || tail -n 25 agent.log
+    cd / && rm -rf "${FOLDERS[@]}"
+    return "$status"
+}
+
+## Assertions
+
+fail() {
+    echo "$*" >&2
+    return 1
+}
+
+same() {
+    [[ $1 == "$2" ]] || fail "got \"$1\", wanted \"$2\""
+}
+
+# holds JQ [FILE]: of the JSON in that file or on stdin.
+holds() {
+    jq -ne "input | if $1 then true else \"not true of \(tojson)\\n\" | halt_error(1) end" "${@:2}" >/dev/null
+}
+
+not() {
+    if "$@"; then fail "succeeded: $*"; fi
+}
+
+exits() {
+    local status=0
+    "${@:2}" || status=$?
+    same "$status" "$1"
+}
+
+# refused PATTERN COMMAND...: it fails by itself, prints nothing, and names the cause in one line.
+refused() {
+    local status=0
+    "${@:2}" >"$T/refused.out" 2>"$T/refused.err" || status=$?
+    if ((status == 0 || status == 124 || status > 128)) || [[ -s $T/refused.out ]] ||
+        (($(wc -l <"$T/refused.err") != 1)) || ! grep -qiE -- "$1" "$T/refused.err"; then
+        fail "${*:2}: wanted one line with /$1/, got status $status and: $(cat "$T"/refused.{out,err})"
+    fi
+}
+
+eventually() {
+    local deadline=$((SECONDS + PATIENCE))
+    until "$@" 2>/dev/null; do
+        ((SECONDS < deadline)) || {
+            "$@" || fail "gave up waiting for: $*"
+            return
+        }
+        sleep 0.03
+    done
+}
+
+## What a test needs of the host
+
+need_root() {
+    ((EUID == 0)) || skip "needs root"
+}
+
+need_cgroup() {
+    [[ -w $(cgroup_of self) ]] || skip "needs a writable cgroup: run the tests as root"
+}
+
+need_host() {
+    need_root
+    nigh status --json | holds ".host | $1" 2>/dev/null || skip "needs a host where $1"
+}
+
+## The agent
+
+nigh() {
+    timeout --foreground "$PATIENCE" "$PROGRAMS/nigh" "$@"
+}
+
+# For an agent that is expected to refuse to start.
+nighd() {
+    timeout --foreground "$PATIENCE" "$PROGRAMS/nighd" --config "$T/nighd.conf" --state-dir "$T/state" \
+        --socket "$NIGH_SOCKET" --group "$(id -g)" "$@"
+}
+
+# configure SECTION KEY=VALUE...
+configure() {
+    printf '%s\n' "[$1]" "${@:2}" >>"$T/nighd.conf"
+}
+
+# write_policy FILE SED: the context policy with a change.
+write_policy() {
+    sed -E "$2" "$PROGRAMS/policies/context.conf" >"$1"
+    not cmp -s "$1" "$PROGRAMS/policies/context.conf"
+}
+
+agent_settled() {
+    grep -qw ready "$T/agent.log" || process_ended "$AGENT"
+}
+
+# start_agent [OPTION...]: with no options, as it was last started.
+start_agent() {
+    need_cgroup
+    (($# == 0)) || AGENT_OPTIONS=("$@")
+    : >"$T/agent.log"
+    "${AGENT_PREFIX[@]}" "$PROGRAMS/nighd" --config "$T/nighd.conf" --state-dir "$T/state" \
+        --socket "$NIGH_SOCKET" --group "$(id -g)" --slots 2 --policy context "${AGENT_OPTIONS[@]}" \
+        </dev/null &>>"$T/agent.log" 3>&- 4>&- &
+    AGENT=$!
+    eventually agent_settled
+    read -r KEEPER TREE < <(nigh status --json | jq -r '"\(.keeper_pid) \(.host.cgroup)"')
+    TREES+=("$TREE")
+}
+
+# stop_agent SIGNAL: the keeper and the jobs go on.
+stop_agent() {
+    kill "-$1" "$AGENT"
+    eventually process_ended "$AGENT"
+    wait "$AGENT" 2>/dev/null || [[ $1 == KILL ]]
+    AGENT=''
+}
+
+kill_keeper() {
+    kill -KILL "$KEEPER"
+    eventually process_ended "$KEEPER"
+}
+
+# Fails if the agent has died by itself or does not shut down cleanly, and ends it even so.
+end_agent() {
+    local status=0
+    if [[ -n $AGENT ]]; then
+        # It may have started another keeper meanwhile.
+        read -r KEEPER TREE < <(nigh status --json | jq -r '"\(.keeper_pid) \(.host.cgroup)"' | grep . ||
+            echo "$KEEPER $TREE")
+        TREES+=("$TREE")
+        nigh shutdown >/dev/null && eventually process_ended "$AGENT" || kill -KILL "$AGENT" || true
+        wait "$AGENT" || fail "the agent ended with status $?" || status=1
+    fi
+    if [[ -n $KEEPER ]] && ! process_ended "$KEEPER"; then
+        [[ -n $AGENT && $status == 0 ]] || kill -TERM "$KEEPER"
+        eventually process_ended "$KEEPER" || { status=1 && kill -KILL "$KEEPER"; }
+    fi
+    AGENT='' KEEPER=''
+    return "$status"
+}
+
+# tree_folders TREE: its top folder in each hierarchy, beneath the cgroup that the test runs in.
+tree_folders() {
+    local own controller name
+    own=$(cgroup_of self)
+    if [[ $1 != "$own"/?* ]]; then
+        echo "$1"
+        return
+    fi
+    name=${1#"$own"/}
+    for controller in none cpu memory pids; do
+        echo "$(cgroup_of self "$controller")/${name%%/*}"
+    done | sort -u
+}
+
+# A cgroup can only be removed when empty, so no cgroup means no process of any job.
+assert_nothing_left() {
+    local tree folder status=0
+    for tree in $(printf '%s\n' "${TREES[@]}" | sort -u); do
+        for folder in $(tree_folders "$tree"); do
+            [[ -d $folder ]] || continue
+            fail "left behind: $folder" || status=1
+            [[ ! -e $tree/cgroup.kill ]] || echo 1 >"$tree/cgroup.kill"
+            eventually find "$folder" -depth -type d -delete || true
+        done
+    done
+    return "$status"
+}
+
+## Other processes and users
+
+# background COMMAND...: sets CHILD. It keeps the caller's stdin and takes every signal, as in a terminal.
+background() {
+    env --default-signal "$@" <&0 3>&- 4>&- &
+    CHILD=$!
+    CHILDREN+=("$CHILD")
+}
+
+# child_exits STATUS [PID]
+child_exits() {
+    local pid=${2:-$CHILD}
+    eventually process_ended "$pid"
+    mapfile -t CHILDREN < <(printf '%s\n' "${CHILDREN[@]}" | grep -vx "$pid")
+    exits "$1" wait "$pid"
+}
+
+# Copies the programs to where other users can reach them.
+share_programs() {
+    need_root
+    mkdir "$T/programs"
+    cp -rL "$PROGRAMS"/{nigh,nighd,nigh-keeper,nigh-doctor,policies} "$WORKLOAD" "$T/programs"
+    chmod -R a+rX "$T/programs"
+    PROGRAMS=$T/programs WORKLOAD=$T/programs/${WORKLOAD##*/}
+}
+
+# as_user UID GROUPS PROGRAM ARG...: runs one of nigh's programs. The ids need no account.
+as_user() {
+    timeout --foreground "$PATIENCE" setpriv --reuid "$1" --regid "$1" --groups "$2" "$PROGRAMS/$3" "${@:4}"
+}
+
+## Jobs. A fresh agent numbers them from 1, and the tests rely on it.
+
+submit() {
+    JOB=$(nigh submit "$@")
+    [[ $JOB =~ ^[0-9]+$ ]] || fail "submit printed \"$JOB\""
+}
+
+# submit_held [OPTION...]: a job that notes each start in the file `starts`, and runs until released.
+submit_held() {
+    submit "$@" -- sh -c "echo \$NIGH_JOB_ID >>starts; exec \$WORKLOAD hold release.\$NIGH_JOB_ID"
+}
+
+# submit_script [OPTION...] <<'END': a shell script as a job.
+submit_script() {
+    submit "$@" -- sh -c "$(cat)"
+}
+
+release() {
+    touch "${@/#/$T/release.}"
+}
+
+# starts_are ID...: every start of a held job so far, in order.
+starts_are() {
+    same "$(paste -sd ' ' "$T/starts")" "$*"
+}
+
+started() {
+    eventually grep -qx "$1" "$T/starts"
+}
+
+context() {
+    nigh context set "$1" "proximity=$2" >/dev/null
+}
+
+field() {
+    nigh show "$1" --json | jq -r ".$2"
+}
+
+# job ID JQ: holds of its record.
+job() {
+    nigh show "$1" --json | holds "$2"
+}
+
+# state STATE ID...
+state() {
+    local id
+    for id in "${@:2}"; do
+        job "$id" ".state == \"$1\"" || return
+    done
+}
+
+logged() {
+    nigh logs "$1" | grep -a -- "$2" >/dev/null
+}
+
+# frozen_is 0|1 ID: as the kernel has it.
+frozen_is() {
+    same "$(cgroup_value "$(field "$2" cgroup)/cgroup.events" frozen)" "$1"
+}
+
+cpu_usec() {
+    cgroup_value "$1/cpu.stat" usage_usec
+}
+
+# cpu_reaches CGROUP MICROSECONDS
+cpu_reaches() {
+    (($(cpu_usec "$1") >= $2))
+}

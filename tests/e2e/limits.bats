@@ -1,0 +1,102 @@
+#!/usr/bin/env bats
+# Logs, history and the disk have ends.
+
+# shellcheck source=harness.bash
+source "$BATS_TEST_DIRNAME/harness.bash"
+
+@test "a job that writes without end goes on past a stalled reader, and its log stays within the cap" {
+    configure users log-max=64K
+    start_agent
+    submit -- sh -c "echo beginning; $WORKLOAD hold go; yes | head -c 20000000; echo ending"
+    background "$PROGRAMS/nigh" logs -f 1 >followed
+    eventually grep -q beginning followed
+    kill -STOP "$CHILD"
+    touch go
+    nigh wait 1
+    (($(stat -c %s state/logs/1.log) <= 65536 + 4096))
+    nigh logs 1 &>kept
+    same "$(head -n 1 kept) $(tail -n 1 kept)" 'beginning ending'
+    grep -w cut kept
+    kill -CONT "$CHILD"
+    child_exits 0
+    same "$(tail -n 1 followed)" ending
+}
+
+@test "history keeps the latest ended jobs, and ids are never reused" {
+    configure agent history=3
+    start_agent --slots 1
+    submit --key first -- echo output
+    for _ in 2 3 4 5 6; do submit -- true; done
+    nigh wait 6
+    eventually kept_are '[4, 5, 6]'
+    refused 1 nigh show 1
+    eventually test ! -e state/logs/1.log
+    stop_agent TERM
+    start_agent
+    same "$(nigh submit --key first -- true)" 7
+}
+
+kept_are() {
+    nigh list --json | holds "map(.id) == $1"
+}
+
+logs_within() {
+    (($(cat state/logs/*.log | wc -c) <= $1))
+}
+
+@test "the logs of ended jobs stay within history-logs" {
+    configure agent history-logs=256K
+    start_agent --slots 1
+    for _ in 1 2 3 4 5 6; do submit -- head -c 100000 /dev/zero; done
+    nigh wait 6
+    eventually logs_within 262144
+    same "$(nigh logs 6 | wc -c)" 100000
+}
+
+@test "on a full disk a submit fails clearly, earlier jobs stay, and work resumes once there is room" {
+    need_root
+    mkdir state
+    AGENT_PREFIX=(unshare --mount sh -c 'mount -t tmpfs -o size=4m,mode=700 small state && exec "$@"' sh)
+    start_agent --slots 1
+    submit_held
+    submit_held
+    started 1
+    pid=$(field 1 pid) filler=/proc/$AGENT/root$T/state/filler
+    not dd if=/dev/zero of="$filler" bs=4k status=none
+    refused 'full|space' nigh submit -- echo "$(seq 20000)"
+    release 1 2
+    eventually process_ended "$pid"
+    kept_are '[1, 2]'
+    rm "$filler"
+    nigh wait 1 2
+    starts_are 1 2
+    nigh run -- true
+}
+
+agent_wakeups() {
+    awk '/ctxt_switches/ { sum += $2 } END { print sum }' "/proc/$AGENT/status" "/proc/$KEEPER/status"
+}
+
+agent_ticks() {
+    awk '{ sum += $14 + $15 } END { print sum }' "/proc/$AGENT/stat" "/proc/$KEEPER/stat"
+}
+
+@test "where eBPF cannot load there is one warning, cgroup counters serve, and nothing spins" {
+    need_root
+    AGENT_PREFIX=(setpriv --bounding-set '-bpf,-perfmon,-sys_admin')
+    start_agent
+    nigh run -- "$WORKLOAD" burn 100
+    job 1 '.usage | .source == "cgroup" and .cpu_s >= 0.09 and .net_rx_bytes == null'
+    nigh status --json | holds '.host | .usage_source == "cgroup" and .probes_error != null'
+    same "$(grep -ci bpf agent.log)" 1
+    wakeups=$(agent_wakeups) ticks=$(agent_ticks)
+    nigh run -- sleep 1
+    (($(agent_wakeups) - wakeups < 300 && $(agent_ticks) - ticks < 50))
+}
+
+@test "probes = no leaves eBPF alone" {
+    configure agent probes=no
+    start_agent
+    nigh run -- true
+    job 1 '.usage.source == "cgroup"'
+}

@@ -1,0 +1,81 @@
+# The targets that install what they need and then build. docs/development.md describes them.
+
+UNIT_SOURCES := $(shell find tests/unit -name 'test_*.c' 2>/dev/null | sort)
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+C_FILES = $(shell find src bpf tests -name '*.[ch]' | sort)
+HOST_SOURCES = $(filter-out bpf/% %.h,$(C_FILES))
+SHELL_FILES = .ci/run $(shell find scripts -type f) $(shell find tests -name '*.bats' -o -name '*.bash')
+
+# A make of its own sees the tools that were just installed.
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+# Linked statically, since gcc's shared UBSan ignores log_path beside ASan and the keeper has no stderr.
+SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
+             CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+.PHONY: test test-unit test-e2e test-sanitized demo lint format unit-programs e2e-programs \
+        lint-format lint-shell lint-includes lint-compiler lint-tidy
+
+test:
+	@scripts/packages build test
+	@+$(SUBMAKE) -s unit-programs e2e-programs
+	@+$(SUBMAKE) -s $(SANITIZED) unit-programs e2e-programs
+	@scripts/run-tests unit:$(BUILD) e2e:$(BUILD) unit:$(BUILD)/sanitized e2e:$(BUILD)/sanitized
+
+test-unit test-e2e: test-%:
+	@scripts/packages build test
+	@+$(SUBMAKE) -s $*-programs
+	@scripts/run-tests $*:$(BUILD)
+
+test-sanitized:
+	@+$(SUBMAKE) $(SANITIZED) test-unit test-e2e -j1
+
+demo:
+	@scripts/packages build demo
+	@echo 'Building nigh...'
+	@+$(SUBMAKE) -s all
+	@scripts/demo $(BUILD)
+
+unit-programs: $(UNIT_TESTS) $(BUILD)/policies
+e2e-programs: all $(BUILD)/tests/workload
+
+# unit_test SOURCE: the other files in its folder are support code.
+define unit_test
+$(BUILD)/$(1:.c=): $(patsubst %.c,$(BUILD)/obj/%.o,$(1) $(filter-out $(UNIT_SOURCES),$(wildcard $(dir $(1))*.c))) \
+                   $(BUILD)/libnigh.a
+	@mkdir -p $$(@D)
+	$$(LINK) -o $$@ $$^ $(LIBS) -lcmocka
+endef
+$(foreach source,$(UNIT_SOURCES),$(eval $(call unit_test,$(source))))
+
+# Never sanitized: the tests measure what it uses.
+$(BUILD)/tests/workload: tests/e2e/workload.c
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $<
+
+lint:
+	@scripts/packages build test lint
+	@+$(SUBMAKE) -s -k -Otarget BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
+	    lint-format lint-shell lint-includes lint-compiler lint-tidy
+	@echo 'No findings.'
+
+format:
+	clang-format -i $(C_FILES)
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+
+lint-includes:
+	scripts/check-includes
+
+lint-compiler: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only $(wildcard bpf/*.bpf.c)
+
+# The object stands for the source and all that it includes, so an unchanged file is not checked again.
+lint-tidy: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.tidy)
+$(BUILD)/obj/%.tidy: $(BUILD)/obj/%.o .clang-tidy
+	clang-tidy --quiet $*.c -- $(SOURCE_FLAGS) -fno-caret-diagnostics
+	@touch $@
