@@ -1,0 +1,128 @@
+#include "doctor/checks.h"
+
+#include <grp.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+#include <systemd/sd-daemon.h>
+
+#define GROUP "nigh"
+
+static json_t *add(json_t *checks, const char *name, bool ok, const char *detail, const char *fix) {
+    json_t *check = must(json_pack("{sb}", "ok", ok));
+    json_put_bytes(check, "detail", detail);
+    json_put_bytes(check, "fix", ok ? NULL : fix);
+    json_object_set_new(checks, name, check);
+    return check;
+}
+
+static const char *text_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+static bool is_cgroup2(const char *path) {
+    struct statfs info;
+    return statfs(path, &info) == 0 && info.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+static void check_agent(json_t *checks, const Facts *facts) {
+    if (!facts->status) {
+        add(checks, "agent", false, "none answers, so what follows is for one started from here",
+            facts->agent_error.message);
+        return;
+    }
+    CLEANUP(freep)
+    char *detail = string_format("nighd %s answers, with the policy %s", text_at(facts->status, "version"),
+                                 text_at(facts->status, "policy"));
+    add(checks, "agent", true, detail, NULL);
+}
+
+static void check_cgroup(json_t *checks, const Facts *facts) {
+    if (!facts->host) {
+        add(checks, "cgroup", false, "jobs cannot have cgroups", facts->cgroup_error.message);
+        return;
+    }
+    const char *path = text_at(facts->host, "cgroup");
+    CLEANUP(freep) char *detail = string_format("%s %s", facts->status ? "jobs run in" : "could make", path);
+    json_put_bytes(add(checks, "cgroup", true, detail, NULL), "path", path);
+}
+
+static void check_layout(json_t *checks, const Facts *facts) {
+    bool hybrid = facts->host ? json_is_true(json_object_get(facts->host, "hybrid"))
+                              : is_cgroup2("/sys/fs/cgroup/unified");
+    if (hybrid)
+        add(checks, "layout", true, "hybrid: cgroup v2, with weights and limits from v1", NULL);
+    else if (facts->host || is_cgroup2("/sys/fs/cgroup"))
+        add(checks, "layout", true, "cgroup v2", NULL);
+    else
+        add(checks, "layout", false, "cgroup v2 is not mounted under /sys/fs/cgroup",
+            "boot with systemd.unified_cgroup_hierarchy=1, or mount cgroup2 there");
+}
+
+static void check_controllers(json_t *checks, const json_t *host) {
+    static const struct {
+        const char *name, *key, *controller, *with, *without;
+    } table[] = {
+        {"weights", "weights", "cpu", "nearer jobs get more CPU", "running jobs share the CPU equally"},
+        {"memory", "memory", "memory", "memory is limited and measured", "memory is not limited or measured"},
+        {"pids", "tasks", "pids", "a job's processes can be limited", "a job's processes are not limited"},
+    };
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        bool ok = json_is_true(json_object_get(host, table[i].key));
+        CLEANUP(freep)
+        char *fix = string_format("start nighd in a cgroup of its own that has the %s controller: "
+                                  "sudo systemd-run --scope -p Delegate=yes nighd",
+                                  table[i].controller);
+        add(checks, table[i].name, ok, ok ? table[i].with : table[i].without, fix);
+    }
+}
+
+static void check_kernel(json_t *checks, const Facts *facts) {
+    add(checks, "freeze", facts->freeze, facts->freeze ? "jobs can be frozen" : "there is no cgroup.freeze",
+        "use Linux 5.14 or later");
+    add(checks, "kill", facts->kill, facts->kill ? "a job can be killed whole" : "there is no cgroup.kill",
+        "use Linux 5.14 or later");
+    check_controllers(checks, facts->host);
+
+    bool ebpf = streq(text_at(facts->host, "usage_source") ?: "", "ebpf");
+    CLEANUP(freep)
+    char *lack = string_format("waiting and network use are not measured (%s)",
+                               text_at(facts->host, "probes_error") ?: "the probes are off");
+    add(checks, "ebpf", ebpf, ebpf ? "CPU time, waiting, block I/O and network use are measured" : lack,
+        "run nighd as root, with probes = yes, on a kernel that has /sys/kernel/btf/vmlinux");
+}
+
+static void check_system(json_t *checks) {
+    /* Where PSI is built in but off, the file is there and cannot be read. */
+    CLEANUP(fclosep) FILE *pressure = fopen("/proc/pressure/memory", "re");
+    bool psi = pressure && fgetc(pressure) != EOF;
+    add(checks, "psi", psi, psi ? "the kernel reports pressure" : "the kernel does not report pressure",
+        "jobs run without it; boot a kernel that has CONFIG_PSI with psi=1");
+
+    bool systemd = sd_booted() > 0;
+    add(checks, "systemd", systemd, systemd ? "it manages this host" : "it does not manage this host",
+        "jobs run without it; start nighd from a shell or from this host's init");
+}
+
+static void check_group(json_t *checks) {
+    const struct group *group = getgrnam(GROUP);
+    if (!group)
+        add(checks, "group", false, "there is no group " GROUP ", which by default admits other users",
+            "sudo groupadd --system " GROUP " && sudo usermod -aG " GROUP " USER");
+    else if (geteuid() == 0 || group_member(group->gr_gid))
+        add(checks, "group", true, "members of " GROUP " may use an agent that root runs", NULL);
+    else
+        add(checks, "group", false, "you are not in the group " GROUP,
+            "sudo usermod -aG " GROUP " $USER, and log in again");
+}
+
+json_t *checks_report(const Facts *facts) {
+    json_t *checks = must(json_object());
+    check_agent(checks, facts);
+    check_layout(checks, facts);
+    check_cgroup(checks, facts);
+    if (facts->host)
+        check_kernel(checks, facts);
+    check_system(checks);
+    check_group(checks);
+    return must(json_pack("{sb so}", "can_run_jobs", facts->freeze && facts->kill, "checks", checks));
+}

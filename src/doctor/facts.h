@@ -1,0 +1,15 @@
+/* What an agent on this host can do: a running agent's own word, or else what a trial keeper finds. */
+#pragma once
+
+#include "format/json.h"
+
+typedef struct Facts {
+    json_t *status;     /* the agent's; NULL if none answers */
+    Error agent_error;  /* why none does */
+    json_t *host;       /* as in an agent's status; NULL if jobs cannot run */
+    Error cgroup_error; /* why they cannot */
+    bool freeze, kill;  /* whether the job tree has those files */
+} Facts;
+
+void facts_gather(Facts *ret);
+void facts_clear(Facts *facts);
