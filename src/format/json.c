@@ -49,38 +49,50 @@ char *json_print(const json_t *value) {
                                       JSON_REAL_PRECISION(REAL_DIGITS)));
 }
 
-static json_t *shown_string(const char *bytes, bool *lossy) {
-    json_t *string = json_string(bytes);
+static json_t *shown_string(const char *data, size_t size, bool *lossy) {
+    json_t *string = json_stringn(data, size);
     if (string)
         return string;
     *lossy = true;
-    CLEANUP(freep) char *text = text_lossy(bytes);
+    CLEANUP(freep) char *text = NEW_ARRAY(char, 3 * size + 1);
+    char *end = text;
+    for (const char *piece = data; piece <= data + size; piece += strlen(piece) + 1) {
+        CLEANUP(freep) char *shown = text_lossy(piece);
+        end = stpcpy(end, shown) + 1;
+    }
+    return must(json_stringn(text, (size_t)(end - 1 - text)));
+}
+
+static json_t *exact_string(const char *data, size_t size) {
+    CLEANUP(freep) char *text = base64_encode(data, size);
     return must(json_string(text));
 }
 
-static json_t *exact_string(const char *bytes) {
-    CLEANUP(freep) char *text = base64_encode(bytes, strlen(bytes));
-    return must(json_string(text));
+void json_put_data(json_t *object, const char *key, const char *data, size_t size) {
+    bool lossy = false;
+    json_object_set_new(object, key, shown_string(data, size, &lossy));
+    if (lossy)
+        json_object_set_new(object, sibling_key(key).text, exact_string(data, size));
 }
 
 void json_put_bytes(json_t *object, const char *key, const char *bytes) {
-    bool lossy = false;
-    json_object_set_new(object, key, bytes ? shown_string(bytes, &lossy) : json_null());
-    if (lossy)
-        json_object_set_new(object, sibling_key(key).text, exact_string(bytes));
+    if (bytes)
+        json_put_data(object, key, bytes, strlen(bytes));
+    else
+        json_object_set_new(object, key, json_null());
 }
 
 void json_put_strv(json_t *object, const char *key, const Strv *strv) {
     bool lossy = false;
     json_t *shown = must(json_array());
     for (size_t i = 0; i < strv->count; i++)
-        json_array_append_new(shown, shown_string(strv->items[i], &lossy));
+        json_array_append_new(shown, shown_string(strv->items[i], strlen(strv->items[i]), &lossy));
     json_object_set_new(object, key, shown);
     if (!lossy)
         return;
     json_t *exact = must(json_array());
     for (size_t i = 0; i < strv->count; i++)
-        json_array_append_new(exact, exact_string(strv->items[i]));
+        json_array_append_new(exact, exact_string(strv->items[i], strlen(strv->items[i])));
     json_object_set_new(object, sibling_key(key).text, exact);
 }
 

@@ -17,6 +17,8 @@ char *json_print(const json_t *value);
 
 /* NULL becomes null. */
 void json_put_bytes(json_t *object, const char *key, const char *bytes);
+/* The same for data that may hold NUL bytes, and is followed by one. */
+void json_put_data(json_t *object, const char *key, const char *data, size_t size);
 void json_put_strv(json_t *object, const char *key, const Strv *strv);
 
 /* Each returns 1 if the key is there and not null, and otherwise 0, leaving the output alone. */

@@ -1,0 +1,141 @@
+/* The commands about the agent and its host: status, drain, shutdown and doctor. */
+#include <inttypes.h>
+
+#include "base/paths.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+
+static void print_job_counts(const json_t *counts) {
+    CLEANUP(freep) char *text = NULL;
+    for (const char *const *state = job_state_names; *state; state++) {
+        int64_t count = record_integer(counts, *state);
+        if (count == 0)
+            continue;
+        CLEANUP(freep) char *before = text;
+        text = string_format("%s%s%" PRId64 " %s", before ?: "", before ? ", " : "", count, *state);
+    }
+    output_fact("Jobs", text ?: "none");
+}
+
+static const char *yes_or_no(const json_t *object, const char *key) {
+    return record_flag(object, key) ? "yes" : "no";
+}
+
+static void print_status(const json_t *status, const char *socket) {
+    const json_t *host = json_object_get(status, "host");
+    output_fact_format("Agent", "nighd %s, PID %" PRId64, record_text(status, "version") ?: "",
+                       record_integer(status, "pid"));
+    output_fact("Policy", record_text(status, "policy"));
+    output_fact_format("Slots", "%" PRId64 " of %" PRId64 " in use", record_integer(status, "slots_used"),
+                       record_integer(status, "slots"));
+    print_job_counts(json_object_get(status, "jobs"));
+    if (record_flag(status, "draining"))
+        output_fact("Draining", "no queued job starts until `nigh drain --off`");
+    output_fact("Socket", socket);
+    output_fact("State", record_text(status, "state_dir"));
+    output_fact("Store error", record_text(status, "store_error"));
+    output_fact_format("Cgroup", "%s%s", record_text(host, "cgroup") ?: "none",
+                       record_flag(host, "hybrid") ? " (hybrid)" : "");
+    output_fact_format("Controls", "CPU weights: %s, memory limits: %s, task limits: %s",
+                       yes_or_no(host, "weights"), yes_or_no(host, "memory"), yes_or_no(host, "tasks"));
+    output_fact("Measured by", record_text(host, "usage_source"));
+    output_fact("eBPF error", record_text(host, "probes_error"));
+}
+
+static int status(Invocation *invocation) {
+    json_auto_t *reply = NULL;
+    Error error;
+    if (client_call(&invocation->client, "Status", NULL, &reply, &error) < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(reply);
+    else
+        print_status(reply, invocation->client.socket);
+    return EXIT_SUCCESS;
+}
+
+static int drain(Invocation *invocation) {
+    bool off = invocation_option(invocation, "off"), wait = invocation_option(invocation, "wait");
+    if (off && wait)
+        return refuse("drain takes either --off or --wait");
+    json_auto_t *request = must(json_pack("{sb sb}", "off", off, "wait", wait)), *reply = NULL;
+    Error error;
+    if (client_call_patiently(&invocation->client, "Drain", request, &reply, &error) < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(reply);
+    else if (record_flag(reply, "draining"))
+        printf("Draining, with %" PRId64 " running. No queued job starts until `nigh drain --off`.\n",
+               record_integer(json_object_get(reply, "jobs"), "running"));
+    else
+        puts("Not draining: queued jobs may start.");
+    return EXIT_SUCCESS;
+}
+
+static int shut_down(Invocation *invocation) {
+    bool keep_queued = invocation_option(invocation, "keep-queued");
+    json_auto_t *request = must(json_pack("{sb}", "keep_queued", keep_queued)), *reply = NULL;
+    CLEANUP(freep) char *text = json_print(request);
+    Error error;
+    if (client_call_with(&invocation->client, "Shutdown", &reply, &error, "s", text) < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(reply);
+    return EXIT_SUCCESS;
+}
+
+static int doctor(Invocation *invocation) {
+    CLEANUP(strv_clear) Strv argv = {};
+    strv_push_owned(&argv, path_beside_program("nigh-doctor"));
+    if (invocation->json)
+        strv_push(&argv, "--json");
+    for (size_t i = 0; i < invocation->words.count; i++)
+        strv_push(&argv, invocation->words.items[i]);
+    if (invocation->client.socket)
+        setenv("NIGH_SOCKET", invocation->client.socket, true);
+    execv(argv.items[0], argv.items);
+    complain("cannot run %s: %s", argv.items[0], strerror(errno));
+    return EXIT_FAILURE;
+}
+
+const Command status_command = {
+    .name = "status",
+    .arguments = "[OPTION...]",
+    .summary = "Show the agent, its slots and the count of your jobs",
+    .examples = "nigh status\n"
+                "nigh status --json | jq .jobs.queued\n",
+    .run = status,
+};
+
+const Command drain_command = {
+    .name = "drain",
+    .arguments = "[--wait | --off]",
+    .summary = "Let running jobs finish, and start no more",
+    .details = "Only root and the agent's own user may do this.\n",
+    .options = {{"wait", NULL, "return when no job is running"}, {"off", NULL, "start jobs again"}},
+    .examples = "nigh drain --wait && nigh shutdown --keep-queued\n"
+                "nigh drain --off\n",
+    .run = drain,
+};
+
+const Command shutdown_command = {
+    .name = "shutdown",
+    .arguments = "[--keep-queued]",
+    .summary = "Cancel all jobs, and stop the agent",
+    .details = "It returns once the jobs, the keeper and the cgroups are gone. Only root and\n"
+               "the agent's own user may do this.\n",
+    .options = {{"keep-queued", NULL, "leave queued jobs for the next agent"}},
+    .examples = "nigh shutdown\n",
+    .run = shut_down,
+};
+
+const Command doctor_command = {
+    .name = "doctor",
+    .arguments = "[OPTION...]",
+    .summary = "Say what this host can do, and how to get what is missing",
+    .examples = "nigh doctor\n",
+    .max_words = WORDS_ANY,
+    .external = true,
+    .run = doctor,
+};

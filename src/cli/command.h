@@ -1,0 +1,66 @@
+/* A command of `nigh`, and one use of it. To add one, define its Command and list it in main.c. */
+#pragma once
+
+#include "api/client.h"
+#include "format/spec.h"
+
+#define EXIT_USAGE 2
+#define WORDS_ANY SIZE_MAX
+#define COMMAND_OPTIONS_MAX 16
+
+typedef struct Option {
+    const char *name;
+    const char *value; /* what --help calls its value; NULL for a flag */
+    const char *help;
+    char letter;
+} Option;
+
+typedef struct Invocation Invocation;
+
+typedef struct Command {
+    const char *name;      /* one word, or two */
+    const char *arguments; /* as --help shows them */
+    const char *summary;
+    const char *details, *examples; /* whole lines */
+    Option options[COMMAND_OPTIONS_MAX];
+    size_t min_words, max_words;
+    bool takes_job;                     /* it has a job's options, and its first word ends them */
+    bool external;                      /* another program reads all that follows its name */
+    int (*run)(Invocation *invocation); /* returns the exit status */
+} Command;
+
+struct Invocation {
+    const Command *command;
+    const char *group; /* the first word of a two-word command, once it has been seen */
+    const char *values[COMMAND_OPTIONS_MAX];
+    Strv words; /* the arguments that are not options */
+    Spec spec;
+    bool json, help, version;
+    Client client;
+};
+
+/* Each ends in an empty entry. */
+extern const Command *const commands[];
+extern const Option global_options[];
+
+extern const Command submit_command, run_command, context_set_command, context_show_command, list_command,
+    show_command, logs_command, wait_command, pause_command, resume_command, cancel_command, status_command,
+    drain_command, shutdown_command, doctor_command, help_command;
+
+bool command_in_group(const Command *command, const char *group);
+
+/* Reads the arguments, without the program's name. The command stays NULL if they name none. */
+int invocation_parse(Invocation *invocation, char **arguments, Error *error);
+/* Takes a word as the next one of the command's name. */
+int invocation_name_command(Invocation *invocation, const char *word, Error *error);
+void invocation_clear(Invocation *invocation);
+
+/* One of the command's own options: its value, "" for a flag, or NULL if it was not given. */
+const char *invocation_option(const Invocation *invocation, const char *name);
+/* The words as a list of job ids, rising and without repeats. */
+int invocation_ids(const Invocation *invocation, json_t **ret, Error *error);
+/* The only word, as {"id": 7}. */
+int invocation_id_request(const Invocation *invocation, json_t **ret, Error *error);
+
+/* For the command or the group that has been named, or else for the program. */
+void help_print(const Invocation *invocation);

@@ -1,0 +1,137 @@
+#include <inttypes.h>
+#include <pwd.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+#include "format/origin.h"
+
+#define USER_COLUMN 1
+
+static const TableColumn columns[] = {
+    {"SUBJECT", .shrinks = true},
+    [USER_COLUMN] = {"USER", .shrinks = true},
+    {"JOBS", .right = true},
+    {"CONTEXT", .shrinks = true},
+};
+
+static int put_user(json_t *request, const char *name, Error *error) {
+    const struct passwd *user = getpwnam(name);
+    int64_t uid = user ? user->pw_uid : 0;
+    if (!user && parse_integer(name, 0, UINT32_MAX - 1, &uid, error) < 0)
+        return error_set(error, EINVAL, "--user: there is no user \"%s\"", format_excerpt(name).text);
+    json_object_set_new(request, "uid", json_integer(uid));
+    return 0;
+}
+
+/* From the first word, if there is one, and --user. */
+static int put_subject(json_t *request, const Invocation *invocation, Error *error) {
+    if (invocation->words.count > 0) {
+        if (label_check(invocation->words.items[0], error) < 0)
+            return error_prefix(error, -EINVAL, "the subject");
+        json_put_bytes(request, "subject", invocation->words.items[0]);
+    }
+    const char *user = invocation_option(invocation, "user");
+    return user ? put_user(request, user, error) : 0;
+}
+
+static int put_pair(json_t *context, const char *pair, Error *error) {
+    if (variable_check(pair, error) < 0)
+        return error_set(error, EINVAL, "\"%s\" is not KEY=VALUE, such as proximity=in",
+                         format_excerpt(pair).text);
+    size_t length = strcspn(pair, "=");
+    if (json_object_getn(context, pair, length))
+        return error_set(error, EINVAL, "%.*s is given twice", (int)length, pair);
+    if (json_object_setn_new(context, pair, length, json_string(pair + length + 1)) < 0)
+        return error_set(error, EINVAL, "\"%s\" is not UTF-8", format_excerpt(pair).text);
+    return 0;
+}
+
+static int context_set(Invocation *invocation) {
+    json_t *context = must(json_object());
+    json_auto_t *request = must(json_pack("{so}", "context", context)), *subject = NULL;
+    Error error;
+    int r = put_subject(request, invocation, &error);
+    for (size_t i = 1; r >= 0 && i < invocation->words.count; i++)
+        r = put_pair(context, invocation->words.items[i], &error);
+    if (r < 0)
+        return refuse("%s", error.message);
+    if (client_call(&invocation->client, "SetContext", request, &subject, &error) < 0)
+        return fail(&error);
+    if (invocation->json) {
+        record_add_user(subject);
+        output_json(subject);
+    }
+    return EXIT_SUCCESS;
+}
+
+static char *context_text(json_t *context) {
+    char *text = string_copy("");
+    const char *key;
+    json_t *value;
+    json_object_foreach (context, key, value) {
+        CLEANUP(freep) char *before = text;
+        text = string_format("%s%s%s=%s", before, *before ? " " : "", key, json_string_value(value) ?: "");
+    }
+    return text;
+}
+
+static void print_subjects(const json_t *subjects) {
+    CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
+    bool has_others = false;
+    for (size_t i = 0; i < json_array_size(subjects); i++) {
+        const json_t *subject = json_array_get(subjects, i);
+        CLEANUP(freep) char *context = context_text(json_object_get(subject, "context"));
+        has_others |= !record_is_own(subject);
+        table_add(table, COLOUR_NONE, record_text(subject, "subject"));
+        table_add(table, COLOUR_NONE, record_text(subject, "user"));
+        table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(subject, "jobs"));
+        table_add(table, COLOUR_NONE, context);
+    }
+    if (!has_others)
+        table_hide_column(table, USER_COLUMN);
+    output_table(table);
+}
+
+static int context_show(Invocation *invocation) {
+    json_auto_t *request = must(json_object()), *reply = NULL;
+    Error error;
+    if (put_subject(request, invocation, &error) < 0)
+        return refuse("%s", error.message);
+    if (client_call(&invocation->client, "GetContext", request, &reply, &error) < 0)
+        return fail(&error);
+    const json_t *subjects = json_object_get(reply, "subjects");
+    for (size_t i = 0; i < json_array_size(subjects); i++)
+        record_add_user(json_array_get(subjects, i));
+    (invocation->json ? output_json : print_subjects)(subjects);
+    return EXIT_SUCCESS;
+}
+
+const Command context_set_command = {
+    .name = "context set",
+    .arguments = "SUBJECT KEY=VALUE...",
+    .summary = "Say how near a subject is to needing its results",
+    .details = "It returns once the kernel has been told. Under the default policy:\n"
+               "  proximity=in       needed now: its jobs go first, with the most CPU\n"
+               "  proximity=near     needed soon\n"
+               "  proximity=distant  may be needed; where a subject starts\n"
+               "  proximity=out      stepped away: its jobs freeze, and in time are cancelled\n"
+               "  proximity=closed   will not be needed: its present jobs are cancelled\n",
+    .options = {{"user", "NAME", "that user's subject (root only)"}},
+    .examples = "nigh context set alice proximity=in\n"
+                "nigh context set pr-42 proximity=closed\n",
+    .min_words = 2,
+    .max_words = WORDS_ANY,
+    .run = context_set,
+};
+
+const Command context_show_command = {
+    .name = "context show",
+    .arguments = "[SUBJECT]",
+    .summary = "Show subjects, their context and their unfinished jobs",
+    .options = {{"user", "NAME", "only that user's subjects (root only)"}},
+    .examples = "nigh context show\n"
+                "nigh context show alice --json\n",
+    .max_words = 1,
+    .run = context_show,
+};

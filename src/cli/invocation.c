@@ -1,0 +1,190 @@
+/* Reads the command line. Not with getopt_long(), which takes abbreviations that any new option could break.
+ */
+#include "cli/command.h"
+#include "cli/suggest.h"
+#include "format/units.h"
+
+enum {
+    GLOBAL_JSON,
+    GLOBAL_SOCKET,
+    GLOBAL_HELP,
+    GLOBAL_VERSION
+};
+
+const Option global_options[] = {
+    [GLOBAL_JSON] = {"json", NULL, "print JSON"},
+    [GLOBAL_SOCKET] = {"socket", "PATH", "the agent's socket (default: $NIGH_SOCKET)"},
+    [GLOBAL_HELP] = {"help", NULL, "explain, with examples", 'h'},
+    [GLOBAL_VERSION] = {"version", NULL, "print the version", 'V'},
+    {},
+};
+
+void invocation_clear(Invocation *invocation) {
+    strv_clear(&invocation->words);
+    spec_clear(&invocation->spec);
+    client_clear(&invocation->client);
+}
+
+bool command_in_group(const Command *command, const char *group) {
+    size_t length = strlen(group);
+    return strncmp(command->name, group, length) == 0 && command->name[length] == ' ';
+}
+
+int invocation_name_command(Invocation *invocation, const char *word, Error *error) {
+    const char *group = invocation->group;
+    CLEANUP(freep) char *name = group ? string_format("%s %s", group, word) : string_copy(word);
+    Suggestion suggestion = {.typed = word};
+    for (const Command *const *command = commands; *command; command++) {
+        if (streq((*command)->name, name)) {
+            invocation->command = *command;
+            return 0;
+        }
+        if (!group && command_in_group(*command, word)) {
+            invocation->group = word;
+            return 0;
+        }
+        if (!group || command_in_group(*command, group))
+            suggestion_offer(&suggestion, (*command)->name + (group ? strlen(group) + 1 : 0));
+    }
+    if (suggestion.best)
+        return error_set(error, EINVAL, "unknown command \"%s\"; did you mean \"%s\"?",
+                         format_excerpt(name).text, suggestion.best);
+    return error_set(error, EINVAL, "unknown command \"%s\"; `nigh --help` lists them",
+                     format_excerpt(name).text);
+}
+
+/* `typed` is --name or -l. */
+static bool is_option(const char *typed, const Option *option, Suggestion *suggestion) {
+    suggestion_offer(suggestion, option->name);
+    return typed[1] == '-' ? streq(typed + 2, option->name) : typed[1] == option->letter && typed[2] == '\0';
+}
+
+typedef struct Match {
+    enum {
+        MATCH_GLOBAL,
+        MATCH_COMMAND,
+        MATCH_JOB
+    } owner;
+    size_t index;
+    Option option;
+} Match;
+
+static int match_option(const Command *command, const char *typed, Match *ret, Error *error) {
+    Suggestion suggestion = {.typed = typed + strspn(typed, "-")};
+    Match match = {};
+    for (size_t i = 0; global_options[i].name; i++)
+        if (is_option(typed, &global_options[i], &suggestion))
+            match = (Match){MATCH_GLOBAL, i, global_options[i]};
+    for (size_t i = 0; command && command->options[i].name; i++)
+        if (is_option(typed, &command->options[i], &suggestion))
+            match = (Match){MATCH_COMMAND, i, command->options[i]};
+    for (size_t i = 0; command && command->takes_job && spec_option(i); i++) {
+        Option option = {spec_option(i)->name, spec_option(i)->value};
+        if (is_option(typed, &option, &suggestion))
+            match = (Match){MATCH_JOB, i, option};
+    }
+    if (match.option.name) {
+        *ret = match;
+        return 0;
+    }
+    if (suggestion.best)
+        return error_set(error, EINVAL, "unknown option %s; did you mean --%s?", format_excerpt(typed).text,
+                         suggestion.best);
+    if (!command)
+        return error_set(error, EINVAL, "unknown option %s; a command's own options go after its name",
+                         format_excerpt(typed).text);
+    return error_set(error, EINVAL, "unknown option %s; `nigh help %s` lists them",
+                     format_excerpt(typed).text, command->name);
+}
+
+static void set_global(Invocation *invocation, size_t index, const char *value) {
+    invocation->json |= index == GLOBAL_JSON;
+    invocation->help |= index == GLOBAL_HELP;
+    invocation->version |= index == GLOBAL_VERSION;
+    if (index == GLOBAL_SOCKET) {
+        free(invocation->client.socket);
+        invocation->client.socket = string_copy(value);
+    }
+}
+
+/* Returns how many more arguments it took. */
+static int read_option(Invocation *invocation, char **arguments, Error *error) {
+    const char *equals = strchrnul(arguments[0], '='), *value = *equals ? equals + 1 : NULL;
+    CLEANUP(freep) char *typed = must(strndup(arguments[0], (size_t)(equals - arguments[0])));
+    Match match;
+    if (match_option(invocation->command, typed, &match, error) < 0)
+        return -EINVAL;
+
+    /* In `--for -- make` the value was forgotten, or came from an empty variable. */
+    bool takes_next = match.option.value && !value && arguments[1] && strncmp(arguments[1], "--", 2) != 0;
+    if (takes_next)
+        value = arguments[1];
+    if (match.option.value && (!value || *value == '\0'))
+        return error_set(error, EINVAL, "%s needs a value: %s %s", typed, typed, match.option.value);
+    if (match.owner == MATCH_JOB)
+        return spec_set_option(&invocation->spec, match.option.name, value, error) < 0 ? -EINVAL : takes_next;
+    if (!match.option.value && value)
+        return error_set(error, EINVAL, "%s takes no value", typed);
+    if (match.owner == MATCH_GLOBAL)
+        set_global(invocation, match.index, value);
+    else
+        invocation->values[match.index] = value ?: "";
+    return takes_next;
+}
+
+int invocation_parse(Invocation *invocation, char **arguments, Error *error) {
+    for (bool options = true; *arguments; arguments++) {
+        const char *argument = *arguments;
+        int r = 0;
+        if (options && streq(argument, "--")) {
+            options = false;
+        } else if (options && argument[0] == '-' && argument[1] != '\0') {
+            r = read_option(invocation, arguments, error);
+            arguments += r > 0;
+        } else if (!invocation->command) {
+            r = invocation_name_command(invocation, argument, error);
+            options &= !(invocation->command && invocation->command->external);
+        } else {
+            strv_push(invocation->command->takes_job ? &invocation->spec.argv : &invocation->words, argument);
+            options &= !invocation->command->takes_job;
+        }
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+const char *invocation_option(const Invocation *invocation, const char *name) {
+    const Option *options = invocation->command->options;
+    for (size_t i = 0; options[i].name; i++)
+        if (streq(options[i].name, name))
+            return invocation->values[i];
+    return NULL;
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+int invocation_ids(const Invocation *invocation, json_t **ret, Error *error) {
+    const Strv *words = &invocation->words;
+    CLEANUP(freep) int64_t *ids = NEW_ARRAY(int64_t, words->count);
+    for (size_t i = 0; i < words->count; i++)
+        if (parse_integer(words->items[i], 1, JOB_ID_MAX, &ids[i], error) < 0)
+            return error_set(error, EINVAL, "\"%s\" is not a job id; `nigh list` shows them",
+                             format_excerpt(words->items[i]).text);
+    qsort(ids, words->count, sizeof(*ids), compare_ids);
+    *ret = must(json_array());
+    for (size_t i = 0; i < words->count; i++)
+        if (i == 0 || ids[i] != ids[i - 1])
+            json_array_append_new(*ret, json_integer(ids[i]));
+    return 0;
+}
+
+int invocation_id_request(const Invocation *invocation, json_t **ret, Error *error) {
+    json_auto_t *ids = NULL;
+    int r = invocation_ids(invocation, &ids, error);
+    if (r >= 0)
+        *ret = must(json_pack("{sO}", "id", json_array_get(ids, 0)));
+    return r;
+}

@@ -1,0 +1,81 @@
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+
+#define USER_COLUMN 1
+
+/* The command comes last, where its length pads no other row. */
+static const TableColumn columns[] = {
+    {"ID", .right = true},
+    [USER_COLUMN] = {"USER", .shrinks = true},
+    {"STATE"},
+    {"FOR", .optional = true, .shrinks = true},
+    {"PROXIMITY", .optional = true},
+    {"TIME", .right = true},
+    {"CPU", .right = true},
+    {"NAME", .optional = true, .shrinks = true},
+    {"REASON", .optional = true, .shrinks = true},
+    {"COMMAND", .shrinks = true},
+};
+
+static const Colour state_colours[JOB_STATE_COUNT] = {
+    [JOB_QUEUED] = COLOUR_YELLOW, [JOB_RUNNING] = COLOUR_GREEN, [JOB_FROZEN] = COLOUR_CYAN,
+    [JOB_FAILED] = COLOUR_RED,    [JOB_CANCELLED] = COLOUR_DIM, [JOB_LOST] = COLOUR_RED,
+};
+
+typedef struct Listing {
+    Table *table;
+    bool has_others; /* jobs that are not the caller's */
+} Listing;
+
+static void add_row(json_t *record, void *userdata) {
+    Listing *listing = userdata;
+    Table *table = listing->table;
+    JobState state = record_state(record);
+    const char *subject = record_text(record, "for");
+    bool started = record_text(record, "started_at"), ended = record_text(record, "ended_at");
+    CLEANUP(freep) char *command = record_command(record);
+    listing->has_others |= !record_is_own(record);
+
+    table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(record, "id"));
+    table_add(table, COLOUR_NONE, record_text(record, "user"));
+    table_add(table, state_colours[state], record_text(record, "state"));
+    table_add(table, COLOUR_NONE, subject);
+    table_add(table, COLOUR_NONE, subject && !ended ? record_text(record, "proximity") : NULL);
+    table_add(table, COLOUR_NONE, (started ? record_duration(record, "run_s") : (ShortText){}).text);
+    table_add(table, COLOUR_NONE, record_duration(json_object_get(record, "usage"), "cpu_s").text);
+    table_add(table, COLOUR_NONE, record_text(record, "name"));
+    table_add(table, COLOUR_NONE, state == JOB_DONE ? NULL : record_text(record, "reason"));
+    table_add(table, COLOUR_NONE, command);
+}
+
+static int print_table(Client *client, json_t *request, Error *error) {
+    CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
+    Listing listing = {table};
+    int r = records_visit(client, request, add_row, &listing, error);
+    if (r < 0)
+        return r;
+    if (!listing.has_others)
+        table_hide_column(table, USER_COLUMN);
+    output_table(table);
+    return 0;
+}
+
+static int list(Invocation *invocation) {
+    json_auto_t *request = must(json_object());
+    Error error;
+    int r = (invocation->json ? records_print_json : print_table)(&invocation->client, request, &error);
+    return r < 0 ? fail(&error) : EXIT_SUCCESS;
+}
+
+const Command list_command = {
+    .name = "list",
+    .arguments = "[OPTION...]",
+    .summary = "List your jobs, with the ended ones that are still kept",
+    .details = "Root sees everybody's. TIME leaves out the time spent queued or frozen.\n",
+    .examples = "nigh list\n"
+                "nigh list --json | jq '.[] | select(.state == \"failed\") | .id'\n",
+    .run = list,
+};

@@ -1,0 +1,146 @@
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+
+#define UTF8_LENGTH_MAX 4
+
+typedef struct Reader {
+    json_t *request;
+    bool follow, json, escape;
+    char *held; /* read but not yet printed, and followed by a NUL */
+    size_t held_size;
+    bool inside_line;
+    int64_t cut_at, cut_bytes; /* within what is held, for JSON */
+    int cuts;
+} Reader;
+
+static void reader_clear(Reader *reader) {
+    json_decref(reader->request);
+    free(reader->held);
+}
+
+/* The size without a last character whose other bytes may be in the next piece. */
+static size_t whole_size(const char *data, size_t size) {
+    for (size_t back = 1; back < UTF8_LENGTH_MAX && back <= size; back++)
+        if ((data[size - back] & 0xc0) == 0xc0)
+            return text_decode(data + size - back, back, &(wchar_t){0}) > 0 ? size : size - back;
+    return size;
+}
+
+static void print_escaped(const char *data, size_t size) {
+    for (const char *end = data + size; data < end; data++) {
+        size_t length = strcspn(data, "\n\t\r");
+        CLEANUP(freep) char *run = must(strndup(data, length));
+        CLEANUP(freep) char *text = text_printable(run);
+        fputs(text, stdout);
+        data += length;
+        if (data < end)
+            fputs(*data ? (char[]){*data, '\0'} : "\\x00", stdout);
+    }
+}
+
+static void print_json(Reader *reader, size_t size) {
+    json_auto_t *object = must(json_pack("{sO}", "id", json_object_get(reader->request, "id")));
+    json_put_data(object, "output", reader->held, size);
+    json_object_set_new(object, "cut_bytes", json_integer(reader->cut_bytes));
+    json_object_set_new(object, "cut_at", reader->cut_bytes > 0 ? json_integer(reader->cut_at) : json_null());
+    output_json(object);
+    reader->cut_bytes = 0;
+}
+
+static void print_held(Reader *reader, size_t size) {
+    char following = reader->held[size];
+    reader->held[size] = '\0';
+    if (reader->json)
+        print_json(reader, size);
+    else if (reader->escape)
+        print_escaped(reader->held, size);
+    else
+        fwrite(reader->held, 1, size, stdout);
+    if (size > 0)
+        reader->inside_line = reader->held[size - 1] != '\n';
+    reader->held[size] = following;
+    reader->held_size -= size;
+    memmove(reader->held, reader->held + size, reader->held_size + 1);
+}
+
+static void mark_cut(Reader *reader, int64_t bytes) {
+    if (reader->json) {
+        reader->cut_at = (int64_t)reader->held_size;
+        reader->cut_bytes += bytes;
+        return;
+    }
+    print_held(reader, reader->held_size);
+    printf("%s[nigh: %" PRId64 " bytes of output were cut here]\n", reader->inside_line ? "\n" : "", bytes);
+    reader->inside_line = false;
+}
+
+/* Returns 1 if there may be more to read. */
+static int take_piece(Reader *reader, const json_t *piece, Error *error) {
+    CLEANUP(freep) char *data = NULL;
+    size_t size;
+    if (base64_decode(record_text(piece, "data_base64") ?: "", &data, &size) < 0)
+        return error_set(error, EIO, "cannot read the agent's reply");
+    int64_t skipped = record_integer(piece, "skipped");
+    /* A log has one gap. A second means that the job writes faster than this reads, and the end is passed. */
+    if (skipped > 0 && reader->cuts++ > 0 && !reader->follow)
+        return 0;
+    if (skipped > 0)
+        mark_cut(reader, skipped);
+
+    reader->held = must(realloc(reader->held, reader->held_size + size + 1));
+    memcpy(reader->held + reader->held_size, data, size + 1);
+    reader->held_size += size;
+    size_t ready = reader->json || reader->escape ? whole_size(reader->held, reader->held_size) : size;
+    if (ready > 0 && (reader->follow || !reader->json))
+        print_held(reader, ready);
+
+    json_object_set(reader->request, "offset", json_object_get(piece, "next"));
+    if (output_flush(error) < 0)
+        return -EIO;
+    return !record_flag(piece, "ended") && (reader->follow || size > 0 || skipped > 0);
+}
+
+static int logs(Invocation *invocation) {
+    CLEANUP(reader_clear)
+    Reader reader = {
+        .follow = invocation_option(invocation, "follow"),
+        .json = invocation->json,
+        .escape = isatty(STDOUT_FILENO) && !invocation_option(invocation, "raw"),
+        .held = string_copy(""),
+    };
+    Error error;
+    if (invocation_id_request(invocation, &reader.request, &error) < 0)
+        return refuse("%s", error.message);
+    json_object_set_new(reader.request, "offset", json_integer(0));
+    json_object_set_new(reader.request, "wait", json_boolean(reader.follow));
+
+    for (int r = 1; r > 0;) {
+        json_auto_t *piece = NULL;
+        r = (reader.follow ? client_call_patiently : client_call)(&invocation->client, "ReadLog",
+                                                                  reader.request, &piece, &error);
+        if (r < 0 || (r = take_piece(&reader, piece, &error)) < 0)
+            return fail(&error);
+    }
+    if (reader.held_size > 0 || reader.cut_bytes > 0 || !reader.follow)
+        print_held(&reader, reader.held_size);
+    return EXIT_SUCCESS;
+}
+
+const Command logs_command = {
+    .name = "logs",
+    .arguments = "[-f] ID",
+    .summary = "Print a job's output",
+    .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences show as\n"
+               "text. Where a long log was cut, a line says by how many bytes.\n",
+    .options = {{"follow", NULL, "go on printing until the job ends", 'f'},
+                {"raw", NULL, "send control sequences, such as colours, to a terminal"}},
+    .examples = "nigh logs 7 >build.log\n"
+                "nigh logs -f \"$(nigh submit -- make)\"\n",
+    .min_words = 1,
+    .max_words = 1,
+    .run = logs,
+};

@@ -1,0 +1,126 @@
+#include "cli/record.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+
+#include "api/names.h"
+#include "cli/output.h"
+#include "format/shell.h"
+
+#define EXIT_SIGNAL_BASE 128
+
+const char *record_text(const json_t *record, const char *key) {
+    return json_string_value(json_object_get(record, key));
+}
+
+int64_t record_integer(const json_t *record, const char *key) {
+    return json_integer_value(json_object_get(record, key));
+}
+
+bool record_flag(const json_t *record, const char *key) {
+    return json_is_true(json_object_get(record, key));
+}
+
+ShortText record_duration(const json_t *record, const char *key) {
+    const json_t *seconds = json_object_get(record, key);
+    if (!json_is_number(seconds))
+        return (ShortText){};
+    return format_duration((usec_t)(json_number_value(seconds) * (double)USEC_PER_SEC));
+}
+
+ShortText record_size(const json_t *record, const char *key) {
+    const json_t *bytes = json_object_get(record, key);
+    return json_is_integer(bytes) ? format_size(json_integer_value(bytes)) : (ShortText){};
+}
+
+char *record_command(const json_t *record) {
+    CLEANUP(strv_clear) Strv argv = {};
+    json_get_strv(record, "argv", &argv, &(Error){});
+    return shell_quote(&argv);
+}
+
+JobState record_state(const json_t *record) {
+    int state = name_index(job_state_names, record_text(record, "state") ?: "");
+    return state < 0 ? JOB_LOST : (JobState)state;
+}
+
+void record_add_user(json_t *record) {
+    /* A name service may be slow, and a listing has many jobs of few users. */
+    static json_t *names;
+    if (!names)
+        names = must(json_object());
+    uid_t uid = (uid_t)record_integer(record, "uid");
+    CLEANUP(freep) char *number = string_format("%u", uid);
+    if (!json_object_get(names, number)) {
+        const struct passwd *user = getpwuid(uid);
+        json_put_bytes(names, number, user ? user->pw_name : number);
+    }
+    json_object_set(record, "user", json_object_get(names, number));
+}
+
+bool record_is_own(const json_t *record) {
+    return record_integer(record, "uid") == geteuid();
+}
+
+int record_exit_status(const json_t *outcome) {
+    if (record_state(outcome) == JOB_DONE)
+        return EXIT_SUCCESS;
+    int signal = (int)record_integer(outcome, "signal");
+    return signal > 0 ? EXIT_SIGNAL_BASE + signal : (int)record_integer(outcome, "exit_code") ?: EXIT_FAILURE;
+}
+
+void record_complain(const json_t *outcome) {
+    const char *reason = record_text(outcome, "reason");
+    JobState state = record_state(outcome);
+    complain("job %" PRId64 " %s%s%s%s", record_integer(outcome, "id"), state == JOB_FAILED ? "" : "is ",
+             job_state_names[state], reason ? ": " : "", reason ?: "");
+}
+
+static int visit_pages(Client *client, json_t *request, RecordVisitor *visit, void *userdata, Error *error) {
+    for (;;) {
+        json_auto_t *page = NULL;
+        int r = client_call(client, "List", request, &page, error);
+        if (r < 0)
+            return r;
+        const json_t *jobs = json_object_get(page, "jobs");
+        for (size_t i = 0; i < json_array_size(jobs); i++) {
+            record_add_user(json_array_get(jobs, i));
+            visit(json_array_get(jobs, i), userdata);
+        }
+        r = output_flush(error);
+        json_t *next = json_object_get(page, "next");
+        if (r < 0 || !json_is_integer(next))
+            return r;
+        json_object_set(request, "after", next);
+    }
+}
+
+int records_visit(Client *client, json_t *request, RecordVisitor *visit, void *userdata, Error *error) {
+    const json_t *ids = json_object_get(request, "ids");
+    if (!ids)
+        return visit_pages(client, request, visit, userdata, error);
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < json_array_size(ids);) {
+        json_t *some = must(json_array());
+        while (json_array_size(some) < API_PAGE_MAX && i < json_array_size(ids))
+            json_array_append(some, json_array_get(ids, i++));
+        json_auto_t *part = must(json_pack("{so}", "ids", some));
+        r = visit_pages(client, part, visit, userdata, error);
+    }
+    return r;
+}
+
+static void print_element(json_t *record, void *userdata) {
+    bool *begun = userdata;
+    CLEANUP(freep) char *text = json_print(record);
+    printf("%s%s", *begun ? ",\n" : "[", text);
+    *begun = true;
+}
+
+int records_print_json(Client *client, json_t *request, Error *error) {
+    bool begun = false;
+    int r = records_visit(client, request, print_element, &begun, error);
+    if (r >= 0)
+        puts(begun ? "]" : "[]");
+    return r;
+}

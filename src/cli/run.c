@@ -1,0 +1,175 @@
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "cli/output.h"
+#include "cli/record.h"
+#include "cli/submission.h"
+
+#define EXIT_CANNOT_START 126
+#define EXIT_NOT_FOUND 127
+
+typedef struct Run {
+    Client *client;
+    json_t *by_id, *by_ids; /* the two ways in which a request names the job */
+    sigset_t signals;
+    int signal_fd;
+    int interrupted_by; /* the last signal that asked the job to end */
+} Run;
+
+static void run_clear(Run *run) {
+    json_decref(run->by_id);
+    json_decref(run->by_ids);
+    closep(&run->signal_fd);
+}
+
+static int catch_signals(Run *run, Error *error) {
+    static const int caught[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
+    sigemptyset(&run->signals);
+    for (size_t i = 0; i < COUNT_OF(caught); i++)
+        sigaddset(&run->signals, caught[i]);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN) /* under nohup */
+        sigdelset(&run->signals, SIGHUP);
+
+    sigprocmask(SIG_BLOCK, &run->signals, NULL);
+    run->signal_fd = signalfd(-1, &run->signals, SFD_CLOEXEC);
+    return run->signal_fd < 0 ? error_errno(error, -errno, "cannot catch signals") : 0;
+}
+
+/* Ctrl-Z. The job is paused too, or it would go on reading what is typed to the shell. */
+static int suspend(Run *run, Error *error) {
+    int r = client_call(run->client, "Pause", run->by_ids, NULL, error);
+    if (r < 0)
+        return r;
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    raise(SIGTSTP);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    return client_call(run->client, "Resume", run->by_ids, NULL, error);
+}
+
+static int forward_signal(Run *run, Error *error) {
+    struct signalfd_siginfo info;
+    if (read(run->signal_fd, &info, sizeof(info)) < 0)
+        return error_errno(error, -errno, "cannot read a signal");
+    int number = (int)info.ssi_signo;
+    if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM)
+        run->interrupted_by = number;
+
+    json_auto_t *request = must(json_copy(run->by_id));
+    json_object_set_new(request, "signal", json_integer(number));
+    int r =
+        number == SIGTSTP ? suspend(run, error) : client_call(run->client, "Signal", request, NULL, error);
+    /* A refusal means that the job has just ended, or has not begun. */
+    return r == -EREMOTEIO ? 0 : r;
+}
+
+static int await_end(Run *run, json_t **ret, Error *error) {
+    int r = client_send(run->client, "Wait", run->by_ids, error);
+    while (r >= 0 && (r = client_receive(run->client, run->signal_fd, ret, error)) == -EINTR)
+        r = forward_signal(run, error);
+    return r;
+}
+
+static int reattach(Run *run, Error *error) {
+    /* With nobody to forward them to, signals act on this process. */
+    sigprocmask(SIG_UNBLOCK, &run->signals, NULL);
+    int r = client_reconnect(run->client, error);
+    sigprocmask(SIG_BLOCK, &run->signals, NULL);
+    if (r < 0)
+        return r;
+    CLEANUP(freep) char *request = json_print(run->by_id);
+    return client_call_with(run->client, "Attach", NULL, error, "shhh", request, STDIN_FILENO, STDOUT_FILENO,
+                            STDERR_FILENO);
+}
+
+static int follow(Run *run, json_t **ret, Error *error) {
+    int r = await_end(run, ret, error);
+    while (r == -ECONNRESET) {
+        r = reattach(run, error);
+        if (r >= 0)
+            r = await_end(run, ret, error);
+    }
+    return r;
+}
+
+/* A job that ended by its own choice, or by the caller's, needs no comment. */
+static bool needs_explaining(const Run *run, const json_t *outcome) {
+    int64_t code = record_integer(outcome, "exit_code"), signal = record_integer(outcome, "signal");
+    if (run->interrupted_by > 0 || signal == SIGPIPE)
+        return false;
+    return record_state(outcome) != JOB_FAILED || code == 0 || code == EXIT_CANNOT_START ||
+           code == EXIT_NOT_FOUND;
+}
+
+static int print_record(Run *run, Error *error) {
+    json_auto_t *record = NULL;
+    int r = client_call_patiently(run->client, "Show", run->by_id, &record, error);
+    if (r < 0)
+        return r;
+    record_add_user(record);
+    CLEANUP(freep) char *text = json_print(record);
+    fprintf(stderr, "%s\n", text);
+    return 0;
+}
+
+static int conclude(Run *run, const json_t *summary, bool json) {
+    json_t *outcome = json_array_get(json_object_get(summary, "failures"), 0);
+    Error error;
+    if (json && print_record(run, &error) < 0)
+        complain("%s", error.message);
+    if (!outcome)
+        return record_integer(summary, "unsuccessful") > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (!json && needs_explaining(run, outcome))
+        record_complain(outcome);
+    /* The agent cancels a job that cannot take the signal; to the caller, the signal ended it. */
+    if (run->interrupted_by > 0 && record_state(outcome) == JOB_CANCELLED)
+        json_object_set_new(outcome, "signal", json_integer(run->interrupted_by));
+    return record_exit_status(outcome);
+}
+
+static const char *unfit_option(const Spec *spec) {
+    if (spec->retries > 0)
+        return "--retries";
+    if (spec->key)
+        return "--key";
+    return spec->preempt == PREEMPT_REQUEUE ? "--preempt requeue" : NULL;
+}
+
+static int run_job(Invocation *invocation) {
+    const char *unfit = unfit_option(&invocation->spec);
+    if (unfit)
+        return refuse("run cannot take %s, since its job starts once, with this command's input and output; "
+                      "use `nigh submit`",
+                      unfit);
+    CLEANUP(freep) char *line = NULL;
+    Error error;
+    if (submission_line(invocation, &line, &error) < 0)
+        return refuse("%s", error.message);
+
+    CLEANUP(run_clear) Run run = {.client = &invocation->client, .signal_fd = -1};
+    json_auto_t *ids = NULL, *summary = NULL;
+    /* Signals are caught first, since the job may be running before its id arrives. */
+    if (catch_signals(&run, &error) < 0 || submission_send(invocation, line, true, &ids, &error) < 0)
+        return fail(&error);
+    run.by_id = must(json_pack("{sO}", "id", json_array_get(ids, 0)));
+    run.by_ids = must(json_pack("{sO}", "ids", ids));
+    if (follow(&run, &summary, &error) < 0)
+        return fail(&error);
+    return conclude(&run, summary, invocation->json);
+}
+
+const Command run_command = {
+    .name = "run",
+    .arguments = "[OPTION...] -- COMMAND [ARG...]",
+    .summary = "Run a job here, with this input, output and exit status",
+    .details = "The job waits its turn like any other, gets this command's signals, and is\n"
+               "cancelled if this command dies. It has no controlling terminal. It cannot take\n"
+               "--retries, --key or --preempt requeue. --json prints its record on stderr.\n",
+    .examples = "nigh run --cpus 2 -- make -j2\n"
+                "tar c src | nigh run --priority -5 -- xz >src.tar.xz\n",
+    .takes_job = true,
+    .run = run_job,
+};

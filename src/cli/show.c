@@ -1,0 +1,152 @@
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+
+typedef enum Shape {
+    SHAPE_TEXT,
+    SHAPE_COMMAND,
+    SHAPE_NUMBER,
+    SHAPE_NONZERO,
+    SHAPE_SIGNAL,
+    SHAPE_FLAG,
+    SHAPE_IDS,
+    SHAPE_MOMENT,
+    SHAPE_DURATION,
+    SHAPE_SIZE,
+} Shape;
+
+typedef struct Fact {
+    const char *label, *key;
+    Shape shape;
+} Fact;
+
+static const Fact job_facts[] = {
+    {"Job", "id", SHAPE_NUMBER},
+    {"State", "state"},
+    {"Reason", "reason"},
+    {"Exit code", "exit_code", SHAPE_NUMBER},
+    {"Signal", "signal", SHAPE_SIGNAL},
+    {"Paused", "paused", SHAPE_FLAG},
+    {"Command", "argv", SHAPE_COMMAND},
+    {"Directory", "chdir"},
+    {"User", "user"},
+    {"Name", "name"},
+    {"Kind", "kind"},
+    {"Key", "key"},
+    {"For", "for"},
+    {"Proximity", "proximity"},
+    {"Weight", "weight", SHAPE_NUMBER},
+    {"Priority", "priority", SHAPE_NONZERO},
+    {"CPUs", "cpus", SHAPE_NUMBER},
+    {"Memory limit", "memory_bytes", SHAPE_SIZE},
+    {"Estimate", "estimate_s", SHAPE_DURATION},
+    {"Timeout", "timeout_s", SHAPE_DURATION},
+    {"Retries", "retries", SHAPE_NONZERO},
+    {"After", "after", SHAPE_IDS},
+    {"After any", "after_any", SHAPE_IDS},
+    {"Must finish", "must_finish", SHAPE_FLAG},
+    {"Preempt", "preempt"},
+    {"Attempt", "attempt", SHAPE_NONZERO},
+    {"PID", "pid", SHAPE_NUMBER},
+    {"Cgroup", "cgroup"},
+    {"Submitted", "submitted_at", SHAPE_MOMENT},
+    {"Started", "started_at", SHAPE_MOMENT},
+    {"Ended", "ended_at", SHAPE_MOMENT},
+    {"Run time", "run_s", SHAPE_DURATION},
+    {"Frozen time", "frozen_s", SHAPE_DURATION},
+};
+
+static const Fact usage_facts[] = {
+    {"CPU time", "cpu_s", SHAPE_DURATION},
+    {"CPU wait", "wait_s", SHAPE_DURATION},
+    {"Peak memory", "memory_peak_bytes", SHAPE_SIZE},
+    {"Disk I/O", "io_bytes", SHAPE_SIZE},
+    {"Received", "net_rx_bytes", SHAPE_SIZE},
+    {"Sent", "net_tx_bytes", SHAPE_SIZE},
+    {"Measured by", "source"},
+};
+
+static char *local_moment(const char *timestamp) {
+    struct tm parts = {};
+    char text[64];
+    if (!timestamp || !strptime(timestamp, "%Y-%m-%dT%T", &parts))
+        return NULL;
+    strftime(text, sizeof(text), "%F %T %Z", localtime_r(&(time_t){timegm(&parts)}, &parts));
+    return string_copy(text);
+}
+
+static char *joined_ids(const json_t *ids) {
+    if (json_array_size(ids) == 0)
+        return NULL;
+    CLEANUP(freep) char *list = json_print(ids);
+    return must(strndup(list + 1, strlen(list) - 2));
+}
+
+/* NULL if there is nothing to say. */
+static char *fact_text(const Fact *fact, const json_t *object) {
+    const json_t *value = json_object_get(object, fact->key);
+    if (!value || json_is_null(value))
+        return NULL;
+    int64_t number = json_integer_value(value);
+    char *bytes = NULL;
+    switch (fact->shape) {
+    case SHAPE_TEXT:
+        json_get_bytes(object, fact->key, &bytes, &(Error){});
+        return bytes;
+    case SHAPE_COMMAND:
+        return record_command(object);
+    case SHAPE_NUMBER:
+    case SHAPE_NONZERO:
+        return number != 0 || fact->shape == SHAPE_NUMBER ? json_print(value) : NULL;
+    case SHAPE_SIGNAL:
+        return string_format("%" PRId64 " (%s)", number, strsignal((int)number));
+    case SHAPE_FLAG:
+        return string_copy(json_is_true(value) ? "yes" : NULL);
+    case SHAPE_IDS:
+        return joined_ids(value);
+    case SHAPE_MOMENT:
+        return local_moment(json_string_value(value));
+    case SHAPE_DURATION:
+        return string_copy(record_duration(object, fact->key).text);
+    case SHAPE_SIZE:
+        return string_copy(record_size(object, fact->key).text);
+    }
+    return NULL;
+}
+
+static void print_facts(const Fact *facts, size_t count, const json_t *object) {
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(freep) char *text = fact_text(&facts[i], object);
+        output_fact(facts[i].label, text);
+    }
+}
+
+static int show(Invocation *invocation) {
+    json_auto_t *request = NULL, *record = NULL;
+    Error error;
+    if (invocation_id_request(invocation, &request, &error) < 0)
+        return refuse("%s", error.message);
+    if (client_call(&invocation->client, "Show", request, &record, &error) < 0)
+        return fail(&error);
+    record_add_user(record);
+    if (invocation->json) {
+        output_json(record);
+    } else {
+        print_facts(job_facts, COUNT_OF(job_facts), record);
+        print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
+    }
+    return EXIT_SUCCESS;
+}
+
+const Command show_command = {
+    .name = "show",
+    .arguments = "ID",
+    .summary = "Show a job's state, settings and measured usage",
+    .examples = "nigh show 7\n"
+                "nigh show 7 --json | jq .usage.cpu_s\n",
+    .min_words = 1,
+    .max_words = 1,
+    .run = show,
+};

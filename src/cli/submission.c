@@ -1,0 +1,45 @@
+#include "cli/submission.h"
+
+#include <sys/stat.h>
+
+#include "format/batchfile.h"
+#include "format/origin.h"
+
+int submission_line(const Invocation *invocation, char **ret, Error *error) {
+    if (invocation->spec.argv.count == 0)
+        return error_set(error, EINVAL, "no command to run; usage: nigh %s %s", invocation->command->name,
+                         invocation->command->arguments);
+    int r = spec_check(&invocation->spec, error);
+    return r < 0 ? r : batchfile_line(&invocation->spec, ret, error);
+}
+
+static int describe_origin(const Spec *spec, char **ret, Error *error) {
+    CLEANUP(origin_clear) Origin origin = {.directory = getcwd(NULL, 0)};
+    if (!origin.directory && !(spec->chdir && spec->chdir[0] == '/'))
+        return error_errno(error, -errno, "cannot find the current directory (give --chdir an absolute one)");
+    origin.umask = umask(0);
+    umask(origin.umask);
+    for (char **variable = environ; *variable; variable++)
+        if (variable_check(*variable, error) >= 0)
+            strv_push(&origin.environment, *variable);
+    json_auto_t *object = origin_to_json(&origin);
+    *ret = json_print(object);
+    return 0;
+}
+
+int submission_send(Invocation *invocation, const char *lines, bool attached, json_t **ret_ids,
+                    Error *error) {
+    CLEANUP(freep) char *origin = NULL;
+    int r = describe_origin(&invocation->spec, &origin, error);
+    if (r < 0)
+        return r;
+    json_auto_t *reply = NULL;
+    r = client_call_with(&invocation->client, attached ? "Run" : "Submit", &reply, error,
+                         attached ? "sshhh" : "ss", lines, origin, STDIN_FILENO, STDOUT_FILENO,
+                         STDERR_FILENO);
+    if (r == -ECONNRESET)
+        return error_prefix(error, r, "see `nigh list` for whether this was accepted");
+    if (r >= 0)
+        *ret_ids = json_incref(json_object_get(reply, "ids"));
+    return r;
+}

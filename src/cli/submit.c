@@ -1,0 +1,85 @@
+#include "cli/output.h"
+#include "cli/submission.h"
+#include "format/batchfile.h"
+
+static int print_ids(const Invocation *invocation, json_t *ids, bool batch) {
+    if (invocation->json) {
+        json_auto_t *result =
+            must(json_pack("{sO}", batch ? "ids" : "id", batch ? ids : json_array_get(ids, 0)));
+        output_json(result);
+    } else {
+        for (size_t i = 0; i < json_array_size(ids); i++)
+            printf("%lld\n", json_integer_value(json_array_get(ids, i)));
+    }
+    Error error;
+    if (output_flush(&error) >= 0)
+        return EXIT_SUCCESS;
+    complain("%s; %s %lld was accepted all the same", error.message, batch ? "the batch from job" : "job",
+             json_integer_value(json_array_get(ids, 0)));
+    return EXIT_FAILURE;
+}
+
+static int read_batch(const char *path, const Spec *defaults, char **ret, Error *error) {
+    CLEANUP(fclosep) FILE *opened = NULL;
+    if (!streq(path, "-") && !(opened = fopen(path, "re")))
+        return error_set(error, EIO, "%s", strerror(errno));
+    /* Only the pages that get filled take memory. The extra byte shows that a batch is too large. */
+    CLEANUP(freep) char *text = must(malloc(BATCH_BYTES_MAX + 1));
+    FILE *file = opened ?: stdin;
+    size_t size = fread(text, 1, BATCH_BYTES_MAX + 1, file);
+    if (ferror(file))
+        return error_set(error, EIO, "%s", strerror(errno));
+    return batchfile_convert(text, size, defaults, ret, error);
+}
+
+static int submit_batch(Invocation *invocation, const char *path) {
+    if (invocation->spec.argv.count > 0)
+        return refuse("--batch takes its commands from the file, but \"%s\" follows it",
+                      invocation->spec.argv.items[0]);
+    if (invocation->spec.key)
+        return refuse("--key would make one job of a whole batch; give each line a \"key\" of its own");
+
+    const char *name = streq(path, "-") ? "standard input" : path;
+    CLEANUP(freep) char *lines = NULL;
+    json_auto_t *ids = NULL;
+    Error error;
+    int count = read_batch(path, &invocation->spec, &lines, &error);
+    if (count == 0) {
+        complain("%s has no jobs", name);
+        ids = must(json_array());
+    }
+    int r = count > 0 ? submission_send(invocation, lines, false, &ids, &error) : count;
+    if (count < 0 || r == -EREMOTEIO)
+        error_prefix(&error, r, "%s", name);
+    return r < 0 ? fail(&error) : print_ids(invocation, ids, true);
+}
+
+static int submit(Invocation *invocation) {
+    const char *batch = invocation_option(invocation, "batch");
+    if (batch)
+        return submit_batch(invocation, batch);
+    CLEANUP(freep) char *line = NULL;
+    json_auto_t *ids = NULL;
+    Error error;
+    if (submission_line(invocation, &line, &error) < 0)
+        return refuse("%s", error.message);
+    if (submission_send(invocation, line, false, &ids, &error) < 0)
+        return fail(&error);
+    return print_ids(invocation, ids, false);
+}
+
+const Command submit_command = {
+    .name = "submit",
+    .arguments = "[OPTION...] -- COMMAND [ARG...]",
+    .summary = "Queue a job, and print its id",
+    .details = "It runs as you, with your environment and directory, and with no shell.\n"
+               "A batch has one JSON object a line, whose keys are \"argv\" and the options\n"
+               "below. Options given with --batch are defaults for its lines.\n",
+    .options = {{"batch", "FILE", "queue all the jobs in FILE (- for stdin), or none"}},
+    .examples = "nigh submit -- gzip -k big.log\n"
+                "nigh submit --for alice --timeout 10m -- make report.pdf\n"
+                "nigh submit --after 7 -- sh -c 'sort names | uniq -c'\n"
+                "echo '{\"argv\": [\"gzip\", \"a\"], \"for\": \"bob\"}' | nigh submit --batch -\n",
+    .takes_job = true,
+    .run = submit,
+};

@@ -1,0 +1,77 @@
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+
+static void name_failures(const json_t *summary) {
+    const json_t *failures = json_object_get(summary, "failures");
+    for (size_t i = 0; i < json_array_size(failures); i++)
+        record_complain(json_array_get(failures, i));
+    int64_t unsuccessful = record_integer(summary, "unsuccessful");
+    if (unsuccessful > (int64_t)json_array_size(failures))
+        complain("in all, %" PRId64 " of %" PRId64 " jobs did not succeed; see `nigh list`", unsuccessful,
+                 record_integer(summary, "count"));
+}
+
+/* `selection` is a request to List for the jobs that the summary covers. */
+static int report(Invocation *invocation, const json_t *summary, json_t *selection, Error *error) {
+    if (!invocation->json) {
+        name_failures(summary);
+        return 0;
+    }
+    int r = records_print_json(&invocation->client, selection, error);
+    return r < 0 ? r : output_flush(error);
+}
+
+static int overall_status(const json_t *summary) {
+    return record_integer(summary, "unsuccessful") > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int wait_for_all(Invocation *invocation) {
+    json_auto_t *request = must(json_pack("{sb}", "all", true)), *summary = NULL;
+    Error error;
+    if (client_call_patiently(&invocation->client, "Wait", request, &summary, &error) < 0)
+        return fail(&error);
+
+    json_int_t after = record_integer(summary, "after"), through = record_integer(summary, "through");
+    json_auto_t *span = must(json_pack("{sI sI sb}", "after", after, "through", through, "mine", true));
+    json_auto_t *mark = must(json_pack("{sI}", "through", through));
+    /* Marked last, so that a wait that is cut short hides no failure from the next. */
+    if (report(invocation, summary, span, &error) < 0 ||
+        client_call_patiently(&invocation->client, "MarkWaited", mark, NULL, &error) < 0)
+        return fail(&error);
+    return overall_status(summary);
+}
+
+static int wait_for_jobs(Invocation *invocation) {
+    bool all = invocation_option(invocation, "all");
+    if (all == (invocation->words.count > 0))
+        return refuse("wait takes either job ids or --all");
+    if (all)
+        return wait_for_all(invocation);
+
+    json_auto_t *ids = NULL, *summary = NULL;
+    Error error;
+    if (invocation_ids(invocation, &ids, &error) < 0)
+        return refuse("%s", error.message);
+    json_auto_t *request = must(json_pack("{sO}", "ids", ids));
+    if (client_call_patiently(&invocation->client, "Wait", request, &summary, &error) < 0 ||
+        report(invocation, summary, request, &error) < 0)
+        return fail(&error);
+    const json_t *failure = json_array_get(json_object_get(summary, "failures"), 0);
+    return failure && json_array_size(ids) == 1 ? record_exit_status(failure) : overall_status(summary);
+}
+
+const Command wait_command = {
+    .name = "wait",
+    .arguments = "ID... | --all",
+    .summary = "Wait until jobs have ended",
+    .details = "For one job the exit status is the job's own. For several it is 0 only if all\n"
+               "are done, and the others are named on stderr.\n",
+    .options = {{"all", NULL, "your jobs since your last `wait --all`", 'a'}},
+    .examples = "nigh wait 7 && echo ready\n"
+                "nigh wait --all --json | jq '.[].usage.cpu_s'\n",
+    .max_words = WORDS_ANY,
+    .run = wait_for_jobs,
+};

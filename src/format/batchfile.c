@@ -1,0 +1,88 @@
+#include "format/batchfile.h"
+
+#include "format/units.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+typedef struct Line {
+    const char *start, *end;
+} Line;
+
+int batchfile_line(const Spec *spec, char **ret, Error *error) {
+    json_auto_t *object = spec_to_json(spec);
+    CLEANUP(freep) char *line = json_print(object);
+    if (strlen(line) > SPEC_LINE_MAX)
+        return error_set(error, E2BIG, "a job cannot be larger than %s", format_size(SPEC_LINE_MAX).text);
+    *ret = TAKE(line);
+    return 0;
+}
+
+/* Takes a line off the front of the text. It may end in LF, CRLF or CR. */
+static Line take_line(Line *text) {
+    Line line = {text->start, text->start};
+    while (line.end < text->end && *line.end != '\n' && *line.end != '\r')
+        line.end++;
+    bool crlf = text->end - line.end >= 2 && line.end[0] == '\r' && line.end[1] == '\n';
+    text->start = line.end + (line.end < text->end) + crlf;
+
+    /* On any line, since files get joined with cat. */
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if ((size_t)(line.end - line.start) >= mark && memcmp(line.start, BYTE_ORDER_MARK, mark) == 0)
+        line.start += mark;
+    while (line.end > line.start && (line.end[-1] == ' ' || line.end[-1] == '\t'))
+        line.end--;
+    return line;
+}
+
+static int convert_line(Line line, const Spec *defaults, FILE *out, Error *error) {
+    size_t size = (size_t)(line.end - line.start);
+    if (memchr(line.start, '\0', size))
+        return error_set(error, EINVAL, "has NUL bytes, as UTF-16 does; save the batch as UTF-8");
+    if (line.start[strspn(line.start, " \t")] != '{' || line.end[-1] != '}') {
+        CLEANUP(freep) char *text = must(strndup(line.start, size));
+        return error_set(error, EINVAL,
+                         "each line must be one whole JSON object, such as {\"argv\": [\"gzip\", \"a\"]}, "
+                         "and this one is: %s",
+                         format_excerpt(text).text);
+    }
+    CLEANUP(spec_clear) Spec spec = spec_copy(defaults);
+    CLEANUP(freep) char *converted = NULL;
+    if (spec_parse(&spec, line.start, size, error) < 0 || batchfile_line(&spec, &converted, error) < 0)
+        return -EINVAL;
+    fputs(converted, out);
+    return 0;
+}
+
+static int refuse_size(Error *error) {
+    return error_set(error, E2BIG, "a batch cannot have more than %d jobs or %s, options included; split it",
+                     BATCH_JOBS_MAX, format_size(BATCH_BYTES_MAX).text);
+}
+
+static int convert_lines(Line text, const Spec *defaults, FILE *out, Error *error) {
+    int jobs = 0;
+    for (size_t number = 1; text.start < text.end; number++) {
+        Line line = take_line(&text);
+        if (line.start < line.end) {
+            if (convert_line(line, defaults, out, error) < 0)
+                return error_prefix(error, -EINVAL, "line %zu", number);
+            jobs++;
+        }
+        fputc('\n', out);
+        if (jobs > BATCH_JOBS_MAX || (size_t)ftell(out) > BATCH_BYTES_MAX)
+            return refuse_size(error);
+    }
+    return jobs;
+}
+
+int batchfile_convert(const char *text, size_t size, const Spec *defaults, char **ret, Error *error) {
+    if (size > BATCH_BYTES_MAX)
+        return refuse_size(error);
+    CLEANUP(freep) char *converted = NULL;
+    size_t converted_size;
+    FILE *out = must(open_memstream(&converted, &converted_size));
+    int r = convert_lines((Line){text, text + size}, defaults, out, error);
+    fclose(out);
+    if (r >= 0)
+        *ret = must(TAKE(converted));
+    return r;
+}
