@@ -1,6 +1,7 @@
 /* One start of a job: what the keeper is asked for, and what it reports at the end. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/strv.h"
@@ -50,3 +51,15 @@ typedef struct AttemptEnd {
     usec_t ended_at;    /* CLOCK_MONOTONIC */
     Usage usage;
 } AttemptEnd;
+
+/* By job, then by number. It takes two AttemptId pointers, as qsort() and tsearch() pass them. */
+int attempt_id_compare(const void *a, const void *b);
+
+/* "JOB.NUMBER", the name of its cgroup. */
+typedef struct AttemptName {
+    char text[32];
+} AttemptName;
+
+AttemptName attempt_name(AttemptId id);
+/* Takes only what attempt_name() makes. */
+int attempt_name_parse(const char *text, AttemptId *ret);

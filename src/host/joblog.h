@@ -20,3 +20,14 @@ int joblog_read(int logs_fd, JobId job, uint64_t offset, void *buffer, size_t ca
 /* What it takes on disk; 0 if there is none. */
 int64_t joblog_size(int logs_fd, JobId job);
 void joblog_remove(int logs_fd, JobId job);
+
+/* The offset that follows its last byte; 0 if there is no log. */
+uint64_t joblog_length(int logs_fd, JobId job);
+
+/* A log has one writer at a time. One that has been cut keeps the cap that it had then. */
+typedef struct JoblogWriter JoblogWriter;
+
+int joblog_writer_open(int logs_fd, JobId job, int64_t max_bytes, JoblogWriter **ret);
+void joblog_writer_free(JoblogWriter *writer);
+/* After a failure the log is still sound, but lacks some of these bytes, and offsets do not count them. */
+int joblog_write(JoblogWriter *writer, const void *data, size_t size);

@@ -1,0 +1,211 @@
+/* Counts each job's CPU time, run-queue wait, block I/O and network payload. The scheduler's hooks run for
+ * every task on the host, so they turn others away first, and allocate nothing. */
+#include <linux/bpf.h>
+#include <linux/in.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "kernel.h"
+#include "usage_map.h"
+
+#define MAX_WAITING_TASKS 16384
+#define PACKET_PASS 1
+
+/* The kernel lets only GPL-compatible programs read its structures. */
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* How far below the real root the jobs' cgroups lie. */
+int job_level;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, USAGE_MAX_JOBS);
+    __type(key, __u64);
+    __type(value, struct job_counters);
+} jobs SEC(".maps");
+
+/* When each of the jobs' tasks that is waiting for a CPU began to. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_WAITING_TASKS);
+    __type(key, int);
+    __type(value, __u64);
+} waiting SEC(".maps");
+
+/* A job's task on a CPU. It names the job, so that a turn ends where it began even if the task is moved. */
+struct turn {
+    __u64 job;
+    __u64 began_usec;
+    __u64 runtime_usec;
+    int pid;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct turn);
+} turns SEC(".maps");
+
+/* The id of the cgroup's ancestor at the jobs' level, or 0. */
+static __always_inline __u64 job_id(struct cgroup *cgroup) {
+    int level = cgroup->level;
+    if (level < job_level)
+        return 0;
+    if (level == job_level)
+        return cgroup->kn->id;
+
+    struct cgroup___before_6_1 *old = (void *)cgroup;
+    __u64 index = job_level * sizeof(__u64);
+    if (bpf_core_field_exists(old->ancestor_ids)) {
+        __u64 id = 0;
+        bpf_probe_read_kernel(&id, sizeof(id),
+                              (char *)old + bpf_core_field_offset(old->ancestor_ids) + index);
+        return id;
+    }
+    struct cgroup *ancestor = NULL;
+    bpf_probe_read_kernel(&ancestor, sizeof(void *),
+                          (char *)cgroup + bpf_core_field_offset(cgroup->ancestors) + index);
+    return BPF_CORE_READ(ancestor, kn, id);
+}
+
+static __always_inline struct job_counters *counters_of(__u64 job) {
+    return job ? bpf_map_lookup_elem(&jobs, &job) : NULL;
+}
+
+static __always_inline void begin_wait(struct job_counters *counters, int pid) {
+    __u64 now = bpf_ktime_get_ns();
+    if (bpf_map_update_elem(&waiting, &pid, &now, BPF_ANY) != 0)
+        __sync_fetch_and_add(&counters->lost_waits, 1);
+}
+
+static __always_inline void end_turn(struct turn *turn, struct task_struct *task, bool runnable) {
+    struct job_counters *counters = counters_of(turn->job);
+    int pid = task->pid;
+    turn->job = 0;
+    /* A task that was woken while still on its CPU has an entry that nothing else would remove. */
+    if (!counters || !runnable)
+        bpf_map_delete_elem(&waiting, &pid);
+    if (!counters)
+        return;
+
+    /* The scheduler's own clock leaves out what a hypervisor stole. The pid changes when a thread execs. */
+    __u64 ended_usec = pid == turn->pid
+                           ? turn->began_usec + task->se.sum_exec_runtime / 1000 - turn->runtime_usec
+                           : bpf_ktime_get_ns() / 1000;
+    __sync_fetch_and_add(&counters->cpu, (ended_usec << USAGE_RUNNING_BITS) - 1);
+    if (runnable)
+        begin_wait(counters, pid);
+}
+
+static __always_inline void begin_turn(struct turn *turn, struct task_struct *task) {
+    __u64 job = job_id(task->cgroups->dfl_cgrp);
+    struct job_counters *counters = counters_of(job);
+    if (!counters)
+        return;
+
+    __u64 now = bpf_ktime_get_ns();
+    int pid = task->pid;
+    *turn = (struct turn){job, now / 1000, task->se.sum_exec_runtime / 1000, pid};
+    __sync_fetch_and_add(&counters->cpu, 1 - (turn->began_usec << USAGE_RUNNING_BITS));
+
+    __u64 *since = bpf_map_lookup_elem(&waiting, &pid);
+    if (!since)
+        return;
+    if (now > *since)
+        __sync_fetch_and_add(&counters->wait_nsec, now - *since);
+    bpf_map_delete_elem(&waiting, &pid);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_struct *next) {
+    __u32 zero = 0;
+    struct turn *turn = bpf_map_lookup_elem(&turns, &zero);
+    if (!turn)
+        return 0;
+    if (turn->job)
+        end_turn(turn, previous, preempt || previous->__state == TASK_RUNNING);
+    begin_turn(turn, next);
+    return 0;
+}
+
+static __always_inline int wake(struct task_struct *task) {
+    struct job_counters *counters = counters_of(job_id(task->cgroups->dfl_cgrp));
+    if (counters)
+        begin_wait(counters, task->pid);
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(on_wakeup, struct task_struct *task) {
+    return wake(task);
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(on_new_task, struct task_struct *task) {
+    return wake(task);
+}
+
+/* Kernel threads do the writeback. With the v2 io controller, the request still names whose it is. */
+static __always_inline struct job_counters *bio_owner(struct bio *bio) {
+    if (!bpf_core_field_exists(bio->bi_blkg) || !bio->bi_blkg)
+        return NULL;
+    struct cgroup *cgroup = bio->bi_blkg->blkcg->css.cgroup;
+    return cgroup->root->hierarchy_id == 0 ? counters_of(job_id(cgroup)) : NULL;
+}
+
+SEC("tp_btf/block_bio_queue")
+int BPF_PROG(on_bio, struct bio *bio) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    unsigned int operation = bio->bi_opf & REQ_OP_MASK;
+    /* With a bio_list, a stacked device is passing on a request that has been counted. */
+    if ((operation != REQ_OP_READ && operation != REQ_OP_WRITE) || task->bio_list)
+        return 0;
+    struct job_counters *counters = bio_owner(bio) ?: counters_of(job_id(task->cgroups->dfl_cgrp));
+    if (counters)
+        __sync_fetch_and_add(&counters->io_bytes, bio->bi_iter.bi_size);
+    return 0;
+}
+
+/* Without IP, TCP and UDP headers, so that the count is what the job's own reads and writes add up to. */
+static __always_inline __u32 payload_bytes(struct __sk_buff *packet) {
+    __u8 ip[10];
+    if (bpf_skb_load_bytes(packet, 0, ip, sizeof(ip)) != 0)
+        return 0;
+    bool version_4 = ip[0] >> 4 == 4;
+    __u32 headers = version_4 ? (ip[0] & 0xf) * 4 : 40;
+    __u8 protocol = version_4 ? ip[9] : ip[6];
+
+    __u8 data_offset = 0;
+    if (protocol == IPPROTO_UDP)
+        headers += 8;
+    else if (protocol == IPPROTO_TCP && bpf_skb_load_bytes(packet, headers + 12, &data_offset, 1) == 0)
+        headers += (data_offset >> 4) * 4;
+    return packet->len > headers ? packet->len - headers : 0;
+}
+
+SEC("cgroup_skb/ingress")
+int on_receive(struct __sk_buff *packet) {
+    struct job_counters *counters = counters_of(bpf_skb_ancestor_cgroup_id(packet, job_level));
+    if (counters)
+        __sync_fetch_and_add(&counters->net_rx_bytes, payload_bytes(packet));
+    return PACKET_PASS;
+}
+
+SEC("cgroup_skb/egress")
+int on_send(struct __sk_buff *packet) {
+    struct job_counters *counters = counters_of(bpf_skb_ancestor_cgroup_id(packet, job_level));
+    if (counters)
+        __sync_fetch_and_add(&counters->net_tx_bytes, payload_bytes(packet));
+    return PACKET_PASS;
+}
+
+/* Never attached. The loader runs it once, since a cgroup namespace hides the real root from paths. */
+SEC("raw_tp")
+int caller_level(void *context) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    return task->cgroups->dfl_cgrp->level;
+}

@@ -1,0 +1,25 @@
+/* What the probes and their readers share: a hash map from a job's cgroup id to its counters. The keeper adds
+ * and removes entries, and the probes only count in those that exist. */
+#pragma once
+
+#include <linux/types.h>
+
+/* A new agent may read an old keeper's map. A new counter takes a spare field; any other change takes a new
+ * number. */
+#define USAGE_LAYOUT 1
+
+#define USAGE_MAX_JOBS 8192
+#define USAGE_RUNNING_BITS 14
+
+struct job_counters {
+    /* One word, so that a reader sees both parts at one instant. The low bits count the tasks that are on a
+     * CPU. The rest is the microseconds of finished turns, less the CLOCK_MONOTONIC time at which each
+     * unfinished turn began. */
+    __u64 cpu;
+    __u64 wait_nsec;
+    __u64 lost_waits;
+    __u64 io_bytes;
+    __u64 net_rx_bytes;
+    __u64 net_tx_bytes;
+    __u64 spare[6];
+};

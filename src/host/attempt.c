@@ -1,0 +1,29 @@
+#include "host/attempt.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/memory.h"
+
+int attempt_id_compare(const void *a, const void *b) {
+    const AttemptId *left = a, *right = b;
+    return COMPARE(left->job, right->job) ?: COMPARE(left->number, right->number);
+}
+
+AttemptName attempt_name(AttemptId id) {
+    AttemptName name;
+    snprintf(name.text, sizeof(name.text), "%" PRIu64 ".%" PRIu32, id.job, id.number);
+    return name;
+}
+
+int attempt_name_parse(const char *text, AttemptId *ret) {
+    char *end;
+    AttemptId id = {.job = strtoull(text, &end, 10)};
+    if (*end != '.')
+        return -EINVAL;
+    id.number = (uint32_t)strtoul(end + 1, NULL, 10);
+    if (!streq(text, attempt_name(id).text))
+        return -EINVAL;
+    *ret = id;
+    return 0;
+}

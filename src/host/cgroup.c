@@ -1,0 +1,156 @@
+#include "host/cgroup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/memory.h"
+#include "host/cgroup_private.h"
+#include "host/cgroupfs.h"
+#include "host/probes.h"
+
+static const ControlFile cpu_weight = {HIERARCHY_CPU, "cpu.shares", "cpu.weight"};
+static const ControlFile cpu_idle = {HIERARCHY_CPU, "cpu.idle", "cpu.idle"};
+static const ControlFile memory_now = {HIERARCHY_MEMORY, "memory.usage_in_bytes", "memory.current"};
+static const ControlFile memory_peak = {HIERARCHY_MEMORY, "memory.max_usage_in_bytes", "memory.peak"};
+
+/* A cgroup's file handle is the id by which eBPF knows it. */
+static int read_kernel_id(int folder_fd, const char *name, uint64_t *ret) {
+    CLEANUP(freep) struct file_handle *handle = must(calloc(1, sizeof(*handle) + sizeof(*ret)));
+    handle->handle_bytes = sizeof(*ret);
+    int mount_id;
+    if (name_to_handle_at(folder_fd, name, handle, &mount_id, 0) < 0)
+        return -errno;
+    memcpy(ret, handle->f_handle, sizeof(*ret));
+    return 0;
+}
+
+int cgroup_open(Tree *tree, AttemptId id, Cgroup **ret) {
+    AttemptName name = attempt_name(id);
+    int parent_fd = tree_fd(tree, HIERARCHY_V2);
+    uint64_t kernel_id = 0;
+    int r = tree_map_fd(tree) >= 0 ? read_kernel_id(parent_fd, name.text, &kernel_id) : 0;
+    if (r < 0)
+        return r;
+    int events_fd = cgroupfs_open(parent_fd, name.text, "cgroup.events", O_RDONLY);
+    if (events_fd < 0)
+        return events_fd;
+
+    *ret = NEW(Cgroup);
+    **ret = (Cgroup){.tree = tree,
+                     .name = name,
+                     .path = string_format("%s/%s", tree_info(tree)->path, name.text),
+                     .kernel_id = kernel_id,
+                     .events_fd = events_fd};
+    return 0;
+}
+
+void cgroup_free(Cgroup *cgroup) {
+    if (!cgroup)
+        return;
+    close(cgroup->events_fd);
+    free(cgroup->path);
+    free(cgroup);
+}
+
+const char *cgroup_path(const Cgroup *cgroup) {
+    return cgroup->path;
+}
+
+static int locate(const Cgroup *cgroup, ControlFile file, const char **ret_name) {
+    bool v1 = cgroup_uses_v1(cgroup, file.hierarchy);
+    *ret_name = v1 ? file.v1 : file.v2;
+    return tree_fd(cgroup->tree, v1 ? file.hierarchy : HIERARCHY_V2);
+}
+
+int cgroup_write_control(const Cgroup *cgroup, ControlFile file, int64_t number) {
+    const char *name;
+    int folder_fd = locate(cgroup, file, &name);
+    return cgroupfs_write_number(folder_fd, cgroup->name.text, name, number);
+}
+
+int cgroup_read_control(const Cgroup *cgroup, ControlFile file, const char *key, int64_t *ret) {
+    const char *name;
+    int folder_fd = locate(cgroup, file, &name);
+    return cgroupfs_read_number(folder_fd, cgroup->name.text, name, key, ret);
+}
+
+int cgroup_set_weight(Cgroup *cgroup, uint32_t weight) {
+    if (!tree_info(cgroup->tree)->weights)
+        return -EOPNOTSUPP;
+    /* Before Linux 5.15 there is no cpu.idle, and the least weight is the nearest thing. */
+    int r = weight == WEIGHT_IDLE ? cgroup_write_control(cgroup, cpu_idle, 1) : -ENOENT;
+    if (r != -ENOENT)
+        return r;
+
+    int64_t value = CLAMP(weight, WEIGHT_MIN, WEIGHT_MAX);
+    if (cgroup_uses_v1(cgroup, HIERARCHY_CPU))
+        value = value * 1024 / 100;
+    r = cgroup_write_control(cgroup, cpu_weight, value);
+    if (r != -EINVAL)
+        return r;
+    /* An idle group refuses a weight. */
+    r = cgroup_write_control(cgroup, cpu_idle, 0);
+    return r < 0 ? r : cgroup_write_control(cgroup, cpu_weight, value);
+}
+
+int cgroup_set_frozen(Cgroup *cgroup, bool frozen) {
+    return cgroupfs_write_number(cgroup_parent_fd(cgroup), cgroup->name.text, "cgroup.freeze", frozen);
+}
+
+int cgroup_read_event(const Cgroup *cgroup, const char *key) {
+    char text[256];
+    int64_t value = 0;
+    int r = cgroupfs_read_fd(cgroup->events_fd, text, sizeof(text));
+    if (r >= 0)
+        r = cgroupfs_parse_number(text, key, &value);
+    return r < 0 ? r : value != 0;
+}
+
+int cgroup_is_frozen(Cgroup *cgroup) {
+    return cgroup_read_event(cgroup, "frozen");
+}
+
+int cgroup_events_fd(const Cgroup *cgroup) {
+    return cgroup->events_fd;
+}
+
+/* io.stat has a line for each device: "8:0 rbytes=1 wbytes=2 rios=3 ...". */
+static int64_t read_io_bytes(const Cgroup *cgroup) {
+    CLEANUP(fclosep) FILE *file = cgroupfs_stream(cgroup_parent_fd(cgroup), cgroup->name.text, "io.stat");
+    if (!file)
+        return USAGE_UNKNOWN;
+    int64_t total = 0;
+    for (char word[64]; fscanf(file, "%63s", word) == 1;) {
+        char *number = word;
+        const char *key = strsep(&number, "=");
+        if (number && (streq(key, "rbytes") || streq(key, "wbytes")))
+            total += strtoll(number, NULL, 10);
+    }
+    return total;
+}
+
+static int read_counters(const Cgroup *cgroup, Usage *usage) {
+    usage->source = USAGE_CGROUP;
+    usage->io_bytes = read_io_bytes(cgroup);
+    return cgroupfs_read_number(cgroup_parent_fd(cgroup), cgroup->name.text, "cpu.stat", "usage_usec",
+                                &usage->cpu_usec);
+}
+
+int cgroup_read_usage(Cgroup *cgroup, Usage *ret) {
+    Usage usage = USAGE_EMPTY;
+    cgroup_read_control(cgroup, memory_peak, NULL, &usage.memory_peak_bytes);
+    int map_fd = tree_map_fd(cgroup->tree);
+    int r = map_fd >= 0 ? probes_read_job(map_fd, cgroup->kernel_id, &usage) : -ENOENT;
+    if (r < 0)
+        r = read_counters(cgroup, &usage);
+    if (r < 0)
+        return r;
+    *ret = usage;
+    return 0;
+}
+
+int cgroup_read_memory(Cgroup *cgroup, int64_t *ret_bytes) {
+    if (!tree_info(cgroup->tree)->memory)
+        return -EOPNOTSUPP;
+    return cgroup_read_control(cgroup, memory_now, NULL, ret_bytes);
+}

@@ -1,0 +1,167 @@
+#include "host/cgroup_owner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "host/cgroup_private.h"
+#include "host/cgroupfs.h"
+#include "host/probes.h"
+
+/* pids.max refuses more than the kernel's PID_MAX_LIMIT. */
+#define TASKS_MAX_LIMIT INT64_C(4194304)
+
+static const ControlFile memory_max = {HIERARCHY_MEMORY, "memory.limit_in_bytes", "memory.max"};
+static const ControlFile swap_max = {HIERARCHY_MEMORY, "memory.memsw.limit_in_bytes", "memory.swap.max"};
+static const ControlFile memory_events = {HIERARCHY_MEMORY, "memory.oom_control", "memory.events"};
+static const ControlFile tasks_max = {HIERARCHY_PIDS, "pids.max", "pids.max"};
+
+/* -1 if the cgroup has no group in that hierarchy. */
+static int v1_parent_fd(const Cgroup *cgroup, Hierarchy hierarchy) {
+    return hierarchy == HIERARCHY_PIDS && cgroup->spare_pids ? -1 : tree_fd(cgroup->tree, hierarchy);
+}
+
+static int make_v1_groups(const Cgroup *cgroup) {
+    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_COUNT; hierarchy++) {
+        int parent_fd = v1_parent_fd(cgroup, hierarchy);
+        /* Two controllers may share a mount. */
+        if (parent_fd >= 0 && mkdirat(parent_fd, cgroup->name.text, 0755) < 0 && errno != EEXIST)
+            return -errno;
+    }
+    return 0;
+}
+
+static int limit_memory(const Cgroup *cgroup, int64_t bytes) {
+    int r = cgroup_write_control(cgroup, memory_max, bytes);
+    if (r < 0)
+        return r;
+    /* v1 limits memory and swap together, v2 swap alone. Without swap accounting there is no such file. */
+    r = cgroup_write_control(cgroup, swap_max, cgroup_uses_v1(cgroup, HIERARCHY_MEMORY) ? bytes : 0);
+    return r == -ENOENT ? 0 : r;
+}
+
+static int configure(Cgroup *cgroup, const SpawnRequest *request) {
+    const TreeInfo *info = tree_info(cgroup->tree);
+    cgroup->spare_pids = request->tasks_max <= 0;
+    int r = make_v1_groups(cgroup);
+    if (r >= 0 && info->weights)
+        r = cgroup_set_weight(cgroup, request->weight);
+    if (r >= 0 && info->memory && request->memory_max_bytes > 0)
+        r = limit_memory(cgroup, request->memory_max_bytes);
+    if (r >= 0 && info->tasks && request->tasks_max > 0)
+        r = cgroup_write_control(cgroup, tasks_max, MIN(request->tasks_max, TASKS_MAX_LIMIT));
+    return r;
+}
+
+int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret) {
+    AttemptName name = attempt_name(request->id);
+    int parent_fd = tree_fd(tree, HIERARCHY_V2);
+    if (mkdirat(parent_fd, name.text, 0755) < 0)
+        return -errno;
+
+    Cgroup *cgroup;
+    int r = cgroup_open(tree, request->id, &cgroup);
+    if (r < 0) {
+        cgroupfs_remove(parent_fd, name.text);
+        return r;
+    }
+    r = configure(cgroup, request);
+    if (r < 0) {
+        cgroup_remove(cgroup);
+        cgroup_free(cgroup);
+        return r;
+    }
+    *ret = cgroup;
+    return 0;
+}
+
+int cgroup_start_probing(const Cgroup *cgroup) {
+    return probes_add_job(tree_map_fd(cgroup->tree), cgroup->kernel_id);
+}
+
+int cgroup_open_directory(const Cgroup *cgroup) {
+    return cgroupfs_open(cgroup_parent_fd(cgroup), cgroup->name.text, ".", O_PATH | O_DIRECTORY);
+}
+
+int cgroup_enter_v1(const Cgroup *cgroup) {
+    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_COUNT; hierarchy++) {
+        int parent_fd = v1_parent_fd(cgroup, hierarchy);
+        /* Only "0" in `tasks` spares the kernel a global lock that can take milliseconds. */
+        int r = parent_fd >= 0 ? cgroupfs_write(parent_fd, cgroup->name.text, "tasks", "0") : 0;
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+typedef struct Delivery {
+    const char *path_end;
+    pid_t leader;
+    int signal;
+} Delivery;
+
+/* /proc leaves out the mount point. The last three names, "/nigh-DEV-INO/jobs/ID", are unique on the host. */
+static const char *path_end(const char *path) {
+    const char *end = path + strlen(path);
+    for (int slashes = 0; slashes < 3 && end > path;)
+        slashes += *--end == '/';
+    return end;
+}
+
+static bool is_addressee(const Delivery *delivery, pid_t pid) {
+    /* A leader that has only just been cloned does not have its group yet. */
+    if (delivery->leader > 0 && pid != delivery->leader && getpgid(pid) != delivery->leader)
+        return false;
+    CLEANUP(freep) char *path = cgroupfs_path_of(pid, NULL);
+    const char *found = path ? strstr(path, delivery->path_end) : NULL;
+    if (!found)
+        return false;
+    char next = found[strlen(delivery->path_end)];
+    return next == '\0' || next == '/';
+}
+
+static void signal_members(const char *path, void *userdata) {
+    const Delivery *delivery = userdata;
+    CLEANUP(fclosep) FILE *procs = cgroupfs_stream(AT_FDCWD, path, "cgroup.procs");
+    for (pid_t pid; cgroupfs_next_pid(procs, &pid);) {
+        /* The number may have passed to another process. The check follows the open, so if it passes again
+         * the signal goes to one that is dead. */
+        CLEANUP(closep) int pidfd = pidfd_open(pid, 0);
+        if (pidfd >= 0 && is_addressee(delivery, pid))
+            pidfd_send_signal(pidfd, delivery->signal, NULL, 0);
+    }
+}
+
+void cgroup_signal(const Cgroup *cgroup, pid_t leader, int signal) {
+    Delivery delivery = {path_end(cgroup->path), leader, signal};
+    cgroupfs_walk(cgroup_parent_fd(cgroup), cgroup->name.text, signal_members, &delivery);
+}
+
+int cgroup_kill(const Cgroup *cgroup) {
+    return cgroupfs_write(cgroup_parent_fd(cgroup), cgroup->name.text, "cgroup.kill", "1");
+}
+
+int cgroup_is_populated(const Cgroup *cgroup) {
+    return cgroup_read_event(cgroup, "populated");
+}
+
+bool cgroup_ran_out_of_memory(const Cgroup *cgroup) {
+    int64_t kills = 0;
+    cgroup_read_control(cgroup, memory_events, "oom_kill", &kills);
+    return kills > 0;
+}
+
+int cgroup_remove(const Cgroup *cgroup) {
+    if (tree_map_fd(cgroup->tree) >= 0)
+        probes_remove_job(tree_map_fd(cgroup->tree), cgroup->kernel_id);
+    /* v2 is made first and removed last, so that a successor finds every leftover by looking there. */
+    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_COUNT; hierarchy++) {
+        int parent_fd = v1_parent_fd(cgroup, hierarchy);
+        int r = parent_fd >= 0 ? cgroupfs_remove(parent_fd, cgroup->name.text) : 0;
+        if (r < 0)
+            return r;
+    }
+    return cgroupfs_remove(cgroup_parent_fd(cgroup), cgroup->name.text);
+}

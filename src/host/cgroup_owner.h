@@ -1,0 +1,26 @@
+/* One attempt's cgroup, as the keeper makes, empties and removes it. */
+#pragma once
+
+#include "host/cgroup.h"
+
+/* In every hierarchy, with the request's weight and those of its limits that the tree has controllers for.
+ * A failure leaves nothing behind. */
+int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret);
+/* Has the probes count it, which otherwise the cgroup's counters do. */
+int cgroup_start_probing(const Cgroup *cgroup);
+
+/* A new descriptor of the v2 directory, for clone3(). */
+int cgroup_open_directory(const Cgroup *cgroup);
+/* Moves the caller, which has one thread, into the v1 groups. */
+int cgroup_enter_v1(const Cgroup *cgroup);
+
+/* To its processes and those of nested cgroups: all of them, or with a leader only that one's group. */
+void cgroup_signal(const Cgroup *cgroup, pid_t leader, int signal);
+/* Frozen processes die too. */
+int cgroup_kill(const Cgroup *cgroup);
+/* 1 if it or a nested cgroup has a process, 0 if not. */
+int cgroup_is_populated(const Cgroup *cgroup);
+bool cgroup_ran_out_of_memory(const Cgroup *cgroup);
+
+/* With its nested cgroups and its entry in the probes' map. Safe to repeat after -EBUSY. */
+int cgroup_remove(const Cgroup *cgroup);

@@ -1,0 +1,15 @@
+/* Finding a state directory's keeper, or starting one. */
+#pragma once
+
+#include "host/channel.h"
+#include "host/keeper_link.h"
+
+typedef struct KeeperConnection {
+    int fd;
+    pid_t pid; /* 0 if the keeper is in another PID namespace */
+    Packet greeting;
+} KeeperConnection;
+
+/* Blocks until the keeper has greeted. */
+int keeper_connect(const KeeperOptions *options, KeeperConnection *ret, Error *error);
+void keeper_connection_clear(KeeperConnection *connection);

@@ -1,0 +1,172 @@
+#include "host/keeper_link.h"
+
+#include <sys/pidfd.h>
+
+#include "base/memory.h"
+#include "host/keeper_connect.h"
+#include "usage_map.h"
+
+/* The greeting's parcel. */
+enum {
+    STRING_TREE_PATH,
+    STRING_PROBES_ERROR,
+    STRING_FIRST_HELD,
+};
+
+struct KeeperLink {
+    KeeperInfo info;
+    KeeperHandlers handlers;
+    void *userdata;
+    Channel *channel;
+    sd_event_source *death;
+    int pidfd, map_fd;
+    char *probes_error;
+    AttemptId *held;
+};
+
+void keeper_link_free(KeeperLink *link) {
+    if (!link)
+        return;
+    channel_free(link->channel);
+    sd_event_source_disable_unref(link->death);
+    closep(&link->pidfd);
+    closep(&link->map_fd);
+    tree_free(link->info.tree);
+    free(link->probes_error);
+    free(link->held);
+    free(link);
+}
+DEFINE_CLEANUP(KeeperLink *, keeper_link_free)
+
+static void on_packet(void *userdata, const Packet *packet) {
+    const KeeperLink *link = userdata;
+    const KeeperHandlers *handlers = &link->handlers;
+    if (!packet) {
+        if (handlers->gone)
+            handlers->gone(link->userdata);
+        return;
+    }
+    const Message *message = &packet->message;
+    if (message->type == MESSAGE_STARTED && handlers->started) {
+        handlers->started(link->userdata, message_id(message), (pid_t)message->value);
+    } else if (message->type == MESSAGE_ENDED && handlers->ended) {
+        AttemptEnd end = message_to_end(message);
+        handlers->ended(link->userdata, &end);
+    } else if (message->type == MESSAGE_OUTPUT && handlers->output) {
+        handlers->output(link->userdata, message->job);
+    }
+}
+
+static int on_death(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+    KeeperLink *link = userdata;
+    channel_hang_up(link->channel);
+    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
+/* A job that was frozen before its exec keeps a dead keeper's socket open. */
+static int watch_process(KeeperLink *link, sd_event *event) {
+    link->pidfd = pidfd_open(link->info.pid, 0);
+    return link->pidfd < 0 ? 0 : sd_event_add_io(event, &link->death, link->pidfd, EPOLLIN, on_death, link);
+}
+
+static void take_tree(KeeperLink *link, Packet *packet, const Strv *strings) {
+    const GreetingBody *body = &packet->message.greeting;
+    int fds[HIERARCHY_COUNT];
+    int *next = packet->fds + 1;
+    for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++)
+        fds[hierarchy] = body->hierarchies & (1U << hierarchy) ? take_fd(next++) : -1;
+    link->info.tree = tree_new(strings->items[STRING_TREE_PATH], fds);
+
+    if (body->map_layout == USAGE_LAYOUT)
+        link->map_fd = take_fd(&packet->fds[1 + __builtin_popcount(body->hierarchies)]);
+    else if (body->map_layout == 0)
+        link->probes_error = string_copy(strings->items[STRING_PROBES_ERROR]);
+    else
+        link->probes_error = string_copy("the keeper's probes are of another version of nigh");
+    tree_set_map_fd(link->info.tree, link->map_fd);
+    link->info.probes_error = link->probes_error;
+}
+
+static int take_greeting(KeeperLink *link, Packet *packet) {
+    const GreetingBody *body = &packet->message.greeting;
+    if (packet->message.type != MESSAGE_GREETING)
+        return -EBADMSG;
+    if (packet->fd_count < 1U + __builtin_popcount(body->hierarchies) + (body->map_layout != 0))
+        return -EMFILE;
+    CLEANUP(strv_clear) Strv strings = {};
+    int r = parcel_unpack(packet->fds[0], &strings);
+    if (r < 0)
+        return r;
+    if (strings.count < STRING_FIRST_HELD || strings.count - STRING_FIRST_HELD < body->held_count)
+        return -EBADMSG;
+
+    link->held = NEW_ARRAY(AttemptId, body->held_count);
+    for (size_t i = 0; i < body->held_count; i++)
+        if (attempt_name_parse(strings.items[STRING_FIRST_HELD + i], &link->held[i]) < 0)
+            return -EBADMSG;
+    qsort(link->held, body->held_count, sizeof(*link->held), attempt_id_compare);
+    link->info.held = link->held;
+    link->info.held_count = body->held_count;
+    link->info.instance = body->instance;
+    take_tree(link, packet, &strings);
+    return 0;
+}
+
+int keeper_link_open(sd_event *event, const KeeperOptions *options, const KeeperHandlers *handlers,
+                     void *userdata, KeeperLink **ret, Error *error) {
+    CLEANUP(keeper_connection_clear) KeeperConnection connection = {.fd = -1};
+    int r = keeper_connect(options, &connection, error);
+    if (r < 0)
+        return r;
+    if (connection.greeting.message.greeting.oldest_version > PROTOCOL_VERSION)
+        return error_set(error, EPROTO, "the keeper of %s is of a newer nigh: shut it down with that version",
+                         options->state_dir);
+
+    CLEANUP(keeper_link_freep) KeeperLink *link = NEW(KeeperLink);
+    *link = (KeeperLink){
+        .info.pid = connection.pid, .handlers = *handlers, .userdata = userdata, .pidfd = -1, .map_fd = -1};
+    r = take_greeting(link, &connection.greeting);
+    if (r >= 0)
+        r = channel_new(event, take_fd(&connection.fd), on_packet, link, &link->channel);
+    if (r >= 0)
+        r = watch_process(link, event);
+    if (r < 0)
+        return error_errno(error, r, "cannot join the keeper of %s", options->state_dir);
+    *ret = TAKE(link);
+    return 0;
+}
+
+const KeeperInfo *keeper_link_info(const KeeperLink *link) {
+    return &link->info;
+}
+
+int keeper_link_spawn(KeeperLink *link, const SpawnRequest *request) {
+    Message message;
+    CLEANUP(closep) int parcel_fd = message_from_spawn(request, &message);
+    if (parcel_fd < 0)
+        return parcel_fd;
+    int fds[4] = {parcel_fd};
+    if (request->stdio)
+        memcpy(fds + 1, request->stdio, 3 * sizeof(int));
+    return channel_send_fds(link->channel, message, fds, request->stdio ? COUNT_OF(fds) : 1);
+}
+
+void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec) {
+    channel_send(link->channel, message_new(MESSAGE_STOP, id, grace_usec));
+}
+
+void keeper_link_signal(KeeperLink *link, AttemptId id, int signal) {
+    channel_send(link->channel, message_new(MESSAGE_SIGNAL, id, signal));
+}
+
+void keeper_link_release(KeeperLink *link, AttemptId id) {
+    channel_send(link->channel, message_new(MESSAGE_RELEASE, id, 0));
+}
+
+void keeper_link_watch_output(KeeperLink *link, AttemptId id, uint64_t offset) {
+    channel_send(link->channel, message_new(MESSAGE_WATCH, id, (int64_t)offset));
+}
+
+void keeper_link_quit(KeeperLink *link) {
+    channel_send(link->channel, message_new(MESSAGE_QUIT, (AttemptId){}, 0));
+}

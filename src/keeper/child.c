@@ -1,0 +1,156 @@
+#include "keeper/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <inttypes.h>
+#include <linux/keyctl.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdnoreturn.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/memory.h"
+#include "host/cgroup_owner.h"
+#include "host/cgroupfs.h"
+
+#define REPORT_FD (STDERR_FILENO + 1)
+
+typedef struct Report {
+    Ending ending;
+    int code;
+} Report;
+
+static noreturn void give_up(int report_fd, Ending ending, int code) {
+    Report report = {ending, code};
+    _exit(write(report_fd, &report, sizeof(report)) < 0 ? 126 : 127);
+}
+
+/* Ignored signals and the mask outlast an exec. glibc's sigaction() refuses the two signals that glibc uses,
+ * though its posix_spawn() leaves them ignored. */
+static void reset_signals(void) {
+    static const struct sigaction by_default; /* zeros, in the kernel's layout as in glibc's */
+    for (int signal = 1; signal < NSIG; signal++)
+        syscall(SYS_rt_sigaction, signal, &by_default, NULL, NSIG / 8);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* What an administrator grants the keeper is not meant for its jobs. */
+static void drop_favours(void) {
+    int64_t oom_score = 0;
+    cgroupfs_read_number(AT_FDCWD, "/proc/self", "oom_score_adj", NULL, &oom_score);
+    if (oom_score < 0)
+        cgroupfs_write(AT_FDCWD, "/proc/self", "oom_score_adj", "0");
+    if (getpriority(PRIO_PROCESS, 0) < 0)
+        setpriority(PRIO_PROCESS, 0, 0);
+}
+
+/* The keeper's own 0 to 2 are always open, so none of these is among them. */
+static int arrange_descriptors(const int *stdio, int report_fd) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (dup2(stdio[fd], fd) < 0)
+            return -errno;
+    if (report_fd != REPORT_FD && dup3(report_fd, REPORT_FD, O_CLOEXEC) < 0)
+        return -errno;
+    closefrom(REPORT_FD + 1);
+    return 0;
+}
+
+static int become_user(const SpawnRequest *request) {
+    if (geteuid() != 0)
+        return request->uid == geteuid() ? 0 : -EPERM;
+    /* To setresuid(), -1 means "stay as you are". */
+    if (request->uid == (uid_t)-1 || request->gid == (gid_t)-1)
+        return -EINVAL;
+    /* Whoever inherits a session keyring can use its keys. A host without keyrings refuses the call. */
+    if (request->uid != 0 && syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS &&
+        errno != EPERM && errno != EACCES)
+        return -errno;
+    if (setgroups(request->group_count, request->groups) < 0 ||
+        setresgid(request->gid, request->gid, request->gid) < 0 ||
+        setresuid(request->uid, request->uid, request->uid) < 0)
+        return -errno;
+    return 0;
+}
+
+static void adopt_environment(const SpawnRequest *request, const Cgroup *cgroup) {
+    environ = request->environment.items;
+    unsetenv("NIGH_JOB_ID");
+    unsetenv("NIGH_CGROUP");
+    putenv(string_format("NIGH_JOB_ID=%" PRIu64, request->id.job));
+    putenv(string_format("NIGH_CGROUP=%s", cgroup_path(cgroup)));
+}
+
+static noreturn void become_job(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files,
+                                int report_fd) {
+    reset_signals();
+    setsid();
+    /* A keeper at its limit leaves no number free, and the child has no use for this one. */
+    close(STDIN_FILENO);
+    drop_favours();
+    umask(request->umask);
+    int r = cgroup_enter_v1(cgroup);
+    if (r >= 0)
+        r = arrange_descriptors(request->stdio, report_fd);
+    if (r < 0)
+        give_up(report_fd, ENDING_NO_RESOURCES, -r);
+    setrlimit(RLIMIT_NOFILE, files);
+
+    r = become_user(request);
+    if (r < 0)
+        give_up(REPORT_FD, ENDING_NO_IDENTITY, -r);
+    if (chdir(request->directory) < 0)
+        give_up(REPORT_FD, ENDING_NO_DIRECTORY, errno);
+    adopt_environment(request, cgroup);
+    execvp(request->argv.items[0], request->argv.items);
+    give_up(REPORT_FD, errno == EAGAIN || errno == ENOMEM ? ENDING_NO_RESOURCES : ENDING_NO_PROGRAM, errno);
+}
+
+int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files, Child *ret) {
+    CLEANUP(closep) int cgroup_fd = cgroup_open_directory(cgroup);
+    if (cgroup_fd < 0)
+        return cgroup_fd;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -errno;
+    CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1];
+
+    int pidfd = -1;
+    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
+                                   .pidfd = (uintptr_t)&pidfd,
+                                   .exit_signal = SIGCHLD,
+                                   .cgroup = cgroup_fd};
+    pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+    if (pid < 0)
+        return -errno;
+    if (pid == 0)
+        become_job(request, cgroup, files, write_fd);
+    *ret = (Child){pid, pidfd, take_fd(&read_fd)};
+    return 0;
+}
+
+void child_kill(const Child *child) {
+    if (child->pidfd >= 0)
+        pidfd_send_signal(child->pidfd, SIGKILL, NULL, 0);
+}
+
+void child_reap(const Child *child, AttemptEnd *end) {
+    siginfo_t exit = {};
+    TEMP_FAILURE_RETRY(waitid(P_PIDFD, child->pidfd, &exit, WEXITED));
+    Report report;
+    if (read(child->report_fd, &report, sizeof(report)) != sizeof(report))
+        report = (Report){exit.si_code == CLD_EXITED ? ENDING_EXITED : ENDING_SIGNALED, exit.si_status};
+    end->ending = report.ending;
+    end->code = report.code;
+    end->ended_at = clock_usec(CLOCK_MONOTONIC);
+}
+
+void child_clear(Child *child) {
+    closep(&child->pidfd);
+    closep(&child->report_fd);
+}

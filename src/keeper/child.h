@@ -1,0 +1,22 @@
+/* A job's main process, from the clone to its exit. The keeper never waits for it: it may be frozen, or stuck
+ * on a mount, before it has run a line. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "host/cgroup.h"
+
+typedef struct Child {
+    pid_t pid;
+    int pidfd;     /* readable once it has exited; -1 when there is no child */
+    int report_fd; /* where it says why it did not reach its program */
+} Child;
+
+#define CHILD_NONE ((Child){.pidfd = -1, .report_fd = -1})
+
+/* The request's stdio is not NULL here. `files` is the descriptor limit that the keeper had at first. */
+int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files, Child *ret);
+void child_kill(const Child *child);
+/* Sets the ending, its code and its time. Blocks if the child has not exited. */
+void child_reap(const Child *child, AttemptEnd *end);
+void child_clear(Child *child);

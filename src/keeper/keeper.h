@@ -1,0 +1,49 @@
+/* The parent of all jobs: one thread and one event loop, which outlive any agent. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "base/list.h"
+#include "host/channel.h"
+#include "host/probes.h"
+#include "keeper/site.h"
+
+typedef struct KeeperSettings {
+    const char *state_dir;
+    bool probes;
+    bool detached; /* it logs to keeper.log */
+    pid_t starter; /* the agent that started it, or 0 */
+} KeeperSettings;
+
+typedef struct Keeper {
+    KeeperSettings settings;
+    uint64_t instance;
+    struct rlimit first_file_limit;
+    int state_fd, lock_fd, logs_fd, null_fd, listen_fd;
+    bool locked, quitting;
+
+    sd_event *event;
+    sd_event_source *listener, *idle_timer;
+    Channel *agent; /* NULL between agents */
+
+    Site site;
+    Site former_site; /* an earlier keeper's, until what it left there is gone */
+    Probes *probes;
+    Error probes_error;
+
+    List runs;
+    void *index; /* of the runs, for tsearch() */
+    size_t unended, unended_lost;
+} Keeper;
+
+/* keeper_close() must follow, even after a failure. */
+int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error);
+void keeper_close(Keeper *keeper);
+
+/* Kills the jobs, and ends the event loop when they are gone. */
+void keeper_quit(Keeper *keeper);
+/* Does nothing between agents: the next one gets a report on every run. */
+void keeper_tell(Keeper *keeper, Message message);
+void keeper_run_ended(Keeper *keeper, bool lost);
+/* Starts keeper.log afresh if it has grown too long. */
+void keeper_trim_log(const Keeper *keeper);

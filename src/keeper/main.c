@@ -1,0 +1,90 @@
+/* nigh-keeper's command line. */
+#include <getopt.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "keeper/keeper.h"
+
+#define EXIT_USAGE 2
+
+static const char usage[] = "Usage: nigh-keeper --state-dir DIR [OPTION...]\n"
+                            "\n"
+                            "Runs nigh's jobs, and keeps them running while nighd restarts.\n"
+                            "nighd starts a keeper if DIR has none. SIGTERM ends it and all its jobs.\n"
+                            "\n"
+                            "  --state-dir DIR  the agent's state directory\n"
+                            "  --no-probes      measure jobs by cgroup counters, without eBPF\n"
+                            "  --detach         go into the background and log to DIR/keeper.log\n"
+                            "  --help           show this text\n"
+                            "  --version        show the version\n";
+
+/* Exits if there is no keeper to run. */
+static KeeperSettings parse_arguments(int argc, char **argv) {
+    static const struct option options[] = {
+        {"state-dir", required_argument, NULL, 's'}, {"no-probes", no_argument, NULL, 'n'},
+        {"detach", no_argument, NULL, 'd'},          {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},         {},
+    };
+    KeeperSettings settings = {.probes = true};
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) >= 0;) {
+        if (option == 's') {
+            settings.state_dir = optarg;
+        } else if (option == 'n') {
+            settings.probes = false;
+        } else if (option == 'd') {
+            settings.detached = true;
+        } else if (option == 'h' || option == 'v') {
+            fputs(option == 'h' ? usage : "nigh-keeper " NIGH_VERSION "\n", stdout);
+            exit(EXIT_SUCCESS);
+        } else {
+            exit(EXIT_USAGE);
+        }
+    }
+    if (optind < argc)
+        log_error("unexpected argument \"%s\"; see --help", argv[optind]);
+    else if (!settings.state_dir)
+        log_error("--state-dir is missing; see --help");
+    else
+        return settings;
+    exit(EXIT_USAGE);
+}
+
+/* Returns in a child, once the parent has left the cgroup, where it would pass for a stranger. */
+static int detach(void) {
+    CLEANUP(closep) int parent_fd = pidfd_open(getpid(), 0);
+    if (parent_fd < 0 || daemon(true, true) < 0)
+        return -errno;
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = parent_fd, .events = POLLIN}, 1, -1));
+    return 0;
+}
+
+static int serve(const KeeperSettings *settings) {
+    CLEANUP(keeper_close) Keeper keeper;
+    Error error;
+    int r = keeper_open(&keeper, settings, &error);
+    if (r < 0) {
+        log_error("%s", error.message);
+        return r;
+    }
+    /* A detached keeper has its agent's NOTIFY_SOCKET. */
+    if (!settings->detached)
+        sd_notify(false, "READY=1");
+    r = sd_event_loop(keeper.event);
+    return r < 0 ? log_errno(r, "the event loop failed") : 0;
+}
+
+int main(int argc, char **argv) {
+    KeeperSettings settings = parse_arguments(argc, argv);
+    if (settings.detached) {
+        settings.starter = getppid();
+        int r = detach();
+        if (r < 0) {
+            log_errno(r, "cannot go into the background");
+            return EXIT_FAILURE;
+        }
+    }
+    return serve(&settings) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

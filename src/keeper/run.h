@@ -1,0 +1,42 @@
+/* An attempt that the keeper holds, from the request to the agent's release. */
+#pragma once
+
+#include "keeper/child.h"
+#include "keeper/keeper.h"
+#include "keeper/output.h"
+
+typedef enum RunPhase {
+    RUN_ALIVE,    /* its main process has not exited */
+    RUN_EMPTYING, /* other processes may be left */
+    RUN_REMOVING, /* its usage has been read, and its cgroups remain */
+    RUN_ENDED,
+} RunPhase;
+
+typedef struct Run {
+    AttemptId id; /* first, as the key of the keeper's index */
+    Keeper *keeper;
+    Link link;
+    RunPhase phase;
+    Cgroup *cgroup;
+    Child child;
+    Output *output;
+    sd_event_source *exit_source, *timer;
+    usec_t kill_at;   /* when a stop's grace ends */
+    usec_t poll_usec; /* the wait before the next look at an ending cgroup */
+    uint64_t watched; /* the agent waits for the log to pass this offset */
+    AttemptEnd end;
+} Run;
+
+/* NULL if it is not held. */
+Run *run_find(Keeper *keeper, AttemptId id);
+/* Holds the attempt that a spawn message asks for, as an ended one if it cannot start. */
+void run_spawn(Keeper *keeper, const Packet *packet);
+/* Holds and kills what an earlier keeper left in this tree. */
+void run_adopt_all(Keeper *keeper, Tree *tree);
+void run_free(Run *run);
+
+void run_stop(Run *run, usec_t grace_usec);
+void run_signal(Run *run, int signal);
+void run_watch_output(Run *run, uint64_t offset);
+/* Tells the agent that it has started, or how it ended. */
+void run_report(const Run *run);

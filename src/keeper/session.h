@@ -1,0 +1,8 @@
+/* The keeper's socket. It serves one agent at a time, and greets the next only when it has handled all that
+ * the last one sent, so that a greeting is the whole truth about what was spawned. */
+#pragma once
+
+#include "keeper/keeper.h"
+
+int session_listen(Keeper *keeper);
+void session_close(Keeper *keeper);
