@@ -47,8 +47,8 @@ int invocation_name_command(Invocation *invocation, const char *word, Error *err
             suggestion_offer(&suggestion, (*command)->name + (group ? strlen(group) + 1 : 0));
     }
     if (suggestion.best)
-        return error_set(error, EINVAL, "unknown command \"%s\"; did you mean \"%s\"?",
-                         format_excerpt(name).text, suggestion.best);
+        return error_set(error, EINVAL, "unknown command \"%s\"; did you mean \"%s%s%s\"?",
+                         format_excerpt(name).text, group ?: "", group ? " " : "", suggestion.best);
     return error_set(error, EINVAL, "unknown command \"%s\"; `nigh --help` lists them",
                      format_excerpt(name).text);
 }
