@@ -18,7 +18,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* How far below the real root the jobs' cgroups lie. */
-int job_level;
+__u16 job_level;
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);

@@ -25,7 +25,7 @@ static int find_job_level(struct usage_bpf *skeleton, int depth) {
     int r = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.caller_level), &run);
     if (r < 0)
         return r;
-    skeleton->bss->job_level = (int)run.retval + depth;
+    skeleton->bss->job_level = run.retval + depth;
     return 0;
 }
 
