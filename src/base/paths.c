@@ -27,3 +27,9 @@ char *path_default_state(void) {
         return string_copy("/var/lib/nigh");
     return under_variable("XDG_STATE_HOME", "nigh") ?: under_variable("HOME", ".local/state/nigh");
 }
+
+char *path_resolve(const char *folder, const char *path) {
+    if (!path || path[0] == '/')
+        return string_copy(path ?: folder);
+    return string_format("%s/%s", streq(folder, "/") ? "" : folder, path);
+}

@@ -9,3 +9,6 @@ char *path_beside_program(const char *name);
 /* Where an agent run by this user listens and keeps its state; NULL if the environment does not say. */
 char *path_default_socket(void);
 char *path_default_state(void);
+
+/* Where a path leads from a folder; the folder itself for NULL. */
+char *path_resolve(const char *folder, const char *path);

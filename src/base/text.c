@@ -37,10 +37,10 @@ char *text_lossy(const char *bytes) {
     return text;
 }
 
-/* C0 and C1, and the marks that reorder a line. */
+/* C0 and C1, the marks that reorder a line, and the noncharacters, which D-Bus refuses. */
 static bool is_control(wchar_t c) {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
+           (c >= 0x2066 && c <= 0x2069) || (c >= 0xfdd0 && c <= 0xfdef) || (c & 0xfffe) == 0xfffe;
 }
 
 char *text_printable(const char *bytes) {

@@ -18,3 +18,7 @@ void usage_add(Usage *total, const Usage *attempt) {
     add_reading(&total->net_tx_bytes, attempt->net_tx_bytes);
     total->memory_peak_bytes = MAX(total->memory_peak_bytes, attempt->memory_peak_bytes);
 }
+
+const char *usage_source_name(UsageSource source) {
+    return source == USAGE_EBPF ? "ebpf" : source == USAGE_CGROUP ? "cgroup" : NULL;
+}

@@ -28,3 +28,6 @@ typedef struct Usage {
 
 /* Adds a later attempt's use to a job's total. */
 void usage_add(Usage *total, const Usage *attempt);
+
+/* NULL for USAGE_NONE. */
+const char *usage_source_name(UsageSource source);

@@ -92,11 +92,6 @@ static bool holds_text(const Field *field) {
     return field->type == FIELD_LABEL || field->type == FIELD_PATH;
 }
 
-static void ids_push(JobIds *ids, JobId id) {
-    GROW(ids->items, ids->count);
-    ids->items[ids->count++] = id;
-}
-
 static void field_clear(const Field *field, Value value) {
     if (holds_strv(field))
         strv_clear(value.strv);
@@ -127,7 +122,7 @@ Spec spec_copy(const Spec *spec) {
         } else if (field->type == FIELD_IDS) {
             *to.ids = (JobIds){};
             for (size_t i = 0; i < from.ids->count; i++)
-                ids_push(to.ids, from.ids->items[i]);
+                job_ids_push(to.ids, from.ids->items[i]);
         }
     }
     return copy;
@@ -156,7 +151,7 @@ static int add_ids(JobIds *ids, const char *text, Error *error) {
             return error_set(error, EINVAL, "\"%s\" is not a job id", format_excerpt(word).text);
         if (ids->count == SPEC_DEPENDENCIES_MAX)
             return error_set(error, EINVAL, "cannot name more than %d jobs", SPEC_DEPENDENCIES_MAX);
-        ids_push(ids, (JobId)id);
+        job_ids_push(ids, (JobId)id);
     }
     return ids->count > before ? 0 : error_set(error, EINVAL, "needs a job id");
 }
@@ -348,13 +343,6 @@ int spec_parse(Spec *spec, const char *text, size_t size, Error *error) {
     return r < 0 ? r : spec_read(spec, object, error);
 }
 
-static json_t *ids_to_json(const JobIds *ids) {
-    json_t *list = must(json_array());
-    for (size_t i = 0; i < ids->count; i++)
-        json_array_append_new(list, json_integer((json_int_t)ids->items[i]));
-    return list;
-}
-
 static void field_write(const Field *field, Value value, Value initial, json_t *object) {
     const char *key = field->option.name;
     switch (field->type) {
@@ -379,7 +367,7 @@ static void field_write(const Field *field, Value value, Value initial, json_t *
         break;
     case FIELD_IDS:
         if (value.ids->count > 0)
-            json_object_set_new(object, key, ids_to_json(value.ids));
+            json_object_set_new(object, key, job_ids_to_json(value.ids));
         break;
     case FIELD_FLAG:
         if (*value.flag)

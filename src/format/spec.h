@@ -4,6 +4,7 @@
 
 #include "base/time.h"
 #include "core/model.h"
+#include "format/ids.h"
 #include "format/json.h"
 
 #define SPEC_LABEL_MAX 1024             /* bytes in a subject, kind, name or key */
@@ -14,11 +15,6 @@
 #define SPEC_RETRIES_MAX 1000
 #define BATCH_JOBS_MAX 250000
 #define BATCH_BYTES_MAX ((size_t)60 << 20)
-
-typedef struct JobIds {
-    JobId *items;
-    size_t count;
-} JobIds;
 
 /* Absent text is NULL, and an absent size or time is 0. */
 typedef struct Spec {

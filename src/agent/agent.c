@@ -1,0 +1,156 @@
+/* Setting the agent up, and taking it down. */
+#include "agent/agent.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "agent/call.h"
+#include "agent/run.h"
+#include "agent/server.h"
+#include "base/file.h"
+#include "base/log.h"
+
+/* A predecessor that was just killed may hold the lock a moment longer. */
+#define LOCK_PATIENCE_USEC USEC_PER_SEC
+
+static int lock_state(Agent *agent, Error *error) {
+    agent->lock_fd = openat(agent->state_fd, "agent.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (agent->lock_fd < 0)
+        return error_errno(error, -errno, "cannot write in %s", agent->config.state_dir);
+    for (usec_t deadline = agent_now() + LOCK_PATIENCE_USEC; flock(agent->lock_fd, LOCK_EX | LOCK_NB) < 0;
+         usleep(10000))
+        if (agent_now() > deadline)
+            return error_set(error, EBUSY, "another nighd is using %s; stop it, or give another --state-dir",
+                             agent->config.state_dir);
+    return 0;
+}
+
+static int open_state(Agent *agent, Error *error) {
+    Config *config = &agent->config;
+    int r = folder_make(config->state_dir, 0700);
+    char *absolute = r < 0 ? NULL : realpath(config->state_dir, NULL);
+    if (!absolute)
+        return error_errno(error, r < 0 ? r : -errno, "cannot make the state directory %s",
+                           config->state_dir);
+    free(config->state_dir);
+    config->state_dir = absolute;
+
+    struct stat status;
+    agent->state_fd = open(absolute, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (agent->state_fd < 0 || fstat(agent->state_fd, &status) < 0)
+        return error_errno(error, -errno, "cannot open the state directory %s", absolute);
+    /* Whoever can write there can put a job of any user in the store. */
+    if (status.st_uid != geteuid() || (status.st_mode & S_IWOTH))
+        return error_set(error, EPERM, "others can write in %s; give a --state-dir that only this user can",
+                         absolute);
+    r = lock_state(agent, error);
+    if (r < 0)
+        return r;
+    mkdirat(agent->state_fd, "logs", 0700);
+    agent->logs_fd = openat(agent->state_fd, "logs", O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    if (agent->logs_fd < 0)
+        return error_errno(error, -errno, "cannot open %s/logs", absolute);
+    return store_open(absolute, agent->state_fd, &agent->store, error);
+}
+
+static uint32_t usable_cpus(void) {
+    cpu_set_t cpus[8];
+    return sched_getaffinity(0, sizeof(cpus), cpus) < 0 ? 1 : (uint32_t)CPU_COUNT_S(sizeof(cpus), cpus);
+}
+
+static int on_pass_done(sd_event_source *source, void *userdata) {
+    agent_flush(userdata);
+    return 0;
+}
+
+/* The flush that follows does the work. */
+static int on_timer(sd_event_source *source, uint64_t now, void *userdata) {
+    return 0;
+}
+
+static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+    Agent *agent = userdata;
+    agent_flush(agent);
+    size_t started = agent->core->started.count;
+    if (started > 0)
+        log_info("stopping; %zu started %s on until nighd is started again", started,
+                 started == 1 ? "job goes" : "jobs go");
+    if (started > 0 || agent->unsaved.count > 0 || agent->leaving == LEAVING_KEEPER)
+        return sd_event_exit(agent->event, 0);
+    /* The keeper has nothing to keep. */
+    agent->leaving = LEAVING_JOBS;
+    core_set_draining(agent->core, true, agent_now());
+    return 0;
+}
+
+static int open_loop(Agent *agent) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    int r = sd_event_default(&agent->event);
+    for (const int *signal = (const int[]){SIGTERM, SIGINT, SIGHUP, 0}; *signal && r >= 0; signal++) {
+        sigaddset(&signals, *signal);
+        sigprocmask(SIG_BLOCK, &signals, NULL);
+        r = sd_event_add_signal(agent->event, NULL, *signal, on_stop_signal, agent);
+    }
+    if (r >= 0)
+        r = sd_event_add_time(agent->event, &agent->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer, agent);
+    return r < 0 ? r : sd_event_add_post(agent->event, NULL, on_pass_done, agent);
+}
+
+static int start(Agent *agent, Error *error) {
+    int r = open_loop(agent);
+    if (r < 0)
+        return error_errno(error, r, "cannot set up the event loop");
+    if ((r = open_state(agent, error)) < 0 || (r = server_open(agent, &agent->server, error)) < 0 ||
+        (r = agent_restore(agent, error)) < 0 || (r = agent_join_keeper(agent, error)) < 0)
+        return r;
+    /* Hear what became of each job before anybody can ask. */
+    for (usec_t deadline = agent_now() + 2 * USEC_PER_SEC;
+         runs_await_keeper(agent) && agent_now() < deadline;)
+        sd_event_run(agent->event, 100 * USEC_PER_MSEC);
+    agent_flush(agent);
+    return server_listen(agent->server, error);
+}
+
+int agent_open(Config *config, const Policy *policy, Agent **ret, Error *error) {
+    Agent *agent = NEW(Agent);
+    *agent = (Agent){.config = *config, .state_fd = -1, .lock_fd = -1, .logs_fd = -1};
+    *config = (Config){};
+    getrlimit(RLIMIT_NOFILE, &agent->inherited_files);
+    agent->core = core_new(policy, (uint32_t)agent->config.slots ?: usable_cpus());
+    int r = start(agent, error);
+    if (r < 0) {
+        agent_free(agent);
+        return r;
+    }
+    *ret = agent;
+    return 0;
+}
+
+void agent_free(Agent *agent) {
+    if (!agent)
+        return;
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        run_free(run);
+    }
+    keeper_link_free(agent->keeper);
+    store_free(agent->store);
+    server_unlisten(agent->server);
+    closep(&agent->lock_fd);
+    /* Only now, so that whoever asked can start the next agent at once. */
+    list_foreach (Call, call, &agent->calls[QUEUE_EXIT], of_queue) {
+        call_reply(call, json_object());
+    }
+    server_free(agent->server);
+    core_free(agent->core);
+    job_ids_clear(&agent->unsaved);
+    closep(&agent->logs_fd);
+    closep(&agent->state_fd);
+    sd_event_source_disable_unref(agent->timer);
+    sd_event_unref(agent->event);
+    config_clear(&agent->config);
+    free(agent);
+}

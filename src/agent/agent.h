@@ -1,0 +1,99 @@
+/* The agent's state.
+ *
+ * Handlers tell the core what happened and return. After each pass of the event loop, agent_flush() takes
+ * the core's decisions and carries them out in one order: weights and freezes at once; then one commit;
+ * then what must not outrun the store, which is spawns, kills and replies. */
+#pragma once
+
+#include <sys/resource.h>
+#include <systemd/sd-event.h>
+
+#include "base/memory.h"
+#include "core/core.h"
+#include "format/config.h"
+#include "format/spec.h"
+#include "host/keeper_link.h"
+#include "store/store.h"
+
+typedef struct Server Server;
+
+/* Calls that have yet to be answered, by what they wait for. */
+typedef enum CallQueue {
+    QUEUE_COMMIT,
+    QUEUE_KERNEL,
+    QUEUE_JOB_ENDS,
+    QUEUE_OUTPUT,
+    QUEUE_DRAINED,
+    QUEUE_EXIT,
+} CallQueue;
+#define CALL_QUEUE_COUNT (QUEUE_EXIT + 1)
+
+typedef enum Leaving {
+    LEAVING_NO,
+    LEAVING_JOBS,   /* waiting for the jobs to end */
+    LEAVING_KEEPER, /* waiting for the keeper to clean up */
+} Leaving;
+
+typedef struct Agent {
+    Config config;
+    sd_event *event;
+    sd_event_source *timer;
+    int state_fd, lock_fd, logs_fd;
+    struct rlimit inherited_files;
+    Core *core;
+    Store *store;
+    KeeperLink *keeper;
+    Server *server;
+    List runs;
+    List calls[CALL_QUEUE_COUNT];
+    Leaving leaving;
+
+    uint64_t flush_count;
+    JobIds unsaved;
+    JobId committed_through; /* later ids are not on disk yet */
+    bool keeper_unsaved;
+    Error store_error; /* of the last commit; empty if it succeeded */
+    usec_t store_retry_at;
+} Agent;
+
+/* The core's clock. */
+static inline usec_t agent_now(void) {
+    return clock_usec(CLOCK_MONOTONIC);
+}
+
+/* Add it to the core's time to get the wall clock's. */
+static inline usec_t wall_offset(void) {
+    return clock_usec(CLOCK_REALTIME) - agent_now();
+}
+
+static inline const UserLimits *agent_limits(const Agent *agent, uid_t uid) {
+    return &agent->config.users;
+}
+
+/* agent.c */
+
+/* Takes over the configuration, recovers the state directory's jobs, and listens. */
+int agent_open(Config *config, const Policy *policy, Agent **ret, Error *error);
+void agent_free(Agent *agent);
+
+/* flush.c */
+
+void agent_flush(Agent *agent);
+
+/* recover.c */
+
+int agent_restore(Agent *agent, Error *error);
+/* Joins or starts the keeper, and squares the started jobs with what it holds. */
+int agent_join_keeper(Agent *agent, Error *error);
+
+/* submit.c */
+
+/* The core's view of a job. The spec must outlive it. */
+JobRequest job_request(JobId id, uid_t uid, const Spec *spec, usec_t submitted_at);
+/* Takes back the jobs after this id, none of which has been acknowledged or spawned. */
+void agent_withdraw(Agent *agent, JobId after);
+
+/* policies.c */
+
+/* A name with a slash or a .conf ending is a file; any other is an installed policy. */
+int policy_load(const char *name, Policy *ret, Error *error);

@@ -1,0 +1,161 @@
+#include "agent/call.h"
+
+#include "agent/methods.h"
+#include "agent/record.h"
+#include "agent/run.h"
+#include "api/names.h"
+#include "base/text.h"
+
+#define KERNEL_PATIENCE_USEC (2 * USEC_PER_SEC)
+
+Call *call_new(Client *client, sd_bus_message *message) {
+    Call *call = NEW(Call);
+    *call = (Call){.agent = client->agent, .client = client, .message = sd_bus_message_ref(message)};
+    list_append(&client->calls, &call->of_client);
+    return call;
+}
+
+void call_free(Call *call) {
+    if (call->queue)
+        list_remove(call->queue, &call->of_queue);
+    list_remove(&call->client->calls, &call->of_client);
+    sd_bus_message_unref(call->message);
+    job_ids_clear(&call->ids);
+    waiting_free(call->waiting);
+    free(call->subject);
+    free(call);
+}
+
+int call_reply(Call *call, json_t *reply) {
+    CLEANUP(freep) char *text = json_print(reply);
+    json_decref(reply);
+    sd_bus_reply_method_return(call->message, "s", text);
+    call_free(call);
+    return 0;
+}
+
+static const char *error_name(int r) {
+    switch (-r) {
+    case EINVAL:
+    case ERANGE:
+        return API_ERROR_INVALID;
+    case ENOENT:
+        return API_ERROR_NOT_FOUND;
+    case EPERM:
+        return API_ERROR_DENIED;
+    case E2BIG:
+    case EDQUOT:
+        return API_ERROR_LIMIT;
+    default:
+        return API_ERROR_FAILED;
+    }
+}
+
+int call_fail(Call *call, int r, const Error *error) {
+    CLEANUP(freep) char *message = text_printable(error->message);
+    sd_bus_reply_method_error(call->message, &SD_BUS_ERROR_MAKE_CONST(error_name(r), message));
+    call_free(call);
+    return 0;
+}
+
+int call_defer(Call *call, CallQueue queue) {
+    if (call->queue == &call->agent->calls[queue])
+        return 0;
+    if (call->queue)
+        list_remove(call->queue, &call->of_queue);
+    call->queue = &call->agent->calls[queue];
+    list_append(call->queue, &call->of_queue);
+    return 0;
+}
+
+int call_reply_when_stored(Call *call, Answer answer) {
+    call->answer = answer;
+    return call_defer(call, QUEUE_COMMIT);
+}
+
+int call_reply_when_applied(Call *call, Answer answer) {
+    call->takes_effect = true;
+    return call_reply_when_stored(call, answer);
+}
+
+void calls_committed(Agent *agent, const Error *failure) {
+    list_foreach (Call, call, &agent->calls[QUEUE_COMMIT], of_queue) {
+        if (failure) {
+            Error error;
+            error_format(&error, "%s; %s", failure->message,
+                         call->takes_effect
+                             ? "the change is in force, but a restart of the agent would undo it"
+                             : "nothing was accepted; try again when that is mended");
+            call_fail(call, -EIO, &error);
+        } else if (call->takes_effect) {
+            call->flush = agent->flush_count;
+            call->deadline = agent_now() + KERNEL_PATIENCE_USEC;
+            call_defer(call, QUEUE_KERNEL);
+        } else {
+            call_reply(call, call->answer(call));
+        }
+    }
+}
+
+usec_t calls_confirm(Agent *agent) {
+    usec_t next = USEC_NEVER;
+    list_foreach (Call, call, &agent->calls[QUEUE_KERNEL], of_queue) {
+        if (call->deadline > agent_now() && runs_unconfirmed(agent, call->flush))
+            next = MIN(next, call->deadline);
+        else
+            call_reply(call, call->answer(call));
+    }
+    return next;
+}
+
+int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error) {
+    StoredJob job = {};
+    int r = job_load(call->agent, id, &job);
+    if (r >= 0 && client_may_see(call->client, job.uid)) {
+        *ret = job;
+        return 0;
+    }
+    stored_job_clear(&job);
+    if (r < 0 && r != -ENOENT)
+        return error_set(error, EIO, "cannot read the store: %s", store_last_error(call->agent->store));
+    return error_set(error, ENOENT, "no job %" PRIu64 "%s; `nigh list` shows those that are kept", id,
+                     client_is_root(call->client) ? "" : " of yours");
+}
+
+int call_load_job(const Call *call, const json_t *request, StoredJob *ret, Error *error) {
+    int64_t id = 0;
+    int r = json_get_integer(request, "id", 0, JOB_ID_MAX, &id, error);
+    if (r <= 0)
+        return r ?: error_set(error, EINVAL, "the request needs an \"id\"");
+    return call_find_job(call, (JobId)id, ret, error);
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return COMPARE(*(const JobId *)a, *(const JobId *)b);
+}
+
+int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error) {
+    const json_t *list = json_object_get(request, "ids");
+    if (json_array_size(list) == 0)
+        return error_set(error, EINVAL, "the request needs \"ids\", a list of job ids");
+    if (json_array_size(list) > count_max)
+        return error_set(error, E2BIG, "at most %zu ids can be given at once", count_max);
+    JobIds *ids = &call->ids;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *id = json_array_get(list, i);
+        if (!json_is_integer(id) || json_integer_value(id) < 0)
+            return error_set(error, EINVAL, "\"ids\" must hold only job ids");
+        job_ids_push(ids, (JobId)json_integer_value(id));
+    }
+    qsort(ids->items, ids->count, sizeof(JobId), compare_ids);
+    size_t distinct = 1;
+    for (size_t i = 1; i < ids->count; i++)
+        if (ids->items[i] != ids->items[distinct - 1])
+            ids->items[distinct++] = ids->items[i];
+    ids->count = distinct;
+    return 0;
+}
+
+bool call_has_id(const Call *call, JobId id) {
+    return call->ids.count > 0 && bsearch(&id, call->ids.items, call->ids.count, sizeof(JobId), compare_ids);
+}

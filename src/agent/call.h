@@ -1,0 +1,62 @@
+/* One method call, from its arrival to its reply. A method either fails with an Error, or passes the call to
+ * one of the functions here that return 0, and must not use it afterwards. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "agent/server.h"
+
+typedef struct Call Call;
+
+/* Builds a reply when the time has come. */
+typedef json_t *(*Answer)(Call *call);
+
+typedef struct Waiting Waiting;
+
+struct Call {
+    Agent *agent;
+    Client *client;
+    sd_bus_message *message;
+    Link of_client, of_queue;
+    List *queue;
+
+    /* Arguments besides the JSON request; they belong to the message. */
+    const char *lines, *origin;
+    int stdio[3];
+
+    /* What an answer needs. */
+    Answer answer;
+    JobIds ids;
+    char *subject;
+    uid_t uid;
+    uint64_t offset;
+    Waiting *waiting;
+
+    bool takes_effect; /* whether or not the commit succeeds */
+    uint64_t flush;
+    usec_t deadline;
+};
+
+Call *call_new(Client *client, sd_bus_message *message);
+void call_free(Call *call);
+
+/* Takes the reference. */
+int call_reply(Call *call, json_t *reply);
+int call_fail(Call *call, int r, const Error *error);
+int call_defer(Call *call, CallQueue queue);
+/* Replies once what the call has written is on disk. */
+int call_reply_when_stored(Call *call, Answer answer);
+/* The same, and once the kernel has done what follows from it, or has had its time. */
+int call_reply_when_applied(Call *call, Answer answer);
+
+/* For the flush. The failure is NULL after a commit that succeeded. */
+void calls_committed(Agent *agent, const Error *failure);
+usec_t calls_confirm(Agent *agent);
+
+/* Another user's job is as absent as one that never was. */
+int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error);
+/* The same for the request's "id". */
+int call_load_job(const Call *call, const json_t *request, StoredJob *ret, Error *error);
+/* Reads the request's "ids" into the call, sorted and without repeats. */
+int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error);
+bool call_has_id(const Call *call, JobId id);

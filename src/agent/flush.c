@@ -1,0 +1,151 @@
+/* Carries out the core's decisions, in the order that agent.h gives. */
+#include "agent/call.h"
+#include "agent/methods.h"
+#include "agent/record.h"
+#include "agent/run.h"
+#include "base/log.h"
+#include "host/joblog.h"
+
+#define STORE_RETRY_USEC USEC_PER_SEC
+
+/* Applying a decision can end a job, which frees a slot, so this goes on until nothing changes. */
+static usec_t take_decisions(Agent *agent) {
+    usec_t next;
+    do {
+        next = core_advance(agent->core, agent_now());
+        if (agent->core->changed_jobs.count == 0)
+            break;
+        for (Decision decision; core_take_decision(agent->core, &decision);) {
+            if (decision.progressed && !decision.job->driver_mark) {
+                decision.job->driver_mark = true;
+                job_ids_push(&agent->unsaved, decision.job->id);
+            }
+            run_decide(agent, &decision);
+        }
+    } while (true);
+    return next;
+}
+
+/* What is to be done if the commit succeeds. */
+typedef struct Commit {
+    StoredJob *ended;
+    size_t ended_count;
+    JobIds dropped_logs;
+} Commit;
+
+static void commit_clear(Commit *commit) {
+    for (size_t i = 0; i < commit->ended_count; i++)
+        stored_job_clear(&commit->ended[i]);
+    free(commit->ended);
+    job_ids_clear(&commit->dropped_logs);
+}
+
+static void note_log(JobId id, void *dropped_logs) {
+    job_ids_push(dropped_logs, id);
+}
+
+static void prune(Agent *agent, uid_t uid, JobIds *dropped_logs) {
+    const UserLimits *limits = agent_limits(agent, uid);
+    store_prune(agent->store, uid, limits->history, limits->history_logs_bytes, note_log, dropped_logs);
+}
+
+static void write_changes(Agent *agent, Commit *commit) {
+    /* Open the transaction first, so that a failed read fails it too. */
+    if (agent->unsaved.count > 0)
+        store_begin(agent->store);
+    if (agent->keeper_unsaved)
+        store_set_number(agent->store, "keeper", (int64_t)keeper_link_info(agent->keeper)->instance);
+    usec_t offset = wall_offset();
+    list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
+        store_put_subject(agent->store, &(StoredSubject){subject->user->uid, subject->name,
+                                                         subject->proximity, subject->since + offset});
+    }
+    for (size_t i = 0; i < agent->unsaved.count; i++) {
+        CLEANUP(stored_job_clear) StoredJob job = {};
+        if (job_load(agent, agent->unsaved.items[i], &job) < 0)
+            continue;
+        store_update_job(agent->store, &job);
+        if (!state_is_ended(job.progress.state))
+            continue;
+        prune(agent, job.uid, &commit->dropped_logs);
+        free(TAKE(job.spec));
+        GROW(commit->ended, commit->ended_count);
+        commit->ended[commit->ended_count++] = job;
+        job.reason = NULL;
+    }
+}
+
+static void after_commit(Agent *agent, const Commit *commit) {
+    if (agent->store_error.message[0])
+        log_info("the store can be written again");
+    agent->store_error = (Error){};
+    agent->store_retry_at = 0;
+    agent->committed_through = store_next_id(agent->store) - 1;
+    agent->keeper_unsaved = false;
+    core_release_subjects(agent->core);
+
+    CLEANUP(job_ids_clear) JobIds saved = agent->unsaved;
+    agent->unsaved = (JobIds){};
+    for (size_t i = 0; i < saved.count; i++) {
+        Job *job = core_find_job(agent->core, saved.items[i]);
+        if (!job)
+            continue;
+        job->driver_mark = false;
+        run_saved(job->driver);
+        if (job_is_ended(job))
+            core_forget(agent->core, job, agent_now());
+    }
+    for (size_t i = 0; i < commit->ended_count; i++) {
+        waits_note_end(agent, &commit->ended[i]);
+        logs_wake(agent, commit->ended[i].id);
+    }
+    for (size_t i = 0; i < commit->dropped_logs.count; i++)
+        joblog_remove(agent->logs_fd, commit->dropped_logs.items[i]);
+}
+
+/* Exits stay with the keeper and changes stay in memory, until a later commit succeeds. */
+static void after_failure(Agent *agent, const Error *error) {
+    if (!agent->store_error.message[0])
+        log_error("%s; no job is accepted or started until it can be written", error->message);
+    agent->store_error = *error;
+    agent->store_retry_at = agent_now() + STORE_RETRY_USEC;
+    agent_withdraw(agent, agent->committed_through);
+}
+
+static void save(Agent *agent) {
+    bool asked = store_is_writing(agent->store) || agent->calls[QUEUE_COMMIT].count > 0;
+    if (!asked && agent_now() < agent->store_retry_at)
+        return;
+    CLEANUP(commit_clear) Commit commit = {};
+    write_changes(agent, &commit);
+    if (agent->store_retry_at > 0)
+        store_set_number(agent->store, "retried_at", agent->store_retry_at); /* so that success proves it */
+    Error error;
+    int r = store_commit(agent->store, &error);
+    if (r < 0)
+        after_failure(agent, &error);
+    else
+        after_commit(agent, &commit);
+    calls_committed(agent, r < 0 ? &error : NULL);
+}
+
+void agent_flush(Agent *agent) {
+    if (!agent->keeper)
+        return;
+    agent->flush_count++;
+    usec_t next;
+    do {
+        next = take_decisions(agent);
+        save(agent);
+        usec_t runs_next = runs_proceed(agent);
+        next = MIN(next, runs_next);
+    } while (agent->core->changed_jobs.count > 0);
+
+    usec_t calls_next = calls_confirm(agent);
+    waits_answer(agent);
+    service_proceed(agent);
+
+    next = MIN(next, MIN(calls_next, agent->store_retry_at ?: USEC_NEVER));
+    sd_event_source_set_time(agent->timer, (uint64_t)next);
+    sd_event_source_set_enabled(agent->timer, next == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+}

@@ -1,0 +1,93 @@
+/* From bus messages to methods. */
+#include "agent/methods.h"
+
+#include "api/names.h"
+
+#define REQUEST_BYTES_MAX ((size_t)4 << 20)
+#define OPEN_CALLS_MAX 16 /* on one connection */
+
+#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+typedef struct MethodEntry {
+    const char *name;
+    Method *method;
+    const char *const *keys; /* of its request; NULL if it takes jobs and their origin instead */
+    bool takes_stdio;
+} MethodEntry;
+
+static const MethodEntry methods[] = {
+    {"Submit", method_submit, NULL},
+    {"Run", method_run, NULL, .takes_stdio = true},
+    {"Attach", method_attach, KEYS("id"), .takes_stdio = true},
+    {"Signal", method_signal, KEYS("id", "signal")},
+    {"Show", method_show, KEYS("id")},
+    {"List", method_list, KEYS("after", "through", "mine", "ids")},
+    {"ReadLog", method_read_log, KEYS("id", "offset", "wait")},
+    {"Wait", method_wait, KEYS("ids", "all")},
+    {"MarkWaited", method_mark_waited, KEYS("through")},
+    {"Pause", method_pause, KEYS("ids")},
+    {"Resume", method_resume, KEYS("ids")},
+    {"Cancel", method_cancel, KEYS("ids")},
+    {"SetContext", method_set_context, KEYS("subject", "context", "uid")},
+    {"GetContext", method_get_context, KEYS("subject", "uid")},
+    {"Status", method_status, KEYS(NULL)},
+    {"Drain", method_drain, KEYS("off", "wait")},
+    {"Shutdown", method_shutdown, KEYS("keep_queued")},
+};
+
+static int read_request(Call *call, const MethodEntry *entry, json_t **ret, Error *error) {
+    const char *text = NULL;
+    int r = entry->keys ? sd_bus_message_read(call->message, "s", &text)
+                        : sd_bus_message_read(call->message, "ss", &call->lines, &call->origin);
+    if (r >= 0 && entry->takes_stdio)
+        r = sd_bus_message_read(call->message, "hhh", &call->stdio[0], &call->stdio[1], &call->stdio[2]);
+    if (r < 0)
+        return error_errno(error, r, "cannot read the request");
+    if (!text)
+        return 0;
+    if (strlen(text) > REQUEST_BYTES_MAX)
+        return error_set(error, E2BIG, "the request is larger than %zu MiB", REQUEST_BYTES_MAX >> 20);
+    r = json_parse_object(text, strlen(text), ret, error);
+    return r < 0 ? r : json_check_keys(*ret, entry->keys, error);
+}
+
+static int on_call(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
+    const MethodEntry *entry = methods;
+    while (!streq(entry->name, sd_bus_message_get_member(message)))
+        entry++;
+    Call *call = call_new(userdata, message);
+    json_auto_t *request = NULL;
+    Error error;
+    int r = call->client->calls.count > OPEN_CALLS_MAX
+                ? error_set(&error, EDQUOT, "a connection can have %d calls open at once", OPEN_CALLS_MAX)
+                : read_request(call, entry, &request, &error);
+    if (r >= 0)
+        r = entry->method(call, request, &error);
+    if (r < 0)
+        call_fail(call, r, &error);
+    return 1;
+}
+
+static sd_bus_vtable describe(const MethodEntry *entry) {
+    static const char *const signatures[2][2] = {{"ss", "sshhh"}, {"s", "shhh"}};
+    static const char *const names[2][2] = {
+        {"jobs\0origin\0reply\0", "jobs\0origin\0stdin\0stdout\0stderr\0reply\0"},
+        {"request\0reply\0", "request\0stdin\0stdout\0stderr\0reply\0"},
+    };
+    bool json = entry->keys;
+    sd_bus_vtable method = SD_BUS_METHOD(entry->name, signatures[json][entry->takes_stdio], "s", on_call,
+                                         SD_BUS_VTABLE_UNPRIVILEGED);
+    method.x.method.names = names[json][entry->takes_stdio];
+    return method;
+}
+
+int methods_serve(Client *client) {
+    static sd_bus_vtable vtable[COUNT_OF(methods) + 2];
+    if (!vtable[0].type) {
+        vtable[0] = (sd_bus_vtable)SD_BUS_VTABLE_START(0);
+        for (size_t i = 0; i < COUNT_OF(methods); i++)
+            vtable[i + 1] = describe(&methods[i]);
+        vtable[COUNT_OF(methods) + 1] = (sd_bus_vtable)SD_BUS_VTABLE_END;
+    }
+    return sd_bus_add_object_vtable(client->bus, NULL, API_PATH, API_INTERFACE, vtable, client);
+}

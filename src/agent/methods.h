@@ -1,0 +1,44 @@
+/* The methods of docs/api.md, by the file that has them. */
+#pragma once
+
+#include "agent/call.h"
+
+typedef int Method(Call *call, const json_t *request, Error *error);
+
+/* methods.c */
+int methods_serve(Client *client);
+
+/* submit.c */
+Method method_submit, method_run;
+
+/* attach.c */
+Method method_attach, method_signal;
+
+/* query.c */
+Method method_show, method_list;
+
+/* control.c */
+Method method_pause, method_resume, method_cancel;
+
+/* context.c */
+Method method_set_context, method_get_context;
+/* Refuses a subject that would be one too many for its user. */
+int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error);
+
+/* logs.c */
+Method method_read_log;
+/* The job has started, written or ended. */
+void logs_wake(Agent *agent, JobId id);
+
+/* wait.c */
+Method method_wait, method_mark_waited;
+/* The job's end has been stored. */
+void waits_note_end(Agent *agent, const StoredJob *job);
+void waits_answer(Agent *agent);
+void waiting_free(Waiting *waiting);
+
+/* service.c */
+Method method_status, method_drain, method_shutdown;
+int call_check_administrator(const Call *call, const char *deed, Error *error);
+/* Takes the next step of a drain or a shutdown. */
+void service_proceed(Agent *agent);

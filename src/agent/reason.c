@@ -1,0 +1,112 @@
+#include <inttypes.h>
+
+#include "agent/record.h"
+#include "agent/run.h"
+#include "format/units.h"
+
+static char *context_of(const Job *job) {
+    if (job->progress.proximity == PROXIMITY_CLOSED)
+        return string_format("the window of %s closed", job->subject->name);
+    return string_format("%s is %s", job->subject->name, proximity_names[job->progress.proximity]);
+}
+
+static char *displaced_by(const Agent *agent, const Job *job) {
+    const Job *other = core_find_job(agent->core, job->progress.other);
+    if (other && other->user == job->user && !job_is_ended(other))
+        return string_format("gave way to job %" PRIu64, other->id);
+    return string_copy("gave way to another job");
+}
+
+static char *why_text(const Agent *agent, const Job *job) {
+    switch (job->progress.why) {
+    case WHY_NO_SLOT:
+        return job->terms.cpus == 1 ? string_copy("waiting for a slot")
+                                    : string_format("waiting for %u slots", job->terms.cpus);
+    case WHY_HAS_SLOT:
+        return job->subject ? context_of(job) : string_copy("has a slot");
+    case WHY_DISPLACED:
+        return displaced_by(agent, job);
+    case WHY_PROXIMITY:
+        return context_of(job);
+    case WHY_PAUSED:
+        return string_copy("paused by hand");
+    case WHY_DEPENDENCY:
+        return string_format("waiting for %" PRIu32 " earlier job%s", job->blockers,
+                             job->blockers == 1 ? "" : "s");
+    case WHY_DRAINING:
+        return string_copy("the agent is draining");
+    case WHY_DETACHED:
+        return string_copy("waiting for its `nigh run` to reconnect");
+    case WHY_CANCELLED:
+        return string_copy("cancelled by hand");
+    case WHY_DEPENDENCY_FAILED:
+        return string_format("it comes after job %" PRIu64 ", which did not succeed", job->progress.other);
+    case WHY_TIMEOUT:
+        return string_format("timed out after %s", format_duration(job->terms.timeout_usec).text);
+    case WHY_CLIENT_GONE:
+        return string_copy("its `nigh run` has gone");
+    case WHY_SHUTDOWN:
+        return string_copy("the agent was shut down");
+    case WHY_EXITED:
+        break;
+    }
+    return string_copy("ended");
+}
+
+char *reason_unfinished(const Agent *agent, const Job *job) {
+    const Run *run = job->driver;
+    CLEANUP(freep) char *why = why_text(agent, job);
+    JobState state = job_true_state(job);
+    if (job->progress.stop != STOP_NONE)
+        return string_format("stopping: %s", why);
+    if (job->progress.state == JOB_FROZEN && state == JOB_RUNNING)
+        return string_format("%s, but the kernel has not frozen it yet", why);
+    if (job->progress.state != JOB_RUNNING || state != JOB_QUEUED)
+        return TAKE(why);
+    if (run && run->shortages > 0)
+        return string_format("cannot start yet: %s", strerror(run->shortage));
+    return agent->store_error.message[0] ? string_format("cannot start yet: %s", agent->store_error.message)
+                                         : string_copy("starting");
+}
+
+static char *signal_text(int signal) {
+    const char *name = sigabbrev_np(signal);
+    return name ? string_format("killed by signal %d (%s)", signal, name)
+                : string_format("killed by signal %d", signal);
+}
+
+static char *ending_text(Agent *agent, const StoredJob *stored, const Spec *spec, const AttemptEnd *end) {
+    switch (end->ending) {
+    case ENDING_EXITED:
+        return string_format("exited with status %d", end->code);
+    case ENDING_SIGNALED:
+        return signal_text(end->code);
+    case ENDING_NO_PROGRAM:
+        return string_format("cannot run %.256s: %s", spec->argv.count > 0 ? spec->argv.items[0] : "it",
+                             strerror(end->code));
+    case ENDING_NO_DIRECTORY: {
+        CLEANUP(freep) char *directory = job_directory(agent, stored, spec);
+        return string_format("cannot enter the directory %.1024s: %s", directory, strerror(end->code));
+    }
+    case ENDING_NO_IDENTITY:
+        return string_format("cannot run as user %u: %s", stored->uid, strerror(end->code));
+    case ENDING_NO_RESOURCES:
+        return string_format("cannot start it: %s", strerror(end->code));
+    case ENDING_LOST:
+        break;
+    }
+    return string_copy("the keeper or the host went down while it ran, so its result is unknown");
+}
+
+char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const AttemptEnd *end) {
+    if (!end || job->progress.why != WHY_EXITED)
+        return why_text(agent, job);
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (job->progress.state == JOB_DONE)
+        return ending_text(agent, stored, &spec, end);
+    spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
+    if (end->out_of_memory && spec.memory_bytes > 0)
+        return string_format("out of memory: its limit was %s", format_size(spec.memory_bytes).text);
+    return end->out_of_memory ? string_copy("out of memory: the kernel killed it")
+                              : ending_text(agent, stored, &spec, end);
+}

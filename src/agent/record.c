@@ -1,0 +1,166 @@
+#include "agent/record.h"
+
+#include "agent/run.h"
+#include "base/paths.h"
+#include "format/kind.h"
+#include "format/units.h"
+#include "host/joblog.h"
+
+/* As a shell reports them. */
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+
+static void take_status(StoredJob *job, const AttemptEnd *end) {
+    switch (end->ending) {
+    case ENDING_EXITED:
+        job->exit_code = end->code;
+        break;
+    case ENDING_SIGNALED:
+        job->signal = end->code;
+        break;
+    case ENDING_NO_PROGRAM:
+        job->exit_code = end->code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+        break;
+    case ENDING_NO_DIRECTORY:
+    case ENDING_NO_IDENTITY:
+    case ENDING_NO_RESOURCES:
+        job->exit_code = STATUS_CANNOT_RUN;
+        break;
+    case ENDING_LOST:
+        break;
+    }
+}
+
+void job_refresh(Agent *agent, StoredJob *stored) {
+    const Job *job = core_find_job(agent->core, stored->id);
+    if (!job || state_is_ended(stored->progress.state))
+        return;
+    const Run *run = job->driver;
+    const AttemptEnd *end = run && run->has_end ? &run->end : NULL;
+    stored->progress = job->progress;
+    if (end)
+        usage_add(&stored->usage, &end->usage);
+    if (job_is_started(job) && stored->started_at == 0)
+        stored->started_at = job->progress.since + wall_offset();
+    if (!job_is_ended(job))
+        return;
+    stored->ended_at = job->progress.since + wall_offset();
+    stored->log_bytes = job->progress.attempt > 0 ? joblog_size(agent->logs_fd, job->id) : 0;
+    /* An earlier attempt's status is not that of a job cancelled before its retry. */
+    if (end &&
+        (end->id.number != job->progress.attempt || !(end->stopped || job->progress.why == WHY_EXITED)))
+        end = NULL;
+    if (end)
+        take_status(stored, end);
+    stored->reason = reason_ended(agent, job, stored, end);
+}
+
+int job_load(Agent *agent, JobId id, StoredJob *ret) {
+    int r = store_get_job(agent->store, id, ret);
+    if (r >= 0)
+        job_refresh(agent, ret);
+    return r;
+}
+
+static void put(json_t *object, const char *key, json_t *value) {
+    json_object_set_new_nocheck(object, key, value);
+}
+
+static json_t *integer_or_null(int64_t value, int64_t absent) {
+    return value == absent ? json_null() : json_integer(value);
+}
+
+static json_t *seconds_or_null(usec_t usec, usec_t absent) {
+    return usec == absent ? json_null() : json_real(usec_to_seconds(usec));
+}
+
+static json_t *timestamp_or_null(usec_t wall) {
+    return wall == 0 ? json_null() : json_string(format_timestamp(wall).text);
+}
+
+static const Job *unfinished(const Agent *agent, const StoredJob *stored) {
+    return state_is_ended(stored->progress.state) ? NULL : core_find_job(agent->core, stored->id);
+}
+
+json_t *job_outcome(Agent *agent, const StoredJob *stored) {
+    const Job *job = unfinished(agent, stored);
+    CLEANUP(freep) char *reason = job ? reason_unfinished(agent, job) : string_copy(stored->reason);
+    json_t *outcome = json_object();
+    put(outcome, "id", json_integer((json_int_t)stored->id));
+    put(outcome, "state", json_string(job_state_names[job ? job_true_state(job) : stored->progress.state]));
+    json_put_bytes(outcome, "reason", reason);
+    put(outcome, "exit_code", integer_or_null(stored->exit_code, NO_STATUS));
+    put(outcome, "signal", integer_or_null(stored->signal, NO_STATUS));
+    return outcome;
+}
+
+static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, const char *directory) {
+    CLEANUP(freep) char *kind = kind_of(spec);
+    json_put_strv(record, "argv", &spec->argv);
+    json_put_bytes(record, "name", spec->name);
+    json_put_bytes(record, "for", spec->subject);
+    json_put_bytes(record, "kind", kind);
+    json_put_bytes(record, "key", spec->key);
+    put(record, "uid", json_integer(stored->uid));
+    json_put_bytes(record, "chdir", directory);
+    put(record, "priority", json_integer(spec->priority));
+    put(record, "cpus", json_integer(spec->cpus));
+    put(record, "memory_bytes", integer_or_null(spec->memory_bytes, 0));
+    put(record, "estimate_s", seconds_or_null(spec->estimate_usec, 0));
+    put(record, "timeout_s", seconds_or_null(spec->timeout_usec, 0));
+    put(record, "retries", json_integer(spec->retries));
+    put(record, "after", job_ids_to_json(&spec->after));
+    put(record, "after_any", job_ids_to_json(&spec->after_any));
+    put(record, "must_finish", json_boolean(spec->must_finish));
+    put(record, "preempt", json_string(preempt_names[spec->preempt]));
+}
+
+static void put_progress(json_t *record, const StoredJob *stored, const Job *job, const Applied *applied) {
+    const JobProgress *progress = &stored->progress;
+    usec_t now = agent_now();
+    put(record, "proximity", json_string(proximity_names[progress->proximity]));
+    put(record, "weight", job ? json_integer(job->weight) : json_null());
+    put(record, "paused", json_boolean(progress->paused));
+    put(record, "attempt", json_integer(progress->attempt));
+    put(record, "pid", integer_or_null(applied->pid, 0));
+    json_put_bytes(record, "cgroup", applied->cgroup ? cgroup_path(applied->cgroup) : NULL);
+    put(record, "submitted_at", timestamp_or_null(stored->submitted_at));
+    put(record, "started_at", timestamp_or_null(stored->started_at));
+    put(record, "ended_at", timestamp_or_null(stored->ended_at));
+    put(record, "run_s", json_real(usec_to_seconds(progress_run_usec(progress, now))));
+    put(record, "frozen_s", json_real(usec_to_seconds(progress_frozen_usec(progress, now))));
+}
+
+static json_t *usage_to_json(Usage usage, Cgroup *cgroup) {
+    Usage present;
+    if (cgroup && cgroup_read_usage(cgroup, &present) >= 0)
+        usage_add(&usage, &present);
+    json_t *object = json_object();
+    json_put_bytes(object, "source", usage_source_name(usage.source));
+    put(object, "cpu_s", seconds_or_null(usage.cpu_usec, USAGE_UNKNOWN));
+    put(object, "wait_s", seconds_or_null(usage.wait_usec, USAGE_UNKNOWN));
+    put(object, "memory_peak_bytes", integer_or_null(usage.memory_peak_bytes, USAGE_UNKNOWN));
+    put(object, "io_bytes", integer_or_null(usage.io_bytes, USAGE_UNKNOWN));
+    put(object, "net_rx_bytes", integer_or_null(usage.net_rx_bytes, USAGE_UNKNOWN));
+    put(object, "net_tx_bytes", integer_or_null(usage.net_tx_bytes, USAGE_UNKNOWN));
+    return object;
+}
+
+char *job_directory(Agent *agent, const StoredJob *job, const Spec *spec) {
+    CLEANUP(freep) char *base = store_origin_directory(agent->store, job->origin);
+    return path_resolve(base, spec->chdir);
+}
+
+json_t *job_record(Agent *agent, const StoredJob *stored) {
+    const Job *job = unfinished(agent, stored);
+    const Applied *applied = job && job->driver ? &((const Run *)job->driver)->applied : &(Applied){};
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
+    CLEANUP(freep) char *directory = job_directory(agent, stored, &spec);
+
+    json_t *record = job_outcome(agent, stored);
+    put_spec(record, stored, &spec, directory);
+    put_progress(record, stored, job, applied);
+    put(record, "usage", usage_to_json(stored->usage, applied->cgroup));
+    return record;
+}

@@ -1,0 +1,21 @@
+/* A job as clients see it: its row in the store, brought up to date from the core and the kernel. */
+#pragma once
+
+#include "agent/agent.h"
+
+/* Lays over a row what has happened since it was written. */
+void job_refresh(Agent *agent, StoredJob *job);
+/* Reads and refreshes. */
+int job_load(Agent *agent, JobId id, StoredJob *ret);
+
+/* Where it runs. The caller frees it. */
+char *job_directory(Agent *agent, const StoredJob *job, const Spec *spec);
+
+/* These take a refreshed job. */
+json_t *job_outcome(Agent *agent, const StoredJob *job);
+json_t *job_record(Agent *agent, const StoredJob *job);
+
+/* reason.c: a few words on why a job is in its state. The caller frees them. */
+char *reason_unfinished(const Agent *agent, const Job *job);
+/* The end is NULL if the job had no processes. */
+char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const AttemptEnd *end);

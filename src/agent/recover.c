@@ -1,0 +1,163 @@
+/* Taking over from an earlier agent, and following the keeper. */
+#include "agent/methods.h"
+#include "agent/run.h"
+#include "base/log.h"
+
+static void restore_subject(const StoredSubject *subject, void *userdata) {
+    Agent *agent = userdata;
+    usec_t since = subject->since - wall_offset(), now = agent_now();
+    core_restore_subject(agent->core, subject->uid, subject->name, subject->proximity, MIN(since, now));
+}
+
+/* One that is no longer in the core is done: any other end cancelled this job in the same commit. */
+static void restore_dependencies(Agent *agent, Job *job, const JobIds *ids, bool any, usec_t now) {
+    for (size_t i = 0; i < ids->count; i++) {
+        Job *earlier = core_find_job(agent->core, ids->items[i]);
+        if (earlier)
+            core_depend(agent->core, job, earlier, any, now);
+    }
+}
+
+static int restore_job(StoredJob *stored, void *userdata) {
+    Agent *agent = userdata;
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    Error error;
+    if (spec_parse(&spec, stored->spec, strlen(stored->spec), &error) < 0) {
+        log_write(LOG_ERR, stored->id, 0, "left in the store, which has it in a form that cannot be read: %s",
+                  error.message);
+        return 0;
+    }
+    usec_t now = agent_now(), submitted_at = stored->submitted_at - wall_offset();
+    JobRequest request = job_request(stored->id, stored->uid, &spec, MIN(submitted_at, now));
+    stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
+    Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
+    restore_dependencies(agent, job, &spec.after, false, now);
+    restore_dependencies(agent, job, &spec.after_any, true, now);
+    if (stored->attached)
+        run_await_client(run_obtain(agent, job), stored->client);
+    return 0;
+}
+
+int agent_restore(Agent *agent, Error *error) {
+    agent->committed_through = store_next_id(agent->store) - 1;
+    core_set_draining(agent->core, store_get_number(agent->store, "draining"), agent_now());
+    JobQuery unfinished = {EVERY_USER, 0, JOB_ID_MAX, STATES_UNFINISHED};
+    int r = store_visit_subjects(agent->store, restore_subject, agent);
+    if (r >= 0)
+        r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
+    return r < 0 ? error_set(error, -r, "cannot read the store: %s", store_last_error(agent->store)) : 0;
+}
+
+/* NULL for an attempt whose end is stored already, or that this store has never heard of. */
+static Run *run_of(Agent *agent, AttemptId id) {
+    Job *job = core_find_job(agent->core, id.job);
+    Run *run = job ? job->driver : NULL;
+    return run && run->applied.phase != RUN_UNSPAWNED && job->progress.attempt == id.number ? run : NULL;
+}
+
+static void on_started(void *userdata, AttemptId id, pid_t pid) {
+    Agent *agent = userdata;
+    Run *run = run_of(agent, id);
+    if (run) {
+        run_started(run, pid);
+        return;
+    }
+    log_write(LOG_WARNING, id.job, 0, "it is running, but the store does not have it; stopping it");
+    keeper_link_stop(agent->keeper, id, agent->config.stop_grace_usec);
+}
+
+static void on_ended(void *userdata, const AttemptEnd *end) {
+    Agent *agent = userdata;
+    Run *run = run_of(agent, end->id);
+    if (run)
+        run_ended(run, end);
+    else
+        keeper_link_release(agent->keeper, end->id);
+}
+
+static void on_output(void *agent, JobId job) {
+    logs_wake(agent, job);
+}
+
+static void on_keeper_gone(void *userdata) {
+    Agent *agent = userdata;
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        RunPhase phase = run->applied.phase;
+        run_reset(run);
+        run->applied.phase = MIN(phase, RUN_SPAWNING);
+    }
+    keeper_link_free(TAKE(agent->keeper));
+    if (agent->leaving == LEAVING_KEEPER) {
+        sd_event_exit(agent->event, 0);
+        return;
+    }
+    log_warning("the keeper has gone, and the running jobs with it; starting another");
+    Error error;
+    if (agent_join_keeper(agent, &error) < 0) {
+        log_error("%s", error.message);
+        sd_event_exit(agent->event, 1);
+    }
+}
+
+static int compare_attempts(const void *a, const void *b) {
+    return COMPARE(((const AttemptId *)a)->job, ((const AttemptId *)b)->job);
+}
+
+static bool keeper_holds(const KeeperInfo *keeper, AttemptId id) {
+    const AttemptId *held = keeper->held_count > 0
+                                ? bsearch(&id, keeper->held, keeper->held_count, sizeof(id), compare_attempts)
+                                : NULL;
+    if (!held)
+        return false;
+    while (held > keeper->held && held[-1].job == id.job)
+        held--;
+    for (; held < keeper->held + keeper->held_count && held->job == id.job; held++)
+        if (held->number == id.number)
+            return true;
+    return false;
+}
+
+/* A keeper forgets an attempt only once its end is stored. So one that the same keeper does not hold was
+ * never spawned, and can be now; under another keeper, nobody knows what became of it. */
+static void square_jobs(Agent *agent, const KeeperInfo *keeper, bool same_keeper) {
+    size_t count = 0;
+    CLEANUP(freep) Job **jobs = NEW_ARRAY(Job *, agent->core->started.count);
+    list_foreach (Job, job, &agent->core->started, started) {
+        jobs[count++] = job;
+    }
+    for (size_t i = 0; i < count; i++) {
+        bool known_unspawned = jobs[i]->driver && agent->flush_count > 0 &&
+                               ((Run *)jobs[i]->driver)->applied.phase == RUN_UNSPAWNED;
+        Run *run = run_obtain(agent, jobs[i]);
+        if (keeper_holds(keeper, run_attempt(run)))
+            run->applied.phase = RUN_SPAWNING;
+        else if (same_keeper || known_unspawned)
+            run->applied.phase = RUN_UNSPAWNED;
+        else
+            run_ended(run, &(AttemptEnd){run_attempt(run), ENDING_LOST, .ended_at = jobs[i]->progress.since,
+                                         .usage = USAGE_EMPTY});
+    }
+}
+
+int agent_join_keeper(Agent *agent, Error *error) {
+    static const KeeperHandlers handlers = {on_started, on_ended, on_output, on_keeper_gone};
+    KeeperOptions options = {.state_dir = agent->config.state_dir, .probes = agent->config.probes};
+
+    /* Jobs inherit the keeper's limits, so it must not get the agent's raised one. */
+    setrlimit(RLIMIT_NOFILE, &agent->inherited_files);
+    int r = keeper_link_open(agent->event, &options, &handlers, agent, &agent->keeper, error);
+    setrlimit(RLIMIT_NOFILE,
+              &(struct rlimit){agent->inherited_files.rlim_max, agent->inherited_files.rlim_max});
+    if (r < 0)
+        return r;
+
+    const KeeperInfo *keeper = keeper_link_info(agent->keeper);
+    if (keeper->probes_error && agent->config.probes)
+        log_warning("usage comes from cgroup counters, because eBPF cannot be used: %s",
+                    keeper->probes_error);
+    if (!tree_info(keeper->tree)->weights)
+        log_warning("there is no CPU controller here, so weights have no effect; see `nigh doctor`");
+    agent->keeper_unsaved = (uint64_t)store_get_number(agent->store, "keeper") != keeper->instance;
+    square_jobs(agent, keeper, !agent->keeper_unsaved);
+    return 0;
+}

@@ -1,0 +1,246 @@
+#include "agent/run.h"
+
+#include <sys/epoll.h>
+
+#include "agent/methods.h"
+#include "base/log.h"
+
+#define SHORTAGE_RETRY_USEC USEC_PER_SEC
+#define SHORTAGES_MAX 300
+
+/* A freeze usually completes at once, but its notification can be 10 ms late: look a few times first. */
+#define FREEZE_POLL_USEC 250
+#define FREEZE_POLL_FOR_USEC (10 * USEC_PER_MSEC)
+
+Run *run_obtain(Agent *agent, Job *job) {
+    if (!job->driver) {
+        Run *run = NEW(Run);
+        *run = (Run){.agent = agent, .job = job, .applied.weight = -1, .stdio = {-1, -1, -1}};
+        list_append(&agent->runs, &run->of_agent);
+        job->driver = run;
+    }
+    return job->driver;
+}
+
+void run_close_stdio(Run *run) {
+    for (size_t i = 0; i < COUNT_OF(run->stdio); i++)
+        closep(&run->stdio[i]);
+}
+
+void run_reset(Run *run) {
+    sd_event_source_disable_unref(run->applied.freeze_watch);
+    cgroup_free(run->applied.cgroup);
+    run->applied = (Applied){.weight = -1};
+}
+
+void run_free(Run *run) {
+    if (!run)
+        return;
+    run_reset(run);
+    run_close_stdio(run);
+    sd_event_source_disable_unref(run->client_watch);
+    list_remove(&run->agent->runs, &run->of_agent);
+    run->job->driver = NULL;
+    free(run);
+}
+
+/* A cgroup that has gone is no fault: the keeper's report of the end is on its way. */
+static void report(const Run *run, int r, const char *what) {
+    if (r < 0 && r != -ENOENT && r != -EOPNOTSUPP)
+        log_job_errno(run->job->id, r, "cannot %s", what);
+}
+
+static void stop_watching(Applied *applied) {
+    applied->freeze_watch = sd_event_source_disable_unref(applied->freeze_watch);
+}
+
+static void check_freeze(Run *run) {
+    int r = cgroup_is_frozen(run->applied.cgroup);
+    if (r > 0)
+        run->applied.freezer = FREEZER_FROZEN;
+    if (r != 0)
+        stop_watching(&run->applied);
+}
+
+static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *run) {
+    check_freeze(run);
+    return 0;
+}
+
+static void freeze(Run *run) {
+    Applied *applied = &run->applied;
+    report(run, cgroup_set_frozen(applied->cgroup, true), "freeze it");
+    applied->freezer = FREEZER_ASKED;
+    applied->freeze_asked_at = agent_now();
+    check_freeze(run);
+    if (applied->freezer == FREEZER_ASKED)
+        sd_event_add_io(run->agent->event, &applied->freeze_watch, cgroup_events_fd(applied->cgroup),
+                        EPOLLPRI, on_cgroup_event, run);
+}
+
+static void thaw(Run *run) {
+    int r = cgroup_set_frozen(run->applied.cgroup, false);
+    report(run, r, "thaw it");
+    if (r >= 0)
+        run->applied.freezer = FREEZER_THAWED;
+    stop_watching(&run->applied);
+}
+
+/* Writes the difference between what is wanted and what is applied. */
+static void steer(Run *run) {
+    Applied *applied = &run->applied;
+    if (applied->phase != RUN_ALIVE)
+        return;
+    if (!applied->cgroup) {
+        int r = cgroup_open(keeper_link_info(run->agent->keeper)->tree, run_attempt(run), &applied->cgroup);
+        if (r < 0 && r != -ENOENT)
+            run->retry_at = agent_now() + SHORTAGE_RETRY_USEC;
+        report(run, r, "open its cgroup");
+        if (r < 0)
+            return;
+    }
+    if (applied->weight != run->job->weight) {
+        applied->weight = run->job->weight;
+        report(run, cgroup_set_weight(applied->cgroup, run->job->weight), "set its weight");
+    }
+    Action action = job_action(run->job);
+    if (action == ACTION_FREEZE && applied->freezer <= FREEZER_THAWED)
+        freeze(run);
+    else if (action == ACTION_RUN && applied->freezer != FREEZER_THAWED)
+        thaw(run);
+}
+
+void run_decide(Agent *agent, const Decision *decision) {
+    Job *job = decision->job;
+    if (!job_is_started(job) && !job->driver)
+        return;
+    Run *run = run_obtain(agent, job);
+    run->decided_in = agent->flush_count;
+    if (decision->action == ACTION_STOP && run->applied.phase == RUN_UNSPAWNED)
+        core_exited(agent->core, job, OUTCOME_STOPPED, job->progress.since, agent_now());
+    else
+        steer(run);
+}
+
+void run_saved(Run *run) {
+    if (!run)
+        return;
+    if (run->has_end)
+        keeper_link_release(run->agent->keeper, run->end.id);
+    run->has_end = false;
+    if (job_is_ended(run->job) || (!job_is_started(run->job) && !run->attached))
+        run_free(run);
+}
+
+void run_started(Run *run, pid_t pid) {
+    run->applied.phase = RUN_ALIVE;
+    run->applied.pid = pid;
+    run->shortages = 0;
+    run_close_stdio(run);
+    steer(run);
+    logs_wake(run->agent, run->job->id);
+}
+
+/* Nothing ran, so the same attempt can be tried again when the host has recovered. */
+static bool retry_later(Run *run, int cause) {
+    bool passing =
+        cause == EAGAIN || cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOSPC;
+    if (!passing || run->job->progress.stop != STOP_NONE || run->shortages == SHORTAGES_MAX)
+        return false;
+    if (run->shortages++ == 0)
+        log_job_errno(run->job->id, -cause, "cannot start it yet");
+    run->shortage = cause;
+    run->retry_at = agent_now() + SHORTAGE_RETRY_USEC;
+    keeper_link_release(run->agent->keeper, run_attempt(run));
+    return true;
+}
+
+static Outcome outcome_of(const AttemptEnd *end) {
+    if (end->ending == ENDING_LOST)
+        return OUTCOME_LOST;
+    if (end->stopped)
+        return OUTCOME_STOPPED;
+    return end->ending == ENDING_EXITED && end->code == 0 ? OUTCOME_SUCCESS : OUTCOME_FAILURE;
+}
+
+void run_ended(Run *run, const AttemptEnd *end) {
+    run_reset(run);
+    if (end->ending == ENDING_NO_RESOURCES && retry_later(run, end->code))
+        return;
+    run->has_end = true;
+    run->end = *end;
+    run->shortages = 0;
+    core_exited(run->agent->core, run->job, outcome_of(end), end->ended_at, agent_now());
+}
+
+static bool may_spawn(const Run *run) {
+    return run->applied.phase == RUN_UNSPAWNED && job_action(run->job) == ACTION_RUN &&
+           !run->job->driver_mark && !run->job->progressed && !run->agent->keeper_unsaved &&
+           !run->job->detached;
+}
+
+static void spawn(Run *run) {
+    int r = run_spawn(run);
+    if (r < 0) {
+        run_ended(run, &(AttemptEnd){run_attempt(run), ENDING_NO_RESOURCES, -r, .ended_at = agent_now(),
+                                     .usage = USAGE_EMPTY});
+        return;
+    }
+    run->applied = (Applied){.phase = RUN_SPAWNING, .weight = run->job->weight, .freezer = FREEZER_THAWED};
+}
+
+static usec_t run_proceed(Run *run, usec_t now) {
+    Applied *applied = &run->applied;
+    if (job_action(run->job) == ACTION_STOP && applied->phase != RUN_UNSPAWNED && !applied->stop_sent) {
+        applied->stop_sent = true;
+        keeper_link_stop(run->agent->keeper, run_attempt(run), run->agent->config.stop_grace_usec);
+    }
+    if (run->retry_at > 0 && run->retry_at <= now) {
+        run->retry_at = 0;
+        steer(run);
+    }
+    if (run->retry_at == 0 && may_spawn(run))
+        spawn(run);
+    if (applied->freezer == FREEZER_ASKED && now < applied->freeze_asked_at + FREEZE_POLL_FOR_USEC) {
+        check_freeze(run);
+        if (applied->freezer == FREEZER_ASKED)
+            return now + FREEZE_POLL_USEC;
+    }
+    return run->retry_at ?: USEC_NEVER;
+}
+
+usec_t runs_proceed(Agent *agent) {
+    usec_t now = agent_now(), next = USEC_NEVER;
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        usec_t again = run_proceed(run, now);
+        next = MIN(next, again);
+    }
+    return next;
+}
+
+JobState job_true_state(const Job *job) {
+    const Run *run = job->driver;
+    if (!job_is_started(job))
+        return job->progress.state;
+    if (!run || run->applied.phase != RUN_ALIVE)
+        return JOB_QUEUED;
+    return run->applied.freezer == FREEZER_FROZEN && !run->applied.stop_sent ? JOB_FROZEN : JOB_RUNNING;
+}
+
+bool runs_unconfirmed(const Agent *agent, uint64_t flush) {
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        const Applied *applied = &run->applied;
+        if (run->decided_in == flush &&
+            (applied->phase == RUN_SPAWNING || applied->freezer == FREEZER_ASKED || applied->stop_sent))
+            return true;
+    }
+    return false;
+}
+
+bool runs_await_keeper(const Agent *agent) {
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        if (run->applied.phase == RUN_SPAWNING)
+            return true;
+    }
+    return false;
+}

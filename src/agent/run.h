@@ -1,0 +1,91 @@
+/* What the agent has done about a job in the kernel, beside what the core wants of it. A job has a Run
+ * while it is started, has a `nigh run` client, or has an exit that is not stored yet. */
+#pragma once
+
+#include "agent/agent.h"
+#include "host/cgroup.h"
+
+typedef struct Client Client;
+
+typedef enum RunPhase {
+    RUN_UNSPAWNED,
+    RUN_SPAWNING, /* the keeper has been asked */
+    RUN_ALIVE,
+} RunPhase;
+
+typedef enum Freezer {
+    FREEZER_UNKNOWN,
+    FREEZER_THAWED,
+    FREEZER_ASKED,
+    FREEZER_FROZEN, /* the kernel has said so */
+} Freezer;
+
+/* Of the attempt that the job is on. */
+typedef struct Applied {
+    RunPhase phase;
+    pid_t pid;
+    Cgroup *cgroup;
+    int weight; /* -1 until it is known */
+    Freezer freezer;
+    usec_t freeze_asked_at;
+    sd_event_source *freeze_watch;
+    bool stop_sent;
+} Applied;
+
+typedef struct Run {
+    Agent *agent;
+    Job *job;
+    Link of_agent;
+    Applied applied;
+    uint64_t decided_in; /* the flush that last had a decision for it */
+
+    /* When the host has no process or descriptor to spare. */
+    unsigned shortages;
+    int shortage; /* an errno */
+    usec_t retry_at;
+
+    bool has_end;
+    AttemptEnd end; /* the keeper holds it too, until it is stored */
+
+    /* For `nigh run`. */
+    bool attached;
+    Client *client;
+    sd_event_source *client_watch; /* from a restart until the client is back */
+    int stdio[3];
+} Run;
+
+static inline AttemptId run_attempt(const Run *run) {
+    return (AttemptId){run->job->id, run->job->progress.attempt};
+}
+
+Run *run_obtain(Agent *agent, Job *job);
+void run_free(Run *run);
+void run_close_stdio(Run *run);
+/* Forgets what was applied, for a new attempt or a new keeper. */
+void run_reset(Run *run);
+
+/* Applies what may go ahead of the store: weights, freezes and thaws. */
+void run_decide(Agent *agent, const Decision *decision);
+/* The job's progress is on disk. May free the run; takes NULL. */
+void run_saved(Run *run);
+/* Spawns, stops and confirms freezes. Returns when to look again. */
+usec_t runs_proceed(Agent *agent);
+
+void run_started(Run *run, pid_t pid);
+void run_ended(Run *run, const AttemptEnd *end);
+
+/* The state that the kernel has confirmed, which may lag behind the core's. */
+JobState job_true_state(const Job *job);
+/* Whether the kernel has yet to do something that was decided in that flush. */
+bool runs_unconfirmed(const Agent *agent, uint64_t flush);
+bool runs_await_keeper(const Agent *agent);
+
+/* spawn.c */
+int run_spawn(Run *run);
+
+/* attach.c */
+void runs_client_gone(Agent *agent, const Client *client);
+/* After a restart: holds the job for its client, or cancels it if that is gone. */
+void run_await_client(Run *run, ProcessId client);
+int run_attach(Run *run, Client *client, const int stdio[3]);
+ProcessId process_identify(pid_t pid);

@@ -1,0 +1,217 @@
+#include "agent/server.h"
+
+#include <grp.h>
+#include <libgen.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "agent/methods.h"
+#include "agent/run.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "format/units.h"
+
+#define DEFAULT_GROUP "nigh"
+#define NO_GROUP ((gid_t)-1)
+#define ACCEPT_PAUSE_USEC (100 * USEC_PER_MSEC)
+
+/* Replies that a client has left unread before it is dropped. */
+#define UNREAD_REPLIES_MAX 8
+
+struct Server {
+    Agent *agent;
+    int fd;
+    bool bound;
+    gid_t group;
+    sd_id128_t id;
+    sd_event_source *source, *pause;
+    List clients;
+};
+
+static void client_free(Server *server, Client *client) {
+    list_foreach (Call, call, &client->calls, of_client) {
+        call_free(call);
+    }
+    list_remove(&server->clients, &client->of_server);
+    sd_bus_detach_event(client->bus);
+    sd_bus_close_unref(client->bus);
+    free(client->identity.groups);
+    free(client);
+}
+
+static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *error) {
+    Client *client = userdata;
+    uint64_t unread = 0;
+    sd_bus_get_n_queued_write(client->bus, &unread);
+    if (unread <= UNREAD_REPLIES_MAX &&
+        sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Disconnected") <= 0)
+        return 0;
+    runs_client_gone(client->agent, client);
+    client_free(client->agent->server, client);
+    return 1;
+}
+
+static int read_identity(int fd, Client *client) {
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return -errno;
+    size = 0;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 && errno != ERANGE)
+        return -errno;
+    size_t count = size / sizeof(gid_t);
+    client->pid = peer.pid;
+    client->identity = (Identity){peer.uid, peer.gid, NEW_ARRAY(gid_t, count), count};
+    return getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, client->identity.groups, &size) < 0 ? -errno : 0;
+}
+
+static bool may_connect(const Server *server, const Identity *identity) {
+    bool allowed = identity->uid == 0 || identity->uid == geteuid() || identity->gid == server->group;
+    for (size_t i = 0; i < identity->group_count; i++)
+        allowed |= identity->groups[i] == server->group;
+    return allowed;
+}
+
+static bool has_room(const Server *server, uid_t uid) {
+    int64_t connections = 0;
+    list_foreach (Client, client, &server->clients, of_server) {
+        connections += client->identity.uid == uid;
+    }
+    return connections <= agent_limits(server->agent, uid)->connections_max;
+}
+
+static int start_bus(Server *server, Client *client, int *fd) {
+    int r = sd_bus_new(&client->bus);
+    if (r < 0 || (r = sd_bus_set_fd(client->bus, *fd, *fd)) < 0)
+        return r;
+    take_fd(fd);
+    if ((r = sd_bus_set_server(client->bus, true, server->id)) < 0 ||
+        (r = sd_bus_add_filter(client->bus, NULL, on_message, client)) < 0 ||
+        (r = methods_serve(client)) < 0 ||
+        (r = sd_bus_attach_event(client->bus, server->agent->event, SD_EVENT_PRIORITY_NORMAL)) < 0)
+        return r;
+    return sd_bus_start(client->bus);
+}
+
+static int on_pause_over(sd_event_source *source, uint64_t now, void *userdata) {
+    Server *server = userdata;
+    server->pause = sd_event_source_disable_unref(server->pause);
+    return sd_event_source_set_enabled(server->source, SD_EVENT_ON);
+}
+
+static int on_connection(sd_event_source *source, int listener, uint32_t events, void *userdata) {
+    Server *server = userdata;
+    CLEANUP(closep) int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0) {
+        /* Out of descriptors the socket stays readable, and the loop would spin. */
+        if (errno != EAGAIN &&
+            sd_event_add_time_relative(server->agent->event, &server->pause, CLOCK_MONOTONIC,
+                                       ACCEPT_PAUSE_USEC, 0, on_pause_over, server) >= 0)
+            sd_event_source_set_enabled(source, SD_EVENT_OFF);
+        return 0;
+    }
+    Client *client = NEW(Client);
+    client->agent = server->agent;
+    list_append(&server->clients, &client->of_server);
+    if (read_identity(fd, client) < 0 || !may_connect(server, &client->identity) ||
+        !has_room(server, client->identity.uid) || start_bus(server, client, &fd) < 0)
+        client_free(server, client);
+    return 0;
+}
+
+/* The one use of a name service, before the loop runs. Only root can start other users' jobs. */
+static int find_group(const char *name, gid_t *ret, Error *error) {
+    *ret = NO_GROUP;
+    if (geteuid() != 0)
+        return 0;
+    const struct group *group = getgrnam(name ?: DEFAULT_GROUP);
+    int64_t number;
+    if (group)
+        *ret = group->gr_gid;
+    else if (name && parse_integer(name, 0, NO_GROUP - 1, &number, error) >= 0)
+        *ret = (gid_t)number;
+    else if (name)
+        return error_set(error, EINVAL,
+                         "there is no group \"%s\"; make it with groupadd, or give another --group", name);
+    return 0;
+}
+
+static int remove_stale_socket(const struct sockaddr_un *address, Error *error) {
+    struct stat status;
+    if (lstat(address->sun_path, &status) < 0)
+        return 0;
+    if (!S_ISSOCK(status.st_mode))
+        return error_set(error, EEXIST, "%s exists and is not a socket; give another --socket",
+                         address->sun_path);
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN)
+        return error_set(error, EADDRINUSE,
+                         "another agent is listening on %s; stop it, or give another --socket",
+                         address->sun_path);
+    unlink(address->sun_path);
+    return 0;
+}
+
+static int bind_socket(Server *server, const char *path, Error *error) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof(address.sun_path))
+        return error_set(error, ENAMETOOLONG,
+                         "a socket's path has at most %zu bytes; give a shorter --socket",
+                         sizeof(address.sun_path) - 1);
+    memcpy(address.sun_path, path, strlen(path));
+    CLEANUP(freep) char *folder = string_copy(path);
+    folder_make(dirname(folder), 0755);
+    int r = remove_stale_socket(&address, error);
+    if (r < 0)
+        return r;
+
+    server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    mode_t mask = umask(server->group == NO_GROUP ? 0177 : 0117);
+    server->bound = bind(server->fd, (const struct sockaddr *)&address, sizeof(address)) == 0;
+    umask(mask);
+    if (!server->bound || lchown(path, (uid_t)-1, server->group) < 0 || listen(server->fd, SOMAXCONN) < 0)
+        return error_errno(error, -errno, "cannot listen on %s", path);
+    return 0;
+}
+
+int server_open(Agent *agent, Server **ret, Error *error) {
+    Server *server = NEW(Server);
+    *server = (Server){.agent = agent, .fd = -1};
+    sd_id128_randomize(&server->id);
+    int r = find_group(agent->config.group, &server->group, error);
+    if (r < 0 || (r = bind_socket(server, agent->config.socket, error)) < 0) {
+        server_free(server);
+        return r;
+    }
+    *ret = server;
+    return 0;
+}
+
+int server_listen(Server *server, Error *error) {
+    int r =
+        sd_event_add_io(server->agent->event, &server->source, server->fd, EPOLLIN, on_connection, server);
+    return r < 0 ? error_errno(error, r, "cannot accept connections") : 0;
+}
+
+void server_unlisten(Server *server) {
+    if (!server)
+        return;
+    if (server->bound)
+        unlink(server->agent->config.socket);
+    server->bound = false;
+    server->source = sd_event_source_disable_unref(server->source);
+    server->pause = sd_event_source_disable_unref(server->pause);
+    closep(&server->fd);
+}
+
+void server_free(Server *server) {
+    if (!server)
+        return;
+    server_unlisten(server);
+    list_foreach (Client, client, &server->clients, of_server) {
+        client_free(server, client);
+    }
+    free(server);
+}

@@ -1,0 +1,187 @@
+/* Accepting jobs: all of a call's, or none. */
+#include "agent/methods.h"
+#include "agent/run.h"
+#include "format/origin.h"
+
+#define ORIGIN_BYTES_MAX ((size_t)16 << 20)
+
+typedef struct Submission {
+    Call *call;
+    int64_t origin; /* 0 until a job needs it */
+    const char *directory;
+    bool attached;
+    usec_t now, wall_now;
+} Submission;
+
+JobRequest job_request(JobId id, uid_t uid, const Spec *spec, usec_t submitted_at) {
+    return (JobRequest){
+        .id = id,
+        .uid = uid,
+        .subject = spec->subject,
+        .terms.submitted_at = submitted_at,
+        .terms.timeout_usec = spec->timeout_usec,
+        .terms.priority = (int16_t)spec->priority,
+        .terms.cpus = (uint16_t)spec->cpus,
+        .terms.retries = (uint16_t)spec->retries,
+        .terms.preempt = spec->preempt,
+        .terms.must_finish = spec->must_finish,
+    };
+}
+
+void agent_withdraw(Agent *agent, JobId after) {
+    for (JobId id = store_next_id(agent->store) - 1; id > after; id--) {
+        Job *job = core_find_job(agent->core, id);
+        if (!job)
+            continue;
+        run_free(job->driver);
+        core_forget(agent->core, job, agent_now());
+    }
+}
+
+/* Leaves in `ret_failed` one that has ended in a way that an --after does not accept. */
+static int check_dependencies(const Call *call, const JobIds *ids, JobId *ret_failed, Error *error) {
+    for (size_t i = 0; i < ids->count; i++) {
+        const Job *live = core_find_job(call->agent->core, ids->items[i]);
+        if (live && client_may_see(call->client, live->user->uid))
+            continue;
+        CLEANUP(stored_job_clear) StoredJob earlier = {};
+        int r = call_find_job(call, ids->items[i], &earlier, error);
+        if (r < 0)
+            return error_prefix(error, r, "%s", ret_failed ? "after" : "after-any");
+        if (ret_failed && earlier.progress.state != JOB_DONE)
+            *ret_failed = earlier.id;
+    }
+    return 0;
+}
+
+static void add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, usec_t now) {
+    for (size_t i = 0; i < ids->count; i++) {
+        Job *earlier = core_find_job(core, ids->items[i]);
+        if (earlier)
+            core_depend(core, job, earlier, any, now);
+    }
+}
+
+static int check_job(const Submission *submission, const Spec *spec, Error *error) {
+    const Agent *agent = submission->call->agent;
+    uid_t uid = submission->call->client->identity.uid;
+    const User *user = core_find_user(agent->core, uid);
+    int64_t jobs_max = agent_limits(agent, uid)->jobs_max;
+    if ((int64_t)(user ? user_unfinished(user) : 0) >= jobs_max)
+        return error_set(error, EDQUOT,
+                         "you may have %" PRId64 " unfinished jobs; wait for some, or cancel them", jobs_max);
+    if (spec->cpus > agent->core->slots)
+        return error_set(error, EINVAL, "cpus: the job wants %" PRId64 " slots, and the agent has %" PRIu32,
+                         spec->cpus, agent->core->slots);
+    if (spec->memory_bytes > 0 && !tree_info(keeper_link_info(agent->keeper)->tree)->memory)
+        return error_set(error, EINVAL, "memory: the agent has no memory controller; see `nigh doctor`");
+    if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
+        return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
+    return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
+}
+
+static void store_job(Submission *submission, const Job *job, const Spec *spec) {
+    const Client *client = submission->call->client;
+    Store *store = client->agent->store;
+    if (submission->origin == 0)
+        submission->origin =
+            store_add_origin(store, &client->identity, submission->directory, submission->call->origin);
+    json_auto_t *line = spec_to_json(spec);
+    CLEANUP(stored_job_clear)
+    StoredJob stored = {
+        .id = job->id,
+        .uid = job->user->uid,
+        .origin = submission->origin,
+        .spec = json_print(line),
+        .attached = submission->attached,
+        .client = submission->attached ? process_identify(client->pid) : (ProcessId){},
+        .submitted_at = submission->wall_now,
+        .progress = job->progress,
+    };
+    store_add_job(store, &stored, spec->key);
+}
+
+static int accept_line(Submission *submission, const char *line, size_t size, Error *error) {
+    Call *call = submission->call;
+    Agent *agent = call->agent;
+    uid_t uid = call->client->identity.uid;
+    if (call->ids.count == (submission->attached ? 1 : BATCH_JOBS_MAX))
+        return error_set(error, E2BIG, "one call takes at most %zu jobs", call->ids.count);
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    int r = spec_parse(&spec, line, size, error);
+    if (r < 0)
+        return r;
+    JobId failed = 0,
+          same = spec.key && !submission->attached ? store_find_key(agent->store, uid, spec.key) : 0;
+    if (same > 0) {
+        job_ids_push(&call->ids, same);
+        return 0;
+    }
+    if ((r = check_job(submission, &spec, error)) < 0 ||
+        (r = check_dependencies(call, &spec.after, &failed, error)) < 0 ||
+        (r = check_dependencies(call, &spec.after_any, NULL, error)) < 0)
+        return r;
+
+    JobRequest request = job_request(store_take_id(agent->store), uid, &spec, submission->now);
+    Job *job = core_submit(agent->core, &request, submission->now);
+    store_job(submission, job, &spec);
+    job_ids_push(&call->ids, job->id);
+    if (failed > 0)
+        core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
+    add_dependencies(agent->core, job, &spec.after, false, submission->now);
+    add_dependencies(agent->core, job, &spec.after_any, true, submission->now);
+
+    r = submission->attached ? run_attach(run_obtain(agent, job), call->client, call->stdio) : 0;
+    return r < 0 ? error_errno(error, r, "cannot take the job's input and output") : 0;
+}
+
+static int accept_lines(Submission *submission, Error *error) {
+    const char *line = submission->call->lines;
+    for (size_t number = 1; *line; number++) {
+        const char *end = strchrnul(line, '\n'), *next = *end ? end + 1 : end;
+        bool blank = strspn(line, " \t\r") == (size_t)(end - line);
+        int r = blank ? 0 : accept_line(submission, line, (size_t)(end - line), error);
+        if (r < 0)
+            return number > 1 || *next ? error_prefix(error, r, "line %zu", number) : r;
+        line = next;
+    }
+    return submission->attached && submission->call->ids.count == 0
+               ? error_set(error, EINVAL, "no job was given")
+               : 0;
+}
+
+static json_t *answer_ids(Call *call) {
+    return json_pack("{s:o}", "ids", job_ids_to_json(&call->ids));
+}
+
+static int submit(Call *call, bool attached, Error *error) {
+    Agent *agent = call->agent;
+    if (agent->leaving != LEAVING_NO)
+        return error_set(error, ESHUTDOWN, "the agent is shutting down; submit the job when it is back");
+    if (strlen(call->lines) > BATCH_BYTES_MAX || strlen(call->origin) > ORIGIN_BYTES_MAX)
+        return error_set(error, E2BIG, "one call takes %zu MiB of jobs and %zu MiB of environment",
+                         BATCH_BYTES_MAX >> 20, ORIGIN_BYTES_MAX >> 20);
+    CLEANUP(origin_clear) Origin origin = {};
+    int r = origin_parse(call->origin, &origin, error);
+    if (r < 0)
+        return error_prefix(error, r, "origin");
+
+    Submission submission = {call, 0, origin.directory, attached, agent_now(), clock_usec(CLOCK_REALTIME)};
+    JobId before = store_next_id(agent->store) - 1;
+    store_mark(agent->store);
+    r = accept_lines(&submission, error);
+    store_unmark(agent->store, r >= 0);
+    if (r < 0) {
+        agent_withdraw(agent, before);
+        return r;
+    }
+    return call_reply_when_stored(call, answer_ids);
+}
+
+int method_submit(Call *call, const json_t *request, Error *error) {
+    return submit(call, false, error);
+}
+
+int method_run(Call *call, const json_t *request, Error *error) {
+    return submit(call, true, error);
+}

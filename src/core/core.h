@@ -1,0 +1,95 @@
+/* The scheduler, as pure code: events and the time go in, decisions with reasons come out.
+ *
+ * Tell it all that happened at one instant, call core_advance(), then take the decisions. The time never
+ * goes back. No event scans the queue: the cost grows with the jobs that it touches and those that have
+ * started. Only a change of the policy, the slots or draining looks at every job. */
+#pragma once
+
+#include "base/index.h"
+#include "core/job.h"
+#include "core/policy.h"
+
+typedef struct Order Order;
+
+typedef struct Core {
+    Policy policy;
+    Order *order;
+    uint32_t slots, slots_held;
+    bool draining;
+    Index jobs, users, subjects;
+    List started;
+    List changed_jobs, changed_subjects;
+    List out_subjects; /* the longest out first */
+    Heap alarms;
+    uint32_t round;
+} Core;
+
+typedef struct JobRequest {
+    JobId id; /* higher than that of every job submitted before */
+    uint32_t uid;
+    const char *subject;
+    JobTerms terms;
+} JobRequest;
+
+/* How an attempt ended. */
+typedef enum Outcome {
+    OUTCOME_SUCCESS,
+    OUTCOME_FAILURE,
+    OUTCOME_STOPPED, /* by the stop that the core asked for */
+    OUTCOME_LOST,
+} Outcome;
+
+/* What a job should be doing now. Several changes to one job give one decision, so compare it with what
+ * has been applied, and apply the difference. */
+typedef enum Action {
+    ACTION_WAIT,
+    ACTION_RUN, /* start it or thaw it, at job->weight */
+    ACTION_FREEZE,
+    ACTION_STOP,   /* end its processes, then call core_exited() */
+    ACTION_RETIRE, /* it has ended: call core_forget() */
+} Action;
+
+typedef struct Decision {
+    Job *job;
+    Action action;
+    Why why;
+    bool progressed; /* job->progress has changed, and not just the weight */
+} Decision;
+
+Core *core_new(const Policy *policy, uint32_t slots);
+void core_free(Core *core);
+
+Job *core_find_job(const Core *core, JobId id);
+User *core_find_user(const Core *core, uint32_t uid);
+Subject *core_find_subject(const Core *core, uint32_t uid, const char *name);
+
+/* Events. Those about a job that has ended do nothing. */
+Job *core_submit(Core *core, const JobRequest *request, usec_t now);
+/* The job waits until the earlier one is done or, with `any`, has ended. */
+void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now);
+void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity proximity, usec_t now);
+void core_set_paused(Core *core, Job *job, bool paused, usec_t now);
+/* A detached job does not start. */
+void core_set_detached(Core *core, Job *job, bool detached, usec_t now);
+void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now);
+void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t now);
+
+/* A new policy takes over the jobs where they stand. */
+void core_set_policy(Core *core, const Policy *policy, usec_t now);
+void core_set_slots(Core *core, uint32_t slots, usec_t now);
+void core_set_draining(Core *core, bool draining, usec_t now);
+
+/* After a restart: first the subjects, oldest context first, then the jobs. */
+void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since);
+Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *progress, usec_t now);
+
+/* Fires what is due and gives out the slots. Returns when to call it again if nothing else happens. */
+usec_t core_advance(Core *core, usec_t now);
+
+bool core_take_decision(Core *core, Decision *ret);
+Action job_action(const Job *job);
+/* Empties changed_subjects, which holds those whose context has changed. That may free them. */
+void core_release_subjects(Core *core);
+
+/* Frees a job that has ended, or one whose submission is taken back before any of it was carried out. */
+void core_forget(Core *core, Job *job, usec_t now);

@@ -1,0 +1,134 @@
+/* Jobs, and the users and subjects that they belong to. Anyone may read these; only the core writes them. */
+#pragma once
+
+#include "base/heap.h"
+#include "base/list.h"
+#include "base/time.h"
+#include "core/model.h"
+
+/* The reason for a job's state. The store keeps these numbers: add at the end. */
+typedef enum __attribute__((packed)) Why {
+    WHY_NO_SLOT,
+    WHY_HAS_SLOT,
+    WHY_DISPLACED, /* by `other` */
+    WHY_PROXIMITY, /* the policy freezes or cancels at this proximity */
+    WHY_PAUSED,
+    WHY_DEPENDENCY,
+    WHY_DRAINING,
+    WHY_DETACHED, /* its `run` client has yet to come back */
+    WHY_EXITED,
+    WHY_CANCELLED,
+    WHY_DEPENDENCY_FAILED, /* `other` ended, and is not done */
+    WHY_TIMEOUT,
+    WHY_CLIENT_GONE,
+    WHY_SHUTDOWN,
+} Why;
+
+/* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
+typedef enum __attribute__((packed)) Stop {
+    STOP_NONE,
+    STOP_CANCEL,
+    STOP_FAIL,
+    STOP_REQUEUE,
+} Stop;
+
+typedef struct User {
+    uint32_t uid;
+    size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
+    uint32_t slots_held;
+    List subjects;
+} User;
+
+/* It exists while it has jobs, or context other than the default. */
+typedef struct Subject {
+    User *user;
+    char *name;
+    Proximity proximity;
+    usec_t since;
+    List jobs;
+    Link of_user, changed, out;
+} Subject;
+
+/* What was asked for. */
+typedef struct JobTerms {
+    usec_t submitted_at;
+    usec_t timeout_usec; /* of each attempt, while not frozen; 0 for none */
+    int16_t priority;
+    uint16_t cpus, retries;
+    Preempt preempt;
+    bool must_finish;
+} JobTerms;
+
+/* What has happened: with the terms, all that a restart needs. */
+typedef struct JobProgress {
+    usec_t since;                 /* when the state last changed */
+    usec_t run_usec, frozen_usec; /* up to `since` */
+    usec_t earlier_run_usec;      /* the part of run_usec from earlier attempts */
+    JobId other;
+    uint32_t attempt;
+    uint16_t failures;
+    JobState state;
+    Proximity proximity;
+    Why why;
+    Stop stop;
+    bool paused;
+    bool seated; /* it holds its slots */
+} JobProgress;
+
+typedef struct Dependents Dependents;
+
+typedef struct Job {
+    JobId id;
+    User *user;
+    Subject *subject; /* NULL for a plain job */
+    JobTerms terms;
+    JobProgress progress;
+    uint16_t weight;
+    bool detached;
+    bool waiting; /* the order has it */
+    bool progressed;
+    uint32_t blockers;
+    Dependents *dependents;
+    Link of_subject, changed, started;
+    usec_t alarm_at;
+    HeapPlace alarm_place;
+    uint32_t round; /* the dispatch that last seated it */
+
+    /* The order's. */
+    HeapPlace queue_place;
+    int16_t class;
+
+    /* For whoever drives the core. */
+    bool driver_mark;
+    void *driver;
+} Job;
+
+static inline bool state_is_ended(JobState state) {
+    return state >= JOB_DONE;
+}
+
+static inline bool job_is_ended(const Job *job) {
+    return state_is_ended(job->progress.state);
+}
+
+/* It has processes, or is about to. */
+static inline bool job_is_started(const Job *job) {
+    return job->progress.state == JOB_RUNNING || job->progress.state == JOB_FROZEN;
+}
+
+static inline usec_t progress_run_usec(const JobProgress *progress, usec_t now) {
+    return progress->run_usec + (progress->state == JOB_RUNNING ? now - progress->since : 0);
+}
+
+static inline usec_t progress_frozen_usec(const JobProgress *progress, usec_t now) {
+    return progress->frozen_usec + (progress->state == JOB_FROZEN ? now - progress->since : 0);
+}
+
+/* For how long the present attempt has run. */
+static inline usec_t job_attempt_usec(const Job *job, usec_t now) {
+    return progress_run_usec(&job->progress, now) - job->progress.earlier_run_usec;
+}
+
+static inline size_t user_unfinished(const User *user) {
+    return user->jobs[JOB_QUEUED] + user->jobs[JOB_RUNNING] + user->jobs[JOB_FROZEN];
+}

@@ -1,0 +1,271 @@
+/* One job's passage through its states. */
+#include "base/memory.h"
+#include "core/internal.h"
+
+struct Dependents {
+    size_t count;
+    struct Dependent {
+        JobId id; /* not a pointer: the dependent may be cancelled and forgotten first */
+        bool any;
+    } * items;
+};
+
+static void dependents_free(Dependents *dependents) {
+    if (dependents)
+        free(dependents->items);
+    free(dependents);
+}
+
+void job_free(void *item) {
+    Job *job = item;
+    dependents_free(job->dependents);
+    free(job);
+}
+
+static void update_alarm(Core *core, Job *job) {
+    const JobProgress *progress = &job->progress;
+    if (job_action(job) != ACTION_RUN || job->terms.timeout_usec == 0) {
+        heap_remove(&core->alarms, job);
+        return;
+    }
+    job->alarm_at = progress->since + job->terms.timeout_usec - job_attempt_usec(job, progress->since);
+    heap_put(&core->alarms, job);
+}
+
+/* The only place where a job's state changes. */
+static void set_state(Core *core, Job *job, JobState state, Why why, JobId other, usec_t now) {
+    JobProgress *progress = &job->progress;
+    if (progress->state != state) {
+        progress->run_usec = progress_run_usec(progress, now);
+        progress->frozen_usec = progress_frozen_usec(progress, now);
+        progress->since = now;
+        job->user->jobs[progress->state]--;
+        job->user->jobs[state]++;
+        progress->state = state;
+        (job_is_started(job) ? list_append : list_remove)(&core->started, &job->started);
+        job_changed(core, job);
+    }
+    progress->why = why;
+    progress->other = other;
+    update_alarm(core, job);
+}
+
+void job_update_weight(Core *core, Job *job, usec_t now) {
+    int64_t weight = core->policy.rows[job->progress.proximity].weight;
+    if (job_action(job) == ACTION_RUN && !job->progress.seated)
+        weight = MIN(weight, core->policy.yield_weight);
+    if (job->weight != weight && job_is_started(job))
+        list_append(&core->changed_jobs, &job->changed);
+    job->weight = (uint16_t)weight;
+}
+
+void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
+    if (job->progress.seated == seated)
+        return;
+    job->progress.seated = seated;
+    uint32_t change = seated ? job_slots(core, job) : -job_slots(core, job);
+    core->slots_held += change;
+    job->user->slots_held += change;
+    job_changed(core, job);
+}
+
+static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
+    if (job->waiting == waiting)
+        return;
+    job->waiting = waiting;
+    (waiting ? core->order->type->enqueue : core->order->type->dequeue)(core->order, job, now);
+}
+
+void job_stand_aside(Core *core, Job *job, usec_t now) {
+    set_waiting(core, job, false, now);
+    job_hold_slots(core, job, false, now);
+}
+
+/* It keeps its slots, so that on one slot the next job does not overlap its clean-up. It is thawed, so that
+ * its signal handlers can run. */
+static void begin_stop(Core *core, Job *job, Stop stop, Why why, JobId other, usec_t now) {
+    set_waiting(core, job, false, now);
+    job->progress.stop = stop;
+    set_state(core, job, JOB_RUNNING, why, other, now);
+    job_changed(core, job);
+}
+
+static void mark_ended(Core *core, Job *job, JobState state, Why why, JobId other, usec_t now) {
+    job_stand_aside(core, job, now);
+    job->progress.stop = STOP_NONE;
+    set_state(core, job, state, why, other, now);
+}
+
+static void requalify(Core *core, Job *job, usec_t now);
+
+/* A failure can run down a chain of any length, so this keeps its own stack. */
+static void tell_dependents(Core *core, Job *ended, usec_t now) {
+    CLEANUP(freep) Job **stack = NULL;
+    for (size_t depth = 0; ended; ended = depth > 0 ? stack[--depth] : NULL) {
+        Dependents *dependents = TAKE(ended->dependents);
+        for (size_t i = 0; dependents && i < dependents->count; i++) {
+            Job *job = core_find_job(core, dependents->items[i].id);
+            if (!job || job_is_ended(job))
+                continue;
+            job->blockers--;
+            if (dependents->items[i].any || ended->progress.state == JOB_DONE) {
+                requalify(core, job, now);
+                continue;
+            }
+            mark_ended(core, job, JOB_CANCELLED, WHY_DEPENDENCY_FAILED, ended->id, now);
+            GROW(stack, depth);
+            stack[depth++] = job;
+        }
+        dependents_free(dependents);
+    }
+}
+
+void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now) {
+    if (job_is_ended(job) || job->progress.stop == STOP_CANCEL)
+        return;
+    if (job_is_started(job)) {
+        begin_stop(core, job, STOP_CANCEL, why, other, now);
+        return;
+    }
+    mark_ended(core, job, JOB_CANCELLED, why, other, now);
+    tell_dependents(core, job, now);
+}
+
+/* For a job without a slot. Only a pause by hand freezes one that asked to give way otherwise. */
+static void give_way(Core *core, Job *job, Why why, JobId other, usec_t now) {
+    JobState state = job->progress.state;
+    if (state == JOB_QUEUED)
+        set_state(core, job, JOB_QUEUED, why, other, now);
+    else if (why != WHY_PAUSED && job->terms.preempt == PREEMPT_WEIGHT)
+        set_state(core, job, JOB_RUNNING, why, other, now);
+    else if (why != WHY_PAUSED && job->terms.preempt == PREEMPT_REQUEUE && state == JOB_RUNNING)
+        begin_stop(core, job, STOP_REQUEUE, why, other, now);
+    else
+        set_state(core, job, JOB_FROZEN, why, other, now);
+}
+
+/* What keeps the job from running even on a free slot; WHY_NO_SLOT if nothing does. */
+static Why why_held(const Core *core, const Job *job) {
+    if (job->progress.paused)
+        return WHY_PAUSED;
+    if (job->blockers > 0)
+        return WHY_DEPENDENCY;
+    if (core->policy.rows[job->progress.proximity].treatment != TREAT_RUN)
+        return WHY_PROXIMITY;
+    if (job_is_started(job))
+        return WHY_NO_SLOT;
+    if (job->detached)
+        return WHY_DETACHED;
+    return core->draining ? WHY_DRAINING : WHY_NO_SLOT;
+}
+
+static void requalify(Core *core, Job *job, usec_t now) {
+    JobProgress *progress = &job->progress;
+    set_waiting(core, job, false, now);
+    job->class = (int16_t)core->policy.rows[progress->proximity].class;
+
+    Why why = why_held(core, job);
+    if (why != WHY_NO_SLOT) {
+        job_hold_slots(core, job, false, now);
+        give_way(core, job, why, 0, now);
+    } else if (progress->seated) {
+        set_state(core, job, JOB_RUNNING, WHY_HAS_SLOT, 0, now);
+    } else {
+        bool displaced = progress->why == WHY_DISPLACED;
+        give_way(core, job, displaced ? WHY_DISPLACED : why, displaced ? progress->other : 0, now);
+        set_waiting(core, job, progress->stop == STOP_NONE, now);
+    }
+    job_update_weight(core, job, now);
+}
+
+void job_reconsider(Core *core, Job *job, usec_t now) {
+    if (job_is_ended(job))
+        return;
+    if (core->policy.rows[job->progress.proximity].treatment == TREAT_CANCEL)
+        core_cancel(core, job, WHY_PROXIMITY, 0, now);
+    if (job->progress.stop != STOP_NONE)
+        job_update_weight(core, job, now);
+    else if (!job_is_ended(job))
+        requalify(core, job, now);
+}
+
+void job_seat(Core *core, Job *job, usec_t now) {
+    set_waiting(core, job, false, now);
+    if (!job_is_started(job)) {
+        job->progress.attempt++;
+        job->progress.earlier_run_usec = job->progress.run_usec;
+    }
+    job->round = core->round;
+    set_state(core, job, JOB_RUNNING, WHY_HAS_SLOT, 0, now);
+    job_hold_slots(core, job, true, now);
+    job_update_weight(core, job, now);
+}
+
+void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
+    job_hold_slots(core, job, false, now);
+    if (job->progress.stop != STOP_NONE)
+        return;
+    job->progress.why = WHY_DISPLACED;
+    job->progress.other = by->id;
+    requalify(core, job, now);
+}
+
+void job_ring_alarm(Core *core, Job *job, usec_t now) {
+    begin_stop(core, job, STOP_FAIL, WHY_TIMEOUT, 0, now);
+}
+
+/* JOB_QUEUED if it gets another attempt. A job that ended before a stop reached it keeps its true result. */
+static JobState state_after(Job *job, Outcome outcome) {
+    Stop stop = job->progress.stop;
+    if (outcome == OUTCOME_SUCCESS)
+        return JOB_DONE;
+    if (stop == STOP_CANCEL)
+        return outcome == OUTCOME_FAILURE ? JOB_FAILED : JOB_CANCELLED;
+    if (stop == STOP_REQUEUE && outcome != OUTCOME_FAILURE)
+        return JOB_QUEUED;
+    if (job->progress.failures++ < job->terms.retries)
+        return JOB_QUEUED;
+    return outcome == OUTCOME_LOST ? JOB_LOST : JOB_FAILED;
+}
+
+void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t now) {
+    if (!job_is_started(job))
+        return;
+    JobProgress *progress = &job->progress;
+    JobState state = state_after(job, outcome);
+    bool stopped = state == JOB_CANCELLED || (outcome == OUTCOME_STOPPED && progress->stop != STOP_NONE);
+    Why why = stopped ? progress->why : WHY_EXITED;
+    mark_ended(core, job, state, why, stopped ? progress->other : 0, CLAMP(ended_at, progress->since, now));
+    if (state == JOB_QUEUED)
+        job_reconsider(core, job, now);
+    else
+        tell_dependents(core, job, now);
+}
+
+void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now) {
+    if (job->progress.state != JOB_QUEUED)
+        return;
+    if (job_is_ended(earlier)) {
+        if (!any && earlier->progress.state != JOB_DONE)
+            core_cancel(core, job, WHY_DEPENDENCY_FAILED, earlier->id, now);
+        return;
+    }
+    Dependents *dependents = earlier->dependents = earlier->dependents ?: NEW(Dependents);
+    GROW(dependents->items, dependents->count);
+    dependents->items[dependents->count++] = (struct Dependent){job->id, any};
+    job->blockers++;
+    job_reconsider(core, job, now);
+}
+
+void core_set_paused(Core *core, Job *job, bool paused, usec_t now) {
+    if (job_is_ended(job) || job->progress.paused == paused)
+        return;
+    job->progress.paused = paused;
+    job_changed(core, job);
+    job_reconsider(core, job, now);
+}
+
+void core_set_detached(Core *core, Job *job, bool detached, usec_t now) {
+    job->detached = detached;
+    job_reconsider(core, job, now);
+}

@@ -1,0 +1,3 @@
+#include "core/order.h"
+
+const OrderType *const order_types[] = {&order_fifo, &order_priority, NULL};

@@ -1,0 +1,73 @@
+/* Class, then --priority, then submission. In `priority` a job that is strictly higher in the first two
+ * takes a slot from a lower one; in `fifo` it waits for a free one. */
+#include "base/memory.h"
+#include "core/order.h"
+
+typedef struct PriorityOrder {
+    Order order;
+    Heap queue;
+} PriorityOrder;
+
+static Heap *queue_of(Order *order) {
+    return &CONTAINER_OF(order, PriorityOrder, order)->queue;
+}
+
+static int compare_level(const Job *a, const Job *b) {
+    return COMPARE(a->class, b->class) ?: COMPARE(a->terms.priority, b->terms.priority);
+}
+
+static bool goes_before(const void *first, const void *second) {
+    const Job *a = first, *b = second;
+    return (compare_level(a, b) ?: COMPARE(b->id, a->id)) > 0;
+}
+
+static Order *create(void) {
+    PriorityOrder *self = NEW(PriorityOrder);
+    self->queue = HEAP_INIT(Job, queue_place, goes_before);
+    return &self->order;
+}
+
+static void destroy(Order *order) {
+    heap_clear(queue_of(order));
+    free(order);
+}
+
+static void enqueue(Order *order, Job *job, usec_t now) {
+    heap_put(queue_of(order), job);
+}
+
+static void dequeue(Order *order, Job *job, usec_t now) {
+    heap_remove(queue_of(order), job);
+}
+
+static Job *first(Order *order, usec_t now) {
+    return heap_top(queue_of(order));
+}
+
+static bool displaces(Order *order, const Job *waiting, const Job *seated, usec_t now) {
+    return compare_level(waiting, seated) > 0;
+}
+
+static bool yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
+    return goes_before(b, a);
+}
+
+const OrderType order_fifo = {
+    .name = "fifo",
+    .create = create,
+    .destroy = destroy,
+    .enqueue = enqueue,
+    .dequeue = dequeue,
+    .first = first,
+};
+
+const OrderType order_priority = {
+    .name = "priority",
+    .create = create,
+    .destroy = destroy,
+    .enqueue = enqueue,
+    .dequeue = dequeue,
+    .first = first,
+    .displaces = displaces,
+    .yields_before = yields_before,
+};

@@ -1,0 +1,30 @@
+/* A policy: an order, what each proximity means, and their parameters. Plain data, from a file. */
+#pragma once
+
+#include "base/time.h"
+#include "core/model.h"
+
+typedef struct OrderType OrderType;
+
+typedef enum Treatment {
+    TREAT_RUN,
+    TREAT_FREEZE,
+    TREAT_CANCEL,
+} Treatment;
+
+#define POLICY_CLASS_MAX 9
+
+typedef struct PolicyRow {
+    Treatment treatment;
+    int64_t class; /* a higher class takes slots from a lower one */
+    int64_t weight;
+} PolicyRow;
+
+typedef struct Policy {
+    char name[64];
+    char description[160];
+    const OrderType *order;
+    PolicyRow rows[PROXIMITY_COUNT];
+    usec_t grace_usec;    /* how long `out` lasts before it is `closed` */
+    int64_t yield_weight; /* of a job that has lost its slot but may not be frozen */
+} Policy;

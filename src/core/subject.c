@@ -1,0 +1,90 @@
+/* Subjects, and how their context reaches their jobs. */
+#include "base/memory.h"
+#include "core/internal.h"
+
+int subject_compare(const void *first, const void *second) {
+    const Subject *a = first, *b = second;
+    return COMPARE(a->user->uid, b->user->uid) ?: strcmp(a->name, b->name);
+}
+
+void subject_free(void *item) {
+    Subject *subject = item;
+    free(subject->name);
+    free(subject);
+}
+
+Subject *core_find_subject(const Core *core, uint32_t uid, const char *name) {
+    return index_find(&core->subjects, &(Subject){.user = &(User){.uid = uid}, .name = (char *)name});
+}
+
+Subject *subject_obtain(Core *core, User *user, const char *name) {
+    Subject *subject = core_find_subject(core, user->uid, name);
+    if (!subject) {
+        subject = NEW(Subject);
+        *subject = (Subject){.user = user, .name = string_copy(name), .proximity = PROXIMITY_DISTANT};
+        index_add(&core->subjects, subject);
+        list_append(&user->subjects, &subject->of_user);
+    }
+    return subject;
+}
+
+void subject_collect(Core *core, Subject *subject) {
+    if (subject->jobs.count > 0 || subject->proximity != PROXIMITY_DISTANT ||
+        list_contains(&core->changed_subjects, &subject->changed))
+        return;
+    index_remove(&core->subjects, subject);
+    list_remove(&subject->user->subjects, &subject->of_user);
+    subject_free(subject);
+}
+
+Proximity job_proximity_from(const Job *job, Proximity window) {
+    return job->terms.must_finish ? MIN(window, PROXIMITY_DISTANT) : window;
+}
+
+/* Saying `out` again does not lengthen the grace. */
+static void note_proximity(Core *core, Subject *subject, Proximity proximity, usec_t now) {
+    if (subject->proximity == proximity)
+        return;
+    subject->proximity = proximity;
+    subject->since = now;
+    (proximity == PROXIMITY_OUT ? list_append : list_remove)(&core->out_subjects, &subject->out);
+}
+
+static void subject_move(Core *core, Subject *subject, Proximity proximity, usec_t now) {
+    note_proximity(core, subject, proximity == PROXIMITY_CLOSED ? PROXIMITY_DISTANT : proximity, now);
+    list_append(&core->changed_subjects, &subject->changed);
+    list_foreach (Job, job, &subject->jobs, of_subject) {
+        Proximity wanted = job_proximity_from(job, proximity);
+        bool over = job_is_ended(job) || job->progress.proximity == PROXIMITY_CLOSED;
+        if (over || job->progress.proximity == wanted)
+            continue;
+        job->progress.proximity = wanted;
+        job_changed(core, job);
+        job_reconsider(core, job, now);
+    }
+}
+
+void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity proximity, usec_t now) {
+    subject_move(core, subject_obtain(core, user_obtain(core, uid), subject), proximity, now);
+}
+
+void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since) {
+    note_proximity(core, subject_obtain(core, user_obtain(core, uid), name), proximity, since);
+}
+
+usec_t subjects_expire(Core *core, usec_t now) {
+    for (Subject *subject; (subject = list_first(&core->out_subjects, Subject, out));) {
+        usec_t closes_at = subject->since + core->policy.grace_usec;
+        if (closes_at > now)
+            return closes_at;
+        subject_move(core, subject, PROXIMITY_CLOSED, now);
+    }
+    return USEC_NEVER;
+}
+
+void core_release_subjects(Core *core) {
+    list_foreach (Subject, subject, &core->changed_subjects, changed) {
+        list_remove(&core->changed_subjects, &subject->changed);
+        subject_collect(core, subject);
+    }
+}

@@ -1,0 +1,14 @@
+/* Files of [sections] and `key = value` lines, read through inih. Sections and keys may be in any letter
+ * case, with dashes or underscores, and lines may be indented. */
+#pragma once
+
+#include "base/error.h"
+
+#define INI_BYTES_MAX ((size_t)1 << 20)
+
+/* Gets the key in lower case with dashes, and the section's first word likewise. */
+typedef int (*IniVisitor)(void *userdata, const char *section, const char *key, const char *value,
+                          Error *error);
+
+/* An error begins with "NAME:LINE: ". A key that is given twice in a section is one. */
+int ini_read(const char *name, const char *text, size_t size, IniVisitor visit, void *userdata, Error *error);

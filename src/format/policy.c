@@ -1,0 +1,94 @@
+#include "format/policy.h"
+
+#include <stdio.h>
+
+#include "core/order.h"
+#include "format/ini.h"
+#include "format/setting.h"
+#include "format/units.h"
+
+#define ORDER_TYPES_MAX 16
+
+static int parse_description(const char *text, void *field, Error *error) {
+    size_t capacity = sizeof(((Policy *)NULL)->description);
+    if (strlen(text) >= capacity)
+        return error_set(error, EINVAL, "is longer than %zu bytes", capacity - 1);
+    snprintf(field, capacity, "%s", text);
+    return 0;
+}
+
+static int parse_order(const char *text, void *field, Error *error) {
+    const char *names[ORDER_TYPES_MAX + 1] = {};
+    for (size_t i = 0; order_types[i]; i++)
+        names[i] = order_types[i]->name;
+    int index;
+    int r = parse_choice(text, names, &index, error);
+    if (r >= 0)
+        *(const OrderType **)field = order_types[index];
+    return r;
+}
+
+static int parse_treatment(const char *text, void *field, Error *error) {
+    int index;
+    int r = parse_choice(text, (const char *const[]){"run", "freeze", "cancel", NULL}, &index, error);
+    if (r >= 0)
+        *(Treatment *)field = (Treatment)index;
+    return r;
+}
+
+static const Setting policy_settings[] = {
+    {"description", SETTING_OTHER, offsetof(Policy, description), .parse = parse_description},
+    {"order", SETTING_OTHER, offsetof(Policy, order), .parse = parse_order},
+    {"grace", SETTING_DURATION, offsetof(Policy, grace_usec), 0, DURATION_MAX_USEC},
+    {"yield-weight", SETTING_INTEGER, offsetof(Policy, yield_weight), WEIGHT_MIN, WEIGHT_MAX},
+    {},
+};
+
+static const Setting row_settings[] = {
+    {"action", SETTING_OTHER, offsetof(PolicyRow, treatment), .parse = parse_treatment},
+    {"class", SETTING_INTEGER, offsetof(PolicyRow, class), 0, POLICY_CLASS_MAX},
+    {"weight", SETTING_INTEGER, offsetof(PolicyRow, weight), WEIGHT_MIN, WEIGHT_MAX},
+    {},
+};
+
+static int read_row(Policy *policy, Proximity proximity, const char *key, const char *value, Error *error) {
+    PolicyRow *row = &policy->rows[proximity];
+    int r = setting_apply(row_settings, row, key, value, error);
+    if (r < 0)
+        return r;
+    /* Plain jobs are `near` and --must-finish jobs end up `distant`. Context must lose neither. */
+    if (proximity <= PROXIMITY_DISTANT && row->treatment != TREAT_RUN)
+        return error_set(error, EINVAL, "the action of [%s] must be run, or some jobs could never finish",
+                         proximity_names[proximity]);
+    if (proximity == PROXIMITY_CLOSED && row->treatment == TREAT_FREEZE)
+        return error_set(error, EINVAL, "[closed] must run or cancel: its jobs would stay frozen for ever");
+    return 0;
+}
+
+static int read_entry(void *userdata, const char *section, const char *key, const char *value, Error *error) {
+    Policy *policy = userdata;
+    if (streq(section, "policy"))
+        return setting_apply(policy_settings, policy, key, value, error);
+    int proximity = name_index(proximity_names, section);
+    if (proximity >= 0)
+        return read_row(policy, (Proximity)proximity, key, value, error);
+    return error_set(error, EINVAL,
+                     "unknown section [%s]; there are policy, in, near, distant, out and closed", section);
+}
+
+int policy_parse(const char *path, const char *text, size_t size, Policy *ret, Error *error) {
+    Policy policy = {.grace_usec = 10 * USEC_PER_MINUTE, .yield_weight = WEIGHT_MIN};
+    for (size_t i = 0; i < PROXIMITY_COUNT; i++)
+        policy.rows[i] = (PolicyRow){.treatment = TREAT_RUN, .weight = 100};
+    const char *name = basename(path), *dot = strrchr(name, '.');
+    snprintf(policy.name, sizeof(policy.name), "%.*s", (int)(dot ? (size_t)(dot - name) : strlen(name)),
+             name);
+
+    int r = ini_read(path, text, size, read_entry, &policy, error);
+    if (r < 0)
+        return r;
+    if (!policy.order)
+        return error_set(error, EINVAL, "%s: [policy] needs an order, such as \"order = priority\"", path);
+    *ret = policy;
+    return 0;
+}

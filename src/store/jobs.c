@@ -1,0 +1,198 @@
+/* The rows of jobs and of their origins. */
+#include "store/sql.h"
+
+#define CHANGING_COLUMNS                                                                                     \
+    "state, proximity, why, other, stop, paused, seated, attempt, failures, since, run_usec, frozen_usec, "  \
+    "earlier_run_usec, started_at, ended_at, exit_code, signal, log_bytes, usage_source, cpu_usec, "         \
+    "wait_usec, memory_peak_bytes, io_bytes, net_rx_bytes, net_tx_bytes, reason"
+#define SELECT_JOBS                                                                                          \
+    "SELECT id, uid, origin, client_pid, client_start, submitted_at, spec, " CHANGING_COLUMNS " FROM jobs "
+#define IN_SPAN "id > ?1 AND id <= ?2 AND (?3 = 0 OR (1 << state) & ?3)"
+
+void stored_job_clear(StoredJob *job) {
+    free(job->spec);
+    free(job->reason);
+    *job = (StoredJob){};
+}
+
+/* FNV-1a. Equal hashes are only candidates. */
+static int64_t hash_text(const char *text) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    return (int64_t)hash;
+}
+
+int64_t store_add_origin(Store *store, const Identity *identity, const char *directory, const char *origin) {
+    const SqlValue *values =
+        SQL_VALUES(sql_integer(hash_text(origin)), sql_integer(identity->uid), sql_integer(identity->gid),
+                   sql_blob(identity->groups, identity->group_count * sizeof(gid_t)), sql_bytes(directory),
+                   sql_text(origin));
+    int64_t id = sql_number(
+        store,
+        "SELECT id FROM origins WHERE (hash, uid, gid, groups, directory, origin) = (?, ?, ?, ?, ?, ?)",
+        values);
+    if (id > 0)
+        return id;
+    sql_write(store, "INSERT INTO origins VALUES (NULL, ?, ?, ?, ?, ?, ?)", values);
+    return sqlite3_last_insert_rowid(store->db);
+}
+
+char *store_origin_directory(Store *store, int64_t id) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row =
+        sql_query(store, "SELECT directory FROM origins WHERE id = ?", SQL_VALUES(sql_integer(id)));
+    return string_copy(sql_step(store, row) > 0 ? sql_column_text(row, 0) : "/");
+}
+
+int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **ret_origin) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(store, "SELECT uid, gid, groups, origin FROM origins WHERE id = ?",
+                                  SQL_VALUES(sql_integer(id)));
+    int r = sql_step(store, row);
+    if (r <= 0)
+        return r ?: -ENOENT;
+    size_t count = (size_t)sqlite3_column_bytes(row, 2) / sizeof(gid_t);
+    *ret_identity = (Identity){(uid_t)sqlite3_column_int64(row, 0), (gid_t)sqlite3_column_int64(row, 1),
+                               NEW_ARRAY(gid_t, count), count};
+    if (count > 0)
+        memcpy(ret_identity->groups, sqlite3_column_blob(row, 2), count * sizeof(gid_t));
+    *ret_origin = string_copy(sql_column_text(row, 3));
+    return 0;
+}
+
+void store_add_job(Store *store, const StoredJob *job, const char *key) {
+    sql_write(
+        store,
+        "INSERT INTO jobs (id, uid, origin, key, client_pid, client_start, submitted_at, state, proximity,"
+        " spec) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        SQL_VALUES(sql_id(job->id), sql_integer(job->uid), sql_integer(job->origin), sql_bytes(key),
+                   sql_optional(job->attached ? job->client.pid : -1, -1),
+                   sql_optional(job->client.start_ticks, 0), sql_integer(job->submitted_at),
+                   sql_integer(JOB_QUEUED), sql_integer(job->progress.proximity), sql_text(job->spec)));
+}
+
+void store_update_job(Store *store, const StoredJob *job) {
+    const JobProgress *p = &job->progress;
+    const Usage *u = &job->usage;
+    sql_write(
+        store,
+        "UPDATE jobs SET (" CHANGING_COLUMNS ") = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+        " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+        SQL_VALUES(sql_integer(p->state), sql_integer(p->proximity), sql_integer(p->why), sql_id(p->other),
+                   sql_integer(p->stop), sql_integer(p->paused), sql_integer(p->seated),
+                   sql_integer(p->attempt), sql_integer(p->failures), sql_integer(p->since),
+                   sql_integer(p->run_usec), sql_integer(p->frozen_usec), sql_integer(p->earlier_run_usec),
+                   sql_optional(job->started_at, 0), sql_optional(job->ended_at, 0),
+                   sql_optional(job->exit_code, NO_STATUS), sql_optional(job->signal, NO_STATUS),
+                   sql_integer(job->log_bytes), sql_integer(u->source),
+                   sql_optional(u->cpu_usec, USAGE_UNKNOWN), sql_optional(u->wait_usec, USAGE_UNKNOWN),
+                   sql_optional(u->memory_peak_bytes, USAGE_UNKNOWN),
+                   sql_optional(u->io_bytes, USAGE_UNKNOWN), sql_optional(u->net_rx_bytes, USAGE_UNKNOWN),
+                   sql_optional(u->net_tx_bytes, USAGE_UNKNOWN), sql_bytes(job->reason), sql_id(job->id)));
+    if (state_is_ended(p->state))
+        history_count(store, job->uid, p->state, 1, job->log_bytes);
+}
+
+typedef struct Cursor {
+    sqlite3_stmt *row;
+    int column;
+} Cursor;
+
+static int64_t next_or(Cursor *cursor, int64_t absent) {
+    return sql_column_or(cursor->row, cursor->column++, absent);
+}
+
+static void read_progress(Cursor *cursor, JobProgress *p) {
+    p->state = (JobState)next_or(cursor, 0);
+    p->proximity = (Proximity)next_or(cursor, 0);
+    p->why = (Why)next_or(cursor, 0);
+    p->other = (JobId)next_or(cursor, 0);
+    p->stop = (Stop)next_or(cursor, 0);
+    p->paused = next_or(cursor, 0);
+    p->seated = next_or(cursor, 0);
+    p->attempt = (uint32_t)next_or(cursor, 0);
+    p->failures = (uint16_t)next_or(cursor, 0);
+    p->since = next_or(cursor, 0);
+    p->run_usec = next_or(cursor, 0);
+    p->frozen_usec = next_or(cursor, 0);
+    p->earlier_run_usec = next_or(cursor, 0);
+}
+
+static void read_usage(Cursor *cursor, Usage *u) {
+    u->source = (UsageSource)next_or(cursor, USAGE_NONE);
+    u->cpu_usec = next_or(cursor, USAGE_UNKNOWN);
+    u->wait_usec = next_or(cursor, USAGE_UNKNOWN);
+    u->memory_peak_bytes = next_or(cursor, USAGE_UNKNOWN);
+    u->io_bytes = next_or(cursor, USAGE_UNKNOWN);
+    u->net_rx_bytes = next_or(cursor, USAGE_UNKNOWN);
+    u->net_tx_bytes = next_or(cursor, USAGE_UNKNOWN);
+}
+
+static StoredJob read_job(sqlite3_stmt *row) {
+    Cursor cursor = {row, 0};
+    StoredJob job = {};
+    job.id = (JobId)next_or(&cursor, 0);
+    job.uid = (uid_t)next_or(&cursor, 0);
+    job.origin = next_or(&cursor, 0);
+    job.client.pid = (pid_t)next_or(&cursor, -1);
+    job.client.start_ticks = next_or(&cursor, 0);
+    job.attached = job.client.pid >= 0;
+    job.submitted_at = next_or(&cursor, 0);
+    job.spec = string_copy(sql_column_text(row, cursor.column++));
+    read_progress(&cursor, &job.progress);
+    job.started_at = next_or(&cursor, 0);
+    job.ended_at = next_or(&cursor, 0);
+    job.exit_code = (int)next_or(&cursor, NO_STATUS);
+    job.signal = (int)next_or(&cursor, NO_STATUS);
+    job.log_bytes = next_or(&cursor, 0);
+    read_usage(&cursor, &job.usage);
+    job.reason = string_copy(sql_column_text(row, cursor.column));
+    return job;
+}
+
+int store_get_job(Store *store, JobId id, StoredJob *ret) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(store, SELECT_JOBS "WHERE id = ?", SQL_VALUES(sql_id(id)));
+    int r = sql_step(store, row);
+    if (r <= 0)
+        return r ?: -ENOENT;
+    *ret = read_job(row);
+    return 0;
+}
+
+JobId store_find_key(Store *store, uid_t uid, const char *key) {
+    return (JobId)sql_number(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?",
+                             SQL_VALUES(sql_integer(uid), sql_bytes(key)));
+}
+
+static sqlite3_stmt *query_span(Store *store, const JobQuery *query, const char *of_all,
+                                const char *of_user) {
+    bool all = query->uid == EVERY_USER;
+    return sql_query(store, all ? of_all : of_user,
+                     SQL_VALUES(sql_id(query->after), sql_id(query->through), sql_integer(query->states),
+                                all ? (SqlValue){SQL_END} : sql_integer(query->uid)));
+}
+
+int store_visit_jobs(Store *store, const JobQuery *query, int (*visit)(StoredJob *job, void *userdata),
+                     void *userdata) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = query_span(store, query, SELECT_JOBS "WHERE " IN_SPAN " ORDER BY id",
+                                   SELECT_JOBS "WHERE uid = ?4 AND " IN_SPAN " ORDER BY id");
+    int r;
+    while ((r = sql_step(store, row)) > 0) {
+        CLEANUP(stored_job_clear) StoredJob job = read_job(row);
+        r = visit(&job, userdata);
+        if (r != 0)
+            break;
+    }
+    return r;
+}
+
+int64_t store_count_jobs(Store *store, const JobQuery *query) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = query_span(store, query, "SELECT count(*) FROM jobs WHERE " IN_SPAN,
+                                   "SELECT count(*) FROM jobs WHERE uid = ?4 AND " IN_SPAN);
+    int r = sql_step(store, row);
+    return r > 0 ? sqlite3_column_int64(row, 0) : r;
+}

@@ -1,0 +1,46 @@
+/* The store's format. Step N takes format N to N + 1; a step that has been released never changes. */
+#include "store/sql.h"
+
+static const char *const steps[STORE_FORMAT] = {
+    "PRAGMA application_id = 0x6e696768;"
+    "CREATE TABLE numbers (key TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;"
+
+    "CREATE TABLE origins (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, uid INTEGER NOT NULL,"
+    "  gid INTEGER NOT NULL, groups BLOB NOT NULL, directory BLOB NOT NULL, origin TEXT NOT NULL);"
+    "CREATE INDEX origins_by_hash ON origins (hash);"
+
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, origin INTEGER NOT NULL, key BLOB,"
+    "  client_pid INTEGER, client_start INTEGER, submitted_at INTEGER NOT NULL,"
+    "  state INTEGER NOT NULL CHECK (state BETWEEN 0 AND 6),"
+    "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 4),"
+    "  why INTEGER, other INTEGER, stop INTEGER, paused INTEGER, seated INTEGER, attempt INTEGER,"
+    "  failures INTEGER, since INTEGER, run_usec INTEGER, frozen_usec INTEGER, earlier_run_usec INTEGER,"
+    "  started_at INTEGER, ended_at INTEGER, exit_code INTEGER, signal INTEGER, log_bytes INTEGER,"
+    "  usage_source INTEGER, cpu_usec INTEGER, wait_usec INTEGER, memory_peak_bytes INTEGER,"
+    "  io_bytes INTEGER, net_rx_bytes INTEGER, net_tx_bytes INTEGER, reason BLOB, spec TEXT NOT NULL);"
+    "CREATE INDEX jobs_by_user ON jobs (uid);"
+    "CREATE INDEX jobs_by_origin ON jobs (origin);"
+    "CREATE UNIQUE INDEX jobs_by_key ON jobs (uid, key) WHERE key IS NOT NULL;"
+    "CREATE INDEX jobs_by_end ON jobs (uid, ended_at) WHERE ended_at IS NOT NULL;"
+    "CREATE INDEX logs_by_end ON jobs (uid, ended_at) WHERE log_bytes > 0;"
+
+    "CREATE TABLE history (uid INTEGER, state INTEGER CHECK (state BETWEEN 3 AND 6), jobs INTEGER NOT NULL,"
+    "  log_bytes INTEGER NOT NULL, PRIMARY KEY (uid, state)) WITHOUT ROWID;"
+    "CREATE TABLE users (uid INTEGER PRIMARY KEY, waited_through INTEGER NOT NULL DEFAULT 0,"
+    "  pruned_failure INTEGER NOT NULL DEFAULT 0);"
+
+    "CREATE TABLE subjects (uid INTEGER, name BLOB,"
+    "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 3), since INTEGER NOT NULL,"
+    "  PRIMARY KEY (uid, name)) WITHOUT ROWID;",
+};
+
+int schema_apply(Store *store, int64_t format) {
+    for (; format < STORE_FORMAT; format++) {
+        CLEANUP(freep)
+        char *script =
+            string_format("BEGIN; %s PRAGMA user_version = %d; COMMIT", steps[format], (int)format + 1);
+        if (sqlite3_exec(store->db, script, NULL, NULL, NULL) != SQLITE_OK)
+            return sql_fail(store);
+    }
+    return 0;
+}

@@ -1,0 +1,89 @@
+/* Prepared statements and the open transaction, for the store's own files. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "base/index.h"
+#include "base/memory.h"
+#include "store/store.h"
+
+struct Store {
+    sqlite3 *db;
+    int state_fd;
+    Index statements;
+    bool writing;
+    int failure; /* in the open transaction */
+    char last_error[200];
+    JobId next_id, id_ceiling;
+};
+
+typedef struct SqlValue {
+    enum {
+        SQL_END,
+        SQL_NULL,
+        SQL_INTEGER,
+        SQL_TEXT,
+        SQL_BLOB
+    } type;
+    int64_t integer;
+    const void *data;
+    size_t size;
+} SqlValue;
+
+static inline SqlValue sql_integer(int64_t value) {
+    return (SqlValue){SQL_INTEGER, .integer = value};
+}
+
+static inline SqlValue sql_id(JobId id) {
+    return sql_integer((int64_t)id);
+}
+
+static inline SqlValue sql_optional(int64_t value, int64_t absent) {
+    return value == absent ? (SqlValue){SQL_NULL} : sql_integer(value);
+}
+
+static inline SqlValue sql_blob(const void *data, size_t size) {
+    return (SqlValue){SQL_BLOB, .data = data ?: "", .size = size};
+}
+
+/* Users' bytes, which need not be UTF-8. */
+static inline SqlValue sql_bytes(const char *bytes) {
+    return bytes ? sql_blob(bytes, strlen(bytes)) : (SqlValue){SQL_NULL};
+}
+
+static inline SqlValue sql_text(const char *text) {
+    return text ? (SqlValue){SQL_TEXT, .data = text, .size = strlen(text)} : (SqlValue){SQL_NULL};
+}
+
+#define SQL_VALUES(...) ((const SqlValue[]){__VA_ARGS__, {SQL_END}})
+
+/* The text must be a constant: its address names the prepared statement. Values may be NULL, and must last
+ * as long as the query. Reset the result with CLEANUP(sqlite3_resetp). */
+sqlite3_stmt *sql_query(Store *store, const char *sql, const SqlValue *values);
+DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)
+/* 1 for a row, 0 at the end. A query that could not be prepared is NULL, and fails here. */
+int sql_step(Store *store, sqlite3_stmt *query);
+/* The first column of the first row; 0 if there is none. */
+int64_t sql_number(Store *store, const char *sql, const SqlValue *values);
+void sql_write(Store *store, const char *sql, const SqlValue *values);
+int sql_fail(Store *store);
+void sql_finalize_all(Store *store);
+
+static inline int64_t sql_column_or(sqlite3_stmt *row, int column, int64_t absent) {
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? absent : sqlite3_column_int64(row, column);
+}
+
+static inline const char *sql_column_text(sqlite3_stmt *row, int column) {
+    return (const char *)sqlite3_column_text(row, column);
+}
+
+/* schema.c */
+int schema_apply(Store *store, int64_t format);
+
+/* ids.c */
+void ids_load(Store *store);
+bool ids_were_given(const Store *store);
+int ids_reserve(Store *store);
+
+/* history.c */
+void history_count(Store *store, uid_t uid, JobState state, int64_t jobs, int64_t log_bytes);

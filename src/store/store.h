@@ -1,0 +1,139 @@
+/* The store: every job and subject, in SQLite. docs/architecture.md describes the format.
+ *
+ * The first write opens a transaction. Once any call in it has failed, further writes do nothing and
+ * store_commit() takes it all back, so writers need not check each step. Reads see uncommitted writes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "core/job.h"
+#include "core/usage.h"
+
+#define STORE_FORMAT 1
+
+typedef struct Store Store;
+
+typedef struct Identity {
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups;
+    size_t group_count;
+} Identity;
+
+/* A process, told from later ones with its PID by its start time. */
+typedef struct ProcessId {
+    pid_t pid;
+    int64_t start_ticks;
+} ProcessId;
+
+#define NO_STATUS (-1)
+#define LOG_REMOVED INT64_C(-1)
+
+typedef struct StoredJob {
+    JobId id;
+    uid_t uid;
+    int64_t origin;
+    char *spec;    /* a batch line */
+    bool attached; /* by `nigh run` */
+    ProcessId client;
+    usec_t submitted_at, started_at, ended_at; /* on the wall clock; 0 until then */
+    JobProgress progress;
+    Usage usage; /* of the attempts that have ended */
+
+    /* Once it has ended. */
+    char *reason;
+    int exit_code, signal;
+    int64_t log_bytes;
+} StoredJob;
+
+void stored_job_clear(StoredJob *job);
+
+/* Creates the store, or checks it and brings it to this format. A damaged one is moved aside. */
+int store_open(const char *state_dir, int state_fd, Store **ret, Error *error);
+void store_free(Store *store);
+
+void store_begin(Store *store);
+bool store_is_writing(const Store *store);
+int store_commit(Store *store, Error *error);
+/* Writes between these two are kept or undone together. */
+void store_mark(Store *store);
+void store_unmark(Store *store, bool keep);
+/* The cause of the last failure. */
+const char *store_last_error(const Store *store);
+
+/* Small values by name. One that was never set is 0. */
+int64_t store_get_number(Store *store, const char *key);
+void store_set_number(Store *store, const char *key, int64_t value);
+
+/* jobs.c */
+
+JobId store_next_id(const Store *store);
+JobId store_take_id(Store *store);
+
+/* Jobs from the same surroundings share one origin. */
+int64_t store_add_origin(Store *store, const Identity *identity, const char *directory, const char *origin);
+/* The caller frees it. */
+char *store_origin_directory(Store *store, int64_t id);
+/* The caller frees the groups and the text. */
+int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **ret_origin);
+
+void store_add_job(Store *store, const StoredJob *job, const char *key);
+/* Call it just once for a job that has ended. */
+void store_update_job(Store *store, const StoredJob *job);
+/* -ENOENT if it is not kept. */
+int store_get_job(Store *store, JobId id, StoredJob *ret);
+/* 0 if there is none. */
+JobId store_find_key(Store *store, uid_t uid, const char *key);
+
+#define STATES_UNFINISHED (1 << JOB_QUEUED | 1 << JOB_RUNNING | 1 << JOB_FROZEN)
+#define EVERY_USER ((uid_t)-1)
+
+/* Jobs with after < id <= through, by rising id. */
+typedef struct JobQuery {
+    uid_t uid;
+    JobId after, through;
+    unsigned states; /* a bit for each JobState; 0 for all */
+} JobQuery;
+
+/* The visitor returns 0 to go on; anything else ends the visit and is returned. */
+int store_visit_jobs(Store *store, const JobQuery *query, int (*visit)(StoredJob *job, void *userdata),
+                     void *userdata);
+int64_t store_count_jobs(Store *store, const JobQuery *query);
+
+/* history.c */
+
+typedef struct History {
+    int64_t jobs[JOB_STATE_COUNT]; /* ended, and still kept */
+    int64_t log_bytes;
+} History;
+
+History store_history(Store *store, uid_t uid);
+
+/* Drops a user's oldest ended jobs and logs until both fit, or it has done one call's share. The logs' files
+ * are the caller's to remove, after the commit. */
+void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
+                 void (*drop_log)(JobId id, void *userdata), void *userdata);
+
+typedef struct WaitMark {
+    JobId through;        /* what the user's last `wait --all` covered */
+    JobId pruned_failure; /* the highest id among the user's pruned jobs that were not done */
+} WaitMark;
+
+WaitMark store_wait_mark(Store *store, uid_t uid);
+void store_set_waited(Store *store, uid_t uid, JobId through);
+
+/* subjects.c */
+
+typedef struct StoredSubject {
+    uid_t uid;
+    const char *name;
+    Proximity proximity;
+    usec_t since; /* on the wall clock */
+} StoredSubject;
+
+/* One with the default context takes no row. */
+void store_put_subject(Store *store, const StoredSubject *subject);
+/* Oldest context first. */
+int store_visit_subjects(Store *store, void (*visit)(const StoredSubject *subject, void *userdata),
+                         void *userdata);
