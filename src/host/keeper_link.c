@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "host/keeper_connect.h"
-#include "usage_map.h"
+#include "host/probes.h"
 
 /* The greeting's parcel. */
 enum {
@@ -77,7 +77,7 @@ static void take_tree(KeeperLink *link, Packet *packet, const Strv *strings) {
         fds[hierarchy] = body->hierarchies & (1U << hierarchy) ? take_fd(next++) : -1;
     link->info.tree = tree_new(strings->items[STRING_TREE_PATH], fds);
 
-    if (body->map_layout == USAGE_LAYOUT)
+    if (body->map_layout == probes_map_layout)
         link->map_fd = take_fd(&packet->fds[1 + __builtin_popcount(body->hierarchies)]);
     else if (body->map_layout == 0)
         link->probes_error = string_copy(strings->items[STRING_PROBES_ERROR]);

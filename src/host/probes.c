@@ -8,6 +8,8 @@
 #include "usage.skel.h"
 #include "usage_map.h"
 
+const uint32_t probes_map_layout = USAGE_LAYOUT;
+
 struct Probes {
     struct usage_bpf *skeleton;
 };

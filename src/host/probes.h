@@ -6,6 +6,9 @@
 
 typedef struct Probes Probes;
 
+/* The version of the map that this build writes and reads. */
+extern const uint32_t probes_map_layout;
+
 /* jobs_fd is the v2 folder of the jobs' cgroups, which lie `depth` levels deeper than the caller's own. */
 int probes_load(int jobs_fd, int depth, Probes **ret, Error *error);
 void probes_free(Probes *probes);

@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "keeper/run.h"
-#include "usage_map.h"
 
 #define OLDEST_AGENT_VERSION 1
 
@@ -69,7 +68,7 @@ static int greet(Keeper *keeper) {
         fds[fd_count++] = tree_fd(keeper->site.tree, hierarchy);
     }
     if (keeper->probes) {
-        message.greeting.map_layout = USAGE_LAYOUT;
+        message.greeting.map_layout = probes_map_layout;
         fds[fd_count++] = probes_map_fd(keeper->probes);
     }
     return channel_send_fds(keeper->agent, message, fds, fd_count);
