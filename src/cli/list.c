@@ -14,9 +14,9 @@ static const TableColumn columns[] = {
     {"FOR", .optional = true, .shrinks = true},
     {"PROXIMITY", .optional = true},
     {"TIME", .right = true},
-    {"CPU", .right = true},
+    {"CPU", .right = true, .spare = 1},
     {"NAME", .optional = true, .shrinks = true},
-    {"REASON", .optional = true, .shrinks = true},
+    {"REASON", .optional = true, .shrinks = true, .spare = 2},
     {"COMMAND", .shrinks = true},
 };
 

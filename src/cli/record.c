@@ -70,10 +70,14 @@ int record_exit_status(const json_t *outcome) {
 }
 
 void record_complain(const json_t *outcome) {
-    const char *reason = record_text(outcome, "reason");
     JobState state = record_state(outcome);
-    complain("job %" PRId64 " %s%s%s%s", record_integer(outcome, "id"), state == JOB_FAILED ? "" : "is ",
-             job_state_names[state], reason ? ": " : "", reason ?: "");
+    const char *name = job_state_names[state], *reason = record_text(outcome, "reason") ?: name;
+    const char *verb = state == JOB_FAILED ? "" : state == JOB_RUNNING ? "is still " : "was ";
+    int64_t id = record_integer(outcome, "id");
+    if (strncmp(reason, name, strlen(name)) == 0)
+        complain("job %" PRId64 " %s%s", id, verb, reason);
+    else
+        complain("job %" PRId64 " %s%s: %s", id, verb, name, reason);
 }
 
 static int visit_pages(Client *client, json_t *request, RecordVisitor *visit, void *userdata, Error *error) {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define GAP 2
+#define SHRUNK_READABLE 16
 #define SHRUNK_MIN 6 /* narrower than this, a cell says nothing */
 
 typedef struct Cell {
@@ -18,6 +19,11 @@ typedef struct Extent {
     size_t width;
     bool filled, hidden;
 } Extent;
+
+typedef struct Fit {
+    size_t cap; /* the width to which columns shrink, so that the widest give way first */
+    int spared; /* spare columns up to this rank are left out */
+} Fit;
 
 struct Table {
     const TableColumn *columns;
@@ -85,30 +91,33 @@ void table_hide_column(Table *table, size_t column) {
 }
 
 /* 0 for a column that is left out. */
-static size_t column_width(const Table *table, size_t column, size_t cap) {
-    const Extent *extent = &table->extents[column];
-    if (extent->hidden || (table->columns[column].optional && !extent->filled))
+static size_t column_width(const Table *table, size_t index, Fit fit) {
+    const TableColumn *column = &table->columns[index];
+    const Extent *extent = &table->extents[index];
+    if (extent->hidden || (column->optional && !extent->filled) ||
+        (column->spare > 0 && column->spare <= fit.spared))
         return 0;
-    return table->columns[column].shrinks ? MIN(extent->width, cap) : extent->width;
+    return column->shrinks ? MIN(extent->width, fit.cap) : extent->width;
 }
 
-static size_t row_width(const Table *table, size_t cap) {
+static size_t row_width(const Table *table, Fit fit) {
     size_t total = 0;
     for (size_t i = 0; i < table->column_count; i++) {
-        size_t width = column_width(table, i, cap);
+        size_t width = column_width(table, i, fit);
         total += width + (width > 0 && total > 0 ? GAP : 0);
     }
     return total;
 }
 
-/* The width to which columns shrink, so that the widest give way first. */
-static size_t fitting_cap(const Table *table, size_t width) {
+static Fit fit_to_width(const Table *table, size_t width) {
     if (width == 0)
-        return SIZE_MAX;
-    size_t cap = MAX(width, SHRUNK_MIN);
-    while (cap > SHRUNK_MIN && row_width(table, cap) > width)
-        cap--;
-    return cap;
+        return (Fit){.cap = SIZE_MAX};
+    Fit fit = {.cap = SHRUNK_READABLE};
+    while ((size_t)fit.spared < table->column_count && row_width(table, fit) > width)
+        fit.spared++;
+    for (fit.cap = MAX(width, SHRUNK_MIN); fit.cap > SHRUNK_MIN && row_width(table, fit) > width;)
+        fit.cap--;
+    return fit;
 }
 
 static char *cut_to_width(const char *text, size_t width) {
@@ -139,9 +148,10 @@ static void print_cell(const Cell *cell, size_t width, bool right, bool colour, 
 }
 
 void table_print(const Table *table, TableStyle style, FILE *out) {
-    size_t cap = fitting_cap(table, style.width), owed = 0;
+    Fit fit = fit_to_width(table, style.width);
+    size_t owed = 0;
     for (size_t i = 0; i < table->cell_count; i++) {
-        size_t column = i % table->column_count, width = column_width(table, column, cap);
+        size_t column = i % table->column_count, width = column_width(table, column, fit);
         if (width > 0)
             print_cell(&table->cells[i], width, table->columns[column].right, style.colour, &owed, out);
         if (column + 1 == table->column_count) {

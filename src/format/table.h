@@ -18,6 +18,7 @@ typedef struct TableColumn {
     bool right;        /* aligned to the right */
     bool optional;     /* left out if all its cells are empty */
     bool shrinks;      /* may be cut to make the table fit */
+    int spare;         /* left out rather than have others cut very short: 1 goes first, then 2; 0 never */
 } TableColumn;
 
 typedef struct TableStyle {

@@ -60,6 +60,20 @@ static void the_widest_column_gives_way_first(void **state) {
                   "100  b       gzip …\n");
 }
 
+static void spare_columns_go_in_order_before_text_is_cut_short(void **state) {
+    static const TableColumn ranked[] = {{.spare = 2}, {.spare = 1}, {.shrinks = true}};
+    static const char *const expected[] = {"abcdefghijklmnopq…\n", "second  abcdefghijklmno…\n",
+                                           "second  first  abcdefghijklmno…\n"};
+    static const size_t widths[] = {18, 24, 31};
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        Table *table = table_new(ranked, COUNT_OF(ranked));
+        table_add(table, COLOUR_NONE, "second");
+        table_add(table, COLOUR_NONE, "first");
+        table_add(table, COLOUR_NONE, "abcdefghijklmnopqrstuvwxyz");
+        assert_prints(table, (TableStyle){.width = widths[i]}, expected[i]);
+    }
+}
+
 static void colour_leaves_the_alignment_alone(void **state) {
     assert_prints(table_of("a", "b"), (TableStyle){.colour = true},
                   " \033[1mID\033[0m  \033[1mNAME\033[0m  \033[1mCOMMAND\033[0m\n"
@@ -80,6 +94,7 @@ int main(void) {
         cmocka_unit_test(empty_and_hidden_columns_are_left_out),
         cmocka_unit_test(control_sequences_show_as_text),
         cmocka_unit_test(the_widest_column_gives_way_first),
+        cmocka_unit_test(spare_columns_go_in_order_before_text_is_cut_short),
         cmocka_unit_test(colour_leaves_the_alignment_alone),
         cmocka_unit_test(a_file_gets_no_colour_and_no_cuts),
     };
