@@ -157,7 +157,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     background "$PROGRAMS/nigh" pause 1
     eventually grep -qx 1 "$(field 1 cgroup)/cgroup.freeze"
     nigh run -- true
-    eventually process_ended "$CHILD"
+    child_exits 1
     frozen_is 0 1
     job 1 '.state == "running" and .paused and .frozen_s == 0'
     nigh cancel 1

@@ -6,12 +6,14 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 
 @test "doctor needs no agent, and leaves nothing behind" {
     need_cgroup
-    mkdir scratch
-    TMPDIR=$T/scratch nigh doctor --json >report
+    # A tree is named after its folder's inode, which a disk would hand to another test at once.
+    scratch=$(mktemp -d /dev/shm/nigh-test.XXXXXX)
+    FOLDERS+=("$scratch")
+    TMPDIR=$scratch nigh doctor --json >report
     holds '.can_run_jobs and (.checks | .cgroup.ok and .freeze.ok and .kill.ok and (.agent.ok | not))' report
     holds '.checks | all(.ok or .fix != null)' report
     TREES+=("$(jq -r .checks.cgroup.path report)")
-    rmdir scratch
+    rmdir "$scratch"
 }
 
 @test "doctor reports a running agent's own abilities" {

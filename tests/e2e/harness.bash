@@ -160,7 +160,8 @@ end_agent() {
         read -r KEEPER TREE < <(nigh status --json | jq -r '"\(.keeper_pid) \(.host.cgroup)"' | grep . ||
             echo "$KEEPER $TREE")
         TREES+=("$TREE")
-        nigh shutdown >/dev/null && eventually process_ended "$AGENT" || kill -KILL "$AGENT" || true
+        nigh shutdown >/dev/null || { status=1 && kill -TERM "$AGENT"; }
+        eventually process_ended "$AGENT" || kill -KILL "$AGENT"
         wait "$AGENT" || fail "the agent ended with status $?" || status=1
     fi
     if [[ -n $KEEPER ]] && ! process_ended "$KEEPER"; then

@@ -43,9 +43,8 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 
 @test "a run job is never retried" {
     start_agent
-    not nigh run --retries 2 -- sh -c 'echo once; exit 1' >out
-    (($(wc -l <out) <= 1))
-    nigh list --json | holds 'all(.attempt == 1)'
+    refused retries nigh run --retries 2 -- false
+    nigh list --json | holds '. == []'
 }
 
 @test "a run job is cancelled when its client dies, running or queued" {
