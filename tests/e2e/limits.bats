@@ -23,7 +23,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 }
 
 @test "history keeps the latest ended jobs, and ids are never reused" {
-    configure agent history=3
+    configure users history=3
     start_agent --slots 1
     submit --key first -- echo output
     for _ in 2 3 4 5 6; do submit -- true; done
@@ -45,7 +45,7 @@ logs_within() {
 }
 
 @test "the logs of ended jobs stay within history-logs" {
-    configure agent history-logs=256K
+    configure users history-logs=256K
     start_agent --slots 1
     for _ in 1 2 3 4 5 6; do submit -- head -c 100000 /dev/zero; done
     nigh wait 6
