@@ -170,7 +170,10 @@ void run_ended(Run *run, const AttemptEnd *end) {
     run->has_end = true;
     run->end = *end;
     run->shortages = 0;
-    core_exited(run->agent->core, run->job, outcome_of(end), end->ended_at, agent_now());
+    /* A stop that the core did not ask for is the keeper's own, on its way down. */
+    if (end->stopped && run->job->progress.stop == STOP_NONE)
+        run->end.ending = ENDING_LOST;
+    core_exited(run->agent->core, run->job, outcome_of(&run->end), end->ended_at, agent_now());
 }
 
 static bool may_spawn(const Run *run) {

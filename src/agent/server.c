@@ -87,6 +87,7 @@ static int start_bus(Server *server, Client *client, int *fd) {
     if (r < 0 || (r = sd_bus_set_fd(client->bus, *fd, *fd)) < 0)
         return r;
     take_fd(fd);
+    sd_bus_set_close_on_exit(client->bus, false); /* that would wait for a client that does not read */
     if ((r = sd_bus_set_server(client->bus, true, server->id)) < 0 ||
         (r = sd_bus_add_filter(client->bus, NULL, on_message, client)) < 0 ||
         (r = methods_serve(client)) < 0 ||

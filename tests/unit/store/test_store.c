@@ -1,0 +1,152 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <fcntl.h>
+#include <ftw.h>
+
+#include "store/sql.h"
+
+static char *folder;
+static int folder_fd;
+static Store *store;
+static Error error;
+
+static int reopen(void) {
+    store_free(TAKE(store));
+    return store_open(folder, folder_fd, &store, &error);
+}
+
+static int set_up(void **state) {
+    folder = string_copy("/tmp/nigh-store.XXXXXX");
+    folder_fd = open(must(mkdtemp(folder)), O_RDONLY | O_DIRECTORY);
+    return reopen();
+}
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place) {
+    return remove(path);
+}
+
+static int tear_down(void **state) {
+    store_free(TAKE(store));
+    closep(&folder_fd);
+    int r = nftw(folder, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+    free(folder);
+    return r;
+}
+
+static JobId add(uid_t uid, JobState state, int64_t log_bytes) {
+    StoredJob job = {.id = store_take_id(store), .uid = uid, .spec = "{}", .submitted_at = 1};
+    job.origin = store_add_origin(store, &(Identity){.uid = uid}, "/", "{}");
+    store_add_job(store, &job, NULL);
+    job.progress.state = state;
+    job.ended_at = state_is_ended(state) ? (usec_t)job.id : 0;
+    job.log_bytes = log_bytes;
+    store_update_job(store, &job);
+    assert_int_equal(store_commit(store, &error), 0);
+    return job.id;
+}
+
+static void a_job_reads_back_whole(void **state) {
+    StoredJob job = {.id = add(7, JOB_QUEUED, 0),
+                     .uid = 7,
+                     .started_at = 11,
+                     .ended_at = 12,
+                     .reason = "b\xff",
+                     .exit_code = NO_STATUS,
+                     .signal = 9,
+                     .log_bytes = 13};
+    job.progress =
+        (JobProgress){1, 2, 3, 4, 5, 6, 7, JOB_FAILED, PROXIMITY_OUT, WHY_TIMEOUT, STOP_FAIL, true, true};
+    job.usage = (Usage){USAGE_EBPF, 21, USAGE_UNKNOWN, 23, 0, 25, 26};
+    store_update_job(store, &job);
+    assert_int_equal(store_commit(store, &error), 0);
+    assert_int_equal(reopen(), 0);
+
+    CLEANUP(stored_job_clear) StoredJob read = {};
+    assert_int_equal(store_get_job(store, job.id, &read), 0);
+    assert_memory_equal(&read.progress, &job.progress, offsetof(JobProgress, seated) + 1);
+    assert_memory_equal(&read.usage.cpu_usec, &job.usage.cpu_usec, 6 * sizeof(int64_t));
+    assert_string_equal(read.reason, job.reason);
+    assert_int_equal(read.exit_code, NO_STATUS);
+    assert_int_equal(read.signal, 9);
+    assert_int_equal(read.ended_at, 12);
+    assert_false(read.attached);
+}
+
+static void count_log(JobId id, void *count) {
+    ++*(int *)count;
+}
+
+static void pruning_takes_one_users_oldest(void **state) {
+    JobId others = add(8, JOB_DONE, 100), failed = add(7, JOB_FAILED, 100), queued = add(7, JOB_QUEUED, 0);
+    JobId old = add(7, JOB_DONE, 100);
+    add(7, JOB_DONE, 100);
+    int logs = 0;
+    store_prune(store, 7, 2, 150, count_log, &logs);
+    assert_int_equal(store_commit(store, &error), 0);
+
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    assert_int_equal(store_get_job(store, failed, &job), -ENOENT);
+    assert_int_equal(store_get_job(store, old, &job), 0);
+    assert_int_equal(job.log_bytes, LOG_REMOVED);
+    assert_int_equal(logs, 2);
+    assert_int_equal(store_count_jobs(store, &(JobQuery){EVERY_USER, others - 1, queued}), 2);
+    assert_int_equal(store_history(store, 7).log_bytes, 100);
+    assert_int_equal(store_history(store, EVERY_USER).jobs[JOB_DONE], 3);
+    assert_int_equal(store_wait_mark(store, 7).pruned_failure, failed);
+}
+
+static void ids_are_never_reused(void **state) {
+    JobId last = add(7, JOB_DONE, 0);
+    store_prune(store, 7, 0, 0, count_log, &(int){0});
+    assert_int_equal(store_commit(store, &error), 0);
+    assert_int_equal(sql_number(store, "SELECT count(*) FROM origins", NULL), 0);
+    assert_int_equal(reopen(), 0);
+    assert_int_equal(store_next_id(store), last + 1);
+
+    store_free(TAKE(store));
+    assert_int_equal(unlinkat(folder_fd, "nigh.db", 0), 0);
+    assert_int_equal(reopen(), 0);
+    assert_true(store_next_id(store) > last);
+}
+
+static void one_failed_write_takes_back_the_whole_transaction(void **state) {
+    store_set_number(store, "a", 1);
+    store_add_job(store, &(StoredJob){.id = 1, .spec = NULL}, NULL);
+    store_set_number(store, "b", 1);
+    assert_true(store_commit(store, &error) < 0);
+    assert_int_equal(store_get_number(store, "a") + store_get_number(store, "b"), 0);
+    add(7, JOB_QUEUED, 0);
+}
+
+static void a_newer_format_is_refused_and_left_alone(void **state) {
+    sql_number(store, "PRAGMA user_version = 999", NULL);
+    assert_int_equal(reopen(), -EPROTO);
+    assert_non_null(strstr(error.message, "format 999"));
+    assert_int_equal(reopen(), -EPROTO);
+}
+
+static void an_emptied_store_is_damaged(void **state) {
+    add(7, JOB_QUEUED, 0);
+    store_free(TAKE(store));
+    close(openat(folder_fd, "nigh.db", O_WRONLY | O_TRUNC));
+    assert_int_equal(reopen(), -EUCLEAN);
+    assert_int_equal(reopen(), 0);
+}
+
+#define store_test(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        store_test(a_job_reads_back_whole),
+        store_test(pruning_takes_one_users_oldest),
+        store_test(ids_are_never_reused),
+        store_test(one_failed_write_takes_back_the_whole_transaction),
+        store_test(a_newer_format_is_refused_and_left_alone),
+        store_test(an_emptied_store_is_damaged),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
