@@ -4,7 +4,7 @@
 #include "agent/agent.h"
 
 /* Lays over a row what has happened since it was written. */
-void job_refresh(Agent *agent, StoredJob *job);
+void job_refresh(Agent *agent, StoredJob *stored);
 /* Reads and refreshes. */
 int job_load(Agent *agent, JobId id, StoredJob *ret);
 
@@ -12,8 +12,8 @@ int job_load(Agent *agent, JobId id, StoredJob *ret);
 char *job_directory(Agent *agent, const StoredJob *job, const Spec *spec);
 
 /* These take a refreshed job. */
-json_t *job_outcome(Agent *agent, const StoredJob *job);
-json_t *job_record(Agent *agent, const StoredJob *job);
+json_t *job_outcome(Agent *agent, const StoredJob *stored);
+json_t *job_record(Agent *agent, const StoredJob *stored);
 
 /* reason.c: a few words on why a job is in its state. The caller frees them. */
 char *reason_unfinished(const Agent *agent, const Job *job);

@@ -60,6 +60,7 @@ static void check_freeze(Run *run) {
         run->applied.freezer = FREEZER_FROZEN;
     if (r != 0)
         stop_watching(&run->applied);
+    core_set_freezing(run->job, r == 0, agent_now());
 }
 
 static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *run) {

@@ -69,6 +69,8 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now);
 void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now);
 void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity proximity, usec_t now);
 void core_set_paused(Core *core, Job *job, bool paused, usec_t now);
+/* Until a freeze has taken effect, the time counts as running. */
+void core_set_freezing(Job *job, bool freezing, usec_t now);
 /* A detached job does not start. */
 void core_set_detached(Core *core, Job *job, bool detached, usec_t now);
 void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now);

@@ -29,7 +29,7 @@ static inline void job_changed(Core *core, Job *job) {
 
 /* subject.c */
 
-int subject_compare(const void *a, const void *b);
+int subject_compare(const void *first, const void *second);
 void subject_free(void *item);
 Subject *subject_obtain(Core *core, User *user, const char *name);
 void subject_collect(Core *core, Subject *subject);

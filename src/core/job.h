@@ -72,7 +72,8 @@ typedef struct JobProgress {
     Why why;
     Stop stop;
     bool paused;
-    bool seated; /* it holds its slots */
+    bool seated;   /* it holds its slots */
+    bool freezing; /* frozen, but the kernel has yet to do it; not stored */
 } JobProgress;
 
 typedef struct Dependents Dependents;
@@ -117,11 +118,13 @@ static inline bool job_is_started(const Job *job) {
 }
 
 static inline usec_t progress_run_usec(const JobProgress *progress, usec_t now) {
-    return progress->run_usec + (progress->state == JOB_RUNNING ? now - progress->since : 0);
+    return progress->run_usec +
+           (progress->state == JOB_RUNNING || progress->freezing ? now - progress->since : 0);
 }
 
 static inline usec_t progress_frozen_usec(const JobProgress *progress, usec_t now) {
-    return progress->frozen_usec + (progress->state == JOB_FROZEN ? now - progress->since : 0);
+    return progress->frozen_usec +
+           (progress->state == JOB_FROZEN && !progress->freezing ? now - progress->since : 0);
 }
 
 /* For how long the present attempt has run. */

@@ -32,13 +32,24 @@ static void update_alarm(Core *core, Job *job) {
     heap_put(&core->alarms, job);
 }
 
+static void close_span(JobProgress *progress, usec_t now) {
+    progress->run_usec = progress_run_usec(progress, now);
+    progress->frozen_usec = progress_frozen_usec(progress, now);
+    progress->since = now;
+    progress->freezing = false;
+}
+
+void core_set_freezing(Job *job, bool freezing, usec_t now) {
+    if (job->progress.freezing && !freezing)
+        close_span(&job->progress, now);
+    job->progress.freezing = freezing && job->progress.state == JOB_FROZEN;
+}
+
 /* The only place where a job's state changes. */
 static void set_state(Core *core, Job *job, JobState state, Why why, JobId other, usec_t now) {
     JobProgress *progress = &job->progress;
     if (progress->state != state) {
-        progress->run_usec = progress_run_usec(progress, now);
-        progress->frozen_usec = progress_frozen_usec(progress, now);
-        progress->since = now;
+        close_span(progress, now);
         job->user->jobs[progress->state]--;
         job->user->jobs[state]++;
         progress->state = state;

@@ -78,7 +78,8 @@ static int on_lock_changed(sd_event_source *source, const struct inotify_event *
 /* The lock is watched, since a directory that is held open gives no notice of its deletion. */
 static void watch_state(Keeper *keeper) {
     CLEANUP(freep) char *path = string_format("/proc/self/fd/%d", keeper->lock_fd);
-    int r = sd_event_add_inotify(keeper->event, NULL, path, IN_ATTRIB, on_lock_changed, keeper);
+    int r =
+        sd_event_add_inotify(keeper->event, &keeper->lock_watch, path, IN_ATTRIB, on_lock_changed, keeper);
     if (r < 0)
         log_errno(r, "will not notice if the state directory is deleted");
 }
@@ -214,6 +215,7 @@ void keeper_close(Keeper *keeper) {
     /* Last, since the agent takes it to mean that all is cleaned up. */
     session_close(keeper);
     sd_event_source_unref(keeper->idle_timer);
+    sd_event_source_unref(keeper->lock_watch);
     sd_event_unref(keeper->event);
     closep(&keeper->state_fd);
     closep(&keeper->logs_fd);

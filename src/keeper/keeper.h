@@ -23,7 +23,7 @@ typedef struct Keeper {
     bool locked, quitting;
 
     sd_event *event;
-    sd_event_source *listener, *idle_timer;
+    sd_event_source *listener, *idle_timer, *lock_watch;
     Channel *agent; /* NULL between agents */
 
     Site site;
