@@ -88,12 +88,7 @@ int agent_join_keeper(Agent *agent, Error *error);
 
 /* submit.c */
 
-/* The core's view of a job. The spec must outlive it. */
-JobRequest job_request(JobId id, uid_t uid, const Spec *spec, usec_t submitted_at);
+/* The core's view of a job. The spec and the kind must outlive it. */
+JobRequest job_request(JobId id, uid_t uid, const Spec *spec, const char *kind, usec_t submitted_at);
 /* Takes back the jobs after this id, none of which has been acknowledged or spawned. */
 void agent_withdraw(Agent *agent, JobId after);
-
-/* policies.c */
-
-/* A name with a slash or a .conf ending is a file; any other is an installed policy. */
-int policy_load(const char *name, Policy *ret, Error *error);

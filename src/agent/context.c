@@ -19,7 +19,7 @@ static json_t *subject_to_json(uid_t uid, const char *name, const Subject *subje
     json_object_update_new(object,
                            json_pack("{s:I, s:{s:s}, s:I}", "uid", (json_int_t)uid, "context", "proximity",
                                      proximity_names[subject ? subject->proximity : PROXIMITY_DISTANT],
-                                     "jobs", (json_int_t)(subject ? subject->jobs.count : 0)));
+                                     "jobs", (json_int_t)(subject ? subject->jobs : 0)));
     return object;
 }
 

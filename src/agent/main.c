@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "format/ini.h"
+#include "format/policyfile.h"
 
 #define DEFAULT_POLICY "context"
 #define EXIT_USAGE 2

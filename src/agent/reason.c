@@ -6,8 +6,8 @@
 
 static char *context_of(const Job *job) {
     if (job->progress.proximity == PROXIMITY_CLOSED)
-        return string_format("the window of %s closed", job->subject->name);
-    return string_format("%s is %s", job->subject->name, proximity_names[job->progress.proximity]);
+        return string_format("the window of %s closed", job->window->subject->name);
+    return string_format("%s is %s", job->window->subject->name, proximity_names[job->progress.proximity]);
 }
 
 static char *displaced_by(const Agent *agent, const Job *job) {
@@ -23,7 +23,7 @@ static char *why_text(const Agent *agent, const Job *job) {
         return job->terms.cpus == 1 ? string_copy("waiting for a slot")
                                     : string_format("waiting for %u slots", job->terms.cpus);
     case WHY_HAS_SLOT:
-        return job->subject ? context_of(job) : string_copy("has a slot");
+        return job->window ? context_of(job) : string_copy("has a slot");
     case WHY_DISPLACED:
         return displaced_by(agent, job);
     case WHY_PROXIMITY:
@@ -47,6 +47,10 @@ static char *why_text(const Agent *agent, const Job *job) {
         return string_copy("its `nigh run` has gone");
     case WHY_SHUTDOWN:
         return string_copy("the agent was shut down");
+    case WHY_BACKFILL:
+        return string_copy("using CPU time that other jobs leave idle");
+    case WHY_NO_ROOM:
+        return string_format("%s was out, and too much was frozen", job->window->subject->name);
     case WHY_EXITED:
         break;
     }

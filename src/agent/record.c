@@ -106,6 +106,8 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     put(record, "priority", json_integer(spec->priority));
     put(record, "cpus", json_integer(spec->cpus));
     put(record, "memory_bytes", integer_or_null(spec->memory_bytes, 0));
+    put(record, "bandwidth_bytes_per_s", integer_or_null(spec->bandwidth, 0));
+    put(record, "sla", json_integer(spec->sla));
     put(record, "estimate_s", seconds_or_null(spec->estimate_usec, 0));
     put(record, "timeout_s", seconds_or_null(spec->timeout_usec, 0));
     put(record, "retries", json_integer(spec->retries));

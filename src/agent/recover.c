@@ -2,6 +2,7 @@
 #include "agent/methods.h"
 #include "agent/run.h"
 #include "base/log.h"
+#include "format/kind.h"
 
 static void restore_subject(const StoredSubject *subject, void *userdata) {
     Agent *agent = userdata;
@@ -28,7 +29,8 @@ static int restore_job(StoredJob *stored, void *userdata) {
         return 0;
     }
     usec_t now = agent_now(), submitted_at = stored->submitted_at - wall_offset();
-    JobRequest request = job_request(stored->id, stored->uid, &spec, MIN(submitted_at, now));
+    CLEANUP(freep) char *kind = kind_of(&spec);
+    JobRequest request = job_request(stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
     stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
     Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
     restore_dependencies(agent, job, &spec.after, false, now);

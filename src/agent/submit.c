@@ -1,6 +1,7 @@
 /* Accepting jobs: all of a call's, or none. */
 #include "agent/methods.h"
 #include "agent/run.h"
+#include "format/kind.h"
 #include "format/origin.h"
 
 #define ORIGIN_BYTES_MAX ((size_t)16 << 20)
@@ -13,11 +14,16 @@ typedef struct Submission {
     usec_t now, wall_now;
 } Submission;
 
-JobRequest job_request(JobId id, uid_t uid, const Spec *spec, usec_t submitted_at) {
+JobRequest job_request(JobId id, uid_t uid, const Spec *spec, const char *kind, usec_t submitted_at) {
     return (JobRequest){
         .id = id,
         .uid = uid,
+        .kind = kind,
         .subject = spec->subject,
+        .terms.estimate_usec = spec->estimate_usec,
+        .terms.memory_bytes = spec->memory_bytes,
+        .terms.bandwidth = spec->bandwidth,
+        .terms.sla = (uint8_t)spec->sla,
         .terms.submitted_at = submitted_at,
         .terms.timeout_usec = spec->timeout_usec,
         .terms.priority = (int16_t)spec->priority,
@@ -122,7 +128,8 @@ static int accept_line(Submission *submission, const char *line, size_t size, Er
         (r = check_dependencies(call, &spec.after_any, NULL, error)) < 0)
         return r;
 
-    JobRequest request = job_request(store_take_id(agent->store), uid, &spec, submission->now);
+    CLEANUP(freep) char *kind = kind_of(&spec);
+    JobRequest request = job_request(store_take_id(agent->store), uid, &spec, kind, submission->now);
     Job *job = core_submit(agent->core, &request, submission->now);
     store_job(submission, job, &spec);
     job_ids_push(&call->ids, job->id);

@@ -1,7 +1,6 @@
-/* The commands about the agent and its host: status, drain, shutdown and doctor. */
+/* The commands about the agent: status, drain and shutdown. */
 #include <inttypes.h>
 
-#include "base/paths.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
@@ -85,20 +84,6 @@ static int shut_down(Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
-static int doctor(Invocation *invocation) {
-    CLEANUP(strv_clear) Strv argv = {};
-    strv_push_owned(&argv, path_beside_program("nigh-doctor"));
-    if (invocation->json)
-        strv_push(&argv, "--json");
-    for (size_t i = 0; i < invocation->words.count; i++)
-        strv_push(&argv, invocation->words.items[i]);
-    if (invocation->client.socket)
-        setenv("NIGH_SOCKET", invocation->client.socket, true);
-    execv(argv.items[0], argv.items);
-    complain("cannot run %s: %s", argv.items[0], strerror(errno));
-    return EXIT_FAILURE;
-}
-
 const Command status_command = {
     .name = "status",
     .arguments = "[OPTION...]",
@@ -128,14 +113,4 @@ const Command shutdown_command = {
     .options = {{"keep-queued", NULL, "leave queued jobs for the next agent"}},
     .examples = "nigh shutdown\n",
     .run = shut_down,
-};
-
-const Command doctor_command = {
-    .name = "doctor",
-    .arguments = "[OPTION...]",
-    .summary = "Say what this host can do, and how to get what is missing",
-    .examples = "nigh doctor\n",
-    .max_words = WORDS_ANY,
-    .external = true,
-    .run = doctor,
 };

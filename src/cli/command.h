@@ -45,7 +45,7 @@ extern const Option global_options[];
 
 extern const Command submit_command, run_command, context_set_command, context_show_command, list_command,
     show_command, logs_command, wait_command, pause_command, resume_command, cancel_command, status_command,
-    drain_command, shutdown_command, doctor_command, help_command;
+    drain_command, shutdown_command, doctor_command, sim_command, help_command;
 
 bool command_in_group(const Command *command, const char *group);
 

@@ -5,23 +5,12 @@
 #include "cli/output.h"
 
 const Command *const commands[] = {
-    &submit_command,
-    &run_command,
-    &context_set_command,
-    &context_show_command,
-    &list_command,
-    &show_command,
-    &logs_command,
-    &wait_command,
-    &pause_command,
-    &resume_command,
-    &cancel_command,
-    &status_command,
-    &doctor_command,
-    &drain_command,
-    &shutdown_command,
-    &help_command,
-    NULL,
+    &submit_command,       &run_command,    &context_set_command,
+    &context_show_command, &list_command,   &show_command,
+    &logs_command,         &wait_command,   &pause_command,
+    &resume_command,       &cancel_command, &status_command,
+    &doctor_command,       &sim_command,    &drain_command,
+    &shutdown_command,     &help_command,   NULL,
 };
 
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */

@@ -2,6 +2,9 @@
 #include "base/memory.h"
 #include "core/internal.h"
 
+#define FROZEN_MAX_LEAST 64
+#define FROZEN_PER_SLOT 8
+
 static int job_compare(const void *a, const void *b) {
     return COMPARE(((const Job *)a)->id, ((const Job *)b)->id);
 }
@@ -15,8 +18,13 @@ static bool alarm_before(const void *first, const void *second) {
     return (COMPARE(a->alarm_at, b->alarm_at) ?: COMPARE(a->id, b->id)) < 0;
 }
 
+static bool spare_before(const void *first, const void *second) {
+    const Job *a = first, *b = second;
+    return (job_compare_level(a, b) ?: COMPARE(b->id, a->id)) > 0;
+}
+
 static void create_order(Core *core) {
-    core->order = core->policy.order->create();
+    core->order = core->policy.order->create(&core->policy);
     *core->order = (Order){.type = core->policy.order, .core = core};
 }
 
@@ -29,6 +37,10 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .users = {.compare = user_compare},
         .subjects = {.compare = subject_compare},
         .alarms = HEAP_INIT(Job, alarm_place, alarm_before),
+        .spare = HEAP_INIT(Job, spare_place, spare_before),
+        .predictor = predictor_new(),
+        .frozen_max = MAX(FROZEN_MAX_LEAST, FROZEN_PER_SLOT * (int64_t)slots),
+        .frozen_memory_max_bytes = INT64_MAX,
     };
     create_order(core);
     return core;
@@ -39,9 +51,11 @@ void core_free(Core *core) {
         return;
     core->order->type->destroy(core->order);
     heap_clear(&core->alarms);
+    heap_clear(&core->spare);
     index_clear(&core->jobs, job_free);
     index_clear(&core->subjects, subject_free);
     index_clear(&core->users, free);
+    predictor_free(core->predictor);
     free(core);
 }
 
@@ -70,22 +84,23 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
     *job = (Job){
         .id = request->id,
         .user = user_obtain(core, request->uid),
+        .kind = predictor_hold_kind(core->predictor, request->uid, request->kind ?: ""),
+        .weight_factor = 1,
         .terms = request->terms,
         .progress = *progress,
     };
     job->user->jobs[progress->state]++;
-    if (request->subject) {
-        job->subject = subject_obtain(core, job->user, request->subject);
-        list_append(&job->subject->jobs, &job->of_subject);
-    }
+    if (request->subject)
+        window_open(core, job, subject_obtain(core, job->user, request->subject), request->own_window);
     index_add(&core->jobs, job);
     return job;
 }
 
 Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
     Job *job = add_job(core, request, &(JobProgress){.state = JOB_QUEUED, .since = now});
-    job->progress.proximity =
-        job->subject ? job_proximity_from(job, job->subject->proximity) : PROXIMITY_NEAR;
+    job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
+    if (job->window)
+        predictor_learn_window(core->predictor, job->window, PROXIMITY_DISTANT, now);
     job_reconsider(core, job, now);
     return job;
 }
@@ -93,6 +108,9 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
 Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *progress, usec_t now) {
     Job *job = add_job(core, request, progress);
     job->progress.seated = false;
+    job->class = (uint8_t)core->policy.rows[progress->proximity].class;
+    if (job->window && progress->proximity == PROXIMITY_CLOSED)
+        job->window->proximity = PROXIMITY_CLOSED;
     if (job_is_started(job)) {
         list_append(&core->started, &job->started);
         job_hold_slots(core, job, progress->seated, now);
@@ -104,15 +122,17 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
 
 void core_forget(Core *core, Job *job, usec_t now) {
     job_stand_aside(core, job, now);
+    if (core->order->type->forget)
+        core->order->type->forget(core->order, job);
     job->user->jobs[job->progress.state]--;
     heap_remove(&core->alarms, job);
     list_remove(&core->started, &job->started);
     list_remove(&core->changed_jobs, &job->changed);
     index_remove(&core->jobs, job);
-    if (job->subject) {
-        list_remove(&job->subject->jobs, &job->of_subject);
-        subject_collect(core, job->subject);
-    }
+    if (job->window)
+        window_lose_job(core, job->window);
+    else
+        predictor_release_kind(core->predictor, job->kind);
     job_free(job);
 }
 
@@ -126,30 +146,34 @@ static void reconsider_one(void *job, void *userdata) {
     job_reconsider(sweep->core, job, sweep->now);
 }
 
-static void leave_order(void *item, void *userdata) {
+static void job_leave_order(void *item, void *userdata) {
     Job *job = item;
-    job->waiting = false;
-    job->queue_place = 0;
+    Core *core = userdata;
+    job->class = (uint8_t)core->policy.rows[job->progress.proximity].class;
+    job->waiting = job->backfilled = false;
+    job->weight_factor = 1;
+    job->queue_place = job->spare_place = 0;
+    job->rank = 0;
+    job->order_data = NULL;
+}
+
+static void user_leave_order(void *item, void *userdata) {
+    ((User *)item)->order_data = NULL;
 }
 
 void core_set_policy(Core *core, const Policy *policy, usec_t now) {
     core->order->type->destroy(core->order);
-    index_visit(&core->jobs, leave_order, NULL);
     core->policy = *policy;
+    heap_clear(&core->spare);
+    core->backfilled = 0;
+    index_visit(&core->jobs, job_leave_order, core);
+    index_visit(&core->users, user_leave_order, NULL);
     create_order(core);
-    index_visit(&core->jobs, reconsider_one, &(Sweep){core, now});
-}
-
-void core_set_slots(Core *core, uint32_t slots, usec_t now) {
-    /* Seated jobs keep their seats, even if that is too many, but what a seat counts for may change. */
     list_foreach (Job, job, &core->started, started) {
-        if (!job->progress.seated)
-            continue;
-        uint32_t change = MIN(job->terms.cpus, slots) - job_slots(core, job);
-        core->slots_held += change;
-        job->user->slots_held += change;
+        if (job->progress.seated && core->order->type->seat)
+            core->order->type->seat(core->order, job, now);
     }
-    core->slots = slots;
+    index_visit(&core->jobs, reconsider_one, &(Sweep){core, now});
 }
 
 void core_set_draining(Core *core, bool draining, usec_t now) {
@@ -160,11 +184,11 @@ void core_set_draining(Core *core, bool draining, usec_t now) {
 }
 
 usec_t core_advance(Core *core, usec_t now) {
-    usec_t next = subjects_expire(core, now);
+    usec_t next_grace = subjects_expire(core, now);
     Job *job;
     while ((job = heap_top(&core->alarms)) && job->alarm_at <= now)
         job_ring_alarm(core, job, now);
-    core_dispatch(core, now);
+    usec_t next_turn = core_dispatch(core, now), next = MIN(next_grace, next_turn);
     job = heap_top(&core->alarms);
     return job ? MIN(next, job->alarm_at) : next;
 }

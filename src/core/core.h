@@ -2,12 +2,13 @@
  *
  * Tell it all that happened at one instant, call core_advance(), then take the decisions. The time never
  * goes back. No event scans the queue: the cost grows with the jobs that it touches and those that have
- * started. Only a change of the policy, the slots or draining looks at every job. */
+ * started. Only a change of the policy or of draining looks at every job. */
 #pragma once
 
 #include "base/index.h"
 #include "core/job.h"
 #include "core/policy.h"
+#include "core/predict/predictor.h"
 
 typedef struct Order Order;
 
@@ -22,12 +23,24 @@ typedef struct Core {
     List out_subjects; /* the longest out first */
     Heap alarms;
     uint32_t round;
+    Predictor *predictor;
+    List lingering; /* windows that have outlasted their jobs, oldest first */
+
+    /* Bounds on the started jobs that a policy keeps without a slot. The driver may set them. */
+    int64_t frozen_max, frozen_memory_max_bytes;
+    bool shelf_full; /* they held a job back in the last dispatch */
+
+    /* The driver sets the cap before there are jobs, and how many may backfill now from what it measures. */
+    uint32_t backfill_max, backfill_allowed, backfilled;
+    Heap spare; /* the waiting jobs that could */
 } Core;
 
 typedef struct JobRequest {
     JobId id; /* higher than that of every job submitted before */
     uint32_t uid;
+    const char *kind;
     const char *subject;
+    bool own_window; /* moved by core_move_window(), and not by its subject */
     JobTerms terms;
 } JobRequest;
 
@@ -68,6 +81,9 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now);
 /* The job waits until the earlier one is done or, with `any`, has ended. */
 void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now);
 void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity proximity, usec_t now);
+/* For a job's own window, which stays valid until it is closed, even after the job is forgotten. */
+void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now);
+void core_measure(Core *core, Job *job, Demand demand, usec_t now);
 void core_set_paused(Core *core, Job *job, bool paused, usec_t now);
 /* Until a freeze has taken effect, the time counts as running. */
 void core_set_freezing(Job *job, bool freezing, usec_t now);
@@ -78,10 +94,9 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
 
 /* A new policy takes over the jobs where they stand. */
 void core_set_policy(Core *core, const Policy *policy, usec_t now);
-void core_set_slots(Core *core, uint32_t slots, usec_t now);
 void core_set_draining(Core *core, bool draining, usec_t now);
 
-/* After a restart: first the subjects, oldest context first, then the jobs. */
+/* After a restart: first the predictor's models, then the subjects, oldest context first, then the jobs. */
 void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since);
 Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *progress, usec_t now);
 

@@ -14,13 +14,9 @@ void job_displace(Core *core, Job *job, const Job *by, usec_t now);
 void job_stand_aside(Core *core, Job *job, usec_t now);
 void job_hold_slots(Core *core, Job *job, bool seated, usec_t now);
 void job_ring_alarm(Core *core, Job *job, usec_t now);
-void job_update_weight(Core *core, Job *job, usec_t now);
+void job_backfill(Core *core, Job *job, usec_t now);
+void job_end_backfill(Core *core, Job *job, usec_t now);
 void job_free(void *item);
-
-/* A job that was accepted when there were more slots takes all that there are. */
-static inline uint32_t job_slots(const Core *core, const Job *job) {
-    return MIN(job->terms.cpus, core->slots);
-}
 
 static inline void job_changed(Core *core, Job *job) {
     job->progressed = true;
@@ -35,11 +31,18 @@ Subject *subject_obtain(Core *core, User *user, const char *name);
 void subject_collect(Core *core, Subject *subject);
 /* Closes the subjects whose grace is over, and returns when the next one's will be. */
 usec_t subjects_expire(Core *core, usec_t now);
+
+/* window.c */
+
 Proximity job_proximity_from(const Job *job, Proximity window);
+/* The window takes over the job's hold on its kind. */
+void window_open(Core *core, Job *job, Subject *subject, bool own);
+void window_lose_job(Core *core, Window *window);
 
 /* dispatch.c */
 
-void core_dispatch(Core *core, usec_t now);
+/* Returns when the order needs the next one. */
+usec_t core_dispatch(Core *core, usec_t now);
 
 /* core.c */
 

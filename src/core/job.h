@@ -22,6 +22,8 @@ typedef enum __attribute__((packed)) Why {
     WHY_TIMEOUT,
     WHY_CLIENT_GONE,
     WHY_SHUTDOWN,
+    WHY_BACKFILL, /* it runs without a slot, on CPU time that others leave */
+    WHY_NO_ROOM,  /* its subject was out, and too much was frozen */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -32,29 +34,59 @@ typedef enum __attribute__((packed)) Stop {
     STOP_REQUEUE,
 } Stop;
 
+typedef struct Job Job;
+
+/* The predictor's models of a kind of job and of a subject. */
+typedef struct Kind Kind;
+typedef struct Habit Habit;
+
 typedef struct User {
     uint32_t uid;
     size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
     uint32_t slots_held;
     List subjects;
+    void *order_data;
 } User;
 
-/* It exists while it has jobs, or context other than the default. */
+/* It exists while it has windows, or context other than the default. */
 typedef struct Subject {
     User *user;
     char *name;
+    Habit *habit;
     Proximity proximity;
+    Proximity told; /* last; unlike `proximity` it can be closed */
     usec_t since;
-    List jobs;
+    List windows;
+    size_t jobs; /* the windows that still have theirs */
     Link of_user, changed, out;
 } Subject;
+
+/* The context in which one job's result is wanted. */
+typedef struct Window {
+    Subject *subject;
+    Kind *kind;
+    Job *job;                         /* NULL once it is forgotten */
+    usec_t opened_at, near_at, in_at; /* when it first came so close, or USEC_NEVER */
+    usec_t since;
+    Proximity proximity;
+    bool own; /* it does not follow its subject */
+    Link of_subject, lingering;
+} Window;
+
+/* What a job uses while it runs. */
+typedef struct Demand {
+    float cpus, memory_bytes, bandwidth; /* bandwidth in bytes a second */
+} Demand;
 
 /* What was asked for. */
 typedef struct JobTerms {
     usec_t submitted_at;
-    usec_t timeout_usec; /* of each attempt, while not frozen; 0 for none */
+    usec_t timeout_usec;  /* of each attempt, while not frozen; 0 for none */
+    usec_t estimate_usec; /* 0 for none, as are the next two */
+    int64_t memory_bytes, bandwidth;
     int16_t priority;
     uint16_t cpus, retries;
+    uint8_t sla;
     Preempt preempt;
     bool must_finish;
 } JobTerms;
@@ -78,31 +110,35 @@ typedef struct JobProgress {
 
 typedef struct Dependents Dependents;
 
-typedef struct Job {
+struct Job {
     JobId id;
     User *user;
-    Subject *subject; /* NULL for a plain job */
+    Kind *kind;
+    Window *window; /* NULL for a plain job */
     JobTerms terms;
     JobProgress progress;
-    uint16_t weight;
-    bool detached;
-    bool waiting; /* the order has it */
-    bool progressed;
-    uint32_t blockers;
     Dependents *dependents;
-    Link of_subject, changed, started;
+    Link changed, started;
     usec_t alarm_at;
-    HeapPlace alarm_place;
+    HeapPlace alarm_place, spare_place;
+    uint32_t blockers;
     uint32_t round; /* the dispatch that last seated it */
+    Demand demand;  /* all 0 until it is measured */
+    float weight_factor;
+    uint16_t weight;
+    uint8_t class; /* of its proximity, in the policy */
+    bool measured, detached, progressed, backfilled;
+    bool waiting; /* the order has it */
 
     /* The order's. */
     HeapPlace queue_place;
-    int16_t class;
+    double rank;
+    void *order_data;
 
     /* For whoever drives the core. */
-    bool driver_mark;
     void *driver;
-} Job;
+    bool driver_mark;
+};
 
 static inline bool state_is_ended(JobState state) {
     return state >= JOB_DONE;

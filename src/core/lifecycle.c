@@ -1,4 +1,6 @@
 /* One job's passage through its states. */
+#include <math.h>
+
 #include "base/memory.h"
 #include "core/internal.h"
 
@@ -61,13 +63,21 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
     update_alarm(core, job);
 }
 
-void job_update_weight(Core *core, Job *job, usec_t now) {
-    int64_t weight = core->policy.rows[job->progress.proximity].weight;
-    if (job_action(job) == ACTION_RUN && !job->progress.seated)
+static void update_weight(Core *core, Job *job) {
+    double scaled = (double)core->policy.rows[job->progress.proximity].weight * job->weight_factor;
+    int64_t weight = lround(CLAMP(scaled, WEIGHT_MIN, WEIGHT_MAX));
+    if (job->backfilled)
+        weight = WEIGHT_IDLE;
+    else if (job_action(job) == ACTION_RUN && !job->progress.seated)
         weight = MIN(weight, core->policy.yield_weight);
     if (job->weight != weight && job_is_started(job))
         list_append(&core->changed_jobs, &job->changed);
     job->weight = (uint16_t)weight;
+}
+
+void order_scale_weight(Order *order, Job *job, double factor) {
+    job->weight_factor = (float)factor;
+    update_weight(order->core, job);
 }
 
 void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
@@ -78,6 +88,26 @@ void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
     core->slots_held += change;
     job->user->slots_held += change;
     job_changed(core, job);
+    void (*tell)(Order *, Job *, usec_t) = seated ? core->order->type->seat : core->order->type->unseat;
+    if (tell)
+        tell(core->order, job, now);
+}
+
+static void revise(Core *core, Job *job, usec_t now) {
+    if (job->progress.seated && core->order->type->revise)
+        core->order->type->revise(core->order, job, now);
+}
+
+static void set_backfilled(Core *core, Job *job, bool backfilled) {
+    core->backfilled += (uint32_t)(backfilled - job->backfilled);
+    job->backfilled = backfilled;
+}
+
+/* At idle weight a job may get no CPU at all, which must not run out its time or hold up its peers; and it
+ * must be able to stop for free. */
+static bool can_backfill(const Job *job) {
+    return job->window && job->terms.cpus == 1 && job->terms.timeout_usec == 0 &&
+           job->terms.preempt == PREEMPT_FREEZE;
 }
 
 static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
@@ -85,6 +115,9 @@ static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
         return;
     job->waiting = waiting;
     (waiting ? core->order->type->enqueue : core->order->type->dequeue)(core->order, job, now);
+    if (core->policy.backfill && core->backfill_max > 0 && can_backfill(job))
+        (waiting ? heap_put : heap_remove)(&core->spare, job);
+    set_backfilled(core, job, false);
 }
 
 void job_stand_aside(Core *core, Job *job, usec_t now) {
@@ -173,7 +206,7 @@ static Why why_held(const Core *core, const Job *job) {
 static void requalify(Core *core, Job *job, usec_t now) {
     JobProgress *progress = &job->progress;
     set_waiting(core, job, false, now);
-    job->class = (int16_t)core->policy.rows[progress->proximity].class;
+    job->class = (uint8_t)core->policy.rows[progress->proximity].class;
 
     Why why = why_held(core, job);
     if (why != WHY_NO_SLOT) {
@@ -181,12 +214,13 @@ static void requalify(Core *core, Job *job, usec_t now) {
         give_way(core, job, why, 0, now);
     } else if (progress->seated) {
         set_state(core, job, JOB_RUNNING, WHY_HAS_SLOT, 0, now);
+        revise(core, job, now);
     } else {
         bool displaced = progress->why == WHY_DISPLACED;
         give_way(core, job, displaced ? WHY_DISPLACED : why, displaced ? progress->other : 0, now);
         set_waiting(core, job, progress->stop == STOP_NONE, now);
     }
-    job_update_weight(core, job, now);
+    update_weight(core, job);
 }
 
 void job_reconsider(Core *core, Job *job, usec_t now) {
@@ -195,21 +229,44 @@ void job_reconsider(Core *core, Job *job, usec_t now) {
     if (core->policy.rows[job->progress.proximity].treatment == TREAT_CANCEL)
         core_cancel(core, job, WHY_PROXIMITY, 0, now);
     if (job->progress.stop != STOP_NONE)
-        job_update_weight(core, job, now);
+        update_weight(core, job);
     else if (!job_is_ended(job))
         requalify(core, job, now);
 }
 
-void job_seat(Core *core, Job *job, usec_t now) {
-    set_waiting(core, job, false, now);
+static void set_running(Core *core, Job *job, Why why, usec_t now) {
     if (!job_is_started(job)) {
         job->progress.attempt++;
         job->progress.earlier_run_usec = job->progress.run_usec;
     }
+    set_state(core, job, JOB_RUNNING, why, 0, now);
+}
+
+/* It goes on waiting for a slot meanwhile. */
+void job_backfill(Core *core, Job *job, usec_t now) {
+    heap_remove(&core->spare, job);
+    set_backfilled(core, job, true);
+    set_running(core, job, WHY_BACKFILL, now);
+    update_weight(core, job);
+}
+
+void job_end_backfill(Core *core, Job *job, usec_t now) {
+    if (job->backfilled)
+        requalify(core, job, now);
+}
+
+void core_measure(Core *core, Job *job, Demand demand, usec_t now) {
+    job->demand = demand;
+    job->measured = true;
+    revise(core, job, now);
+}
+
+void job_seat(Core *core, Job *job, usec_t now) {
+    set_waiting(core, job, false, now);
     job->round = core->round;
-    set_state(core, job, JOB_RUNNING, WHY_HAS_SLOT, 0, now);
+    set_running(core, job, WHY_HAS_SLOT, now);
     job_hold_slots(core, job, true, now);
-    job_update_weight(core, job, now);
+    update_weight(core, job);
 }
 
 void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
@@ -247,6 +304,7 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
     bool stopped = state == JOB_CANCELLED || (outcome == OUTCOME_STOPPED && progress->stop != STOP_NONE);
     Why why = stopped ? progress->why : WHY_EXITED;
     mark_ended(core, job, state, why, stopped ? progress->other : 0, CLAMP(ended_at, progress->since, now));
+    predictor_learn_run(core->predictor, job, job_attempt_usec(job, now), outcome == OUTCOME_SUCCESS);
     if (state == JOB_QUEUED)
         job_reconsider(core, job, now);
     else

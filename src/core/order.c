@@ -1,3 +1,10 @@
 #include "core/order.h"
 
-const OrderType *const order_types[] = {&order_fifo, &order_priority, NULL};
+extern const OrderType order_fifo;
+extern const OrderType order_priority;
+
+const OrderType *const order_types[] = {
+    &order_fifo,
+    &order_priority,
+    NULL,
+};

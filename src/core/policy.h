@@ -1,6 +1,8 @@
 /* A policy: an order, what each proximity means, and their parameters. Plain data, from a file. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/time.h"
 #include "core/model.h"
 
@@ -13,6 +15,7 @@ typedef enum Treatment {
 } Treatment;
 
 #define POLICY_CLASS_MAX 9
+#define POLICY_PARAMETERS_MAX 16
 
 typedef struct PolicyRow {
     Treatment treatment;
@@ -27,4 +30,6 @@ typedef struct Policy {
     PolicyRow rows[PROXIMITY_COUNT];
     usec_t grace_usec;    /* how long `out` lasts before it is `closed` */
     int64_t yield_weight; /* of a job that has lost its slot but may not be frozen */
+    bool backfill;
+    double parameters[POLICY_PARAMETERS_MAX]; /* the order's */
 } Policy;

@@ -1,4 +1,4 @@
-/* Subjects, and how their context reaches their jobs. */
+/* Subjects, and how their context reaches their windows. */
 #include "base/memory.h"
 #include "core/internal.h"
 
@@ -9,6 +9,9 @@ int subject_compare(const void *first, const void *second) {
 
 void subject_free(void *item) {
     Subject *subject = item;
+    list_foreach (Window, window, &subject->windows, of_subject) {
+        free(window);
+    }
     free(subject->name);
     free(subject);
 }
@@ -21,7 +24,12 @@ Subject *subject_obtain(Core *core, User *user, const char *name) {
     Subject *subject = core_find_subject(core, user->uid, name);
     if (!subject) {
         subject = NEW(Subject);
-        *subject = (Subject){.user = user, .name = string_copy(name), .proximity = PROXIMITY_DISTANT};
+        *subject = (Subject){
+            .user = user,
+            .name = string_copy(name),
+            .habit = predictor_hold_habit(core->predictor, user->uid, name),
+            .proximity = PROXIMITY_DISTANT,
+        };
         index_add(&core->subjects, subject);
         list_append(&user->subjects, &subject->of_user);
     }
@@ -29,16 +37,13 @@ Subject *subject_obtain(Core *core, User *user, const char *name) {
 }
 
 void subject_collect(Core *core, Subject *subject) {
-    if (subject->jobs.count > 0 || subject->proximity != PROXIMITY_DISTANT ||
+    if (subject->windows.count > 0 || subject->proximity != PROXIMITY_DISTANT ||
         list_contains(&core->changed_subjects, &subject->changed))
         return;
     index_remove(&core->subjects, subject);
     list_remove(&subject->user->subjects, &subject->of_user);
+    predictor_release_habit(core->predictor, subject->habit);
     subject_free(subject);
-}
-
-Proximity job_proximity_from(const Job *job, Proximity window) {
-    return job->terms.must_finish ? MIN(window, PROXIMITY_DISTANT) : window;
 }
 
 /* Saying `out` again does not lengthen the grace. */
@@ -51,16 +56,12 @@ static void note_proximity(Core *core, Subject *subject, Proximity proximity, us
 }
 
 static void subject_move(Core *core, Subject *subject, Proximity proximity, usec_t now) {
+    subject->told = proximity;
     note_proximity(core, subject, proximity == PROXIMITY_CLOSED ? PROXIMITY_DISTANT : proximity, now);
     list_append(&core->changed_subjects, &subject->changed);
-    list_foreach (Job, job, &subject->jobs, of_subject) {
-        Proximity wanted = job_proximity_from(job, proximity);
-        bool over = job_is_ended(job) || job->progress.proximity == PROXIMITY_CLOSED;
-        if (over || job->progress.proximity == wanted)
-            continue;
-        job->progress.proximity = wanted;
-        job_changed(core, job);
-        job_reconsider(core, job, now);
+    list_foreach (Window, window, &subject->windows, of_subject) {
+        if (!window->own)
+            core_move_window(core, window, proximity, now);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "format/policy.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 #include "core/order.h"
 #include "format/ini.h"
@@ -41,6 +42,7 @@ static const Setting policy_settings[] = {
     {"order", SETTING_OTHER, offsetof(Policy, order), .parse = parse_order},
     {"grace", SETTING_DURATION, offsetof(Policy, grace_usec), 0, DURATION_MAX_USEC},
     {"yield-weight", SETTING_INTEGER, offsetof(Policy, yield_weight), WEIGHT_MIN, WEIGHT_MAX},
+    {"backfill", SETTING_BOOLEAN, offsetof(Policy, backfill)},
     {},
 };
 
@@ -65,15 +67,65 @@ static int read_row(Policy *policy, Proximity proximity, const char *key, const 
     return 0;
 }
 
+static int parse_parameter(const OrderParameter *parameter, const char *text, double *ret, Error *error) {
+    int64_t whole = 0;
+    bool flag = false;
+    int r = 0;
+    switch (parameter->type) {
+    case PARAMETER_NUMBER:
+        return parse_number(text, parameter->min, parameter->max, ret, error);
+    case PARAMETER_INTEGER_OR_AUTO:
+    case PARAMETER_INTEGER:
+        if (parameter->type == PARAMETER_INTEGER || strcasecmp(text, "auto") != 0)
+            r = parse_integer(text, (int64_t)parameter->min, (int64_t)parameter->max, &whole, error);
+        *ret = (double)whole;
+        break;
+    case PARAMETER_SECONDS:
+        r = parse_duration(text, &whole, error);
+        *ret = usec_to_seconds(whole);
+        if (r >= 0 && (*ret < parameter->min || *ret > parameter->max))
+            r = error_set(error, EINVAL, "must be from %gs to %gs", parameter->min, parameter->max);
+        break;
+    case PARAMETER_BOOLEAN:
+        r = parse_boolean(text, &flag, error);
+        *ret = flag;
+        break;
+    }
+    return r;
+}
+
+/* On a second pass, since the section may come before the line that names the order. */
+static int read_parameter(void *userdata, const char *section, const char *key, const char *value,
+                          Error *error) {
+    Policy *policy = userdata;
+    if (!streq(section, "order"))
+        return 0;
+    const OrderParameter *parameters = policy->order->parameters;
+    char known[sizeof(error->message)] = "";
+    for (size_t i = 0; parameters && parameters[i].key; i++) {
+        if (streq(parameters[i].key, key)) {
+            int r = parse_parameter(&parameters[i], value, &policy->parameters[i], error);
+            return r < 0 ? error_prefix(error, r, "%s", key) : 0;
+        }
+        snprintf(strchr(known, '\0'), sizeof(known) - strlen(known), "%s%s", i > 0 ? ", " : "",
+                 parameters[i].key);
+    }
+    return error_set(error, EINVAL, "unknown key \"%s\"; the %s order has %s", key, policy->order->name,
+                     *known ? known : "none");
+}
+
 static int read_entry(void *userdata, const char *section, const char *key, const char *value, Error *error) {
     Policy *policy = userdata;
     if (streq(section, "policy"))
         return setting_apply(policy_settings, policy, key, value, error);
+    if (streq(section, "order"))
+        return 0;
     int proximity = name_index(proximity_names, section);
     if (proximity >= 0)
         return read_row(policy, (Proximity)proximity, key, value, error);
     return error_set(error, EINVAL,
-                     "unknown section [%s]; there are policy, in, near, distant, out and closed", section);
+                     "unknown section [%s]; there are policy, order, in, near, distant, out and closed",
+                     section);
 }
 
 int policy_parse(const char *path, const char *text, size_t size, Policy *ret, Error *error) {
@@ -89,6 +141,11 @@ int policy_parse(const char *path, const char *text, size_t size, Policy *ret, E
         return r;
     if (!policy.order)
         return error_set(error, EINVAL, "%s: [policy] needs an order, such as \"order = priority\"", path);
+    for (size_t i = 0; policy.order->parameters && policy.order->parameters[i].key; i++)
+        policy.parameters[i] = policy.order->parameters[i].initial;
+    r = ini_read(path, text, size, read_parameter, &policy, error);
+    if (r < 0)
+        return r;
     *ret = policy;
     return 0;
 }

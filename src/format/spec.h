@@ -12,6 +12,7 @@
 #define SPEC_LINE_MAX ((size_t)8 << 20) /* bytes in one job's JSON */
 #define SPEC_PRIORITY_MAX 1000          /* and its negative */
 #define SPEC_CPUS_MAX 65535
+#define SPEC_SLA_MAX 9
 #define SPEC_RETRIES_MAX 1000
 #define BATCH_JOBS_MAX 250000
 #define BATCH_BYTES_MAX ((size_t)60 << 20)
@@ -22,8 +23,9 @@ typedef struct Spec {
     Strv env; /* KEY=VALUE, laid over the submitter's environment */
     char *subject, *kind, *name, *key;
     char *chdir; /* if relative, then to the submitter's directory */
-    int64_t priority, cpus, retries;
+    int64_t priority, cpus, retries, sla;
     int64_t memory_bytes;
+    int64_t bandwidth; /* bytes a second */
     usec_t estimate_usec, timeout_usec;
     JobIds after, after_any;
     bool must_finish;

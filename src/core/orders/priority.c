@@ -12,16 +12,12 @@ static Heap *queue_of(Order *order) {
     return &CONTAINER_OF(order, PriorityOrder, order)->queue;
 }
 
-static int compare_level(const Job *a, const Job *b) {
-    return COMPARE(a->class, b->class) ?: COMPARE(a->terms.priority, b->terms.priority);
-}
-
 static bool goes_before(const void *first, const void *second) {
     const Job *a = first, *b = second;
-    return (compare_level(a, b) ?: COMPARE(b->id, a->id)) > 0;
+    return (job_compare_level(a, b) ?: COMPARE(b->id, a->id)) > 0;
 }
 
-static Order *create(void) {
+static Order *create(const Policy *policy) {
     PriorityOrder *self = NEW(PriorityOrder);
     self->queue = HEAP_INIT(Job, queue_place, goes_before);
     return &self->order;
@@ -44,8 +40,21 @@ static Job *first(Order *order, usec_t now) {
     return heap_top(queue_of(order));
 }
 
+static bool before(Order *order, const Job *a, const Job *b, usec_t now) {
+    return goes_before(a, b);
+}
+
+static char *explain_fifo(Order *order, const Job *job, usec_t now) {
+    return string_copy("Jobs start by --priority and then in the order of submission, and keep their slots.");
+}
+
+static char *explain_priority(Order *order, const Job *job, usec_t now) {
+    return string_copy("Jobs go by the class of their proximity, then by --priority, then in the order of "
+                       "submission. One that is higher in either of the first two takes a lower one's slot.");
+}
+
 static bool displaces(Order *order, const Job *waiting, const Job *seated, usec_t now) {
-    return compare_level(waiting, seated) > 0;
+    return job_compare_level(waiting, seated) > 0;
 }
 
 static bool yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
@@ -59,6 +68,8 @@ const OrderType order_fifo = {
     .enqueue = enqueue,
     .dequeue = dequeue,
     .first = first,
+    .before = before,
+    .explain = explain_fifo,
 };
 
 const OrderType order_priority = {
@@ -68,6 +79,8 @@ const OrderType order_priority = {
     .enqueue = enqueue,
     .dequeue = dequeue,
     .first = first,
+    .before = before,
+    .explain = explain_priority,
     .displaces = displaces,
     .yields_before = yields_before,
 };

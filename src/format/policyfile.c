@@ -1,8 +1,9 @@
-/* Finding a policy's file. */
+#include "format/policyfile.h"
+
 #include <fcntl.h>
 
-#include "agent/agent.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/paths.h"
 #include "format/ini.h"
 #include "format/policy.h"

@@ -1,0 +1,37 @@
+/* The commands that are programs of their own, so that nigh itself stays quick to start. */
+#include "base/paths.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+static int run_program(Invocation *invocation) {
+    CLEANUP(strv_clear) Strv argv = {};
+    CLEANUP(freep) char *name = string_format("nigh-%s", invocation->command->name);
+    strv_push_owned(&argv, path_beside_program(name));
+    if (invocation->json)
+        strv_push(&argv, "--json");
+    for (size_t i = 0; i < invocation->words.count; i++)
+        strv_push(&argv, invocation->words.items[i]);
+    if (invocation->client.socket)
+        setenv("NIGH_SOCKET", invocation->client.socket, true);
+    execv(argv.items[0], argv.items);
+    complain("cannot run %s: %s", argv.items[0], strerror(errno));
+    return EXIT_FAILURE;
+}
+
+#define EXTERNAL .max_words = WORDS_ANY, .external = true, .run = run_program
+
+const Command doctor_command = {
+    .name = "doctor",
+    .arguments = "[OPTION...]",
+    .summary = "Say what this host can do, and how to get what is missing",
+    .examples = "nigh doctor\n",
+    EXTERNAL,
+};
+
+const Command sim_command = {
+    .name = "sim",
+    .arguments = "TRACE --cpus N --policy NAME",
+    .summary = "Try policies on a trace, without running anything",
+    .examples = "nigh sim --help\n",
+    EXTERNAL,
+};

@@ -1,0 +1,44 @@
+/* What nigh has learned: how long jobs of a kind run and what they use, and, by kind and by subject, whether
+ * results turn out to be needed and for how long. Nothing that one user's jobs teach it bears on another's.
+ */
+#pragma once
+
+#include "core/job.h"
+
+typedef struct Predictor Predictor;
+
+Predictor *predictor_new(void);
+void predictor_free(Predictor *predictor);
+
+/* A model that is held stays in memory. Of the others, a bounded number do. */
+Kind *predictor_hold_kind(Predictor *predictor, uint32_t uid, const char *name);
+void predictor_release_kind(Predictor *predictor, Kind *kind);
+Habit *predictor_hold_habit(Predictor *predictor, uint32_t uid, const char *subject);
+void predictor_release_habit(Predictor *predictor, Habit *habit);
+
+/* An attempt is over. One that did not succeed shows only that the job needs at least this long. */
+void predictor_learn_run(Predictor *predictor, const Job *job, usec_t run_usec, bool succeeded);
+/* A window has opened (`from` is then PROXIMITY_DISTANT) or has a new proximity. Its job may be long gone. */
+void predictor_learn_window(Predictor *predictor, const Window *window, Proximity from, usec_t now);
+
+/* The whole run time to expect of a job that has run this long without ending: always longer than that. For
+ * the first job of a kind it is the --estimate, if there is one. */
+usec_t predict_service_usec(const Predictor *predictor, const Job *job, usec_t run_usec);
+/* What was measured for the job, or else for its kind, or else what it declared. */
+Demand predict_demand(const Predictor *predictor, const Job *job);
+
+/* A model as the store keeps it. The data is the same on every architecture and begins with its version. */
+typedef struct SavedModel {
+    uint32_t uid;
+    int type;
+    const char *name;
+    const void *data; /* NULL if the model has been dropped */
+    size_t size;
+} SavedModel;
+
+/* Visits what has changed since predictor_mark_saved(). Nothing is tracked until the first call. */
+void predictor_visit_changes(Predictor *predictor, void (*visit)(const SavedModel *model, void *userdata),
+                             void *userdata);
+void predictor_mark_saved(Predictor *predictor);
+/* The least recently changed first. Data that it cannot read is ignored. */
+void predictor_restore(Predictor *predictor, const SavedModel *model);

@@ -1,0 +1,91 @@
+/* Windows. One outlasts its job, because whether a result was needed often shows only after it is ready. */
+#include "base/memory.h"
+#include "core/internal.h"
+
+/* Windows without a job that are followed, for each subject and in all. */
+#define SUBJECT_LINGERING_MAX 256
+#define LINGERING_MAX 20000
+
+static void stamp(Window *window, Proximity proximity, usec_t now) {
+    window->proximity = proximity;
+    window->since = now;
+    if (proximity <= PROXIMITY_NEAR)
+        window->near_at = MIN(window->near_at, now);
+    if (proximity == PROXIMITY_IN)
+        window->in_at = MIN(window->in_at, now);
+}
+
+Proximity job_proximity_from(const Job *job, Proximity window) {
+    return job->terms.must_finish ? MIN(window, PROXIMITY_DISTANT) : window;
+}
+
+void window_open(Core *core, Job *job, Subject *subject, bool own) {
+    Window *window = job->window = NEW(Window);
+    *window = (Window){
+        .subject = subject,
+        .kind = job->kind,
+        .job = job,
+        .opened_at = job->terms.submitted_at,
+        .near_at = USEC_NEVER,
+        .in_at = USEC_NEVER,
+        .own = own,
+    };
+    if (own)
+        stamp(window, PROXIMITY_DISTANT, window->opened_at);
+    else
+        stamp(window, subject->proximity, MAX(window->opened_at, subject->since));
+    list_append(&subject->windows, &window->of_subject);
+    subject->jobs++;
+}
+
+static void window_free(Core *core, Window *window) {
+    Subject *subject = window->subject;
+    list_remove(&core->lingering, &window->lingering);
+    list_remove(&subject->windows, &window->of_subject);
+    predictor_release_kind(core->predictor, window->kind);
+    free(window);
+    subject_collect(core, subject);
+}
+
+void window_lose_job(Core *core, Window *window) {
+    Subject *subject = window->subject;
+    bool ended = job_is_ended(window->job);
+    window->job = NULL;
+    subject->jobs--;
+    if (window->own && window->proximity != PROXIMITY_CLOSED)
+        return;
+    if (!ended || window->proximity == PROXIMITY_CLOSED ||
+        subject->windows.count - subject->jobs > SUBJECT_LINGERING_MAX) {
+        window_free(core, window);
+        return;
+    }
+    list_append(&core->lingering, &window->lingering);
+    if (core->lingering.count > LINGERING_MAX)
+        window_free(core, list_first(&core->lingering, Window, lingering));
+}
+
+void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now) {
+    Proximity from = window->proximity;
+    if (from == proximity || from == PROXIMITY_CLOSED)
+        return;
+    /* For a job that must finish, the window begins again. */
+    bool reopens = proximity == PROXIMITY_CLOSED && !window->own && window->job &&
+                   window->job->terms.must_finish && !job_is_ended(window->job);
+    stamp(window, proximity, now);
+    predictor_learn_window(core->predictor, window, from, now);
+    if (reopens) {
+        window->opened_at = now;
+        window->near_at = window->in_at = USEC_NEVER;
+        stamp(window, PROXIMITY_DISTANT, now);
+        predictor_learn_window(core->predictor, window, PROXIMITY_DISTANT, now);
+    }
+
+    Job *job = window->job;
+    if (job && !job_is_ended(job) && job->progress.proximity != job_proximity_from(job, proximity)) {
+        job->progress.proximity = job_proximity_from(job, proximity);
+        job_changed(core, job);
+        job_reconsider(core, job, now);
+    } else if (!job && proximity == PROXIMITY_CLOSED) {
+        window_free(core, window);
+    }
+}
