@@ -4,6 +4,14 @@
 #pragma once
 
 #include "core/job.h"
+#include "core/predict/curve.h"
+
+/* How many models that nothing holds are kept for each user. */
+#define PREDICTOR_KINDS_MAX 256
+#define PREDICTOR_HABITS_MAX 20000
+
+/* A window's stages are in, near and distant. */
+#define STAGE_COUNT (PROXIMITY_DISTANT + 1)
 
 typedef struct Predictor Predictor;
 
@@ -26,6 +34,24 @@ void predictor_learn_window(Predictor *predictor, const Window *window, Proximit
 usec_t predict_service_usec(const Predictor *predictor, const Job *job, usec_t run_usec);
 /* What was measured for the job, or else for its kind, or else what it declared. */
 Demand predict_demand(const Predictor *predictor, const Job *job);
+
+typedef struct Forecast {
+    Curve run;
+    Curve stay[STAGE_COUNT];    /* how long a stage lasts */
+    Curve advance[STAGE_COUNT]; /* the part of `stay` in which the subject then comes nearer */
+    float runs;                 /* roughly how many successes of this very kind it rests on */
+} Forecast;
+
+/* Valid until something is learned. */
+const Forecast *predict_forecast(Kind *kind);
+/* A counter of what has been learned about the kind's user. */
+uint32_t predict_lessons(const Kind *kind);
+/* The run time that a job has left, in `count` equally likely cases, shortest first. */
+void predict_work_left(const Job *job, usec_t run_usec, float *ret, int count);
+/* The chance that a window which has been at this stage for so long gets to `in`. */
+float predict_need(const Window *window, Proximity stage, usec_t age);
+/* How long its subject stays in, as a multiple of what is usual for the kind. */
+float predict_patience(const Window *window);
 
 /* A model as the store keeps it. The data is the same on every architecture and begins with its version. */
 typedef struct SavedModel {

@@ -1,0 +1,202 @@
+/* Learning, and forecasts. A kind's figures lean on its user's overall ones, and those on a prior, each for
+ * as long as it has little of its own. */
+#include <math.h>
+
+#include "core/predict/models.h"
+
+/* How many observations count, roughly. */
+#define KIND_MEMORY 300
+#define OVERALL_MEMORY 1000
+#define HABIT_MEMORY 30
+#define DEMAND_MEMORY 8
+
+/* What each fallback is worth, in observations. */
+#define PRIOR_WEIGHT 1
+#define OVERALL_RUN_WEIGHT 0.5f
+#define OVERALL_STAGE_WEIGHT 10
+#define HABIT_WEIGHT 3
+#define TRUST_WEIGHT 1
+
+/* Before anything is known. */
+#define USUAL_RUN_USEC 1e6f
+#define USUAL_STAGE_USEC 60e6f
+
+static const float usual_reached[SPAN_COUNT] = {
+    [PROXIMITY_IN] = 0, [PROXIMITY_NEAR] = 0.75f, [PROXIMITY_DISTANT] = 0.75f, [SPAN_RUN] = 1};
+
+static Kind *overall_of(const Kind *kind) {
+    return &kind->model.learner->overall;
+}
+
+static void make_forecast(Kind *kind) {
+    Kind *overall = overall_of(kind);
+    Experience *experience = kind->experience;
+    Forecast *forecast = &experience->forecast;
+    for (int span = 0; span < SPAN_COUNT; span++) {
+        const Tally *all = &kind_experience(overall)->spans[span];
+        bool run = span == SPAN_RUN;
+        Hazards hazards;
+        hazards_prior(&hazards, all, run ? USUAL_RUN_USEC : USUAL_STAGE_USEC, usual_reached[span]);
+        hazards_update(&hazards, all, PRIOR_WEIGHT, run);
+        if (kind != overall)
+            hazards_update(&hazards, &experience->spans[span],
+                           run ? OVERALL_RUN_WEIGHT : OVERALL_STAGE_WEIGHT, run);
+        if (run)
+            curve_build(&hazards, &forecast->run, NULL);
+        else
+            curve_build(&hazards, &forecast->stay[span], &forecast->advance[span]);
+    }
+    forecast->runs = kind == overall ? 0 : tally_total(&experience->spans[SPAN_RUN], ENDING_REACHED);
+    experience->forecast_made = true;
+    experience->lessons_then = kind->lessons;
+    experience->overall_lessons_then = overall->lessons;
+}
+
+/* The more that is known, the less one more lesson changes. */
+static bool outdated(uint32_t then, uint32_t lessons, uint32_t most) {
+    return lessons - then > MIN(then / 16, most);
+}
+
+const Forecast *predict_forecast(Kind *kind) {
+    Kind *overall = overall_of(kind);
+    if (!kind->experience)
+        kind = overall;
+    Experience *experience = kind_experience(kind);
+    if (!experience->forecast_made || outdated(experience->lessons_then, kind->lessons, 32) ||
+        outdated(experience->overall_lessons_then, overall->lessons, 1024))
+        make_forecast(kind);
+    return &experience->forecast;
+}
+
+uint32_t predict_lessons(const Kind *kind) {
+    return overall_of(kind)->lessons;
+}
+
+static void learn_span(Predictor *predictor, Kind *kind, int span, Ending ending, usec_t duration) {
+    Kind *both[] = {kind, overall_of(kind)};
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        tally_add(&kind_experience(both[i])->spans[span], ending, (float)duration,
+                  i ? OVERALL_MEMORY : KIND_MEMORY);
+        both[i]->lessons++;
+        model_changed(predictor, &both[i]->model);
+    }
+}
+
+void predictor_learn_run(Predictor *predictor, const Job *job, usec_t run_usec, bool succeeded) {
+    Kind *kind = job->kind;
+    learn_span(predictor, kind, SPAN_RUN, succeeded ? ENDING_REACHED : ENDING_CUT, run_usec);
+    if (!job->measured)
+        return;
+    kind->measurements = MIN(kind->measurements + 1, DEMAND_MEMORY);
+    kind->demand.cpus += (job->demand.cpus - kind->demand.cpus) / kind->measurements;
+    kind->demand.memory_bytes += (job->demand.memory_bytes - kind->demand.memory_bytes) / kind->measurements;
+    kind->demand.bandwidth += (job->demand.bandwidth - kind->demand.bandwidth) / kind->measurements;
+}
+
+static float mean_surprise(const Habit *habit, Trait trait) {
+    return habit->surprises[trait].sum / (habit->surprises[trait].count + HABIT_WEIGHT);
+}
+
+static void learn_trait(Predictor *predictor, Habit *habit, Trait trait, float surprise) {
+    struct Trust *trust = &habit->model.learner->trust[trait];
+    float expected = mean_surprise(habit, trait);
+    if (expected != 0) {
+        trust->product += expected * surprise - trust->product / OVERALL_MEMORY;
+        trust->square += expected * expected - trust->square / OVERALL_MEMORY;
+    }
+    struct Surprise *surprises = &habit->surprises[trait];
+    surprises->sum += surprise - surprises->sum / HABIT_MEMORY;
+    surprises->count += 1 - surprises->count / HABIT_MEMORY;
+    model_changed(predictor, &habit->model);
+}
+
+static float predict_trait(const Habit *habit, Trait trait) {
+    const struct Trust *trust = &habit->model.learner->trust[trait];
+    float slope = (trust->product + TRUST_WEIGHT / 2.0f) / (trust->square + TRUST_WEIGHT);
+    return mean_surprise(habit, trait) * CLAMP(slope, 0, 1.25f);
+}
+
+static float need_by_kind(const Forecast *forecast, Proximity stage, float age) {
+    if (stage == PROXIMITY_IN)
+        return 1;
+    float longer = curve_longer(&forecast->stay[stage], age);
+    float advances =
+        longer > 0 ? curve_longer(&forecast->advance[stage], age) / longer : usual_reached[stage];
+    return stage == PROXIMITY_NEAR ? advances : advances * forecast->advance[PROXIMITY_NEAR].longer[0];
+}
+
+float predict_need(const Window *window, Proximity stage, usec_t age) {
+    float need = need_by_kind(predict_forecast(window->kind), stage, (float)age);
+    if (stage == PROXIMITY_IN)
+        return need;
+    float adjusted = need + predict_trait(window->subject->habit, TRAIT_NEED);
+    return CLAMP(adjusted, need / 8, 1 - (1 - need) / 8);
+}
+
+float predict_patience(const Window *window) {
+    float trait = predict_trait(window->subject->habit, TRAIT_STAY);
+    return trait == 0 ? 1 : expf(CLAMP(trait, -5, 5));
+}
+
+static void learn_need(Predictor *predictor, const Window *window, bool needed) {
+    float expected = need_by_kind(predict_forecast(window->kind), PROXIMITY_DISTANT, 0);
+    learn_trait(predictor, window->subject->habit, TRAIT_NEED, (float)needed - expected);
+}
+
+static void learn_stay(Predictor *predictor, const Window *window, usec_t stay) {
+    float median;
+    curve_sample_left(&predict_forecast(window->kind)->stay[PROXIMITY_IN], 0, &median, 1);
+    float surprise = logf(((float)stay + 1) / median);
+    learn_trait(predictor, window->subject->habit, TRAIT_STAY, CLAMP(surprise, -2, 2));
+    learn_span(predictor, window->kind, PROXIMITY_IN, ENDING_CUT, stay);
+}
+
+void predictor_learn_window(Predictor *predictor, const Window *window, Proximity from, usec_t now) {
+    Proximity to = window->proximity;
+    if (to >= PROXIMITY_OUT && window->in_at != USEC_NEVER) {
+        if (from != PROXIMITY_OUT)
+            learn_stay(predictor, window, now - window->in_at);
+    } else if (to == PROXIMITY_CLOSED) {
+        bool near = window->near_at != USEC_NEVER;
+        learn_need(predictor, window, false);
+        learn_span(predictor, window->kind, near ? PROXIMITY_NEAR : PROXIMITY_DISTANT, ENDING_CUT,
+                   now - (near ? window->near_at : window->opened_at));
+    } else if (now > window->opened_at) { /* how a window opens tells nothing of the stages that it skips */
+        if (to == PROXIMITY_IN && window->in_at == now) {
+            learn_need(predictor, window, true);
+            learn_span(predictor, window->kind, PROXIMITY_NEAR, ENDING_REACHED, now - window->near_at);
+        }
+        if (from >= PROXIMITY_DISTANT && window->near_at == now)
+            learn_span(predictor, window->kind, PROXIMITY_DISTANT, ENDING_REACHED, now - window->opened_at);
+    }
+}
+
+static bool goes_by_estimate(const Forecast *forecast, const Job *job) {
+    return forecast->runs == 0 && job->terms.estimate_usec > 0;
+}
+
+usec_t predict_service_usec(const Predictor *predictor, const Job *job, usec_t run_usec) {
+    const Forecast *forecast = predict_forecast(job->kind);
+    if (goes_by_estimate(forecast, job))
+        return run_usec < job->terms.estimate_usec ? job->terms.estimate_usec : 2 * run_usec;
+    return run_usec + 1 + (usec_t)curve_mean_left(&forecast->run, (float)run_usec);
+}
+
+void predict_work_left(const Job *job, usec_t run_usec, float *ret, int count) {
+    const Forecast *forecast = predict_forecast(job->kind);
+    if (!goes_by_estimate(forecast, job)) {
+        curve_sample_left(&forecast->run, (float)run_usec, ret, count);
+        return;
+    }
+    float left = (float)(predict_service_usec(NULL, job, run_usec) - run_usec);
+    for (int i = 0; i < count; i++)
+        ret[i] = left * (0.5f + ((float)i + 0.5f) / (float)count);
+}
+
+Demand predict_demand(const Predictor *predictor, const Job *job) {
+    if (job->measured)
+        return job->demand;
+    if (job->kind->measurements > 0)
+        return job->kind->demand;
+    return (Demand){job->terms.cpus, (float)job->terms.memory_bytes, (float)job->terms.bandwidth};
+}
