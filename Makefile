@@ -30,10 +30,17 @@ all: $(BUILD)/$(1)
 $(BUILD)/$(1): $(call objects,$(2)) $(BUILD)/libnigh.a
 	$$(LINK) -o $$@ $$^ $(LIBS)
 endef
-$(eval $(call program,nigh,cli))
+$(eval $(call program,nigh-heavy,cli))
 $(eval $(call program,nighd,agent))
 $(eval $(call program,nigh-keeper,keeper))
 $(eval $(call program,nigh-doctor,doctor))
+$(eval $(call program,nigh-sim,sim))
+
+# nigh must start quickly, so it leaves the commands that need more libraries to nigh-heavy.
+PROGRAMS += nigh
+all: $(BUILD)/nigh
+$(BUILD)/nigh: $(filter-out $(call objects,cli/heavy),$(call objects,cli)) $(BUILD)/libnigh.a
+	$(LINK) -o $@ $^ $(LIBS)
 
 # The programs look for each other and for the policies beside themselves.
 all: $(BUILD)/policies

@@ -15,6 +15,7 @@
 
 /* A predecessor that was just killed may hold the lock a moment longer. */
 #define LOCK_PATIENCE_USEC USEC_PER_SEC
+#define BACKFILL_PER_SLOT 2
 
 static int lock_state(Agent *agent, Error *error) {
     agent->lock_fd = openat(agent->state_fd, "agent.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
@@ -56,9 +57,19 @@ static int open_state(Agent *agent, Error *error) {
     return store_open(absolute, agent->state_fd, &agent->store, error);
 }
 
-static uint32_t usable_cpus(void) {
+uint32_t agent_slots(const Config *config) {
     cpu_set_t cpus[8];
+    if (config->slots != SLOTS_AUTO)
+        return (uint32_t)config->slots;
     return sched_getaffinity(0, sizeof(cpus), cpus) < 0 ? 1 : (uint32_t)CPU_COUNT_S(sizeof(cpus), cpus);
+}
+
+static void bound_core(Core *core, const Config *config) {
+
+    core->backfill_max = config->slots == SLOTS_AUTO ? BACKFILL_PER_SLOT * core->slots : 0;
+    core->frozen_max = config->frozen_max ?: core->frozen_max;
+    core->frozen_memory_max_bytes =
+        config->frozen_memory_max_bytes ?: sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
 }
 
 static int on_pass_done(sd_event_source *source, void *userdata) {
@@ -73,6 +84,7 @@ static int on_timer(sd_event_source *source, uint64_t now, void *userdata) {
 
 static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
     Agent *agent = userdata;
+    agent->models_due_at = 0;
     agent_flush(agent);
     size_t started = agent->core->started.count;
     if (started > 0)
@@ -100,12 +112,18 @@ static int open_loop(Agent *agent) {
     return r < 0 ? r : sd_event_add_post(agent->event, NULL, on_pass_done, agent);
 }
 
-static int start(Agent *agent, Error *error) {
-    int r = open_loop(agent);
+static int start(Agent *agent, bool policy_is_option, Error *error) {
+    int r = agent_use_configured_policy(agent, error);
+    if (r < 0)
+        return r;
+    bound_core(agent->core, &agent->config);
+    r = open_loop(agent);
     if (r < 0)
         return error_errno(error, r, "cannot set up the event loop");
-    if ((r = open_state(agent, error)) < 0 || (r = server_open(agent, &agent->server, error)) < 0 ||
-        (r = agent_restore(agent, error)) < 0 || (r = agent_join_keeper(agent, error)) < 0)
+    if ((r = open_state(agent, error)) < 0 || (r = server_open(agent, &agent->server, error)) < 0)
+        return r;
+    agent_restore_policy(agent, policy_is_option);
+    if ((r = agent_restore(agent, error)) < 0 || (r = agent_join_keeper(agent, error)) < 0)
         return r;
     /* Hear what became of each job before anybody can ask. */
     for (usec_t deadline = agent_now() + 2 * USEC_PER_SEC;
@@ -115,13 +133,12 @@ static int start(Agent *agent, Error *error) {
     return server_listen(agent->server, error);
 }
 
-int agent_open(Config *config, const Policy *policy, Agent **ret, Error *error) {
+int agent_open(Config *config, bool policy_is_option, Agent **ret, Error *error) {
     Agent *agent = NEW(Agent);
     *agent = (Agent){.config = *config, .state_fd = -1, .lock_fd = -1, .logs_fd = -1};
     *config = (Config){};
     getrlimit(RLIMIT_NOFILE, &agent->inherited_files);
-    agent->core = core_new(policy, (uint32_t)agent->config.slots ?: usable_cpus());
-    int r = start(agent, error);
+    int r = start(agent, policy_is_option, error);
     if (r < 0) {
         agent_free(agent);
         return r;
@@ -146,6 +163,7 @@ void agent_free(Agent *agent) {
     }
     server_free(agent->server);
     core_free(agent->core);
+    free(agent->policy_text);
     job_ids_clear(&agent->unsaved);
     closep(&agent->logs_fd);
     closep(&agent->state_fd);

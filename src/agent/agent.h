@@ -41,6 +41,7 @@ typedef struct Agent {
     int state_fd, lock_fd, logs_fd;
     struct rlimit inherited_files;
     Core *core;
+    char *policy_text;
     Store *store;
     KeeperLink *keeper;
     Server *server;
@@ -54,6 +55,8 @@ typedef struct Agent {
     bool keeper_unsaved;
     Error store_error; /* of the last commit; empty if it succeeded */
     usec_t store_retry_at;
+    usec_t models_due_at; /* what has been learned waits until then to be saved */
+    usec_t measured_at;
 } Agent;
 
 /* The core's clock. */
@@ -73,8 +76,9 @@ static inline const UserLimits *agent_limits(const Agent *agent, uid_t uid) {
 /* agent.c */
 
 /* Takes over the configuration, recovers the state directory's jobs, and listens. */
-int agent_open(Config *config, const Policy *policy, Agent **ret, Error *error);
+int agent_open(Config *config, bool policy_is_option, Agent **ret, Error *error);
 void agent_free(Agent *agent);
+uint32_t agent_slots(const Config *config);
 
 /* flush.c */
 
@@ -92,3 +96,17 @@ int agent_join_keeper(Agent *agent, Error *error);
 JobRequest job_request(JobId id, uid_t uid, const Spec *spec, const char *kind, usec_t submitted_at);
 /* Takes back the jobs after this id, none of which has been acknowledged or spawned. */
 void agent_withdraw(Agent *agent, JobId after);
+
+/* policy.c */
+
+/* Of the configuration. It replaces one that was chosen with `nigh policy use`. */
+int agent_use_configured_policy(Agent *agent, Error *error);
+/* Returns to the one that was chosen, unless the configuration has named another since. */
+void agent_restore_policy(Agent *agent, bool overridden);
+
+/* measure.c */
+
+/* Measures the running jobs if that is due, and sets how many may backfill. */
+void agent_measure(Agent *agent);
+/* Returns when that next is: never, unless the policy has a use for it. */
+usec_t agent_next_measure(const Agent *agent);

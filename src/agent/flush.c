@@ -7,6 +7,8 @@
 #include "host/joblog.h"
 
 #define STORE_RETRY_USEC USEC_PER_SEC
+/* A stream of short jobs changes the same models with each one. */
+#define MODELS_INTERVAL_USEC USEC_PER_SEC
 
 /* Applying a decision can end a job, which frees a slot, so this goes on until nothing changes. */
 static usec_t take_decisions(Agent *agent) {
@@ -31,6 +33,7 @@ typedef struct Commit {
     StoredJob *ended;
     size_t ended_count;
     JobIds dropped_logs;
+    bool has_models;
 } Commit;
 
 static void commit_clear(Commit *commit) {
@@ -49,6 +52,12 @@ static void prune(Agent *agent, uid_t uid, JobIds *dropped_logs) {
     store_prune(agent->store, uid, limits->history, limits->history_logs_bytes, note_log, dropped_logs);
 }
 
+static void write_model(const SavedModel *model, void *userdata) {
+    Agent *agent = userdata;
+    store_put_model(agent->store, model);
+    agent->models_due_at = agent_now() + MODELS_INTERVAL_USEC;
+}
+
 static void write_changes(Agent *agent, Commit *commit) {
     /* Open the transaction first, so that a failed read fails it too. */
     if (agent->unsaved.count > 0)
@@ -59,6 +68,15 @@ static void write_changes(Agent *agent, Commit *commit) {
     list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
         store_put_subject(agent->store, &(StoredSubject){subject->user->uid, subject->name,
                                                          subject->proximity, subject->since + offset});
+    }
+    for (size_t i = 0; i < agent->core->mark_count; i++) {
+        const WindowMark *mark = &agent->core->marks[i];
+        store_mark_window(agent->store, mark->job, mark->proximity, mark->at + offset);
+    }
+    commit->has_models = agent->models_due_at <= agent_now() || agent->leaving != LEAVING_NO;
+    if (commit->has_models) {
+        agent->models_due_at = 0;
+        predictor_visit_changes(agent->core->predictor, write_model, agent);
     }
     for (size_t i = 0; i < agent->unsaved.count; i++) {
         CLEANUP(stored_job_clear) StoredJob job = {};
@@ -82,6 +100,10 @@ static void after_commit(Agent *agent, const Commit *commit) {
     agent->store_retry_at = 0;
     agent->committed_through = store_next_id(agent->store) - 1;
     agent->keeper_unsaved = false;
+    free(TAKE(agent->core->marks));
+    agent->core->mark_count = 0;
+    if (commit->has_models)
+        predictor_mark_saved(agent->core->predictor);
     core_release_subjects(agent->core);
 
     CLEANUP(job_ids_clear) JobIds saved = agent->unsaved;
@@ -135,6 +157,7 @@ void agent_flush(Agent *agent) {
     agent->flush_count++;
     usec_t next;
     do {
+        agent_measure(agent);
         next = take_decisions(agent);
         save(agent);
         usec_t runs_next = runs_proceed(agent);
@@ -145,7 +168,9 @@ void agent_flush(Agent *agent) {
     waits_answer(agent);
     service_proceed(agent);
 
-    next = MIN(next, MIN(calls_next, agent->store_retry_at ?: USEC_NEVER));
+    usec_t measure_next = agent_next_measure(agent);
+    next = MIN(MIN(next, calls_next), measure_next);
+    next = MIN(next, agent->store_retry_at ?: agent->models_due_at ?: USEC_NEVER);
     sd_event_source_set_time(agent->timer, (uint64_t)next);
     sd_event_source_set_enabled(agent->timer, next == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
 }

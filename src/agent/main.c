@@ -11,7 +11,6 @@
 #include "format/ini.h"
 #include "format/policyfile.h"
 
-#define DEFAULT_POLICY "context"
 #define EXIT_USAGE 2
 
 static const char help[] =
@@ -30,12 +29,14 @@ static const char help[] =
     "  nighd --state-dir /tmp/nigh --socket /tmp/nigh.sock --slots 2 &\n"
     "  NIGH_SOCKET=/tmp/nigh.sock nigh run -- uptime\n";
 
+#define OPTION_POLICY 4
+
 static const struct option options[] = {
     {"config", required_argument, NULL, 'c'},
     {"state-dir", required_argument, NULL, 's'},
     {"socket", required_argument, NULL, 's'},
     {"slots", required_argument, NULL, 's'},
-    {"policy", required_argument, NULL, 's'},
+    [OPTION_POLICY] = {"policy", required_argument, NULL, 's'},
     {"group", required_argument, NULL, 's'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
@@ -104,12 +105,12 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     Agent *agent;
-    if (agent_open(&config, &policy, &agent, &error) < 0) {
+    if (agent_open(&config, arguments.settings[OPTION_POLICY], &agent, &error) < 0) {
         log_error("%s", error.message);
         return EXIT_FAILURE;
     }
     log_info("ready on %s, with %" PRIu32 " slot%s and the %s policy", agent->config.socket,
-             agent->core->slots, agent->core->slots == 1 ? "" : "s", policy.name);
+             agent->core->slots, agent->core->slots == 1 ? "" : "s", agent->core->policy.name);
     r = sd_event_loop(agent->event);
     if (r < 0)
         log_errno(r, "the event loop failed");

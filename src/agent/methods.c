@@ -21,6 +21,7 @@ static const MethodEntry methods[] = {
     {"Attach", method_attach, KEYS("id"), .takes_stdio = true},
     {"Signal", method_signal, KEYS("id", "signal")},
     {"Show", method_show, KEYS("id")},
+    {"Why", method_why, KEYS("id")},
     {"List", method_list, KEYS("after", "through", "mine", "ids")},
     {"ReadLog", method_read_log, KEYS("id", "offset", "wait")},
     {"Wait", method_wait, KEYS("ids", "all")},
@@ -31,6 +32,8 @@ static const MethodEntry methods[] = {
     {"SetContext", method_set_context, KEYS("subject", "context", "uid")},
     {"GetContext", method_get_context, KEYS("subject", "uid")},
     {"Status", method_status, KEYS(NULL)},
+    {"GetPolicy", method_get_policy, KEYS(NULL)},
+    {"UsePolicy", method_use_policy, KEYS("name", "text")},
     {"Drain", method_drain, KEYS("off", "wait")},
     {"Shutdown", method_shutdown, KEYS("keep_queued")},
 };

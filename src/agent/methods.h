@@ -17,6 +17,12 @@ Method method_attach, method_signal;
 /* query.c */
 Method method_show, method_list;
 
+/* why.c */
+Method method_why;
+
+/* policy.c */
+Method method_get_policy, method_use_policy;
+
 /* control.c */
 Method method_pause, method_resume, method_cancel;
 

@@ -129,6 +129,9 @@ static void put_progress(json_t *record, const StoredJob *stored, const Job *job
     put(record, "submitted_at", timestamp_or_null(stored->submitted_at));
     put(record, "started_at", timestamp_or_null(stored->started_at));
     put(record, "ended_at", timestamp_or_null(stored->ended_at));
+    put(record, "near_at", timestamp_or_null(stored->near_at));
+    put(record, "in_at", timestamp_or_null(stored->in_at));
+    put(record, "closed_at", timestamp_or_null(stored->closed_at));
     put(record, "run_s", json_real(usec_to_seconds(progress_run_usec(progress, now))));
     put(record, "frozen_s", json_real(usec_to_seconds(progress_frozen_usec(progress, now))));
 }

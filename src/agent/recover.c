@@ -44,9 +44,13 @@ int agent_restore(Agent *agent, Error *error) {
     agent->committed_through = store_next_id(agent->store) - 1;
     core_set_draining(agent->core, store_get_number(agent->store, "draining"), agent_now());
     JobQuery unfinished = {EVERY_USER, 0, JOB_ID_MAX, STATES_UNFINISHED};
-    int r = store_visit_subjects(agent->store, restore_subject, agent);
+    int r = store_load_models(agent->store, agent->core->predictor);
+    predictor_mark_saved(agent->core->predictor);
+    if (r >= 0)
+        r = store_visit_subjects(agent->store, restore_subject, agent);
     if (r >= 0)
         r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
+    agent->core->keeps_marks = true;
     return r < 0 ? error_set(error, -r, "cannot read the store: %s", store_last_error(agent->store)) : 0;
 }
 

@@ -73,6 +73,7 @@ static void freeze(Run *run) {
     report(run, cgroup_set_frozen(applied->cgroup, true), "freeze it");
     applied->freezer = FREEZER_ASKED;
     applied->freeze_asked_at = agent_now();
+    run_measure(run);
     check_freeze(run);
     if (applied->freezer == FREEZER_ASKED)
         sd_event_add_io(run->agent->event, &applied->freeze_watch, cgroup_events_fd(applied->cgroup),
@@ -174,6 +175,7 @@ void run_ended(Run *run, const AttemptEnd *end) {
     /* A stop that the core did not ask for is the keeper's own, on its way down. */
     if (end->stopped && run->job->progress.stop == STOP_NONE)
         run->end.ending = ENDING_LOST;
+    run_measure_end(run, end);
     core_exited(run->agent->core, run->job, outcome_of(&run->end), end->ended_at, agent_now());
 }
 

@@ -30,6 +30,8 @@ typedef struct Applied {
     usec_t freeze_asked_at;
     sd_event_source *freeze_watch;
     bool stop_sent;
+    Usage measured;             /* at the last measurement */
+    usec_t measured_after_usec; /* of running */
 } Applied;
 
 typedef struct Run {
@@ -79,6 +81,11 @@ JobState job_true_state(const Job *job);
 /* Whether the kernel has yet to do something that was decided in that flush. */
 bool runs_unconfirmed(const Agent *agent, uint64_t flush);
 bool runs_await_keeper(const Agent *agent);
+
+/* measure.c */
+void run_measure(Run *run);
+/* Over the whole of an attempt that has ended. */
+void run_measure_end(Run *run, const AttemptEnd *end);
 
 /* spawn.c */
 int run_spawn(Run *run);

@@ -52,6 +52,7 @@ static json_t *answer_status(Call *call) {
         json_pack("{s:s, s:i, s:i, s:i, s:i, s:b, s:o, s:o}", "version", NIGH_VERSION, "pid", getpid(),
                   "keeper_pid", keeper->pid, "slots", core->slots, "slots_used", core->slots_held, "draining",
                   core->draining, "jobs", count_jobs(call), "host", describe_host(keeper));
+    json_object_set_new(status, "backfilled", json_integer(core->backfilled));
     json_put_bytes(status, "policy", core->policy.name);
     json_put_bytes(status, "state_dir", agent->config.state_dir);
     json_put_bytes(status, "store_error", agent->store_error.message[0] ? agent->store_error.message : NULL);

@@ -28,6 +28,9 @@ static void print_status(const json_t *status, const char *socket) {
     output_fact("Policy", record_text(status, "policy"));
     output_fact_format("Slots", "%" PRId64 " of %" PRId64 " in use", record_integer(status, "slots_used"),
                        record_integer(status, "slots"));
+    if (record_integer(status, "backfilled") > 0)
+        output_fact_format("Backfill", "%" PRId64 " more at idle weight",
+                           record_integer(status, "backfilled"));
     print_job_counts(json_object_get(status, "jobs"));
     if (record_flag(status, "draining"))
         output_fact("Draining", "no queued job starts until `nigh drain --off`");

@@ -39,13 +39,21 @@ struct Invocation {
     Client client;
 };
 
+/* Declares a command's function that lives in heavy/. Only nigh-heavy has those, with the libraries that they
+ * need; in nigh the pointer is NULL, and nigh hands the command line over. */
+#define HEAVY(function) __attribute__((weak)) int function(Invocation *invocation)
+
 /* Each ends in an empty entry. */
 extern const Command *const commands[];
 extern const Option global_options[];
 
 extern const Command submit_command, run_command, context_set_command, context_show_command, list_command,
     show_command, logs_command, wait_command, pause_command, resume_command, cancel_command, status_command,
-    drain_command, shutdown_command, doctor_command, sim_command, help_command;
+    drain_command, shutdown_command, doctor_command, sim_command, why_command, trace_command,
+    policy_list_command, policy_show_command, policy_check_command, policy_use_command, help_command;
+
+/* Becomes the program of that name beside this one. Returns the exit status if it cannot. */
+int command_become(const char *program, char **arguments);
 
 bool command_in_group(const Command *command, const char *group);
 

@@ -3,6 +3,13 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
+int command_become(const char *program, char **arguments) {
+    CLEANUP(freep) char *path = path_beside_program(program);
+    execv(path, arguments);
+    complain("cannot run %s: %s", path, strerror(errno));
+    return EXIT_FAILURE;
+}
+
 static int run_program(Invocation *invocation) {
     CLEANUP(strv_clear) Strv argv = {};
     CLEANUP(freep) char *name = string_format("nigh-%s", invocation->command->name);
@@ -13,9 +20,7 @@ static int run_program(Invocation *invocation) {
         strv_push(&argv, invocation->words.items[i]);
     if (invocation->client.socket)
         setenv("NIGH_SOCKET", invocation->client.socket, true);
-    execv(argv.items[0], argv.items);
-    complain("cannot run %s: %s", argv.items[0], strerror(errno));
-    return EXIT_FAILURE;
+    return command_become(name, argv.items);
 }
 
 #define EXTERNAL .max_words = WORDS_ANY, .external = true, .run = run_program

@@ -5,12 +5,12 @@
 #include "cli/output.h"
 
 const Command *const commands[] = {
-    &submit_command,       &run_command,    &context_set_command,
-    &context_show_command, &list_command,   &show_command,
-    &logs_command,         &wait_command,   &pause_command,
-    &resume_command,       &cancel_command, &status_command,
-    &doctor_command,       &sim_command,    &drain_command,
-    &shutdown_command,     &help_command,   NULL,
+    &submit_command,     &run_command,         &context_set_command, &context_show_command,
+    &list_command,       &show_command,        &why_command,         &logs_command,
+    &wait_command,       &pause_command,       &resume_command,      &cancel_command,
+    &status_command,     &policy_list_command, &policy_show_command, &policy_check_command,
+    &policy_use_command, &trace_command,       &sim_command,         &doctor_command,
+    &drain_command,      &shutdown_command,    &help_command,        NULL,
 };
 
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */
@@ -25,7 +25,7 @@ static int print_version(const Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
-static int dispatch(Invocation *invocation) {
+static int dispatch(Invocation *invocation, char **argv) {
     const Command *command = invocation->command;
     if (invocation->version)
         return print_version(invocation);
@@ -43,7 +43,7 @@ static int dispatch(Invocation *invocation) {
     if (invocation->words.count > command->max_words)
         return refuse("unexpected argument \"%s\"; usage: nigh %s %s",
                       invocation->words.items[command->max_words], command->name, command->arguments);
-    return command->run(invocation);
+    return command->run ? command->run(invocation) : command_become("nigh-heavy", argv);
 }
 
 int main(int argc, char **argv) {
@@ -52,6 +52,6 @@ int main(int argc, char **argv) {
     Error error;
     if (invocation_parse(&invocation, argv + (argc > 0), &error) < 0)
         return refuse("%s", error.message);
-    int status = dispatch(&invocation);
+    int status = dispatch(&invocation, argv);
     return output_flush(&error) < 0 ? fail(&error) : status;
 }

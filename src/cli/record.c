@@ -33,6 +33,12 @@ ShortText record_size(const json_t *record, const char *key) {
     return json_is_integer(bytes) ? format_size(json_integer_value(bytes)) : (ShortText){};
 }
 
+usec_t record_moment(const json_t *record, const char *key) {
+    struct tm parts = {};
+    const char *fraction = strptime(record_text(record, key) ?: "", "%Y-%m-%dT%T.", &parts);
+    return fraction ? timegm(&parts) * USEC_PER_SEC + strtol(fraction, NULL, 10) * USEC_PER_MSEC : 0;
+}
+
 char *record_command(const json_t *record) {
     CLEANUP(strv_clear) Strv argv = {};
     json_get_strv(record, "argv", &argv, &(Error){});

@@ -12,6 +12,8 @@ int64_t record_integer(const json_t *record, const char *key);
 bool record_flag(const json_t *record, const char *key);
 ShortText record_duration(const json_t *record, const char *key);
 ShortText record_size(const json_t *record, const char *key);
+/* On the wall clock. */
+usec_t record_moment(const json_t *record, const char *key);
 /* Quoted for a shell. The caller frees it. */
 char *record_command(const json_t *record);
 JobState record_state(const json_t *record);

@@ -68,13 +68,10 @@ static const Fact usage_facts[] = {
     {"Measured by", "source"},
 };
 
-static char *local_moment(const char *timestamp) {
-    struct tm parts = {};
+static char *local_moment(usec_t wall) {
     char text[64];
-    if (!timestamp || !strptime(timestamp, "%Y-%m-%dT%T", &parts))
-        return NULL;
-    strftime(text, sizeof(text), "%F %T %Z", localtime_r(&(time_t){timegm(&parts)}, &parts));
-    return string_copy(text);
+    strftime(text, sizeof(text), "%F %T %Z", localtime_r(&(time_t){wall / USEC_PER_SEC}, &(struct tm){}));
+    return wall > 0 ? string_copy(text) : NULL;
 }
 
 static char *joined_ids(const json_t *ids) {
@@ -107,7 +104,7 @@ static char *fact_text(const Fact *fact, const json_t *object) {
     case SHAPE_IDS:
         return joined_ids(value);
     case SHAPE_MOMENT:
-        return local_moment(json_string_value(value));
+        return local_moment(record_moment(object, fact->key));
     case SHAPE_DURATION:
         return string_copy(record_duration(object, fact->key).text);
     case SHAPE_SIZE:

@@ -50,6 +50,7 @@ void core_free(Core *core) {
     if (!core)
         return;
     core->order->type->destroy(core->order);
+    free(core->marks);
     heap_clear(&core->alarms);
     heap_clear(&core->spare);
     index_clear(&core->jobs, job_free);
@@ -166,6 +167,7 @@ void core_set_policy(Core *core, const Policy *policy, usec_t now) {
     core->policy = *policy;
     heap_clear(&core->spare);
     core->backfilled = 0;
+    core->waiting = 0;
     index_visit(&core->jobs, job_leave_order, core);
     index_visit(&core->users, user_leave_order, NULL);
     create_order(core);

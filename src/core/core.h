@@ -12,10 +12,18 @@
 
 typedef struct Order Order;
 
+/* A job's window has come `near` or `in` for the first time, or has closed. */
+typedef struct WindowMark {
+    JobId job;
+    Proximity proximity;
+    usec_t at;
+} WindowMark;
+
 typedef struct Core {
     Policy policy;
     Order *order;
     uint32_t slots, slots_held;
+    size_t waiting; /* jobs that the order has */
     bool draining;
     Index jobs, users, subjects;
     List started;
@@ -25,6 +33,11 @@ typedef struct Core {
     uint32_t round;
     Predictor *predictor;
     List lingering; /* windows that have outlasted their jobs, oldest first */
+
+    /* Collected only for a driver that asks, and empties them. */
+    bool keeps_marks;
+    WindowMark *marks;
+    size_t mark_count;
 
     /* Bounds on the started jobs that a policy keeps without a slot. The driver may set them. */
     int64_t frozen_max, frozen_memory_max_bytes;

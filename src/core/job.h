@@ -65,7 +65,8 @@ typedef struct Subject {
 typedef struct Window {
     Subject *subject;
     Kind *kind;
-    Job *job;                         /* NULL once it is forgotten */
+    Job *job; /* NULL once it is forgotten */
+    JobId job_id;
     usec_t opened_at, near_at, in_at; /* when it first came so close, or USEC_NEVER */
     usec_t since;
     Proximity proximity;

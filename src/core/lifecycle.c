@@ -114,6 +114,7 @@ static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
     if (job->waiting == waiting)
         return;
     job->waiting = waiting;
+    core->waiting += waiting ? 1 : (size_t)-1;
     (waiting ? core->order->type->enqueue : core->order->type->dequeue)(core->order, job, now);
     if (core->policy.backfill && core->backfill_max > 0 && can_backfill(job))
         (waiting ? heap_put : heap_remove)(&core->spare, job);

@@ -6,7 +6,13 @@
 #define SUBJECT_LINGERING_MAX 256
 #define LINGERING_MAX 20000
 
-static void stamp(Window *window, Proximity proximity, usec_t now) {
+static void stamp(Core *core, Window *window, Proximity proximity, usec_t now) {
+    usec_t reached_at = proximity == PROXIMITY_IN ? window->in_at : window->near_at;
+    if (core->keeps_marks &&
+        (proximity == PROXIMITY_CLOSED || (proximity <= PROXIMITY_NEAR && reached_at == USEC_NEVER))) {
+        GROW(core->marks, core->mark_count);
+        core->marks[core->mark_count++] = (WindowMark){window->job_id, proximity, now};
+    }
     window->proximity = proximity;
     window->since = now;
     if (proximity <= PROXIMITY_NEAR)
@@ -25,15 +31,16 @@ void window_open(Core *core, Job *job, Subject *subject, bool own) {
         .subject = subject,
         .kind = job->kind,
         .job = job,
+        .job_id = job->id,
         .opened_at = job->terms.submitted_at,
         .near_at = USEC_NEVER,
         .in_at = USEC_NEVER,
         .own = own,
     };
     if (own)
-        stamp(window, PROXIMITY_DISTANT, window->opened_at);
+        stamp(core, window, PROXIMITY_DISTANT, window->opened_at);
     else
-        stamp(window, subject->proximity, MAX(window->opened_at, subject->since));
+        stamp(core, window, subject->proximity, MAX(window->opened_at, subject->since));
     list_append(&subject->windows, &window->of_subject);
     subject->jobs++;
 }
@@ -71,12 +78,12 @@ void core_move_window(Core *core, Window *window, Proximity proximity, usec_t no
     /* For a job that must finish, the window begins again. */
     bool reopens = proximity == PROXIMITY_CLOSED && !window->own && window->job &&
                    window->job->terms.must_finish && !job_is_ended(window->job);
-    stamp(window, proximity, now);
+    stamp(core, window, proximity, now);
     predictor_learn_window(core->predictor, window, from, now);
     if (reopens) {
         window->opened_at = now;
         window->near_at = window->in_at = USEC_NEVER;
-        stamp(window, PROXIMITY_DISTANT, now);
+        stamp(core, window, PROXIMITY_DISTANT, now);
         predictor_learn_window(core->predictor, window, PROXIMITY_DISTANT, now);
     }
 

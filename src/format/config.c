@@ -24,6 +24,8 @@ static const Setting agent_settings[] = {
     {"state-dir", SETTING_TEXT, offsetof(Config, state_dir)},
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
     {"probes", SETTING_BOOLEAN, offsetof(Config, probes)},
+    {"frozen-max", SETTING_INTEGER, offsetof(Config, frozen_max), 1, INT32_MAX},
+    {"frozen-memory-max", SETTING_SIZE, offsetof(Config, frozen_memory_max_bytes), 1, INT64_MAX},
     {"stop-grace", SETTING_DURATION, offsetof(Config, stop_grace_usec), 0, USEC_PER_DAY},
     {},
 };

@@ -23,6 +23,7 @@ typedef struct Config {
     int64_t slots;
     bool probes;
     usec_t stop_grace_usec;
+    int64_t frozen_max, frozen_memory_max_bytes; /* 0: by the size of the host */
     UserLimits users;
 } Config;
 

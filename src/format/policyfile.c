@@ -1,5 +1,6 @@
 #include "format/policyfile.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 
 #include "base/file.h"
@@ -8,17 +9,47 @@
 #include "format/ini.h"
 #include "format/policy.h"
 
-int policy_load(const char *name, Policy *ret, Error *error) {
-    bool is_file = strchr(name, '/') || streq(strrchr(name, '.') ?: "", ".conf");
+#define ENDING ".conf"
+
+bool policy_name_is_file(const char *name) {
+    return strchr(name, '/') || streq(strrchr(name, '.') ?: "", ENDING);
+}
+
+int policy_load_text(const char *name, Policy *ret, char **ret_text, Error *error) {
+    bool is_file = policy_name_is_file(name);
     CLEANUP(freep) char *folder = path_beside_program("policies");
-    CLEANUP(freep) char *path = is_file ? string_copy(name) : string_format("%s/%s.conf", folder, name);
+    CLEANUP(freep) char *path = is_file ? string_copy(name) : string_format("%s/%s" ENDING, folder, name);
     CLEANUP(freep) char *text = NULL;
     size_t size;
     int r = file_read(AT_FDCWD, path, INI_BYTES_MAX, &text, &size);
     if (r == -ENOENT && !is_file)
-        return error_set(error, ENOENT, "there is no policy \"%s\"; give a file, or the name of one in %s",
-                         name, folder);
+        return error_set(error, ENOENT,
+                         "there is no policy \"%s\"; `nigh policy list` names them, or give a file", name);
     if (r < 0)
         return error_errno(error, r, "cannot read the policy %s", path);
-    return policy_parse(path, text, size, ret, error);
+    r = policy_parse(path, text, size, ret, error);
+    if (r >= 0)
+        *ret_text = TAKE(text);
+    return r;
+}
+
+int policy_load(const char *name, Policy *ret, Error *error) {
+    CLEANUP(freep) char *text = NULL;
+    return policy_load_text(name, ret, &text, error);
+}
+
+static int is_policy(const struct dirent *entry) {
+    return policy_name_is_file(entry->d_name);
+}
+
+Strv policy_installed_names(void) {
+    CLEANUP(freep) char *folder = path_beside_program("policies");
+    CLEANUP(freep) struct dirent **entries = NULL;
+    Strv names = {};
+    for (int i = 0, count = scandir(folder, &entries, is_policy, alphasort); i < count; i++) {
+        *strrchr(entries[i]->d_name, '.') = '\0';
+        strv_push(&names, entries[i]->d_name);
+        free(entries[i]);
+    }
+    return names;
 }

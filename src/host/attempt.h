@@ -31,7 +31,7 @@ typedef struct SpawnRequest {
     const int *stdio; /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
 } SpawnRequest;
 
-typedef enum Ending {
+typedef enum AttemptEnding {
     ENDING_EXITED,     /* code is the exit status */
     ENDING_SIGNALED,   /* code is the signal */
     ENDING_NO_PROGRAM, /* code is an errno, here and in the next three */
@@ -39,12 +39,12 @@ typedef enum Ending {
     ENDING_NO_IDENTITY,  /* it could not become its user */
     ENDING_NO_RESOURCES, /* the host had no cgroup, process or descriptor for it; nothing ran */
     ENDING_LOST,         /* an earlier keeper died and left it behind; it has been killed */
-} Ending;
+} AttemptEnding;
 
 /* Reported once the attempt's cgroup is empty and gone, and its output is in the log. */
 typedef struct AttemptEnd {
     AttemptId id;
-    Ending ending;
+    AttemptEnding ending;
     int code;
     bool out_of_memory; /* the kernel killed one of its processes for memory */
     bool stopped;       /* the keeper was asked to stop it before its main process ended */

@@ -10,7 +10,7 @@
 
 static const ControlFile cpu_weight = {HIERARCHY_CPU, "cpu.shares", "cpu.weight"};
 static const ControlFile cpu_idle = {HIERARCHY_CPU, "cpu.idle", "cpu.idle"};
-static const ControlFile memory_now = {HIERARCHY_MEMORY, "memory.usage_in_bytes", "memory.current"};
+static const ControlFile memory_stat = {HIERARCHY_MEMORY, "memory.stat", "memory.stat"};
 static const ControlFile memory_peak = {HIERARCHY_MEMORY, "memory.max_usage_in_bytes", "memory.peak"};
 
 /* A cgroup's file handle is the id by which eBPF knows it. */
@@ -152,5 +152,6 @@ int cgroup_read_usage(Cgroup *cgroup, Usage *ret) {
 int cgroup_read_memory(Cgroup *cgroup, int64_t *ret_bytes) {
     if (!tree_info(cgroup->tree)->memory)
         return -EOPNOTSUPP;
-    return cgroup_read_control(cgroup, memory_now, NULL, ret_bytes);
+    return cgroup_read_control(cgroup, memory_stat,
+                               cgroup_uses_v1(cgroup, HIERARCHY_MEMORY) ? "total_rss" : "anon", ret_bytes);
 }

@@ -26,5 +26,5 @@ int cgroup_events_fd(const Cgroup *cgroup);
 
 /* So far, from eBPF if the tree has probes and otherwise from the cgroup's counters. */
 int cgroup_read_usage(Cgroup *cgroup, Usage *ret);
-/* The memory that it holds now. */
+/* The memory that it holds now, without the page cache, which the kernel can take back. */
 int cgroup_read_memory(Cgroup *cgroup, int64_t *ret_bytes);

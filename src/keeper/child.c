@@ -20,11 +20,11 @@
 #define REPORT_FD (STDERR_FILENO + 1)
 
 typedef struct Report {
-    Ending ending;
+    AttemptEnding ending;
     int code;
 } Report;
 
-static noreturn void give_up(int report_fd, Ending ending, int code) {
+static noreturn void give_up(int report_fd, AttemptEnding ending, int code) {
     Report report = {ending, code};
     _exit(write(report_fd, &report, sizeof(report)) < 0 ? 126 : 127);
 }

@@ -60,7 +60,7 @@ static void look_again(Run *run) {
 }
 
 static void take_readings(Run *run) {
-    Ending ending = run->end.ending;
+    AttemptEnding ending = run->end.ending;
     if (ending == ENDING_EXITED || ending == ENDING_SIGNALED || ending == ENDING_LOST)
         cgroup_read_usage(run->cgroup, &run->end.usage);
     run->end.out_of_memory = cgroup_ran_out_of_memory(run->cgroup);

@@ -6,7 +6,8 @@
     "earlier_run_usec, started_at, ended_at, exit_code, signal, log_bytes, usage_source, cpu_usec, "         \
     "wait_usec, memory_peak_bytes, io_bytes, net_rx_bytes, net_tx_bytes, reason"
 #define SELECT_JOBS                                                                                          \
-    "SELECT id, uid, origin, client_pid, client_start, submitted_at, spec, " CHANGING_COLUMNS " FROM jobs "
+    "SELECT id, uid, origin, client_pid, client_start, submitted_at, near_at, in_at, closed_at, "            \
+    "spec, " CHANGING_COLUMNS " FROM jobs "
 #define IN_SPAN "id > ?1 AND id <= ?2 AND (?3 = 0 OR (1 << state) & ?3)"
 
 void stored_job_clear(StoredJob *job) {
@@ -94,6 +95,15 @@ void store_update_job(Store *store, const StoredJob *job) {
         history_count(store, job->uid, p->state, 1, job->log_bytes);
 }
 
+void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at) {
+    SqlValue time = sql_integer(at), none = {SQL_NULL};
+    sql_write(store,
+              "UPDATE jobs SET near_at = coalesce(near_at, ?), in_at = coalesce(in_at, ?), closed_at = ?"
+              " WHERE id = ? AND closed_at IS NULL",
+              SQL_VALUES(proximity <= PROXIMITY_NEAR ? time : none, proximity == PROXIMITY_IN ? time : none,
+                         proximity == PROXIMITY_CLOSED ? time : none, sql_id(id)));
+}
+
 typedef struct Cursor {
     sqlite3_stmt *row;
     int column;
@@ -139,6 +149,9 @@ static StoredJob read_job(sqlite3_stmt *row) {
     job.client.start_ticks = next_or(&cursor, 0);
     job.attached = job.client.pid >= 0;
     job.submitted_at = next_or(&cursor, 0);
+    job.near_at = next_or(&cursor, 0);
+    job.in_at = next_or(&cursor, 0);
+    job.closed_at = next_or(&cursor, 0);
     job.spec = string_copy(sql_column_text(row, cursor.column++));
     read_progress(&cursor, &job.progress);
     job.started_at = next_or(&cursor, 0);

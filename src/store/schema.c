@@ -5,12 +5,15 @@ static const char *const steps[STORE_FORMAT] = {
     "PRAGMA application_id = 0x6e696768;"
     "CREATE TABLE numbers (key TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;"
 
+    "CREATE TABLE texts (key TEXT PRIMARY KEY, value BLOB NOT NULL);"
+
     "CREATE TABLE origins (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, uid INTEGER NOT NULL,"
     "  gid INTEGER NOT NULL, groups BLOB NOT NULL, directory BLOB NOT NULL, origin TEXT NOT NULL);"
     "CREATE INDEX origins_by_hash ON origins (hash);"
 
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, origin INTEGER NOT NULL, key BLOB,"
     "  client_pid INTEGER, client_start INTEGER, submitted_at INTEGER NOT NULL,"
+    "  near_at INTEGER, in_at INTEGER, closed_at INTEGER,"
     "  state INTEGER NOT NULL CHECK (state BETWEEN 0 AND 6),"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 4),"
     "  why INTEGER, other INTEGER, stop INTEGER, paused INTEGER, seated INTEGER, attempt INTEGER,"
@@ -28,6 +31,9 @@ static const char *const steps[STORE_FORMAT] = {
     "  log_bytes INTEGER NOT NULL, PRIMARY KEY (uid, state)) WITHOUT ROWID;"
     "CREATE TABLE users (uid INTEGER PRIMARY KEY, waited_through INTEGER NOT NULL DEFAULT 0,"
     "  pruned_failure INTEGER NOT NULL DEFAULT 0);"
+
+    "CREATE TABLE models (uid INTEGER NOT NULL, type INTEGER NOT NULL, name BLOB NOT NULL,"
+    "  data BLOB NOT NULL, UNIQUE (uid, type, name));"
 
     "CREATE TABLE subjects (uid INTEGER, name BLOB,"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 3), since INTEGER NOT NULL,"

@@ -154,3 +154,16 @@ int64_t store_get_number(Store *store, const char *key) {
 void store_set_number(Store *store, const char *key, int64_t value) {
     sql_write(store, "REPLACE INTO numbers VALUES (?, ?)", SQL_VALUES(sql_text(key), sql_integer(value)));
 }
+
+char *store_get_text(Store *store, const char *key) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(store, "SELECT value FROM texts WHERE key = ?", SQL_VALUES(sql_text(key)));
+    return sql_step(store, row) > 0 ? string_copy(sql_column_text(row, 0) ?: "") : NULL;
+}
+
+void store_set_text(Store *store, const char *key, const char *value) {
+    if (value)
+        sql_write(store, "REPLACE INTO texts VALUES (?, ?)", SQL_VALUES(sql_text(key), sql_bytes(value)));
+    else
+        sql_write(store, "DELETE FROM texts WHERE key = ?", SQL_VALUES(sql_text(key)));
+}

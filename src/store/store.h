@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "core/job.h"
+#include "core/predict/predictor.h"
 #include "core/usage.h"
 
 #define STORE_FORMAT 1
@@ -38,6 +39,7 @@ typedef struct StoredJob {
     bool attached; /* by `nigh run` */
     ProcessId client;
     usec_t submitted_at, started_at, ended_at; /* on the wall clock; 0 until then */
+    usec_t near_at, in_at, closed_at;          /* of its window, likewise */
     JobProgress progress;
     Usage usage; /* of the attempts that have ended */
 
@@ -66,6 +68,10 @@ const char *store_last_error(const Store *store);
 int64_t store_get_number(Store *store, const char *key);
 void store_set_number(Store *store, const char *key, int64_t value);
 
+/* The same for text, which is NULL when unset. The caller frees it. */
+char *store_get_text(Store *store, const char *key);
+void store_set_text(Store *store, const char *key, const char *value);
+
 /* jobs.c */
 
 JobId store_next_id(const Store *store);
@@ -81,6 +87,8 @@ int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **re
 void store_add_job(Store *store, const StoredJob *job, const char *key);
 /* Call it just once for a job that has ended. */
 void store_update_job(Store *store, const StoredJob *job);
+/* Notes the first time that its window, until it closed, came so close. */
+void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at);
 /* -ENOENT if it is not kept. */
 int store_get_job(Store *store, JobId id, StoredJob *ret);
 /* 0 if there is none. */
@@ -137,3 +145,8 @@ void store_put_subject(Store *store, const StoredSubject *subject);
 /* Oldest context first. */
 int store_visit_subjects(Store *store, void (*visit)(const StoredSubject *subject, void *userdata),
                          void *userdata);
+
+/* models.c */
+
+void store_put_model(Store *store, const SavedModel *model);
+int store_load_models(Store *store, Predictor *predictor);

@@ -18,6 +18,7 @@ setup() {
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan:print_stacktrace=1
     AGENT='' KEEPER='' TREE='' JOB='' CHILD=''
     FOLDERS=("$T") TREES=() CHILDREN=() AGENT_PREFIX=() AGENT_OPTIONS=()
+    DEFAULT_OPTIONS=(--slots 2 --policy context)
     : >nighd.conf
 }
 
@@ -131,7 +132,7 @@ start_agent() {
     (($# == 0)) || AGENT_OPTIONS=("$@")
     : >"$T/agent.log"
     "${AGENT_PREFIX[@]}" "$PROGRAMS/nighd" --config "$T/nighd.conf" --state-dir "$T/state" \
-        --socket "$NIGH_SOCKET" --group "$(id -g)" --slots 2 --policy context "${AGENT_OPTIONS[@]}" \
+        --socket "$NIGH_SOCKET" --group "$(id -g)" "${DEFAULT_OPTIONS[@]}" "${AGENT_OPTIONS[@]}" \
         </dev/null &>>"$T/agent.log" 3>&- 4>&- &
     AGENT=$!
     eventually agent_settled
@@ -221,7 +222,7 @@ child_exits() {
 share_programs() {
     need_root
     mkdir "$T/programs"
-    cp -rL "$PROGRAMS"/{nigh,nighd,nigh-keeper,nigh-doctor,policies} "$WORKLOAD" "$T/programs"
+    cp -rL "$PROGRAMS"/{nigh,nighd,nigh-*,policies} "$WORKLOAD" "$T/programs"
     chmod -R a+rX "$T/programs"
     PROGRAMS=$T/programs WORKLOAD=$T/programs/${WORKLOAD##*/}
 }

@@ -17,7 +17,7 @@ static void a_policy_reads_the_same_however_it_was_saved(void **state) {
         Policy policy = {};
         assert_accepted(policy_parse("/a/night.conf", texts[i], strlen(texts[i]), &policy, &error), &error);
         assert_string_equal(policy.name, "night");
-        assert_ptr_equal(policy.order, &order_priority);
+        assert_string_equal(policy.order->name, "priority");
         assert_int_equal(policy.yield_weight, 2);
         assert_int_equal(policy.rows[PROXIMITY_IN].weight, 500);
         assert_int_equal(policy.rows[PROXIMITY_NEAR].weight, 100);

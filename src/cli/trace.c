@@ -1,0 +1,180 @@
+/* nigh trace: the kept jobs, as the simulator reads them. */
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+#include "format/sheet.h"
+
+#define RUNTIME_LEAST_S 0.001
+
+typedef struct Row {
+    int64_t id, uid, cpus, priority, sla;
+    char *subject, *kind;
+    usec_t submit, near, in, closed; /* on the wall clock; 0 for never */
+    double runtime_s;
+    bool complete; /* otherwise the run time is only what it has had */
+} Row;
+
+typedef struct Export {
+    usec_t from, until;
+    Row *rows;
+    size_t count;
+} Export;
+
+static void export_clear(Export *export) {
+    for (size_t i = 0; i < export->count; i++) {
+        free(export->rows[i].subject);
+        free(export->rows[i].kind);
+    }
+    free(export->rows);
+}
+
+/* How long it would hold its slots with the CPUs to itself. */
+static double runtime_of(const json_t *record) {
+    const json_t *usage = json_object_get(record, "usage");
+    double unhindered = json_number_value(json_object_get(record, "run_s")) -
+                        json_number_value(json_object_get(usage, "wait_s"));
+    double computing =
+        json_number_value(json_object_get(usage, "cpu_s")) / (double)record_integer(record, "cpus");
+    return MAX(MAX(unhindered, computing), RUNTIME_LEAST_S);
+}
+
+static void add_row(json_t *record, void *userdata) {
+    Export *export = userdata;
+    if (record_moment(record, "submitted_at") < export->from)
+        return;
+    const char *subject = record_text(record, "for");
+    GROW(export->rows, export->count);
+    export->rows[export->count++] = (Row){
+        .id = record_integer(record, "id"),
+        .uid = record_integer(record, "uid"),
+        .cpus = record_integer(record, "cpus"),
+        .priority = record_integer(record, "priority"),
+        .sla = record_integer(record, "sla"),
+        .subject = string_copy(subject ?: ""),
+        .kind = string_copy(record_text(record, "kind") ?: ""),
+        .submit = record_moment(record, "submitted_at"),
+        .near = record_moment(record, "near_at"),
+        .in = record_moment(record, "in_at"),
+        .closed = subject ? record_moment(record, "closed_at") ?: export->until : 0,
+        .runtime_s = runtime_of(record),
+        .complete = record_state(record) == JOB_DONE || record_state(record) == JOB_FAILED,
+    };
+}
+
+static int compare_kinds(const Row *a, const Row *b) {
+    return COMPARE(a->uid, b->uid) ?: strcmp(a->kind, b->kind);
+}
+
+static int by_kind_then_longest(const void *first, const void *second) {
+    const Row *a = first, *b = second;
+    return compare_kinds(a, b) ?: COMPARE(b->runtime_s, a->runtime_s);
+}
+
+static int by_id(const void *a, const void *b) {
+    return COMPARE(((const Row *)a)->id, ((const Row *)b)->id);
+}
+
+/* A job that did not finish gets the mean of the finished ones of its kind that ran longer than it has.
+ * Returns how many did not finish. */
+static size_t estimate_runtimes(Export *export) {
+    size_t unfinished = 0, longer = 0;
+    double sum = 0;
+    qsort(export->rows, export->count, sizeof(Row), by_kind_then_longest);
+    for (size_t i = 0; i < export->count; i++) {
+        Row *row = &export->rows[i];
+        if (i > 0 && compare_kinds(row - 1, row) != 0) {
+            longer = 0;
+            sum = 0;
+        }
+        unfinished += !row->complete;
+        if (row->complete) {
+            sum += row->runtime_s;
+            longer++;
+        } else if (longer > 0) {
+            row->runtime_s = sum / (double)longer;
+        }
+    }
+    qsort(export->rows, export->count, sizeof(Row), by_id);
+    return unfinished;
+}
+
+/* The wall clock may have been set back between two of them. */
+static void row_times(const Row *row, usec_t zero, double ret[4]) {
+    usec_t times[] = {row->submit, row->near, row->in, row->closed}, latest = zero;
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        latest = MAX(latest, times[i]);
+        ret[i] = times[i] > 0 ? usec_to_seconds(latest - zero) : -1;
+    }
+}
+
+static void print_csv(const Row *row, const double times[4]) {
+    printf("%" PRId64 ",", row->id);
+    sheet_write_field(stdout, row->subject);
+    putchar(',');
+    sheet_write_field(stdout, row->kind);
+    for (size_t i = 0; i < 4; i++)
+        if (times[i] < 0)
+            putchar(',');
+        else
+            printf(",%.3f", times[i]);
+    printf(",%.3f,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "\n", row->runtime_s, row->cpus,
+           row->priority, row->sla, row->uid);
+}
+
+static json_t *row_to_json(const Row *row, const double times[4]) {
+    json_t *object =
+        must(json_pack("{sI ss ss sf sI sI sI sI}", "id", (json_int_t)row->id, "user", row->subject, "kind",
+                       row->kind, "runtime", row->runtime_s, "cpus", (json_int_t)row->cpus, "priority",
+                       (json_int_t)row->priority, "sla", (json_int_t)row->sla, "uid", (json_int_t)row->uid));
+    static const char *const keys[] = {"submit", "near", "in", "closed"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_object_set_new(object, keys[i], times[i] < 0 ? json_null() : json_real(times[i]));
+    return object;
+}
+
+static void print_rows(const Export *export, bool json) {
+    json_auto_t *array = must(json_array());
+    if (!json)
+        puts("id,user,kind,submit,near,in,closed,runtime,cpus,priority,sla,uid");
+    for (size_t i = 0; i < export->count; i++) {
+        double times[4];
+        row_times(&export->rows[i], export->rows[0].submit, times);
+        if (json)
+            json_array_append_new(array, row_to_json(&export->rows[i], times));
+        else
+            print_csv(&export->rows[i], times);
+    }
+    if (json)
+        output_json(array);
+}
+
+static int trace(Invocation *invocation) {
+    CLEANUP(export_clear) Export export = {.until = clock_usec(CLOCK_REALTIME)};
+    json_auto_t *request = must(json_object());
+    const char *last = invocation_option(invocation, "last");
+    usec_t span_usec = export.until;
+    Error error;
+    if (last && parse_duration(last, &span_usec, &error) < 0)
+        return refuse("--last: %s", error.message);
+    export.from = export.until - span_usec;
+    if (records_visit(&invocation->client, request, add_row, &export, &error) < 0)
+        return fail(&error);
+    size_t unfinished = export.count > 0 ? estimate_runtimes(&export) : 0;
+    print_rows(&export, invocation->json);
+    if (unfinished > 0)
+        complain("%zu of %zu jobs did not finish, so their run times are estimates", unfinished,
+                 export.count);
+    return EXIT_SUCCESS;
+}
+
+const Command trace_command = {
+    .name = "trace",
+    .arguments = "[--last TIME]",
+    .summary = "Print the kept jobs as a trace for `nigh sim`",
+    .options = {{"last", "TIME", "only the jobs submitted in this long"}},
+    .examples = "nigh trace --last 24h >day.csv\n"
+                "nigh sim day.csv --cpus 8 --policy fifo,adaptive\n",
+    .run = trace,
+};
