@@ -1,0 +1,79 @@
+/* What the adaptive order's own files share. docs/adaptive.md describes it. */
+#pragma once
+
+#include "core/order.h"
+#include "core/orders/adaptive_rank.h"
+#include "core/orders/adaptive_share.h"
+
+/* Where one user's jobs wait. Those with a window are in the lane of their stage. */
+typedef enum Lane {
+    LANE_IN = PROXIMITY_IN,
+    LANE_NEAR = PROXIMITY_NEAR,
+    LANE_DISTANT = PROXIMITY_DISTANT,
+    LANE_PLAIN,
+} Lane;
+#define LANE_COUNT (LANE_PLAIN + 1)
+
+/* One Unix user. */
+typedef struct Tenant {
+    Share share;
+    /* Its plain jobs share its slots with those that are in or near. Distant ones yield to the plain. */
+    ShareGroup lanes;
+    Share plain, urgent;
+    Heap queues[LANE_COUNT];
+    uint32_t passed[LANE_COUNT]; /* the dispatch in which the lane's first job could not be seated */
+    double weight_sum;
+    Link of_order;
+} Tenant;
+
+/* For a job with a window. Its Job.rank is the base 2 logarithm of its yield, plus its --priority. */
+typedef struct Entry {
+    Job *job;
+    Lane lane;
+    Proximity stage; /* when it was last ranked */
+    bool hopeless;
+    float work_usec;
+    usec_t ranked_at;
+    Link rotation, of_order;
+} Entry;
+
+typedef struct Adaptive {
+    Order order;
+    ShareGroup users;
+    List tenants, entries;
+    List waiting, seated; /* entries, the least recently ranked first */
+    size_t seated_jobs;
+    usec_t changed_at;
+    bool weights_levelled;
+
+    double margin; /* in units of rank */
+    double plain_weight;
+    usec_t overdue_usec;
+} Adaptive;
+
+static inline Adaptive *adaptive_of(Order *order) {
+    return CONTAINER_OF(order, Adaptive, order);
+}
+
+static inline Tenant *tenant_of(const Job *job) {
+    return job->user->order_data;
+}
+
+static inline Lane lane_of(const Job *job) {
+    const Entry *entry = job->order_data;
+    return entry ? entry->lane : LANE_PLAIN;
+}
+
+/* adaptive_rules.c: who goes before whom. These are the OrderType's members of the same names. */
+
+bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now);
+bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now);
+bool adaptive_yields_before(Order *order, const Job *a, const Job *b, usec_t now);
+char *adaptive_explain(Order *order, const Job *job, usec_t now);
+bool plain_before(const void *first, const void *second);
+bool ranked_before(const void *first, const void *second);
+
+/* adaptive.c */
+
+/* Brings a waiting or seated job's rank up to date, and returns whether it was old. */
+bool adaptive_refresh(Adaptive *self, Entry *entry, usec_t now);

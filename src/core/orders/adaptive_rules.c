@@ -1,0 +1,117 @@
+/* Who goes before whom: between users by their shares; between one user's plain and urgent jobs by theirs;
+ * among plain jobs by --priority and submission; and among jobs with a window by rank. */
+#include <math.h>
+
+#include "base/memory.h"
+#include "core/orders/adaptive.h"
+
+/* In turns. Each step is more than the one turn that it takes to displace a job. */
+static double credit_of(const Job *job) {
+    static const double credits[LANE_COUNT] = {[LANE_IN] = 3, [LANE_NEAR] = 1.5, [LANE_PLAIN] = 1.5};
+    return credits[lane_of(job)];
+}
+
+static const Share *lane_share(const Job *job) {
+    return lane_of(job) == LANE_PLAIN ? &tenant_of(job)->plain : &tenant_of(job)->urgent;
+}
+
+static double user_standing(Order *order, const Job *job) {
+    return share_standing(&adaptive_of(order)->users, &tenant_of(job)->share, credit_of(job));
+}
+
+static double lane_standing(const Job *job) {
+    return share_standing(&tenant_of(job)->lanes, lane_share(job), credit_of(job));
+}
+
+bool plain_before(const void *first, const void *second) {
+    const Job *a = first, *b = second;
+    return (COMPARE(a->terms.priority, b->terms.priority) ?: COMPARE(b->id, a->id)) > 0;
+}
+
+bool ranked_before(const void *first, const void *second) {
+    const Job *a = first, *b = second;
+    return (COMPARE(a->rank, b->rank) ?: COMPARE(b->id, a->id)) > 0;
+}
+
+/* Of two jobs of one user, whether the first is ahead whatever their ranks and shares. */
+static bool outclasses(const Job *a, const Job *b) {
+    if (lane_of(b) != LANE_DISTANT)
+        return false;
+    return lane_of(a) == LANE_PLAIN || (lane_of(a) == LANE_IN && !((Entry *)a->order_data)->hopeless);
+}
+
+bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now) {
+    if (a->user != b->user)
+        return (COMPARE(user_standing(order, a), user_standing(order, b)) ?: COMPARE(a->id, b->id)) < 0;
+    if (outclasses(a, b) || outclasses(b, a))
+        return outclasses(a, b);
+    bool plain = lane_of(a) == LANE_PLAIN;
+    if (plain != (lane_of(b) == LANE_PLAIN))
+        return (COMPARE(lane_standing(a), lane_standing(b)) ?: COMPARE(a->id, b->id)) < 0;
+    return plain ? plain_before(a, b) : ranked_before(a, b);
+}
+
+bool adaptive_yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
+    return adaptive_before(order, b, a, now);
+}
+
+/* A better rank alone is not worth losing work, or the last of the room for frozen jobs: that is kept for
+ * the displacements that are promised. */
+static bool may_displace_by_rank(Adaptive *self, const Job *waiting, const Job *seated) {
+    const Core *core = self->order.core;
+    if (seated->terms.preempt == PREEMPT_REQUEUE && lane_of(waiting) >= lane_of(seated))
+        return false;
+    return job_is_started(waiting) || (int64_t)(core->started.count - self->seated_jobs) < core->frozen_max * 3 / 4;
+}
+
+static bool outranks(const Adaptive *self, const Job *waiting, const Job *seated) {
+    return waiting->rank > seated->rank + self->margin;
+}
+
+bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now) {
+    Adaptive *self = adaptive_of(order);
+    uint32_t slots = job_slots(order->core, seated);
+    if (waiting->user != seated->user)
+        return share_takes(&self->users, &tenant_of(waiting)->share, credit_of(waiting),
+                           &tenant_of(seated)->share, credit_of(seated), slots);
+    if (outclasses(waiting, seated) || outclasses(seated, waiting))
+        return outclasses(waiting, seated);
+    bool plain = lane_of(waiting) == LANE_PLAIN;
+    if (plain != (lane_of(seated) == LANE_PLAIN))
+        return share_takes(&tenant_of(waiting)->lanes, lane_share(waiting), credit_of(waiting), lane_share(seated),
+                           credit_of(seated), slots);
+    if (plain)
+        return waiting->terms.priority > seated->terms.priority;
+    if (!outranks(self, waiting, seated) || !may_displace_by_rank(self, waiting, seated))
+        return false;
+    /* It has worked since it was ranked. */
+    adaptive_refresh(self, seated->order_data, now);
+    return outranks(self, waiting, seated);
+}
+
+static char *explain_prospect(const Job *job, usec_t now) {
+    Prospect prospect = job_prospect(job, now);
+    long runs = lroundf(predict_forecast(job->kind)->runs);
+    CLEANUP(freep) char *basis = runs > 0 ? string_format("From %ld recent run%s of its kind", runs, runs == 1 ? "" : "s")
+                                          : string_copy("With no run of its kind to go by");
+    CLEANUP(freep) char *need = job_stage(job) == PROXIMITY_IN
+                                    ? string_copy("It is needed now")
+                                    : string_format("It is %.0f%% likely to be needed", 100 * prospect.need);
+    double seconds = usec_to_seconds((usec_t)prospect.work_usec);
+    return string_format("Your jobs go by the results in time that they add for the CPU they take. %s, this one has "
+                         "about %.*f s of work left. %s, and %.0f%% likely to be in time if it runs from now on.",
+                         basis, seconds < 10 ? 2 : 0, seconds, need, 100 * MIN(prospect.in_time, 1));
+}
+
+char *adaptive_explain(Order *order, const Job *job, usec_t now) {
+    Adaptive *self = adaptive_of(order);
+    const char *sharing = self->users.active.count > 1 ? " Users who want slots get equal shares of them." : "";
+    if (job->window && (!job->order_data || lane_of(job) != LANE_PLAIN)) {
+        CLEANUP(freep) char *prospect = explain_prospect(job, now);
+        return string_format("%s%s", prospect, sharing);
+    }
+    return string_format("%sYour plain jobs start by --priority and then in the order of submission. They go before "
+                         "your distant jobs, and get %.0f%% of your slot time against those that are in or near.%s",
+                         job->window ? "It has waited so long that it counts as a plain job. " : "",
+                         100 * self->plain_weight / (1 + self->plain_weight), sharing);
+}
