@@ -26,8 +26,11 @@ static char *next_line(char *buffer, int capacity, void *userdata) {
     if (reader->next == reader->end || reader->result < 0)
         return NULL;
     const char *start = reader->next;
-    const char *stop = memchr(start, '\n', (size_t)(reader->end - start)) ?: reader->end;
-    reader->next = MIN(stop + 1, reader->end);
+    const char *stop = start;
+    while (stop < reader->end && *stop != '\n' && *stop != '\r')
+        stop++;
+    bool crlf = reader->end - stop >= 2 && stop[0] == '\r' && stop[1] == '\n';
+    reader->next = MIN(stop + 1 + crlf, reader->end);
     reader->line++;
     while (start < stop && isblank((unsigned char)*start))
         start++;

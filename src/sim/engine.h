@@ -1,0 +1,24 @@
+/* Plays a trace through the scheduler's core, standing in for the agent, the kernel and the users. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "core/policy.h"
+#include "format/trace.h"
+
+typedef struct Machine {
+    uint32_t cpus, slots;
+    bool backfill; /* as with --slots auto */
+} Machine;
+
+/* What became of a job. A moment that never came is USEC_NEVER. */
+typedef struct Fate {
+    usec_t started_at, ended_at;
+    double cpu_seconds;
+    uint32_t preemptions;
+    bool finished;
+} Fate;
+
+/* Returns a fate for each job of the trace, for the caller to free. Another thread may watch `ended`, which
+ * grows by the number of jobs in all. */
+Fate *engine_play(const Trace *trace, const Policy *policy, Machine machine, atomic_size_t *ended);

@@ -1,0 +1,101 @@
+#include "sim/generate.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+
+#define HOURS 24
+#define KINDS 8
+#define SHORTEST_KIND_SECONDS 16.0
+#define LONGEST_KIND_SECONDS 320.0
+#define RUNTIME_SPREAD 0.3 /* the deviation of its logarithm within a kind */
+#define STEP_SECONDS_MIN 5.0
+
+const char *const shape_names[] = {"flat", "normal", "peaky", NULL};
+
+/* Arrivals in each hour, relative to the night's. */
+static const uint8_t hourly[][HOURS] = {
+    [SHAPE_FLAT] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1},
+    [SHAPE_NORMAL] = {1, 1, 1, 1, 1, 1, 1, 2, 27, 29, 21, 20, 27, 26, 20, 21, 28, 27, 2, 1, 1, 1, 1, 1},
+    [SHAPE_PEAKY] = {1, 1, 1, 1, 1, 1, 1, 2, 20, 42, 36, 20, 40, 22, 20, 66, 22, 18, 2, 1, 1, 1, 1, 1},
+};
+
+typedef struct Nature {
+    double median_seconds, chance;
+} Nature;
+
+/* Each kind has its own stretch of the range, so that every seed gives short and long jobs, and much the same
+ * load. The shuffle keeps a name from telling which. */
+static void draw_kinds(Random *random, Nature kinds[KINDS]) {
+    for (uint32_t i = 0; i < KINDS; i++) {
+        double place = (i + random_unit(random)) / KINDS;
+        kinds[i].median_seconds =
+            SHORTEST_KIND_SECONDS * pow(LONGEST_KIND_SECONDS / SHORTEST_KIND_SECONDS, place);
+        kinds[i].chance = random_between(random, 0.55, 0.92);
+        uint32_t other = random_below(random, i + 1);
+        Nature drawn = kinds[i];
+        kinds[i] = kinds[other];
+        kinds[other] = drawn;
+    }
+}
+
+/* The second by which this share of the day's users has arrived. */
+static double arrival_seconds(Shape shape, double share) {
+    const uint8_t *weights = hourly[shape];
+    double rest = 0;
+    for (int hour = 0; hour < HOURS; hour++)
+        rest += weights[hour] * share;
+    int hour = 0;
+    for (; hour < HOURS - 1 && rest >= weights[hour]; hour++)
+        rest -= weights[hour];
+    return (hour + rest / weights[hour]) * 3600;
+}
+
+static double draw_step(Random *random, double mean, double deviation) {
+    return fmax(STEP_SECONDS_MIN, random_normal(random, mean, deviation));
+}
+
+static usec_t whole_msec(double seconds) {
+    return llround(seconds * 1000) * USEC_PER_MSEC;
+}
+
+/* Every job takes the same draws whatever the recipe, so that an option changes only what it names. */
+static TraceJob draw_job(Random *random, const Recipe *recipe, const Nature *kind, double submit) {
+    double stretch = (double)recipe->day_usec / (double)USEC_PER_DAY;
+    double near = submit + draw_step(random, 180, 80), turn = near + draw_step(random, 90, 40);
+    double stay = draw_step(random, random_between(random, 60, 540), 60);
+    double runtime = kind->median_seconds * exp(random_normal(random, 0, RUNTIME_SPREAD));
+    bool needed = random_unit(random) < kind->chance;
+
+    TraceJob job = TRACE_JOB_INIT;
+    job.terms.submitted_at = whole_msec(submit * stretch);
+    job.near_at = whole_msec(near * stretch);
+    job.in_at = needed ? whole_msec(turn * stretch) : USEC_NEVER;
+    job.closed_at = whole_msec((needed ? turn + stay : turn) * stretch);
+    job.run_usec = MAX(USEC_PER_MSEC, whole_msec(runtime * recipe->runtime_scale));
+    return job;
+}
+
+int generate_day(const Recipe *recipe, Trace *trace, Error *error) {
+    Random random = {(uint64_t)recipe->seed};
+    Nature kinds[KINDS];
+    draw_kinds(&random, kinds);
+
+    double later = 1; /* the share of the day's arrivals still to come */
+    for (int64_t i = 0; i < recipe->users; i++) {
+        /* The least of the remaining uniform draws, so that they come out in order. */
+        later *= pow(1 - random_unit(&random), 1 / (double)(recipe->users - i));
+        uint32_t nature = random_below(&random, KINDS), blind = random_below(&random, KINDS);
+        TraceJob job = draw_job(&random, recipe, &kinds[nature], arrival_seconds(recipe->shape, 1 - later));
+        CLEANUP(freep) char *user = string_format("u%d", (int)i + 1);
+        CLEANUP(freep) char *kind = string_format("k%u", recipe->blind_kinds ? blind : nature);
+        job.user = user;
+        job.kind = kind;
+        job.line = (uint32_t)i;
+        int r = trace_add(trace, job, error);
+        if (r < 0)
+            return r;
+    }
+    return trace_finish(trace, error);
+}

@@ -1,0 +1,63 @@
+/* nigh-sim, which `nigh sim` executes. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "sim/report.h"
+
+#define EXIT_USAGE 2
+
+static int open_output(const char *path, FILE **ret, Error *error) {
+    if (path && !(*ret = fopen(path, "we")))
+        return error_errno(error, -errno, "cannot write %s", path);
+    return 0;
+}
+
+static int check_output(const char *name, FILE *file, Error *error) {
+    if (file && (fflush(file) != 0 || ferror(file)))
+        return error_errno(error, -(errno ?: EIO), "cannot write %s", name);
+    return 0;
+}
+
+static int simulate(Study *study, const Options *options, Error *error) {
+    CLEANUP(fclosep) FILE *jobs = NULL;
+    CLEANUP(fclosep) FILE *chart = NULL;
+    int r;
+    if ((r = open_output(options->jobs, &jobs, error)) < 0 ||
+        (r = open_output(options->chart, &chart, error)) < 0)
+        return r;
+    study_run(study, jobs);
+    (options->json ? report_json : report_table)(study, stdout);
+    /*CHART*/
+    r = check_output(options->jobs, jobs, error);
+    return r < 0 ? r : check_output(options->chart, chart, error);
+}
+
+static int run(const Options *options, Error *error) {
+    CLEANUP(study_clear) Study study = {};
+    int r = study_prepare(&study, options, error);
+    if (r < 0)
+        return r;
+    if (study.trace.skipped > 0)
+        fprintf(stderr, "nigh: left out %zu of the log's jobs, which lack a time or a processor count\n",
+                study.trace.skipped);
+    if (study.run_count == 0)
+        trace_write(&study.trace, stdout);
+    else
+        r = simulate(&study, options, error);
+    return r < 0 ? r : check_output("the output", stdout, error);
+}
+
+static int complain(const Error *error, int status) {
+    CLEANUP(freep) char *message = text_printable(error->message);
+    fprintf(stderr, "nigh: %s%s\n", message, status == EXIT_USAGE ? "; see nigh sim --help" : "");
+    return status;
+}
+
+int main(int argc, char **argv) {
+    CLEANUP(options_clear) Options options = {};
+    Error error;
+    if (options_parse(argc, argv, &options, &error) < 0)
+        return complain(&error, EXIT_USAGE);
+    if (options.help)
+        return fputs(options_help, stdout) < 0;
+    return run(&options, &error) < 0 ? complain(&error, EXIT_FAILURE) : EXIT_SUCCESS;
+}

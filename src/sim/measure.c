@@ -1,0 +1,103 @@
+#include "sim/measure.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+
+const MeasureType measure_types[MEASURE_COUNT] = {
+    [MEASURE_JOBS] = {"jobs", "Jobs", UNIT_COUNT},
+    [MEASURE_NEEDED] = {"needed", "Needed results", UNIT_COUNT},
+    [MEASURE_USEFUL] = {"useful", "Results in time", UNIT_COUNT},
+    [MEASURE_USEFUL_RATE] = {"useful_rate", "Needed results that came in time", UNIT_SHARE},
+    [MEASURE_LONG_RATE] = {"long_rate", "Needed results of the longest jobs that came in time", UNIT_SHARE},
+    [MEASURE_VIOLATED] = {"violated", "Needed results that came late or never", UNIT_COUNT},
+    [MEASURE_READY] = {"ready", "Results ready before they were needed", UNIT_COUNT},
+    [MEASURE_FINISHED] = {"finished", "Finished jobs", UNIT_COUNT},
+    [MEASURE_CANCELLED] = {"cancelled", "Cancelled jobs", UNIT_COUNT},
+    [MEASURE_BUSY] = {"busy_cpu_s", "CPU time used", UNIT_SECONDS},
+    [MEASURE_WASTED] = {"wasted_cpu_s", "CPU time wasted", UNIT_SECONDS},
+    [MEASURE_UTILISATION] = {"utilisation", "Utilisation", UNIT_SHARE},
+    [MEASURE_PREEMPTIONS] = {"preemptions", "Preemptions", UNIT_COUNT},
+    [MEASURE_TURNAROUND] = {"mean_turnaround_s", "Mean turnaround time", UNIT_SECONDS},
+    [MEASURE_WAITING] = {"mean_waiting_s", "Mean waiting time", UNIT_SECONDS},
+    [MEASURE_RESPONSE] = {"mean_response_s", "Mean response time", UNIT_SECONDS},
+    [MEASURE_MAX_WAITING] = {"max_waiting_s", "Longest waiting time", UNIT_SECONDS},
+    [MEASURE_MAKESPAN] = {"makespan_s", "Time until the last job ended", UNIT_SECONDS},
+};
+
+static bool is_useful(const TraceJob *job, const Fate *fate) {
+    return trace_job_is_needed(job) && fate->finished && fate->ended_at <= job->closed_at;
+}
+
+static bool is_ready(const TraceJob *job, const Fate *fate) {
+    return job->user && is_useful(job, fate) && fate->ended_at <= job->in_at;
+}
+
+const char *fate_name(const TraceJob *job, const Fate *fate) {
+    if (!fate->finished)
+        return fate->ended_at == USEC_NEVER ? "unfinished" : "cancelled";
+    if (is_useful(job, fate))
+        return is_ready(job, fate) ? "ready" : "useful";
+    return trace_job_is_needed(job) ? "late" : "unneeded";
+}
+
+static double ratio(double part, double whole) {
+    return whole > 0 ? part / whole : NAN;
+}
+
+static int usec_compare(const void *a, const void *b) {
+    return COMPARE(*(const usec_t *)a, *(const usec_t *)b);
+}
+
+/* The least run time in the longest quarter of all jobs. */
+static usec_t long_threshold(const Trace *trace) {
+    CLEANUP(freep) usec_t *times = NEW_ARRAY(usec_t, trace->count);
+    for (size_t i = 0; i < trace->count; i++)
+        times[i] = trace->jobs[i].run_usec;
+    qsort(times, trace->count, sizeof(usec_t), usec_compare);
+    return times[trace->count * 3 / 4];
+}
+
+void measure_fates(const Trace *trace, const Fate *fates, uint32_t cpus, double ret[MEASURE_COUNT]) {
+    usec_t threshold = long_threshold(trace), first = trace->jobs[0].terms.submitted_at, last = first;
+    double started = 0, long_needed = 0, long_useful = 0;
+    memset(ret, 0, MEASURE_COUNT * sizeof(double));
+    ret[MEASURE_MAX_WAITING] = NAN;
+    for (size_t i = 0; i < trace->count; i++) {
+        const TraceJob *job = &trace->jobs[i];
+        const Fate *fate = &fates[i];
+        bool needed = trace_job_is_needed(job), useful = is_useful(job, fate);
+        ret[MEASURE_NEEDED] += needed;
+        ret[MEASURE_USEFUL] += useful;
+        ret[MEASURE_READY] += is_ready(job, fate);
+        ret[MEASURE_BUSY] += fate->cpu_seconds;
+        ret[MEASURE_WASTED] += useful ? 0 : fate->cpu_seconds;
+        ret[MEASURE_PREEMPTIONS] += fate->preemptions;
+        long_needed += needed && job->run_usec >= threshold;
+        long_useful += useful && job->run_usec >= threshold;
+        if (fate->started_at != USEC_NEVER) {
+            started++;
+            ret[MEASURE_RESPONSE] += usec_to_seconds(fate->started_at - job->terms.submitted_at);
+        }
+        if (fate->ended_at == USEC_NEVER)
+            continue;
+        last = MAX(last, fate->ended_at);
+        ret[fate->finished ? MEASURE_FINISHED : MEASURE_CANCELLED]++;
+        if (fate->finished) {
+            usec_t turnaround = fate->ended_at - job->terms.submitted_at;
+            double waiting = usec_to_seconds(turnaround - job->run_usec);
+            ret[MEASURE_TURNAROUND] += usec_to_seconds(turnaround);
+            ret[MEASURE_WAITING] += waiting;
+            ret[MEASURE_MAX_WAITING] = fmax(ret[MEASURE_MAX_WAITING], waiting);
+        }
+    }
+    ret[MEASURE_JOBS] = (double)trace->count;
+    ret[MEASURE_VIOLATED] = ret[MEASURE_NEEDED] - ret[MEASURE_USEFUL];
+    ret[MEASURE_USEFUL_RATE] = ratio(ret[MEASURE_USEFUL], ret[MEASURE_NEEDED]);
+    ret[MEASURE_LONG_RATE] = ratio(long_useful, long_needed);
+    ret[MEASURE_MAKESPAN] = usec_to_seconds(last - first);
+    ret[MEASURE_UTILISATION] = ratio(ret[MEASURE_BUSY], ret[MEASURE_MAKESPAN] * cpus);
+    ret[MEASURE_TURNAROUND] = ratio(ret[MEASURE_TURNAROUND], ret[MEASURE_FINISHED]);
+    ret[MEASURE_WAITING] = ratio(ret[MEASURE_WAITING], ret[MEASURE_FINISHED]);
+    ret[MEASURE_RESPONSE] = ratio(ret[MEASURE_RESPONSE], started);
+}

@@ -1,0 +1,45 @@
+/* What a run is judged by. docs/simulator.md defines each measure. */
+#pragma once
+
+#include "sim/engine.h"
+
+typedef enum Measure {
+    MEASURE_JOBS,
+    MEASURE_NEEDED,
+    MEASURE_USEFUL,
+    MEASURE_USEFUL_RATE,
+    MEASURE_LONG_RATE,
+    MEASURE_VIOLATED,
+    MEASURE_READY,
+    MEASURE_FINISHED,
+    MEASURE_CANCELLED,
+    MEASURE_BUSY,
+    MEASURE_WASTED,
+    MEASURE_UTILISATION,
+    MEASURE_PREEMPTIONS,
+    MEASURE_TURNAROUND,
+    MEASURE_WAITING,
+    MEASURE_RESPONSE,
+    MEASURE_MAX_WAITING,
+    MEASURE_MAKESPAN,
+} Measure;
+#define MEASURE_COUNT (MEASURE_MAKESPAN + 1)
+
+typedef enum Unit {
+    UNIT_COUNT,
+    UNIT_SHARE, /* from 0 to 1 */
+    UNIT_SECONDS,
+} Unit;
+
+typedef struct MeasureType {
+    const char *key, *title;
+    Unit unit;
+} MeasureType;
+
+extern const MeasureType measure_types[MEASURE_COUNT];
+
+/* A share or a mean of no jobs is NaN. */
+void measure_fates(const Trace *trace, const Fate *fates, uint32_t cpus, double ret[MEASURE_COUNT]);
+
+/* ready, useful, late, unneeded, cancelled or unfinished */
+const char *fate_name(const TraceJob *job, const Fate *fate);

@@ -1,0 +1,216 @@
+#include "sim/options.h"
+
+#include <getopt.h>
+
+#include "base/memory.h"
+#include "format/units.h"
+
+const char options_help[] =
+    "Usage: nigh sim TRACE|- --cpus LIST --policy LIST [OPTION...]\n"
+    "       nigh sim --generate SHAPE [--cpus LIST --policy LIST] [OPTION...]\n"
+    "\n"
+    "Plays a trace through nigh's scheduler, without running anything, and counts the results that came in\n"
+    "time. A trace is a table with the header id,user,kind,submit,near,in,closed,runtime and times in\n"
+    "seconds, or a log in the Standard Workload Format.\n"
+    "\n"
+    "Options:\n"
+    "  --cpus LIST        CPU counts and ranges, such as 20,45,100 or 20..300:20\n"
+    "  --policy LIST      names or files, such as fifo,context,./mine.conf\n"
+    "  --slots N|auto     as for nighd; with more slots than CPUs, weights divide the CPUs\n"
+    "  --chart FILE.svg   draw a measure against the CPU count\n"
+    "  --measure KEY      the key of --json to draw (useful_rate)\n"
+    "  --jobs FILE.csv    write each job's start, end and outcome\n"
+    "  --json             print JSON: an object for one run, an array for several\n"
+    "  -h, --help         print this\n"
+    "\n"
+    "Making up a day, which is printed as a trace if there is no --policy:\n"
+    "  --generate SHAPE   flat, normal or peaky\n"
+    "  --seed N           the same seed gives the same day (1)\n"
+    "  --users N          each has one job (20000)\n"
+    "  --day TIME         compress or stretch all times but the run times (24h)\n"
+    "  --runtime-scale X  multiply the run times (1)\n"
+    "  --blind-kinds      make a job's kind tell nothing about it\n"
+    "\n"
+    "Examples:\n"
+    "  nigh sim --generate peaky --cpus 20,45,100 --policy fifo,context,adaptive\n"
+    "  nigh trace | nigh sim - --cpus 8 --policy context,adaptive\n"
+    "  nigh sim --generate normal --seed 7 >day.csv\n"
+    "  nigh sim day.csv --cpus 20..300:20 --policy fifo,adaptive --chart day.svg\n"
+    "  nigh sim cluster.swf --cpus 240 --policy fifo,hrrn --json\n";
+
+typedef enum Key {
+    KEY_CPUS = 256,
+    KEY_POLICY,
+    KEY_SLOTS,
+    KEY_CHART,
+    KEY_MEASURE,
+    KEY_JOBS,
+    KEY_JSON,
+    KEY_GENERATE,
+    KEY_SEED, /* from here on they need --generate */
+    KEY_USERS,
+    KEY_DAY,
+    KEY_RUNTIME_SCALE,
+    KEY_BLIND_KINDS,
+} Key;
+
+static const struct option known[] = {
+    {"cpus", required_argument, NULL, KEY_CPUS},
+    {"policy", required_argument, NULL, KEY_POLICY},
+    {"slots", required_argument, NULL, KEY_SLOTS},
+    {"chart", required_argument, NULL, KEY_CHART},
+    {"measure", required_argument, NULL, KEY_MEASURE},
+    {"jobs", required_argument, NULL, KEY_JOBS},
+    {"json", no_argument, NULL, KEY_JSON},
+    {"generate", required_argument, NULL, KEY_GENERATE},
+    {"seed", required_argument, NULL, KEY_SEED},
+    {"users", required_argument, NULL, KEY_USERS},
+    {"day", required_argument, NULL, KEY_DAY},
+    {"runtime-scale", required_argument, NULL, KEY_RUNTIME_SCALE},
+    {"blind-kinds", no_argument, NULL, KEY_BLIND_KINDS},
+    {"help", no_argument, NULL, 'h'},
+    {},
+};
+
+/* N, FROM..TO or FROM..TO:STEP */
+static int add_cpus(Options *options, char *text, Error *error) {
+    char *to_text = strstr(text, ".."), *step_text = to_text ? strchr(to_text, ':') : NULL;
+    if (to_text)
+        *to_text = '\0';
+    if (step_text)
+        *step_text = '\0';
+    int64_t from, to, step;
+    int r;
+    if ((r = parse_integer(text, 1, SIM_CPUS_MAX, &from, error)) < 0 ||
+        (r = parse_integer(to_text ? to_text + 2 : text, from, SIM_CPUS_MAX, &to, error)) < 0 ||
+        (r = parse_integer(step_text ? step_text + 1 : "1", 1, SIM_CPUS_MAX, &step, error)) < 0)
+        return r;
+    for (; from <= to && options->cpus_count <= SIM_RUNS_MAX; from += step) {
+        GROW(options->cpus, options->cpus_count);
+        options->cpus[options->cpus_count++] = (uint32_t)from;
+    }
+    return 0;
+}
+
+static int add_policy(Options *options, char *text, Error *error) {
+    if (!*text)
+        return error_set(error, EINVAL, "a name in the list is empty");
+    strv_push(&options->policies, text);
+    return 0;
+}
+
+static int add_each(Options *options, const char *list, int (*add)(Options *, char *, Error *),
+                    Error *error) {
+    CLEANUP(freep) char *copy = string_copy(list);
+    int r = 0;
+    for (char *rest = copy; rest && r >= 0;) {
+        rest += strspn(rest, " ");
+        r = add(options, strsep(&rest, ","), error);
+    }
+    return r;
+}
+
+static int parse_measure(const char *text, Measure *ret, Error *error) {
+    const char *keys[MEASURE_COUNT + 1] = {};
+    for (size_t i = 0; i < MEASURE_COUNT; i++)
+        keys[i] = measure_types[i].key;
+    int choice = 0, r = parse_choice(text, keys, &choice, error);
+    *ret = (Measure)choice;
+    return r;
+}
+
+static int take_option(Options *options, Key key, const char *value, Error *error) {
+    Recipe *recipe = &options->recipe;
+    int r = 0, choice = 0;
+    switch (key) {
+    case KEY_CPUS:
+        return add_each(options, value, add_cpus, error);
+    case KEY_POLICY:
+        return add_each(options, value, add_policy, error);
+    case KEY_SLOTS:
+        options->slots = 0;
+        return streq(value, "auto") ? 0 : parse_integer(value, 1, SIM_CPUS_MAX, &options->slots, error);
+    case KEY_CHART:
+        options->chart = value;
+        break;
+    case KEY_MEASURE:
+        return parse_measure(value, &options->measure, error);
+    case KEY_JOBS:
+        options->jobs = value;
+        break;
+    case KEY_JSON:
+        options->json = true;
+        break;
+    case KEY_GENERATE:
+        r = parse_choice(value, shape_names, &choice, error);
+        recipe->shape = (Shape)choice;
+        break;
+    case KEY_SEED:
+        return parse_integer(value, 0, INT64_MAX, &recipe->seed, error);
+    case KEY_USERS:
+        return parse_integer(value, 1, TRACE_JOBS_MAX, &recipe->users, error);
+    case KEY_DAY:
+        r = parse_duration(value, &recipe->day_usec, error);
+        if (r >= 0 && recipe->day_usec < USEC_PER_SEC)
+            return error_set(error, ERANGE, "a day lasts at least 1s");
+        break;
+    case KEY_RUNTIME_SCALE:
+        return parse_number(value, 1e-6, 1e6, &recipe->runtime_scale, error);
+    case KEY_BLIND_KINDS:
+        recipe->blind_kinds = true;
+        break;
+    }
+    return r;
+}
+
+static int check_options(const Options *options, bool generate, const char *recipe_option, Error *error) {
+    if (generate == (options->trace != NULL))
+        return error_set(error, EINVAL, "give %s trace or --generate flat|normal|peaky",
+                         generate ? "either a" : "a");
+    if (!generate && recipe_option)
+        return error_set(error, EINVAL, "--%s needs --generate", recipe_option);
+    bool simulates = !generate || options->cpus_count > 0 || options->chart || options->jobs || options->json;
+    if (simulates && options->policies.count == 0)
+        return error_set(error, EINVAL, "say which policies to try, as in --policy fifo,adaptive");
+    if (options->policies.count > 0 && options->cpus_count == 0)
+        return error_set(error, EINVAL, "say how many CPUs to simulate, as in --cpus 20");
+    if (options->policies.count * options->cpus_count > SIM_RUNS_MAX)
+        return error_set(error, EINVAL, "these policies and CPU counts make more than %d runs", SIM_RUNS_MAX);
+    if (options->measure != MEASURE_USEFUL_RATE && !options->chart)
+        return error_set(error, EINVAL, "--measure needs --chart");
+    return 0;
+}
+
+int options_parse(int argc, char **argv, Options *options, Error *error) {
+    *options = (Options){.recipe = RECIPE_INIT, .measure = MEASURE_USEFUL_RATE};
+    const char *recipe_option = NULL;
+    bool generate = false;
+    for (int key, index = 0; (key = getopt_long(argc, argv, ":h", known, &index)) != -1;) {
+        if (key == 'h') {
+            options->help = true;
+            return 0;
+        }
+        if (key == ':')
+            return error_set(error, EINVAL, "%s needs a value", argv[optind - 1]);
+        if (key == '?' && optopt > 0 && optopt < KEY_CPUS)
+            return error_set(error, EINVAL, "unknown option \"-%c\"", optopt);
+        if (key == '?')
+            return error_set(error, EINVAL, "unknown option \"%s\"", argv[optind - 1]);
+        int r = take_option(options, (Key)key, optarg, error);
+        if (r < 0)
+            return error_prefix(error, r, "--%s", known[index].name);
+        generate |= key == KEY_GENERATE;
+        if (key >= KEY_SEED)
+            recipe_option = known[index].name;
+    }
+    if (argc - optind > 1)
+        return error_set(error, EINVAL, "\"%s\" would be a second trace; join a list with commas",
+                         argv[optind + 1]);
+    options->trace = argv[optind];
+    return check_options(options, generate, recipe_option, error);
+}
+
+void options_clear(Options *options) {
+    strv_clear(&options->policies);
+    free(options->cpus);
+}

@@ -1,0 +1,109 @@
+#include "sim/report.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "format/json.h"
+#include "format/table.h"
+#include "format/units.h"
+
+typedef struct Shown {
+    Measure measure;
+    const char *title;
+    int spare;
+} Shown;
+
+static const Shown with_windows[] = {
+    {MEASURE_USEFUL, "USEFUL"},        {MEASURE_USEFUL_RATE, "OF NEEDED"},
+    {MEASURE_LONG_RATE, "OF LONG", 6}, {MEASURE_VIOLATED, "VIOLATED", 3},
+    {MEASURE_READY, "READY", 5},       {MEASURE_WASTED, "WASTED CPU", 4},
+    {MEASURE_UTILISATION, "BUSY", 2},  {MEASURE_PREEMPTIONS, "PREEMPTED", 1},
+};
+
+/* Plain jobs are never late, so times tell policies apart. */
+static const Shown all_plain[] = {
+    {MEASURE_TURNAROUND, "TURNAROUND"}, {MEASURE_WAITING, "WAITING"},
+    {MEASURE_RESPONSE, "RESPONSE"},     {MEASURE_MAX_WAITING, "LONGEST WAIT", 3},
+    {MEASURE_UTILISATION, "BUSY", 2},   {MEASURE_PREEMPTIONS, "PREEMPTED", 1},
+};
+
+static json_t *run_to_json(const Run *run) {
+    json_t *object = json_object();
+    json_put_bytes(object, "policy", run->policy->name);
+    json_object_set_new(object, "cpus", json_integer(run->machine.cpus));
+    for (size_t i = 0; i < MEASURE_COUNT; i++) {
+        double value = run->measures[i];
+        json_t *number = measure_types[i].unit == UNIT_COUNT ? json_integer(llround(value))
+                                                             : json_real(round(value * 1e6) / 1e6);
+        json_object_set_new(object, measure_types[i].key, number ?: json_null());
+    }
+    return object;
+}
+
+void report_json(const Study *study, FILE *out) {
+    json_auto_t *runs = json_array();
+    for (size_t i = 0; i < study->run_count; i++)
+        json_array_append_new(runs, run_to_json(&study->runs[i]));
+    json_dumpf(study->run_count == 1 ? json_array_get(runs, 0) : runs, out,
+               JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    fputc('\n', out);
+}
+
+static void add_measure(Table *table, Colour colour, Measure measure, double value) {
+    if (isnan(value))
+        table_add(table, colour, NULL);
+    else if (measure_types[measure].unit == UNIT_COUNT)
+        table_add_format(table, colour, "%.0f", value);
+    else if (measure_types[measure].unit == UNIT_SHARE)
+        table_add_format(table, colour, "%.1f%%", 100 * value);
+    else if (value < 100)
+        table_add_format(table, colour, "%.3gs", value);
+    else if (value < 3600)
+        table_add_format(table, colour, "%.0fs", value);
+    else
+        table_add_format(table, colour, "%.1fh", value / 3600);
+}
+
+/* Whether no policy does better at this CPU count, by the table's first measure. */
+static bool is_best(const Study *study, size_t index, Measure measure) {
+    double sign = measure == MEASURE_USEFUL ? 1 : -1;
+    const Run *peers = &study->runs[index - index % study->policy_count];
+    for (size_t i = 0; i < study->policy_count; i++)
+        if (sign * peers[i].measures[measure] > sign * study->runs[index].measures[measure])
+            return false;
+    return study->policy_count > 1;
+}
+
+static bool has_windows(const Trace *trace) {
+    for (size_t i = 0; i < trace->count; i++)
+        if (trace->jobs[i].user)
+            return true;
+    return false;
+}
+
+void report_table(const Study *study, FILE *out) {
+    bool windows = has_windows(&study->trace);
+    const Shown *shown = windows ? with_windows : all_plain;
+    size_t count = windows ? COUNT_OF(with_windows) : COUNT_OF(all_plain);
+    TableColumn columns[2 + COUNT_OF(with_windows)] = {{"CPUS", .right = true}, {"POLICY", .shrinks = true}};
+    for (size_t k = 0; k < count; k++)
+        columns[2 + k] = (TableColumn){shown[k].title, .right = true, .spare = shown[k].spare};
+
+    CLEANUP(table_freep) Table *table = table_new(columns, 2 + count);
+    for (size_t i = 0; i < study->run_count; i++) {
+        const Run *run = &study->runs[i];
+        Colour colour = is_best(study, i, shown[0].measure) ? COLOUR_GREEN : COLOUR_NONE;
+        table_add_format(table, COLOUR_NONE, "%u", run->machine.cpus);
+        table_add(table, colour, run->policy->name);
+        for (size_t k = 0; k < count; k++)
+            add_measure(table, k == 0 ? colour : COLOUR_NONE, shown[k].measure,
+                        run->measures[shown[k].measure]);
+    }
+
+    CLEANUP(freep) char *title = text_printable(study->title);
+    fprintf(out, "Simulated: %s, %zu job%s", title, study->trace.count, study->trace.count == 1 ? "" : "s");
+    if (windows)
+        fprintf(out, ", %.0f needed", study->runs[0].measures[MEASURE_NEEDED]);
+    fputs("\n\n", out);
+    table_print(table, table_style_of(out), out);
+}
