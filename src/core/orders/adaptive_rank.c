@@ -75,32 +75,40 @@ static void sample_lead(const Forecast *forecast, Proximity stage, float age, fl
     curve_sample_left(&forecast->advance[stage], age, ret, LEAD_CASES);
 }
 
-/* Waiting for the next stage shows better whether the result is needed. So running now is worth only the
- * results that waiting would lose, for the time that waiting would save. */
+static float added_yield(Plan plan, Plan instead) {
+    return (plan.results - instead.results) / MAX(plan.cost - instead.cost, 1);
+}
+
+/* Waiting shows whether the result is needed. So running now is worth only the results that waiting would
+ * lose, for the time that waiting would save. */
 static void prospect_ahead(Prospect *prospect, const Job *job, const Forecast *forecast, const Stay *stay,
                            const float *work, float age) {
     Proximity stage = job_stage(job);
-    float leads[LEAD_CASES], later_leads[LEAD_CASES] = {};
+    float leads[LEAD_CASES], later_leads[LEAD_CASES];
     sample_lead(forecast, stage, age, leads);
-    Plan later = {};
-    if (stage == PROXIMITY_NEAR) {
-        plan_add(&later, run_ahead(stay, work, later_leads, 1, 1), prospect->need);
-    } else {
-        sample_lead(forecast, PROXIMITY_NEAR, 0, later_leads);
-        float need_then = MAX(predict_need(job->window, PROXIMITY_NEAR, 0), MAX(prospect->need, CHANCE_LEAST));
-        plan_add(&later, run_ahead(stay, work, later_leads, LEAD_CASES, need_then), prospect->need / need_then);
+    if (stage == PROXIMITY_DISTANT) {
         /* Paired so that the two stages' lengths are uncorrelated. */
         static const int pairing[LEAD_CASES] = {1, 3, 0, 2};
+        sample_lead(forecast, PROXIMITY_NEAR, 0, later_leads);
         for (int j = 0; j < LEAD_CASES; j++)
             leads[j] += later_leads[pairing[j]];
     }
     Plan at_once = run_ahead(stay, work, leads, LEAD_CASES, prospect->need);
+    Plan once_in = run_ahead(stay, work, &(float){0}, 1, prospect->need);
     prospect->in_time = at_once.results / MAX(prospect->need, CHANCE_LEAST);
 
     float whole = MAX(at_once.results / MAX(at_once.cost, 1), CHANCE_LEAST / prospect->work_usec);
-    float added = (at_once.results - later.results) / MAX(at_once.cost - later.cost, 1);
+    float added = added_yield(at_once, once_in);
     float least = whole * (float)knob(stage == PROXIMITY_NEAR ? 0 : 1);
+    if (knob(7) > 0 && added > least) {
+        float d = (leads[0]+leads[1]+leads[2]+leads[3])/4*knob(7);
+        for (int j = 0; j < LEAD_CASES; j++)
+            later_leads[j] = MAX(leads[j] - d, 0);
+        Plan l = run_ahead(stay, work, later_leads, LEAD_CASES, prospect->need);
+        added = MIN(added, added_yield(at_once, l));
+    }
     prospect->yield = CLAMP(added, least, whole) * (float)knob(2);
+    if (stage == PROXIMITY_DISTANT) prospect->yield *= 1-knob(8);
 }
 
 Prospect job_prospect(const Job *job, usec_t now) {

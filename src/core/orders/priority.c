@@ -1,5 +1,7 @@
 /* Class, then --priority, then submission. In `priority` a job that is strictly higher in the first two
  * takes a slot from a lower one; in `fifo` it waits for a free one. */
+#include "core/orders/priority.h"
+
 #include "base/memory.h"
 #include "core/order.h"
 
@@ -12,14 +14,14 @@ static Heap *queue_of(Order *order) {
     return &CONTAINER_OF(order, PriorityOrder, order)->queue;
 }
 
-static bool goes_before(const void *first, const void *second) {
+bool priority_goes_before(const void *first, const void *second) {
     const Job *a = first, *b = second;
     return (job_compare_level(a, b) ?: COMPARE(b->id, a->id)) > 0;
 }
 
 static Order *create(const Policy *policy) {
     PriorityOrder *self = NEW(PriorityOrder);
-    self->queue = HEAP_INIT(Job, queue_place, goes_before);
+    self->queue = HEAP_INIT(Job, queue_place, priority_goes_before);
     return &self->order;
 }
 
@@ -41,7 +43,7 @@ static Job *first(Order *order, usec_t now) {
 }
 
 static bool before(Order *order, const Job *a, const Job *b, usec_t now) {
-    return goes_before(a, b);
+    return priority_goes_before(a, b);
 }
 
 static char *explain_fifo(Order *order, const Job *job, usec_t now) {
@@ -58,7 +60,7 @@ static bool displaces(Order *order, const Job *waiting, const Job *seated, usec_
 }
 
 static bool yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
-    return goes_before(b, a);
+    return priority_goes_before(b, a);
 }
 
 const OrderType order_fifo = {

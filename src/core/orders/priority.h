@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stdbool.h>
+
+/* For a heap of jobs: class, then --priority, then submission. */
+bool priority_goes_before(const void *first, const void *second);

@@ -1,0 +1,196 @@
+/* Token schedules. Jobs of one level take turns by stride scheduling, where a job's stride is its position
+ * in the vote. A higher level takes slots at once, as in `priority`. */
+#include "core/orders/token.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "core/orders/head.h"
+
+typedef struct TokenOrder {
+    Order order;
+    Head head;
+    uint32_t barred_in; /* a dispatch in which no more jobs may start */
+} TokenOrder;
+
+static TokenOrder *self_of(Order *order) {
+    return CONTAINER_OF(order, TokenOrder, order);
+}
+
+static Head *head_of(Order *order) {
+    return &self_of(order)->head;
+}
+
+static double parameter(const Order *order, size_t index) {
+    return order->core->policy.parameters[index];
+}
+
+static bool is_overdue(const Order *order, const Member *member) {
+    return member->skips >= parameter(order, TOKEN_SKIPS);
+}
+
+/* A turn that ended would throw away a requeue job's work, every time. */
+static bool takes_turns(const Job *job) {
+    return job->terms.preempt != PREEMPT_REQUEUE;
+}
+
+static bool goes_before(const Order *order, const Member *a, const Member *b) {
+    return (job_compare_level(a->job, b->job)
+                ?: COMPARE(is_overdue(order, a), is_overdue(order, b))
+                ?: COMPARE(b->pass, a->pass)
+                ?: COMPARE(b->candidate.position, a->candidate.position)
+                ?: COMPARE(b->job->id, a->job->id)) > 0;
+}
+
+static usec_t turn_usec(const Order *order, const Member *member) {
+    double units = member->units ?: MAX(parameter(order, TOKEN_DURATION), 1);
+    return llround(parameter(order, TOKEN_UNIT) * units * USEC_PER_SEC);
+}
+
+static void begin_turn(Order *order, Member *taker, usec_t now) {
+    const List *members = &head_of(order)->members;
+    taker->turn_ends = now + turn_usec(order, taker);
+    if (taker->candidate.position == 0)
+        return;
+    int64_t advance = MAX(taker->pass, 0);
+    list_foreach (Member, member, members, link) {
+        if (member == taker)
+            continue;
+        if (member->job->waiting && goes_before(order, member, taker))
+            member->skips++;
+        /* With several slots a job may be due more than the one that it can use. Its credit is bounded. */
+        if (job_compare_level(member->job, taker->job) == 0)
+            member->pass = MAX(member->pass - advance, -(int64_t)members->count);
+    }
+    taker->pass += taker->candidate.position - advance;
+    taker->skips = 0;
+}
+
+Order *token_create(const Policy *policy) {
+    TokenOrder *self = NEW(TokenOrder);
+    head_init(&self->head);
+    return &self->order;
+}
+
+void token_destroy(Order *order) {
+    head_clear(head_of(order));
+    free(order);
+}
+
+void token_enqueue(Order *order, Job *job, usec_t now) {
+    head_enqueue(head_of(order), order->core, job);
+}
+
+void token_dequeue(Order *order, Job *job, usec_t now) {
+    heap_remove(&head_of(order)->backlog, job);
+}
+
+static Member *next_waiting(Order *order, bool untried) {
+    uint32_t round = order->core->round;
+    bool barred = self_of(order)->barred_in == round;
+    Member *next = NULL;
+    list_foreach (Member, member, &head_of(order)->members, link) {
+        if (!member->job->waiting ||
+            (untried && (member->passed_in == round || (barred && !job_is_started(member->job)))))
+            continue;
+        if (!next || goes_before(order, member, next))
+            next = member;
+    }
+    return next;
+}
+
+Job *token_first(Order *order, usec_t now) {
+    head_refresh(head_of(order), order->core, now);
+    Member *next = next_waiting(order, true);
+    return next ? next->job : NULL;
+}
+
+bool token_before(Order *order, const Job *a, const Job *b, usec_t now) {
+    if (member_of(a) && member_of(b))
+        return goes_before(order, member_of(a), member_of(b));
+    if (job_compare_level(a, b) == 0 && (member_of(a) || member_of(b)))
+        return member_of(a) != NULL;
+    return head_enters_before(a, b);
+}
+
+bool token_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now) {
+    if (job_compare_level(waiting, seated) > 0)
+        return true;
+    return takes_turns(seated) && member_of(seated)->turn_ends <= now &&
+           goes_before(order, member_of(waiting), member_of(seated));
+}
+
+bool token_yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
+    return goes_before(order, member_of(b), member_of(a));
+}
+
+bool token_pass_over(Order *order, Job *job, usec_t now) {
+    Core *core = order->core;
+    bool overdue = is_overdue(order, member_of(job));
+    /* Where a job of one slot has none, those behind it have none either, unless the bound on frozen jobs was
+     * what stopped it. The jobs that have started then go on taking turns, until there is room. */
+    if (!core->shelf_full && (overdue || job_slots(core, job) == 1))
+        return false;
+    if (overdue)
+        self_of(order)->barred_in = core->round;
+    member_of(job)->passed_in = core->round;
+    return true;
+}
+
+void token_seat(Order *order, Job *job, usec_t now) {
+    begin_turn(order, head_admit(head_of(order), order->core, job), now);
+}
+
+void token_revise(Order *order, Job *job, usec_t now) {
+    head_admit(head_of(order), order->core, job);
+}
+
+void token_forget(Order *order, Job *job) {
+    head_drop(head_of(order), job);
+}
+
+/* A job whose turn is over and that nobody displaced has won the next. For an overdue job the turns are left
+ * to run out instead, so that it can have several slots at once. */
+usec_t token_end(Order *order, usec_t now) {
+    const Member *rival = next_waiting(order, false);
+    if (!rival)
+        return USEC_NEVER;
+    bool renew = !is_overdue(order, rival) || order->core->shelf_full;
+    usec_t next = USEC_NEVER;
+    list_foreach (Member, member, &head_of(order)->members, link) {
+        const Job *job = member->job;
+        if (!job->progress.seated || !takes_turns(job) || job_compare_level(job, rival->job) != 0)
+            continue;
+        if (renew && member->turn_ends <= now)
+            begin_turn(order, member, now);
+        if (member->turn_ends > now)
+            next = MIN(next, member->turn_ends);
+    }
+    return next;
+}
+
+char *token_explain(Order *order, const Job *job, usec_t now) {
+    const Member *member = member_of(job);
+    if (!member)
+        return string_copy("Only the jobs at the head of the queue take turns. It joins them as others end, "
+                           "by class, --priority and the order of submission.");
+    if (!takes_turns(job))
+        return string_copy("It has --preempt requeue, so once its turn comes it keeps its slot. Only a "
+                           "higher class or --priority takes that away.");
+    if (member->candidate.position == 0 || !next_waiting(order, false))
+        return string_copy("No other job is waiting for its slot, so it need not take turns.");
+    return string_format(
+        "The vote on CPU, memory and bandwidth demand gave it position %u among jobs of its "
+        "class and --priority, so it has a turn of %g s in every %u of the first job's.%s",
+        member->candidate.position, usec_to_seconds(turn_usec(order, member)), member->candidate.position,
+        member->skips > 0 ? " It did not fit when its turn came, and has been delayed." : "");
+}
+
+const OrderType order_token = {
+    .name = "token",
+    .parameters = (const OrderParameter[]){TOKEN_PARAMETERS, {}},
+    TOKEN_HOOKS,
+    .seat = token_seat,
+    .end = token_end,
+    .explain = token_explain,
+};
