@@ -13,7 +13,8 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
              CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-.PHONY: test test-unit test-e2e test-sanitized demo lint format unit-programs e2e-programs \
+.PHONY: test test-unit test-e2e test-sanitized demo bench-goodput experiment lint format \
+        unit-programs e2e-programs bench-programs \
         lint-format lint-shell lint-includes lint-compiler lint-tidy
 
 test:
@@ -33,11 +34,22 @@ test-sanitized:
 demo:
 	@scripts/packages build demo
 	@echo 'Building nigh...'
-	@+$(SUBMAKE) -s all
+	@+$(SUBMAKE) -s bench-programs
 	@scripts/demo $(BUILD)
+
+bench-goodput:
+	@scripts/packages build bench
+	@+$(SUBMAKE) -s bench-programs
+	@scripts/bench-goodput $(BUILD)
+
+experiment:
+	@scripts/packages build experiment
+	@+$(SUBMAKE) -s all $(BUILD)/tests/plot
+	@scripts/experiment $(BUILD) $(ONLY)
 
 unit-programs: $(UNIT_TESTS) $(BUILD)/policies
 e2e-programs: all $(BUILD)/tests/workload
+bench-programs: all $(BUILD)/tests/play $(BUILD)/tests/burn
 
 # unit_test SOURCE: the other files in its folder are support code.
 define unit_test
@@ -48,10 +60,17 @@ $(BUILD)/$(1:.c=): $(patsubst %.c,$(BUILD)/obj/%.o,$(1) $(filter-out $(UNIT_SOUR
 endef
 $(foreach source,$(UNIT_SOURCES),$(eval $(call unit_test,$(source))))
 
-# Never sanitized: the tests measure what it uses.
+# Never sanitized: the tests measure what they use.
 $(BUILD)/tests/workload: tests/e2e/workload.c
+$(BUILD)/tests/burn: tests/bench/burn.c tests/bench/board.h
+$(BUILD)/tests/workload $(BUILD)/tests/burn:
 	@mkdir -p $(@D)
-	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $<
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $(filter %.c,$^)
+
+$(BUILD)/tests/play: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/bench/queue_*.c))
+$(BUILD)/tests/play $(BUILD)/tests/plot: $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libnigh.a $(LIBS)
 
 lint:
 	@scripts/packages build test lint

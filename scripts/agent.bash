@@ -1,0 +1,39 @@
+# A private agent, for the demo and the benchmarks. The caller sets PROGRAMS to the build folder and WORK to a
+# temporary one, and calls stop_agent when it exits.
+source "$(dirname "${BASH_SOURCE[0]}")/kernel.bash"
+
+AGENT=''
+
+nigh() {
+    "$PROGRAMS/nigh" "$@"
+}
+
+# start_agent CPUS OPTION...: the agent and its jobs keep to those CPUs. If it fails, $AGENT_LOG says why.
+start_agent() {
+    local state
+    state=$(mktemp -d "$WORK/agent.XXX")
+    export NIGH_SOCKET=$state.socket
+    AGENT_LOG=$state.log
+    : >"$AGENT_LOG"
+    # In a session of its own, so that Ctrl-C leaves it there to end its jobs.
+    setsid taskset -c "$1" "$PROGRAMS/nighd" --config /dev/null --state-dir "$state" \
+        --socket "$NIGH_SOCKET" --group "$(id -g)" "${@:2}" </dev/null &>>"$AGENT_LOG" &
+    AGENT=$!
+    until grep -qw ready "$AGENT_LOG"; do
+        if process_ended "$AGENT"; then
+            AGENT=''
+            return 1
+        fi
+        sleep 0.05
+    done
+}
+
+stop_agent() {
+    [[ -n $AGENT ]] || return 0
+    # An agent that is still starting does not answer yet.
+    until nigh shutdown &>/dev/null || process_ended "$AGENT"; do
+        sleep 0.1
+    done
+    wait "$AGENT" || true
+    AGENT=''
+}

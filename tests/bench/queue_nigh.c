@@ -1,0 +1,48 @@
+/* Calls go out on one connection without waiting for replies, so that a slow one delays no other. */
+#include "api/client.h"
+#include "api/names.h"
+#include "queue.h"
+
+static Client client;
+
+static void nigh_open(sd_event *loop) {
+    Error error;
+    if (client_call(&client, "Status", NULL, NULL, &error) < 0)
+        play_fail("nigh", error.message);
+    else if (sd_bus_attach_event(client.bus, loop, SD_EVENT_PRIORITY_NORMAL) < 0)
+        play_fail("nigh", "cannot watch the connection");
+}
+
+static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    const sd_bus_error *error = sd_bus_message_get_error(reply);
+    if (error)
+        play_fail("nigh", error->message);
+    return 0;
+}
+
+/* Takes the request. The second argument is an empty origin, for the method whose types ask for it. */
+static void call(const char *method, const char *types, json_t *request) {
+    CLEANUP(freep) char *text = json_print(must(request));
+    json_decref(request);
+    int r = sd_bus_call_method_async(client.bus, NULL, NULL, API_PATH, API_INTERFACE, method, on_reply, NULL,
+                                     types, text, "{}");
+    if (r < 0)
+        play_fail("nigh", strerror(-r));
+}
+
+static void nigh_submit(PlayedJob *job) {
+    call("Submit", "ss",
+         json_pack("{s[ssss] ss ss}", "argv", job->argv[0], job->argv[1], job->argv[2], job->argv[3], "for",
+                   job->subject, "kind", job->kind));
+}
+
+static void nigh_set_proximity(PlayedJob *job, const char *proximity) {
+    call("SetContext", "s",
+         json_pack("{ss s{ss}}", "subject", job->subject, "context", "proximity", proximity));
+}
+
+static void nigh_close(PlayedJob *jobs, size_t count) {
+    client_clear(&client);
+}
+
+const Queue nigh_queue = {"nigh", nigh_open, nigh_submit, nigh_set_proximity, nigh_close};
