@@ -274,6 +274,8 @@ static bool is_empty(Column column, const char *cell) {
 
 /* A user may be near or in before the job is submitted. */
 static int settle_window(TraceJob *job, Error *error) {
+    if (!job->user && job->closed_at != USEC_NEVER)
+        return error_set(error, EINVAL, "user: a job with a closed time needs one");
     if (!job->user || MIN(MIN(job->near_at, job->in_at), job->closed_at) == USEC_NEVER) {
         job->user = NULL;
         job->near_at = job->in_at = job->closed_at = USEC_NEVER;

@@ -1,11 +1,21 @@
 /* nigh-sim, which `nigh sim` executes. */
+#include <sys/stat.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "sim/report.h"
 
 #define EXIT_USAGE 2
 
-static int open_output(const char *path, FILE **ret, Error *error) {
+static bool is_same_file(const char *path, const char *other) {
+    struct stat a, b;
+    return path && other && stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static int open_output(const char *path, const char *trace, FILE **ret, Error *error) {
+    if (trace && is_same_file(path, streq(trace, "-") ? "/dev/stdin" : trace))
+        return error_set(error, EINVAL, "%s is the trace; choose another name for the output", path);
     if (path && !(*ret = fopen(path, "we")))
         return error_errno(error, -errno, "cannot write %s", path);
     return 0;
@@ -21,12 +31,15 @@ static int simulate(Study *study, const Options *options, Error *error) {
     CLEANUP(fclosep) FILE *jobs = NULL;
     CLEANUP(fclosep) FILE *chart = NULL;
     int r;
-    if ((r = open_output(options->jobs, &jobs, error)) < 0 ||
-        (r = open_output(options->chart, &chart, error)) < 0)
+    if ((r = open_output(options->jobs, options->trace, &jobs, error)) < 0 ||
+        (r = open_output(options->chart, options->trace, &chart, error)) < 0)
         return r;
+    if (is_same_file(options->jobs, options->chart))
+        return error_set(error, EINVAL, "--jobs and --chart need different files");
     study_run(study, jobs);
     (options->json ? report_json : report_table)(study, stdout);
-    /*CHART*/
+    if (chart)
+        report_chart(study, options->measure, chart);
     r = check_output(options->jobs, jobs, error);
     return r < 0 ? r : check_output(options->chart, chart, error);
 }

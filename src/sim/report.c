@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "format/chart.h"
 #include "format/json.h"
 #include "format/table.h"
 #include "format/units.h"
@@ -106,4 +107,32 @@ void report_table(const Study *study, FILE *out) {
         fprintf(out, ", %.0f needed", study->runs[0].measures[MEASURE_NEEDED]);
     fputs("\n\n", out);
     table_print(table, table_style_of(out), out);
+}
+
+/* A line for each policy; at a single CPU count, a bar. */
+void report_chart(const Study *study, Measure measure, FILE *out) {
+    const MeasureType *type = &measure_types[measure];
+    size_t count = study->run_count / study->policy_count;
+    CLEANUP(freep) ChartPoint *points = NEW_ARRAY(ChartPoint, study->run_count);
+    CLEANUP(freep) ChartSeries *series = NEW_ARRAY(ChartSeries, study->policy_count);
+    for (size_t p = 0; p < study->policy_count; p++) {
+        series[p] = (ChartSeries){study->policies[p].name, &points[p * count], count};
+        for (size_t i = 0; i < count; i++) {
+            const Run *run = &study->runs[i * study->policy_count + p];
+            points[p * count + i] = (ChartPoint){run->machine.cpus, run->measures[measure]};
+        }
+    }
+    CLEANUP(freep) char *title = string_format("Simulated: %s", study->title);
+    CLEANUP(freep) char *label = string_format("%s%s", type->title, type->unit == UNIT_SECONDS ? " (s)" : "");
+    CLEANUP(freep) char *group = string_format("%u", study->runs[0].machine.cpus);
+    Chart chart = {.style = count > 1 ? CHART_LINES : CHART_BARS,
+                   .title = title,
+                   .x_label = "CPUs",
+                   .y_label = label,
+                   .y_percent = type->unit == UNIT_SHARE,
+                   .series = series,
+                   .series_count = study->policy_count,
+                   .groups = (const char *[]){group},
+                   .group_count = count == 1};
+    chart_write(&chart, out);
 }
