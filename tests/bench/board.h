@@ -3,7 +3,7 @@
 
 #include "base/time.h"
 
-/* On CLOCK_MONOTONIC; 0 until it happens. */
 typedef struct BoardEntry {
-    usec_t started, finished;
+    usec_t started, finished; /* on CLOCK_MONOTONIC; 0 until it happens */
+    usec_t cpu_usec;          /* so far, since the job may be killed at any moment */
 } BoardEntry;

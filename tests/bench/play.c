@@ -104,13 +104,16 @@ static void stop_on(int signal) {
 
 static void print_outcome(void) {
     size_t needed = 0, useful = 0;
+    usec_t busy = 0;
     for (size_t i = 0; i < play.job_count; i++) {
         const PlayedJob *job = &play.jobs[i];
+        busy += job->entry->cpu_usec;
         needed += job->needed_by > 0;
         useful += job->entry->finished > 0 && job->entry->finished <= job->needed_by;
     }
-    printf("{\"jobs\": %zu, \"needed\": %zu, \"useful\": %zu, \"mean_lag_s\": %.6f}\n", play.job_count,
-           needed, useful, usec_to_seconds(play.lag_sum) / (double)play.event_count);
+    printf("{\"jobs\": %zu, \"needed\": %zu, \"useful\": %zu, \"busy_cpu_s\": %.3f, \"mean_lag_s\": %.6f}\n",
+           play.job_count, needed, useful, usec_to_seconds(busy),
+           usec_to_seconds(play.lag_sum) / (double)play.event_count);
 }
 
 int main(int argc, char **argv) {

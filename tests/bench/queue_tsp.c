@@ -32,15 +32,18 @@ static void tsp_open(sd_event *loop) {
         play_fail("tsp", "cannot start its server");
 }
 
+/* Not with -n, which would keep it from printing the job's id. The output files go to TMPDIR. */
 static void tsp_submit(PlayedJob *job) {
     int ends[2] = {-1, -1};
-    char *argv[] = {"tsp", "-n", job->argv[0], job->argv[1], job->argv[2], job->argv[3], NULL};
-    if (pipe2(ends, O_CLOEXEC) < 0 || !run(argv, ends[1]) ||
+    char *argv[] = {"tsp", job->argv[0], job->argv[1], job->argv[2], job->argv[3], NULL};
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0 || !run(argv, ends[1]) ||
         read(ends[0], job->ticket, sizeof job->ticket - 1) <= 0)
         play_fail("tsp", "cannot add a job");
     job->ticket[strcspn(job->ticket, "\n")] = '\0';
     closep(&ends[0]);
     closep(&ends[1]);
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
 }
 
 static void cancel(PlayedJob *job) {

@@ -1,0 +1,25 @@
+#!/usr/bin/env bats
+# The end of `make demo`, as far as it needs no real time.
+
+# shellcheck source=harness.bash
+source "$BATS_TEST_DIRNAME/harness.bash"
+
+@test "without a cgroup to write, the demo says how to get one and compares in the simulator" {
+    share_programs
+    cp -r "$CHECKOUT/scripts" .
+    chmod -R a+rX scripts
+    mkdir -m 1777 tmp
+
+    TMPDIR=$T/tmp timeout "$PATIENCE" setpriv --reuid 61001 --regid 61001 --clear-groups \
+        scripts/demo "$PROGRAMS" >out
+    cat out
+    grep -q 'nighd: .*cgroup' out
+    grep -q 'sudo make demo' out
+    grep -q '^SIMULATED' out
+    grep -q 'times as many results in time (simulated)' out
+
+    first_come=$(sed -nE 's/^ +first come first served.* ([0-9]+) of [0-9]+ in time.*/\1/p' out)
+    adaptive=$(sed -nE 's/^ +adaptive.* ([0-9]+) of [0-9]+ in time.*/\1/p' out)
+    ((first_come > 0 && adaptive > first_come))
+    same "$(ls -A tmp)" ''
+}
