@@ -306,6 +306,11 @@ static int check_width(const Reader *reader, Error *error) {
     return 0;
 }
 
+static bool is_total(const Reader *reader) {
+    static const char *const labels[] = {"total", "totals", "grand total", "sum", NULL};
+    return name_index(labels, sheet_cell(&reader->sheet, reader->places[COLUMN_ID])) >= 0;
+}
+
 static int read_job(Reader *reader, Trace *trace, Error *error) {
     Sheet *sheet = &reader->sheet;
     TraceJob job = TRACE_JOB_INIT;
@@ -313,6 +318,8 @@ static int read_job(Reader *reader, Trace *trace, Error *error) {
     int r = check_width(reader, error);
     if (r < 0)
         return r;
+    if (is_total(reader))
+        return error_set(error, EINVAL, "a row of totals is not a job; remove it");
     for (Column column = 0; column < COLUMN_COUNT; column++) {
         const char *cell = sheet_cell(sheet, reader->places[column]);
         if (!is_empty(column, cell))

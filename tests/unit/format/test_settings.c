@@ -11,6 +11,7 @@ static void a_policy_reads_the_same_however_it_was_saved(void **state) {
     static const char *const texts[] = {
         "[policy]\norder = priority\nyield-weight = 2\n[in]\nweight = 500\n",
         "\xef\xbb\xbf# mine\r\n\r\n[Policy]\r\nOrder=PRIORITY\r\nyield_weight: 2\r\n[ IN ]\r\nweight = 500",
+        "[policy]\rorder = priority\r# why\ryield-weight = 2\r\r[in]\rweight = 500\r",
         "[policy]\n  order = \"priority\"  # why\n\tyield-weight = 2 ; why\n[in]\n  weight = 500\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
@@ -27,6 +28,7 @@ static void a_policy_reads_the_same_however_it_was_saved(void **state) {
 static void a_bad_policy_gets_its_line_and_cause(void **state) {
     static const char *const cases[][2] = {
         {"[policy]\norder = fifo\n[in]\nwieght = 1\n", "p.conf:4: unknown key \"wieght\""},
+        {"[policy]\r\rorder = lifo\r", "p.conf:3: order: "},
         {"[policy]\norder = lifo\n", "p.conf:2: order: "},
         {"[policy]\norder = fifo\norder = fifo\n", "p.conf:3: \"order\" is given twice"},
         {"[policy]\norder fifo\n[nope]\na = 1\n", "p.conf:2: expected"},

@@ -1,0 +1,140 @@
+#!/usr/bin/env bats
+# The simulator, from its command line.
+
+# shellcheck source=harness.bash
+source "$BATS_TEST_DIRNAME/harness.bash"
+
+# The first user turns back, and the second is soon waiting.
+write_day() {
+    cat >day.csv <<'END'
+id,user,kind,submit,near,in,closed,runtime
+1,ann,long,0,4,,8,10
+2,bo,short,1,2,3,6,2
+3,cy,short,20,21,25,30,2
+END
+}
+
+# ends_are "ID=END ..." ARG...
+ends_are() {
+    nigh sim "${@:2}" --jobs jobs.csv >/dev/null
+    same "$(awk -F, 'NR > 1 { print $1 "=" $8 + 0 }' jobs.csv | paste -sd ' ')" "$1"
+}
+
+@test "every measure of a small day is what follows by hand" {
+    write_day
+    nigh sim day.csv --cpus 1 --policy fifo --json | holds '. == {policy: "fifo", cpus: 1,
+        jobs: 3, needed: 2, useful: 1, useful_rate: 0.5, long_rate: null, violated: 1, ready: 1, finished: 3,
+        cancelled: 0, busy_cpu_s: 14, wasted_cpu_s: 12, utilisation: 0.636364, preemptions: 0,
+        mean_turnaround_s: 7.666667, mean_waiting_s: 3, mean_response_s: 3, max_waiting_s: 9, makespan_s: 22}'
+    nigh sim day.csv --cpus 1 --policy context --json --jobs jobs.csv |
+        holds '.useful == 2 and .cancelled == 1 and .preemptions == 1 and .wasted_cpu_s == 6'
+    same "$(cut -d, -f9 jobs.csv | paste -sd ' ')" 'outcome cancelled useful ready'
+    nigh sim day.csv --cpus 1 --policy context | grep -E '^ +1 +context +2 +100.0%'
+}
+
+@test "the token paper's example ends as its schedules do" {
+    printf '%s\n' id,submit,runtime,cpu_demand,memory,bandwidth P1,0,0.3,3,4,5 P2,0,0.2,2,6,8 P3,0,0.5,5,3,9 \
+        P4,0,0.1,1,2,6 P5,0,0.7,7,8,1 >paper.csv
+    ends_are 'P1=1.2 P2=0.8 P3=1.8 P4=1.6 P5=0.9' paper.csv --cpus 1 --policy token
+    ends_are 'P1=1.5 P2=0.7 P3=1.8 P4=1 P5=1.3' paper.csv --cpus 1 --policy token-unit
+}
+
+@test "with more slots than CPUs, weights divide the CPUs" {
+    printf '%s\n' user,submit,near,in,closed,runtime ann,0,0,,99,10 bo,0,0,0,99,10 >pair.csv
+    ends_are '1=20 2=11' pair.csv --cpus 1 --slots 2 --policy context
+}
+
+@test "a log's jobs take their processors, and those that never ran are counted" {
+    cat >log <<'END'
+; MaxProcs: 8
+1 0 0 10 3 -1 -1 3 60 -1 1 1 1 -1 -1 1 -1 -1
+2 1 0 -1 1 -1 -1 1 60 -1 5 1 1 -1 -1 1 -1 -1
+3 2 0  5 2 -1 -1 2 60 -1 1 2 1 -1 -1 1 -1 -1
+4 3 0  1 8 -1 -1 8 60 -1 1 2 1 -1 -1 1 -1 -1
+END
+    ends_are '1=10 3=15 4=16' log --cpus 4 --policy fifo 2>err
+    grep "left out 1 of the log's jobs" err
+}
+
+@test "a seed fixes a generated day, which plays the same from a pipe" {
+    local day=(--generate peaky --users 500 --seed 7) runs=(--cpus '1..3:2' --policy 'fifo,adaptive' --json)
+    nigh sim "${day[@]}" >day.csv
+    nigh sim "${day[@]}" | cmp - day.csv
+    nigh sim "${day[@]}" --seed 8 | not cmp -s - day.csv
+    nigh sim "${day[@]}" "${runs[@]}" >direct.json
+    nigh sim "${day[@]}" | nigh sim - "${runs[@]}" | cmp - direct.json
+    holds 'map("\(.cpus) \(.policy)") == ["1 fifo", "1 adaptive", "3 fifo", "3 adaptive"]' direct.json
+}
+
+@test "the shapes differ in their busiest hour" {
+    for shape in flat normal peaky; do
+        nigh sim --generate "$shape" --users 5000 | jq -Rn '[inputs | split(",")[3] | tonumber? / 3600 | floor] |
+            group_by(.) | map(length) | max / 5000'
+    done | jq -s . | holds '.[0] < 0.06 and .[1] > 0.09 and .[1] < 0.14 and .[2] > 0.17'
+}
+
+@test "every shipped policy ends every job of an overloaded day, and context beats fifo" {
+    nigh sim --generate peaky --users 1000 --day 10m --runtime-scale 0.007 --cpus 1 --json \
+        --policy "$(nigh policy list --json | jq -r 'map(.name) | join(",")')" |
+        holds 'all(.finished + .cancelled == 1000 and .utilisation <= 1) and
+            (INDEX(.policy) | map_values(.useful) | .context > 2 * .fifo and .adaptive > 2 * .fifo)'
+}
+
+@test "a chart names each policy, and a file's name stays text in it" {
+    write_day
+    mv day.csv '<b>.csv'
+    nigh sim '<b>.csv' --cpus 1,2 --policy fifo,context --chart lines.svg
+    nigh sim '<b>.csv' --cpus 1 --policy fifo,context --chart bars.svg --measure mean_waiting_s
+    for chart in lines.svg bars.svg; do
+        same "$(grep -oE '>(fifo|context)<|</svg>' "$chart" | paste -sd ' ')" '>fifo< >context< </svg>'
+        not grep '<b>' "$chart"
+    done
+    grep '>100%<' lines.svg
+    grep 'Mean waiting time (s)' bars.svg
+}
+
+@test "progress shows on a terminal, and nowhere else" {
+    # The run lasts until somebody has read its jobs from the pipe.
+    nigh sim --generate flat --users 20000 >day.csv
+    mkfifo pipe
+    exec 7<>pipe
+    background script -qfec "'$PROGRAMS/nigh' sim day.csv --cpus 9 --policy fifo --jobs pipe" screen </dev/null
+    eventually grep -q 'Simulating run 1 of 1: 100%' screen
+    head -n 20001 <&7 >jobs.csv
+    child_exits 0
+    nigh sim day.csv --cpus 9 --policy fifo 2>err
+    [[ ! -s err ]]
+}
+
+@test "a live agent's history plays through a pipe" {
+    start_agent
+    context '=ann, "a"' in
+    submit --for '=ann, "a"' -- true
+    submit -- true
+    nigh wait --all
+    nigh trace | nigh sim - --cpus 2 --policy context --json --jobs jobs.csv | holds '.jobs == 2 and .needed == 2'
+    grep -F "1,\"'=ann, \"\"a\"\"\"," jobs.csv
+}
+
+@test "bad input is refused with its cause, and overwrites nothing" {
+    write_day
+    local run=(--cpus 1 --policy fifo)
+    sed '3s/2$/soon/' day.csv >bad.csv
+    refused 'bad.csv: line 3: runtime: "soon" is not a number' nigh sim bad.csv "${run[@]}" --jobs jobs.csv
+    [[ ! -e jobs.csv ]]
+    gzip -k day.csv
+    refused 'unpack it' nigh sim day.csv.gz "${run[@]}"
+    truncate -s 2G huge.csv
+    refused 'at most 1' nigh sim huge.csv "${run[@]}"
+    refused 'cannot read gone.csv' nigh sim gone.csv "${run[@]}"
+    refused 'is the trace' nigh sim day.csv "${run[@]}" --jobs ./day.csv
+    zcmp day.csv.gz day.csv
+    refused 'different files' nigh sim day.csv "${run[@]}" --jobs out --chart out
+    refused 'cannot write no/a.svg' nigh sim day.csv "${run[@]}" --chart no/a.svg
+    exits 1 nigh sim day.csv "${run[@]}" --chart /dev/full
+    refused 'no policy "lifo"' nigh sim day.csv --cpus 1 --policy lifo
+    refused 'how many CPUs' nigh sim day.csv --policy fifo
+    refused '--cpus: "0"' nigh sim day.csv --cpus 0 --policy fifo
+    refused 'more than 10000 runs' nigh sim day.csv --cpus 1..1000000 --policy fifo
+    refused '--seed needs --generate' nigh sim day.csv "${run[@]}" --seed 2
+}
