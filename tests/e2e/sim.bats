@@ -122,13 +122,14 @@ END
     sed '3s/2$/soon/' day.csv >bad.csv
     refused 'bad.csv: line 3: runtime: "soon" is not a number' nigh sim bad.csv "${run[@]}" --jobs jobs.csv
     [[ ! -e jobs.csv ]]
-    gzip -k day.csv
+    printf '\x1f\x8b\x08\x00' >day.csv.gz
     refused 'unpack it' nigh sim day.csv.gz "${run[@]}"
     truncate -s 2G huge.csv
     refused 'at most 1' nigh sim huge.csv "${run[@]}"
     refused 'cannot read gone.csv' nigh sim gone.csv "${run[@]}"
+    cp day.csv kept.csv
     refused 'is the trace' nigh sim day.csv "${run[@]}" --jobs ./day.csv
-    zcmp day.csv.gz day.csv
+    cmp kept.csv day.csv
     refused 'different files' nigh sim day.csv "${run[@]}" --jobs out --chart out
     refused 'cannot write no/a.svg' nigh sim day.csv "${run[@]}" --chart no/a.svg
     exits 1 nigh sim day.csv "${run[@]}" --chart /dev/full
