@@ -5,14 +5,13 @@
 #include <math.h>
 
 #include "base/memory.h"
-double knob(int i);
 
 /* Ranks renewed in a dispatch: in rotation, and at the head of a lane. */
-#define ROTATION_STEP (int)knob(4)
+#define ROTATION_STEP 2
 #define HEAD_STEPS 4
 
 /* A job that is in, but less likely than this to be in time, competes with distant ones by its rank. */
-#define HOPELESS_CHANCE knob(3)
+#define HOPELESS_CHANCE 0.5f
 /* A rank is good while the job's remaining work could have changed by no more than this part. */
 #define FRESH_PART 0.03f
 #define REVIEW_LEAST_USEC (50 * USEC_PER_MSEC)
@@ -20,10 +19,15 @@ double knob(int i);
 /* Of the CPU weight of a user's jobs, when users compete. */
 #define WEIGHT_PER_SLOT 100
 
-enum { KEY_MARGIN, KEY_TURN, KEY_PLAIN_SHARE, KEY_OVERDUE };
+enum {
+    KEY_MARGIN,
+    KEY_TURN,
+    KEY_PLAIN_SHARE,
+    KEY_OVERDUE
+};
 
 static const OrderParameter parameters[] = {
-    [KEY_MARGIN] = {"margin", PARAMETER_NUMBER, 2, 1, 1000},
+    [KEY_MARGIN] = {"margin", PARAMETER_NUMBER, 3, 1, 1000},
     [KEY_TURN] = {"turn", PARAMETER_SECONDS, 10, 0.01, 86400},
     [KEY_PLAIN_SHARE] = {"plain-share", PARAMETER_NUMBER, 0.2, 0.01, 0.99},
     [KEY_OVERDUE] = {"overdue", PARAMETER_SECONDS, 600, 0.01, 365 * 86400},
@@ -33,7 +37,7 @@ static const OrderParameter parameters[] = {
 static Order *create(const Policy *policy) {
     const double *values = policy->parameters;
     Adaptive *self = NEW(Adaptive);
-    self->margin = log2(knob(5));
+    self->margin = log2(values[KEY_MARGIN]);
     self->users.turn_usec = (usec_t)(values[KEY_TURN] * USEC_PER_SEC);
     self->plain_weight = values[KEY_PLAIN_SHARE] / (1 - values[KEY_PLAIN_SHARE]);
     self->overdue_usec = (usec_t)(values[KEY_OVERDUE] * USEC_PER_SEC);
@@ -60,7 +64,8 @@ static void admit(Adaptive *self, Job *job) {
         tenant->plain.weight = self->plain_weight;
         tenant->lanes.turn_usec = self->users.turn_usec;
         for (int lane = 0; lane < LANE_COUNT; lane++)
-            tenant->queues[lane] = HEAP_INIT(Job, queue_place, lane == LANE_PLAIN ? plain_before : ranked_before);
+            tenant->queues[lane] =
+                HEAP_INIT(Job, queue_place, lane == LANE_PLAIN ? plain_before : ranked_before);
         list_append(&self->tenants, &tenant->of_order);
     }
     if (job->window && !job->order_data) {
@@ -81,8 +86,8 @@ static void account(Adaptive *self, const Job *job, int slots, int waiting, usec
     Tenant *tenant = tenant_of(job);
     share_change(&self->users, &tenant->share, slots, waiting, now);
     if (lane_of(job) != LANE_DISTANT)
-        share_change(&tenant->lanes, lane_of(job) == LANE_PLAIN ? &tenant->plain : &tenant->urgent, slots, waiting,
-                     now);
+        share_change(&tenant->lanes, lane_of(job) == LANE_PLAIN ? &tenant->plain : &tenant->urgent, slots,
+                     waiting, now);
 }
 
 static Heap *queue_of(const Job *job) {
@@ -92,7 +97,7 @@ static Heap *queue_of(const Job *job) {
 static void rank(Entry *entry, usec_t now) {
     Job *job = entry->job;
     Prospect prospect = job_prospect(job, now);
-    job->rank = (double)log2f(prospect.yield) + job->terms.priority + knob(6) * log2f(prospect.work_usec);
+    job->rank = (double)log2f(prospect.yield) + job->terms.priority;
     entry->hopeless = prospect.in_time < HOPELESS_CHANCE && predict_forecast(job->kind)->runs > 0;
     entry->work_usec = prospect.work_usec;
     entry->ranked_at = now;
@@ -165,7 +170,8 @@ bool adaptive_refresh(Adaptive *self, Entry *entry, usec_t now) {
     return true;
 }
 
-/* A wide job may never find enough worse ones to displace, and a window may never end one that must finish. */
+/* A wide job may never find enough worse ones to displace, and a window may never end one that must finish.
+ */
 static bool is_overdue(const Adaptive *self, const Job *job, usec_t now) {
     return job->waiting && (job->terms.cpus > 1 || job->terms.must_finish) &&
            now - MAX(job->progress.since, job->window->since) >= self->overdue_usec;
@@ -211,7 +217,8 @@ static Job *tenant_first(Order *order, const Tenant *tenant, usec_t now) {
     static const Lane lanes[] = {LANE_IN, LANE_NEAR, LANE_PLAIN, LANE_DISTANT};
     Job *best = NULL;
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
-        Job *job = tenant->passed[lanes[i]] == order->core->round ? NULL : heap_top(&tenant->queues[lanes[i]]);
+        Job *job =
+            tenant->passed[lanes[i]] == order->core->round ? NULL : heap_top(&tenant->queues[lanes[i]]);
         if (lanes[i] == LANE_DISTANT && best && tenant->plain.waiting > 0)
             break;
         if (job && (!best || adaptive_before(order, job, best, now)))
@@ -255,8 +262,9 @@ static void level_weights(Adaptive *self) {
     list_foreach (Job, job, &core->started, started) {
         const Tenant *tenant = tenant_of(job);
         if (job->progress.seated)
-            order_scale_weight(&self->order, job,
-                               holders < 2 ? 1 : WEIGHT_PER_SLOT * tenant->share.slots / MAX(tenant->weight_sum, 1));
+            order_scale_weight(
+                &self->order, job,
+                holders < 2 ? 1 : WEIGHT_PER_SLOT * tenant->share.slots / MAX(tenant->weight_sum, 1));
     }
 }
 

@@ -1,7 +1,4 @@
 #include "core/orders/adaptive_rank.h"
-#include <stdlib.h>
-double knob(int i);
-double knob(int i){static double v[10]={0.3,0.1,1,0.02,2,2,0,0,0,0};static bool d;if(!d){d=1;for(int k=0;k<10;k++){char n[3]={'K',(char)('0'+k),0};if(getenv(n))v[k]=atof(getenv(n));}}return v[i];}
 
 /* Each distribution is stood for by this many equally likely cases. */
 #define WORK_CASES 6
@@ -9,6 +6,10 @@ double knob(int i){static double v[10]={0.3,0.1,1,0.02,2,2,0,0,0,0};static bool 
 
 /* The least chance that a job is given, so that the hopeless still have an order: the shortest first. */
 #define CHANCE_LEAST 1e-3f
+
+/* Work done ahead also frees a slot later, so a job that could wait keeps this part of its whole yield. */
+#define NEAR_PART 0.1f
+#define DISTANT_PART 0.5f
 
 /* Expected results in time, and the expected run time spent on them. */
 typedef struct Plan {
@@ -98,17 +99,17 @@ static void prospect_ahead(Prospect *prospect, const Job *job, const Forecast *f
     prospect->in_time = at_once.results / MAX(prospect->need, CHANCE_LEAST);
 
     float whole = MAX(at_once.results / MAX(at_once.cost, 1), CHANCE_LEAST / prospect->work_usec);
-    float added = added_yield(at_once, once_in);
-    float least = whole * (float)knob(stage == PROXIMITY_NEAR ? 0 : 1);
-    if (knob(7) > 0 && added > least) {
-        float d = (leads[0]+leads[1]+leads[2]+leads[3])/4*knob(7);
-        for (int j = 0; j < LEAD_CASES; j++)
-            later_leads[j] = MAX(leads[j] - d, 0);
-        Plan l = run_ahead(stay, work, later_leads, LEAD_CASES, prospect->need);
-        added = MIN(added, added_yield(at_once, l));
+    float added = MIN(added_yield(at_once, once_in), whole);
+    if (stage == PROXIMITY_NEAR) {
+        prospect->yield = MAX(added, whole * NEAR_PART);
+        return;
     }
-    prospect->yield = CLAMP(added, least, whole) * (float)knob(2);
-    if (stage == PROXIMITY_DISTANT) prospect->yield *= 1-knob(8);
+    /* A distant job can also be started once it is near, so it is urgent only as its work fills its lead. */
+    float lead = 0;
+    for (int j = 0; j < LEAD_CASES; j++)
+        lead += leads[j] / LEAD_CASES;
+    float urgency = prospect->work_usec / (prospect->work_usec + lead);
+    prospect->yield = urgency * MAX(added, whole * urgency * DISTANT_PART);
 }
 
 Prospect job_prospect(const Job *job, usec_t now) {

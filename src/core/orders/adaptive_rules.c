@@ -61,7 +61,8 @@ static bool may_displace_by_rank(Adaptive *self, const Job *waiting, const Job *
     const Core *core = self->order.core;
     if (seated->terms.preempt == PREEMPT_REQUEUE && lane_of(waiting) >= lane_of(seated))
         return false;
-    return job_is_started(waiting) || (int64_t)(core->started.count - self->seated_jobs) < core->frozen_max * 3 / 4;
+    return job_is_started(waiting) ||
+           (int64_t)(core->started.count - self->seated_jobs) < core->frozen_max * 3 / 4;
 }
 
 static bool outranks(const Adaptive *self, const Job *waiting, const Job *seated) {
@@ -78,8 +79,8 @@ bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, use
         return outclasses(waiting, seated);
     bool plain = lane_of(waiting) == LANE_PLAIN;
     if (plain != (lane_of(seated) == LANE_PLAIN))
-        return share_takes(&tenant_of(waiting)->lanes, lane_share(waiting), credit_of(waiting), lane_share(seated),
-                           credit_of(seated), slots);
+        return share_takes(&tenant_of(waiting)->lanes, lane_share(waiting), credit_of(waiting),
+                           lane_share(seated), credit_of(seated), slots);
     if (plain)
         return waiting->terms.priority > seated->terms.priority;
     if (!outranks(self, waiting, seated) || !may_displace_by_rank(self, waiting, seated))
@@ -92,26 +93,31 @@ bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, use
 static char *explain_prospect(const Job *job, usec_t now) {
     Prospect prospect = job_prospect(job, now);
     long runs = lroundf(predict_forecast(job->kind)->runs);
-    CLEANUP(freep) char *basis = runs > 0 ? string_format("From %ld recent run%s of its kind", runs, runs == 1 ? "" : "s")
-                                          : string_copy("With no run of its kind to go by");
-    CLEANUP(freep) char *need = job_stage(job) == PROXIMITY_IN
-                                    ? string_copy("It is needed now")
-                                    : string_format("It is %.0f%% likely to be needed", 100 * prospect.need);
+    CLEANUP(freep)
+    char *basis = runs > 0 ? string_format("From %ld recent run%s of its kind", runs, runs == 1 ? "" : "s")
+                           : string_copy("With no run of its kind to go by");
+    CLEANUP(freep)
+    char *need = job_stage(job) == PROXIMITY_IN
+                     ? string_copy("It is needed now")
+                     : string_format("It is %.0f%% likely to be needed", 100 * prospect.need);
     double seconds = usec_to_seconds((usec_t)prospect.work_usec);
-    return string_format("Your jobs go by the results in time that they add for the CPU they take. %s, this one has "
-                         "about %.*f s of work left. %s, and %.0f%% likely to be in time if it runs from now on.",
-                         basis, seconds < 10 ? 2 : 0, seconds, need, 100 * MIN(prospect.in_time, 1));
+    return string_format(
+        "Your jobs go by the results in time that they add for the CPU they take. %s, this one has "
+        "about %.*f s of work left. %s, and %.0f%% likely to be in time if it runs from now on.",
+        basis, seconds < 10 ? 2 : 0, seconds, need, 100 * MIN(prospect.in_time, 1));
 }
 
 char *adaptive_explain(Order *order, const Job *job, usec_t now) {
     Adaptive *self = adaptive_of(order);
-    const char *sharing = self->users.active.count > 1 ? " Users who want slots get equal shares of them." : "";
+    const char *sharing =
+        self->users.active.count > 1 ? " Users who want slots get equal shares of them." : "";
     if (job->window && (!job->order_data || lane_of(job) != LANE_PLAIN)) {
         CLEANUP(freep) char *prospect = explain_prospect(job, now);
         return string_format("%s%s", prospect, sharing);
     }
-    return string_format("%sYour plain jobs start by --priority and then in the order of submission. They go before "
-                         "your distant jobs, and get %.0f%% of your slot time against those that are in or near.%s",
-                         job->window ? "It has waited so long that it counts as a plain job. " : "",
-                         100 * self->plain_weight / (1 + self->plain_weight), sharing);
+    return string_format(
+        "%sYour plain jobs start by --priority and then in the order of submission. They go before "
+        "your distant jobs, and get %.0f%% of your slot time against those that are in or near.%s",
+        job->window ? "It has waited so long that it counts as a plain job. " : "",
+        100 * self->plain_weight / (1 + self->plain_weight), sharing);
 }

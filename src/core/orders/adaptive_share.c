@@ -2,20 +2,29 @@
 
 #include <math.h>
 
+static double used_after(const Share *share, double usec) {
+    return share->used + share->slots * usec / share->weight;
+}
+
 void share_group_advance(ShareGroup *group, usec_t now) {
     if (now <= group->at)
         return;
-    double least_waiting = INFINITY, most = group->level;
+    double usec = (double)(now - group->at), most = group->level;
+    double neediest_before = INFINITY, neediest = INFINITY;
     list_foreach (Share, share, &group->active, active) {
-        share->used += share->slots * (double)(now - group->at) / share->weight;
-        most = MAX(most, share->used);
-        if (share->waiting > 0)
-            least_waiting = MIN(least_waiting, share->used);
+        most = MAX(most, used_after(share, usec));
+        if (share->waiting > 0) {
+            neediest_before = MIN(neediest_before, share->used);
+            neediest = MIN(neediest, used_after(share, usec));
+        }
     }
-    /* Slots that nobody else wanted leave no debt. */
-    group->level = MAX(group->level, MIN(least_waiting, most));
+    group->level = most;
     list_foreach (Share, share, &group->active, active) {
-        share->used = MAX(share->used, group->level);
+        /* Slots that nobody else wanted leave no debt. Otherwise a member keeps what its waiting has earned,
+         * or one with a single job would lose the slot as soon as it had won it. */
+        double least = isinf(neediest) ? most : neediest - MAX(neediest_before - share->used, 0);
+        share->used = MAX(used_after(share, usec), share->waiting > 0 ? 0 : least);
+        group->level = MIN(group->level, share->used);
     }
     group->at = now;
 }

@@ -2,7 +2,7 @@
  * groups can nest.
  *
  * A member's standing is the slot time that it has used, plus a turn for each slot that it holds; the lowest
- * is owed the next slot. Only waiting earns anything: a member that wants no more is kept level with those
+ * is owed the next slot. Only waiting earns anything: a member that wants no more keeps pace with those
  * that do. Credit, counted in turns, brings a member's slots forward but gives it no more of them. */
 #pragma once
 

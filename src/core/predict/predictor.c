@@ -13,7 +13,7 @@
 /* What each fallback is worth, in observations. */
 #define PRIOR_WEIGHT 1
 #define OVERALL_RUN_WEIGHT 0.5f
-#define OVERALL_STAGE_WEIGHT 10
+#define OVERALL_STAGE_WEIGHT 30
 #define HABIT_WEIGHT 3
 #define TRUST_WEIGHT 1
 
