@@ -9,6 +9,8 @@
 #define IDLE_SHARE 1e-6
 #define CPU_EPSILON 1e-6
 #define REPORT_EVERY 256
+/* Jobs that lose their work to each other can do so for ever. */
+#define FRUITLESS_STOPS_MAX 10000
 
 typedef struct Actor {
     const TraceJob *script;
@@ -38,6 +40,7 @@ typedef struct Engine {
     double appetite, seated_appetite; /* of the running jobs, and of those that hold slots */
     bool contended, shares_changed;
     size_t ended;
+    size_t fruitless_stops; /* since a job last ended */
 } Engine;
 
 static bool moves_before(const void *first, const void *second) {
@@ -138,12 +141,14 @@ static bool apply_decisions(Engine *engine) {
             break;
         case ACTION_STOP:
             exit_job(engine, actor, OUTCOME_STOPPED);
+            engine->fruitless_stops++;
             stopped = true;
             break;
         case ACTION_RETIRE:
             actor->fate->ended_at = engine->now;
             core_forget(engine->core, TAKE(actor->job), engine->now);
             engine->ended++;
+            engine->fruitless_stops = 0;
             break;
         }
     }
@@ -243,6 +248,8 @@ Fate *engine_play(const Trace *trace, const Policy *policy, Machine machine, ato
         }
         usec_t wanted = dispatch(&engine), event = next_event(&engine);
         usec_t arrival = submitted < trace->count ? trace->jobs[submitted].terms.submitted_at : USEC_NEVER;
+        if (engine.fruitless_stops > FRUITLESS_STOPS_MAX && arrival == USEC_NEVER && !heap_top(&engine.moves))
+            break;
         engine.now = MIN(wanted, MIN(event, arrival));
         if (engine.ended - reported >= REPORT_EVERY) {
             *ended += engine.ended - reported;

@@ -27,6 +27,17 @@ static int check_output(const char *name, FILE *file, Error *error) {
     return 0;
 }
 
+static void warn_of_stalls(const Study *study) {
+    for (const Run *run = study->runs; run < study->runs + study->run_count; run++) {
+        const double *counts = run->measures;
+        double left = counts[MEASURE_JOBS] - counts[MEASURE_FINISHED] - counts[MEASURE_CANCELLED];
+        CLEANUP(freep) char *name = text_printable(run->policy->name);
+        if (left > 0)
+            fprintf(stderr, "nigh: under %s with --cpus %u, %.0f of the jobs never end\n", name,
+                    run->machine.cpus, left);
+    }
+}
+
 static int simulate(Study *study, const Options *options, Error *error) {
     CLEANUP(fclosep) FILE *jobs = NULL;
     CLEANUP(fclosep) FILE *chart = NULL;
@@ -37,6 +48,7 @@ static int simulate(Study *study, const Options *options, Error *error) {
     if (is_same_file(options->jobs, options->chart))
         return error_set(error, EINVAL, "--jobs and --chart need different files");
     study_run(study, jobs);
+    warn_of_stalls(study);
     (options->json ? report_json : report_table)(study, stdout);
     if (chart)
         report_chart(study, options->measure, chart);

@@ -95,7 +95,8 @@ void measure_fates(const Trace *trace, const Fate *fates, uint32_t cpus, double 
     ret[MEASURE_VIOLATED] = ret[MEASURE_NEEDED] - ret[MEASURE_USEFUL];
     ret[MEASURE_USEFUL_RATE] = ratio(ret[MEASURE_USEFUL], ret[MEASURE_NEEDED]);
     ret[MEASURE_LONG_RATE] = ratio(long_useful, long_needed);
-    ret[MEASURE_MAKESPAN] = usec_to_seconds(last - first);
+    bool all_ended = ret[MEASURE_FINISHED] + ret[MEASURE_CANCELLED] == ret[MEASURE_JOBS];
+    ret[MEASURE_MAKESPAN] = all_ended ? usec_to_seconds(last - first) : NAN;
     ret[MEASURE_UTILISATION] = ratio(ret[MEASURE_BUSY], ret[MEASURE_MAKESPAN] * cpus);
     ret[MEASURE_TURNAROUND] = ratio(ret[MEASURE_TURNAROUND], ret[MEASURE_FINISHED]);
     ret[MEASURE_WAITING] = ratio(ret[MEASURE_WAITING], ret[MEASURE_FINISHED]);
