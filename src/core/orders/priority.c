@@ -63,25 +63,19 @@ static bool yields_before(Order *order, const Job *a, const Job *b, usec_t now) 
     return priority_goes_before(b, a);
 }
 
+#define QUEUE_HOOKS                                                                                          \
+    .create = create, .destroy = destroy, .enqueue = enqueue, .dequeue = dequeue, .first = first,            \
+    .before = before
+
 const OrderType order_fifo = {
     .name = "fifo",
-    .create = create,
-    .destroy = destroy,
-    .enqueue = enqueue,
-    .dequeue = dequeue,
-    .first = first,
-    .before = before,
+    QUEUE_HOOKS,
     .explain = explain_fifo,
 };
 
 const OrderType order_priority = {
     .name = "priority",
-    .create = create,
-    .destroy = destroy,
-    .enqueue = enqueue,
-    .dequeue = dequeue,
-    .first = first,
-    .before = before,
+    QUEUE_HOOKS,
     .explain = explain_priority,
     .displaces = displaces,
     .yields_before = yields_before,
