@@ -95,21 +95,21 @@ static void what_is_learned_reorders_jobs_that_already_wait(void **state) {
 }
 
 static void the_tournament_agrees_with_a_scan(void **state) {
-    Job jobs[50] = {};
-    Entrant entrants[COUNT_OF(jobs)] = {};
+    Entrant entrants[50] = {};
+    CLEANUP(freep) Job *jobs = NEW_ARRAY(Job, COUNT_OF(entrants));
     Tournament tournament = {};
     Random random = {1};
     for (usec_t time = 0; time < 20000; time++) {
         size_t i = random_below(&random, 500);
-        if (i < COUNT_OF(jobs) && entrants[i].place > 0)
+        if (i < COUNT_OF(entrants) && entrants[i].place > 0)
             tournament_remove(&tournament, &entrants[i]);
-        else if (i < COUNT_OF(jobs)) {
+        else if (i < COUNT_OF(entrants)) {
             jobs[i].id = i + 1;
             entrants[i] = (Entrant){&jobs[i], time, 1 + random_below(&random, 20)};
             tournament_put(&tournament, &entrants[i]);
         }
         const Entrant *best = NULL;
-        for (i = 0; i < COUNT_OF(jobs); i++)
+        for (i = 0; i < COUNT_OF(entrants); i++)
             if (entrants[i].place > 0 && (!best || entrant_beats(&entrants[i], best, time)))
                 best = &entrants[i];
         assert_ptr_equal(tournament_winner(&tournament, time), best);
