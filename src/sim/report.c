@@ -9,23 +9,23 @@
 #include "format/units.h"
 
 typedef struct Shown {
-    Measure measure;
     const char *title;
+    Measure measure;
     int spare;
 } Shown;
 
 static const Shown with_windows[] = {
-    {MEASURE_USEFUL, "USEFUL"},        {MEASURE_USEFUL_RATE, "OF NEEDED"},
-    {MEASURE_LONG_RATE, "OF LONG", 6}, {MEASURE_VIOLATED, "VIOLATED", 3},
-    {MEASURE_READY, "READY", 5},       {MEASURE_WASTED, "WASTED CPU", 4},
-    {MEASURE_UTILISATION, "BUSY", 2},  {MEASURE_PREEMPTIONS, "PREEMPTED", 1},
+    {"USEFUL", MEASURE_USEFUL},        {"OF NEEDED", MEASURE_USEFUL_RATE},
+    {"OF LONG", MEASURE_LONG_RATE, 6}, {"VIOLATED", MEASURE_VIOLATED, 3},
+    {"READY", MEASURE_READY, 5},       {"WASTED CPU", MEASURE_WASTED, 4},
+    {"BUSY", MEASURE_UTILISATION, 2},  {"PREEMPTED", MEASURE_PREEMPTIONS, 1},
 };
 
 /* Plain jobs are never late, so times tell policies apart. */
 static const Shown all_plain[] = {
-    {MEASURE_TURNAROUND, "TURNAROUND"}, {MEASURE_WAITING, "WAITING"},
-    {MEASURE_RESPONSE, "RESPONSE"},     {MEASURE_MAX_WAITING, "LONGEST WAIT", 3},
-    {MEASURE_UTILISATION, "BUSY", 2},   {MEASURE_PREEMPTIONS, "PREEMPTED", 1},
+    {"TURNAROUND", MEASURE_TURNAROUND}, {"WAITING", MEASURE_WAITING},
+    {"RESPONSE", MEASURE_RESPONSE},     {"LONGEST WAIT", MEASURE_MAX_WAITING, 3},
+    {"BUSY", MEASURE_UTILISATION, 2},   {"PREEMPTED", MEASURE_PREEMPTIONS, 1},
 };
 
 static json_t *run_to_json(const Run *run) {
