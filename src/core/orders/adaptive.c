@@ -10,8 +10,10 @@
 #define ROTATION_STEP 2
 #define HEAD_STEPS 4
 
-/* A job that is in, but less likely than this to be in time, competes with distant ones by its rank. */
+/* A job that is in, but less likely than this to be in time, competes with distant ones by its rank.
+ * That is believed only once so many windows have been seen to close. */
 #define HOPELESS_CHANCE 0.5f
+#define HOPELESS_STAYS 10
 /* A rank is good while the job's remaining work could have changed by no more than this part. */
 #define FRESH_PART 0.03f
 #define REVIEW_LEAST_USEC (50 * USEC_PER_MSEC)
@@ -98,7 +100,9 @@ static void rank(Entry *entry, usec_t now) {
     Job *job = entry->job;
     Prospect prospect = job_prospect(job, now);
     job->rank = (double)log2f(prospect.yield) + job->terms.priority;
-    entry->hopeless = prospect.in_time < HOPELESS_CHANCE && predict_forecast(job->kind)->runs > 0;
+    const Forecast *forecast = predict_forecast(job->kind);
+    entry->hopeless =
+        prospect.in_time < HOPELESS_CHANCE && forecast->runs > 0 && forecast->stays >= HOPELESS_STAYS;
     entry->work_usec = prospect.work_usec;
     entry->ranked_at = now;
 }

@@ -47,6 +47,7 @@ static void make_forecast(Kind *kind) {
             curve_build(&hazards, &forecast->stay[span], &forecast->advance[span]);
     }
     forecast->runs = kind == overall ? 0 : tally_total(&experience->spans[SPAN_RUN], ENDING_REACHED);
+    forecast->stays = tally_total(&overall->experience->spans[PROXIMITY_IN], ENDING_CUT);
     experience->forecast_made = true;
     experience->lessons_then = kind->lessons;
     experience->overall_lessons_then = overall->lessons;

@@ -40,6 +40,7 @@ typedef struct Forecast {
     Curve stay[STAGE_COUNT];    /* how long a stage lasts */
     Curve advance[STAGE_COUNT]; /* the part of `stay` in which the subject then comes nearer */
     float runs;                 /* roughly how many successes of this very kind it rests on */
+    float stays;                /* and how many stays `in`, of any kind */
 } Forecast;
 
 /* Valid until something is learned. */

@@ -38,12 +38,33 @@ static void teach(const char *kind, double seconds) {
 static void a_job_that_is_in_takes_a_distant_one_s_slot(void **state) {
     scene_open("adaptive", 1);
     teach("quick", 1);
-    teach("slow", 30);
-    Job *distant = submit(.subject = "a", .kind = "quick"), *needed = submit(.subject = "b", .kind = "slow");
+    teach("slow", 3000);
+    Job *distant = submit(.subject = "a", .kind = "quick");
     assert_job(distant, JOB_RUNNING, WHY_HAS_SLOT);
     context("b", PROXIMITY_IN);
+    Job *needed = submit(.subject = "b", .kind = "slow");
     assert_job(needed, JOB_RUNNING, WHY_HAS_SLOT);
     assert_job(distant, JOB_FROZEN, WHY_DISPLACED);
+}
+
+static void a_job_that_will_be_late_leaves_a_distant_one_alone(void **state) {
+    scene_open("adaptive", 1);
+    teach("slow", 3000);
+    for (int i = 0; i < 50; i++) {
+        Job *job = submit(.subject = "a", .kind = "quick");
+        pass_to(usec_to_seconds(now) + 1);
+        context("a", PROXIMITY_IN);
+        pass_to(usec_to_seconds(now) + 1);
+        finish(job, OUTCOME_SUCCESS);
+        pass_to(usec_to_seconds(now) + 5);
+        context("a", PROXIMITY_CLOSED);
+    }
+    Job *distant = submit(.subject = "a", .kind = "quick");
+    context("b", PROXIMITY_IN);
+    Job *late = submit(.subject = "b", .kind = "slow");
+    assert_job(late, JOB_QUEUED, WHY_NO_SLOT);
+    finish(distant, OUTCOME_SUCCESS);
+    assert_job(late, JOB_RUNNING, WHY_HAS_SLOT);
 }
 
 static void of_needed_jobs_the_short_kind_goes_first(void **state) {
@@ -156,6 +177,7 @@ static void a_wide_job_gets_its_slots(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scene_test(a_job_that_is_in_takes_a_distant_one_s_slot),
+        scene_test(a_job_that_will_be_late_leaves_a_distant_one_alone),
         scene_test(of_needed_jobs_the_short_kind_goes_first),
         scene_test(plain_jobs_do_not_starve),
         scene_test(plain_jobs_keep_their_order),
