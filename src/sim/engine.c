@@ -9,6 +9,9 @@
 #define IDLE_SHARE 1e-6
 #define CPU_EPSILON 1e-6
 #define REPORT_EVERY 256
+/* Stops take no time here, so jobs that displace each other in a circle would hold the clock still. */
+#define ROUNDS_MAX 100
+#define ROUNDS_PAUSE_USEC (100 * USEC_PER_MSEC)
 /* Jobs that lose their work to each other can do so for ever. */
 #define FRUITLESS_STOPS_MAX 10000
 
@@ -207,11 +210,15 @@ static bool allow_backfill(Engine *engine) {
 
 /* Returns when the core wants to be called next. */
 static usec_t dispatch(Engine *engine) {
-    usec_t next;
+    usec_t next = USEC_NEVER;
+    bool unsettled = true;
     apply_decisions(engine);
-    do
+    for (int round = 0; unsettled && round < ROUNDS_MAX; round++) {
         next = core_advance(engine->core, engine->now);
-    while (apply_decisions(engine) || allow_backfill(engine));
+        unsettled = apply_decisions(engine) || allow_backfill(engine);
+    }
+    if (unsettled)
+        next = MIN(next, engine->now + ROUNDS_PAUSE_USEC);
     share_cpus(engine);
     return next;
 }
