@@ -69,10 +69,6 @@ const Forecast *predict_forecast(Kind *kind) {
     return &experience->forecast;
 }
 
-uint32_t predict_lessons(const Kind *kind) {
-    return overall_of(kind)->lessons;
-}
-
 static void learn_span(Predictor *predictor, Kind *kind, int span, Ending ending, usec_t duration) {
     Kind *both[] = {kind, overall_of(kind)};
     for (size_t i = 0; i < COUNT_OF(both); i++) {

@@ -45,8 +45,6 @@ typedef struct Forecast {
 
 /* Valid until something is learned. */
 const Forecast *predict_forecast(Kind *kind);
-/* A counter of what has been learned about the kind's user. */
-uint32_t predict_lessons(const Kind *kind);
 /* The run time that a job has left, in `count` equally likely cases, shortest first. */
 void predict_work_left(const Job *job, usec_t run_usec, float *ret, int count);
 /* The chance that a window which has been at this stage for so long gets to `in`. */
@@ -68,4 +66,4 @@ void predictor_visit_changes(Predictor *predictor, void (*visit)(const SavedMode
                              void *userdata);
 void predictor_mark_saved(Predictor *predictor);
 /* The least recently changed first. Data that it cannot read is ignored. */
-void predictor_restore(Predictor *predictor, const SavedModel *model);
+void predictor_restore(Predictor *predictor, const SavedModel *saved);
