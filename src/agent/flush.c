@@ -10,21 +10,17 @@
 /* A stream of short jobs changes the same models with each one. */
 #define MODELS_INTERVAL_USEC USEC_PER_SEC
 
-/* Applying a decision can end a job, which frees a slot, so this goes on until nothing changes. */
+/* Applying a decision can end a job and free its slot. The flush then comes round again. */
 static usec_t take_decisions(Agent *agent) {
-    usec_t next;
-    do {
-        next = core_advance(agent->core, agent_now());
-        if (agent->core->changed_jobs.count == 0)
-            break;
-        for (Decision decision; core_take_decision(agent->core, &decision);) {
-            if (decision.progressed && !decision.job->driver_mark) {
-                decision.job->driver_mark = true;
-                job_ids_push(&agent->unsaved, decision.job->id);
-            }
-            run_decide(agent, &decision);
+    usec_t next = core_advance(agent->core, agent_now());
+    for (Decision decision; core_take_decision(agent->core, &decision);) {
+        if (decision.progressed && !decision.job->driver_mark) {
+            decision.job->driver_mark = true;
+            job_ids_push(&agent->unsaved, decision.job->id);
         }
-    } while (true);
+        if (run_decide(agent, &decision))
+            next = 0;
+    }
     return next;
 }
 
@@ -162,7 +158,7 @@ void agent_flush(Agent *agent) {
         save(agent);
         usec_t runs_next = runs_proceed(agent);
         next = MIN(next, runs_next);
-    } while (agent->core->changed_jobs.count > 0);
+    } while (next == 0 || agent->core->changed_jobs.count > 0);
 
     usec_t calls_next = calls_confirm(agent);
     waits_answer(agent);

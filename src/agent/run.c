@@ -112,16 +112,18 @@ static void steer(Run *run) {
         thaw(run);
 }
 
-void run_decide(Agent *agent, const Decision *decision) {
+bool run_decide(Agent *agent, const Decision *decision) {
     Job *job = decision->job;
     if (!job_is_started(job) && !job->driver)
-        return;
+        return false;
     Run *run = run_obtain(agent, job);
     run->decided_in = agent->flush_count;
-    if (decision->action == ACTION_STOP && run->applied.phase == RUN_UNSPAWNED)
+    bool ends = decision->action == ACTION_STOP && run->applied.phase == RUN_UNSPAWNED;
+    if (ends)
         core_exited(agent->core, job, OUTCOME_STOPPED, job->progress.since, agent_now());
     else
         steer(run);
+    return ends;
 }
 
 void run_saved(Run *run) {

@@ -66,8 +66,8 @@ void run_close_stdio(Run *run);
 /* Forgets what was applied, for a new attempt or a new keeper. */
 void run_reset(Run *run);
 
-/* Applies what may go ahead of the store: weights, freezes and thaws. */
-void run_decide(Agent *agent, const Decision *decision);
+/* Applies what may go ahead of the store: weights, freezes and thaws. True if that ended the attempt. */
+bool run_decide(Agent *agent, const Decision *decision);
 /* The job's progress is on disk. May free the run; takes NULL. */
 void run_saved(Run *run);
 /* Spawns, stops and confirms freezes. Returns when to look again. */

@@ -69,17 +69,28 @@ static bool outranks(const Adaptive *self, const Job *waiting, const Job *seated
     return waiting->rank > seated->rank + self->margin;
 }
 
+/* A job that is requeued loses its work. So each attempt is spared for longer than all those before it, and
+ * one of them must be long enough. */
+static bool is_spared(const Adaptive *self, const Job *seated, usec_t now) {
+    const JobProgress *progress = &seated->progress;
+    return seated->terms.preempt == PREEMPT_REQUEUE && progress->attempt > 1 &&
+           job_attempt_usec(seated, now) < progress->earlier_run_usec + self->users.turn_usec;
+}
+
 bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now) {
     Adaptive *self = adaptive_of(order);
-    uint32_t slots = job_slots(order->core, seated);
+    /* A wide job may take several from one holder, who must not then be owed them back. */
+    uint32_t slots = MAX(job_slots(order->core, seated), job_slots(order->core, waiting));
     if (waiting->user != seated->user)
-        return share_takes(&self->users, &tenant_of(waiting)->share, credit_of(waiting),
+        return !is_spared(self, seated, now) &&
+               share_takes(&self->users, &tenant_of(waiting)->share, credit_of(waiting),
                            &tenant_of(seated)->share, credit_of(seated), slots);
     if (outclasses(waiting, seated) || outclasses(seated, waiting))
         return outclasses(waiting, seated);
     bool plain = lane_of(waiting) == LANE_PLAIN;
     if (plain != (lane_of(seated) == LANE_PLAIN))
-        return share_takes(&tenant_of(waiting)->lanes, lane_share(waiting), credit_of(waiting),
+        return !is_spared(self, seated, now) &&
+               share_takes(&tenant_of(waiting)->lanes, lane_share(waiting), credit_of(waiting),
                            lane_share(seated), credit_of(seated), slots);
     if (plain)
         return waiting->terms.priority > seated->terms.priority;

@@ -174,6 +174,20 @@ static void a_wide_job_gets_its_slots(void **state) {
     assert_done_despite_stream(submit(.terms.cpus = 2), 200);
 }
 
+static void jobs_that_are_requeued_in_turn_both_finish(void **state) {
+    scene_open("adaptive", 1);
+    Job *jobs[] = {submit(.terms.preempt = PREEMPT_REQUEUE),
+                   submit(.uid = RIVAL, .terms.preempt = PREEMPT_REQUEUE)};
+    for (int second = 0; second < 600; second++) {
+        work(60);
+        for (size_t i = 0; i < COUNT_OF(jobs); i++)
+            if (job_action(jobs[i]) == ACTION_STOP)
+                finish(jobs[i], OUTCOME_STOPPED);
+    }
+    assert_job(jobs[0], JOB_DONE, WHY_EXITED);
+    assert_job(jobs[1], JOB_DONE, WHY_EXITED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scene_test(a_job_that_is_in_takes_a_distant_one_s_slot),
@@ -187,6 +201,7 @@ int main(void) {
         scene_test(calling_a_job_in_gains_no_weight_over_another_user),
         scene_test(a_job_that_must_finish_does),
         scene_test(a_wide_job_gets_its_slots),
+        scene_test(jobs_that_are_requeued_in_turn_both_finish),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
