@@ -17,8 +17,14 @@ static char *displaced_by(const Agent *agent, const Job *job) {
     return string_copy("gave way to another job");
 }
 
+static char *memory_wait(const Job *job, const char *whose, const Gate *gate) {
+    return string_format("waiting for %s of %s %s of memory", format_size(job->terms.memory_bytes).text, whose,
+                         format_size(gate->capacity).text);
+}
+
 static char *why_text(const Agent *agent, const Job *job) {
-    switch (job->progress.why) {
+    /* A line moves from gate to gate without touching its jobs. */
+    switch (job->line && !job->waiting ? (Why)job->line->gate->why : job->progress.why) {
     case WHY_NO_SLOT:
         return job->terms.cpus == 1 ? string_copy("waiting for a slot")
                                     : string_format("waiting for %u slots", job->terms.cpus);
@@ -51,6 +57,16 @@ static char *why_text(const Agent *agent, const Job *job) {
         return string_copy("using CPU time that other jobs leave idle");
     case WHY_NO_ROOM:
         return string_format("%s was out, and too much was frozen", job->window->subject->name);
+    case WHY_USER_SLOTS:
+        return string_format("its user may hold only %" PRId64 " slot%s", job->user->slots.capacity, job->user->slots.capacity == 1 ? "" : "s");
+    case WHY_USER_MEMORY:
+        return memory_wait(job, "its user's", &job->user->memory);
+    case WHY_HOST_MEMORY:
+        return memory_wait(job, "the host's", &agent->core->memory);
+    case WHY_PRESSURE:
+        return string_copy("the host is short of memory");
+    case WHY_GIVEN_UP:
+        return string_copy("given up as the least needed job, because the host stayed short of memory");
     case WHY_EXITED:
         break;
     }

@@ -76,6 +76,11 @@ static void advise_waiting(const Core *core, const Job *job, json_t *details, js
     }
 }
 
+static void advise_lined(const Job *job, json_t *changes) {
+    say_format(changes, "Its user's jobs that wait for the same (%zu) go on, nearest and then oldest first, as others %s.",
+               job->line->jobs.count, job->line->gate->seats ? "end or give way" : "end; frozen ones keep their part");
+}
+
 static void advise_running(const Core *core, const Job *job, json_t *changes) {
     if (core->order->type->displaces)
         say_format(changes, "A job that the policy prefers can take its slot.");
@@ -116,6 +121,10 @@ static void advise_unfinished(const Core *core, const Job *job, const StoredJob 
         advise_waiting(core, job, details, changes);
     else if (job->progress.seated)
         advise_running(core, job, changes);
+    else if (job->line)
+        advise_lined(job, changes);
+    else if (why == WHY_PRESSURE)
+        say_format(changes, "Jobs start again once the host has memory to spare.");
     else if (why == WHY_PROXIMITY)
         advise_absent(core, job, changes);
     else if (why == WHY_DEPENDENCY)

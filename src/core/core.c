@@ -36,6 +36,9 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .jobs = {.compare = job_compare},
         .users = {.compare = user_compare},
         .subjects = {.compare = subject_compare},
+        .bounds = {slots, GATE_OPEN},
+        .memory = {GATE_OPEN, .why = WHY_HOST_MEMORY},
+        .lines = {.compare = line_compare},
         .alarms = HEAP_INIT(Job, alarm_place, alarm_before),
         .spare = HEAP_INIT(Job, spare_place, spare_before),
         .predictor = predictor_new(),
@@ -53,6 +56,7 @@ void core_free(Core *core) {
     free(core->marks);
     heap_clear(&core->alarms);
     heap_clear(&core->spare);
+    index_clear(&core->lines, line_free);
     index_clear(&core->jobs, job_free);
     index_clear(&core->subjects, subject_free);
     index_clear(&core->users, free);
@@ -70,11 +74,18 @@ User *core_find_user(const Core *core, uint32_t uid) {
     return index_find(&core->users, &(User){.uid = uid});
 }
 
+static void user_bound(User *user, const Bounds *bounds) {
+    Allowance allowance = bounds->allowance ? bounds->allowance(bounds->userdata, user->uid) : (Allowance){GATE_OPEN, GATE_OPEN};
+    user->slots.capacity = allowance.slots;
+    user->memory.capacity = allowance.memory_bytes;
+}
+
 User *user_obtain(Core *core, uint32_t uid) {
     User *user = core_find_user(core, uid);
     if (!user) {
         user = NEW(User);
-        user->uid = uid;
+        *user = (User){uid, .slots = {.why = WHY_USER_SLOTS, .seats = true}, .memory.why = WHY_USER_MEMORY};
+        user_bound(user, &core->bounds);
         index_add(&core->users, user);
     }
     return user;
@@ -114,6 +125,7 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
         job->window->proximity = PROXIMITY_CLOSED;
     if (job_is_started(job)) {
         list_append(&core->started, &job->started);
+        gates_count(core, job, false, 1);
         job_hold_slots(core, job, progress->seated, now);
         job_changed(core, job);
     }
@@ -126,6 +138,8 @@ void core_forget(Core *core, Job *job, usec_t now) {
     if (core->order->type->forget)
         core->order->type->forget(core->order, job);
     job->user->jobs[job->progress.state]--;
+    if (job_is_started(job))
+        gates_count(core, job, false, -1);
     heap_remove(&core->alarms, job);
     list_remove(&core->started, &job->started);
     list_remove(&core->changed_jobs, &job->changed);
@@ -150,6 +164,7 @@ static void reconsider_one(void *job, void *userdata) {
 static void job_leave_order(void *item, void *userdata) {
     Job *job = item;
     Core *core = userdata;
+    line_leave(core, job, false);
     job->class = (uint8_t)core->policy.rows[job->progress.proximity].class;
     job->waiting = job->backfilled = false;
     job->weight_factor = 1;
@@ -183,6 +198,32 @@ void core_set_draining(Core *core, bool draining, usec_t now) {
         return;
     core->draining = draining;
     index_visit(&core->jobs, reconsider_one, &(Sweep){core, now});
+}
+
+void core_set_pressed(Core *core, bool pressed, usec_t now) {
+    if (core->pressed == pressed)
+        return;
+    core->pressed = pressed;
+    index_visit(&core->jobs, reconsider_one, &(Sweep){core, now});
+}
+
+static void user_count_anew(void *item, void *userdata) {
+    ((User *)item)->slots_held = 0;
+    user_bound(item, userdata);
+}
+
+void core_set_bounds(Core *core, const Bounds *bounds, usec_t now) {
+    core->bounds = *bounds;
+    core->slots = bounds->slots;
+    core->memory.capacity = bounds->memory_bytes;
+    core->slots_held = 0;
+    index_visit(&core->users, user_count_anew, &core->bounds);
+    list_foreach (Job, job, &core->started, started) {
+        uint32_t slots = job->progress.seated ? job_slots(core, job) : 0;
+        core->slots_held += slots;
+        job->user->slots_held += slots;
+    }
+    core_set_policy(core, &core->policy, now);
 }
 
 usec_t core_advance(Core *core, usec_t now) {

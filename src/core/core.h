@@ -2,7 +2,7 @@
  *
  * Tell it all that happened at one instant, call core_advance(), then take the decisions. The time never
  * goes back. No event scans the queue: the cost grows with the jobs that it touches and those that have
- * started. Only a change of the policy or of draining looks at every job. */
+ * started. Only a change of the policy, the bounds, draining or memory pressure looks at every job. */
 #pragma once
 
 #include "base/index.h"
@@ -19,12 +19,24 @@ typedef struct WindowMark {
     usec_t at;
 } WindowMark;
 
+/* What one user's jobs may hold together; GATE_OPEN for no bound. */
+typedef struct Allowance {
+    int64_t slots, memory_bytes;
+} Allowance;
+
+typedef struct Bounds {
+    uint32_t slots;
+    int64_t memory_bytes; /* that the started jobs have asked for */
+    Allowance (*allowance)(const void *userdata, uint32_t uid); /* may be NULL */
+    const void *userdata;
+} Bounds;
+
 typedef struct Core {
     Policy policy;
     Order *order;
     uint32_t slots, slots_held;
     size_t waiting; /* jobs that the order has */
-    bool draining;
+    bool draining, pressed;
     Index jobs, users, subjects;
     List started;
     List changed_jobs, changed_subjects;
@@ -33,6 +45,11 @@ typedef struct Core {
     uint32_t round;
     Predictor *predictor;
     List lingering; /* windows that have outlasted their jobs, oldest first */
+
+    Bounds bounds;
+    Gate memory;
+    Index lines;
+    List stirred_gates; /* whose lines may be able to move */
 
     /* Collected only for a driver that asks, and empties them. */
     bool keeps_marks;
@@ -108,6 +125,10 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
 /* A new policy takes over the jobs where they stand. */
 void core_set_policy(Core *core, const Policy *policy, usec_t now);
 void core_set_draining(Core *core, bool draining, usec_t now);
+/* While the host is pressed for memory, no job starts. */
+void core_set_pressed(Core *core, bool pressed, usec_t now);
+/* Jobs that hold more than the new bounds allow keep it until they end or give way. */
+void core_set_bounds(Core *core, const Bounds *bounds, usec_t now);
 
 /* After a restart: first the predictor's models, then the subjects, oldest context first, then the jobs. */
 void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since);

@@ -25,11 +25,28 @@ static bool shelf_overflows(const Core *core, Shelf shelf) {
     return shelf.jobs > core->frozen_max || shelf.memory_bytes > core->frozen_memory_max_bytes;
 }
 
-static bool contains(Job *const *jobs, size_t count, const Job *job) {
-    for (size_t i = 0; i < count; i++)
-        if (jobs[i] == job)
+typedef struct Victims {
+    Job **jobs;
+    size_t count;
+} Victims;
+
+static void victims_clear(Victims *victims) {
+    free(victims->jobs);
+}
+
+static bool contains(const Victims *victims, const Job *job) {
+    for (size_t i = 0; i < victims->count; i++)
+        if (victims->jobs[i] == job)
             return true;
     return false;
+}
+
+/* Of that gate, or else of the host's slots. */
+static int64_t held_by(Core *core, const Job *job, const Gate *gate) {
+    if (!gate)
+        return job_slots(core, job);
+    Claims claims = job_claims(core, job);
+    return claims_on(&claims, gate);
 }
 
 /* A job that is being stopped anyway is the cheapest to displace. */
@@ -38,49 +55,67 @@ static bool yields_before(Core *core, const Job *a, const Job *b, usec_t now) {
     return a_stops != b_stops ? a_stops : core->order->type->yields_before(core->order, a, b, now);
 }
 
-static Job *next_victim(Core *core, const Job *waiting, Job *const *chosen, size_t count, usec_t now) {
+static Job *next_victim(Core *core, const Job *waiting, const Gate *gate, const Victims *chosen, usec_t now) {
     Job *victim = NULL;
     list_foreach (Job, job, &core->started, started) {
         /* Sparing the jobs seated in this round makes every dispatch end, whatever the order says. */
-        if (!job->progress.seated || job->round == core->round)
+        if (!job->progress.seated || job->round == core->round || (gate && held_by(core, job, gate) == 0))
             continue;
         if ((!victim || yields_before(core, job, victim, now)) &&
-            core->order->type->displaces(core->order, waiting, job, now) && !contains(chosen, count, job))
+            core->order->type->displaces(core->order, waiting, job, now) && !contains(chosen, job))
             victim = job;
     }
     return victim;
 }
 
 /* A job that has started only changes places with its victims, and takes no more memory. */
-static bool shelf_takes(const Core *core, const Job *waiting, Job *const *victims, size_t count) {
+static bool shelf_takes(const Core *core, const Job *waiting, const Victims *victims) {
     if (job_is_started(waiting))
         return true;
     Shelf before = shelf_of(core), after = before;
-    for (size_t i = 0; i < count; i++)
-        if (victims[i]->progress.stop == STOP_NONE && victims[i]->terms.preempt != PREEMPT_REQUEUE)
-            shelf_add(&after, victims[i], 1);
+    for (size_t i = 0; i < victims->count; i++) {
+        const Job *victim = victims->jobs[i];
+        if (victim->progress.stop == STOP_NONE && victim->terms.preempt != PREEMPT_REQUEUE)
+            shelf_add(&after, victim, 1);
+    }
     return after.jobs == before.jobs || !shelf_overflows(core, after);
 }
 
-/* Displaces enough jobs for this one to fit, or none. */
-static bool make_room(Core *core, const Job *waiting, usec_t now) {
-    int64_t lacking = (int64_t)core->slots_held + job_slots(core, waiting) - core->slots;
-    CLEANUP(freep) Job **victims = NULL;
-    size_t count = 0;
+/* Adds victims until they free what is lacking of that gate, or else of the host's slots. */
+static bool choose_victims(Core *core, const Job *waiting, const Gate *gate, int64_t lacking, Victims *victims, usec_t now) {
+    for (size_t i = 0; i < victims->count; i++)
+        lacking -= held_by(core, victims->jobs[i], gate);
     while (lacking > 0) {
-        Job *victim = core->order->type->displaces ? next_victim(core, waiting, victims, count, now) : NULL;
+        Job *victim = core->order->type->displaces ? next_victim(core, waiting, gate, victims, now) : NULL;
         if (!victim)
             return false;
-        GROW(victims, count);
-        victims[count++] = victim;
-        lacking -= job_slots(core, victim);
+        GROW(victims->jobs, victims->count);
+        victims->jobs[victims->count++] = victim;
+        lacking -= held_by(core, victim, gate);
     }
-    if (count > 0 && !shelf_takes(core, waiting, victims, count)) {
-        core->shelf_full = true;
+    if (victims->count == 0 || shelf_takes(core, waiting, victims))
+        return true;
+    core->shelf_full = true;
+    return false;
+}
+
+/* Seats the job, or sends it to wait at a gate. False if it lacks only the host's slots. */
+static bool offer(Core *core, Job *job, usec_t now) {
+    CLEANUP(victims_clear) Victims victims = {};
+    Claims needs = job_needs(core, job);
+    Gate *barrier = job_barrier(core, job, &needs);
+    for (size_t i = 0; i < needs.count && !barrier; i++)
+        if (!choose_victims(core, job, needs.gates[i], gate_lack(needs.gates[i], needs.amounts[i]), &victims, now))
+            barrier = needs.gates[i];
+    if (barrier) {
+        job_park(core, job, barrier, now);
+        return true;
+    }
+    if (!choose_victims(core, job, NULL, (int64_t)core->slots_held + job_slots(core, job) - core->slots, &victims, now))
         return false;
-    }
-    for (size_t i = 0; i < count; i++)
-        job_displace(core, victims[i], waiting, now);
+    for (size_t i = 0; i < victims.count; i++)
+        job_displace(core, victims.jobs[i], job, now);
+    job_seat(core, job, now);
     return true;
 }
 
@@ -113,7 +148,10 @@ static void backfill(Core *core, usec_t now) {
         shelf_add(&shelf, job, 1);
         if (!job_is_started(job) && shelf_overflows(core, shelf))
             break;
-        job_backfill(core, job, now);
+        if (job_may_borrow(core, job))
+            job_backfill(core, job, now);
+        else
+            heap_remove(&core->spare, job);
     }
 }
 
@@ -123,16 +161,14 @@ usec_t core_dispatch(Core *core, usec_t now) {
     core->round++;
     core->shelf_full = false;
     trim_shelf(core, now);
+    gates_wake(core, now);
     if (type->begin)
         type->begin(order, now);
     /* Unless the order says so, nobody passes a job that does not fit yet: narrow jobs would starve a wide
      * one. */
-    for (Job *job; (job = type->first(order, now));) {
-        if (make_room(core, job, now))
-            job_seat(core, job, now);
-        else if (!type->pass_over || !type->pass_over(order, job, now))
+    for (Job *job; (job = type->first(order, now)); gates_wake(core, now))
+        if (!offer(core, job, now) && (!type->pass_over || !type->pass_over(order, job, now)))
             break;
-    }
     backfill(core, now);
     return type->end ? type->end(order, now) : USEC_NEVER;
 }

@@ -10,7 +10,10 @@
 void job_reconsider(Core *core, Job *job, usec_t now);
 void job_seat(Core *core, Job *job, usec_t now);
 void job_displace(Core *core, Job *job, const Job *by, usec_t now);
-/* Takes it out of the order, and frees its slots. */
+/* It leaves the order to wait at the gate, and returns. */
+void job_park(Core *core, Job *job, Gate *gate, usec_t now);
+void job_wake(Core *core, Job *job, usec_t now);
+/* Takes it out of the order and its line, and frees its slots. */
 void job_stand_aside(Core *core, Job *job, usec_t now);
 void job_hold_slots(Core *core, Job *job, bool seated, usec_t now);
 void job_ring_alarm(Core *core, Job *job, usec_t now);
@@ -22,6 +25,28 @@ static inline void job_changed(Core *core, Job *job) {
     job->progressed = true;
     list_append(&core->changed_jobs, &job->changed);
 }
+
+/* gate.c */
+
+Claims job_claims(Core *core, const Job *job);
+/* Those that it has yet to be granted, of gates that have a bound. */
+Claims job_needs(Core *core, const Job *job);
+/* The job takes (1) or frees (-1) its part of the gates of one sort, or holds it on other terms (0). */
+void gates_count(Core *core, const Job *job, bool seats, int sign);
+/* How much must be freed for that amount to fit. One larger than the gate takes all of it. */
+int64_t gate_lack(const Gate *gate, int64_t amount);
+/* The gate at which it must wait whoever it could displace, or NULL. */
+Gate *job_barrier(Core *core, const Job *job, const Claims *needs);
+/* Whether it can run without a slot, and take nothing that another job waits for. */
+bool job_may_borrow(Core *core, const Job *job);
+/* Returns to the order the heads of lines that may now pass. */
+void gates_wake(Core *core, usec_t now);
+
+int line_compare(const void *first, const void *second);
+void line_free(void *item);
+void line_join(Core *core, Job *job, Gate *gate);
+/* A line that has been served goes to the back. */
+void line_leave(Core *core, Job *job, bool served);
 
 /* subject.c */
 

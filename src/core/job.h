@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "base/list.h"
 #include "base/time.h"
+#include "core/gate.h"
 #include "core/model.h"
 
 /* The reason for a job's state. The store keeps these numbers: add at the end. */
@@ -24,6 +25,11 @@ typedef enum __attribute__((packed)) Why {
     WHY_SHUTDOWN,
     WHY_BACKFILL, /* it runs without a slot, on CPU time that others leave */
     WHY_NO_ROOM,  /* its subject was out, and too much was frozen */
+    WHY_USER_SLOTS, /* it waits at that gate, as with the next two */
+    WHY_USER_MEMORY,
+    WHY_HOST_MEMORY,
+    WHY_PRESSURE, /* nothing starts while the host is short of memory */
+    WHY_GIVEN_UP, /* because the shortage lasted */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -44,6 +50,7 @@ typedef struct User {
     uint32_t uid;
     size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
     uint32_t slots_held;
+    Gate slots, memory;
     List subjects;
     void *order_data;
 } User;
@@ -121,9 +128,10 @@ struct Job {
     Dependents *dependents;
     Link changed, started;
     usec_t alarm_at;
-    HeapPlace alarm_place, spare_place;
+    Line *line;
+    HeapPlace alarm_place, spare_place, line_place;
     uint32_t blockers;
-    uint32_t round; /* the dispatch that last seated it */
+    uint32_t round; /* the dispatch that last seated it, or sent it to its line */
     Demand demand;  /* all 0 until it is measured */
     float weight_factor;
     uint16_t weight;

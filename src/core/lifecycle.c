@@ -54,7 +54,10 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
         close_span(progress, now);
         job->user->jobs[progress->state]--;
         job->user->jobs[state]++;
+        bool had_started = job_is_started(job);
         progress->state = state;
+        if (job_is_started(job) != had_started)
+            gates_count(core, job, false, had_started ? -1 : 1);
         (job_is_started(job) ? list_append : list_remove)(&core->started, &job->started);
         job_changed(core, job);
     }
@@ -87,6 +90,7 @@ void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
     uint32_t change = seated ? job_slots(core, job) : -job_slots(core, job);
     core->slots_held += change;
     job->user->slots_held += change;
+    gates_count(core, job, true, seated ? 1 : -1);
     job_changed(core, job);
     void (*tell)(Order *, Job *, usec_t) = seated ? core->order->type->seat : core->order->type->unseat;
     if (tell)
@@ -121,15 +125,20 @@ static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
     set_backfilled(core, job, false);
 }
 
-void job_stand_aside(Core *core, Job *job, usec_t now) {
+static void cease_waiting(Core *core, Job *job, usec_t now) {
     set_waiting(core, job, false, now);
+    line_leave(core, job, false);
+}
+
+void job_stand_aside(Core *core, Job *job, usec_t now) {
+    cease_waiting(core, job, now);
     job_hold_slots(core, job, false, now);
 }
 
 /* It keeps its slots, so that on one slot the next job does not overlap its clean-up. It is thawed, so that
  * its signal handlers can run. */
 static void begin_stop(Core *core, Job *job, Stop stop, Why why, JobId other, usec_t now) {
-    set_waiting(core, job, false, now);
+    cease_waiting(core, job, now);
     job->progress.stop = stop;
     set_state(core, job, JOB_RUNNING, why, other, now);
     job_changed(core, job);
@@ -201,12 +210,14 @@ static Why why_held(const Core *core, const Job *job) {
         return WHY_NO_SLOT;
     if (job->detached)
         return WHY_DETACHED;
-    return core->draining ? WHY_DRAINING : WHY_NO_SLOT;
+    if (core->draining)
+        return WHY_DRAINING;
+    return core->pressed ? WHY_PRESSURE : WHY_NO_SLOT;
 }
 
 static void requalify(Core *core, Job *job, usec_t now) {
     JobProgress *progress = &job->progress;
-    set_waiting(core, job, false, now);
+    cease_waiting(core, job, now);
     job->class = (uint8_t)core->policy.rows[progress->proximity].class;
 
     Why why = why_held(core, job);
@@ -216,6 +227,7 @@ static void requalify(Core *core, Job *job, usec_t now) {
     } else if (progress->seated) {
         set_state(core, job, JOB_RUNNING, WHY_HAS_SLOT, 0, now);
         revise(core, job, now);
+        gates_count(core, job, true, 0);
     } else {
         bool displaced = progress->why == WHY_DISPLACED;
         give_way(core, job, displaced ? WHY_DISPLACED : why, displaced ? progress->other : 0, now);
@@ -264,6 +276,7 @@ void core_measure(Core *core, Job *job, Demand demand, usec_t now) {
 
 void job_seat(Core *core, Job *job, usec_t now) {
     set_waiting(core, job, false, now);
+    line_leave(core, job, true);
     job->round = core->round;
     set_running(core, job, WHY_HAS_SLOT, now);
     job_hold_slots(core, job, true, now);
@@ -277,6 +290,18 @@ void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
     job->progress.why = WHY_DISPLACED;
     job->progress.other = by->id;
     requalify(core, job, now);
+}
+
+void job_park(Core *core, Job *job, Gate *gate, usec_t now) {
+    set_waiting(core, job, false, now);
+    line_join(core, job, gate);
+    give_way(core, job, gate->why, 0, now);
+    update_weight(core, job);
+}
+
+void job_wake(Core *core, Job *job, usec_t now) {
+    job->progress.why = WHY_NO_SLOT;
+    set_waiting(core, job, true, now);
 }
 
 void job_ring_alarm(Core *core, Job *job, usec_t now) {

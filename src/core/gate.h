@@ -1,0 +1,42 @@
+/* A gate bounds what some of the jobs hold together, besides the host's slots: memory, or one user's slots.
+ *
+ * The order knows nothing of gates. When it offers a job that cannot pass one, the job steps out into a line,
+ * and so holds nobody up. A line has one user's jobs that must pass the same gates, nearest and then oldest
+ * first. It waits at whichever gate last stopped its head, and only its head returns to the order. */
+#pragma once
+
+#include "base/heap.h"
+#include "base/list.h"
+
+#define GATE_OPEN INT64_MAX
+#define CLAIMS_MAX 3
+
+typedef struct Gate {
+    int64_t capacity, used;
+    uint8_t why; /* the Why of a job that waits at it */
+    bool seats;  /* a job holds its part while it has slots; otherwise from its start to its end */
+    List lines;  /* the one that has waited longest first */
+    Link stirred;
+} Gate;
+
+/* What one job takes of each gate. */
+typedef struct Claims {
+    size_t count;
+    Gate *gates[CLAIMS_MAX];
+    int64_t amounts[CLAIMS_MAX];
+} Claims;
+
+typedef struct Line {
+    const void *owner;
+    Claims claims; /* only the gates count */
+    Gate *gate;
+    Heap jobs;
+    Link of_gate;
+} Line;
+
+static inline int64_t claims_on(const Claims *claims, const Gate *gate) {
+    for (size_t i = 0; i < claims->count; i++)
+        if (claims->gates[i] == gate)
+            return claims->amounts[i];
+    return 0;
+}
