@@ -57,19 +57,28 @@ static int open_state(Agent *agent, Error *error) {
     return store_open(absolute, agent->state_fd, &agent->store, error);
 }
 
-uint32_t agent_slots(const Config *config) {
+static uint32_t count_slots(const Config *config) {
     cpu_set_t cpus[8];
     if (config->slots != SLOTS_AUTO)
         return (uint32_t)config->slots;
     return sched_getaffinity(0, sizeof(cpus), cpus) < 0 ? 1 : (uint32_t)CPU_COUNT_S(sizeof(cpus), cpus);
 }
 
-static void bound_core(Core *core, const Config *config) {
+static Allowance allowance_of(const void *agent, uint32_t uid) {
+    const UserLimits *limits = agent_limits(agent, uid);
+    return (Allowance){limits->slots_max ?: GATE_OPEN, limits->memory_max_bytes ?: GATE_OPEN};
+}
 
-    core->backfill_max = config->slots == SLOTS_AUTO ? BACKFILL_PER_SLOT * core->slots : 0;
-    core->frozen_max = config->frozen_max ?: core->frozen_max;
-    core->frozen_memory_max_bytes =
-        config->frozen_memory_max_bytes ?: sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+void agent_bound_core(Agent *agent) {
+    const Config *config = &agent->config;
+    Core *core = agent->core;
+    uint32_t slots = count_slots(config);
+    int64_t host_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    core->backfill_max = config->slots == SLOTS_AUTO ? BACKFILL_PER_SLOT * slots : 0;
+    core->frozen_max = config->frozen_max ?: frozen_max_for(slots);
+    core->frozen_memory_max_bytes = config->frozen_memory_max_bytes ?: host_bytes / 2;
+    core_set_bounds(core, &(Bounds){slots, config->memory_bytes ?: host_bytes, allowance_of, agent},
+                    agent_now());
 }
 
 static int on_pass_done(sd_event_source *source, void *userdata) {
@@ -98,6 +107,13 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
     return 0;
 }
 
+static int on_reload_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *agent) {
+    int r = agent_reload(agent);
+    if (r < 0)
+        log_errno(r, "cannot reload");
+    return 0;
+}
+
 static int open_loop(Agent *agent) {
     sigset_t signals;
     sigemptyset(&signals);
@@ -105,24 +121,22 @@ static int open_loop(Agent *agent) {
     for (const int *signal = (const int[]){SIGTERM, SIGINT, SIGHUP, 0}; *signal && r >= 0; signal++) {
         sigaddset(&signals, *signal);
         sigprocmask(SIG_BLOCK, &signals, NULL);
-        r = sd_event_add_signal(agent->event, NULL, *signal, on_stop_signal, agent);
+        r = sd_event_add_signal(agent->event, NULL, *signal,
+                                *signal == SIGHUP ? on_reload_signal : on_stop_signal, agent);
     }
     if (r >= 0)
         r = sd_event_add_time(agent->event, &agent->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer, agent);
     return r < 0 ? r : sd_event_add_post(agent->event, NULL, on_pass_done, agent);
 }
 
-static int start(Agent *agent, bool policy_is_option, Error *error) {
-    int r = agent_use_configured_policy(agent, error);
-    if (r < 0)
-        return r;
-    bound_core(agent->core, &agent->config);
-    r = open_loop(agent);
+static int start(Agent *agent, Error *error) {
+    agent_bound_core(agent);
+    int r = open_loop(agent);
     if (r < 0)
         return error_errno(error, r, "cannot set up the event loop");
     if ((r = open_state(agent, error)) < 0 || (r = server_open(agent, &agent->server, error)) < 0)
         return r;
-    agent_restore_policy(agent, policy_is_option);
+    agent_restore_policy(agent, config_source_overrides(&agent->source, "policy"));
     if ((r = agent_restore(agent, error)) < 0 || (r = agent_join_keeper(agent, error)) < 0)
         return r;
     /* Hear what became of each job before anybody can ask. */
@@ -133,12 +147,20 @@ static int start(Agent *agent, bool policy_is_option, Error *error) {
     return server_listen(agent->server, error);
 }
 
-int agent_open(Config *config, bool policy_is_option, Agent **ret, Error *error) {
+int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Error *error) {
     Agent *agent = NEW(Agent);
-    *agent = (Agent){.config = *config, .state_fd = -1, .lock_fd = -1, .logs_fd = -1};
-    *config = (Config){};
+    *agent = (Agent){
+        .config = settings->config,
+        .source = *source,
+        .core = core_new(&settings->policy, 1),
+        .policy_text = settings->policy_text,
+        .state_fd = -1,
+        .lock_fd = -1,
+        .logs_fd = -1,
+    };
+    *settings = (Settings){};
     getrlimit(RLIMIT_NOFILE, &agent->inherited_files);
-    int r = start(agent, policy_is_option, error);
+    int r = start(agent, error);
     if (r < 0) {
         agent_free(agent);
         return r;

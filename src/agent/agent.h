@@ -8,9 +8,9 @@
 #include <sys/resource.h>
 #include <systemd/sd-event.h>
 
+#include "agent/settings.h"
 #include "base/memory.h"
 #include "core/core.h"
-#include "format/config.h"
 #include "format/spec.h"
 #include "host/keeper_link.h"
 #include "store/store.h"
@@ -24,6 +24,7 @@ typedef enum CallQueue {
     QUEUE_JOB_ENDS,
     QUEUE_OUTPUT,
     QUEUE_DRAINED,
+    QUEUE_RELOAD,
     QUEUE_EXIT,
 } CallQueue;
 #define CALL_QUEUE_COUNT (QUEUE_EXIT + 1)
@@ -36,6 +37,8 @@ typedef enum Leaving {
 
 typedef struct Agent {
     Config config;
+    ConfigSource source;
+    bool reloading, reload_again;
     sd_event *event;
     sd_event_source *timer;
     int state_fd, lock_fd, logs_fd;
@@ -70,15 +73,21 @@ static inline usec_t wall_offset(void) {
 }
 
 static inline const UserLimits *agent_limits(const Agent *agent, uid_t uid) {
-    return &agent->config.users;
+    return config_limits(&agent->config, uid);
 }
 
 /* agent.c */
 
-/* Takes over the configuration, recovers the state directory's jobs, and listens. */
-int agent_open(Config *config, bool policy_is_option, Agent **ret, Error *error);
+/* Takes over the settings, recovers the state directory's jobs, and listens. */
+int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Error *error);
 void agent_free(Agent *agent);
-uint32_t agent_slots(const Config *config);
+/* Tells the core the configuration's limits. */
+void agent_bound_core(Agent *agent);
+
+/* reload.c */
+
+/* Only begins it. */
+int agent_reload(Agent *agent);
 
 /* flush.c */
 
@@ -99,10 +108,11 @@ void agent_withdraw(Agent *agent, JobId after);
 
 /* policy.c */
 
-/* Of the configuration. It replaces one that was chosen with `nigh policy use`. */
-int agent_use_configured_policy(Agent *agent, Error *error);
-/* Returns to the one that was chosen, unless the configuration has named another since. */
+/* Returns to the one that was chosen with `nigh policy use`, unless the configuration has named another
+ * since. */
 void agent_restore_policy(Agent *agent, bool overridden);
+/* Takes the settings' policy, unless that choice stands. */
+void agent_reload_policy(Agent *agent, Settings *settings);
 
 /* measure.c */
 

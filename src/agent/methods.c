@@ -34,6 +34,7 @@ static const MethodEntry methods[] = {
     {"Status", method_status, KEYS(NULL)},
     {"GetPolicy", method_get_policy, KEYS(NULL)},
     {"UsePolicy", method_use_policy, KEYS("name", "text")},
+    {"Reload", method_reload, KEYS(NULL)},
     {"Drain", method_drain, KEYS("off", "wait")},
     {"Shutdown", method_shutdown, KEYS("keep_queued")},
 };

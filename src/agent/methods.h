@@ -11,6 +11,12 @@ int methods_serve(Client *client);
 /* submit.c */
 Method method_submit, method_run;
 
+/* admit.c: refuses what is beyond the user's limits, and fills in their defaults. */
+int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error);
+
+/* reload.c */
+Method method_reload;
+
 /* attach.c */
 Method method_attach, method_signal;
 

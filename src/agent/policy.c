@@ -5,27 +5,11 @@
 #include "base/log.h"
 #include "format/policyfile.h"
 
-static const char *configured_name(const Agent *agent) {
-    return agent->config.policy ?: DEFAULT_POLICY;
-}
-
 /* Takes the text. */
 static void put_in_force(Agent *agent, const Policy *policy, char *text) {
     free(agent->policy_text);
     agent->policy_text = text;
-    if (agent->core)
-        core_set_policy(agent->core, policy, agent_now());
-    else
-        agent->core = core_new(policy, agent_slots(&agent->config));
-}
-
-int agent_use_configured_policy(Agent *agent, Error *error) {
-    Policy policy;
-    char *text = NULL;
-    int r = policy_load_text(configured_name(agent), &policy, &text, error);
-    if (r >= 0)
-        put_in_force(agent, &policy, text);
-    return r;
+    core_set_policy(agent->core, policy, agent_now());
 }
 
 /* The agent opens no file that a client names: a client's own file comes as text. */
@@ -41,17 +25,27 @@ static int use(Agent *agent, const char *name, const char *text, Error *error) {
     return r;
 }
 
+/* Forgets a choice that no longer stands. */
+static bool choice_stands(Agent *agent, bool overridden) {
+    CLEANUP(freep) char *name = store_get_text(agent->store, "policy_name");
+    CLEANUP(freep) char *replaced = store_get_text(agent->store, "policy_replaced");
+    bool stands = name && !overridden && streq(replaced ?: "", agent->config.policy);
+    if (name && !stands)
+        store_set_text(agent->store, "policy_name", NULL);
+    return stands;
+}
+
 void agent_restore_policy(Agent *agent, bool overridden) {
     CLEANUP(freep) char *name = store_get_text(agent->store, "policy_name");
     CLEANUP(freep) char *text = store_get_text(agent->store, "policy_text");
-    CLEANUP(freep) char *replaced = store_get_text(agent->store, "policy_replaced");
     Error error;
-    if (!name)
-        return;
-    if (overridden || !streq(replaced ?: "", configured_name(agent)))
-        store_set_text(agent->store, "policy_name", NULL);
-    else if (use(agent, name, text, &error) < 0)
+    if (choice_stands(agent, overridden) && use(agent, name, text, &error) < 0)
         log_warning("cannot go on with the policy that was chosen: %s", error.message);
+}
+
+void agent_reload_policy(Agent *agent, Settings *settings) {
+    if (!choice_stands(agent, false))
+        put_in_force(agent, &settings->policy, TAKE(settings->policy_text));
 }
 
 static json_t *answer_policy(Call *call) {
@@ -79,7 +73,7 @@ int method_use_policy(Call *call, const json_t *request, Error *error) {
         return r;
     store_set_text(agent->store, "policy_name", name);
     store_set_text(agent->store, "policy_text", text);
-    store_set_text(agent->store, "policy_replaced", configured_name(agent));
+    store_set_text(agent->store, "policy_replaced", agent->config.policy);
     log_info("the policy is now %s, as user %u asked", agent->core->policy.name, call->client->identity.uid);
     return call_reply_when_applied(call, answer_policy);
 }

@@ -18,8 +18,8 @@ static char *displaced_by(const Agent *agent, const Job *job) {
 }
 
 static char *memory_wait(const Job *job, const char *whose, const Gate *gate) {
-    return string_format("waiting for %s of %s %s of memory", format_size(job->terms.memory_bytes).text, whose,
-                         format_size(gate->capacity).text);
+    return string_format("waiting for %s of %s %s of memory", format_size(job->terms.memory_bytes).text,
+                         whose, format_size(gate->capacity).text);
 }
 
 static char *why_text(const Agent *agent, const Job *job) {
@@ -58,7 +58,8 @@ static char *why_text(const Agent *agent, const Job *job) {
     case WHY_NO_ROOM:
         return string_format("%s was out, and too much was frozen", job->window->subject->name);
     case WHY_USER_SLOTS:
-        return string_format("its user may hold only %" PRId64 " slot%s", job->user->slots.capacity, job->user->slots.capacity == 1 ? "" : "s");
+        return string_format("its user may hold only %" PRId64 " slot%s", job->user->slots.capacity,
+                             job->user->slots.capacity == 1 ? "" : "s");
     case WHY_USER_MEMORY:
         return memory_wait(job, "its user's", &job->user->memory);
     case WHY_HOST_MEMORY:

@@ -56,6 +56,7 @@ static int send_request(Run *run, const Spec *spec, const Origin *origin, const 
         .umask = origin->umask,
         .weight = run->job->weight,
         .memory_max_bytes = spec->memory_bytes,
+        .tasks_max = limits->tasks_max,
         .log_max_bytes = limits->log_max_bytes,
         .stdio = run->attached ? run->stdio : NULL,
     };

@@ -68,7 +68,7 @@ static void add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, 
     }
 }
 
-static int check_job(const Submission *submission, const Spec *spec, Error *error) {
+static int check_job(const Submission *submission, Spec *spec, Error *error) {
     const Agent *agent = submission->call->agent;
     uid_t uid = submission->call->client->identity.uid;
     const User *user = core_find_user(agent->core, uid);
@@ -76,14 +76,9 @@ static int check_job(const Submission *submission, const Spec *spec, Error *erro
     if ((int64_t)(user ? user_unfinished(user) : 0) >= jobs_max)
         return error_set(error, EDQUOT,
                          "you may have %" PRId64 " unfinished jobs; wait for some, or cancel them", jobs_max);
-    if (spec->cpus > agent->core->slots)
-        return error_set(error, EINVAL, "cpus: the job wants %" PRId64 " slots, and the agent has %" PRIu32,
-                         spec->cpus, agent->core->slots);
-    if (spec->memory_bytes > 0 && !tree_info(keeper_link_info(agent->keeper)->tree)->memory)
-        return error_set(error, EINVAL, "memory: the agent has no memory controller; see `nigh doctor`");
     if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
         return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
-    return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
+    return admit_spec(agent, uid, spec, error);
 }
 
 static void store_job(Submission *submission, const Job *job, const Spec *spec) {

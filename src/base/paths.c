@@ -28,6 +28,13 @@ char *path_default_state(void) {
     return under_variable("XDG_STATE_HOME", "nigh") ?: under_variable("HOME", ".local/state/nigh");
 }
 
+char *path_default_config(void) {
+    if (geteuid() == 0)
+        return string_copy(SYSTEM_CONFIG);
+    return under_variable("XDG_CONFIG_HOME", "nigh/nighd.conf")
+               ?: under_variable("HOME", ".config/nigh/nighd.conf");
+}
+
 char *path_resolve(const char *folder, const char *path) {
     if (!path || path[0] == '/')
         return string_copy(path ?: folder);

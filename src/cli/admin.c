@@ -1,4 +1,4 @@
-/* The commands about the agent: status, drain and shutdown. */
+/* The commands about the agent: status, reload, drain and shutdown. */
 #include <inttypes.h>
 
 #include "cli/command.h"
@@ -57,6 +57,20 @@ static int status(Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
+static int reload(Invocation *invocation) {
+    json_auto_t *reply = NULL;
+    Error error;
+    if (client_call_patiently(&invocation->client, "Reload", NULL, &reply, &error) < 0)
+        return fail(&error);
+    const json_t *keys = json_object_get(reply, "need_restart");
+    if (invocation->json)
+        output_json(reply);
+    for (size_t i = 0; !invocation->json && i < json_array_size(keys); i++)
+        printf("The new %s takes effect when the agent is restarted.\n",
+               json_string_value(json_array_get(keys, i)));
+    return EXIT_SUCCESS;
+}
+
 static int drain(Invocation *invocation) {
     bool off = invocation_option(invocation, "off"), wait = invocation_option(invocation, "wait");
     if (off && wait)
@@ -94,6 +108,16 @@ const Command status_command = {
     .examples = "nigh status\n"
                 "nigh status --json | jq .jobs.queued\n",
     .run = status,
+};
+
+const Command reload_command = {
+    .name = "reload",
+    .arguments = "[OPTION...]",
+    .summary = "Have the agent read its configuration again",
+    .details = "A bad file is refused, and the old settings stay in force. Only root and the\n"
+               "agent's own user may do this.\n",
+    .examples = "nigh reload\n",
+    .run = reload,
 };
 
 const Command drain_command = {

@@ -49,7 +49,7 @@ extern const Option global_options[];
 
 extern const Command submit_command, run_command, context_set_command, context_show_command, list_command,
     show_command, logs_command, wait_command, pause_command, resume_command, cancel_command, status_command,
-    drain_command, shutdown_command, doctor_command, sim_command, why_command, trace_command,
+    reload_command, drain_command, shutdown_command, doctor_command, sim_command, why_command, trace_command,
     policy_list_command, policy_show_command, policy_check_command, policy_use_command, help_command;
 
 /* Becomes the program of that name beside this one. Returns the exit status if it cannot. */

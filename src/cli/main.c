@@ -5,13 +5,17 @@
 #include "cli/output.h"
 
 const Command *const commands[] = {
-    &submit_command,     &run_command,         &context_set_command, &context_show_command,
-    &list_command,       &show_command,        &why_command,         &logs_command,
-    &wait_command,       &pause_command,       &resume_command,      &cancel_command,
-    &status_command,     &policy_list_command, &policy_show_command, &policy_check_command,
-    &policy_use_command, &trace_command,       &sim_command,         &doctor_command,
-    &drain_command,      &shutdown_command,    &help_command,        NULL,
-};
+    /* Jobs */
+    &submit_command, &run_command, &list_command, &show_command, &why_command, &logs_command, &wait_command,
+    &pause_command, &resume_command, &cancel_command,
+    /* Context */
+    &context_set_command, &context_show_command,
+    /* Policies */
+    &policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command, &trace_command,
+    &sim_command,
+    /* The agent */
+    &status_command, &doctor_command, &reload_command, &drain_command, &shutdown_command, &help_command,
+    NULL};
 
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */
 static void fill_closed_stdio(void) {

@@ -28,6 +28,10 @@ static void create_order(Core *core) {
     *core->order = (Order){.type = core->policy.order, .core = core};
 }
 
+int64_t frozen_max_for(uint32_t slots) {
+    return MAX(FROZEN_MAX_LEAST, FROZEN_PER_SLOT * (int64_t)slots);
+}
+
 Core *core_new(const Policy *policy, uint32_t slots) {
     Core *core = NEW(Core);
     *core = (Core){
@@ -42,7 +46,7 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .alarms = HEAP_INIT(Job, alarm_place, alarm_before),
         .spare = HEAP_INIT(Job, spare_place, spare_before),
         .predictor = predictor_new(),
-        .frozen_max = MAX(FROZEN_MAX_LEAST, FROZEN_PER_SLOT * (int64_t)slots),
+        .frozen_max = frozen_max_for(slots),
         .frozen_memory_max_bytes = INT64_MAX,
     };
     create_order(core);
@@ -75,7 +79,8 @@ User *core_find_user(const Core *core, uint32_t uid) {
 }
 
 static void user_bound(User *user, const Bounds *bounds) {
-    Allowance allowance = bounds->allowance ? bounds->allowance(bounds->userdata, user->uid) : (Allowance){GATE_OPEN, GATE_OPEN};
+    Allowance allowance = bounds->allowance ? bounds->allowance(bounds->userdata, user->uid)
+                                            : (Allowance){GATE_OPEN, GATE_OPEN};
     user->slots.capacity = allowance.slots;
     user->memory.capacity = allowance.memory_bytes;
 }

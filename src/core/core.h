@@ -26,7 +26,7 @@ typedef struct Allowance {
 
 typedef struct Bounds {
     uint32_t slots;
-    int64_t memory_bytes; /* that the started jobs have asked for */
+    int64_t memory_bytes;                                       /* that the started jobs have asked for */
     Allowance (*allowance)(const void *userdata, uint32_t uid); /* may be NULL */
     const void *userdata;
 } Bounds;
@@ -98,6 +98,9 @@ typedef struct Decision {
     Why why;
     bool progressed; /* job->progress has changed, and not just the weight */
 } Decision;
+
+/* The usual Core.frozen_max. */
+int64_t frozen_max_for(uint32_t slots);
 
 Core *core_new(const Policy *policy, uint32_t slots);
 void core_free(Core *core);

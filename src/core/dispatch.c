@@ -82,7 +82,8 @@ static bool shelf_takes(const Core *core, const Job *waiting, const Victims *vic
 }
 
 /* Adds victims until they free what is lacking of that gate, or else of the host's slots. */
-static bool choose_victims(Core *core, const Job *waiting, const Gate *gate, int64_t lacking, Victims *victims, usec_t now) {
+static bool choose_victims(Core *core, const Job *waiting, const Gate *gate, int64_t lacking,
+                           Victims *victims, usec_t now) {
     for (size_t i = 0; i < victims->count; i++)
         lacking -= held_by(core, victims->jobs[i], gate);
     while (lacking > 0) {
@@ -105,13 +106,15 @@ static bool offer(Core *core, Job *job, usec_t now) {
     Claims needs = job_needs(core, job);
     Gate *barrier = job_barrier(core, job, &needs);
     for (size_t i = 0; i < needs.count && !barrier; i++)
-        if (!choose_victims(core, job, needs.gates[i], gate_lack(needs.gates[i], needs.amounts[i]), &victims, now))
+        if (!choose_victims(core, job, needs.gates[i], gate_lack(needs.gates[i], needs.amounts[i]), &victims,
+                            now))
             barrier = needs.gates[i];
     if (barrier) {
         job_park(core, job, barrier, now);
         return true;
     }
-    if (!choose_victims(core, job, NULL, (int64_t)core->slots_held + job_slots(core, job) - core->slots, &victims, now))
+    if (!choose_victims(core, job, NULL, (int64_t)core->slots_held + job_slots(core, job) - core->slots,
+                        &victims, now))
         return false;
     for (size_t i = 0; i < victims.count; i++)
         job_displace(core, victims.jobs[i], job, now);

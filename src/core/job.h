@@ -23,8 +23,8 @@ typedef enum __attribute__((packed)) Why {
     WHY_TIMEOUT,
     WHY_CLIENT_GONE,
     WHY_SHUTDOWN,
-    WHY_BACKFILL, /* it runs without a slot, on CPU time that others leave */
-    WHY_NO_ROOM,  /* its subject was out, and too much was frozen */
+    WHY_BACKFILL,   /* it runs without a slot, on CPU time that others leave */
+    WHY_NO_ROOM,    /* its subject was out, and too much was frozen */
     WHY_USER_SLOTS, /* it waits at that gate, as with the next two */
     WHY_USER_MEMORY,
     WHY_HOST_MEMORY,

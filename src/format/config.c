@@ -1,10 +1,12 @@
 #include "format/config.h"
 
+#include <pwd.h>
 #include <strings.h>
 
 #include "base/memory.h"
 #include "format/ini.h"
 #include "format/setting.h"
+#include "format/spec.h"
 #include "format/units.h"
 
 static int parse_slots(const char *text, void *field, Error *error) {
@@ -17,6 +19,25 @@ static int parse_slots(const char *text, void *field, Error *error) {
     return 0;
 }
 
+static bool is_none(const char *text) {
+    return strcasecmp(text, "none") == 0;
+}
+
+static int parse_count_or_none(const char *text, void *field, Error *error) {
+    *(int64_t *)field = 0;
+    return is_none(text) ? 0 : parse_integer(text, 1, INT32_MAX, field, error);
+}
+
+static int parse_size_or_none(const char *text, void *field, Error *error) {
+    *(int64_t *)field = 0;
+    return is_none(text) ? 0 : parse_size(text, field, error);
+}
+
+static int parse_duration_or_none(const char *text, void *field, Error *error) {
+    *(usec_t *)field = 0;
+    return is_none(text) ? 0 : parse_duration(text, field, error);
+}
+
 static const Setting agent_settings[] = {
     {"slots", SETTING_OTHER, offsetof(Config, slots), .parse = parse_slots},
     {"policy", SETTING_TEXT, offsetof(Config, policy)},
@@ -24,6 +45,7 @@ static const Setting agent_settings[] = {
     {"state-dir", SETTING_TEXT, offsetof(Config, state_dir)},
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
     {"probes", SETTING_BOOLEAN, offsetof(Config, probes)},
+    {"memory", SETTING_SIZE, offsetof(Config, memory_bytes), 1, INT64_MAX - 1},
     {"frozen-max", SETTING_INTEGER, offsetof(Config, frozen_max), 1, INT32_MAX},
     {"frozen-memory-max", SETTING_SIZE, offsetof(Config, frozen_memory_max_bytes), 1, INT64_MAX},
     {"stop-grace", SETTING_DURATION, offsetof(Config, stop_grace_usec), 0, USEC_PER_DAY},
@@ -32,6 +54,16 @@ static const Setting agent_settings[] = {
 
 static const Setting user_settings[] = {
     {"jobs-max", SETTING_INTEGER, offsetof(UserLimits, jobs_max), 0, INT32_MAX},
+    {"slots-max", SETTING_OTHER, offsetof(UserLimits, slots_max), .parse = parse_count_or_none},
+    {"memory-max", SETTING_OTHER, offsetof(UserLimits, memory_max_bytes), .parse = parse_size_or_none},
+    {"memory-default", SETTING_OTHER, offsetof(UserLimits, memory_default_bytes),
+     .parse = parse_size_or_none},
+    {"timeout-max", SETTING_OTHER, offsetof(UserLimits, timeout_max_usec), .parse = parse_duration_or_none},
+    {"timeout-default", SETTING_OTHER, offsetof(UserLimits, timeout_default_usec),
+     .parse = parse_duration_or_none},
+    {"priority-max", SETTING_INTEGER, offsetof(UserLimits, priority_max), -SPEC_PRIORITY_MAX,
+     SPEC_PRIORITY_MAX},
+    {"tasks-max", SETTING_OTHER, offsetof(UserLimits, tasks_max), .parse = parse_count_or_none},
     {"subjects-max", SETTING_INTEGER, offsetof(UserLimits, subjects_max), 0, INT32_MAX},
     {"connections-max", SETTING_INTEGER, offsetof(UserLimits, connections_max), 1, INT32_MAX},
     {"log-max", SETTING_SIZE, offsetof(UserLimits, log_max_bytes), 4096, INT64_MAX},
@@ -46,6 +78,8 @@ Config config_defaults(void) {
         .probes = true,
         .stop_grace_usec = 10 * USEC_PER_SEC,
         .users.jobs_max = 250000,
+        .users.priority_max = SPEC_PRIORITY_MAX,
+        .users.tasks_max = 4096,
         .users.subjects_max = 250000,
         .users.connections_max = 512,
         .users.log_max_bytes = INT64_C(8) << 20,
@@ -59,11 +93,32 @@ void config_clear(Config *config) {
     free(config->socket);
     free(config->policy);
     free(config->group);
+    free(config->named_users);
     *config = (Config){};
 }
 
 int config_set(Config *config, const char *key, const char *value, Error *error) {
     return setting_apply(agent_settings, config, key, value, error);
+}
+
+static NamedUser *find_named_user(const Config *config, uid_t uid) {
+    for (size_t i = 0; i < config->named_user_count; i++)
+        if (config->named_users[i].uid == uid)
+            return &config->named_users[i];
+    return NULL;
+}
+
+const UserLimits *config_limits(const Config *config, uid_t uid) {
+    const NamedUser *user = find_named_user(config, uid);
+    return user ? &user->limits : &config->users;
+}
+
+/* The NAME of [WORD NAME], or NULL for another section. */
+static const char *section_name(const char *section, const char *word) {
+    size_t length = strlen(word);
+    return strncmp(section, word, length) == 0 && section[length] == ' '
+               ? section + length + strspn(section + length, " ")
+               : NULL;
 }
 
 static int read_entry(void *userdata, const char *section, const char *key, const char *value, Error *error) {
@@ -72,9 +127,49 @@ static int read_entry(void *userdata, const char *section, const char *key, cons
         return config_set(config, key, value, error);
     if (streq(section, "users"))
         return setting_apply(user_settings, &config->users, key, value, error);
-    return error_set(error, EINVAL, "unknown section [%s]; there are agent and users", section);
+    if (section_name(section, "user"))
+        return setting_apply(user_settings, &(UserLimits){}, key, value, error);
+    return error_set(error, EINVAL, "unknown section [%s]; there are [agent], [users] and [user NAME]",
+                     section);
 }
 
+static int find_uid(const char *name, uid_t *ret, Error *error) {
+    struct passwd entry, *found = NULL;
+    char strings[16384];
+    int64_t number;
+    if (parse_integer(name, 0, UINT32_MAX - 1, &number, error) >= 0)
+        *ret = (uid_t)number;
+    else if (getpwnam_r(name, &entry, strings, sizeof(strings), &found) == 0 && found)
+        *ret = found->pw_uid;
+    else
+        return error_set(error, ENOENT, "there is no user \"%s\"; give a name or a number", name);
+    return 0;
+}
+
+static int check_user(void *userdata, const char *section, const char *key, const char *value, Error *error) {
+    const char *name = section_name(section, "user");
+    return name ? find_uid(name, &(uid_t){0}, error) : 0;
+}
+
+static int read_user(void *userdata, const char *section, const char *key, const char *value, Error *error) {
+    Config *config = userdata;
+    const char *name = section_name(section, "user");
+    uid_t uid;
+    if (!name || find_uid(name, &uid, error) < 0)
+        return 0;
+    if (!find_named_user(config, uid)) {
+        GROW(config->named_users, config->named_user_count);
+        config->named_users[config->named_user_count++] = (NamedUser){uid, config->users};
+    }
+    return setting_apply(user_settings, &find_named_user(config, uid)->limits, key, value, error);
+}
+
+/* A user's section lies over [users] wherever that stands, so it is read afterwards. */
 int config_parse(Config *config, const char *path, const char *text, size_t size, Error *error) {
-    return ini_read(path, text, size, read_entry, config, error);
+    int r = ini_read(path, text, size, read_entry, config, error);
+    if (r < 0)
+        return r;
+    if (ini_read(path, text, size, check_user, NULL, error) < 0)
+        config->unknown_user = *error;
+    return ini_read(path, text, size, read_user, config, error);
 }

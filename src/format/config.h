@@ -1,6 +1,8 @@
 /* The agent's configuration file. docs/configuration.md describes it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "base/time.h"
 
@@ -15,7 +17,19 @@ typedef struct UserLimits {
     int64_t log_max_bytes; /* of each job */
     int64_t history;       /* ended jobs that are kept */
     int64_t history_logs_bytes;
+    int64_t priority_max;
+    /* In the rest, 0 is none. */
+    int64_t slots_max;
+    int64_t memory_max_bytes; /* of the started jobs together */
+    int64_t memory_default_bytes;
+    usec_t timeout_max_usec, timeout_default_usec;
+    int64_t tasks_max; /* of each job */
 } UserLimits;
+
+typedef struct NamedUser {
+    uid_t uid;
+    UserLimits limits;
+} NamedUser;
 
 /* Text that is NULL has a default that depends on who runs the agent. */
 typedef struct Config {
@@ -24,13 +38,20 @@ typedef struct Config {
     bool probes;
     usec_t stop_grace_usec;
     int64_t frozen_max, frozen_memory_max_bytes; /* 0: by the size of the host */
+    int64_t memory_bytes;                        /* that started jobs may have asked for; 0: the host's */
     UserLimits users;
+    NamedUser *named_users;
+    size_t named_user_count;
+    Error unknown_user; /* the first [user] section that was left out for naming no account, if any */
 } Config;
 
 Config config_defaults(void);
 void config_clear(Config *config);
 
-/* Reads over what the configuration holds. After a failure it is fit only to be cleared. */
+const UserLimits *config_limits(const Config *config, uid_t uid);
+
+/* Reads over what the configuration holds. After a failure it is fit only to be cleared. It asks the name
+ * service for each [user NAME], which can take any time. */
 int config_parse(Config *config, const char *path, const char *text, size_t size, Error *error);
 /* Sets a key of [agent], as the agent's options do. */
 int config_set(Config *config, const char *key, const char *value, Error *error);

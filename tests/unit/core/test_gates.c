@@ -35,7 +35,8 @@ static void a_user_at_their_slots_holds_nobody_up(void **state) {
 static void context_works_within_a_users_slots(void **state) {
     scene_open("context", 3);
     bound(3, GATE_OPEN, (Allowance){1, GATE_OPEN});
-    Job *others = submit(.uid = OTHER, .subject = "c"), *a = submit(.subject = "a"), *b = submit(.subject = "b");
+    Job *others = submit(.uid = OTHER, .subject = "c"), *a = submit(.subject = "a"),
+        *b = submit(.subject = "b");
     context("b", PROXIMITY_IN);
     assert_job(b, JOB_RUNNING, WHY_HAS_SLOT);
     assert_job(a, JOB_FROZEN, WHY_USER_SLOTS);

@@ -1,0 +1,55 @@
+/* Whether a user may have a job as they have described it. */
+#include "agent/methods.h"
+#include "format/units.h"
+
+/* The value that was given, else the default, else the most that is allowed. In each, 0 is none. */
+static int64_t with_default(int64_t given, int64_t initial, int64_t most) {
+    return given ?: initial > 0 && (most == 0 || initial < most) ? initial : most;
+}
+
+static int admit_slots(const Agent *agent, const UserLimits *limits, const Spec *spec, Error *error) {
+    if (spec->cpus > agent->core->slots)
+        return error_set(error, EINVAL, "cpus: the job wants %" PRId64 " slots, and the agent has %" PRIu32,
+                         spec->cpus, agent->core->slots);
+    if (limits->slots_max > 0 && spec->cpus > limits->slots_max)
+        return error_set(error, EDQUOT, "cpus: the job wants %" PRId64 " slots, and you may hold %" PRId64,
+                         spec->cpus, limits->slots_max);
+    return 0;
+}
+
+static int admit_memory(const Agent *agent, const UserLimits *limits, Spec *spec, Error *error) {
+    int64_t host_bytes = agent->core->memory.capacity;
+    bool enforced = tree_info(keeper_link_info(agent->keeper)->tree)->memory;
+    if (spec->memory_bytes > 0 && !enforced)
+        return error_set(error, EINVAL, "memory: the agent has no memory controller; see `nigh doctor`");
+    if (limits->memory_max_bytes > 0 && spec->memory_bytes > limits->memory_max_bytes)
+        return error_set(error, EDQUOT, "memory: the job wants %s, and your jobs may have %s together",
+                         format_size(spec->memory_bytes).text, format_size(limits->memory_max_bytes).text);
+    if (spec->memory_bytes > host_bytes)
+        return error_set(error, EINVAL, "memory: the job wants %s, and the agent has %s for all jobs",
+                         format_size(spec->memory_bytes).text, format_size(host_bytes).text);
+    int64_t bytes = with_default(spec->memory_bytes, limits->memory_default_bytes, limits->memory_max_bytes);
+    spec->memory_bytes = enforced ? MIN(bytes, host_bytes) : 0;
+    return 0;
+}
+
+static int admit_terms(const UserLimits *limits, Spec *spec, Error *error) {
+    if (limits->timeout_max_usec > 0 && spec->timeout_usec > limits->timeout_max_usec)
+        return error_set(error, EDQUOT, "timeout: your jobs may run for at most %s",
+                         format_duration(limits->timeout_max_usec).text);
+    if (spec->priority != 0 && spec->priority > limits->priority_max)
+        return error_set(error, EDQUOT, "priority: yours may be at most %" PRId64, limits->priority_max);
+    spec->timeout_usec =
+        with_default(spec->timeout_usec, limits->timeout_default_usec, limits->timeout_max_usec);
+    spec->priority = MIN(spec->priority, limits->priority_max);
+    return 0;
+}
+
+int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
+    const UserLimits *limits = agent_limits(agent, uid);
+    int r;
+    if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
+        (r = admit_memory(agent, limits, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0)
+        return r;
+    return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
+}

@@ -1,0 +1,96 @@
+/* Reload: the configuration is read off the event loop, and replaces the old one only if all of it is good.
+ */
+#include "agent/methods.h"
+#include "agent/offload.h"
+#include "base/log.h"
+
+typedef struct Reload {
+    Agent *agent;
+    ConfigSource source;
+    Settings settings;
+    int result;
+    Error error;
+} Reload;
+
+static void load(void *task) {
+    Reload *reload = task;
+    reload->result = settings_load(&reload->settings, &reload->source, &reload->error);
+    if (reload->result >= 0 && reload->settings.config.unknown_user.message[0]) {
+        reload->result = -EINVAL;
+        reload->error = reload->settings.config.unknown_user;
+    }
+}
+
+static void keep_text(const char *key, const char *old, char **new, json_t *kept) {
+    CLEANUP(freep) char *resolved = *new &&streq(key, "state-dir") ? realpath(*new, NULL) : NULL;
+    if (!streq(old ?: "", resolved ?: *new ?: ""))
+        json_array_append_new(kept, json_string(key));
+    free(*new);
+    *new = string_copy(old);
+}
+
+/* Returns the keys that have changed but need a restart. */
+static json_t *put_in_force(Agent *agent, Settings *settings) {
+    Config *old = &agent->config, *new = &settings->config;
+    json_t *kept = json_array();
+    keep_text("state-dir", old->state_dir, &new->state_dir, kept);
+    keep_text("socket", old->socket, &new->socket, kept);
+    keep_text("group", old->group, &new->group, kept);
+    if (old->probes != new->probes)
+        json_array_append_new(kept, json_string("probes"));
+    new->probes = old->probes;
+
+    config_clear(old);
+    *old = *new;
+    *new = (Config){};
+    agent_bound_core(agent);
+    agent_reload_policy(agent, settings);
+    return kept;
+}
+
+static void finish(void *task) {
+    CLEANUP(freep) Reload *reload = task;
+    Agent *agent = reload->agent;
+    agent->reloading = false;
+    /* What was read may be older than the latest request. */
+    if (agent->reload_again && agent_reload(agent) >= 0) {
+        settings_clear(&reload->settings);
+        return;
+    }
+    json_auto_t *kept = reload->result < 0 ? NULL : put_in_force(agent, &reload->settings);
+    settings_clear(&reload->settings);
+    Error error;
+    error_format(&error, "%s; the old configuration stays in force", reload->error.message);
+    if (kept)
+        log_info("reloaded the configuration%s",
+                 json_array_size(kept) > 0 ? "; some of it needs a restart" : "");
+    else
+        log_error("%s", error.message);
+    list_foreach (Call, call, &agent->calls[QUEUE_RELOAD], of_queue) {
+        if (kept)
+            call_reply(call, json_pack("{s:O}", "need_restart", kept));
+        else
+            call_fail(call, -EINVAL, &error);
+    }
+}
+
+int agent_reload(Agent *agent) {
+    agent->reload_again = agent->reloading;
+    if (agent->reloading)
+        return 0;
+    Reload *reload = NEW(Reload);
+    *reload = (Reload){agent, agent->source};
+    int r = offload(agent->event, load, finish, reload);
+    agent->reloading = r >= 0;
+    if (r < 0)
+        free(reload);
+    return r;
+}
+
+int method_reload(Call *call, const json_t *request, Error *error) {
+    int r = call_check_administrator(call, "reload its configuration", error);
+    if (r < 0)
+        return r;
+    r = agent_reload(call->agent);
+    return r < 0 ? error_errno(error, r, "cannot reload") : call_defer(call, QUEUE_RELOAD);
+}
