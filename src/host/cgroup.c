@@ -129,11 +129,26 @@ static int64_t read_io_bytes(const Cgroup *cgroup) {
     return total;
 }
 
+static int read_cpu_time(const Cgroup *cgroup, int64_t *ret_usec) {
+    return cgroupfs_read_number(cgroup_parent_fd(cgroup), cgroup->name.text, "cpu.stat", "usage_usec",
+                                ret_usec);
+}
+
 static int read_counters(const Cgroup *cgroup, Usage *usage) {
     usage->source = USAGE_CGROUP;
     usage->io_bytes = read_io_bytes(cgroup);
-    return cgroupfs_read_number(cgroup_parent_fd(cgroup), cgroup->name.text, "cpu.stat", "usage_usec",
-                                &usage->cpu_usec);
+    return read_cpu_time(cgroup, &usage->cpu_usec);
+}
+
+/* Now and then the kernel does not show the probes a switch to a job's task, and they count that turn as a
+ * wait. */
+static void add_missed_turns(const Cgroup *cgroup, Usage *usage) {
+    int64_t counted_usec;
+    if (read_cpu_time(cgroup, &counted_usec) < 0 || counted_usec <= usage->cpu_usec)
+        return;
+    if (usage->wait_usec != USAGE_UNKNOWN)
+        usage->wait_usec = MAX(usage->wait_usec - (counted_usec - usage->cpu_usec), 0);
+    usage->cpu_usec = counted_usec;
 }
 
 int cgroup_read_usage(Cgroup *cgroup, Usage *ret) {
@@ -143,6 +158,8 @@ int cgroup_read_usage(Cgroup *cgroup, Usage *ret) {
     int r = map_fd >= 0 ? probes_read_job(map_fd, cgroup->kernel_id, &usage) : -ENOENT;
     if (r < 0)
         r = read_counters(cgroup, &usage);
+    else
+        add_missed_turns(cgroup, &usage);
     if (r < 0)
         return r;
     *ret = usage;

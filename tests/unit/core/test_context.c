@@ -105,6 +105,10 @@ static void a_subject_with_nothing_to_remember_is_freed(void **state) {
     finish(job, OUTCOME_SUCCESS);
     core_forget(core, job, now);
     core_release_subjects(core);
+    assert_null(core_find_subject(core, UID, "c"));
+    assert_non_null(core_find_subject(core, UID, "a")); /* its window outlasts the job */
+    context("a", PROXIMITY_CLOSED);
+    core_release_subjects(core);
     assert_int_equal(core->subjects.count, 1);
     assert_non_null(core_find_subject(core, UID, "b"));
 }

@@ -12,7 +12,7 @@ static const float example[5][VOTE_RESOURCES] = {{3, 4, 5}, {2, 6, 8}, {5, 3, 9}
 /* Returns the jobs' numbers in the order of their positions. */
 static const char *sequence_of(const float demands[][VOTE_RESOURCES], size_t count, Candidate *ret) {
     static char sequence[6];
-    Candidate *list[5];
+    Candidate *list[5] = {};
     for (size_t i = 0; i < count; i++) {
         ret[i] = (Candidate){.id = i + 1, .demand = {demands[i][0], demands[i][1], demands[i][2]}};
         list[i] = &ret[i];
