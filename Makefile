@@ -71,5 +71,6 @@ $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 clean:
 	rm -rf $(BUILD)
 
+include packaging/install.mk
 -include tests/tests.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
