@@ -7,7 +7,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "agent/adopted.h"
 #include "agent/call.h"
+#include "agent/pressure.h"
 #include "agent/run.h"
 #include "agent/server.h"
 #include "base/file.h"
@@ -134,6 +136,7 @@ static int start(Agent *agent, Error *error) {
     int r = open_loop(agent);
     if (r < 0)
         return error_errno(error, r, "cannot set up the event loop");
+    pressure_configure(agent);
     if ((r = open_state(agent, error)) < 0 || (r = server_open(agent, &agent->server, error)) < 0)
         return r;
     agent_restore_policy(agent, config_source_overrides(&agent->source, "policy"));
@@ -175,6 +178,7 @@ void agent_free(Agent *agent) {
     list_foreach (Run, run, &agent->runs, of_agent) {
         run_free(run);
     }
+    adopted_close(agent);
     keeper_link_free(agent->keeper);
     store_free(agent->store);
     server_unlisten(agent->server);
@@ -184,6 +188,7 @@ void agent_free(Agent *agent) {
         call_reply(call, json_object());
     }
     server_free(agent->server);
+    pressure_free(agent->pressure);
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);

@@ -16,6 +16,7 @@
 #include "store/store.h"
 
 typedef struct Server Server;
+typedef struct Pressure Pressure;
 
 /* Calls that have yet to be answered, by what they wait for. */
 typedef enum CallQueue {
@@ -48,7 +49,10 @@ typedef struct Agent {
     Store *store;
     KeeperLink *keeper;
     Server *server;
+    Pressure *pressure;
     List runs;
+    List adopted;
+    struct sd_bus *manager; /* systemd, once a unit needs it */
     List calls[CALL_QUEUE_COUNT];
     Leaving leaving;
 

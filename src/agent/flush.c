@@ -1,6 +1,8 @@
 /* Carries out the core's decisions, in the order that agent.h gives. */
+#include "agent/adopted.h"
 #include "agent/call.h"
 #include "agent/methods.h"
+#include "agent/pressure.h"
 #include "agent/record.h"
 #include "agent/run.h"
 #include "base/log.h"
@@ -65,6 +67,7 @@ static void write_changes(Agent *agent, Commit *commit) {
         store_put_subject(agent->store, &(StoredSubject){subject->user->uid, subject->name,
                                                          subject->proximity, subject->since + offset});
     }
+    adopted_write(agent);
     for (size_t i = 0; i < agent->core->mark_count; i++) {
         const WindowMark *mark = &agent->core->marks[i];
         store_mark_window(agent->store, mark->job, mark->proximity, mark->at + offset);
@@ -101,6 +104,7 @@ static void after_commit(Agent *agent, const Commit *commit) {
     if (commit->has_models)
         predictor_mark_saved(agent->core->predictor);
     core_release_subjects(agent->core);
+    adopted_saved(agent);
 
     CLEANUP(job_ids_clear) JobIds saved = agent->unsaved;
     agent->unsaved = (JobIds){};
@@ -154,10 +158,12 @@ void agent_flush(Agent *agent) {
     usec_t next;
     do {
         agent_measure(agent);
+        pressure_proceed(agent);
         next = take_decisions(agent);
         save(agent);
         usec_t runs_next = runs_proceed(agent);
-        next = MIN(next, runs_next);
+        usec_t units_next = adopted_proceed(agent);
+        next = MIN(MIN(next, runs_next), units_next);
     } while (next == 0 || agent->core->changed_jobs.count > 0);
 
     usec_t calls_next = calls_confirm(agent);
@@ -166,6 +172,7 @@ void agent_flush(Agent *agent) {
 
     usec_t measure_next = agent_next_measure(agent);
     next = MIN(MIN(next, calls_next), measure_next);
+    next = MIN(next, pressure_next(agent));
     next = MIN(next, agent->store_retry_at ?: agent->models_due_at ?: USEC_NEVER);
     sd_event_source_set_time(agent->timer, (uint64_t)next);
     sd_event_source_set_enabled(agent->timer, next == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);

@@ -2,6 +2,7 @@
  */
 #include "agent/methods.h"
 #include "agent/offload.h"
+#include "agent/pressure.h"
 #include "base/log.h"
 
 typedef struct Reload {
@@ -44,6 +45,7 @@ static json_t *put_in_force(Agent *agent, Settings *settings) {
     *old = *new;
     *new = (Config){};
     agent_bound_core(agent);
+    pressure_configure(agent);
     agent_reload_policy(agent, settings);
     return kept;
 }

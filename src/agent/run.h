@@ -28,6 +28,7 @@ typedef struct Applied {
     int weight; /* -1 until it is known */
     Freezer freezer;
     usec_t freeze_asked_at;
+    usec_t reclaimed_freeze; /* the freeze_asked_at of the freeze in which all was reclaimed */
     sd_event_source *freeze_watch;
     bool stop_sent;
     Usage measured;             /* at the last measurement */

@@ -1,5 +1,6 @@
 /* The agent as a whole: Status, Drain and Shutdown. */
 #include "agent/methods.h"
+#include "agent/pressure.h"
 #include "agent/run.h"
 #include "base/log.h"
 
@@ -53,6 +54,7 @@ static json_t *answer_status(Call *call) {
                   "keeper_pid", keeper->pid, "slots", core->slots, "slots_used", core->slots_held, "draining",
                   core->draining, "jobs", count_jobs(call), "host", describe_host(keeper));
     json_object_set_new(status, "backfilled", json_integer(core->backfilled));
+    json_object_set_new(status, "pressure", pressure_describe(agent));
     json_put_bytes(status, "policy", core->policy.name);
     json_put_bytes(status, "state_dir", agent->config.state_dir);
     json_put_bytes(status, "store_error", agent->store_error.message[0] ? agent->store_error.message : NULL);

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "format/units.h"
 
 static void print_job_counts(const json_t *counts) {
     CLEANUP(freep) char *text = NULL;
@@ -21,6 +22,17 @@ static const char *yes_or_no(const json_t *object, const char *key) {
     return record_flag(object, key) ? "yes" : "no";
 }
 
+static void print_pressure(const json_t *pressure) {
+    if (!json_is_object(pressure))
+        output_fact("Memory", "not watched");
+    else
+        output_fact_format("Memory", "%s available; %s below %s%s",
+                           format_size(record_integer(pressure, "available_bytes")).text,
+                           record_flag(pressure, "short") ? "no job starts, as the host is short" : "short",
+                           format_size(record_integer(pressure, "below_bytes")).text,
+                           record_flag(pressure, "psi") ? " with tasks stalling" : "");
+}
+
 static void print_status(const json_t *status, const char *socket) {
     const json_t *host = json_object_get(status, "host");
     output_fact_format("Agent", "nighd %s, PID %" PRId64, record_text(status, "version") ?: "",
@@ -34,6 +46,7 @@ static void print_status(const json_t *status, const char *socket) {
     print_job_counts(json_object_get(status, "jobs"));
     if (record_flag(status, "draining"))
         output_fact("Draining", "no queued job starts until `nigh drain --off`");
+    print_pressure(json_object_get(status, "pressure"));
     output_fact("Socket", socket);
     output_fact("State", record_text(status, "state_dir"));
     output_fact("Store error", record_text(status, "store_error"));

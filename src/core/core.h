@@ -123,6 +123,8 @@ void core_set_freezing(Job *job, bool freezing, usec_t now);
 /* A detached job does not start. */
 void core_set_detached(Core *core, Job *job, bool detached, usec_t now);
 void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now);
+/* Stops a started job for its memory. One that asked to be requeued or to finish may get another attempt. */
+void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now);
 void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t now);
 
 /* A new policy takes over the jobs where they stand. */

@@ -4,6 +4,9 @@
 #include "base/memory.h"
 #include "core/internal.h"
 
+/* Beyond its retries. A job that exhausts the host each time must not do so for ever. */
+#define GIVEN_UP_REQUEUES 2
+
 struct Dependents {
     size_t count;
     struct Dependent {
@@ -183,6 +186,14 @@ void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now) {
     }
     mark_ended(core, job, JOB_CANCELLED, why, other, now);
     tell_dependents(core, job, now);
+}
+
+void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now) {
+    if (!job_is_started(job) || job->progress.stop != STOP_NONE)
+        return;
+    bool requeue = may_requeue && (job->terms.must_finish || job->terms.preempt == PREEMPT_REQUEUE) &&
+                   job->progress.failures++ < job->terms.retries + GIVEN_UP_REQUEUES;
+    begin_stop(core, job, requeue ? STOP_REQUEUE : STOP_CANCEL, WHY_GIVEN_UP, 0, now);
 }
 
 /* For a job without a slot. Only a pause by hand freezes one that asked to give way otherwise. */

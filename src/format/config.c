@@ -38,6 +38,13 @@ static int parse_duration_or_none(const char *text, void *field, Error *error) {
     return is_none(text) ? 0 : parse_duration(text, field, error);
 }
 
+static int parse_patience(const char *text, void *field, Error *error) {
+    int r = parse_duration_or_none(text, field, error);
+    if (r >= 0 && !is_none(text) && (*(usec_t *)field < USEC_PER_SEC || *(usec_t *)field > USEC_PER_DAY))
+        return error_set(error, EINVAL, "must be from 1s to 1d, or none");
+    return r;
+}
+
 static const Setting agent_settings[] = {
     {"slots", SETTING_OTHER, offsetof(Config, slots), .parse = parse_slots},
     {"policy", SETTING_TEXT, offsetof(Config, policy)},
@@ -48,6 +55,10 @@ static const Setting agent_settings[] = {
     {"memory", SETTING_SIZE, offsetof(Config, memory_bytes), 1, INT64_MAX - 1},
     {"frozen-max", SETTING_INTEGER, offsetof(Config, frozen_max), 1, INT32_MAX},
     {"frozen-memory-max", SETTING_SIZE, offsetof(Config, frozen_memory_max_bytes), 1, INT64_MAX},
+    {"pressure", SETTING_BOOLEAN, offsetof(Config, pressure)},
+    {"pressure-psi", SETTING_BOOLEAN, offsetof(Config, pressure_psi)},
+    {"pressure-below", SETTING_SIZE, offsetof(Config, pressure_below_bytes), 1, INT64_MAX},
+    {"pressure-patience", SETTING_OTHER, offsetof(Config, pressure_patience_usec), .parse = parse_patience},
     {"stop-grace", SETTING_DURATION, offsetof(Config, stop_grace_usec), 0, USEC_PER_DAY},
     {},
 };
@@ -76,6 +87,9 @@ Config config_defaults(void) {
     return (Config){
         .slots = SLOTS_AUTO,
         .probes = true,
+        .pressure = true,
+        .pressure_psi = true,
+        .pressure_patience_usec = 10 * USEC_PER_SEC,
         .stop_grace_usec = 10 * USEC_PER_SEC,
         .users.jobs_max = 250000,
         .users.priority_max = SPEC_PRIORITY_MAX,

@@ -39,6 +39,9 @@ typedef struct Config {
     usec_t stop_grace_usec;
     int64_t frozen_max, frozen_memory_max_bytes; /* 0: by the size of the host */
     int64_t memory_bytes;                        /* that started jobs may have asked for; 0: the host's */
+    bool pressure, pressure_psi;
+    int64_t pressure_below_bytes;  /* 0: by the size of the host */
+    usec_t pressure_patience_usec; /* 0: no job is given up */
     UserLimits users;
     NamedUser *named_users;
     size_t named_user_count;

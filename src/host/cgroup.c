@@ -11,6 +11,7 @@
 static const ControlFile cpu_weight = {HIERARCHY_CPU, "cpu.shares", "cpu.weight"};
 static const ControlFile cpu_idle = {HIERARCHY_CPU, "cpu.idle", "cpu.idle"};
 static const ControlFile memory_stat = {HIERARCHY_MEMORY, "memory.stat", "memory.stat"};
+static const ControlFile memory_reclaim = {HIERARCHY_MEMORY, "memory.force_empty", "memory.reclaim"};
 static const ControlFile memory_peak = {HIERARCHY_MEMORY, "memory.max_usage_in_bytes", "memory.peak"};
 
 /* A cgroup's file handle is the id by which eBPF knows it. */
@@ -171,4 +172,32 @@ int cgroup_read_memory(Cgroup *cgroup, int64_t *ret_bytes) {
         return -EOPNOTSUPP;
     return cgroup_read_control(cgroup, memory_stat,
                                cgroup_uses_v1(cgroup, HIERARCHY_MEMORY) ? "total_rss" : "anon", ret_bytes);
+}
+
+int cgroup_read_held(Cgroup *cgroup, int64_t *ret_bytes) {
+    int64_t own = 0, shared = 0;
+    int r = cgroup_read_memory(cgroup, &own);
+    if (r < 0)
+        return r;
+    cgroup_read_control(cgroup, memory_stat,
+                        cgroup_uses_v1(cgroup, HIERARCHY_MEMORY) ? "total_shmem" : "shmem", &shared);
+    *ret_bytes = own + shared;
+    return 0;
+}
+
+int cgroup_open_reclaimer(const Cgroup *cgroup, Reclaimer *ret) {
+    const char *name;
+    int folder_fd = locate(cgroup, memory_reclaim, &name);
+    int fd = cgroupfs_open(folder_fd, cgroup->name.text, name, O_WRONLY);
+    if (fd < 0)
+        return fd;
+    *ret = (Reclaimer){fd, cgroup_uses_v1(cgroup, HIERARCHY_MEMORY)};
+    return 0;
+}
+
+/* v2 fails with EAGAIN once it finds less than was asked. v1 ignores the amount: its only bounded way is to
+ * lower the limit, which a crash would leave low. */
+bool reclaimer_take(Reclaimer reclaimer) {
+    static const char chunk[] = "16M";
+    return write(reclaimer.fd, chunk, strlen(chunk)) > 0 && !reclaimer.v1;
 }

@@ -28,3 +28,15 @@ int cgroup_events_fd(const Cgroup *cgroup);
 int cgroup_read_usage(Cgroup *cgroup, Usage *ret);
 /* The memory that it holds now, without the page cache, which the kernel can take back. */
 int cgroup_read_memory(Cgroup *cgroup, int64_t *ret_bytes);
+/* The same, with its shared memory. */
+int cgroup_read_held(Cgroup *cgroup, int64_t *ret_bytes);
+
+/* A way to push a cgroup's memory out to its files and to swap. It may outlive the Cgroup. */
+typedef struct Reclaimer {
+    int fd; /* the caller closes it */
+    bool v1;
+} Reclaimer;
+
+int cgroup_open_reclaimer(const Cgroup *cgroup, Reclaimer *ret);
+/* Blocks while it takes one chunk, or on v1 all that it can. Returns whether there may be more. */
+bool reclaimer_take(Reclaimer reclaimer);
