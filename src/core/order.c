@@ -9,12 +9,6 @@ extern const OrderType order_fair;
 extern const OrderType order_combined;
 
 const OrderType *const order_types[] = {
-    &order_fifo,
-    &order_priority,
-    &order_token,
-    &order_hrrn,
-    &order_fair,
-    &order_combined,
-    &order_adaptive,
-    NULL,
+    &order_fifo, &order_priority, &order_token,    &order_hrrn,
+    &order_fair, &order_combined, &order_adaptive, NULL,
 };
