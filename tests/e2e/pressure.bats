@@ -11,7 +11,7 @@ set_pressure() {
 }
 
 cached_below() {
-    (($(fincore --bytes --noheadings --output RES "$1") < $2))
+    (($(awk '$1 ~ /^(in)?active_file$/ { sum += $2 } END { print sum }' "$1/memory.stat") < $2 << 20))
 }
 
 @test "in a shortage nothing starts, and jobs that did not cause it go on" {
@@ -35,7 +35,7 @@ cached_below() {
 }
 
 @test "in a shortage a frozen job's page cache is reclaimed" {
-    local data
+    local data cgroup
     data=$(mktemp -d /var/tmp/nigh-test.XXXXXX) # /tmp may be in memory
     FOLDERS+=("$data")
     start_agent
@@ -43,9 +43,10 @@ cached_below() {
     submit -- sh -c "dd if=/dev/zero of=$data/file bs=1M count=40 conv=fsync && echo written && sleep 600"
     eventually logged 1 written
     nigh pause 1
-    not cached_below "$data/file" $((20 << 20))
+    cgroup=$(cgroup_of "$(field 1 pid)" memory)
+    not cached_below "$cgroup" 20
     set_pressure 'pressure-below = 100T'
-    eventually cached_below "$data/file" $((4 << 20))
+    eventually cached_below "$cgroup" 4
     state frozen 1
 }
 
