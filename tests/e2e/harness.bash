@@ -80,7 +80,7 @@ eventually() {
             "$@" || fail "gave up waiting for: $*"
             return
         }
-        sleep 0.03
+        sleep "${NIGH_TEST_POLL:-0.03}"
     done
 }
 
