@@ -1,11 +1,13 @@
 #include "agent/server.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <libgen.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 
 #include "agent/methods.h"
 #include "agent/run.h"
@@ -177,12 +179,28 @@ static int bind_socket(Server *server, const char *path, Error *error) {
     return 0;
 }
 
+/* A socket that the service manager passes stays the manager's, with its path and mode. */
+static int obtain_socket(Server *server, const char *path, Error *error) {
+    int count = sd_listen_fds(true);
+    if (count < 0)
+        return error_errno(error, count, "cannot take the socket that LISTEN_FDS announces");
+    if (count == 0)
+        return bind_socket(server, path, error);
+    if (count > 1 || sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, true, path, 0) <= 0)
+        return error_set(error, EINVAL,
+                         "the service manager must pass one stream socket, at %s; make ListenStream= in "
+                         "nighd.socket agree with the `socket` setting",
+                         path);
+    server->fd = SD_LISTEN_FDS_START;
+    return fcntl(server->fd, F_SETFL, O_NONBLOCK) < 0 ? error_errno(error, -errno, "cannot use %s", path) : 0;
+}
+
 int server_open(Agent *agent, Server **ret, Error *error) {
     Server *server = NEW(Server);
     *server = (Server){.agent = agent, .fd = -1};
     sd_id128_randomize(&server->id);
     int r = find_group(agent->config.group, &server->group, error);
-    if (r < 0 || (r = bind_socket(server, agent->config.socket, error)) < 0) {
+    if (r < 0 || (r = obtain_socket(server, agent->config.socket, error)) < 0) {
         server_free(server);
         return r;
     }

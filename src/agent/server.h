@@ -14,10 +14,10 @@ typedef struct Client {
     Link of_server;
 } Client;
 
-/* Binds the socket. Connections wait until server_listen(). */
+/* Binds the socket, or takes the one that was passed. Connections wait until server_listen(). */
 int server_open(Agent *agent, Server **ret, Error *error);
 int server_listen(Server *server, Error *error);
-/* Removes the socket; connections stay. */
+/* Removes the socket, unless it was passed; connections stay. */
 void server_unlisten(Server *server);
 void server_free(Server *server);
 
