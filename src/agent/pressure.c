@@ -132,8 +132,7 @@ static void give_up(Agent *agent, const MemoryReading *reading) {
     Job *job = shortage_choose(holdings, count, reading);
     if (!job)
         return;
-    log_job_errno(job->id, -ENOMEM, "given up, with %s available on the host",
-                  format_size(reading->available_bytes).text);
+    log_job(job->id, "given up, with %s available on the host", format_size(reading->available_bytes).text);
     /* A `nigh run` hands over its streams only once. */
     core_give_up(agent->core, job, !((const Run *)job->driver)->attached, agent_now());
 }
