@@ -52,11 +52,7 @@ fi
 %preun
 if [ "$1" -eq 0 ]; then
     systemctl --no-reload disable nighd.socket nighd.service || :
-    if [ -d /run/systemd/system ]; then
-        # The agent goes first, so that it thaws what it has adopted and starts no more jobs.
-        systemctl stop nighd.socket nighd.service || :
-        systemctl stop nigh-keeper.service nigh.slice || :
-    fi
+    %{_prefix}/libexec/nigh/stop-units || :
 fi
 
 %postun

@@ -70,7 +70,7 @@ function row(line,    cells, count, i, term) {
 }
 
 BEGIN {
-    printf ".TH %s %s %s \"nigh %s\"\n.nh\n.ad l\n", toupper(page), section, date, version
+    printf ".TH %s %s %s \"nigh %s\"\n.nr HY 0\n.nh\n.ad l\n", toupper(page), section, date, version
     name = page
     gsub(/-/, "\\\\-", name)
     print ".SH NAME\n" name " \\- " summary
