@@ -1,5 +1,6 @@
 # Gives each test a folder of its own, $T, which is also its directory, and a private agent on request.
 # NIGH_PROGRAMS is the folder of nigh's programs, and NIGH_WORKLOAD is workload.c built.
+# On pure cgroup v2, NIGH_TEST_CGROUP is an empty cgroup that passes its controllers down.
 
 CHECKOUT=$(realpath "${BASH_SOURCE[0]%/*}/../..")
 # shellcheck source=../../scripts/kernel.bash
@@ -28,6 +29,7 @@ teardown() {
     kill -KILL "${CHILDREN[@]}" 2>/dev/null || true
     end_agent || status=1
     assert_nothing_left || status=1
+    remove_home || status=1
     if [[ -n $(ls reports) ]]; then
         cat reports/*
         status=1
@@ -91,7 +93,7 @@ need_root() {
 }
 
 need_cgroup() {
-    [[ -w $(cgroup_of self) ]] || skip "needs a writable cgroup: run the tests as root"
+    [[ -w ${NIGH_TEST_CGROUP:-$(trap - DEBUG && cgroup_of self)} ]] || skip "needs a writable cgroup: run the tests as root"
 }
 
 need_host() {
@@ -126,18 +128,48 @@ agent_settled() {
     grep -qw ready "$T/agent.log" || process_ended "$AGENT"
 }
 
+# On pure v2 an agent gets controllers only in a cgroup that it has to itself. One that comes later joins the
+# keeper in its leaf, since a cgroup that passes controllers down takes no process.
+enter_home() {
+    [[ -n ${NIGH_TEST_CGROUP-} ]] || return 0
+    local home=$NIGH_TEST_CGROUP/${T##*/} leaf
+    [[ -d $home ]] || mkdir "$home"
+    for leaf in "$home"/nigh-*/keeper; do
+        [[ ! -d $leaf ]] || home=$leaf
+    done
+    echo 0 >"$home/cgroup.procs"
+}
+
+remove_home() {
+    local home=${NIGH_TEST_CGROUP-}/${T##*/}
+    [[ -n ${NIGH_TEST_CGROUP-} && -d $home ]] || return 0
+    eventually rmdir "$home" && return
+    echo 1 >"$home/cgroup.kill"
+    eventually find "$home" -depth -type d -delete
+    fail "left behind: $home"
+}
+
+# Sets KEEPER and TREE. Not with jq, whose start costs more than all the rest.
+find_keeper() {
+    local report
+    report=$(nigh status --json) || return
+    [[ $report =~ \"cgroup\":\ *\"([^\"]+) ]] && TREE=${BASH_REMATCH[1]} && TREES+=("$TREE")
+    [[ $report =~ \"keeper_pid\":\ *([0-9]+) ]] && KEEPER=${BASH_REMATCH[1]}
+}
+
 # start_agent [OPTION...]: with no options, as it was last started.
 start_agent() {
     need_cgroup
     (($# == 0)) || AGENT_OPTIONS=("$@")
     : >"$T/agent.log"
-    "${AGENT_PREFIX[@]}" "$PROGRAMS/nighd" --config "$T/nighd.conf" --state-dir "$T/state" \
-        --socket "$NIGH_SOCKET" --group "$(id -g)" "${DEFAULT_OPTIONS[@]}" "${AGENT_OPTIONS[@]}" \
-        </dev/null &>>"$T/agent.log" 3>&- 4>&- &
+    {
+        enter_home
+        exec "${AGENT_PREFIX[@]}" "$PROGRAMS/nighd" --config "$T/nighd.conf" --state-dir "$T/state" \
+            --socket "$NIGH_SOCKET" --group "${GROUPS[0]}" "${DEFAULT_OPTIONS[@]}" "${AGENT_OPTIONS[@]}"
+    } </dev/null &>>"$T/agent.log" 3>&- 4>&- &
     AGENT=$!
     eventually agent_settled
-    read -r KEEPER TREE < <(nigh status --json | jq -r '"\(.keeper_pid) \(.host.cgroup)"')
-    TREES+=("$TREE")
+    find_keeper
 }
 
 # stop_agent SIGNAL: the keeper and the jobs go on.
@@ -158,9 +190,7 @@ end_agent() {
     local status=0
     if [[ -n $AGENT ]]; then
         # It may have started another keeper meanwhile.
-        read -r KEEPER TREE < <(nigh status --json | jq -r '"\(.keeper_pid) \(.host.cgroup)"' | grep . ||
-            echo "$KEEPER $TREE")
-        TREES+=("$TREE")
+        find_keeper || true
         nigh shutdown >/dev/null || { status=1 && kill -TERM "$AGENT"; }
         eventually process_ended "$AGENT" || kill -KILL "$AGENT"
         wait "$AGENT" || fail "the agent ended with status $?" || status=1
@@ -176,6 +206,7 @@ end_agent() {
 # tree_folders TREE: its top folder in each hierarchy, beneath the cgroup that the test runs in.
 tree_folders() {
     local own controller name
+    trap - DEBUG # bats' tracing of every line is slow, and this runs in a subshell
     own=$(cgroup_of self)
     if [[ $1 != "$own"/?* ]]; then
         echo "$1"

@@ -5,7 +5,6 @@
 
 NIGH_PROGRAMS=${NIGH_PROGRAMS:-/usr/libexec/nigh}
 NIGH_WORKLOAD=${NIGH_WORKLOAD:-/nigh/build/tests/workload}
-NIGH_TEST_POLL=${NIGH_TEST_POLL:-0.3}
 # shellcheck source=../e2e/harness.bash
 source "${BASH_SOURCE[0]%/*}/../e2e/harness.bash"
 
