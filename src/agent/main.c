@@ -22,6 +22,7 @@ static const char help[] =
     "  --slots N|auto       how many jobs run at once (auto: the usable CPUs)\n"
     "  --policy NAME|FILE   who runs first (default: " DEFAULT_POLICY ")\n"
     "  --group NAME         the group whose members may submit jobs (default: nigh)\n"
+    "  --join-keeper        wait for a keeper that runs as a service; start none, and leave it running\n"
     "  --help, --version\n"
     "\n"
     "Example:\n"
@@ -29,11 +30,17 @@ static const char help[] =
     "  NIGH_SOCKET=/tmp/nigh.sock nigh run -- uptime\n";
 
 static const struct option options[] = {
-    {"config", required_argument, NULL, 'c'}, {"state-dir", required_argument, NULL, 's'},
-    {"socket", required_argument, NULL, 's'}, {"slots", required_argument, NULL, 's'},
-    {"policy", required_argument, NULL, 's'}, {"group", required_argument, NULL, 's'},
-    {"check", no_argument, NULL, 'k'},        {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},      {},
+    {"config", required_argument, NULL, 'c'},
+    {"state-dir", required_argument, NULL, 's'},
+    {"socket", required_argument, NULL, 's'},
+    {"slots", required_argument, NULL, 's'},
+    {"policy", required_argument, NULL, 's'},
+    {"group", required_argument, NULL, 's'},
+    {"check", no_argument, NULL, 'k'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
+    {"join-keeper", no_argument, NULL, 'j'},
+    {},
 };
 
 typedef struct Arguments {
@@ -62,6 +69,8 @@ static int read_arguments(int argc, char **argv, Arguments *ret, Error *error) {
             return error_set(error, EINVAL, "unknown option %s; see nighd --help", argv[optind - 1]);
         if (option == 'c')
             ret->source.path = optarg;
+        else if (option == 'j')
+            ret->source.join_keeper = true;
         else if (option == 'k')
             ret->check = true;
         else
@@ -102,9 +111,10 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     Agent *agent;
-    if (agent_open(&settings, &arguments.source, &agent, &error) < 0) {
+    r = agent_open(&settings, &arguments.source, &agent, &error);
+    if (r < 0) {
         log_error("%s", error.message);
-        return EXIT_FAILURE;
+        return r == -ECANCELED ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     log_info("ready on %s, with %" PRIu32 " slot%s and the %s policy", agent->config.socket,
              agent->core->slots, agent->core->slots == 1 ? "" : "s", agent->core->policy.name);

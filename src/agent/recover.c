@@ -1,4 +1,7 @@
 /* Taking over from an earlier agent, and following the keeper. */
+#include "agent/adopted.h"
+#include <systemd/sd-daemon.h>
+
 #include "agent/methods.h"
 #include "agent/run.h"
 #include "base/log.h"
@@ -50,6 +53,8 @@ int agent_restore(Agent *agent, Error *error) {
         r = store_visit_subjects(agent->store, restore_subject, agent);
     if (r >= 0)
         r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
+    if (r >= 0)
+        r = adopted_restore(agent);
     agent->core->keeps_marks = true;
     return r < 0 ? error_set(error, -r, "cannot read the store: %s", store_last_error(agent->store)) : 0;
 }
@@ -97,11 +102,15 @@ static void on_keeper_gone(void *userdata) {
         sd_event_exit(agent->event, 0);
         return;
     }
-    log_warning("the keeper has gone, and the running jobs with it; starting another");
+    log_warning("the keeper has gone, and the running jobs with it; %s another",
+                agent->source.join_keeper ? "waiting for" : "starting");
+    /* The wait blocks the loop, so it needs the watchdog's whole period. */
+    sd_notify(false, "WATCHDOG=1");
     Error error;
-    if (agent_join_keeper(agent, &error) < 0) {
+    int r = agent_join_keeper(agent, &error);
+    if (r < 0) {
         log_error("%s", error.message);
-        sd_event_exit(agent->event, 1);
+        sd_event_exit(agent->event, r != -ECANCELED);
     }
 }
 
@@ -147,7 +156,9 @@ static void square_jobs(Agent *agent, const KeeperInfo *keeper, bool same_keeper
 
 int agent_join_keeper(Agent *agent, Error *error) {
     static const KeeperHandlers handlers = {on_started, on_ended, on_output, on_keeper_gone};
-    KeeperOptions options = {.state_dir = agent->config.state_dir, .probes = agent->config.probes};
+    KeeperOptions options = {.state_dir = agent->config.state_dir,
+                             .probes = agent->config.probes,
+                             .join_only = agent->source.join_keeper};
 
     /* Jobs inherit the keeper's limits, so it must not get the agent's raised one. */
     setrlimit(RLIMIT_NOFILE, &agent->inherited_files);
@@ -158,6 +169,8 @@ int agent_join_keeper(Agent *agent, Error *error) {
         return r;
 
     const KeeperInfo *keeper = keeper_link_info(agent->keeper);
+    if (!keeper->probes_error && !agent->config.probes)
+        log_warning("probes = no has no effect on a keeper that was started without --no-probes");
     if (keeper->probes_error && agent->config.probes)
         log_warning("usage comes from cgroup counters, because eBPF cannot be used: %s",
                     keeper->probes_error);

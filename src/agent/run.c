@@ -137,6 +137,10 @@ void run_saved(Run *run) {
 }
 
 void run_started(Run *run, pid_t pid) {
+    /* After a restart the keeper repeats itself, about attempts that this agent did not spawn. */
+    if (run->applied.weight >= 0)
+        log_job_event(run->job->id, run->job->user->uid, "attempt %" PRIu32 " started as process %d",
+                      run_attempt(run).number, pid);
     run->applied.phase = RUN_ALIVE;
     run->applied.pid = pid;
     run->shortages = 0;
@@ -167,6 +171,19 @@ static Outcome outcome_of(const AttemptEnd *end) {
     return end->ending == ENDING_EXITED && end->code == 0 ? OUTCOME_SUCCESS : OUTCOME_FAILURE;
 }
 
+static void log_end(const Run *run) {
+    const AttemptEnd *end = &run->end;
+    char how[64] = "could not start";
+    if (end->ending == ENDING_LOST)
+        snprintf(how, sizeof(how), "was lost");
+    else if (end->ending == ENDING_EXITED)
+        snprintf(how, sizeof(how), "exited with status %d", end->code);
+    else if (end->ending == ENDING_SIGNALED)
+        snprintf(how, sizeof(how), "was killed by signal %d", end->code);
+    log_job_event(run->job->id, run->job->user->uid, "attempt %" PRIu32 " %s%s", end->id.number, how,
+                  end->out_of_memory ? ", out of memory" : "");
+}
+
 void run_ended(Run *run, const AttemptEnd *end) {
     run_reset(run);
     if (end->ending == ENDING_NO_RESOURCES && retry_later(run, end->code))
@@ -177,6 +194,7 @@ void run_ended(Run *run, const AttemptEnd *end) {
     /* A stop that the core did not ask for is the keeper's own, on its way down. */
     if (end->stopped && run->job->progress.stop == STOP_NONE)
         run->end.ending = ENDING_LOST;
+    log_end(run);
     run_measure_end(run, end);
     core_exited(run->agent->core, run->job, outcome_of(&run->end), end->ended_at, agent_now());
 }

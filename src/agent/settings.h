@@ -7,6 +7,7 @@
 #define OVERRIDES_MAX 8
 
 typedef struct ConfigSource {
+    bool join_keeper; /* a service manager runs the keeper */
     const char *path; /* NULL for the usual file, if there is one */
     struct Override {
         const char *key, *value;

@@ -26,8 +26,12 @@ static bool is_cgroup2(const char *path) {
 
 static void check_agent(json_t *checks, const Facts *facts) {
     if (!facts->status) {
-        add(checks, "agent", false, "none answers, so what follows is for one started from here",
-            facts->agent_error.message);
+        const char *as_service = sd_booted() > 0
+                                     ? "; as a service, `sudo systemctl enable --now nighd`, or for "
+                                       "you alone `systemctl --user enable --now nighd`"
+                                     : "";
+        CLEANUP(freep) char *fix = string_format("%s%s", facts->agent_error.message, as_service);
+        add(checks, "agent", false, "none answers, so what follows is for one started from here", fix);
         return;
     }
     CLEANUP(freep)
@@ -58,6 +62,14 @@ static void check_layout(json_t *checks, const Facts *facts) {
             "boot with systemd.unified_cgroup_hierarchy=1, or mount cgroup2 there");
 }
 
+static const char *controller_fix(const json_t *host) {
+    if (sd_booted() <= 0)
+        return "start it as root, alone in a cgroup that has it";
+    if (strstr(text_at(host, "cgroup") ?: "", "/user@"))
+        return "add it to Delegate= with `sudo systemctl edit user@.service`, and log in afresh";
+    return "run it as a service, with `sudo systemctl enable --now nighd`";
+}
+
 static void check_controllers(json_t *checks, const json_t *host) {
     static const struct {
         const char *name, *key, *controller, *with, *without;
@@ -69,9 +81,8 @@ static void check_controllers(json_t *checks, const json_t *host) {
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         bool ok = json_is_true(json_object_get(host, table[i].key));
         CLEANUP(freep)
-        char *fix = string_format("start nighd in a cgroup of its own that has the %s controller: "
-                                  "sudo systemd-run --scope -p Delegate=yes nighd",
-                                  table[i].controller);
+        char *fix =
+            string_format("give nighd the %s controller: %s", table[i].controller, controller_fix(host));
         add(checks, table[i].name, ok, ok ? table[i].with : table[i].without, fix);
     }
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +14,7 @@
 /* Loading eBPF takes seconds on an emulated machine. */
 #define PATIENCE_SEC 30
 #define RETRY_USEC 5000
+#define ABSENT_RETRY_USEC (100 * USEC_PER_MSEC)
 
 static bool await_input(int fd, usec_t deadline) {
     for (usec_t left; (left = deadline - clock_usec(CLOCK_MONOTONIC)) > 0;)
@@ -108,6 +110,23 @@ static int try_connect(int state_fd, usec_t deadline, KeeperConnection *ret) {
     return 0;
 }
 
+static bool stop_is_pending(void) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 && (sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT));
+}
+
+/* -EAGAIN if somebody else has yet to start it. */
+static int ensure_keeper(const KeeperOptions *options, int state_fd, usec_t deadline, Error *error) {
+    if (keeper_is_alive(state_fd))
+        return 0;
+    if (!options->join_only)
+        return start_keeper(options, state_fd, deadline, error) < 0 ? -EIO : 0;
+    if (stop_is_pending())
+        return error_set(error, ECANCELED, "stopped while waiting for a keeper");
+    return error_set(error, EAGAIN, "%s has no keeper; see `systemctl%s status nigh-keeper`",
+                     options->state_dir, geteuid() == 0 ? "" : " --user");
+}
+
 int keeper_connect(const KeeperOptions *options, KeeperConnection *ret, Error *error) {
     CLEANUP(closep) int state_fd = open(options->state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (state_fd < 0)
@@ -115,7 +134,11 @@ int keeper_connect(const KeeperOptions *options, KeeperConnection *ret, Error *e
 
     usec_t deadline = clock_usec(CLOCK_MONOTONIC) + PATIENCE_SEC * USEC_PER_SEC;
     while (clock_usec(CLOCK_MONOTONIC) < deadline) {
-        int r = keeper_is_alive(state_fd) ? 0 : start_keeper(options, state_fd, deadline, error);
+        int r = ensure_keeper(options, state_fd, deadline, error);
+        if (r == -EAGAIN && clock_usec(CLOCK_MONOTONIC) + 2 * ABSENT_RETRY_USEC < deadline) {
+            usleep(ABSENT_RETRY_USEC);
+            continue;
+        }
         if (r < 0)
             return r;
         r = try_connect(state_fd, deadline, ret);

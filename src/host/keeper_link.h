@@ -32,6 +32,7 @@ typedef struct KeeperInfo {
 typedef struct KeeperOptions {
     const char *state_dir; /* absolute; holds keeper.sock and logs/ */
     bool probes;           /* whether a new keeper should try eBPF */
+    bool join_only;        /* wait for a keeper, and start none; -ECANCELED if SIGTERM comes first */
 } KeeperOptions;
 
 /* Rejoins the state directory's keeper, or starts one. If no cgroup can be written, the error says how to

@@ -5,9 +5,11 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "keeper/run.h"
+#include "keeper/scope.h"
 #include "keeper/session.h"
 
 #define LOG_MAX_BYTES (INT64_C(1) << 20)
@@ -59,6 +61,24 @@ static int on_idle(sd_event_source *source, uint64_t time, void *userdata) {
     return 0;
 }
 
+void keeper_set_attended(Keeper *keeper, bool attended) {
+    sd_event_source_set_time_relative(keeper->thaw_timer, keeper->settings.thaw_after_usec);
+    sd_event_source_set_enabled(keeper->thaw_timer, attended ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+}
+
+/* Nobody else would thaw them, and a frozen job keeps its locks and its memory. */
+static int on_unattended(sd_event_source *source, uint64_t time, void *userdata) {
+    Keeper *keeper = userdata;
+    list_foreach (Run, run, &keeper->runs, link) {
+        if (run->phase != RUN_ALIVE)
+            continue;
+        bool was_frozen = cgroup_is_frozen(run->cgroup) > 0;
+        if (cgroup_set_frozen(run->cgroup, false) >= 0 && was_frozen)
+            log_job(run->id.job, "thawed, because the agent has stayed away");
+    }
+    return 0;
+}
+
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
     keeper_quit(userdata);
     return 0;
@@ -94,6 +114,9 @@ static int open_loop(Keeper *keeper) {
         sigprocmask(SIG_BLOCK, &set, NULL);
         r = sd_event_add_signal(keeper->event, NULL, endings[i], on_signal, keeper);
     }
+    if (r >= 0)
+        r = sd_event_add_time(keeper->event, &keeper->thaw_timer, CLOCK_MONOTONIC, UINT64_MAX, 0,
+                              on_unattended, keeper);
     if (r < 0)
         return r;
     return sd_event_add_time_relative(keeper->event, &keeper->idle_timer, CLOCK_MONOTONIC, IDLE_USEC, 0,
@@ -102,6 +125,7 @@ static int open_loop(Keeper *keeper) {
 
 static int open_state(Keeper *keeper, Error *error) {
     const char *path = keeper->settings.state_dir;
+    folder_make(path, 0700);
     keeper->state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (keeper->state_fd < 0)
         return error_errno(error, -errno, "cannot open %s", path);
@@ -181,6 +205,8 @@ int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error) {
         return error_errno(error, r, "cannot start the keeper");
     r = open_state(keeper, error);
     if (r >= 0)
+        r = scope_ensure(error);
+    if (r >= 0)
         r = site_create(&keeper->site, keeper->state_fd, settings->starter, error);
     if (r < 0)
         return r;
@@ -215,6 +241,7 @@ void keeper_close(Keeper *keeper) {
     /* Last, since the agent takes it to mean that all is cleaned up. */
     session_close(keeper);
     sd_event_source_unref(keeper->idle_timer);
+    sd_event_source_unref(keeper->thaw_timer);
     sd_event_source_unref(keeper->lock_watch);
     sd_event_unref(keeper->event);
     closep(&keeper->state_fd);

@@ -11,8 +11,9 @@
 typedef struct KeeperSettings {
     const char *state_dir;
     bool probes;
-    bool detached; /* it logs to keeper.log */
-    pid_t starter; /* the agent that started it, or 0 */
+    usec_t thaw_after_usec; /* of an agent's absence */
+    bool detached;          /* it logs to keeper.log */
+    pid_t starter;          /* the agent that started it, or 0 */
 } KeeperSettings;
 
 typedef struct Keeper {
@@ -23,7 +24,7 @@ typedef struct Keeper {
     bool locked, quitting;
 
     sd_event *event;
-    sd_event_source *listener, *idle_timer, *lock_watch;
+    sd_event_source *listener, *idle_timer, *thaw_timer, *lock_watch;
     Channel *agent; /* NULL between agents */
 
     Site site;
@@ -44,6 +45,8 @@ void keeper_close(Keeper *keeper);
 void keeper_quit(Keeper *keeper);
 /* Does nothing between agents: the next one gets a report on every run. */
 void keeper_tell(Keeper *keeper, Message message);
+/* While none is there, the time until frozen jobs are thawed runs. */
+void keeper_set_attended(Keeper *keeper, bool attended);
 void keeper_run_ended(Keeper *keeper, bool lost);
 /* Starts keeper.log afresh if it has grown too long. */
 void keeper_trim_log(const Keeper *keeper);

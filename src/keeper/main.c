@@ -6,32 +6,51 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/paths.h"
+#include "format/units.h"
 #include "keeper/keeper.h"
 
 #define EXIT_USAGE 2
 
-static const char usage[] = "Usage: nigh-keeper --state-dir DIR [OPTION...]\n"
-                            "\n"
-                            "Runs nigh's jobs, and keeps them running while nighd restarts.\n"
-                            "nighd starts a keeper if DIR has none. SIGTERM ends it and all its jobs.\n"
-                            "\n"
-                            "  --state-dir DIR  the agent's state directory\n"
-                            "  --no-probes      measure jobs by cgroup counters, without eBPF\n"
-                            "  --detach         go into the background and log to DIR/keeper.log\n"
-                            "  --help           show this text\n"
-                            "  --version        show the version\n";
+static const char usage[] =
+    "Usage: nigh-keeper [OPTION...]\n"
+    "\n"
+    "Runs nigh's jobs, and keeps them running while nighd restarts.\n"
+    "nighd starts a keeper if DIR has none. SIGTERM ends it and all its jobs.\n"
+    "\n"
+    "  --state-dir DIR  the agent's state directory (default: as for nighd)\n"
+    "  --thaw-after T   thaw the jobs when the agent has been away this long (default: 2m)\n"
+    "  --no-probes      measure jobs by cgroup counters, without eBPF\n"
+    "  --detach         go into the background and log to DIR/keeper.log\n"
+    "  --help           show this text\n"
+    "  --version        show the version\n";
+
+static usec_t parse_thaw_after(const char *text) {
+    usec_t usec;
+    Error error;
+    if (parse_duration(text, &usec, &error) >= 0)
+        return usec;
+    log_error("--thaw-after: %s", error.message);
+    exit(EXIT_USAGE);
+}
 
 /* Exits if there is no keeper to run. */
 static KeeperSettings parse_arguments(int argc, char **argv) {
     static const struct option options[] = {
-        {"state-dir", required_argument, NULL, 's'}, {"no-probes", no_argument, NULL, 'n'},
-        {"detach", no_argument, NULL, 'd'},          {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},         {},
+        {"state-dir", required_argument, NULL, 's'},
+        {"no-probes", no_argument, NULL, 'n'},
+        {"detach", no_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {"thaw-after", required_argument, NULL, 't'},
+        {},
     };
-    KeeperSettings settings = {.probes = true};
+    KeeperSettings settings = {.probes = true, .thaw_after_usec = 2 * USEC_PER_MINUTE};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) >= 0;) {
         if (option == 's') {
             settings.state_dir = optarg;
+        } else if (option == 't') {
+            settings.thaw_after_usec = parse_thaw_after(optarg);
         } else if (option == 'n') {
             settings.probes = false;
         } else if (option == 'd') {
@@ -45,8 +64,6 @@ static KeeperSettings parse_arguments(int argc, char **argv) {
     }
     if (optind < argc)
         log_error("unexpected argument \"%s\"; see --help", argv[optind]);
-    else if (!settings.state_dir)
-        log_error("--state-dir is missing; see --help");
     else
         return settings;
     exit(EXIT_USAGE);
@@ -78,6 +95,12 @@ static int serve(const KeeperSettings *settings) {
 
 int main(int argc, char **argv) {
     KeeperSettings settings = parse_arguments(argc, argv);
+    CLEANUP(freep) char *default_state = path_default_state();
+    settings.state_dir = settings.state_dir ?: default_state;
+    if (!settings.state_dir) {
+        log_error("HOME is not set; give a --state-dir");
+        return EXIT_USAGE;
+    }
     if (settings.detached) {
         settings.starter = getppid();
         int r = detach();

@@ -22,6 +22,8 @@ static void handle_for_run(Run *run, const Message *message) {
 }
 
 static void drop_agent(Keeper *keeper) {
+    if (keeper->agent)
+        keeper_set_attended(keeper, false);
     channel_free(TAKE(keeper->agent));
     sd_event_source_set_enabled(keeper->listener, keeper->quitting ? SD_EVENT_OFF : SD_EVENT_ON);
 }
@@ -87,6 +89,7 @@ static int welcome(Keeper *keeper) {
         r = greet(keeper);
     if (r < 0)
         return r;
+    keeper_set_attended(keeper, true);
     list_foreach (Run, run, &keeper->runs, link)
         run_report(run);
     return sd_event_source_set_enabled(keeper->listener, SD_EVENT_OFF);
@@ -107,9 +110,11 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events, void 
 
 int session_listen(Keeper *keeper) {
     struct sockaddr_un address = keeper_address(keeper->state_fd);
+    /* Root then needs CAP_DAC_OVERRIDE, which a service that was stripped of its capabilities lacks. */
+    mode_t mode = geteuid() == 0 ? 0 : 0600;
     keeper->listen_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (keeper->listen_fd < 0 || bind(keeper->listen_fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        fchmodat(keeper->state_fd, KEEPER_SOCKET, 0600, 0) < 0 || listen(keeper->listen_fd, SOMAXCONN) < 0)
+        fchmodat(keeper->state_fd, KEEPER_SOCKET, mode, 0) < 0 || listen(keeper->listen_fd, SOMAXCONN) < 0)
         return -errno;
     int r =
         sd_event_add_io(keeper->event, &keeper->listener, keeper->listen_fd, EPOLLIN, on_connection, keeper);

@@ -48,6 +48,12 @@ static char *find_own_cgroup(Hierarchy hierarchy) {
     return mount ? string_format("%s%s", mount, streq(path, "/") ? "" : path) : NULL;
 }
 
+bool site_home_is_writable(void) {
+    CLEANUP(freep) char *home = find_own_cgroup(HIERARCHY_V2);
+    CLEANUP(closep) int fd = home ? cgroupfs_open(AT_FDCWD, home, "cgroup.procs", O_WRONLY) : -ENOENT;
+    return fd >= 0;
+}
+
 static int make_folder(const char *path) {
     return mkdir(path, 0755) < 0 && errno != EEXIST ? -errno : 0;
 }

@@ -14,6 +14,8 @@ typedef struct Site {
 /* `starter` is the agent that started the keeper, or 0. It is the only other process that may be moved.
  * After a failure, site_remove() undoes what was done. */
 int site_create(Site *site, int state_fd, pid_t starter, Error *error);
+/* Whether this process may hand processes on from its v2 cgroup. */
+bool site_home_is_writable(void);
 /* How many levels deeper than the keeper's cgroup the jobs' are. */
 int site_job_depth(const Site *site);
 
