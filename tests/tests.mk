@@ -14,7 +14,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
              CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-.PHONY: test test-unit test-e2e test-sanitized demo bench-goodput experiment lint format \
+.PHONY: test test-unit test-e2e test-sanitized test-vm demo bench-goodput experiment lint format \
         unit-programs e2e-programs bench-programs \
         lint-format lint-shell lint-includes lint-compiler lint-tidy
 
@@ -31,6 +31,16 @@ test-unit test-e2e: test-%:
 
 test-sanitized:
 	@+$(SUBMAKE) $(SANITIZED) test-unit test-e2e -j1
+
+# The second rpm is there to upgrade to.
+test-vm:
+	@scripts/packages build guest
+	@+$(SUBMAKE) -s e2e-programs deb rpm
+	@+$(SUBMAKE) -s rpm VERSION=$(VERSION).1
+	@rm -rf $(BUILD)/vm && mkdir $(BUILD)/vm
+	@cp $(PACKAGES)/nigh_$(VERSION)-1_*.deb $(PACKAGES)/nigh-$(VERSION)-1.*.rpm \
+	    $(PACKAGES)/nigh-$(VERSION).1-1.*.rpm $(BUILD)/vm
+	@CI=true ONLY='$(ONLY)' scripts/run-tests vm:$(BUILD)
 
 demo:
 	@scripts/packages build demo
