@@ -74,9 +74,9 @@ kill_agent() {
     as ann nigh context set away proximity=out
     as ben nigh pause 4
     eventually state frozen 3 4
-    nigh list --json >list
-    holds '.[:6] | map(.state) == ["running", "running", "frozen", "frozen", "queued", "queued"]' list
-    jq -r '.[:4][].cgroup' list >"$JOBS/cgroups"
+    nigh list --json >listed
+    holds '.[:6] | map(.state) == ["running", "running", "frozen", "frozen", "queued", "queued"]' listed
+    jq -r '.[:4][].cgroup' listed >"$JOBS/cgroups"
     same "$(kernel_weight "$(field 1 pid)") $(kernel_weight "$(field 2 pid)")" '1000 100'
     snapshot >"$JOBS/snapshot"
 }

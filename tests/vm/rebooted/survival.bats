@@ -13,8 +13,8 @@ JOBS=/var/tmp/survival
     for id in 1 5 6; do
         exits $((10 + id)) nigh wait "$id"
     done
-    nigh list --json >list
-    holds 'map(.exit_code) == [11, null, null, null, 15, 16, 17, 18, 19, 20]' list
-    holds '.[0].attempt == 2 and (.[1:4] | all(.state == "lost"))' list
+    nigh list --json >listed
+    holds 'map(.exit_code) == [11, null, null, null, 15, 16, 17, 18, 19, 20]' listed
+    holds '.[0].attempt == 2 and (.[1:4] | all(.state == "lost"))' listed
     same "$(sort -n "$JOBS/starts" | paste -sd ' ')" '1 1 2 3 4 5 6 7 8 9 10'
 }
