@@ -9,6 +9,7 @@ Release:        1%{?dist}
 Summary:        Job scheduler that follows how soon each result is needed
 License:        MIT
 Group:          System/Daemons
+Packager:       The nigh authors <maintainers@nigh.example>
 Source0:        nigh-%{version}.tar.gz
 
 BuildRequires:  gcc make gawk findutils diffutils clang bpftool kernel-headers
@@ -33,6 +34,7 @@ read is killed. Every job has a cgroup of its own, and eBPF measures its use.
 
 %install
 %make_install %{variables}
+gzip -9n %{buildroot}%{_mandir}/man?/*
 # Where rpm makes no package of debugging data, it does not strip either.
 %if ! 0%{?_enable_debug_packages}
 strip %{buildroot}%{_prefix}/libexec/nigh/nigh*
