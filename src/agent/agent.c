@@ -9,6 +9,7 @@
 
 #include "agent/adopted.h"
 #include "agent/call.h"
+#include "agent/events.h"
 #include "agent/pressure.h"
 #include "agent/run.h"
 #include "agent/server.h"
@@ -101,7 +102,8 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
     if (started > 0)
         log_info("stopping; %zu started %s on until nighd is started again", started,
                  started == 1 ? "job goes" : "jobs go");
-    if (started > 0 || agent->unsaved.count > 0 || agent->leaving == LEAVING_KEEPER)
+    if (started > 0 || agent->source.join_keeper || agent->unsaved.count > 0 ||
+        agent->leaving == LEAVING_KEEPER)
         return sd_event_exit(agent->event, 0);
     /* The keeper has nothing to keep. */
     agent->leaving = LEAVING_JOBS;
@@ -157,6 +159,7 @@ int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Erro
         .source = *source,
         .core = core_new(&settings->policy, 1),
         .policy_text = settings->policy_text,
+        .events = events_new(),
         .state_fd = -1,
         .lock_fd = -1,
         .logs_fd = -1,
@@ -188,6 +191,7 @@ void agent_free(Agent *agent) {
         call_reply(call, json_object());
     }
     server_free(agent->server);
+    events_free(agent->events);
     pressure_free(agent->pressure);
     core_free(agent->core);
     free(agent->policy_text);

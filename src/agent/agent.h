@@ -15,6 +15,7 @@
 #include "host/keeper_link.h"
 #include "store/store.h"
 
+typedef struct Events Events;
 typedef struct Server Server;
 typedef struct Pressure Pressure;
 
@@ -24,6 +25,7 @@ typedef enum CallQueue {
     QUEUE_KERNEL,
     QUEUE_JOB_ENDS,
     QUEUE_OUTPUT,
+    QUEUE_EVENTS,
     QUEUE_DRAINED,
     QUEUE_RELOAD,
     QUEUE_EXIT,
@@ -49,6 +51,8 @@ typedef struct Agent {
     Store *store;
     KeeperLink *keeper;
     Server *server;
+    Events *events;
+    List subscriptions;
     Pressure *pressure;
     List runs;
     List adopted;

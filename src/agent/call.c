@@ -1,5 +1,6 @@
 #include "agent/call.h"
 
+#include "agent/adopted.h"
 #include "agent/methods.h"
 #include "agent/record.h"
 #include "agent/run.h"
@@ -51,9 +52,13 @@ static const char *error_name(int r) {
     }
 }
 
+void message_fail(sd_bus_message *message, int r, const Error *error) {
+    CLEANUP(freep) char *text = text_printable(error->message);
+    sd_bus_reply_method_error(message, &SD_BUS_ERROR_MAKE_CONST(error_name(r), text));
+}
+
 int call_fail(Call *call, int r, const Error *error) {
-    CLEANUP(freep) char *message = text_printable(error->message);
-    sd_bus_reply_method_error(call->message, &SD_BUS_ERROR_MAKE_CONST(error_name(r), message));
+    message_fail(call->message, r, error);
     call_free(call);
     return 0;
 }
@@ -100,7 +105,8 @@ void calls_committed(Agent *agent, const Error *failure) {
 usec_t calls_confirm(Agent *agent) {
     usec_t next = USEC_NEVER;
     list_foreach (Call, call, &agent->calls[QUEUE_KERNEL], of_queue) {
-        if (call->deadline > agent_now() && runs_unconfirmed(agent, call->flush))
+        if (call->deadline > agent_now() &&
+            (runs_unconfirmed(agent, call->flush) || adopted_unconfirmed(call)))
             next = MIN(next, call->deadline);
         else
             call_reply(call, call->answer(call));

@@ -37,6 +37,9 @@ struct Call {
     usec_t deadline;
 };
 
+/* Refuses a message that never became a call. */
+void message_fail(sd_bus_message *message, int r, const Error *error);
+
 Call *call_new(Client *client, sd_bus_message *message);
 void call_free(Call *call);
 

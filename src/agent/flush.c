@@ -1,6 +1,7 @@
 /* Carries out the core's decisions, in the order that agent.h gives. */
 #include "agent/adopted.h"
 #include "agent/call.h"
+#include "agent/events.h"
 #include "agent/methods.h"
 #include "agent/pressure.h"
 #include "agent/record.h"
@@ -63,7 +64,9 @@ static void write_changes(Agent *agent, Commit *commit) {
     if (agent->keeper_unsaved)
         store_set_number(agent->store, "keeper", (int64_t)keeper_link_info(agent->keeper)->instance);
     usec_t offset = wall_offset();
+    events_note_submissions(agent);
     list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
+        events_note_context(agent, subject);
         store_put_subject(agent->store, &(StoredSubject){subject->user->uid, subject->name,
                                                          subject->proximity, subject->since + offset});
     }
@@ -79,8 +82,10 @@ static void write_changes(Agent *agent, Commit *commit) {
     }
     for (size_t i = 0; i < agent->unsaved.count; i++) {
         CLEANUP(stored_job_clear) StoredJob job = {};
-        if (job_load(agent, agent->unsaved.items[i], &job) < 0)
+        if (store_get_job(agent->store, agent->unsaved.items[i], &job) < 0)
             continue;
+        events_note_progress(agent, &job);
+        job_refresh(agent, &job);
         store_update_job(agent->store, &job);
         if (!state_is_ended(job.progress.state))
             continue;
@@ -139,15 +144,18 @@ static void save(Agent *agent) {
     if (!asked && agent_now() < agent->store_retry_at)
         return;
     CLEANUP(commit_clear) Commit commit = {};
+    uint64_t committed_events = events_end(agent->events);
     write_changes(agent, &commit);
     if (agent->store_retry_at > 0)
         store_set_number(agent->store, "retried_at", agent->store_retry_at); /* so that success proves it */
     Error error;
     int r = store_commit(agent->store, &error);
-    if (r < 0)
+    if (r < 0) {
+        events_rewind(agent->events, committed_events);
         after_failure(agent, &error);
-    else
+    } else {
         after_commit(agent, &commit);
+    }
     calls_committed(agent, r < 0 ? &error : NULL);
 }
 
@@ -168,6 +176,8 @@ void agent_flush(Agent *agent) {
 
     usec_t calls_next = calls_confirm(agent);
     waits_answer(agent);
+    events_answer(agent);
+    subscriptions_send(agent);
     service_proceed(agent);
 
     usec_t measure_next = agent_next_measure(agent);

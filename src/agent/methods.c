@@ -4,7 +4,6 @@
 #include "api/names.h"
 
 #define REQUEST_BYTES_MAX ((size_t)4 << 20)
-#define OPEN_CALLS_MAX 16 /* on one connection */
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -31,6 +30,12 @@ static const MethodEntry methods[] = {
     {"Cancel", method_cancel, KEYS("ids")},
     {"SetContext", method_set_context, KEYS("subject", "context", "uid")},
     {"GetContext", method_get_context, KEYS("subject", "uid")},
+    {"Adopt", method_adopt, KEYS("unit", "subject", "uid", "stop", "user")},
+    {"Release", method_release, KEYS("unit", "user")},
+    {"ListUnits", method_list_units, KEYS(NULL)},
+    {"Events", method_events, KEYS("after", "wait")},
+    {"Subscribe", method_subscribe, KEYS(NULL)},
+    {"Unsubscribe", method_unsubscribe, KEYS(NULL)},
     {"Status", method_status, KEYS(NULL)},
     {"GetPolicy", method_get_policy, KEYS(NULL)},
     {"UsePolicy", method_use_policy, KEYS("name", "text")},
@@ -55,24 +60,23 @@ static int read_request(Call *call, const MethodEntry *entry, json_t **ret, Erro
     return r < 0 ? r : json_check_keys(*ret, entry->keys, error);
 }
 
-static int on_call(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
+void methods_call(Client *client, sd_bus_message *message) {
     const MethodEntry *entry = methods;
     while (!streq(entry->name, sd_bus_message_get_member(message)))
         entry++;
-    Call *call = call_new(userdata, message);
+    Call *call = call_new(client, message);
     json_auto_t *request = NULL;
     Error error;
     int r = call->client->calls.count > OPEN_CALLS_MAX
-                ? error_set(&error, EDQUOT, "a connection can have %d calls open at once", OPEN_CALLS_MAX)
+                ? error_set(&error, EDQUOT, OPEN_CALLS_REFUSAL, OPEN_CALLS_MAX)
                 : read_request(call, entry, &request, &error);
     if (r >= 0)
         r = entry->method(call, request, &error);
     if (r < 0)
         call_fail(call, r, &error);
-    return 1;
 }
 
-static sd_bus_vtable describe(const MethodEntry *entry) {
+static sd_bus_vtable describe(const MethodEntry *entry, sd_bus_message_handler_t on_call) {
     static const char *const signatures[2][2] = {{"ss", "sshhh"}, {"s", "shhh"}};
     static const char *const names[2][2] = {
         {"jobs\0origin\0reply\0", "jobs\0origin\0stdin\0stdout\0stderr\0reply\0"},
@@ -85,13 +89,12 @@ static sd_bus_vtable describe(const MethodEntry *entry) {
     return method;
 }
 
-int methods_serve(Client *client) {
-    static sd_bus_vtable vtable[COUNT_OF(methods) + 2];
-    if (!vtable[0].type) {
-        vtable[0] = (sd_bus_vtable)SD_BUS_VTABLE_START(0);
-        for (size_t i = 0; i < COUNT_OF(methods); i++)
-            vtable[i + 1] = describe(&methods[i]);
-        vtable[COUNT_OF(methods) + 1] = (sd_bus_vtable)SD_BUS_VTABLE_END;
-    }
-    return sd_bus_add_object_vtable(client->bus, NULL, API_PATH, API_INTERFACE, vtable, client);
+sd_bus_vtable *methods_describe(sd_bus_message_handler_t on_call) {
+    sd_bus_vtable *vtable = NEW_ARRAY(sd_bus_vtable, COUNT_OF(methods) + 3), *next = vtable;
+    *next++ = (sd_bus_vtable)SD_BUS_VTABLE_START(0);
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        *next++ = describe(&methods[i], on_call);
+    *next++ = (sd_bus_vtable)SD_BUS_SIGNAL_WITH_NAMES(API_SIGNAL, "s", SD_BUS_PARAM(event), 0);
+    *next = (sd_bus_vtable)SD_BUS_VTABLE_END;
+    return vtable;
 }

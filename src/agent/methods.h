@@ -6,7 +6,17 @@
 typedef int Method(Call *call, const json_t *request, Error *error);
 
 /* methods.c */
-int methods_serve(Client *client);
+#define OPEN_CALLS_MAX 16
+#define OPEN_CALLS_REFUSAL "a connection can have %d calls open at once"
+/* The caller frees it. The handler finds the client, and passes the message to methods_call(). */
+sd_bus_vtable *methods_describe(sd_bus_message_handler_t on_call);
+void methods_call(Client *client, sd_bus_message *message);
+
+/* events.c */
+Method method_events;
+
+/* subscription.c */
+Method method_subscribe, method_unsubscribe;
 
 /* submit.c */
 Method method_submit, method_run;
@@ -34,8 +44,13 @@ Method method_pause, method_resume, method_cancel;
 
 /* context.c */
 Method method_set_context, method_get_context;
+/* Reads the request's "subject" and "uid" into the call. */
+int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error);
 /* Refuses a subject that would be one too many for its user. */
 int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error);
+
+/* adopt.c */
+Method method_adopt, method_release, method_list_units;
 
 /* logs.c */
 Method method_read_log;

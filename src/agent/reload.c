@@ -40,6 +40,9 @@ static json_t *put_in_force(Agent *agent, Settings *settings) {
     if (old->probes != new->probes)
         json_array_append_new(kept, json_string("probes"));
     new->probes = old->probes;
+    if (old->system_bus != new->system_bus)
+        json_array_append_new(kept, json_string("system-bus"));
+    new->system_bus = old->system_bus;
 
     config_clear(old);
     *old = *new;

@@ -9,8 +9,12 @@
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
+#include "agent/events.h"
 #include "agent/methods.h"
+#include "agent/peer.h"
 #include "agent/run.h"
+#include "agent/system_bus.h"
+#include "api/names.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "format/units.h"
@@ -22,6 +26,21 @@
 /* Replies that a client has left unread before it is dropped. */
 #define UNREAD_REPLIES_MAX 8
 
+/* A refused connection is kept until its first call, to be told why. Past these bounds it is just closed. */
+#define REFUSED_MAX 64
+#define REFUSED_OF_USER_MAX 16
+#define REFUSED_USEC (5 * USEC_PER_SEC)
+
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77 /* Linux 6.5 */
+#endif
+
+struct Refusal {
+    int code;
+    Error error;
+    sd_event_source *timer;
+};
+
 struct Server {
     Agent *agent;
     int fd;
@@ -29,16 +48,38 @@ struct Server {
     gid_t group;
     sd_id128_t id;
     sd_event_source *source, *pause;
-    List clients;
+    sd_bus_vtable *vtable;
+    SystemBus *system_bus;
+    List clients, refused;
+    uint64_t job_capabilities; /* the keeper's, when one was last seen */
 };
 
-static void client_free(Server *server, Client *client) {
+static List *list_of(const Client *client) {
+    Server *server = client->agent->server;
+    return client->refusal ? &server->refused : &server->clients;
+}
+
+Client *client_new(Agent *agent) {
+    Client *client = NEW(Client);
+    client->agent = agent;
+    return client;
+}
+
+void client_free(Client *client) {
+    if (!client)
+        return;
     list_foreach (Call, call, &client->calls, of_client) {
         call_free(call);
     }
-    list_remove(&server->clients, &client->of_server);
-    sd_bus_detach_event(client->bus);
-    sd_bus_close_unref(client->bus);
+    subscription_end(client);
+    list_remove(list_of(client), &client->of_server);
+    if (client->bus && !client->name) {
+        sd_bus_detach_event(client->bus);
+        sd_bus_close_unref(client->bus);
+    }
+    if (client->refusal)
+        sd_event_source_disable_unref(client->refusal->timer);
+    free(client->refusal);
     free(client->identity.groups);
     free(client);
 }
@@ -47,11 +88,17 @@ static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *err
     Client *client = userdata;
     uint64_t unread = 0;
     sd_bus_get_n_queued_write(client->bus, &unread);
-    if (unread <= UNREAD_REPLIES_MAX &&
-        sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Disconnected") <= 0)
+    if (client->refusal)
+        message_fail(message, client->refusal->code, &client->refusal->error);
+    else if (unread <= UNREAD_REPLIES_MAX && !message_is_disconnection(message))
         return 0;
     runs_client_gone(client->agent, client);
-    client_free(client->agent->server, client);
+    client_free(client);
+    return 1;
+}
+
+static int on_call(sd_bus_message *message, void *client, sd_bus_error *unused) {
+    methods_call(client, message);
     return 1;
 }
 
@@ -76,12 +123,70 @@ static bool may_connect(const Server *server, const Identity *identity) {
     return allowed;
 }
 
-static bool has_room(const Server *server, uid_t uid) {
-    int64_t connections = 0;
-    list_foreach (Client, client, &server->clients, of_server) {
-        connections += client->identity.uid == uid;
+static int64_t count_of_user(const List *clients, uid_t uid) {
+    int64_t count = 0;
+    list_foreach (Client, client, clients, of_server) {
+        count += client->identity.uid == uid;
     }
-    return connections <= agent_limits(server->agent, uid)->connections_max;
+    return count;
+}
+
+static uint64_t job_capabilities(Server *server) {
+    if (server->agent->keeper)
+        process_capabilities(keeper_link_info(server->agent->keeper)->pid, &server->job_capabilities);
+    return server->job_capabilities;
+}
+
+static bool needs_root_check(const Client *client) {
+    return client_is_root(client) && geteuid() == 0;
+}
+
+int client_admit(Client *client, int pidfd, Error *error) {
+    Server *server = client->agent->server;
+    uid_t uid = client->identity.uid;
+    if (!may_connect(server, &client->identity))
+        return geteuid() != 0 ? error_set(error, EPERM, "this agent serves only user %u", geteuid())
+                              : error_set(error, EPERM,
+                                          "only members of the group %s may use this agent; join it and "
+                                          "log in again",
+                                          client->agent->config.group ?: DEFAULT_GROUP);
+    int r =
+        needs_root_check(client) ? peer_check_root(client->pid, pidfd, job_capabilities(server), error) : 0;
+    if (r < 0)
+        return r;
+    int64_t connections_max = agent_limits(client->agent, uid)->connections_max;
+    if (count_of_user(&server->clients, uid) >= connections_max)
+        return error_set(error, EDQUOT,
+                         "you may have %" PRId64 " connections to the agent (connections-max); end a `nigh "
+                         "run`, `wait` or `logs` first",
+                         connections_max);
+    list_append(&server->clients, &client->of_server);
+    return 0;
+}
+
+static int admit_peer(Client *client, int fd, Error *error) {
+    CLEANUP(closep) int pidfd = -1;
+    if (needs_root_check(client) &&
+        getsockopt(fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &(socklen_t){sizeof(pidfd)}) < 0 &&
+        errno != ENOPROTOOPT)
+        return error_errno(error, -errno, "cannot find the process that connected");
+    return client_admit(client, pidfd, error);
+}
+
+static int on_refusal_expired(sd_event_source *source, uint64_t now, void *client) {
+    client_free(client);
+    return 0;
+}
+
+static int refuse(Server *server, Client *client, int code, const Error *error) {
+    if (server->refused.count >= REFUSED_MAX ||
+        count_of_user(&server->refused, client->identity.uid) >= REFUSED_OF_USER_MAX)
+        return code;
+    client->refusal = NEW(Refusal);
+    *client->refusal = (Refusal){code, *error};
+    list_append(&server->refused, &client->of_server);
+    return sd_event_add_time_relative(server->agent->event, &client->refusal->timer, CLOCK_MONOTONIC,
+                                      REFUSED_USEC, 0, on_refusal_expired, client);
 }
 
 static int start_bus(Server *server, Client *client, int *fd) {
@@ -92,7 +197,8 @@ static int start_bus(Server *server, Client *client, int *fd) {
     sd_bus_set_close_on_exit(client->bus, false); /* that would wait for a client that does not read */
     if ((r = sd_bus_set_server(client->bus, true, server->id)) < 0 ||
         (r = sd_bus_add_filter(client->bus, NULL, on_message, client)) < 0 ||
-        (r = methods_serve(client)) < 0 ||
+        (r = sd_bus_add_object_vtable(client->bus, NULL, API_PATH, API_INTERFACE, server->vtable, client)) <
+            0 ||
         (r = sd_bus_attach_event(client->bus, server->agent->event, SD_EVENT_PRIORITY_NORMAL)) < 0)
         return r;
     return sd_bus_start(client->bus);
@@ -115,12 +221,13 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
             sd_event_source_set_enabled(source, SD_EVENT_OFF);
         return 0;
     }
-    Client *client = NEW(Client);
-    client->agent = server->agent;
-    list_append(&server->clients, &client->of_server);
-    if (read_identity(fd, client) < 0 || !may_connect(server, &client->identity) ||
-        !has_room(server, client->identity.uid) || start_bus(server, client, &fd) < 0)
-        client_free(server, client);
+    Client *client = client_new(server->agent);
+    Error error;
+    int r = read_identity(fd, client);
+    if (r >= 0 && (r = admit_peer(client, fd, &error)) < 0)
+        r = refuse(server, client, r, &error);
+    if (r < 0 || start_bus(server, client, &fd) < 0)
+        client_free(client);
     return 0;
 }
 
@@ -197,7 +304,8 @@ static int obtain_socket(Server *server, const char *path, Error *error) {
 
 int server_open(Agent *agent, Server **ret, Error *error) {
     Server *server = NEW(Server);
-    *server = (Server){.agent = agent, .fd = -1};
+    *server = (Server){
+        .agent = agent, .fd = -1, .vtable = methods_describe(on_call), .job_capabilities = UINT64_MAX};
     sd_id128_randomize(&server->id);
     int r = find_group(agent->config.group, &server->group, error);
     if (r < 0 || (r = obtain_socket(server, agent->config.socket, error)) < 0) {
@@ -209,6 +317,8 @@ int server_open(Agent *agent, Server **ret, Error *error) {
 }
 
 int server_listen(Server *server, Error *error) {
+    job_capabilities(server);
+    server->system_bus = system_bus_open(server->agent);
     int r =
         sd_event_add_io(server->agent->event, &server->source, server->fd, EPOLLIN, on_connection, server);
     return r < 0 ? error_errno(error, r, "cannot accept connections") : 0;
@@ -229,8 +339,13 @@ void server_free(Server *server) {
     if (!server)
         return;
     server_unlisten(server);
+    system_bus_free(server->system_bus);
     list_foreach (Client, client, &server->clients, of_server) {
-        client_free(server, client);
+        client_free(client);
     }
+    list_foreach (Client, client, &server->refused, of_server) {
+        client_free(client);
+    }
+    free(server->vtable);
     free(server);
 }

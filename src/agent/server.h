@@ -5,12 +5,18 @@
 
 #include "agent/agent.h"
 
+typedef struct Refusal Refusal;
+typedef struct Subscription Subscription;
+
 typedef struct Client {
     Agent *agent;
     sd_bus *bus;
+    const char *name;  /* on the system bus, which it then shares; NULL on the socket */
     Identity identity; /* as of connect() */
     pid_t pid;
     List calls;
+    Refusal *refusal;
+    Subscription *subscription;
     Link of_server;
 } Client;
 
@@ -20,6 +26,15 @@ int server_listen(Server *server, Error *error);
 /* Removes the socket, unless it was passed; connections stay. */
 void server_unlisten(Server *server);
 void server_free(Server *server);
+
+Client *client_new(Agent *agent);
+/* Applies the rules for who may connect to its identity and pid. The pidfd may be -1. */
+int client_admit(Client *client, int pidfd, Error *error);
+void client_free(Client *client);
+
+static inline bool message_is_disconnection(sd_bus_message *message) {
+    return sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Disconnected") > 0;
+}
 
 static inline bool client_is_root(const Client *client) {
     return client->identity.uid == 0;

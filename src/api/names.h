@@ -4,6 +4,7 @@
 #define API_SERVICE "org.nigh.Agent1"
 #define API_INTERFACE "org.nigh.Agent1"
 #define API_PATH "/org/nigh/Agent1"
+#define API_SIGNAL "Event"
 
 #define API_ERROR_INVALID "org.nigh.Agent1.Error.Invalid"
 #define API_ERROR_NOT_FOUND "org.nigh.Agent1.Error.NotFound"

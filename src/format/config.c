@@ -19,6 +19,10 @@ static int parse_slots(const char *text, void *field, Error *error) {
     return 0;
 }
 
+static int parse_system_bus(const char *text, void *field, Error *error) {
+    return parse_choice(text, (const char *const[]){"auto", "yes", "no", NULL}, field, error);
+}
+
 static bool is_none(const char *text) {
     return strcasecmp(text, "none") == 0;
 }
@@ -51,6 +55,7 @@ static const Setting agent_settings[] = {
     {"group", SETTING_TEXT, offsetof(Config, group)},
     {"state-dir", SETTING_TEXT, offsetof(Config, state_dir)},
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
+    {"system-bus", SETTING_OTHER, offsetof(Config, system_bus), .parse = parse_system_bus},
     {"probes", SETTING_BOOLEAN, offsetof(Config, probes)},
     {"memory", SETTING_SIZE, offsetof(Config, memory_bytes), 1, INT64_MAX - 1},
     {"frozen-max", SETTING_INTEGER, offsetof(Config, frozen_max), 1, INT32_MAX},

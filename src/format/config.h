@@ -9,6 +9,8 @@
 #define SLOTS_AUTO 0
 #define SLOTS_MAX 65535
 
+enum { SYSTEM_BUS_AUTO, SYSTEM_BUS_YES, SYSTEM_BUS_NO };
+
 /* What one user may have. */
 typedef struct UserLimits {
     int64_t jobs_max; /* unfinished */
@@ -36,6 +38,7 @@ typedef struct Config {
     char *state_dir, *socket, *policy, *group;
     int64_t slots;
     bool probes;
+    int system_bus;
     usec_t stop_grace_usec;
     int64_t frozen_max, frozen_memory_max_bytes; /* 0: by the size of the host */
     int64_t memory_bytes;                        /* that started jobs may have asked for; 0: the host's */

@@ -1,0 +1,13 @@
+/* Whether a process with uid 0 is root in full, or a sandboxed service to which a job would give more. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* The permitted set. */
+int process_capabilities(pid_t pid, uint64_t *ret);
+
+/* Refuses a process that lacks one of these capabilities, or holds them only in another user namespace. The
+ * pidfd is -1 where the kernel or the broker gives none. */
+int peer_check_root(pid_t pid, int pidfd, uint64_t capabilities, Error *error);
