@@ -28,7 +28,7 @@ _nigh() {
     done < <(_nigh_candidates "$current" "${words[@]}")
     if ((${#offered[@]} > 0)); then
         compopt -o filenames 2>/dev/null || true
-        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "${offered[@]}" -- "$current")
+        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "${offered[@]}" -- "$current" | sort -u)
     fi
 }
 
