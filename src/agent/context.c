@@ -28,7 +28,7 @@ static json_t *answer_subject(Call *call) {
                            core_find_subject(call->agent->core, call->uid, call->subject));
 }
 
-static int read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error) {
+int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error) {
     int64_t uid = default_uid;
     int r = json_get_integer(request, "uid", 0, EVERY_USER - 1, &uid, error);
     if (r < 0 || (r = json_get_bytes(request, "subject", &call->subject, error)) < 0)
@@ -60,7 +60,7 @@ static int read_context(json_t *context, Proximity *ret, Error *error) {
 
 int method_set_context(Call *call, const json_t *request, Error *error) {
     Proximity proximity = PROXIMITY_DISTANT;
-    int r = read_subject(call, request, call->client->identity.uid, error);
+    int r = call_read_subject(call, request, call->client->identity.uid, error);
     if (r < 0)
         return r;
     if (!call->subject)
@@ -87,7 +87,7 @@ static void list_subject(void *item, void *userdata) {
 }
 
 int method_get_context(Call *call, const json_t *request, Error *error) {
-    int r = read_subject(call, request, client_scope(call->client), error);
+    int r = call_read_subject(call, request, client_scope(call->client), error);
     if (r < 0)
         return r;
     json_t *subjects = json_array();

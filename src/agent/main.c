@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include "agent/agent.h"
+#include "agent/adopted.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "format/policyfile.h"
@@ -17,6 +17,7 @@ static const char help[] =
     "\n"
     "  --config FILE        settings, which options override (root: " SYSTEM_CONFIG ")\n"
     "  --check              only check the settings\n"
+    "  --thaw               only thaw the units that a dead agent had adopted\n"
     "  --state-dir DIR      the store and the logs (root: /var/lib/nigh; others: ~/.local/state/nigh)\n"
     "  --socket PATH        where to listen (root: " SYSTEM_SOCKET "; others: in $XDG_RUNTIME_DIR)\n"
     "  --slots N|auto       how many jobs run at once (auto: the usable CPUs)\n"
@@ -30,22 +31,17 @@ static const char help[] =
     "  NIGH_SOCKET=/tmp/nigh.sock nigh run -- uptime\n";
 
 static const struct option options[] = {
-    {"config", required_argument, NULL, 'c'},
-    {"state-dir", required_argument, NULL, 's'},
-    {"socket", required_argument, NULL, 's'},
-    {"slots", required_argument, NULL, 's'},
-    {"policy", required_argument, NULL, 's'},
-    {"group", required_argument, NULL, 's'},
-    {"check", no_argument, NULL, 'k'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {"join-keeper", no_argument, NULL, 'j'},
-    {},
+    {"config", required_argument, NULL, 'c'}, {"state-dir", required_argument, NULL, 's'},
+    {"socket", required_argument, NULL, 's'}, {"slots", required_argument, NULL, 's'},
+    {"policy", required_argument, NULL, 's'}, {"group", required_argument, NULL, 's'},
+    {"check", no_argument, NULL, 'k'},        {"thaw", no_argument, NULL, 't'},
+    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
+    {"join-keeper", no_argument, NULL, 'j'},  {},
 };
 
 typedef struct Arguments {
     ConfigSource source;
-    bool check;
+    bool check, thaw;
 } Arguments;
 
 static void override(ConfigSource *source, const char *key, const char *value) {
@@ -73,6 +69,8 @@ static int read_arguments(int argc, char **argv, Arguments *ret, Error *error) {
             ret->source.join_keeper = true;
         else if (option == 'k')
             ret->check = true;
+        else if (option == 't')
+            ret->thaw = true;
         else
             override(&ret->source, options[index].name, optarg);
     }
@@ -93,6 +91,22 @@ static int load(const Arguments *arguments, Settings *settings, Error *error) {
     return 0;
 }
 
+/* A mistake in the settings must not leave units frozen. */
+static int thaw(const ConfigSource *source) {
+    CLEANUP(settings_clear) Settings settings = {};
+    CLEANUP(freep) char *usual = path_default_state();
+    Error error;
+    const char *state_dir = usual;
+    if (settings_load(&settings, source, &error) < 0)
+        log_warning("%s; looking in the usual state directory", error.message);
+    else
+        state_dir = settings.config.state_dir;
+    if (state_dir && adopted_thaw_stored(state_dir, &error) >= 0)
+        return EXIT_SUCCESS;
+    log_error("%s", error.message);
+    return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv) {
     Arguments arguments = {};
     CLEANUP(settings_clear) Settings settings = {};
@@ -100,6 +114,8 @@ int main(int argc, char **argv) {
     int r = read_arguments(argc, argv, &arguments, &error);
     if (r > 0)
         return EXIT_SUCCESS;
+    if (r == 0 && arguments.thaw)
+        return thaw(&arguments.source);
     if (r < 0 || load(&arguments, &settings, &error) < 0) {
         log_error("%s", error.message);
         return EXIT_USAGE;

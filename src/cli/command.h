@@ -51,6 +51,7 @@ extern const Command submit_command, run_command, context_set_command, context_s
     show_command, logs_command, wait_command, pause_command, resume_command, cancel_command, status_command,
     reload_command, drain_command, shutdown_command, doctor_command, sim_command, why_command, trace_command,
     policy_list_command, policy_show_command, policy_check_command, policy_use_command, help_command;
+extern const Command adopt_command, release_command, units_command;
 
 /* Becomes the program of that name beside this one. Returns the exit status if it cannot. */
 int command_become(const char *program, char **arguments);
@@ -69,6 +70,9 @@ const char *invocation_option(const Invocation *invocation, const char *name);
 int invocation_ids(const Invocation *invocation, json_t **ret, Error *error);
 /* The only word, as {"id": 7}. */
 int invocation_id_request(const Invocation *invocation, json_t **ret, Error *error);
+
+/* Sets "uid" from the name or number that an option gave. */
+int request_put_user(json_t *request, const char *option, const char *name, Error *error);
 
 /* For the command or the group that has been named, or else for the program. */
 void help_print(const Invocation *invocation);

@@ -15,11 +15,11 @@ static const TableColumn columns[] = {
     {"CONTEXT", .shrinks = true},
 };
 
-static int put_user(json_t *request, const char *name, Error *error) {
+int request_put_user(json_t *request, const char *option, const char *name, Error *error) {
     const struct passwd *user = getpwnam(name);
     int64_t uid = user ? user->pw_uid : 0;
     if (!user && parse_integer(name, 0, UINT32_MAX - 1, &uid, error) < 0)
-        return error_set(error, EINVAL, "--user: there is no user \"%s\"", format_excerpt(name).text);
+        return error_set(error, EINVAL, "%s: there is no user \"%s\"", option, format_excerpt(name).text);
     json_object_set_new(request, "uid", json_integer(uid));
     return 0;
 }
@@ -32,7 +32,7 @@ static int put_subject(json_t *request, const Invocation *invocation, Error *err
         json_put_bytes(request, "subject", invocation->words.items[0]);
     }
     const char *user = invocation_option(invocation, "user");
-    return user ? put_user(request, user, error) : 0;
+    return user ? request_put_user(request, "--user", user, error) : 0;
 }
 
 static int put_pair(json_t *context, const char *pair, Error *error) {

@@ -9,7 +9,7 @@ const Command *const commands[] = {
     &submit_command, &run_command, &list_command, &show_command, &why_command, &logs_command, &wait_command,
     &pause_command, &resume_command, &cancel_command,
     /* Context */
-    &context_set_command, &context_show_command,
+    &context_set_command, &context_show_command, &adopt_command, &release_command, &units_command,
     /* Policies */
     &policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command, &trace_command,
     &sim_command,

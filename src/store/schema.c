@@ -35,6 +35,10 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TABLE models (uid INTEGER NOT NULL, type INTEGER NOT NULL, name BLOB NOT NULL,"
     "  data BLOB NOT NULL, UNIQUE (uid, type, name));"
 
+    "CREATE TABLE adoptions (unit TEXT PRIMARY KEY, uid INTEGER NOT NULL, subject BLOB NOT NULL,"
+    "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 4), stop INTEGER NOT NULL,"
+    "  earlier_weight INTEGER NOT NULL) WITHOUT ROWID;"
+
     "CREATE TABLE subjects (uid INTEGER, name BLOB,"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 3), since INTEGER NOT NULL,"
     "  PRIMARY KEY (uid, name)) WITHOUT ROWID;",

@@ -146,6 +146,23 @@ void store_put_subject(Store *store, const StoredSubject *subject);
 int store_visit_subjects(Store *store, void (*visit)(const StoredSubject *subject, void *userdata),
                          void *userdata);
 
+/* adoptions.c */
+
+/* A unit of systemd that follows a subject. */
+typedef struct Adoption {
+    char *unit;
+    uid_t uid; /* the subject's */
+    char *subject;
+    Proximity proximity; /* unlike a subject's, it stays `closed` */
+    bool stop;
+    uint64_t earlier_weight;
+} Adoption;
+
+void store_put_adoption(Store *store, const Adoption *adoption);
+void store_drop_adoption(Store *store, const char *unit);
+int store_visit_adoptions(Store *store, void (*visit)(const Adoption *adoption, void *userdata),
+                          void *userdata);
+
 /* models.c */
 
 void store_put_model(Store *store, const SavedModel *model);
