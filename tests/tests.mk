@@ -59,7 +59,7 @@ experiment:
 	@scripts/experiment $(BUILD) $(ONLY)
 
 unit-programs: $(UNIT_TESTS) $(BUILD)/policies
-e2e-programs: all $(BUILD)/tests/workload
+e2e-programs: all $(BUILD)/tests/workload $(BUILD)/tests/subscriber
 bench-programs: all $(BUILD)/tests/play $(BUILD)/tests/burn
 
 # unit_test SOURCE: the other files in its folder are support code.
@@ -77,6 +77,10 @@ $(BUILD)/tests/burn: tests/bench/burn.c tests/bench/board.h
 $(BUILD)/tests/workload $(BUILD)/tests/burn:
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $(filter %.c,$^)
+
+$(BUILD)/tests/subscriber: tests/e2e/subscriber.c
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $< -lsystemd
 
 $(BUILD)/tests/play: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/bench/queue_*.c))
 $(BUILD)/tests/play $(BUILD)/tests/plot: $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
