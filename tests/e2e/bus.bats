@@ -200,5 +200,5 @@ listen() {
     start_broker
     start_agent
     nigh run -- true
-    busctl list --json=short | holds "all(.pid != $AGENT)"
+    busctl list --json=short | holds "all(.pid != $(nigh status --json | jq .pid))"
 }
