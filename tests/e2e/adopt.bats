@@ -1,5 +1,7 @@
+#!/usr/bin/env bats
 # What adopt and release refuse without asking systemd. tests/vm/adopt.bats has the rest.
 
+# shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
 
 start_without_systemd() {

@@ -1,5 +1,7 @@
+#!/usr/bin/env bats
 # Adopted units, under the real systemd.
 
+# shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
 
 # Copies what is written to the FIFO `ask` into the file `answers`.
