@@ -29,7 +29,7 @@ ann_is_unharmed() {
         refused 'job 1' as ben nigh "$command" 1
     done
     as ben nigh context set desk proximity=closed
-    refused denied as ben tee "$(field 1 cgroup)/cgroup.freeze" <<<1
+    refused denied as ben dd of="$(field 1 cgroup)/cgroup.freeze" <<<1
     ann_is_unharmed
 }
 
