@@ -29,7 +29,7 @@ cache_below() {
 @test "a shortage holds jobs back, then takes frozen jobs' cache, then ends only the hog" {
     local available frozen cgroup thrasher hog late
     available=$(available_mib)
-    printf '%s\n' '[agent]' 'slots = 8' 'policy = context' "pressure-below = $((available * 6 / 10))M" \
+    printf '%s\n' '[agent]' 'slots = 8' 'policy = context' "pressure-below = $((available - 170))M" \
         'pressure-patience = none' >/etc/nigh/nighd.conf
     nigh reload
     frozen=$(submit_as ben "dd if=/dev/zero of=cached bs=1M count=40 conv=fsync; $(holding 40)" --for away)
@@ -44,7 +44,7 @@ cache_below() {
     nigh status --json | holds '.pressure | .psi and (.short | not)'
     not cache_below "$cgroup" 30
 
-    hog=$(submit_as ann "$(holding $((available / 2)))" --priority 9)
+    hog=$(submit_as ann "$(holding 240)" --priority 9)
     eventually logged "$hog" holding
     eventually cache_below "$cgroup" 4
     late=$(submit_as ben true)
