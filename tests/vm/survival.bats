@@ -65,8 +65,8 @@ kill_agent() {
     job_of ann --for away
     job_of ben
     # These two take every slot, so they wait as long as another job runs.
-    job_of ann --cpus 8
-    job_of ben --cpus 8
+    job_of ann --for later --cpus 8
+    job_of ben --for later --cpus 8
     for user in ann ben ann ben; do
         job_of "$user" --for desk
     done
