@@ -1,5 +1,6 @@
 /* Whether a user may have a job as they have described it. */
 #include "agent/methods.h"
+#include "format/condition.h"
 #include "format/units.h"
 
 /* The value that was given, else the default, else the most that is allowed. In each, 0 is none. */
@@ -45,11 +46,29 @@ static int admit_terms(const UserLimits *limits, Spec *spec, Error *error) {
     return 0;
 }
 
+static int admit_conditions(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
+    usec_t now = clock_usec(CLOCK_REALTIME);
+    spec_pin_times(spec, now);
+    for (size_t i = 0; i < spec->when.count; i++) {
+        CLEANUP(condition_clear) Condition condition = {};
+        int r = condition_parse(spec->when.items[i], now, &condition, error);
+        if (r >= 0 && condition.dimension == DIMENSION_TIME && condition.until <= now)
+            r = error_set(error, EINVAL, "the time ended at %s", format_timestamp(condition.until).text);
+        if (r >= 0 && condition.dimension == DIMENSION_BESIDE)
+            r = subject_check_room(agent, uid, condition.text, error);
+        if (r < 0)
+            return error_prefix(error, r, "when");
+        spec->subject = spec->subject ?: string_copy(SPEC_OWN_SUBJECT);
+    }
+    return 0;
+}
+
 int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     const UserLimits *limits = agent_limits(agent, uid);
     int r;
     if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
-        (r = admit_memory(agent, limits, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0)
+        (r = admit_memory(agent, limits, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
+        (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
 }

@@ -13,6 +13,7 @@
 #include "agent/pressure.h"
 #include "agent/run.h"
 #include "agent/server.h"
+#include "agent/situation.h"
 #include "base/file.h"
 #include "base/log.h"
 
@@ -193,6 +194,7 @@ void agent_free(Agent *agent) {
     server_free(agent->server);
     events_free(agent->events);
     pressure_free(agent->pressure);
+    situations_free(agent);
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);

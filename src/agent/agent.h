@@ -18,6 +18,7 @@
 typedef struct Events Events;
 typedef struct Server Server;
 typedef struct Pressure Pressure;
+typedef struct Situations Situations;
 
 /* Calls that have yet to be answered, by what they wait for. */
 typedef enum CallQueue {
@@ -49,6 +50,7 @@ typedef struct Agent {
     Core *core;
     char *policy_text;
     Store *store;
+    Situations *situations;
     KeeperLink *keeper;
     Server *server;
     Events *events;
@@ -121,6 +123,11 @@ void agent_withdraw(Agent *agent, JobId after);
 void agent_restore_policy(Agent *agent, bool overridden);
 /* Takes the settings' policy, unless that choice stands. */
 void agent_reload_policy(Agent *agent, Settings *settings);
+
+/* watch.c */
+
+/* As core_forget(), for a job that may have conditions. */
+void agent_forget_job(Agent *agent, Job *job);
 
 /* measure.c */
 

@@ -1,6 +1,10 @@
-/* SetContext and GetContext. */
+/* SetContext, GetContext and GetContextHistory. */
 #include "agent/methods.h"
+#include "agent/situation.h"
+#include "format/condition.h"
+#include "format/moment.h"
 #include "format/units.h"
+#include "store/facts.h"
 
 int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error) {
     const User *user = core_find_user(agent->core, uid);
@@ -20,6 +24,16 @@ static json_t *subject_to_json(uid_t uid, const char *name, const Subject *subje
                            json_pack("{s:I, s:{s:s}, s:I}", "uid", (json_int_t)uid, "context", "proximity",
                                      proximity_names[subject ? subject->proximity : PROXIMITY_DISTANT],
                                      "jobs", (json_int_t)(subject ? subject->jobs : 0)));
+    const Situation *situation = subject ? subject->driver : NULL;
+    json_t *expiries = json_object();
+    for (size_t i = 0; situation && i < situation->facts.count; i++) {
+        const Fact *fact = &situation->facts.items[i];
+        if (!streq(fact->key, "proximity"))
+            json_object_set_new(json_object_get(object, "context"), fact->key, json_string(fact->value));
+        if (fact->expires_at != USEC_NEVER)
+            json_object_set_new(expiries, fact->key, json_string(format_timestamp(fact->expires_at).text));
+    }
+    json_object_set_new(object, "expires_at", expiries);
     return object;
 }
 
@@ -40,36 +54,115 @@ int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Erro
     return r < 0 ? error_prefix(error, r, "subject") : 0;
 }
 
-static int read_context(json_t *context, Proximity *ret, Error *error) {
+static void facts_clear(Facts *facts) {
+    for (size_t i = 0; i < facts->count; i++)
+        fact_clear(&facts->items[i]);
+    free(facts->items);
+}
+
+/* The request's "at" and "expires", as a fact's times. */
+static int read_times(const json_t *request, Fact *ret, Error *error) {
+    usec_t now = clock_usec(CLOCK_REALTIME), at = now, lasts_usec = 0;
+    CLEANUP(freep) char *at_text = NULL, *lasts_text = NULL;
+    if (json_get_bytes(request, "at", &at_text, error) < 0 ||
+        json_get_bytes(request, "expires", &lasts_text, error) < 0)
+        return -EINVAL;
+    if (at_text && parse_moment(at_text, now, now - USEC_PER_DAY, &at, error) < 0)
+        return error_prefix(error, -EINVAL, "at");
+    if (lasts_text && parse_duration(lasts_text, &lasts_usec, error) < 0)
+        return error_prefix(error, -EINVAL, "expires");
+    /* A clock that is ahead must not shut out the truth until then. */
+    ret->at = MIN(at, now);
+    ret->expires_at = lasts_text ? ret->at + lasts_usec : USEC_NEVER;
+    return 0;
+}
+
+static int read_fact(const char *key, const json_t *value, Fact *ret, Error *error) {
+    CLEANUP(freep) char *scalar = json_is_number(value) || json_is_boolean(value) ? json_print(value) : NULL;
+    const char *text = json_is_null(value) ? "" : scalar ?: json_string_value(value);
+    if (!text)
+        return error_set(error, EINVAL, "%s: expected a single value", format_excerpt(key).text);
+    int r = fact_parse(key, text, ret, error);
+    if (r >= 0 && streq(ret->key, "proximity") &&
+        parse_choice(ret->value, proximity_names, &(int){0}, error) < 0)
+        return error_prefix(error, -EINVAL, "proximity");
+    return r;
+}
+
+static int read_context(const json_t *request, Facts *facts, Error *error) {
+    json_t *context = json_object_get(request, "context"), *value;
     if (json_object_size(context) == 0)
         return error_set(error, EINVAL, "no context was given; try proximity=in");
+    if (json_object_size(context) > FACTS_MAX)
+        return error_set(error, E2BIG, "a subject can have %d keys", FACTS_MAX);
+    Fact times = {};
+    if (read_times(request, &times, error) < 0)
+        return -EINVAL;
+    facts->items = NEW_ARRAY(Fact, json_object_size(context));
     const char *key;
-    json_t *value;
     json_object_foreach (context, key, value) {
-        if (strcasecmp(key, "proximity") != 0)
-            return error_set(error, EINVAL, "unknown context key \"%s\"; the only key is proximity",
-                             format_excerpt(key).text);
-        int index;
-        int r = parse_choice(json_string_value(value) ?: "", proximity_names, &index, error);
-        if (r < 0)
-            return error_prefix(error, r, "proximity");
-        *ret = (Proximity)index;
+        Fact *fact = &facts->items[facts->count++];
+        if (read_fact(key, value, fact, error) < 0)
+            return -EINVAL;
+        fact->at = times.at;
+        fact->expires_at = times.expires_at;
     }
     return 0;
 }
 
+static int check_facts_room(const Call *call, const Facts *given, Error *error) {
+    const Subject *subject = core_find_subject(call->agent->core, call->uid, call->subject);
+    const Situation *situation = subject ? subject->driver : NULL;
+    size_t count = situation ? situation->facts.count : 0;
+    for (size_t i = 0; situation && i < given->count; i++)
+        count += *given->items[i].value && !facts_find(&situation->facts, given->items[i].key) &&
+                 !streq(given->items[i].key, "proximity");
+    count -= situation && facts_find(&situation->facts, "proximity");
+    if (count > FACTS_MAX)
+        return error_set(error, EDQUOT, "a subject can have %d keys; remove one with KEY=", FACTS_MAX);
+    return subject_check_room(call->agent, call->uid, call->subject, error);
+}
+
+static int read_named_subject(Call *call, const json_t *request, Error *error) {
+    int r = call_read_subject(call, request, call->client->identity.uid, error);
+    return r >= 0 && !call->subject ? error_set(error, EINVAL, "the request needs a \"subject\"") : r;
+}
+
 int method_set_context(Call *call, const json_t *request, Error *error) {
-    Proximity proximity = PROXIMITY_DISTANT;
+    CLEANUP(facts_clear) Facts facts = {};
+    int r;
+    if ((r = read_named_subject(call, request, error)) < 0 ||
+        (r = read_context(request, &facts, error)) < 0 || (r = check_facts_room(call, &facts, error)) < 0)
+        return r;
+    context_update(call->agent, call->uid, call->subject, &facts);
+    return call_reply_when_applied(call, answer_subject);
+}
+
+static void list_change(const StoredFact *change, void *changes) {
+    json_array_append_new(changes, json_pack("{s:s, s:s, s:s?}", "at", format_timestamp(change->at).text,
+                                             "key", change->key, "value", change->value));
+}
+
+int method_get_context_history(Call *call, const json_t *request, Error *error) {
+    int r = read_named_subject(call, request, error);
+    if (r < 0)
+        return r;
+    json_auto_t *changes = json_array();
+    if (store_visit_changes(call->agent->store, call->uid, call->subject, list_change, changes) < 0)
+        return error_set(error, EIO, "cannot read the store: %s", store_last_error(call->agent->store));
+    return call_reply(call, json_pack("{s:O}", "changes", changes));
+}
+
+static json_t *answer_nothing(Call *call) {
+    return json_object();
+}
+
+int method_erase_context_history(Call *call, const json_t *request, Error *error) {
     int r = call_read_subject(call, request, call->client->identity.uid, error);
     if (r < 0)
         return r;
-    if (!call->subject)
-        return error_set(error, EINVAL, "the request needs a \"subject\"");
-    if ((r = read_context(json_object_get(request, "context"), &proximity, error)) < 0 ||
-        (r = subject_check_room(call->agent, call->uid, call->subject, error)) < 0)
-        return r;
-    core_set_proximity(call->agent->core, call->uid, call->subject, proximity, agent_now());
-    return call_reply_when_applied(call, answer_subject);
+    store_erase_changes(call->agent->store, call->uid, call->subject);
+    return call_reply_when_stored(call, answer_nothing);
 }
 
 typedef struct Listing {

@@ -6,6 +6,7 @@
 #include "agent/pressure.h"
 #include "agent/record.h"
 #include "agent/run.h"
+#include "agent/situation.h"
 #include "base/log.h"
 #include "host/joblog.h"
 
@@ -120,7 +121,7 @@ static void after_commit(Agent *agent, const Commit *commit) {
         job->driver_mark = false;
         run_saved(job->driver);
         if (job_is_ended(job))
-            core_forget(agent->core, job, agent_now());
+            agent_forget_job(agent, job);
     }
     for (size_t i = 0; i < commit->ended_count; i++) {
         waits_note_end(agent, &commit->ended[i]);
@@ -167,6 +168,7 @@ void agent_flush(Agent *agent) {
     do {
         agent_measure(agent);
         pressure_proceed(agent);
+        situations_advance(agent);
         next = take_decisions(agent);
         save(agent);
         usec_t runs_next = runs_proceed(agent);

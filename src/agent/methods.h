@@ -43,7 +43,7 @@ Method method_get_policy, method_use_policy;
 Method method_pause, method_resume, method_cancel;
 
 /* context.c */
-Method method_set_context, method_get_context;
+Method method_set_context, method_get_context, method_get_context_history, method_erase_context_history;
 /* Reads the request's "subject" and "uid" into the call. */
 int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error);
 /* Refuses a subject that would be one too many for its user. */

@@ -99,6 +99,7 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     json_put_strv(record, "argv", &spec->argv);
     json_put_bytes(record, "name", spec->name);
     json_put_bytes(record, "for", spec->subject);
+    json_put_strv(record, "when", &spec->when);
     json_put_bytes(record, "kind", kind);
     json_put_bytes(record, "key", spec->key);
     put(record, "uid", json_integer(stored->uid));

@@ -4,6 +4,7 @@
 
 #include "agent/methods.h"
 #include "agent/run.h"
+#include "agent/situation.h"
 #include "base/log.h"
 #include "format/kind.h"
 
@@ -36,8 +37,9 @@ static int restore_job(StoredJob *stored, void *userdata) {
     JobRequest request = job_request(stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
     stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
     Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
-    restore_dependencies(agent, job, &spec.after, false, now);
-    restore_dependencies(agent, job, &spec.after_any, true, now);
+    watch_open(agent, job, &spec);
+    restore_dependencies(agent, job, &spec.after, false, agent_now());
+    restore_dependencies(agent, job, &spec.after_any, true, agent_now());
     if (stored->attached)
         run_await_client(run_obtain(agent, job), stored->client);
     return 0;
@@ -51,6 +53,8 @@ int agent_restore(Agent *agent, Error *error) {
     predictor_mark_saved(agent->core->predictor);
     if (r >= 0)
         r = store_visit_subjects(agent->store, restore_subject, agent);
+    if (r >= 0)
+        r = situations_open(agent);
     if (r >= 0)
         r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
     if (r >= 0)

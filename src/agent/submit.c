@@ -1,6 +1,7 @@
 /* Accepting jobs: all of a call's, or none. */
 #include "agent/methods.h"
 #include "agent/run.h"
+#include "agent/situation.h"
 #include "format/kind.h"
 #include "format/origin.h"
 
@@ -20,6 +21,7 @@ JobRequest job_request(JobId id, uid_t uid, const Spec *spec, const char *kind, 
         .uid = uid,
         .kind = kind,
         .subject = spec->subject,
+        .own_window = spec->when.count > 0,
         .terms.estimate_usec = spec->estimate_usec,
         .terms.memory_bytes = spec->memory_bytes,
         .terms.bandwidth = spec->bandwidth,
@@ -40,7 +42,7 @@ void agent_withdraw(Agent *agent, JobId after) {
         if (!job)
             continue;
         run_free(job->driver);
-        core_forget(agent->core, job, agent_now());
+        agent_forget_job(agent, job);
     }
 }
 
@@ -128,6 +130,7 @@ static int accept_line(Submission *submission, const char *line, size_t size, Er
     Job *job = core_submit(agent->core, &request, submission->now);
     store_job(submission, job, &spec);
     job_ids_push(&call->ids, job->id);
+    watch_open(agent, job, &spec);
     if (failed > 0)
         core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
     add_dependencies(agent->core, job, &spec.after, false, submission->now);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <locale.h>
 
 #include "base/memory.h"
@@ -73,4 +74,12 @@ size_t text_width(const char *text) {
     }
     uselocale(previous);
     return width;
+}
+
+char *text_trimmed(const char *bytes, size_t size) {
+    for (; size > 0 && isspace((unsigned char)*bytes); size--)
+        bytes++;
+    while (size > 0 && isspace((unsigned char)bytes[size - 1]))
+        size--;
+    return must(strndup(bytes, size));
 }

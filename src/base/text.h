@@ -13,5 +13,8 @@ char *text_lossy(const char *bytes);
 /* One line that is safe on a terminal: controls and stray bytes become \n, \x1b and the like. */
 char *text_printable(const char *bytes);
 
+/* A copy of these bytes without the white space around them. */
+char *text_trimmed(const char *bytes, size_t size);
+
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *text);

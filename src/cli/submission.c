@@ -5,7 +5,7 @@
 #include "format/batchfile.h"
 #include "format/origin.h"
 
-int submission_line(const Invocation *invocation, char **ret, Error *error) {
+int submission_line(Invocation *invocation, char **ret, Error *error) {
     if (invocation->spec.argv.count == 0)
         return error_set(error, EINVAL, "no command to run; usage: nigh %s %s", invocation->command->name,
                          invocation->command->arguments);

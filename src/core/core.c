@@ -126,8 +126,10 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
     Job *job = add_job(core, request, progress);
     job->progress.seated = false;
     job->class = (uint8_t)core->policy.rows[progress->proximity].class;
-    if (job->window && progress->proximity == PROXIMITY_CLOSED)
-        job->window->proximity = PROXIMITY_CLOSED;
+    if (job->window && (job->window->own || progress->proximity == PROXIMITY_CLOSED)) {
+        job->window->proximity = progress->proximity;
+        job->window->since = now;
+    }
     if (job_is_started(job)) {
         list_append(&core->started, &job->started);
         gates_count(core, job, false, 1);

@@ -109,6 +109,11 @@ Job *core_find_job(const Core *core, JobId id);
 User *core_find_user(const Core *core, uint32_t uid);
 Subject *core_find_subject(const Core *core, uint32_t uid, const char *name);
 
+/* For a driver that keeps something of its own on a subject. When it no longer does, it calls the second,
+ * which frees one that nothing needs. */
+Subject *core_obtain_subject(Core *core, uint32_t uid, const char *name);
+void subject_collect(Core *core, Subject *subject);
+
 /* Events. Those about a job that has ended do nothing. */
 Job *core_submit(Core *core, const JobRequest *request, usec_t now);
 /* The job waits until the earlier one is done or, with `any`, has ended. */
@@ -116,6 +121,8 @@ void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now);
 void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity proximity, usec_t now);
 /* For a job's own window, which stays valid until it is closed, even after the job is forgotten. */
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now);
+/* Frees such a window whose job is forgotten, and learns nothing from that. */
+void core_drop_window(Core *core, Window *window);
 void core_measure(Core *core, Job *job, Demand demand, usec_t now);
 void core_set_paused(Core *core, Job *job, bool paused, usec_t now);
 /* Until a freeze has taken effect, the time counts as running. */

@@ -53,7 +53,6 @@ void line_leave(Core *core, Job *job, bool served);
 int subject_compare(const void *first, const void *second);
 void subject_free(void *item);
 Subject *subject_obtain(Core *core, User *user, const char *name);
-void subject_collect(Core *core, Subject *subject);
 /* Closes the subjects whose grace is over, and returns when the next one's will be. */
 usec_t subjects_expire(Core *core, usec_t now);
 

@@ -66,6 +66,7 @@ typedef struct Subject {
     List windows;
     size_t jobs; /* the windows that still have theirs */
     Link of_user, changed, out;
+    void *driver; /* it stays while this is set */
 } Subject;
 
 /* The context in which one job's result is wanted. */
@@ -79,6 +80,7 @@ typedef struct Window {
     Proximity proximity;
     bool own; /* it does not follow its subject */
     Link of_subject, lingering;
+    void *driver;
 } Window;
 
 /* What a job uses while it runs. */

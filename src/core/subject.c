@@ -37,13 +37,17 @@ Subject *subject_obtain(Core *core, User *user, const char *name) {
 }
 
 void subject_collect(Core *core, Subject *subject) {
-    if (subject->windows.count > 0 || subject->proximity != PROXIMITY_DISTANT ||
+    if (subject->driver || subject->windows.count > 0 || subject->proximity != PROXIMITY_DISTANT ||
         list_contains(&core->changed_subjects, &subject->changed))
         return;
     index_remove(&core->subjects, subject);
     list_remove(&subject->user->subjects, &subject->of_user);
     predictor_release_habit(core->predictor, subject->habit);
     subject_free(subject);
+}
+
+Subject *core_obtain_subject(Core *core, uint32_t uid, const char *name) {
+    return subject_obtain(core, user_obtain(core, uid), name);
 }
 
 /* Saying `out` again does not lengthen the grace. */
@@ -66,11 +70,11 @@ static void subject_move(Core *core, Subject *subject, Proximity proximity, usec
 }
 
 void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity proximity, usec_t now) {
-    subject_move(core, subject_obtain(core, user_obtain(core, uid), subject), proximity, now);
+    subject_move(core, core_obtain_subject(core, uid, subject), proximity, now);
 }
 
 void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since) {
-    note_proximity(core, subject_obtain(core, user_obtain(core, uid), name), proximity, since);
+    note_proximity(core, core_obtain_subject(core, uid, name), proximity, since);
 }
 
 usec_t subjects_expire(Core *core, usec_t now) {

@@ -45,7 +45,7 @@ void window_open(Core *core, Job *job, Subject *subject, bool own) {
     subject->jobs++;
 }
 
-static void window_free(Core *core, Window *window) {
+void core_drop_window(Core *core, Window *window) {
     Subject *subject = window->subject;
     list_remove(&core->lingering, &window->lingering);
     list_remove(&subject->windows, &window->of_subject);
@@ -63,12 +63,12 @@ void window_lose_job(Core *core, Window *window) {
         return;
     if (!ended || window->proximity == PROXIMITY_CLOSED ||
         subject->windows.count - subject->jobs > SUBJECT_LINGERING_MAX) {
-        window_free(core, window);
+        core_drop_window(core, window);
         return;
     }
     list_append(&core->lingering, &window->lingering);
     if (core->lingering.count > LINGERING_MAX)
-        window_free(core, list_first(&core->lingering, Window, lingering));
+        core_drop_window(core, list_first(&core->lingering, Window, lingering));
 }
 
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now) {
@@ -93,6 +93,6 @@ void core_move_window(Core *core, Window *window, Proximity proximity, usec_t no
         job_changed(core, job);
         job_reconsider(core, job, now);
     } else if (!job && proximity == PROXIMITY_CLOSED) {
-        window_free(core, window);
+        core_drop_window(core, window);
     }
 }

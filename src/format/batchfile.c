@@ -8,7 +8,8 @@ typedef struct Line {
     const char *start, *end;
 } Line;
 
-int batchfile_line(const Spec *spec, char **ret, Error *error) {
+int batchfile_line(Spec *spec, char **ret, Error *error) {
+    spec_pin_times(spec, clock_usec(CLOCK_REALTIME));
     json_auto_t *object = spec_to_json(spec);
     CLEANUP(freep) char *line = json_print(object);
     if (strlen(line) > SPEC_LINE_MAX)

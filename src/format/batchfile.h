@@ -4,7 +4,7 @@
 #include "format/spec.h"
 
 /* One job as a line, without its newline. The caller frees it. */
-int batchfile_line(const Spec *spec, char **ret, Error *error);
+int batchfile_line(Spec *spec, char **ret, Error *error);
 
 /* Lays each line over the defaults, and returns the number of jobs. Every job stays on its line, so that the
  * agent's messages fit the file. An error begins with `line N` if it has one. The caller frees the result. */

@@ -64,6 +64,8 @@ static const Setting agent_settings[] = {
     {"pressure-psi", SETTING_BOOLEAN, offsetof(Config, pressure_psi)},
     {"pressure-below", SETTING_SIZE, offsetof(Config, pressure_below_bytes), 1, INT64_MAX},
     {"pressure-patience", SETTING_OTHER, offsetof(Config, pressure_patience_usec), .parse = parse_patience},
+    {"context-history", SETTING_OTHER, offsetof(Config, context_history_usec),
+     .parse = parse_duration_or_none},
     {"stop-grace", SETTING_DURATION, offsetof(Config, stop_grace_usec), 0, USEC_PER_DAY},
     {},
 };
@@ -95,6 +97,7 @@ Config config_defaults(void) {
         .pressure = true,
         .pressure_psi = true,
         .pressure_patience_usec = 10 * USEC_PER_SEC,
+        .context_history_usec = USEC_PER_DAY,
         .stop_grace_usec = 10 * USEC_PER_SEC,
         .users.jobs_max = 250000,
         .users.priority_max = SPEC_PRIORITY_MAX,

@@ -3,12 +3,14 @@
 #include <ctype.h>
 #include <limits.h>
 
+#include "format/condition.h"
 #include "format/origin.h"
 #include "format/units.h"
 
 typedef enum FieldType {
     FIELD_ARGV,
     FIELD_ENV,
+    FIELD_CONDITIONS,
     FIELD_LABEL,
     FIELD_PATH,
     FIELD_INTEGER,
@@ -42,6 +44,7 @@ typedef union Value {
 static const Field fields[] = {
     {{"argv"}, FIELD_ARGV, AT(argv)},
     {{"for", "SUBJECT", "who needs the result; the job follows their context"}, FIELD_LABEL, AT(subject)},
+    {{"when", "CONDITION", "the context that needs it; may be repeated"}, FIELD_CONDITIONS, AT(when)},
     {{"name", "TEXT", "a label for listings"}, FIELD_LABEL, AT(name)},
     {{"kind", "NAME", "groups like jobs (default: from the command)"}, FIELD_LABEL, AT(kind)},
     {{"key", "TEXT", "a repeat with this key returns the first job's id"}, FIELD_LABEL, AT(key)},
@@ -91,7 +94,7 @@ const SpecOption *spec_option(size_t index) {
 }
 
 static bool holds_strv(const Field *field) {
-    return field->type == FIELD_ARGV || field->type == FIELD_ENV;
+    return field->type <= FIELD_CONDITIONS;
 }
 
 static bool holds_text(const Field *field) {
@@ -162,6 +165,23 @@ static int add_ids(JobIds *ids, const char *text, Error *error) {
     return ids->count > before ? 0 : error_set(error, EINVAL, "needs a job id");
 }
 
+static int add_condition(Strv *conditions, const char *text, Error *error) {
+    CLEANUP(condition_clear) Condition condition = {};
+    if (conditions->count == CONDITIONS_MAX)
+        return error_set(error, EINVAL, "a job can have at most %d conditions", CONDITIONS_MAX);
+    if (condition_parse(text, clock_usec(CLOCK_REALTIME), &condition, error) < 0)
+        return -EINVAL;
+    strv_push(conditions, text);
+    return 0;
+}
+
+void spec_pin_times(Spec *spec, usec_t now) {
+    for (size_t i = 0; i < spec->when.count; i++) {
+        CLEANUP(freep) char *given = spec->when.items[i];
+        spec->when.items[i] = condition_pinned(given, now);
+    }
+}
+
 /* A list gains an item, and any other value is replaced. */
 static int field_set(const Field *field, Value value, const char *text, Error *error) {
     int choice;
@@ -172,6 +192,8 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
             return -EINVAL;
         strv_push(value.strv, text);
         return 0;
+    case FIELD_CONDITIONS:
+        return add_condition(value.strv, text, error);
     case FIELD_LABEL:
     case FIELD_PATH:
         if (length_check(text, field->type == FIELD_PATH ? PATH_MAX - 1 : SPEC_LABEL_MAX, error) < 0)
@@ -354,6 +376,7 @@ static void field_write(const Field *field, Value value, Value initial, json_t *
     switch (field->type) {
     case FIELD_ARGV:
     case FIELD_ENV:
+    case FIELD_CONDITIONS:
         if (value.strv->count > 0)
             json_put_strv(object, key, value.strv);
         break;

@@ -14,6 +14,7 @@
 #define SPEC_CPUS_MAX 65535
 #define SPEC_SLA_MAX 9
 #define SPEC_RETRIES_MAX 1000
+#define SPEC_OWN_SUBJECT "me" /* of a job that has conditions but names no subject */
 #define BATCH_JOBS_MAX 250000
 #define BATCH_BYTES_MAX ((size_t)60 << 20)
 
@@ -21,6 +22,7 @@
 typedef struct Spec {
     Strv argv;
     Strv env; /* KEY=VALUE, laid over the submitter's environment */
+    Strv when;
     char *subject, *kind, *name, *key;
     char *chdir; /* if relative, then to the submitter's directory */
     int64_t priority, cpus, retries, sla;
@@ -49,6 +51,9 @@ const SpecOption *spec_option(size_t index);
 
 /* Sets a field from a long option's name, without dashes, and its text (NULL for a flag). */
 int spec_set_option(Spec *spec, const char *option, const char *text, Error *error);
+
+/* Makes its time conditions absolute, by this process's time zone. `now` is on the wall clock. */
+void spec_pin_times(Spec *spec, usec_t now);
 
 /* Refuses a spec that has no program to run. */
 int spec_check(const Spec *spec, Error *error);

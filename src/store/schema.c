@@ -38,6 +38,12 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TABLE adoptions (unit TEXT PRIMARY KEY, uid INTEGER NOT NULL, subject BLOB NOT NULL,"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 4), stop INTEGER NOT NULL,"
     "  earlier_weight INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE facts (uid INTEGER, subject BLOB, key TEXT, value TEXT NOT NULL, at INTEGER NOT NULL,"
+    "  expires_at INTEGER, PRIMARY KEY (uid, subject, key)) WITHOUT ROWID;"
+    "CREATE TABLE changes (uid INTEGER NOT NULL, subject BLOB NOT NULL, key TEXT NOT NULL, value TEXT,"
+    "  at INTEGER NOT NULL);"
+    "CREATE INDEX changes_by_subject ON changes (uid, subject);"
+    "CREATE INDEX changes_by_time ON changes (at);"
 
     "CREATE TABLE subjects (uid INTEGER, name BLOB,"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 3), since INTEGER NOT NULL,"

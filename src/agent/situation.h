@@ -1,0 +1,68 @@
+/* What is known of each subject, and the windows whose conditions watch it. Times here are on the wall
+ * clock, and one timer on that clock serves them all. */
+#pragma once
+
+#include "agent/agent.h"
+#include "core/condition.h"
+
+/* A Subject's driver. It exists while the subject has facts or is watched. */
+typedef struct Situation {
+    Subject *subject;
+    Facts facts;
+    List watchers;
+    usec_t expires_at; /* of the first fact to go */
+    HeapPlace place;
+} Situation;
+
+typedef struct Watch Watch;
+
+typedef struct Watcher {
+    Watch *watch;
+    Situation *situation;
+    Link link;
+} Watcher;
+
+/* A Window's driver, until it closes. It outlasts a job that is done, to see whether the result is needed. */
+struct Watch {
+    Window *window;
+    Condition *conditions;
+    Watcher *watchers; /* for each condition, of the subject to be beside; then of its own subject */
+    size_t count;
+    usec_t lead_usec, due_at;
+    HeapPlace place;
+    Link link;
+};
+
+struct Situations {
+    Heap expiring, due;
+    List with_jobs, lingering; /* watches */
+    sd_event_source *timer;
+    usec_t oldest_change_at; /* in the store; 0 for none */
+};
+
+/* situation.c */
+
+/* Restores the facts. It comes after the subjects, and before the jobs. */
+int situations_open(Agent *agent);
+void situations_free(Agent *agent);
+/* Carries out what is due, and sets the timer. */
+void situations_advance(Agent *agent);
+
+Situation *situation_obtain(Agent *agent, uid_t uid, const char *subject);
+/* Frees one that nothing needs. */
+void situation_collect(Agent *agent, Situation *situation);
+
+/* Changes a subject's context, as one event: stores it, and moves the windows that watch it. A fact with an
+ * empty value is removed, and one that was observed before the one that it would replace is ignored. The
+ * caller has checked the limits, and a proximity's name. */
+void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *facts);
+
+/* watch.c */
+
+/* For a job that has just entered the core. */
+void watch_open(Agent *agent, Job *job, const Spec *spec);
+/* Moves the window to where its conditions put it. If that is closed, it frees the watch. */
+void watch_judge(Agent *agent, Watch *watch);
+void watches_judge(Agent *agent, Situation *situation);
+void watches_close(Agent *agent, const Subject *subject);
+void watch_free(Agent *agent, Watch *watch);

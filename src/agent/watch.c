@@ -1,0 +1,141 @@
+/* Windows that follow conditions. */
+#include "agent/situation.h"
+#include "format/condition.h"
+
+/* A job is near this long before it is needed: its predicted run time, half as much again, and a second. */
+#define LEAD_FACTOR 1.5
+#define LEAD_LEAST_USEC USEC_PER_SEC
+#define LINGERING_MAX 20000
+
+static List *list_of(Agent *agent, const Watch *watch) {
+    return watch->window->job ? &agent->situations->with_jobs : &agent->situations->lingering;
+}
+
+void watch_free(Agent *agent, Watch *watch) {
+    list_remove(list_of(agent, watch), &watch->link);
+    heap_remove(&agent->situations->due, watch);
+    watch->window->driver = NULL;
+    for (size_t i = 0; i < watch->count; i++)
+        condition_clear(&watch->conditions[i]);
+    for (Watcher *watcher = watch->watchers; watcher <= watch->watchers + watch->count; watcher++) {
+        if (!watcher->situation)
+            continue;
+        list_remove(&watcher->situation->watchers, &watcher->link);
+        situation_collect(agent, watcher->situation);
+    }
+    free(watch->conditions);
+    free(watch->watchers);
+    free(watch);
+}
+
+static void watch_close(Agent *agent, Watch *watch) {
+    Window *window = watch->window;
+    watch_free(agent, watch);
+    core_move_window(agent->core, window, PROXIMITY_CLOSED, agent_now());
+}
+
+static const Facts *facts_of(const Situation *situation) {
+    return situation ? &situation->facts : NULL;
+}
+
+/* Once the job is near, what is learned meanwhile must not send it back. */
+static void renew_lead(const Core *core, Watch *watch) {
+    const Job *job = watch->window->job;
+    if (!job || job_is_ended(job) || (watch->lead_usec > 0 && watch->window->proximity != PROXIMITY_DISTANT))
+        return;
+    watch->lead_usec =
+        LEAD_LEAST_USEC + (usec_t)(LEAD_FACTOR * (double)predict_service_usec(core->predictor, job, 0));
+}
+
+/* True if it has closed, which the caller must carry out. */
+static bool judge(Agent *agent, Watch *watch) {
+    Window *window = watch->window;
+    renew_lead(agent->core, watch);
+    Circumstances circumstances = {facts_of(window->subject->driver), NULL, clock_usec(CLOCK_REALTIME),
+                                   watch->lead_usec};
+    Proximity farthest = PROXIMITY_IN;
+    watch->due_at = USEC_NEVER;
+    for (size_t i = 0; i < watch->count; i++) {
+        circumstances.others = facts_of(watch->watchers[i].situation);
+        usec_t due_at = condition_judge(&watch->conditions[i], &circumstances);
+        watch->due_at = MIN(watch->due_at, due_at);
+        farthest = MAX(farthest, watch->conditions[i].proximity);
+    }
+    if (farthest == PROXIMITY_CLOSED)
+        return true;
+    usec_t now = agent_now();
+    core_move_window(agent->core, window, proximity_after(window->proximity, farthest), now);
+    usec_t grace_left_usec = window->since + agent->core->policy.grace_usec - now;
+    if (window->proximity == PROXIMITY_OUT)
+        watch->due_at = MIN(watch->due_at, circumstances.now + grace_left_usec);
+    (watch->due_at == USEC_NEVER ? heap_remove : heap_put)(&agent->situations->due, watch);
+    return window->proximity == PROXIMITY_OUT && grace_left_usec <= 0;
+}
+
+void watch_judge(Agent *agent, Watch *watch) {
+    if (judge(agent, watch))
+        watch_close(agent, watch);
+}
+
+/* Closing would take watchers out of the list, so the timer does that. */
+void watches_judge(Agent *agent, Situation *situation) {
+    list_foreach (Watcher, watcher, &situation->watchers, link) {
+        if (!watcher->watch || !judge(agent, watcher->watch))
+            continue;
+        watcher->watch->due_at = 0;
+        heap_put(&agent->situations->due, watcher->watch);
+    }
+}
+
+void watches_close(Agent *agent, const Subject *subject) {
+    list_foreach (Window, window, &subject->windows, of_subject) {
+        if (window->driver)
+            watch_close(agent, window->driver);
+    }
+}
+
+static void watch_subject(Agent *agent, Watch *watch, size_t index, const char *name) {
+    Watcher *watcher = &watch->watchers[index];
+    *watcher = (Watcher){watch, situation_obtain(agent, watch->window->subject->user->uid, name)};
+    list_append(&watcher->situation->watchers, &watcher->link);
+}
+
+void watch_open(Agent *agent, Job *job, const Spec *spec) {
+    Window *window = job->window;
+    if (spec->when.count == 0 || window->proximity == PROXIMITY_CLOSED)
+        return;
+    Watch *watch = window->driver = NEW(Watch);
+    *watch = (Watch){window, NEW_ARRAY(Condition, spec->when.count), NEW_ARRAY(Watcher, spec->when.count + 1),
+                     spec->when.count};
+    list_append(list_of(agent, watch), &watch->link);
+    for (size_t i = 0; i < watch->count; i++) {
+        Condition *condition = &watch->conditions[i];
+        condition_parse(spec->when.items[i], clock_usec(CLOCK_REALTIME), condition, &(Error){});
+        if (condition->dimension == DIMENSION_BESIDE)
+            watch_subject(agent, watch, i, condition->text);
+        /* After a restart, so that a subject who had turned away is not near again. */
+        if (window->proximity == PROXIMITY_OUT)
+            condition->approach.receding = true;
+    }
+    watch_subject(agent, watch, watch->count, window->subject->name);
+    watch_judge(agent, watch);
+}
+
+static void watch_drop(Agent *agent, Watch *watch) {
+    Window *window = watch->window;
+    watch_free(agent, watch);
+    core_drop_window(agent->core, window);
+}
+
+void agent_forget_job(Agent *agent, Job *job) {
+    Situations *all = agent->situations;
+    Watch *watch = job->window ? job->window->driver : NULL;
+    bool done = job->progress.state == JOB_DONE;
+    core_forget(agent->core, job, agent_now());
+    if (!watch)
+        return;
+    list_remove(&all->with_jobs, &watch->link);
+    list_append(&all->lingering, &watch->link);
+    if (!done || all->lingering.count > LINGERING_MAX)
+        watch_drop(agent, done ? list_first(&all->lingering, Watch, link) : watch);
+}

@@ -1,0 +1,95 @@
+#include "format/moment.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "format/units.h"
+
+/* mktime() gives a time that the clocks skip as one after the change, and a repeated one as either. */
+static usec_t from_local(struct tm local) {
+    local.tm_isdst = -1;
+    return mktime(&local) * USEC_PER_SEC;
+}
+
+/* Returns what follows it, or NULL. */
+static const char *read_time_of_day(const char *text, struct tm *time) {
+    const char *rest = strptime(text, "%H:%M", time);
+    time->tm_sec = 0;
+    return rest && *rest == ':' ? strptime(rest, ":%S", time) : rest;
+}
+
+static bool is_time_of_day(const char *text, struct tm *ret) {
+    const char *rest = read_time_of_day(text, ret);
+    return rest && !*rest;
+}
+
+/* The first one after the base (1), or the last one before it (-1). */
+static usec_t nearest_time_of_day(const struct tm *time, usec_t base, int direction) {
+    struct tm day;
+    localtime_r(&(time_t){base / USEC_PER_SEC}, &day);
+    day.tm_hour = time->tm_hour;
+    day.tm_min = time->tm_min;
+    day.tm_sec = time->tm_sec;
+    while (COMPARE(from_local(day), base) != direction)
+        day.tm_mday += direction;
+    return from_local(day);
+}
+
+static bool read_date(const char *text, usec_t *ret) {
+    struct tm time = {};
+    const char *rest = strptime(text, "%Y-%m-%d", &time);
+    if (rest && *rest)
+        rest = strchr("Tt _", *rest) ? read_time_of_day(rest + 1, &time) : NULL;
+    if (!rest || time.tm_year < 70)
+        return false;
+    usec_t fraction = 0;
+    if (rest[0] == '.' && isdigit((unsigned char)rest[1]))
+        for (usec_t unit = USEC_PER_SEC / 10; isdigit((unsigned char)*++rest); unit /= 10)
+            fraction += (*rest - '0') * unit;
+    struct tm zone = {}, utc = time;
+    const char *end = *rest && strcasecmp(rest, "z") != 0 ? strptime(rest, "%z", &zone) : "";
+    usec_t at_utc = timegm(&utc) * USEC_PER_SEC;
+    *ret = fraction + (*rest ? at_utc - zone.tm_gmtoff * USEC_PER_SEC : from_local(time));
+    return end && !*end && utc.tm_mon == time.tm_mon; /* not the 30th of February */
+}
+
+int parse_moment(const char *text, usec_t now, usec_t base, usec_t *ret, Error *error) {
+    struct tm time = {};
+    usec_t moment = 0;
+    if (*text == '+' || strcasecmp(text, "now") == 0) {
+        if (*text == '+' && parse_duration(text + 1, &moment, error) < 0)
+            return -EINVAL;
+        moment += now;
+    } else if (is_time_of_day(text, &time)) {
+        moment = nearest_time_of_day(&time, base, 1);
+    } else if (!read_date(text, &moment)) {
+        return error_set(error, EINVAL, "\"%s\" is not a time such as 14:00, +10m or 2027-03-01T14:00",
+                         format_excerpt(text).text);
+    }
+    *ret = moment;
+    return 0;
+}
+
+int parse_span(const char *text, usec_t now, usec_t *ret_from, usec_t *ret_until, Error *error) {
+    const char *dots = strstr(text, "..");
+    if (!dots || streq(text, ".."))
+        return error_set(error, EINVAL, "expected FROM..UNTIL, such as 14:00..15:00 or +10m..+1h");
+    CLEANUP(freep)
+    char *first = text_trimmed(text, (size_t)(dots - text)),
+         *second = text_trimmed(dots + 2, strlen(dots + 2));
+    struct tm time = {};
+    bool daily = is_time_of_day(first, &time);
+    usec_t from = now, until = USEC_NEVER;
+    if ((*first && parse_moment(first, now, now, &from, error) < 0) ||
+        (*second && parse_moment(second, now, daily ? now : from, &until, error) < 0))
+        return -EINVAL;
+    if (daily && (is_time_of_day(second, &(struct tm){}) || (*second && from >= until)))
+        from = nearest_time_of_day(&time, until, -1);
+    if (until <= from)
+        return error_set(error, EINVAL, "it ends before it begins");
+    *ret_from = from;
+    *ret_until = until;
+    return 0;
+}

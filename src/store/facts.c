@@ -1,0 +1,65 @@
+#include "store/facts.h"
+
+#include "store/sql.h"
+
+#define FACT_KEY(fact) sql_integer((fact)->uid), sql_bytes((fact)->subject), sql_text((fact)->key)
+
+void store_put_fact(Store *store, const StoredFact *fact) {
+    if (fact->value)
+        sql_write(store, "REPLACE INTO facts VALUES (?, ?, ?, ?, ?, ?)",
+                  SQL_VALUES(FACT_KEY(fact), sql_text(fact->value), sql_integer(fact->at),
+                             sql_optional(fact->expires_at, USEC_NEVER)));
+    else
+        sql_write(store, "DELETE FROM facts WHERE uid = ? AND subject = ? AND key = ?",
+                  SQL_VALUES(FACT_KEY(fact)));
+}
+
+static int visit_rows(Store *store, const char *sql, const SqlValue *values, FactVisitor *visit,
+                      void *userdata) {
+    CLEANUP(sqlite3_resetp) sqlite3_stmt *row = sql_query(store, sql, values);
+    int r;
+    while ((r = sql_step(store, row)) > 0)
+        visit(&(StoredFact){(uid_t)sqlite3_column_int64(row, 0), sql_column_text(row, 1),
+                            sql_column_text(row, 2), sql_column_text(row, 3), sqlite3_column_int64(row, 4),
+                            sql_column_or(row, 5, USEC_NEVER)},
+              userdata);
+    return r;
+}
+
+int store_visit_facts(Store *store, FactVisitor *visit, void *userdata) {
+    return visit_rows(store, "SELECT uid, subject, key, value, at, expires_at FROM facts", NULL, visit,
+                      userdata);
+}
+
+void store_add_change(Store *store, const StoredFact *fact) {
+    sql_write(store, "INSERT INTO changes VALUES (?, ?, ?, ?, ?)",
+              SQL_VALUES(FACT_KEY(fact), sql_text(fact->value), sql_integer(fact->at)));
+    int64_t row = sqlite3_last_insert_rowid(store->db);
+    if (row > CHANGES_MAX)
+        sql_write(store, "DELETE FROM changes WHERE rowid <= ?", SQL_VALUES(sql_integer(row - CHANGES_MAX)));
+}
+
+int store_visit_changes(Store *store, uid_t uid, const char *subject, FactVisitor *visit, void *userdata) {
+    return visit_rows(store,
+                      "SELECT uid, subject, key, value, at, NULL FROM (SELECT rowid AS n, * FROM changes"
+                      " WHERE uid = ? AND subject = ? ORDER BY rowid DESC LIMIT ?) ORDER BY n",
+                      SQL_VALUES(sql_integer(uid), sql_bytes(subject), sql_integer(CHANGES_PER_SUBJECT_MAX)),
+                      visit, userdata);
+}
+
+void store_erase_changes(Store *store, uid_t uid, const char *subject) {
+    if (subject)
+        sql_write(store, "DELETE FROM changes WHERE uid = ? AND subject = ?",
+                  SQL_VALUES(sql_integer(uid), sql_bytes(subject)));
+    else
+        sql_write(store, "DELETE FROM changes WHERE uid = ?", SQL_VALUES(sql_integer(uid)));
+}
+
+usec_t store_expire_changes(Store *store, usec_t before) {
+    static const char oldest[] = "SELECT min(at) FROM changes";
+    usec_t at = sql_number(store, oldest, NULL);
+    if (at == 0 || at >= before)
+        return at;
+    sql_write(store, "DELETE FROM changes WHERE at < ?", SQL_VALUES(sql_integer(before)));
+    return sql_number(store, oldest, NULL);
+}
