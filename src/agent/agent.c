@@ -9,6 +9,7 @@
 
 #include "agent/adopted.h"
 #include "agent/call.h"
+#include "agent/errand.h"
 #include "agent/events.h"
 #include "agent/pressure.h"
 #include "agent/run.h"
@@ -183,7 +184,7 @@ void agent_free(Agent *agent) {
         run_free(run);
     }
     adopted_close(agent);
-    keeper_link_free(agent->keeper);
+    keeper_link_free(TAKE(agent->keeper));
     store_free(agent->store);
     server_unlisten(agent->server);
     closep(&agent->lock_fd);
@@ -195,6 +196,7 @@ void agent_free(Agent *agent) {
     events_free(agent->events);
     pressure_free(agent->pressure);
     situations_free(agent);
+    errands_free(agent);
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);

@@ -56,7 +56,7 @@ typedef struct Agent {
     Events *events;
     List subscriptions;
     Pressure *pressure;
-    List runs;
+    List runs, errands;
     List adopted;
     struct sd_bus *manager; /* systemd, once a unit needs it */
     List calls[CALL_QUEUE_COUNT];

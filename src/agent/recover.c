@@ -2,6 +2,7 @@
 #include "agent/adopted.h"
 #include <systemd/sd-daemon.h>
 
+#include "agent/errand.h"
 #include "agent/methods.h"
 #include "agent/run.h"
 #include "agent/situation.h"
@@ -72,6 +73,10 @@ static Run *run_of(Agent *agent, AttemptId id) {
 
 static void on_started(void *userdata, AttemptId id, pid_t pid) {
     Agent *agent = userdata;
+    if (id.number & ATTEMPT_ERRAND) {
+        errand_started(agent, id);
+        return;
+    }
     Run *run = run_of(agent, id);
     if (run) {
         run_started(run, pid);
@@ -86,6 +91,8 @@ static void on_ended(void *userdata, const AttemptEnd *end) {
     Run *run = run_of(agent, end->id);
     if (run)
         run_ended(run, end);
+    else if (end->id.number & ATTEMPT_ERRAND)
+        errand_ended(agent, end);
     else
         keeper_link_release(agent->keeper, end->id);
 }
@@ -102,6 +109,7 @@ static void on_keeper_gone(void *userdata) {
         run->applied.phase = MIN(phase, RUN_SPAWNING);
     }
     keeper_link_free(TAKE(agent->keeper));
+    errands_lose(agent);
     if (agent->leaving == LEAVING_KEEPER) {
         sd_event_exit(agent->event, 0);
         return;

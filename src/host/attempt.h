@@ -14,6 +14,9 @@ typedef struct AttemptId {
     uint32_t number; /* from 1 */
 } AttemptId;
 
+/* In the number of a process that is run for a user, but is no attempt at a job. */
+#define ATTEMPT_ERRAND (UINT32_C(1) << 31)
+
 typedef struct SpawnRequest {
     AttemptId id;
     uid_t uid;

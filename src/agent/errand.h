@@ -1,0 +1,34 @@
+/* An errand is a process that the keeper runs with a user's rights, but which is no job: it takes no slot and
+ * is not stored. It is how the agent gets at a user's files and commands without touching them as root. */
+#pragma once
+
+#include "agent/agent.h"
+#include "format/origin.h"
+
+#define ERRANDS_PER_USER_MAX 256
+
+typedef struct Errand Errand;
+
+typedef struct ErrandRequest {
+    const Identity *identity;
+    const Origin *origin;
+    Strv argv;
+    JobId job;           /* that it is about, or 0; it becomes NIGH_JOB_ID */
+    const int *stdio;    /* three descriptors, which stay the caller's; NULL appends to the ended job's log */
+    usec_t timeout_usec; /* 0 for none */
+    /* Called once, unless it is abandoned. The errand is freed afterwards. May be NULL. */
+    void (*done)(void *userdata, const AttemptEnd *end);
+    void *userdata;
+} ErrandRequest;
+
+/* -EDQUOT if the user has too many. `ret` may be NULL. */
+int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret);
+/* Stops it, and calls nobody. Takes NULL. */
+void errand_abandon(Errand *errand);
+
+/* The keeper's reports. An earlier agent's errand gets a minute to finish. */
+void errand_started(Agent *agent, AttemptId id);
+void errand_ended(Agent *agent, const AttemptEnd *end);
+/* After the keeper has gone: reports each as lost. */
+void errands_lose(Agent *agent);
+void errands_free(Agent *agent);
