@@ -7,6 +7,7 @@
 #include "agent/record.h"
 #include "agent/run.h"
 #include "agent/situation.h"
+#include "agent/spans.h"
 #include "base/log.h"
 #include "host/joblog.h"
 
@@ -86,6 +87,7 @@ static void write_changes(Agent *agent, Commit *commit) {
         if (store_get_job(agent->store, agent->unsaved.items[i], &job) < 0)
             continue;
         events_note_progress(agent, &job);
+        spans_note_progress(agent, &job);
         job_refresh(agent, &job);
         store_update_job(agent->store, &job);
         if (!state_is_ended(job.progress.state))

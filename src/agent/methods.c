@@ -22,6 +22,7 @@ static const MethodEntry methods[] = {
     {"Show", method_show, KEYS("id")},
     {"Why", method_why, KEYS("id")},
     {"List", method_list, KEYS("after", "through", "mine", "ids")},
+    {"Overview", method_overview, KEYS("subject", "uid", "offset", "limit")},
     {"ReadLog", method_read_log, KEYS("id", "offset", "wait")},
     {"Wait", method_wait, KEYS("ids", "all")},
     {"MarkWaited", method_mark_waited, KEYS("through")},

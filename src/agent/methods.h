@@ -33,6 +33,9 @@ Method method_attach, method_signal;
 /* query.c */
 Method method_show, method_list;
 
+/* overview.c */
+Method method_overview;
+
 /* why.c */
 Method method_why;
 

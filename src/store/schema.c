@@ -45,6 +45,8 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE INDEX changes_by_subject ON changes (uid, subject);"
     "CREATE INDEX changes_by_time ON changes (at);"
 
+    "CREATE TABLE timelines (job INTEGER NOT NULL UNIQUE, marks BLOB NOT NULL);"
+
     "CREATE TABLE subjects (uid INTEGER, name BLOB,"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 3), since INTEGER NOT NULL,"
     "  PRIMARY KEY (uid, name)) WITHOUT ROWID;",

@@ -1,0 +1,67 @@
+#include "store/timelines.h"
+
+#include <endian.h>
+
+#include "format/spec.h"
+#include "store/sql.h"
+
+/* A stored mark is one little-endian word: the time, then three bits each of state and proximity. */
+#define FIELD_BITS 3
+#define FIELD_MASK 7
+
+void timeline_push(Timeline *timeline, TimelineMark mark) {
+    if (timeline->count == TIMELINE_MARKS_MAX)
+        memmove(timeline->marks, timeline->marks + 1, --timeline->count * sizeof(mark));
+    timeline->marks[timeline->count++] = mark;
+}
+
+Timeline store_get_timeline(Store *store, JobId id) {
+    Timeline timeline = {};
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(store, "SELECT marks FROM timelines WHERE job = ?", SQL_VALUES(sql_id(id)));
+    if (sql_step(store, row) <= 0)
+        return timeline;
+    const char *data = sqlite3_column_blob(row, 0);
+    size_t size = (size_t)sqlite3_column_bytes(row, 0);
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, data + at, sizeof(word));
+        word = le64toh(word);
+        TimelineMark mark = {(usec_t)(word >> 2 * FIELD_BITS), word >> FIELD_BITS & FIELD_MASK,
+                             word & FIELD_MASK};
+        if (mark.state < JOB_STATE_COUNT && mark.proximity < PROXIMITY_COUNT)
+            timeline_push(&timeline, mark);
+    }
+    return timeline;
+}
+
+void store_put_timeline(Store *store, JobId id, const Timeline *timeline) {
+    uint64_t words[TIMELINE_MARKS_MAX] = {};
+    for (size_t i = 0; i < timeline->count; i++) {
+        const TimelineMark *mark = &timeline->marks[i];
+        words[i] = htole64(((uint64_t)mark->at << FIELD_BITS | mark->state) << FIELD_BITS | mark->proximity);
+    }
+    sql_write(store, "REPLACE INTO timelines (job, marks) VALUES (?, ?)",
+              SQL_VALUES(sql_id(id), sql_blob(words, timeline->count * sizeof(*words))));
+    /* Each write takes the next rowid, so this bounds the rows without counting them. */
+    sql_write(store, "DELETE FROM timelines WHERE rowid <= last_insert_rowid() - ?",
+              SQL_VALUES(sql_integer(TIMELINES_MAX)));
+}
+
+int store_recent_ends(Store *store, uid_t uid, const char *subject, JobId ret[static RECENT_ENDS_MAX]) {
+    /* User by user, since that is how the ends are indexed. */
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(
+        store,
+        "SELECT id FROM (SELECT DISTINCT uid AS owner FROM history WHERE ?1 IS NULL OR uid = ?1)"
+        " CROSS JOIN jobs WHERE id IN (SELECT id FROM jobs WHERE uid = owner AND ended_at IS NOT NULL"
+        "   ORDER BY ended_at DESC LIMIT ?3)"
+        " AND (?2 IS NULL OR ?2 = coalesce(json_extract(spec, '$.for'),"
+        "   iif(json_type(spec, '$.when') IS NULL, NULL, '" SPEC_OWN_SUBJECT "')))"
+        " ORDER BY ended_at DESC, id DESC LIMIT ?3",
+        SQL_VALUES(sql_optional(uid, EVERY_USER), sql_text(subject), sql_integer(RECENT_ENDS_MAX)));
+    int count = 0, r;
+    while ((r = sql_step(store, row)) > 0)
+        ret[count++] = (JobId)sqlite3_column_int64(row, 0);
+    return r < 0 ? r : count;
+}

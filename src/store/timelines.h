@@ -1,0 +1,32 @@
+/* What happened to a job between its first start and its end. One that ran straight through, with its
+ * proximity unchanged, has no timeline: its row says it all. */
+#pragma once
+
+#include "store/store.h"
+
+#define TIMELINE_MARKS_MAX 64
+#define TIMELINES_MAX 20000
+#define RECENT_ENDS_MAX 1000
+
+/* It holds until the next one. */
+typedef struct TimelineMark {
+    usec_t at; /* on the wall clock */
+    JobState state;
+    Proximity proximity;
+} TimelineMark;
+
+typedef struct Timeline {
+    TimelineMark marks[TIMELINE_MARKS_MAX];
+    size_t count;
+} Timeline;
+
+/* Drops the oldest mark of a full one. */
+void timeline_push(Timeline *timeline, TimelineMark mark);
+
+/* Empty if there is none. */
+Timeline store_get_timeline(Store *store, JobId id);
+/* Those that have gone unchanged for longest make room. */
+void store_put_timeline(Store *store, JobId id, const Timeline *timeline);
+
+/* Latest first, from among each user's RECENT_ENDS_MAX latest. The subject may be NULL. */
+int store_recent_ends(Store *store, uid_t uid, const char *subject, JobId ret[static RECENT_ENDS_MAX]);
