@@ -4,6 +4,11 @@
 
 #include "store/timelines.h"
 
+/* Otherwise a missing timeline is one that was dropped, and a gap is more honest than a guess. */
+static bool never_frozen(const JobProgress *progress) {
+    return progress->frozen_usec == 0 && progress->state != JOB_FROZEN;
+}
+
 void spans_note_progress(Agent *agent, const StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
     if (!job || stored->started_at == 0)
@@ -12,9 +17,8 @@ void spans_note_progress(Agent *agent, const StoredJob *stored) {
     if (new->proximity == old->proximity && (new->state == old->state || job_is_ended(job)))
         return;
     Timeline timeline = store_get_timeline(agent->store, job->id);
-    if (timeline.count == 0)
-        timeline_push(&timeline, (TimelineMark){MAX(stored->started_at, old->since + wall_offset()),
-                                                old->state, old->proximity});
+    if (timeline.count == 0 && never_frozen(old))
+        timeline_push(&timeline, (TimelineMark){stored->started_at, old->state, old->proximity});
     timeline_push(&timeline, (TimelineMark){clock_usec(CLOCK_REALTIME), new->state, new->proximity});
     store_put_timeline(agent->store, job->id, &timeline);
 }
@@ -43,8 +47,7 @@ static Timeline timeline_of(Agent *agent, const StoredJob *stored) {
         return (Timeline){};
     Timeline timeline = store_get_timeline(agent->store, stored->id);
     const JobProgress *progress = &stored->progress;
-    /* Otherwise it had one that has been dropped, and a gap is more honest than a guess. */
-    if (timeline.count == 0 && progress->frozen_usec == 0 && progress->state != JOB_FROZEN)
+    if (timeline.count == 0 && never_frozen(progress))
         timeline_push(&timeline, (TimelineMark){stored->started_at, JOB_RUNNING, progress->proximity});
     return timeline;
 }

@@ -1,0 +1,70 @@
+// The gateway's API, and the shapes of its replies.
+
+/**
+ * @typedef {[name: string, fromMs: number, toMs: number]} Span
+ * @typedef {{queued: number, running: number, frozen: number}} Counts
+ * @typedef {Record<'cpu_s' | 'wait_s' | 'memory_peak_bytes' | 'io_bytes' | 'net_rx_bytes' | 'net_tx_bytes',
+ *   number | null>} Usage
+ * @typedef {{id: number, state: string, reason: string | null, for: string | null, proximity: string,
+ *   weight: number | null, paused: boolean, usage: Usage, run_s: number, frozen_s: number,
+ *   submitted_at: string, ended_at: string | null}} Job
+ * @typedef {Job & {title: string, spans: Span[], window: Span[]}} Row
+ * @typedef {Job & {name: string | null, argv: string[], when: string[] | null}} JobRecord
+ * @typedef {{subject: string, uid: number, proximity: string, nearest: string | null, jobs: Counts}} Subject
+ * @typedef {{now_ms: number, counts: Counts & {ended: number, subjects: number}, subjects: Subject[],
+ *   started: Row[], queued: Row[], ended: Row[]}} Overview
+ * @typedef {{policy: string, slots: number, slots_used: number, draining: boolean, store_error: string | null,
+ *   pressure: {short: boolean}, jobs: Record<string, number>, results: Record<string, number>}} Status
+ * @typedef {{uid: number, name: string, scopes: string[], subject: string | null}} Identity
+ */
+
+const TOKEN_KEY = 'nigh-token';
+const PATIENCE_MS = 90000; // longer than the gateway holds a poll
+
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** The token is kept for this tab only. */
+export const token = {
+  get: () => sessionStorage.getItem(TOKEN_KEY),
+  set: (/** @type {string} */ value) => sessionStorage.setItem(TOKEN_KEY, value),
+  forget: () => sessionStorage.removeItem(TOKEN_KEY),
+};
+
+/** @param {string} method @param {string} path @param {object} [body] @returns {Promise<any>} */
+export async function call(method, path, body) {
+  // fetch() would report a token that cannot go in a header as a fault of the network.
+  if (!/^[!-~]+$/.test(token.get() ?? '')) throw new Refusal(401, 'that is not a token');
+  const response = await fetch(`v1/${path}`, {
+    method,
+    headers: { Authorization: `Bearer ${token.get()}`, ...(body && { 'Content-Type': 'application/json' }) },
+    body: body && JSON.stringify(body),
+    cache: 'no-store',
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  });
+  if (response.ok) return response.json();
+  const reply = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, reply.error ?? `the gateway answered ${response.status}`);
+}
+
+/** @param {string} path @param {Record<string, string | number | null>} [query] Nulls are left out. */
+export function get(path, query = {}) {
+  const pairs = Object.entries(query).filter(([, value]) => value !== null);
+  const text = pairs.map(([key, value]) => `${key}=${encodeURIComponent(String(value))}`).join('&');
+  return call('GET', text ? `${path}?${text}` : path);
+}
+
+/** @param {string} subject @param {Record<string, string>} context @param {string} [expires] */
+export function setContext(subject, context, expires) {
+  return call('PUT', `subjects/${encodeURIComponent(subject)}/context`, { context, expires: expires || undefined });
+}
+
+/** @param {unknown} error */
+export function explain(error) {
+  return error instanceof Refusal ? error.message : 'the gateway does not answer';
+}
