@@ -14,20 +14,25 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
              CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-.PHONY: test test-unit test-e2e test-sanitized test-vm demo bench-goodput experiment lint format \
+.PHONY: test test-unit test-e2e test-browser test-sanitized test-vm demo bench-goodput experiment lint format \
         unit-programs e2e-programs bench-programs \
-        lint-format lint-shell lint-includes lint-compiler lint-tidy
+        lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
 
 test:
-	@scripts/packages build test
+	@scripts/packages build test browser
 	@+$(SUBMAKE) -s unit-programs e2e-programs
 	@+$(SUBMAKE) -s $(SANITIZED) unit-programs e2e-programs
-	@scripts/run-tests unit:$(BUILD) e2e:$(BUILD) unit:$(BUILD)/sanitized e2e:$(BUILD)/sanitized
+	@scripts/run-tests unit:$(BUILD) e2e:$(BUILD) browser:$(BUILD) unit:$(BUILD)/sanitized e2e:$(BUILD)/sanitized
 
 test-unit test-e2e: test-%:
 	@scripts/packages build test
 	@+$(SUBMAKE) -s $*-programs
 	@scripts/run-tests $*:$(BUILD)
+
+test-browser:
+	@scripts/packages build test browser
+	@+$(SUBMAKE) -s e2e-programs
+	@scripts/run-tests browser:$(BUILD)
 
 test-sanitized:
 	@+$(SUBMAKE) $(SANITIZED) test-unit test-e2e -j1
@@ -90,7 +95,7 @@ $(BUILD)/tests/play $(BUILD)/tests/plot: $(BUILD)/tests/%: $(BUILD)/obj/tests/be
 lint:
 	@scripts/packages build test lint
 	@+$(SUBMAKE) -s -k -Otarget BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
-	    lint-format lint-shell lint-includes lint-compiler lint-tidy
+	    lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
 	@echo 'No findings.'
 
 format:
@@ -101,6 +106,9 @@ lint-format:
 
 lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+
+lint-web:
+	tsc --allowJs --checkJs --strict --noEmit --target es2022 --moduleResolution node web/*.js
 
 lint-includes:
 	scripts/check-includes
