@@ -14,7 +14,7 @@
  * @typedef {{now_ms: number, counts: Counts & {ended: number, subjects: number}, subjects: Subject[],
  *   started: Row[], queued: Row[], ended: Row[]}} Overview
  * @typedef {{policy: string, slots: number, slots_used: number, draining: boolean, store_error: string | null,
- *   pressure: {short: boolean}, jobs: Record<string, number>, results: Record<string, number>}} Status
+ *   pressure: {short: boolean}, jobs: Record<string, number>, results: Record<string, number> | null}} Status
  * @typedef {{uid: number, name: string, scopes: string[], subject: string | null}} Identity
  */
 
@@ -40,13 +40,15 @@ export const token = {
 export async function call(method, path, body) {
   // fetch() would report a token that cannot go in a header as a fault of the network.
   if (!/^[!-~]+$/.test(token.get() ?? '')) throw new Refusal(401, 'that is not a token');
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
   const response = await fetch(`v1/${path}`, {
     method,
     headers: { Authorization: `Bearer ${token.get()}`, ...(body && { 'Content-Type': 'application/json' }) },
     body: body && JSON.stringify(body),
     cache: 'no-store',
-    signal: AbortSignal.timeout(PATIENCE_MS),
-  });
+    signal: patience.signal,
+  }).finally(() => clearTimeout(timer));
   if (response.ok) return response.json();
   const reply = await response.json().catch(() => ({}));
   throw new Refusal(response.status, reply.error ?? `the gateway answered ${response.status}`);

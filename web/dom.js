@@ -28,7 +28,11 @@ export function setText(element, text) {
   if (element.textContent !== shown) element.textContent = shown;
 }
 
-/** A state or proximity, in its colour. @param {HTMLElement} element @param {string} name */
+/**
+ * A state or proximity, in its colour.
+ * @param {HTMLElement} element
+ * @param {string} name
+ */
 export function setTag(element, name) {
   element.dataset.is = name;
   setText(element, name);
@@ -63,7 +67,11 @@ export function reconcile(parent, items, keyOf, create, update) {
     (focused.isConnected ? focused : find('#jobs-title')).focus({ preventScroll: true });
 }
 
-/** Fills a <dl>. @param {HTMLElement} list @param {string[][]} entries Each a term, a value and maybe a note. */
+/**
+ * Fills a <dl>.
+ * @param {HTMLElement} list
+ * @param {string[][]} entries Each a term, a value and maybe a note.
+ */
 export function setTerms(list, entries) {
   reconcile(list, entries, ([term]) => term, () => make('div', '', make('dt'), make('dd'), make('dd', 'quiet')),
     (element, [term, value, note = '']) => {

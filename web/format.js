@@ -2,7 +2,10 @@
 
 const CONTROL_PICTURES = 0x2400;
 
-/** Makes control characters, and those that reorder text, into ones that can be seen. @param {string} text */
+/**
+ * Makes control characters, and those that reorder text, into ones that can be seen.
+ * @param {string} text
+ */
 export function visible(text) {
   return text
     .replace(/[\x00-\x08\x0b-\x1f]/g, (control) => String.fromCharCode(CONTROL_PICTURES + control.charCodeAt(0)))
@@ -30,7 +33,10 @@ export function bytes(size) {
   return `${value.toFixed(power > 0 && value < 10 ? 1 : 0)} ${units[power]}`;
 }
 
-/** Such as "2 running, 5 queued". @param {import('./api.js').Counts} jobs */
+/**
+ * Such as "2 running, 5 queued".
+ * @param {import('./api.js').Counts} jobs
+ */
 export function tally(jobs) {
   const states = /** @type {const} */ (['running', 'frozen', 'queued']);
   return states.filter((state) => jobs[state]).map((state) => `${count(jobs[state])} ${state}`).join(', ') || 'no jobs';

@@ -41,7 +41,10 @@ function updateRow(element, job, range) {
   drawTrack(find('.spans', element), job.spans, range);
 }
 
-/** Far enough back for the unfinished jobs, or else for all. @param {import('./api.js').Overview} overview */
+/**
+ * Far enough back for the unfinished jobs, or else for all.
+ * @param {import('./api.js').Overview} overview
+ */
 function fittingLength({ now_ms: now, started, queued, ended }) {
   const jobs = started.length + queued.length > 0 ? [...started, ...queued] : ended;
   return 1.05 * Math.max(FIT_MIN_MS, ...jobs.map((job) => now - Date.parse(job.submitted_at)));

@@ -117,7 +117,10 @@ function turnTo(wanted) {
   refresh();
 }
 
-/** Choosing it again shows all. @param {string | null} name */
+/**
+ * Choosing it again shows all.
+ * @param {string | null} name
+ */
 function choose(name) {
   subject = name === subject ? null : name;
   turnTo(0);
