@@ -11,6 +11,8 @@
 #include "agent/call.h"
 #include "agent/errand.h"
 #include "agent/events.h"
+#include "agent/notices.h"
+#include "agent/presence.h"
 #include "agent/pressure.h"
 #include "agent/run.h"
 #include "agent/server.h"
@@ -162,6 +164,7 @@ int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Erro
         .core = core_new(&settings->policy, 1),
         .policy_text = settings->policy_text,
         .events = events_new(),
+        .notices = NEW(Notices),
         .state_fd = -1,
         .lock_fd = -1,
         .logs_fd = -1,
@@ -195,8 +198,10 @@ void agent_free(Agent *agent) {
     server_free(agent->server);
     events_free(agent->events);
     pressure_free(agent->pressure);
+    presence_free(agent);
     situations_free(agent);
     errands_free(agent);
+    notices_free(agent->notices);
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);

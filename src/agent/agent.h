@@ -16,7 +16,9 @@
 #include "store/store.h"
 
 typedef struct Events Events;
+typedef struct Notices Notices;
 typedef struct Server Server;
+typedef struct Presence Presence;
 typedef struct Pressure Pressure;
 typedef struct Situations Situations;
 
@@ -51,13 +53,16 @@ typedef struct Agent {
     char *policy_text;
     Store *store;
     Situations *situations;
+    Presence *presence;
     KeeperLink *keeper;
     Server *server;
     Events *events;
+    Notices *notices;
     List subscriptions;
+    List bearers;
     Pressure *pressure;
     List runs, errands;
-    List adopted;
+    List adopted, calendars;
     struct sd_bus *manager; /* systemd, once a unit needs it */
     List calls[CALL_QUEUE_COUNT];
     Leaving leaving;
@@ -113,6 +118,8 @@ int agent_join_keeper(Agent *agent, Error *error);
 
 /* The core's view of a job. The spec and the kind must outlive it. */
 JobRequest job_request(JobId id, uid_t uid, const Spec *spec, const char *kind, usec_t submitted_at);
+/* Accepts a job with one of that user's stored origins, or changes nothing. The next commit stores it. */
+int agent_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error);
 /* Takes back the jobs after this id, none of which has been acknowledged or spawned. */
 void agent_withdraw(Agent *agent, JobId after);
 

@@ -3,6 +3,7 @@
 #include "agent/call.h"
 #include "agent/events.h"
 #include "agent/methods.h"
+#include "agent/notices.h"
 #include "agent/pressure.h"
 #include "agent/record.h"
 #include "agent/run.h"
@@ -10,6 +11,7 @@
 #include "agent/spans.h"
 #include "base/log.h"
 #include "host/joblog.h"
+#include "store/tallies.h"
 
 #define STORE_RETRY_USEC USEC_PER_SEC
 /* A stream of short jobs changes the same models with each one. */
@@ -88,10 +90,14 @@ static void write_changes(Agent *agent, Commit *commit) {
             continue;
         events_note_progress(agent, &job);
         spans_note_progress(agent, &job);
+        bool was_running = job.progress.state == JOB_RUNNING;
         job_refresh(agent, &job);
+        if (was_running && job.progress.state != JOB_RUNNING && job.progress.why == WHY_DISPLACED)
+            store_tally(agent->store, job.uid, TALLY_PREEMPTIONS, 1);
         store_update_job(agent->store, &job);
         if (!state_is_ended(job.progress.state))
             continue;
+        notices_note_end(agent, &job);
         prune(agent, job.uid, &commit->dropped_logs);
         free(TAKE(job.spec));
         GROW(commit->ended, commit->ended_count);
@@ -149,6 +155,7 @@ static void save(Agent *agent) {
     CLEANUP(commit_clear) Commit commit = {};
     uint64_t committed_events = events_end(agent->events);
     write_changes(agent, &commit);
+    notices_write(agent);
     if (agent->store_retry_at > 0)
         store_set_number(agent->store, "retried_at", agent->store_retry_at); /* so that success proves it */
     Error error;
@@ -159,6 +166,7 @@ static void save(Agent *agent) {
     } else {
         after_commit(agent, &commit);
     }
+    notices_committed(agent, r >= 0);
     calls_committed(agent, r < 0 ? &error : NULL);
 }
 

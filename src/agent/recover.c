@@ -4,6 +4,7 @@
 
 #include "agent/errand.h"
 #include "agent/methods.h"
+#include "agent/notices.h"
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "base/log.h"
@@ -61,6 +62,8 @@ int agent_restore(Agent *agent, Error *error) {
     if (r >= 0)
         r = adopted_restore(agent);
     agent->core->keeps_marks = true;
+    if (r >= 0)
+        notices_restore(agent);
     return r < 0 ? error_set(error, -r, "cannot read the store: %s", store_last_error(agent->store)) : 0;
 }
 

@@ -1,4 +1,7 @@
 /* Windows that follow conditions. */
+#include "agent/binding.h"
+#include "agent/notices.h"
+#include "agent/presence.h"
 #include "agent/situation.h"
 #include "format/condition.h"
 
@@ -15,6 +18,7 @@ void watch_free(Agent *agent, Watch *watch) {
     list_remove(list_of(agent, watch), &watch->link);
     heap_remove(&agent->situations->due, watch);
     watch->window->driver = NULL;
+    bindings_close(watch);
     for (size_t i = 0; i < watch->count; i++)
         condition_clear(&watch->conditions[i]);
     for (Watcher *watcher = watch->watchers; watcher <= watch->watchers + watch->count; watcher++) {
@@ -68,6 +72,8 @@ static bool judge(Agent *agent, Watch *watch) {
     usec_t grace_left_usec = window->since + agent->core->policy.grace_usec - now;
     if (window->proximity == PROXIMITY_OUT)
         watch->due_at = MIN(watch->due_at, circumstances.now + grace_left_usec);
+    usec_t foreseen_at = notices_foresee(agent, watch, circumstances.now);
+    watch->due_at = MIN(watch->due_at, foreseen_at);
     (watch->due_at == USEC_NEVER ? heap_remove : heap_put)(&agent->situations->due, watch);
     return window->proximity == PROXIMITY_OUT && grace_left_usec <= 0;
 }
@@ -113,10 +119,11 @@ void watch_open(Agent *agent, Job *job, const Spec *spec) {
         condition_parse(spec->when.items[i], clock_usec(CLOCK_REALTIME), condition, &(Error){});
         if (condition->dimension == DIMENSION_BESIDE)
             watch_subject(agent, watch, i, condition->text);
-        /* After a restart, so that a subject who had turned away is not near again. */
-        if (window->proximity == PROXIMITY_OUT)
-            condition->approach.receding = true;
+        if (condition->dimension == DIMENSION_ENVIRONMENT)
+            presence_want(agent, window->subject, condition->key);
+        condition_resume(condition, window->proximity);
     }
+    bindings_open(agent, watch, spec);
     watch_subject(agent, watch, watch->count, window->subject->name);
     watch_judge(agent, watch);
 }

@@ -24,7 +24,7 @@ typedef struct Command {
     const char *details, *examples; /* whole lines */
     Option options[COMMAND_OPTIONS_MAX];
     size_t min_words, max_words;
-    bool takes_job;                     /* it has a job's options, and its first word ends them */
+    bool takes_job;                     /* it has a job's options, which a word past max_words ends */
     bool external;                      /* another program reads all that follows its name */
     int (*run)(Invocation *invocation); /* returns the exit status */
 } Command;
@@ -33,6 +33,7 @@ struct Invocation {
     const Command *command;
     const char *group; /* the first word of a two-word command, once it has been seen */
     const char *values[COMMAND_OPTIONS_MAX];
+    Strv repeats[COMMAND_OPTIONS_MAX];
     Strv words; /* the arguments that are not options */
     Spec spec;
     bool json, help, version;
@@ -51,7 +52,13 @@ extern const Command submit_command, run_command, context_set_command, context_s
     show_command, logs_command, wait_command, pause_command, resume_command, cancel_command, status_command,
     reload_command, drain_command, shutdown_command, doctor_command, sim_command, why_command, trace_command,
     policy_list_command, policy_show_command, policy_check_command, policy_use_command, help_command;
+extern const Command events_command, top_command;
+extern const Command template_add_command, template_start_command, template_list_command,
+    template_show_command, template_remove_command;
+extern const Command context_history_command;
+extern const Command calendar_command;
 extern const Command adopt_command, release_command, units_command;
+extern const Command token_create_command, token_list_command, token_revoke_command;
 
 /* Becomes the program of that name beside this one. Returns the exit status if it cannot. */
 int command_become(const char *program, char **arguments);
@@ -66,6 +73,8 @@ void invocation_clear(Invocation *invocation);
 
 /* One of the command's own options: its value, "" for a flag, or NULL if it was not given. */
 const char *invocation_option(const Invocation *invocation, const char *name);
+/* Every value that such an option was given, in order. */
+const Strv *invocation_repeats(const Invocation *invocation, const char *name);
 /* The words as a list of job ids, rising and without repeats. */
 int invocation_ids(const Invocation *invocation, json_t **ret, Error *error);
 /* The only word, as {"id": 7}. */

@@ -33,6 +33,22 @@ const Command doctor_command = {
     EXTERNAL,
 };
 
+const Command top_command = {
+    .name = "top",
+    .arguments = "[OPTION...]",
+    .summary = "Watch and steer the jobs on a full screen",
+    .examples = "nigh top\n",
+    EXTERNAL,
+};
+
+const Command calendar_command = {
+    .name = "calendar",
+    .arguments = "FILE [--from TIME] [--to TIME]",
+    .summary = "List the events that nigh sees in an iCalendar file",
+    .examples = "nigh calendar work.ics\n",
+    EXTERNAL,
+};
+
 const Command sim_command = {
     .name = "sim",
     .arguments = "TRACE --cpus N --policy NAME",

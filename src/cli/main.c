@@ -7,9 +7,15 @@
 const Command *const commands[] = {
     /* Jobs */
     &submit_command, &run_command, &list_command, &show_command, &why_command, &logs_command, &wait_command,
-    &pause_command, &resume_command, &cancel_command,
+    &events_command, &top_command, &pause_command, &resume_command, &cancel_command,
     /* Context */
-    &context_set_command, &context_show_command, &adopt_command, &release_command, &units_command,
+    &context_set_command, &context_show_command, &context_history_command, &adopt_command, &release_command,
+    &units_command,
+    /* Templates and triggers */
+    &template_add_command, &template_start_command, &template_list_command, &template_show_command,
+    &template_remove_command,
+    /* Tokens */
+    &token_create_command, &token_list_command, &token_revoke_command, &calendar_command,
     /* Policies */
     &policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command, &trace_command,
     &sim_command,

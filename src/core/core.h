@@ -12,7 +12,7 @@
 
 typedef struct Order Order;
 
-/* A job's window has come `near` or `in` for the first time, or has closed. */
+/* A job's window has come `near` for the first time, has come `in`, or has closed. */
 typedef struct WindowMark {
     JobId job;
     Proximity proximity;

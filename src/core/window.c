@@ -7,9 +7,8 @@
 #define LINGERING_MAX 20000
 
 static void stamp(Core *core, Window *window, Proximity proximity, usec_t now) {
-    usec_t reached_at = proximity == PROXIMITY_IN ? window->in_at : window->near_at;
-    if (core->keeps_marks &&
-        (proximity == PROXIMITY_CLOSED || (proximity <= PROXIMITY_NEAR && reached_at == USEC_NEVER))) {
+    bool first_near = proximity == PROXIMITY_NEAR && window->near_at == USEC_NEVER;
+    if (core->keeps_marks && (proximity == PROXIMITY_CLOSED || proximity == PROXIMITY_IN || first_near)) {
         GROW(core->marks, core->mark_count);
         core->marks[core->mark_count++] = (WindowMark){window->job_id, proximity, now};
     }

@@ -13,6 +13,7 @@ typedef enum FieldType {
     FIELD_CONDITIONS,
     FIELD_LABEL,
     FIELD_PATH,
+    FIELD_SCRIPT,
     FIELD_INTEGER,
     FIELD_SIZE,
     FIELD_DURATION,
@@ -72,6 +73,8 @@ static const Field fields[] = {
     {{"after-any", "ID", "start once that job has ended in any way"}, FIELD_IDS, AT(after_any)},
     {{"env", "KEY=VALUE", "set a variable; may be repeated"}, FIELD_ENV, AT(env)},
     {{"chdir", "DIR", "run it there (default: the current directory)"}, FIELD_PATH, AT(chdir)},
+    {{"result", "FILE", "the file that it makes, for the gateway to serve"}, FIELD_PATH, AT(result)},
+    {{"notify", "COMMAND", "shell text to run when the result is ready or late"}, FIELD_SCRIPT, AT(notify)},
     {{"must-finish", NULL, "context may hurry it, but never cancels it"}, FIELD_FLAG, AT(must_finish)},
     {{"preempt", "HOW", "how it gives way: freeze (default), weight or requeue"}, FIELD_PREEMPT, AT(preempt)},
 };
@@ -98,7 +101,7 @@ static bool holds_strv(const Field *field) {
 }
 
 static bool holds_text(const Field *field) {
-    return field->type == FIELD_LABEL || field->type == FIELD_PATH;
+    return field->type == FIELD_LABEL || field->type == FIELD_PATH || field->type == FIELD_SCRIPT;
 }
 
 static void field_clear(const Field *field, Value value) {
@@ -196,7 +199,8 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
         return add_condition(value.strv, text, error);
     case FIELD_LABEL:
     case FIELD_PATH:
-        if (length_check(text, field->type == FIELD_PATH ? PATH_MAX - 1 : SPEC_LABEL_MAX, error) < 0)
+    case FIELD_SCRIPT:
+        if (length_check(text, field->type == FIELD_LABEL ? SPEC_LABEL_MAX : PATH_MAX - 1, error) < 0)
             return -EINVAL;
         free(*value.text);
         *value.text = string_copy(text);
@@ -382,6 +386,7 @@ static void field_write(const Field *field, Value value, Value initial, json_t *
         break;
     case FIELD_LABEL:
     case FIELD_PATH:
+    case FIELD_SCRIPT:
         if (*value.text)
             json_put_bytes(object, key, *value.text);
         break;

@@ -24,7 +24,9 @@ typedef struct Spec {
     Strv env; /* KEY=VALUE, laid over the submitter's environment */
     Strv when;
     char *subject, *kind, *name, *key;
-    char *chdir; /* if relative, then to the submitter's directory */
+    char *chdir;  /* if relative, then to the submitter's directory */
+    char *result; /* if relative, then to the job's directory */
+    char *notify; /* shell text, so nothing may be substituted into it */
     int64_t priority, cpus, retries, sla;
     int64_t memory_bytes;
     int64_t bandwidth; /* bytes a second */

@@ -13,7 +13,7 @@ static const char *const steps[STORE_FORMAT] = {
 
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, origin INTEGER NOT NULL, key BLOB,"
     "  client_pid INTEGER, client_start INTEGER, submitted_at INTEGER NOT NULL,"
-    "  near_at INTEGER, in_at INTEGER, closed_at INTEGER,"
+    "  near_at INTEGER, in_at INTEGER, closed_at INTEGER, late_at INTEGER,"
     "  state INTEGER NOT NULL CHECK (state BETWEEN 0 AND 6),"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 4),"
     "  why INTEGER, other INTEGER, stop INTEGER, paused INTEGER, seated INTEGER, attempt INTEGER,"
@@ -26,6 +26,12 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE UNIQUE INDEX jobs_by_key ON jobs (uid, key) WHERE key IS NOT NULL;"
     "CREATE INDEX jobs_by_end ON jobs (uid, ended_at) WHERE ended_at IS NOT NULL;"
     "CREATE INDEX logs_by_end ON jobs (uid, ended_at) WHERE log_bytes > 0;"
+
+    "CREATE TABLE notices (job INTEGER PRIMARY KEY, type INTEGER NOT NULL CHECK (type BETWEEN 0 AND 1),"
+    "  uid INTEGER NOT NULL, subject BLOB, own INTEGER NOT NULL, due INTEGER NOT NULL);"
+    "CREATE INDEX notices_by_subject ON notices (uid, subject, own, due);"
+    "CREATE INDEX notices_due ON notices (uid) WHERE due = 1;"
+    "CREATE TRIGGER notices_of_job AFTER DELETE ON jobs BEGIN DELETE FROM notices WHERE job = old.id; END;"
 
     "CREATE TABLE history (uid INTEGER, state INTEGER CHECK (state BETWEEN 3 AND 6), jobs INTEGER NOT NULL,"
     "  log_bytes INTEGER NOT NULL, PRIMARY KEY (uid, state)) WITHOUT ROWID;"
@@ -46,6 +52,27 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE INDEX changes_by_time ON changes (at);"
 
     "CREATE TABLE timelines (job INTEGER NOT NULL UNIQUE, marks BLOB NOT NULL);"
+
+    "CREATE TABLE templates (uid INTEGER, name TEXT, origin INTEGER NOT NULL, definition TEXT NOT NULL,"
+    "  PRIMARY KEY (uid, name));"
+    "CREATE INDEX templates_by_origin ON templates (origin);"
+    "CREATE TABLE triggers (uid INTEGER, name TEXT, template TEXT NOT NULL, definition TEXT NOT NULL,"
+    "  jobs INTEGER NOT NULL, last_job INTEGER NOT NULL, fired_at INTEGER NOT NULL, problem BLOB,"
+    "  PRIMARY KEY (uid, name));"
+    "CREATE TABLE occurrences (uid INTEGER, name TEXT, occurrence BLOB, until INTEGER NOT NULL,"
+    "  PRIMARY KEY (uid, name, occurrence)) WITHOUT ROWID;"
+
+    "CREATE TABLE tokens (digest BLOB PRIMARY KEY, uid INTEGER NOT NULL, gid INTEGER NOT NULL,"
+    "  groups BLOB NOT NULL, name TEXT NOT NULL, terms TEXT NOT NULL, created_at INTEGER NOT NULL,"
+    "  expires_at INTEGER, UNIQUE (uid, name));"
+    "CREATE TABLE tallies (uid INTEGER, tally INTEGER, amount INTEGER NOT NULL,"
+    "  PRIMARY KEY (uid, tally)) WITHOUT ROWID;"
+
+    "CREATE TABLE bindings (job INTEGER, position INTEGER, occurrence TEXT NOT NULL,"
+    "  starts_at INTEGER NOT NULL, ends_at INTEGER NOT NULL, PRIMARY KEY (job, position)) WITHOUT ROWID;"
+    "CREATE TABLE binding_problems (job INTEGER PRIMARY KEY, problem BLOB NOT NULL);"
+    "CREATE TRIGGER unbind AFTER DELETE ON jobs BEGIN DELETE FROM bindings WHERE job = old.id;"
+    "  DELETE FROM binding_problems WHERE job = old.id; END;"
 
     "CREATE TABLE subjects (uid INTEGER, name BLOB,"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 3), since INTEGER NOT NULL,"

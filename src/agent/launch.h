@@ -1,0 +1,17 @@
+/* What the store holds about how, where and as whom a job's processes are started. */
+#pragma once
+
+#include "format/origin.h"
+#include "format/spec.h"
+#include "store/store.h"
+
+typedef struct Launch {
+    Spec spec; /* starts as SPEC_INIT */
+    Origin origin;
+    Identity identity;
+} Launch;
+
+void launch_clear(Launch *launch);
+int launch_load(Store *store, JobId id, Launch *launch);
+/* The origin with --env and --chdir laid over it. The caller clears it. */
+Origin launch_surroundings(const Launch *launch);

@@ -1,0 +1,142 @@
+#include "agent/notices.h"
+
+#include "agent/events.h"
+#include "format/kind.h"
+
+#define RESTORED_MAX 20000
+#define RECHECK_LEAST_USEC USEC_PER_SEC
+/* A running job keeps its slack, so it is looked at again only after this part of its remaining time. */
+#define RECHECK_PART 4
+
+const char *const notice_names[] = {[NOTICE_LATE] = "late", [NOTICE_READY] = "ready"};
+
+/* The core takes it as a job that has just ended, and keeps the window. */
+static void restore_window(Agent *agent, JobId id) {
+    CLEANUP(stored_job_clear) StoredJob stored = {};
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (store_get_job(agent->store, id, &stored) < 0 ||
+        spec_parse(&spec, stored.spec, strlen(stored.spec), &(Error){}) < 0)
+        return;
+    usec_t now = agent_now(), submitted_at = stored.submitted_at - wall_offset();
+    CLEANUP(freep) char *kind = kind_of(&spec);
+    JobRequest request = job_request(id, stored.uid, &spec, kind, MIN(submitted_at, now));
+    Job *job = core_restore_job(agent->core, &request, &stored.progress, now);
+    watch_open(agent, job, &spec);
+    agent_forget_job(agent, job);
+}
+
+void notices_restore(Agent *agent) {
+    agent->notices->stirred = true;
+    CLEANUP(job_ids_clear) JobIds ids = store_watched_notices(agent->store, RESTORED_MAX);
+    for (size_t i = 0; i < ids.count; i++)
+        restore_window(agent, ids.items[i]);
+}
+
+/* When the clock will allow the window to open; 0 if no condition says. */
+static usec_t opens_at(const Watch *watch) {
+    usec_t latest = 0;
+    for (const Condition *condition = watch->conditions; condition < watch->conditions + watch->count;
+         condition++)
+        if (condition->dimension == DIMENSION_TIME || condition->dimension == DIMENSION_CALENDAR)
+            latest = MAX(latest, condition->from);
+    return latest;
+}
+
+usec_t notices_foresee(Agent *agent, const Watch *watch, usec_t now) {
+    const Job *job = watch->window->job;
+    if (!job || job_is_ended(job))
+        return USEC_NEVER;
+    if (watch->window->proximity != PROXIMITY_IN) {
+        usec_t needed_at = opens_at(watch);
+        if (needed_at <= now || needed_at == USEC_NEVER || watch->window->proximity == PROXIMITY_OUT)
+            return USEC_NEVER;
+        usec_t run_usec = job_attempt_usec(job, agent_now());
+        usec_t left_usec = predict_service_usec(agent->core->predictor, job, run_usec) - run_usec;
+        usec_t slack_usec = needed_at - now - left_usec;
+        usec_t least_usec = job->progress.state == JOB_RUNNING ? left_usec / RECHECK_PART : 0;
+        if (slack_usec >= 0)
+            return now + MAX(slack_usec, least_usec + RECHECK_LEAST_USEC);
+    }
+    job_ids_push(&agent->notices->late, job->id);
+    return USEC_NEVER;
+}
+
+static void announce(Agent *agent, const Notice *notice, const JobProgress *progress) {
+    events_add(agent->events,
+               (Event){notice_names[notice->type], notice->uid, notice->job, progress->state, progress->why,
+                       proximity_names[progress->proximity], (char *)notice->subject});
+    store_add_due_notice(agent->store, notice);
+    agent->notices->stirred = true;
+}
+
+static void announce_ready(Agent *agent, JobId id, uid_t uid, const char *subject) {
+    JobProgress done = {
+        .state = JOB_DONE, .why = WHY_EXITED, .proximity = subject ? PROXIMITY_IN : PROXIMITY_NEAR};
+    announce(agent, &(Notice){id, NOTICE_READY, uid, subject}, &done);
+}
+
+static void announce_late(Agent *agent, JobId id) {
+    const Job *job = core_find_job(agent->core, id);
+    if (job && !job_is_ended(job) && job->progress.stop != STOP_CANCEL &&
+        store_mark_late(agent->store, id, clock_usec(CLOCK_REALTIME)))
+        announce(agent, &(Notice){id, NOTICE_LATE, job->user->uid, job->window->subject->name},
+                 &job->progress);
+}
+
+void notices_note_end(Agent *agent, const StoredJob *stored) {
+    const Job *job = core_find_job(agent->core, stored->id);
+    const Window *window = job ? job->window : NULL;
+    /* That it will be late is old news by now. */
+    if (window)
+        store_drop_job_notices(agent->store, stored->id);
+    if (!job || stored->progress.state != JOB_DONE || stored->closed_at > 0)
+        return;
+    const char *subject = window ? window->subject->name : NULL;
+    if (!window || window->proximity == PROXIMITY_IN)
+        announce_ready(agent, job->id, stored->uid, subject);
+    else if (window->proximity != PROXIMITY_CLOSED)
+        store_add_waiting_notice(agent->store, &(Notice){job->id, NOTICE_READY, stored->uid, subject},
+                                 window->own);
+}
+
+/* By the store, since the core follows only so many of a subject's windows once their jobs have ended. */
+static void follow_subject(Agent *agent, const Subject *subject) {
+    uid_t uid = subject->user->uid;
+    if (subject->told == PROXIMITY_CLOSED)
+        store_drop_subject_notices(agent->store, uid, subject->name);
+    if (subject->told != PROXIMITY_IN)
+        return;
+    CLEANUP(job_ids_clear) JobIds ids = store_take_subject_notices(agent->store, uid, subject->name);
+    for (size_t i = 0; i < ids.count; i++)
+        announce_ready(agent, ids.items[i], uid, subject->name);
+}
+
+static void follow_mark(Agent *agent, const WindowMark *mark) {
+    if (mark->proximity == PROXIMITY_CLOSED)
+        store_drop_job_notices(agent->store, mark->job);
+    if (mark->proximity != PROXIMITY_IN)
+        return;
+    CLEANUP(freep) char *subject = NULL;
+    uid_t uid;
+    if (store_take_job_notice(agent->store, mark->job, &uid, &subject))
+        announce_ready(agent, mark->job, uid, subject);
+    else
+        announce_late(agent, mark->job);
+}
+
+void notices_write(Agent *agent) {
+    list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
+        follow_subject(agent, subject);
+    }
+    for (size_t i = 0; i < agent->core->mark_count; i++)
+        follow_mark(agent, &agent->core->marks[i]);
+    for (size_t i = 0; i < agent->notices->late.count; i++)
+        announce_late(agent, agent->notices->late.items[i]);
+    deliveries_take(agent);
+}
+
+void notices_committed(Agent *agent, bool success) {
+    if (success)
+        job_ids_clear(&agent->notices->late);
+    deliveries_start(agent, success);
+}

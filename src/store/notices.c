@@ -1,0 +1,94 @@
+#include "store/notices.h"
+
+#include "store/sql.h"
+
+#define NOTICE_VALUES(notice)                                                                                \
+    sql_id((notice)->job), sql_integer((notice)->type), sql_integer((notice)->uid),                          \
+        sql_bytes((notice)->subject)
+
+bool store_mark_late(Store *store, JobId id, usec_t at) {
+    sql_write(store, "UPDATE jobs SET late_at = ? WHERE id = ? AND late_at IS NULL AND closed_at IS NULL",
+              SQL_VALUES(sql_integer(at), sql_id(id)));
+    return store->failure == 0 && sqlite3_changes(store->db) > 0;
+}
+
+void store_add_due_notice(Store *store, const Notice *notice) {
+    sql_write(store,
+              "REPLACE INTO notices SELECT id, ?2, ?3, ?4, 0, 1 FROM jobs"
+              " WHERE id = ?1 AND json_extract(spec, '$.notify') IS NOT NULL",
+              SQL_VALUES(NOTICE_VALUES(notice)));
+}
+
+void store_add_waiting_notice(Store *store, const Notice *notice, bool own_window) {
+    sql_write(store, "REPLACE INTO notices SELECT id, ?2, ?3, ?4, ?5, 0 FROM jobs WHERE id = ?1",
+              SQL_VALUES(NOTICE_VALUES(notice), sql_integer(own_window)));
+}
+
+static JobIds query_ids(Store *store, const char *sql, const SqlValue *values) {
+    JobIds ids = {};
+    CLEANUP(sqlite3_resetp) sqlite3_stmt *row = sql_query(store, sql, values);
+    while (sql_step(store, row) > 0)
+        job_ids_push(&ids, (JobId)sqlite3_column_int64(row, 0));
+    return ids;
+}
+
+#define FOLLOWING_SUBJECT " FROM notices WHERE uid = ? AND subject = ? AND own = 0 AND due = 0"
+
+JobIds store_take_subject_notices(Store *store, uid_t uid, const char *subject) {
+    const SqlValue *values = SQL_VALUES(sql_integer(uid), sql_bytes(subject));
+    JobIds ids = query_ids(store, "SELECT job" FOLLOWING_SUBJECT " ORDER BY job", values);
+    sql_write(store, "DELETE" FOLLOWING_SUBJECT, values);
+    return ids;
+}
+
+#define WAITING_FOR_JOB " FROM notices WHERE job = ? AND due = 0"
+
+bool store_take_job_notice(Store *store, JobId id, uid_t *ret_uid, char **ret_subject) {
+    const SqlValue *values = SQL_VALUES(sql_id(id));
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(store, "SELECT uid, subject" WAITING_FOR_JOB, values);
+    if (sql_step(store, row) <= 0)
+        return false;
+    *ret_uid = (uid_t)sqlite3_column_int64(row, 0);
+    *ret_subject = string_copy(sql_column_text(row, 1));
+    sqlite3_reset(row);
+    sql_write(store, "DELETE" WAITING_FOR_JOB, values);
+    return true;
+}
+
+void store_drop_subject_notices(Store *store, uid_t uid, const char *subject) {
+    sql_write(store, "DELETE FROM notices WHERE uid = ? AND subject = ?",
+              SQL_VALUES(sql_integer(uid), sql_bytes(subject)));
+}
+
+void store_drop_job_notices(Store *store, JobId id) {
+    sql_write(store, "DELETE FROM notices WHERE job = ?", SQL_VALUES(sql_id(id)));
+}
+
+JobIds store_watched_notices(Store *store, int64_t count_max) {
+    return query_ids(store,
+                     "SELECT job FROM (SELECT job FROM notices WHERE own = 1 ORDER BY job DESC LIMIT ?)"
+                     " ORDER BY job",
+                     SQL_VALUES(sql_integer(count_max)));
+}
+
+uid_t store_next_notice_user(Store *store, uid_t from) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row =
+        sql_query(store, "SELECT uid FROM notices WHERE due = 1 AND uid >= ? ORDER BY uid LIMIT 1",
+                  SQL_VALUES(sql_integer(from)));
+    return sql_step(store, row) > 0 ? (uid_t)sqlite3_column_int64(row, 0) : EVERY_USER;
+}
+
+bool store_take_due_notice(Store *store, uid_t uid, Notice *ret) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row =
+        sql_query(store, "SELECT job, type FROM notices WHERE due = 1 AND uid = ? ORDER BY job LIMIT 1",
+                  SQL_VALUES(sql_integer(uid)));
+    if (sql_step(store, row) <= 0)
+        return false;
+    *ret = (Notice){(JobId)sqlite3_column_int64(row, 0), (NoticeType)sqlite3_column_int(row, 1), uid};
+    sqlite3_reset(row);
+    store_drop_job_notices(store, ret->job);
+    return store->failure == 0;
+}

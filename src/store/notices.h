@@ -1,0 +1,39 @@
+/* What has yet to be announced. A notice waits while its result is not wanted, and is due while its command
+ * waits for a turn. It goes when its job does. */
+#pragma once
+
+#include "format/ids.h"
+#include "store/store.h"
+
+/* The store keeps these numbers. */
+typedef enum NoticeType {
+    NOTICE_LATE,
+    NOTICE_READY,
+} NoticeType;
+
+typedef struct Notice {
+    JobId job;
+    NoticeType type;
+    uid_t uid;
+    const char *subject; /* NULL for a plain job */
+} Notice;
+
+/* True the first time, unless the job's window has closed. */
+bool store_mark_late(Store *store, JobId id, usec_t at);
+/* Does nothing for a job without --notify. */
+void store_add_due_notice(Store *store, const Notice *notice);
+void store_add_waiting_notice(Store *store, const Notice *notice, bool own_window);
+
+/* Each removes waiting notices: those that follow the subject, or the job's. The caller frees the results. */
+JobIds store_take_subject_notices(Store *store, uid_t uid, const char *subject);
+bool store_take_job_notice(Store *store, JobId id, uid_t *ret_uid, char **ret_subject);
+
+void store_drop_subject_notices(Store *store, uid_t uid, const char *subject);
+void store_drop_job_notices(Store *store, JobId id);
+
+/* The latest jobs that have a waiting notice and a window of their own, by rising id. */
+JobIds store_watched_notices(Store *store, int64_t count_max);
+/* The lowest uid from this one on that has a due notice, or EVERY_USER. */
+uid_t store_next_notice_user(Store *store, uid_t from);
+/* Removes the user's first due notice, if there is one. Its subject is left out. */
+bool store_take_due_notice(Store *store, uid_t uid, Notice *ret);
