@@ -1,0 +1,121 @@
+#!/usr/bin/env bats
+# `nigh events`, and the announcements of results that are ready or late.
+# shellcheck disable=SC2016
+
+# shellcheck source=harness.bash
+source "$BATS_TEST_DIRNAME/harness.bash"
+
+TELL=(--notify 'echo "$NIGH_EVENT $NIGH_JOB_ID" >>told')
+
+told() {
+    same "$(sort -k2n -s told | paste -sd ,)" "$1"
+}
+
+# Events come with the commit, so unlike commands their absence can be seen at once.
+announced() {
+    same "$(nigh events --no-follow ready late | jq -r '"\(.type) \(.id)"' | paste -sd ,)" "$1"
+}
+
+restart() {
+    stop_agent KILL
+    start_agent
+}
+
+@test "events prints a line for each, and goes on after a restart with a word of the gap" {
+    start_agent
+    background "$PROGRAMS/nigh" events --after 0 >seen
+    submit --for $'al\e[2Jice' -- true
+    eventually grep -q '"done"' seen
+    restart
+    context bob near
+    eventually grep -q bob seen
+    jq -s . seen | holds 'map(.type) == ["submitted", "state", "state", "missed", "context"]'
+    not grep -q $'\e' seen
+    refused 'ready' nigh events redy
+    refused '--after' nigh events --after soon
+}
+
+@test "a plain job is announced at once, as its user and in its surroundings, and a failed one is not" {
+    share_programs
+    start_agent
+    mkdir -m 777 work
+    submit "${TELL[@]}" -- false
+    as_user 61001 "$(id -g)" nigh submit --chdir work --env COLOUR=red --name '$(touch oops)' \
+        --notify 'echo "$(id -u) $COLOUR $NIGH_EVENT $NIGH_JOB_NAME" >told; echo logged' -- true
+    eventually logged 2 logged
+    same "$(cat work/told)" '61001 red ready $(touch oops)'
+    same "$(ls work)" told
+    eventually state failed 1
+    announced 'ready 2'
+}
+
+@test "a ready result waits for its subject, across a restart, and is announced once and never after closed" {
+    start_agent
+    submit "${TELL[@]}" --for alice -- true
+    submit "${TELL[@]}" --for bob -- true
+    submit "${TELL[@]}" --for carol --when place=office -- true
+    submit "${TELL[@]}" --for dan --when place=office -- true
+    nigh wait --all
+    context alice near
+    announced ''
+    restart
+    context bob closed
+    context bob in
+    context dan closed
+    nigh context set dan place=office
+    context alice in
+    nigh context set carol place=office
+    announced 'ready 1,ready 3'
+    eventually told 'ready 1,ready 3'
+    restart
+    context alice near
+    context alice in
+    announced ''
+}
+
+@test "a job that is wanted and unfinished is late once, and ready when its subject is back" {
+    start_agent
+    submit_held "${TELL[@]}" --for alice --when place=office
+    nigh context set alice place=office
+    eventually told 'late 1'
+    restart
+    announced ''
+    submit_held "${TELL[@]}" --for bob
+    context bob in
+    eventually told 'late 1,late 2'
+    context bob near
+    release 1 2
+    nigh wait --all
+    announced 'late 2,ready 1'
+    context bob in
+    eventually told 'late 1,ready 1,late 2,ready 2'
+}
+
+@test "a prediction tells of lateness before a timed window opens" {
+    start_agent
+    submit_held "${TELL[@]}" --kind long --estimate 2h --when time=+1h..+3h
+    submit_held "${TELL[@]}" --kind short --estimate 10m --when time=+1h..+3h
+    announced 'late 1'
+    submit "${TELL[@]}" --kind waiting --estimate 3598s --when time=+1h..+3h --after 2 -- true
+    eventually told 'late 1,late 3'
+}
+
+@test "more results than a user may have errands are all announced" {
+    start_agent
+    seq 270 | jq -c '{argv: ["true"], for: "alice", notify: "echo $NIGH_JOB_ID >>told"}' | nigh submit --batch - >ids
+    nigh wait --all
+    context alice in
+    eventually sh -c 'sort -n told | cmp -s - ids'
+}
+
+@test "commands that wait for a turn survive a restart, and none is repeated" {
+    start_agent
+    for _ in 1 2 3 4 5 6; do
+        submit --notify 'echo $NIGH_JOB_ID >>told; $WORKLOAD hold release.all' -- true
+    done
+    nigh wait --all
+    eventually sh -c '[ "$(wc -l <told)" = 4 ]'
+    restart
+    release all
+    eventually sh -c '[ "$(sort told | paste -sd "")" = 123456 ]'
+}
