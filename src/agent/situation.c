@@ -1,5 +1,7 @@
 #include "agent/situation.h"
 
+#include "agent/events.h"
+#include "agent/presence.h"
 #include "format/condition.h"
 #include "format/units.h"
 #include "store/facts.h"
@@ -94,21 +96,26 @@ void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *f
     /* Keeps the situation while its watches close. */
     Watcher visitor = {};
     list_append(&situation->watchers, &visitor.link);
-    bool changed = false;
+    json_auto_t *changed = json_array();
+    usec_t now = clock_usec(CLOCK_REALTIME);
     for (const Fact *fact = facts->items; fact < facts->items + facts->count; fact++) {
         const Fact *old = facts_find(&situation->facts, fact->key);
         if (streq(fact->key, "proximity")) {
             set_proximity(agent, situation, fact);
-        } else if (!old || old->at <= fact->at) {
+        } else if (!old || old->at <= fact->at || old->at > now /* the clock was set back */) {
             if (!streq(old ? old->value : "", fact->value)) {
                 note_change(agent, situation->subject, fact);
-                changed = true;
+                json_array_append_new(changed, json_string(fact->key));
             }
             keep_fact(agent, situation, fact);
         }
     }
-    if (changed)
+    if (json_array_size(changed) > 0) {
+        /* Without the values, which would outlast an erased history. */
+        events_add(agent->events, (Event){"context", uid, .subject = situation->subject->name,
+                                          .details = json_pack("{s:O}", "keys", changed)});
         watches_judge(agent, situation);
+    }
     list_remove(&situation->watchers, &visitor.link);
     situation_collect(agent, situation);
 }
@@ -160,7 +167,9 @@ static void restore_fact(const StoredFact *stored, void *agent) {
         return;
     fact.at = stored->at;
     fact.expires_at = stored->expires_at;
-    hold_fact(agent, situation_obtain(agent, stored->uid, stored->subject), &fact);
+    Situation *situation = situation_obtain(agent, stored->uid, stored->subject);
+    hold_fact(agent, situation, &fact);
+    presence_want(agent, situation->subject, fact.key);
 }
 
 int situations_open(Agent *agent) {

@@ -30,6 +30,7 @@ struct Watch {
     size_t count;
     usec_t lead_usec, due_at;
     HeapPlace place;
+    List bindings; /* of its calendar conditions */
     Link link;
 };
 
@@ -56,6 +57,12 @@ void situation_collect(Agent *agent, Situation *situation);
  * empty value is removed, and one that was observed before the one that it would replace is ignored. The
  * caller has checked the limits, and a proximity's name. */
 void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *facts);
+
+/* standing.c */
+
+/* Each condition with its proximity and the reason, which are null once it is not followed. The job may be
+ * NULL. */
+json_t *job_conditions(const Job *job, const Spec *spec);
 
 /* watch.c */
 

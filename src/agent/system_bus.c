@@ -1,6 +1,7 @@
 #include "agent/system_bus.h"
 
 #include "agent/methods.h"
+#include "agent/presence.h"
 #include "agent/run.h"
 #include "api/names.h"
 #include "base/log.h"
@@ -200,6 +201,7 @@ static int on_name_gone(sd_bus_message *message, void *userdata, sd_bus_error *u
 
 static void disconnect(SystemBus *system, void (*drop)(void *caller)) {
     index_clear(&system->callers, drop);
+    presence_leave(system->agent);
     if (system->bus)
         sd_bus_detach_event(system->bus);
     system->bus = sd_bus_close_unref(system->bus);
@@ -247,6 +249,8 @@ static void join(SystemBus *system) {
         (r = sd_bus_request_name_async(bus, NULL, API_SERVICE, 0, on_name_reply, system)) < 0 ||
         (r = sd_bus_attach_event(bus, system->agent->event, SD_EVENT_PRIORITY_NORMAL)) < 0)
         retry_later(system, strerror(-r));
+    else
+        presence_join(system->agent, bus);
 }
 
 static int on_retry(sd_event_source *source, uint64_t now, void *system) {

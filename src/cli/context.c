@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "format/moment.h"
 #include "format/origin.h"
 
 #define USER_COLUMN 1
@@ -47,6 +48,21 @@ static int put_pair(json_t *context, const char *pair, Error *error) {
     return 0;
 }
 
+/* The agent may be in another time zone. */
+static int put_times(json_t *request, const Invocation *invocation, Error *error) {
+    const char *at = invocation_option(invocation, "at"), *expires = invocation_option(invocation, "expires");
+    usec_t now = clock_usec(CLOCK_REALTIME), moment = now;
+    if (at && parse_moment(at, now, now - USEC_PER_DAY, &moment, error) < 0)
+        return error_prefix(error, -EINVAL, "--at");
+    if (expires && parse_duration(expires, &(usec_t){0}, error) < 0)
+        return error_prefix(error, -EINVAL, "--expires");
+    if (at)
+        json_put_bytes(request, "at", format_timestamp(moment).text);
+    if (expires)
+        json_put_bytes(request, "expires", expires);
+    return 0;
+}
+
 static int context_set(Invocation *invocation) {
     json_t *context = must(json_object());
     json_auto_t *request = must(json_pack("{so}", "context", context)), *subject = NULL;
@@ -54,7 +70,7 @@ static int context_set(Invocation *invocation) {
     int r = put_subject(request, invocation, &error);
     for (size_t i = 1; r >= 0 && i < invocation->words.count; i++)
         r = put_pair(context, invocation->words.items[i], &error);
-    if (r < 0)
+    if (r < 0 || put_times(request, invocation, &error) < 0)
         return refuse("%s", error.message);
     if (client_call(&invocation->client, "SetContext", request, &subject, &error) < 0)
         return fail(&error);
@@ -107,19 +123,57 @@ static int context_show(Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
+static void print_changes(const json_t *changes) {
+    static const TableColumn headings[] = {{"TIME"}, {"KEY"}, {"VALUE", .shrinks = true}};
+    CLEANUP(table_freep) Table *table = table_new(headings, COUNT_OF(headings));
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        const json_t *change = json_array_get(changes, i);
+        time_t at = record_moment(change, "at") / USEC_PER_SEC;
+        ShortText local;
+        strftime(local.text, sizeof(local.text), "%F %T", localtime_r(&at, &(struct tm){}));
+        table_add(table, COLOUR_NONE, local.text);
+        table_add(table, COLOUR_NONE, record_text(change, "key"));
+        table_add(table, COLOUR_NONE, record_text(change, "value") ?: "(removed)");
+    }
+    output_table(table);
+}
+
+static int context_history(Invocation *invocation) {
+    bool erase = invocation_option(invocation, "erase");
+    json_auto_t *request = must(json_object()), *reply = NULL;
+    Error error;
+    if (put_subject(request, invocation, &error) < 0)
+        return refuse("%s", error.message);
+    if (client_call(&invocation->client, erase ? "EraseContextHistory" : "GetContextHistory", request, &reply,
+                    &error) < 0)
+        return fail(&error);
+    if (!erase)
+        (invocation->json ? output_json : print_changes)(json_object_get(reply, "changes"));
+    else if (invocation->json)
+        output_json(reply);
+    return EXIT_SUCCESS;
+}
+
 const Command context_set_command = {
     .name = "context set",
     .arguments = "SUBJECT KEY=VALUE...",
-    .summary = "Say how near a subject is to needing its results",
+    .summary = "Say how near a subject is to needing its results, or what its situation is",
     .details = "It returns once the kernel has been told. Under the default policy:\n"
                "  proximity=in       needed now: its jobs go first, with the most CPU\n"
                "  proximity=near     needed soon\n"
                "  proximity=distant  may be needed; where a subject starts\n"
                "  proximity=out      stepped away: its jobs freeze, and in time are cancelled\n"
-               "  proximity=closed   will not be needed: its present jobs are cancelled\n",
-    .options = {{"user", "NAME", "that user's subject (root only)"}},
+               "  proximity=closed   will not be needed: its present jobs are cancelled\n"
+               "A job with --when follows these keys instead. KEY= removes one.\n"
+               "  location=LAT,LON[,ACCURACY[,KM/H,HEADING]]\n"
+               "  place=office  activity=meeting  culture=de\n"
+               "  object=slides,laptop  with=bob,carol  env.NAME=VALUE\n",
+    .options = {{"expires", "TIME", "forget these keys after that long, such as 10m"},
+                {"at", "TIME", "when it was observed, such as 14:00; later news stands"},
+                {"user", "NAME", "that user's subject (root only)"}},
     .examples = "nigh context set alice proximity=in\n"
-                "nigh context set pr-42 proximity=closed\n",
+                "nigh context set pr-42 proximity=closed\n"
+                "nigh context set me place=office env.battery=80 --expires 1h\n",
     .min_words = 2,
     .max_words = WORDS_ANY,
     .run = context_set,
@@ -134,4 +188,17 @@ const Command context_show_command = {
                 "nigh context show alice --json\n",
     .max_words = 1,
     .run = context_show,
+};
+
+const Command context_history_command = {
+    .name = "context history",
+    .arguments = "SUBJECT",
+    .summary = "Show or erase the recent changes of a subject's context",
+    .options = {{"erase", NULL, "forget them; the present context stays"},
+                {"user", "NAME", "that user's subject (root only)"}},
+    .examples = "nigh context history me\n"
+                "nigh context history me --erase\n",
+    .min_words = 1,
+    .max_words = 1,
+    .run = context_history,
 };

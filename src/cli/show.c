@@ -120,6 +120,17 @@ static void print_facts(const Fact *facts, size_t count, const json_t *object) {
     }
 }
 
+static void print_conditions(const json_t *conditions) {
+    for (size_t i = 0; i < json_array_size(conditions); i++) {
+        const json_t *condition = json_array_get(conditions, i);
+        const char *when = record_text(condition, "when"), *proximity = record_text(condition, "proximity");
+        if (proximity)
+            output_fact_format("When", "%s (%s: %s)", when, proximity, record_text(condition, "reason"));
+        else
+            output_fact("When", when);
+    }
+}
+
 static int show(Invocation *invocation) {
     json_auto_t *request = NULL, *record = NULL;
     Error error;
@@ -132,6 +143,7 @@ static int show(Invocation *invocation) {
         output_json(record);
     } else {
         print_facts(job_facts, COUNT_OF(job_facts), record);
+        print_conditions(json_object_get(record, "conditions"));
         print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
     }
     return EXIT_SUCCESS;

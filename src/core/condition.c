@@ -131,6 +131,12 @@ static usec_t judge_time(Condition *condition, const Circumstances *circumstance
     return USEC_NEVER;
 }
 
+void condition_resume(Condition *condition, Proximity window) {
+    condition->proximity = window;
+    condition->approach = (Approach){window, .has_turn = window <= PROXIMITY_NEAR,
+                                     .receding = window == PROXIMITY_OUT, .turn_m = INFINITY};
+}
+
 usec_t condition_judge(Condition *condition, const Circumstances *circumstances) {
     if (condition->dimension <= DIMENSION_CALENDAR)
         return judge_time(condition, circumstances);

@@ -64,6 +64,9 @@ typedef struct Circumstances {
     usec_t lead_usec; /* how long before a result is needed its job should be under way */
 } Circumstances;
 
+/* Takes up where a window stood, so that a restart is not a new arrival. */
+void condition_resume(Condition *condition, Proximity window);
+
 /* Sets its proximity. Returns when time alone would change that. */
 usec_t condition_judge(Condition *condition, const Circumstances *circumstances);
 

@@ -14,6 +14,8 @@
 #define HYSTERESIS 1.25
 /* Without a heading, it takes this much distance, or the radius, to believe that a subject has turned. */
 #define TURN_LEAST_M 100
+/* With a heading that agrees it takes less, but more than a fix of no stated accuracy wavers. */
+#define HEADED_TURN_LEAST_M 30
 /* Below it a phone's heading is noise. */
 #define MOVING_M_PER_S 0.5
 
@@ -42,7 +44,7 @@ static double speed_towards(const Fix *from, const Fix *to) {
 /* Only a change of distance that the fix's error cannot explain is a turn. */
 static void follow_turns(Approach *approach, double distance, double error, double speed, double radius_m) {
     double sign = approach->receding ? -1 : 1, back_m = sign * (distance - approach->turn_m);
-    double margin = sign * speed < -MOVING_M_PER_S ? 0 : MAX(radius_m, TURN_LEAST_M);
+    double margin = sign * speed < -MOVING_M_PER_S ? HEADED_TURN_LEAST_M : MAX(radius_m, TURN_LEAST_M);
     bool turned = approach->has_turn && back_m - error > margin;
     /* A vague fix must not set a mark that the next good one seems to turn back from. */
     if (!approach->has_turn || turned || back_m + error < 0)
@@ -59,13 +61,14 @@ Proximity approach_update(Approach *approach, const Fix *subject, const Fix *pla
     bool was_near = approach->has_turn && approach->proximity <= PROXIMITY_NEAR;
     if (was_in ? distance - error <= radius_m * HYSTERESIS
                : distance <= radius_m && error <= MAX(2 * radius_m, TURN_LEAST_M)) {
-        *approach = (Approach){PROXIMITY_IN, .has_turn = true, .turn_m = radius_m};
+        double least_m = MIN(distance + error, was_in ? approach->turn_m : INFINITY);
+        *approach = (Approach){PROXIMITY_IN, .has_turn = true, .turn_m = MAX(least_m, radius_m)};
         return PROXIMITY_IN;
     }
     follow_turns(approach, distance, error, speed, radius_m);
     double reach_m = MAX(NEAR_RADII * radius_m, radius_m + NEAR_LEAST_M);
     double driven_m = radius_m + speed * usec_to_seconds(MAX(lead_usec, HORIZON_LEAST_USEC));
     /* One who has come near stays so, through a red light too, until they turn. */
-    bool near = !approach->receding && (was_near || distance <= MAX(reach_m, driven_m));
+    bool near = !approach->receding && (was_near || (distance <= MAX(reach_m, driven_m) && error <= reach_m));
     return approach->proximity = near ? PROXIMITY_NEAR : PROXIMITY_OUT;
 }

@@ -7,6 +7,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "format/moment.h"
+#include "format/spec.h"
 #include "format/units.h"
 
 #define ENVIRONMENT_PREFIX "env."
@@ -106,6 +107,8 @@ static int parse_beside(Condition *condition, const char *value, Error *error) {
     if (!comma || comma == value)
         return error_set(error, EINVAL, "expected SUBJECT,RADIUS, such as bob,50m");
     condition->text = text_trimmed(value, (size_t)(comma - value));
+    if (label_check(condition->text, error) < 0)
+        return error_prefix(error, -EINVAL, "the subject");
     return parse_radius(comma + 1, &condition->number, error);
 }
 

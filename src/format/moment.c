@@ -7,10 +7,16 @@
 #include "base/text.h"
 #include "format/units.h"
 
-/* mktime() gives a time that the clocks skip as one after the change, and a repeated one as either. */
+/* A time that the clocks skip is one after the change. Of a repeated one mktime() gives either, and this
+ * the first. */
 static usec_t from_local(struct tm local) {
+    struct tm other = local;
     local.tm_isdst = -1;
-    return mktime(&local) * USEC_PER_SEC;
+    time_t moment = mktime(&local);
+    other.tm_isdst = !local.tm_isdst;
+    time_t twin = mktime(&other);
+    bool repeated = other.tm_hour == local.tm_hour && other.tm_min == local.tm_min;
+    return (repeated ? MIN(moment, twin) : moment) * USEC_PER_SEC;
 }
 
 /* Returns what follows it, or NULL. */
@@ -25,16 +31,39 @@ static bool is_time_of_day(const char *text, struct tm *ret) {
     return rest && !*rest;
 }
 
-/* The first one after the base (1), or the last one before it (-1). */
-static usec_t nearest_time_of_day(const struct tm *time, usec_t base, int direction) {
+/* That many days after the base's. */
+static usec_t on_day(const struct tm *time, usec_t base, int days) {
     struct tm day;
     localtime_r(&(time_t){base / USEC_PER_SEC}, &day);
     day.tm_hour = time->tm_hour;
     day.tm_min = time->tm_min;
     day.tm_sec = time->tm_sec;
-    while (COMPARE(from_local(day), base) != direction)
-        day.tm_mday += direction;
+    day.tm_mday += days;
     return from_local(day);
+}
+
+/* The first one after the base (1), or the last one before it (-1). */
+static usec_t nearest_time_of_day(const struct tm *time, usec_t base, int direction) {
+    int days = 0;
+    while (COMPARE(on_day(time, base, days), base) != direction)
+        days += direction;
+    return on_day(time, base, days);
+}
+
+static int second_of_day(const struct tm *time) {
+    return (time->tm_hour * 60 + time->tm_min) * 60 + time->tm_sec;
+}
+
+/* The first that has not ended, and that the clocks do not skip. */
+static void daily_span(const struct tm *first, const struct tm *second, usec_t now, usec_t *ret_from,
+                       usec_t *ret_until) {
+    bool overnight = second_of_day(second) <= second_of_day(first);
+    int days = -1;
+    do {
+        *ret_from = on_day(first, now, days);
+        *ret_until = on_day(second, now, days + overnight);
+        days++;
+    } while (*ret_until <= MAX(now, *ret_from));
 }
 
 static bool read_date(const char *text, usec_t *ret) {
@@ -79,13 +108,15 @@ int parse_span(const char *text, usec_t now, usec_t *ret_from, usec_t *ret_until
     CLEANUP(freep)
     char *first = text_trimmed(text, (size_t)(dots - text)),
          *second = text_trimmed(dots + 2, strlen(dots + 2));
-    struct tm time = {};
+    struct tm time = {}, end_time = {};
     bool daily = is_time_of_day(first, &time);
     usec_t from = now, until = USEC_NEVER;
     if ((*first && parse_moment(first, now, now, &from, error) < 0) ||
         (*second && parse_moment(second, now, daily ? now : from, &until, error) < 0))
         return -EINVAL;
-    if (daily && (is_time_of_day(second, &(struct tm){}) || (*second && from >= until)))
+    if (daily && is_time_of_day(second, &end_time))
+        daily_span(&time, &end_time, now, &from, &until);
+    else if (daily && from >= until)
         from = nearest_time_of_day(&time, until, -1);
     if (until <= from)
         return error_set(error, EINVAL, "it ends before it begins");
