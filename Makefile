@@ -13,7 +13,7 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -ffunction-sections -fdata-sections 
 LINK = $(CC) $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
 # Each program keeps only the libraries that it calls.
-LIBS := -lsystemd -ljansson -lsqlite3 -linih -lcgroup -lbpf -lresolv -lm
+LIBS := -lsystemd -lmicrohttpd -ljansson -lsqlite3 -lnettle -linih -lcgroup -lbpf -lical -licui18n -licuuc -lresolv -lm
 LAYERS := base core format host store api
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(foreach dir,$(1),src/$(dir)/*.c src/$(dir)/*/*.c)))
@@ -33,14 +33,25 @@ endef
 $(eval $(call program,nigh-heavy,cli))
 $(eval $(call program,nighd,agent))
 $(eval $(call program,nigh-keeper,keeper))
+$(eval $(call program,nigh-result,result))
 $(eval $(call program,nigh-doctor,doctor))
 $(eval $(call program,nigh-sim,sim))
+$(eval $(call program,nigh-calendar,calendar))
+$(eval $(call program,nigh-gateway,gateway))
 
 # nigh must start quickly, so it leaves the commands that need more libraries to nigh-heavy.
 PROGRAMS += nigh
 all: $(BUILD)/nigh
 $(BUILD)/nigh: $(filter-out $(call objects,cli/heavy),$(call objects,cli)) $(BUILD)/libnigh.a
 	$(LINK) -o $@ $^ $(LIBS)
+
+# The folder is listed so that a file's removal counts as a change.
+EMBEDDED := src/gateway/openapi.json $(sort $(wildcard web/*.*))
+$(BUILD)/nigh-gateway: $(BUILD)/embedded.o
+$(BUILD)/embedded.o: scripts/embed src/gateway/files.h $(EMBEDDED) $(wildcard web)
+	@mkdir -p $(@D)
+	scripts/embed $(EMBEDDED) >$(@:.o=.c)
+	$(COMPILE) -c -o $@ $(@:.o=.c)
 
 # The programs look for each other and for the policies beside themselves.
 all: $(BUILD)/policies

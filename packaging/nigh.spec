@@ -13,7 +13,8 @@ Packager:       The nigh authors <maintainers@nigh.example>
 Source0:        nigh-%{version}.tar.gz
 
 BuildRequires:  gcc make gawk findutils diffutils clang bpftool kernel-headers
-BuildRequires:  systemd-devel jansson-devel sqlite-devel inih-devel libcgroup-devel libbpf-devel
+BuildRequires:  libical-devel libicu-devel
+BuildRequires:  systemd-devel jansson-devel sqlite-devel nettle-devel inih-devel libcgroup-devel libbpf-devel
 Requires(post): systemd
 Requires(preun): systemd
 Requires(postun): systemd

@@ -1,6 +1,7 @@
 #include "agent/call.h"
 
 #include "agent/adopted.h"
+#include "agent/bearer.h"
 #include "agent/methods.h"
 #include "agent/record.h"
 #include "agent/run.h"
@@ -13,13 +14,18 @@ Call *call_new(Client *client, sd_bus_message *message) {
     Call *call = NEW(Call);
     *call = (Call){.agent = client->agent, .client = client, .message = sd_bus_message_ref(message)};
     list_append(&client->calls, &call->of_client);
+    call->connection = client;
     return call;
 }
 
 void call_free(Call *call) {
     if (call->queue)
         list_remove(call->queue, &call->of_queue);
-    list_remove(&call->client->calls, &call->of_client);
+    list_remove(&call->connection->calls, &call->of_client);
+    client_note_reply(call->connection, call->bearer ? call->client->identity.uid : EVERY_USER);
+    bearer_free(call->bearer);
+    opening_free(call->opening);
+    free(call->secret);
     sd_bus_message_unref(call->message);
     job_ids_clear(&call->ids);
     waiting_free(call->waiting);
@@ -28,6 +34,7 @@ void call_free(Call *call) {
 }
 
 int call_reply(Call *call, json_t *reply) {
+    bearer_trim(call->bearer, reply);
     CLEANUP(freep) char *text = json_print(reply);
     json_decref(reply);
     sd_bus_reply_method_return(call->message, "s", text);
@@ -44,6 +51,8 @@ static const char *error_name(int r) {
         return API_ERROR_NOT_FOUND;
     case EPERM:
         return API_ERROR_DENIED;
+    case EKEYREJECTED:
+        return API_ERROR_UNAUTHENTICATED;
     case E2BIG:
     case EDQUOT:
         return API_ERROR_LIMIT;
@@ -114,10 +123,17 @@ usec_t calls_confirm(Agent *agent) {
     return next;
 }
 
+bool client_may_see_job(const Client *client, const StoredJob *job) {
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (client->subject)
+        spec_parse(&spec, job->spec, strlen(job->spec), &(Error){});
+    return client_may_see_subject(client, job->uid, spec.subject);
+}
+
 int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error) {
     StoredJob job = {};
     int r = job_load(call->agent, id, &job);
-    if (r >= 0 && client_may_see(call->client, job.uid)) {
+    if (r >= 0 && client_may_see_job(call->client, &job)) {
         *ret = job;
         return 0;
     }

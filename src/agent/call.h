@@ -12,10 +12,14 @@ typedef struct Call Call;
 typedef json_t *(*Answer)(Call *call);
 
 typedef struct Waiting Waiting;
+typedef struct Bearer Bearer;
+typedef struct Opening Opening;
 
 struct Call {
     Agent *agent;
-    Client *client;
+    Client *client;     /* whose rights it has */
+    Client *connection; /* the same, unless it came with a token */
+    Bearer *bearer;
     sd_bus_message *message;
     Link of_client, of_queue;
     List *queue;
@@ -31,6 +35,8 @@ struct Call {
     uid_t uid;
     uint64_t offset;
     Waiting *waiting;
+    Opening *opening;
+    char *secret;
 
     bool takes_effect; /* whether or not the commit succeeds */
     uint64_t flush;
@@ -56,6 +62,7 @@ int call_reply_when_applied(Call *call, Answer answer);
 void calls_committed(Agent *agent, const Error *failure);
 usec_t calls_confirm(Agent *agent);
 
+bool client_may_see_job(const Client *client, const StoredJob *job);
 /* Another user's job is as absent as one that never was. */
 int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error);
 /* The same for the request's "id". */

@@ -49,6 +49,8 @@ int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Erro
         return r;
     if (!client_may_see(call->client, (uid_t)uid))
         return error_set(error, EPERM, "only root can reach another user's subjects");
+    if ((r = client_confine_subject(call->client, &call->subject, error)) < 0)
+        return r;
     call->uid = (uid_t)uid;
     r = call->subject ? label_check(call->subject, error) : 0;
     return r < 0 ? error_prefix(error, r, "subject") : 0;
@@ -73,7 +75,7 @@ static int read_times(const json_t *request, Fact *ret, Error *error) {
         return error_prefix(error, -EINVAL, "expires");
     /* A clock that is ahead must not shut out the truth until then. */
     ret->at = MIN(at, now);
-    ret->expires_at = lasts_text ? ret->at + lasts_usec : USEC_NEVER;
+    ret->expires_at = lasts_usec > 0 ? ret->at + lasts_usec : USEC_NEVER;
     return 0;
 }
 
@@ -106,6 +108,9 @@ static int read_context(const json_t *request, Facts *facts, Error *error) {
             return -EINVAL;
         fact->at = times.at;
         fact->expires_at = times.expires_at;
+        /* What has run out on its way here must not move a job even for a moment. */
+        if (fact->expires_at <= clock_usec(CLOCK_REALTIME))
+            *fact->value = '\0';
     }
     return 0;
 }

@@ -135,7 +135,7 @@ bool events_catch_up(const Events *events, uint64_t *cursor) {
 json_t *events_next(const Events *events, const Client *client, uint64_t *cursor) {
     while (*cursor < events->end) {
         const Event *event = &events->ring[place(events, ++*cursor)];
-        if (client_may_see(client, event->uid))
+        if (client_may_see_subject(client, event->uid, event->subject))
             return event_to_json(event, *cursor);
     }
     return NULL;

@@ -11,7 +11,7 @@ typedef struct MethodEntry {
     const char *name;
     Method *method;
     const char *const *keys; /* of its request; NULL if it takes jobs and their origin instead */
-    bool takes_stdio;
+    bool takes_stdio, takes_token, gives_file;
 } MethodEntry;
 
 static const MethodEntry methods[] = {
@@ -33,12 +33,23 @@ static const MethodEntry methods[] = {
     {"GetContextHistory", method_get_context_history, KEYS("subject", "uid")},
     {"EraseContextHistory", method_erase_context_history, KEYS("subject", "uid")},
     {"GetContext", method_get_context, KEYS("subject", "uid")},
+    {"AddTemplate", method_add_template, KEYS("name", "job", "parameters", "origin", "replace")},
+    {"RemoveTemplate", method_remove_template, KEYS("name")},
+    {"ListTemplates", method_list_templates, KEYS(NULL)},
+    {"ShowTemplate", method_show_template, KEYS("name")},
+    {"StartTemplate", method_start_template, KEYS("name", "parameters", "for", "key")},
     {"Adopt", method_adopt, KEYS("unit", "subject", "uid", "stop", "user")},
     {"Release", method_release, KEYS("unit", "user")},
     {"ListUnits", method_list_units, KEYS(NULL)},
     {"Events", method_events, KEYS("after", "wait")},
     {"Subscribe", method_subscribe, KEYS(NULL)},
     {"Unsubscribe", method_unsubscribe, KEYS(NULL)},
+    {"CreateToken", method_create_token, KEYS("name", "scopes", "subject", "templates", "expires")},
+    {"ListTokens", method_list_tokens, KEYS(NULL)},
+    {"RevokeToken", method_revoke_token, KEYS("name", "uid")},
+    {"WithToken", method_with_token, KEYS("token", "method", "request"), .takes_token = true},
+    {"OpenResult", method_open_result, KEYS("id", "token"), .takes_token = true, .gives_file = true},
+    {"Metrics", method_metrics, KEYS(NULL)},
     {"Status", method_status, KEYS(NULL)},
     {"GetPolicy", method_get_policy, KEYS(NULL)},
     {"UsePolicy", method_use_policy, KEYS("name", "text")},
@@ -63,16 +74,40 @@ static int read_request(Call *call, const MethodEntry *entry, json_t **ret, Erro
     return r < 0 ? r : json_check_keys(*ret, entry->keys, error);
 }
 
+static const MethodEntry *find_method(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (streq(methods[i].name, name))
+            return &methods[i];
+    return NULL;
+}
+
+int methods_run(Call *call, const char *name, const json_t *request, Error *error) {
+    const MethodEntry *entry = find_method(name);
+    if (!entry)
+        return error_set(error, ENOENT, "there is no method %s", name);
+    int r = json_check_keys(request, entry->keys, error);
+    return r < 0 ? r : entry->method(call, request, error);
+}
+
+/* Calls with tokens are counted for the tokens' owners instead. */
+static int check_caller(const Client *client, const MethodEntry *entry, const json_t *request, Error *error) {
+    if (entry->takes_token && (client->is_gateway || json_object_get(request, "token")))
+        return 0;
+    if (client->is_gateway)
+        return error_set(error, EPERM, "the gateway's account can call only WithToken and OpenResult");
+    if (client->calls.count > OPEN_CALLS_MAX)
+        return error_set(error, EDQUOT, OPEN_CALLS_REFUSAL, OPEN_CALLS_MAX);
+    return 0;
+}
+
 void methods_call(Client *client, sd_bus_message *message) {
-    const MethodEntry *entry = methods;
-    while (!streq(entry->name, sd_bus_message_get_member(message)))
-        entry++;
+    const MethodEntry *entry = find_method(sd_bus_message_get_member(message));
     Call *call = call_new(client, message);
     json_auto_t *request = NULL;
     Error error;
-    int r = call->client->calls.count > OPEN_CALLS_MAX
-                ? error_set(&error, EDQUOT, OPEN_CALLS_REFUSAL, OPEN_CALLS_MAX)
-                : read_request(call, entry, &request, &error);
+    int r = read_request(call, entry, &request, &error);
+    if (r >= 0)
+        r = check_caller(client, entry, request, &error);
     if (r >= 0)
         r = entry->method(call, request, &error);
     if (r < 0)
@@ -89,6 +124,10 @@ static sd_bus_vtable describe(const MethodEntry *entry, sd_bus_message_handler_t
     sd_bus_vtable method = SD_BUS_METHOD(entry->name, signatures[json][entry->takes_stdio], "s", on_call,
                                          SD_BUS_VTABLE_UNPRIVILEGED);
     method.x.method.names = names[json][entry->takes_stdio];
+    if (entry->gives_file) {
+        method.x.method.result = "sh";
+        method.x.method.names = "request\0reply\0file\0";
+    }
     return method;
 }
 

@@ -11,6 +11,20 @@ typedef int Method(Call *call, const json_t *request, Error *error);
 /* The caller frees it. The handler finds the client, and passes the message to methods_call(). */
 sd_bus_vtable *methods_describe(sd_bus_message_handler_t on_call);
 void methods_call(Client *client, sd_bus_message *message);
+/* For a call that has yet to run any method but WithToken. */
+int methods_run(Call *call, const char *name, const json_t *request, Error *error);
+
+/* tokens.c and bearer.c */
+Method method_create_token, method_list_tokens, method_revoke_token, method_with_token;
+
+/* metrics.c */
+Method method_metrics;
+/* Null for a token that is limited to a subject. */
+json_t *results_describe(const Client *client);
+
+/* result.c */
+Method method_open_result;
+void opening_free(Opening *opening);
 
 /* events.c */
 Method method_events;
@@ -52,6 +66,10 @@ int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Erro
 /* Refuses a subject that would be one too many for its user. */
 int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error);
 
+/* templates.c */
+Method method_add_template, method_remove_template, method_list_templates, method_show_template,
+    method_start_template;
+
 /* adopt.c */
 Method method_adopt, method_release, method_list_units;
 
@@ -69,6 +87,8 @@ void waiting_free(Waiting *waiting);
 
 /* service.c */
 Method method_status, method_drain, method_shutdown;
+/* The kept jobs of one user or of EVERY_USER, by state. */
+void agent_count_jobs(const Agent *agent, uid_t scope, int64_t ret[JOB_STATE_COUNT]);
 int call_check_administrator(const Call *call, const char *deed, Error *error);
 /* Takes the next step of a drain or a shutdown. */
 void service_proceed(Agent *agent);

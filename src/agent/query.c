@@ -5,11 +5,14 @@
 
 /* A page also ends once its jobs' descriptions are this long, since one can take megabytes. */
 #define PAGE_BYTES_MAX ((size_t)4 << 20)
+/* And once it has passed over this many jobs that a token cannot see. */
+#define PAGE_HIDDEN_MAX 5000
 
 typedef struct Page {
     Agent *agent;
+    const Client *client;
     json_t *records;
-    size_t bytes;
+    size_t bytes, hidden;
     JobId last;
 } Page;
 
@@ -22,12 +25,17 @@ int method_show(Call *call, const json_t *request, Error *error) {
 /* 1 if the page was full. */
 static int add_to_page(StoredJob *job, void *userdata) {
     Page *page = userdata;
-    if (json_array_size(page->records) == API_PAGE_MAX || page->bytes > PAGE_BYTES_MAX)
+    if (json_array_size(page->records) == API_PAGE_MAX || page->bytes > PAGE_BYTES_MAX ||
+        page->hidden == PAGE_HIDDEN_MAX)
         return 1;
+    page->last = job->id;
+    if (!client_may_see_job(page->client, job)) {
+        page->hidden++;
+        return 0;
+    }
     job_refresh(page->agent, job);
     json_array_append_new(page->records, job_record(page->agent, job));
     page->bytes += strlen(job->spec);
-    page->last = job->id;
     return 0;
 }
 
@@ -54,7 +62,7 @@ int method_list(Call *call, const json_t *request, Error *error) {
     JobQuery query = {mine ? call->client->identity.uid : client_scope(call->client), (JobId)after,
                       (JobId)through};
     json_auto_t *records = json_array();
-    Page page = {.agent = call->agent, .records = records};
+    Page page = {.agent = call->agent, .client = call->client, .records = records};
     r = call->ids.count > 0 ? fill_from_ids(call, &query, &page)
                             : store_visit_jobs(call->agent->store, &query, add_to_page, &page);
     if (r < 0)

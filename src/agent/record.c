@@ -1,6 +1,7 @@
 #include "agent/record.h"
 
 #include "agent/run.h"
+#include "agent/situation.h"
 #include "base/paths.h"
 #include "format/kind.h"
 #include "format/units.h"
@@ -104,6 +105,7 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     json_put_bytes(record, "key", spec->key);
     put(record, "uid", json_integer(stored->uid));
     json_put_bytes(record, "chdir", directory);
+    json_put_bytes(record, "result", spec->result);
     put(record, "priority", json_integer(spec->priority));
     put(record, "cpus", json_integer(spec->cpus));
     put(record, "memory_bytes", integer_or_null(spec->memory_bytes, 0));
@@ -167,6 +169,7 @@ json_t *job_record(Agent *agent, const StoredJob *stored) {
     json_t *record = job_outcome(agent, stored);
     put_spec(record, stored, &spec, directory);
     put_progress(record, stored, job, applied);
+    put(record, "conditions", job_conditions(job, &spec));
     put(record, "usage", usage_to_json(stored->usage, applied->cgroup));
     return record;
 }

@@ -37,6 +37,7 @@ static json_t *put_in_force(Agent *agent, Settings *settings) {
     keep_text("state-dir", old->state_dir, &new->state_dir, kept);
     keep_text("socket", old->socket, &new->socket, kept);
     keep_text("group", old->group, &new->group, kept);
+    keep_text("gateway-user", old->gateway_user, &new->gateway_user, kept);
     if (old->probes != new->probes)
         json_array_append_new(kept, json_string("probes"));
     new->probes = old->probes;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <libgen.h>
+#include <pwd.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -21,10 +22,13 @@
 
 #define DEFAULT_GROUP "nigh"
 #define NO_GROUP ((gid_t)-1)
+#define DEFAULT_GATEWAY "nigh-gateway"
+#define NO_USER ((uid_t)-1)
 #define ACCEPT_PAUSE_USEC (100 * USEC_PER_MSEC)
 
 /* Replies that a client has left unread before it is dropped. */
 #define UNREAD_REPLIES_MAX 8
+#define GATEWAY_UNREAD_REPLIES_MAX 4096
 
 /* A refused connection is kept until its first call, to be told why. Past these bounds it is just closed. */
 #define REFUSED_MAX 64
@@ -46,6 +50,7 @@ struct Server {
     int fd;
     bool bound;
     gid_t group;
+    uid_t gateway;
     sd_id128_t id;
     sd_event_source *source, *pause;
     sd_bus_vtable *vtable;
@@ -80,17 +85,59 @@ void client_free(Client *client) {
     if (client->refusal)
         sd_event_source_disable_unref(client->refusal->timer);
     free(client->refusal);
+    free(client->repliees);
+    sd_event_source_disable_unref(client->first_read);
     free(client->identity.groups);
     free(client);
 }
 
-static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *error) {
-    Client *client = userdata;
+void client_note_reply(Client *client, uid_t owner) {
+    /* The agent's own user runs the gateway of a personal agent. */
+    if (!client->repliees && owner != EVERY_USER && (client->is_gateway || client->identity.uid == geteuid()))
+        client->repliees = NEW_ARRAY(uid_t, GATEWAY_UNREAD_REPLIES_MAX);
+    if (client->repliees)
+        client->repliees[client->reply_count++ % GATEWAY_UNREAD_REPLIES_MAX] = owner;
+}
+
+size_t client_count_unread(const Client *client, uid_t owner) {
     uint64_t unread = 0;
     sd_bus_get_n_queued_write(client->bus, &unread);
+    size_t count = 0;
+    for (uint64_t age = 1; age <= MIN(unread, client->reply_count); age++)
+        count += client->repliees[(client->reply_count - age) % GATEWAY_UNREAD_REPLIES_MAX] == owner;
+    return count;
+}
+
+int client_confine_subject(const Client *client, char **subject, Error *error) {
+    if (!*subject)
+        *subject = string_copy(client->subject);
+    else if (client->subject && !streq(*subject, client->subject))
+        return error_set(error, EPERM, "this token reaches only the subject %s", client->subject);
+    return 0;
+}
+
+/* libdbus may send its first call along with the end of the handshake. sd-bus then has it in its buffer, and
+ * would wait for the socket to become readable. */
+static int on_first_read(sd_event_source *source, void *userdata) {
+    const Client *client = userdata;
+    sd_bus_process(client->bus, NULL);
+    return 0;
+}
+
+static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *error) {
+    Client *client = userdata;
+    if (!client->first_read &&
+        sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Connected") > 0) {
+        sd_event_add_defer(client->agent->event, &client->first_read, on_first_read, client);
+        return 1;
+    }
+    uint64_t unread = 0;
+    sd_bus_get_n_queued_write(client->bus, &unread);
+    uint64_t unread_max =
+        client->is_gateway || client->repliees ? GATEWAY_UNREAD_REPLIES_MAX : UNREAD_REPLIES_MAX;
     if (client->refusal)
         message_fail(message, client->refusal->code, &client->refusal->error);
-    else if (unread <= UNREAD_REPLIES_MAX && !message_is_disconnection(message))
+    else if (unread <= unread_max && !message_is_disconnection(message))
         return 0;
     runs_client_gone(client->agent, client);
     client_free(client);
@@ -144,7 +191,8 @@ static bool needs_root_check(const Client *client) {
 int client_admit(Client *client, int pidfd, Error *error) {
     Server *server = client->agent->server;
     uid_t uid = client->identity.uid;
-    if (!may_connect(server, &client->identity))
+    client->is_gateway = uid == server->gateway;
+    if (!client->is_gateway && !may_connect(server, &client->identity))
         return geteuid() != 0 ? error_set(error, EPERM, "this agent serves only user %u", geteuid())
                               : error_set(error, EPERM,
                                           "only members of the group %s may use this agent; join it and "
@@ -194,6 +242,7 @@ static int start_bus(Server *server, Client *client, int *fd) {
     if (r < 0 || (r = sd_bus_set_fd(client->bus, *fd, *fd)) < 0)
         return r;
     take_fd(fd);
+    sd_bus_set_connected_signal(client->bus, true);
     sd_bus_set_close_on_exit(client->bus, false); /* that would wait for a client that does not read */
     if ((r = sd_bus_set_server(client->bus, true, server->id)) < 0 ||
         (r = sd_bus_add_filter(client->bus, NULL, on_message, client)) < 0 ||
@@ -231,7 +280,8 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
     return 0;
 }
 
-/* The one use of a name service, before the loop runs. Only root can start other users' jobs. */
+/* This and the next use a name service, so they come before the loop runs. Only root can start other users'
+ * jobs. */
 static int find_group(const char *name, gid_t *ret, Error *error) {
     *ret = NO_GROUP;
     if (geteuid() != 0)
@@ -245,6 +295,21 @@ static int find_group(const char *name, gid_t *ret, Error *error) {
     else if (name)
         return error_set(error, EINVAL,
                          "there is no group \"%s\"; make it with groupadd, or give another --group", name);
+    return 0;
+}
+
+static int find_gateway(const char *name, uid_t *ret, Error *error) {
+    *ret = NO_USER;
+    if (geteuid() != 0)
+        return 0;
+    const struct passwd *user = getpwnam(name ?: DEFAULT_GATEWAY);
+    int64_t number = user ? user->pw_uid : NO_USER;
+    if (!user && name && parse_integer(name, 0, NO_USER - 1, &number, error) < 0)
+        return error_set(error, EINVAL, "gateway-user: there is no user \"%s\"", name);
+    if (number == 0)
+        return error_set(error, EINVAL,
+                         "gateway-user cannot be root; give the gateway an account of its own");
+    *ret = (uid_t)number;
     return 0;
 }
 
@@ -308,7 +373,8 @@ int server_open(Agent *agent, Server **ret, Error *error) {
         .agent = agent, .fd = -1, .vtable = methods_describe(on_call), .job_capabilities = UINT64_MAX};
     sd_id128_randomize(&server->id);
     int r = find_group(agent->config.group, &server->group, error);
-    if (r < 0 || (r = obtain_socket(server, agent->config.socket, error)) < 0) {
+    if (r < 0 || (r = find_gateway(agent->config.gateway_user, &server->gateway, error)) < 0 ||
+        (r = obtain_socket(server, agent->config.socket, error)) < 0) {
         server_free(server);
         return r;
     }

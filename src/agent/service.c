@@ -3,6 +3,7 @@
 #include "agent/pressure.h"
 #include "agent/run.h"
 #include "base/log.h"
+#include "store/tallies.h"
 
 typedef struct Census {
     uid_t scope;
@@ -18,20 +19,30 @@ static void count_user(void *item, void *userdata) {
         census->jobs[state] += (int64_t)user->jobs[state];
 }
 
-static json_t *count_jobs(const Call *call) {
-    const Core *core = call->agent->core;
-    Census census = {.scope = client_scope(call->client)};
-    memcpy(census.jobs, store_history(call->agent->store, census.scope).jobs, sizeof(census.jobs));
+void agent_count_jobs(const Agent *agent, uid_t scope, int64_t ret[JOB_STATE_COUNT]) {
+    const Core *core = agent->core;
+    Census census = {.scope = scope};
+    memcpy(census.jobs, store_history(agent->store, census.scope).jobs, sizeof(census.jobs));
     index_visit(&core->users, count_user, &census);
     list_foreach (Job, job, &core->started, started) {
-        if (!client_may_see(call->client, job->user->uid))
+        if (scope != EVERY_USER && scope != job->user->uid)
             continue;
         census.jobs[job->progress.state]--;
         census.jobs[job_true_state(job)]++;
     }
+    memcpy(ret, census.jobs, sizeof(census.jobs));
+}
+
+static json_t *count_jobs(const Call *call) {
+    const Client *client = call->client;
+    int64_t jobs[JOB_STATE_COUNT] = {};
+    if (client->subject)
+        store_count_for_subject(call->agent->store, client->identity.uid, client->subject, jobs);
+    else
+        agent_count_jobs(call->agent, client_scope(client), jobs);
     json_t *counts = json_object();
     for (size_t state = 0; state < JOB_STATE_COUNT; state++)
-        json_object_set_new(counts, job_state_names[state], json_integer(census.jobs[state]));
+        json_object_set_new(counts, job_state_names[state], json_integer(jobs[state]));
     return counts;
 }
 
@@ -55,6 +66,7 @@ static json_t *answer_status(Call *call) {
                   core->draining, "jobs", count_jobs(call), "host", describe_host(keeper));
     json_object_set_new(status, "backfilled", json_integer(core->backfilled));
     json_object_set_new(status, "pressure", pressure_describe(agent));
+    json_object_set_new(status, "results", results_describe(call->client));
     json_put_bytes(status, "policy", core->policy.name);
     json_put_bytes(status, "state_dir", agent->config.state_dir);
     json_put_bytes(status, "store_error", agent->store_error.message[0] ? agent->store_error.message : NULL);

@@ -2,6 +2,7 @@
 #include "agent/methods.h"
 #include "agent/record.h"
 #include "agent/run.h"
+#include "agent/situation.h"
 #include "base/text.h"
 #include "core/order.h"
 #include "format/shell.h"
@@ -32,7 +33,7 @@ static void count_if_ahead(void *item, void *userdata) {
     if (!other->waiting || other == ahead->job || !order->type->before(order, other, ahead->job, ahead->now))
         return;
     ahead->count++;
-    if (!client_may_see(ahead->call->client, other->user->uid))
+    if (!client_may_see_live_job(ahead->call->client, other))
         return;
     size_t place = ahead->listed;
     for (; place > 0 && order->type->before(order, other, ahead->first[place - 1], ahead->now); place--)
@@ -50,7 +51,7 @@ static json_t *describe_ahead(const Call *call, const Job *job) {
     for (size_t i = 0; i < ahead.listed; i++)
         json_array_append_new(first, json_integer((json_int_t)ahead.first[i]->id));
     list_foreach (Job, other, &core->started, started) {
-        if (other->progress.seated && client_may_see(call->client, other->user->uid) &&
+        if (other->progress.seated && client_may_see_live_job(call->client, other) &&
             json_array_size(holders) < AHEAD_LISTED_MAX)
             json_array_append_new(holders, json_integer((json_int_t)other->id));
     }
@@ -70,7 +71,9 @@ static void advise_waiting(const Core *core, const Job *job, json_t *details, js
     say_format(changes, "It gets a slot when its turn comes and one is free.");
     const PolicyRow *now = &core->policy.rows[job->progress.proximity],
                     *in = &core->policy.rows[PROXIMITY_IN];
-    if (job->window && in->class > now->class) {
+    if (job->window && job->window->own && in->class > now->class) {
+        say_format(changes, "It moves up when all its conditions hold.");
+    } else if (job->window && in->class > now->class) {
         CLEANUP(freep) char *command = context_command(job, "in");
         say_format(changes, "If its result is needed now, %s moves it up.", command);
     }
@@ -96,9 +99,13 @@ static void advise_running(const Core *core, const Job *job, json_t *changes) {
 
 static void advise_absent(const Core *core, const Job *job, json_t *changes) {
     CLEANUP(freep) char *command = context_command(job, "near");
-    say_format(changes, "It can run when its subject returns: %s.", command);
+    if (job->window->own)
+        say_format(changes, "It can run when its conditions hold, or nearly do.");
+    else
+        say_format(changes, "It can run when its subject returns: %s.", command);
     usec_t left_usec = job->window->since + core->policy.grace_usec - agent_now();
-    if (core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
+    if (job->window->proximity == PROXIMITY_OUT &&
+        core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
         say_format(changes, "Otherwise it is cancelled in %s.", format_duration(MAX(left_usec, 0)).text);
 }
 
@@ -166,6 +173,18 @@ static void explain_policy(const Core *core, const Job *job, json_t *details) {
         say_format(details, "Its CPU weight is %u.", job->weight);
 }
 
+static void explain_conditions(const Job *job, const StoredJob *stored, json_t *details) {
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
+    json_auto_t *conditions = job_conditions(job, &spec);
+    for (size_t i = 0; i < spec.when.count; i++) {
+        const char *proximity, *reason;
+        if (json_unpack(json_array_get(conditions, i), "{s:s, s:s}", "proximity", &proximity, "reason",
+                        &reason) == 0)
+            say_format(details, "Its condition %s is %s: %s.", spec.when.items[i], proximity, reason);
+    }
+}
+
 int method_why(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     int r = call_load_job(call, request, &stored, error);
@@ -176,6 +195,7 @@ int method_why(Call *call, const json_t *request, Error *error) {
     json_t *reply = job_outcome(call->agent, &stored), *details = json_array(), *changes = json_array();
     if (job) {
         explain_policy(core, job, details);
+        explain_conditions(job, &stored, details);
         advise_unfinished(core, job, &stored, details, changes);
     } else {
         advise_ended(&stored, changes);

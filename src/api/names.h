@@ -9,6 +9,7 @@
 #define API_ERROR_INVALID "org.nigh.Agent1.Error.Invalid"
 #define API_ERROR_NOT_FOUND "org.nigh.Agent1.Error.NotFound"
 #define API_ERROR_DENIED "org.nigh.Agent1.Error.Denied"
+#define API_ERROR_UNAUTHENTICATED "org.nigh.Agent1.Error.Unauthenticated"
 #define API_ERROR_LIMIT "org.nigh.Agent1.Error.Limit"
 #define API_ERROR_FAILED "org.nigh.Agent1.Error.Failed"
 

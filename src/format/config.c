@@ -53,6 +53,7 @@ static const Setting agent_settings[] = {
     {"slots", SETTING_OTHER, offsetof(Config, slots), .parse = parse_slots},
     {"policy", SETTING_TEXT, offsetof(Config, policy)},
     {"group", SETTING_TEXT, offsetof(Config, group)},
+    {"gateway-user", SETTING_TEXT, offsetof(Config, gateway_user)},
     {"state-dir", SETTING_TEXT, offsetof(Config, state_dir)},
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
     {"system-bus", SETTING_OTHER, offsetof(Config, system_bus), .parse = parse_system_bus},
@@ -115,6 +116,7 @@ void config_clear(Config *config) {
     free(config->socket);
     free(config->policy);
     free(config->group);
+    free(config->gateway_user);
     free(config->named_users);
     *config = (Config){};
 }

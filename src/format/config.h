@@ -9,7 +9,11 @@
 #define SLOTS_AUTO 0
 #define SLOTS_MAX 65535
 
-enum { SYSTEM_BUS_AUTO, SYSTEM_BUS_YES, SYSTEM_BUS_NO };
+enum {
+    SYSTEM_BUS_AUTO,
+    SYSTEM_BUS_YES,
+    SYSTEM_BUS_NO
+};
 
 /* What one user may have. */
 typedef struct UserLimits {
@@ -35,7 +39,7 @@ typedef struct NamedUser {
 
 /* Text that is NULL has a default that depends on who runs the agent. */
 typedef struct Config {
-    char *state_dir, *socket, *policy, *group;
+    char *state_dir, *socket, *policy, *group, *gateway_user;
     int64_t slots;
     bool probes;
     int system_bus;

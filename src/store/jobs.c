@@ -1,5 +1,6 @@
 /* The rows of jobs and of their origins. */
 #include "store/sql.h"
+#include "store/tallies.h"
 
 #define CHANGING_COLUMNS                                                                                     \
     "state, proximity, why, other, stop, paused, seated, attempt, failures, since, run_usec, frozen_usec, "  \
@@ -37,6 +38,13 @@ int64_t store_add_origin(Store *store, const Identity *identity, const char *dir
         return id;
     sql_write(store, "INSERT INTO origins VALUES (NULL, ?, ?, ?, ?, ?, ?)", values);
     return sqlite3_last_insert_rowid(store->db);
+}
+
+void origin_collect(Store *store, int64_t id) {
+    sql_write(store,
+              "DELETE FROM origins WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE origin = ?1)"
+              " AND NOT EXISTS (SELECT 1 FROM templates WHERE origin = ?1)",
+              SQL_VALUES(sql_integer(id)));
 }
 
 char *store_origin_directory(Store *store, int64_t id) {
@@ -91,12 +99,15 @@ void store_update_job(Store *store, const StoredJob *job) {
                    sql_optional(u->memory_peak_bytes, USAGE_UNKNOWN),
                    sql_optional(u->io_bytes, USAGE_UNKNOWN), sql_optional(u->net_rx_bytes, USAGE_UNKNOWN),
                    sql_optional(u->net_tx_bytes, USAGE_UNKNOWN), sql_bytes(job->reason), sql_id(job->id)));
-    if (state_is_ended(p->state))
+    if (state_is_ended(p->state)) {
         history_count(store, job->uid, p->state, 1, job->log_bytes);
+        tallies_note_end(store, job);
+    }
 }
 
 void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at) {
     SqlValue time = sql_integer(at), none = {SQL_NULL};
+    tallies_note_mark(store, id, proximity);
     sql_write(store,
               "UPDATE jobs SET near_at = coalesce(near_at, ?), in_at = coalesce(in_at, ?), closed_at = ?"
               " WHERE id = ? AND closed_at IS NULL",

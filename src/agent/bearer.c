@@ -1,0 +1,217 @@
+#include "agent/bearer.h"
+
+#include <nettle/sha2.h>
+
+#include "format/units.h"
+
+/* Calls that are open or whose replies are unread, over all of one user's tokens. */
+#define OWNER_CALLS_MAX 64
+/* The agent cannot tell that a remote caller has left, so a long poll gives its place back by itself. */
+#define POLL_USEC (25 * USEC_PER_SEC)
+
+#define METHODS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+struct Bearer {
+    Call *call;
+    Client client;
+    StoredToken token;
+    json_t *terms;
+    const char *method; /* that WithToken runs; it belongs to the request */
+    json_t *request;
+    sd_event_source *timer;
+    Link of_agent;
+};
+
+const char *const scope_names[] = {"context", "read", "start", "control", "metrics", NULL};
+
+static const char *const *const scope_methods[] = {
+    METHODS("SetContext"),
+    METHODS("List", "Show", "Why", "ReadLog", "Events", "GetContext", "GetContextHistory", "Status",
+            "Overview", "ListTemplates", "OpenResult"),
+    METHODS("StartTemplate"),
+    METHODS("Pause", "Resume", "Cancel"),
+    METHODS("Metrics"),
+};
+
+void token_digest(const char *secret, uint8_t ret[TOKEN_DIGEST_BYTES]) {
+    struct sha256_ctx context;
+    sha256_init(&context);
+    sha256_update(&context, strlen(secret), (const uint8_t *)secret);
+    sha256_digest(&context, TOKEN_DIGEST_BYTES, ret);
+}
+
+json_t *token_to_json(const StoredToken *token) {
+    json_t *object =
+        json_pack("{s:I, s:s, s:s, s:s?}", "uid", (json_int_t)token->identity.uid, "name", token->name,
+                  "created_at", format_timestamp(token->created_at).text, "expires_at",
+                  token->expires_at == USEC_NEVER ? NULL : format_timestamp(token->expires_at).text);
+    json_object_update_new(object, json_loads(token->terms, 0, NULL));
+    return object;
+}
+
+static bool has_text(const json_t *list, const char *text) {
+    for (size_t i = 0; text && i < json_array_size(list); i++)
+        if (streq(json_string_value(json_array_get(list, i)) ?: "", text))
+            return true;
+    return false;
+}
+
+static const char *scope_of(const char *method) {
+    for (size_t i = 0; i < COUNT_OF(scope_methods); i++)
+        for (const char *const *name = scope_methods[i]; *name; name++)
+            if (streq(*name, method))
+                return scope_names[i];
+    return NULL;
+}
+
+static int check_scope(const Bearer *bearer, const char *method, Error *error) {
+    if (streq(method, "Whoami"))
+        return 0;
+    const char *scope = scope_of(method);
+    if (!scope)
+        return error_set(error, EPERM, "no token can call \"%s\"", format_excerpt(method).text);
+    if (!has_text(json_object_get(bearer->terms, "scopes"), scope))
+        return error_set(error, EPERM, "this token lacks the scope \"%s\"", scope);
+    return 0;
+}
+
+static int refuse_token(Error *error) {
+    return error_set(error, EKEYREJECTED, "the token is missing, wrong, revoked or expired");
+}
+
+/* Only digests are compared, so the time that it takes says nothing of any secret. */
+static int authenticate(Store *store, const char *secret, StoredToken *ret, Error *error) {
+    uint8_t digest[TOKEN_DIGEST_BYTES];
+    token_digest(secret ?: "", digest);
+    int r = store_find_token(store, digest, ret);
+    if (r < 0 && r != -ENOENT)
+        return error_set(error, EIO, "cannot read the store: %s", store_last_error(store));
+    return r < 0 || ret->expires_at <= clock_usec(CLOCK_REALTIME) ? refuse_token(error) : 0;
+}
+
+static int check_room(const Call *call, uid_t uid, Error *error) {
+    size_t count = client_count_unread(call->connection, uid);
+    list_foreach (Bearer, other, &call->agent->bearers, of_agent) {
+        count += other->token.identity.uid == uid;
+    }
+    if (count >= OWNER_CALLS_MAX)
+        return error_set(error, EDQUOT, "a user's tokens can have %d calls open at once", OWNER_CALLS_MAX);
+    return 0;
+}
+
+int bearer_admit(Call *call, const json_t *request, const char *method, Error *error) {
+    CLEANUP(stored_token_clear) StoredToken token = {};
+    int r =
+        authenticate(call->agent->store, json_string_value(json_object_get(request, "token")), &token, error);
+    if (r < 0 || (r = check_room(call, token.identity.uid, error)) < 0)
+        return r;
+    Bearer *bearer = call->bearer = NEW(Bearer);
+    *bearer = (Bearer){.call = call, .token = token, .terms = json_loads(token.terms, 0, NULL)};
+    bearer->client = (Client){.agent = call->agent,
+                              .identity = token.identity,
+                              .has_token = true,
+                              .subject = json_string_value(json_object_get(bearer->terms, "subject"))};
+    token = (StoredToken){};
+    call->client = &bearer->client;
+    list_append(&call->agent->bearers, &bearer->of_agent);
+    return check_scope(bearer, method, error);
+}
+
+void bearer_free(Bearer *bearer) {
+    if (!bearer)
+        return;
+    list_remove(&bearer->call->agent->bearers, &bearer->of_agent);
+    sd_event_source_disable_unref(bearer->timer);
+    stored_token_clear(&bearer->token);
+    json_decref(bearer->terms);
+    json_decref(bearer->request);
+    free(bearer);
+}
+
+/* Any other call that is open has already had its effect, and is owed its reply. */
+static bool is_waiting(const Call *call) {
+    const List *queues = call->agent->calls;
+    return call->opening || call->queue == &queues[QUEUE_EVENTS] || call->queue == &queues[QUEUE_OUTPUT];
+}
+
+void bearers_revoke(Agent *agent, uid_t uid, const char *name) {
+    list_foreach (Bearer, bearer, &agent->bearers, of_agent) {
+        Error error;
+        if (bearer->token.identity.uid == uid && streq(bearer->token.name, name) && is_waiting(bearer->call))
+            call_fail(bearer->call, refuse_token(&error), &error);
+    }
+}
+
+static bool allows_template(const Bearer *bearer, const char *name) {
+    const json_t *templates = json_object_get(bearer->terms, "templates");
+    return json_array_size(templates) == 0 || has_text(templates, name);
+}
+
+void bearer_trim(const Bearer *bearer, json_t *reply) {
+    if (!bearer || !bearer->method || !streq(bearer->method, "ListTemplates"))
+        return;
+    json_t *templates = json_object_get(reply, "templates");
+    for (size_t i = json_array_size(templates); i-- > 0;)
+        if (!allows_template(bearer,
+                             json_string_value(json_object_get(json_array_get(templates, i), "name"))))
+            json_array_remove(templates, i);
+}
+
+static int confine_start(const Bearer *bearer, json_t *request, Error *error) {
+    if (json_object_get(request, "name" BASE64_SUFFIX) ||
+        !allows_template(bearer, json_string_value(json_object_get(request, "name"))))
+        return error_set(error, EPERM, "this token cannot start that template");
+    if (!bearer->client.subject)
+        return 0;
+    CLEANUP(freep) char *subject = NULL;
+    int r = json_get_bytes(request, "for", &subject, error);
+    if (r < 0 || (r = client_confine_subject(&bearer->client, &subject, error)) < 0)
+        return r;
+    json_put_bytes(request, "for", subject);
+    return 0;
+}
+
+static int on_poll_over(sd_event_source *source, uint64_t now, void *userdata) {
+    Bearer *bearer = userdata;
+    Call *call = bearer->call;
+    if (!is_waiting(call))
+        return 0;
+    json_auto_t *request = json_incref(json_object_get(bearer->request, "request"));
+    json_object_del(request, "wait");
+    Error error;
+    int r = bearer->token.expires_at <= clock_usec(CLOCK_REALTIME)
+                ? refuse_token(&error)
+                : methods_run(call, bearer->method, request, &error);
+    return r < 0 ? call_fail(call, r, &error) : 0;
+}
+
+static int bound_poll(Bearer *bearer, Error *error) {
+    usec_t left_usec = MIN(bearer->token.expires_at - clock_usec(CLOCK_REALTIME), POLL_USEC);
+    int r = sd_event_add_time(bearer->call->agent->event, &bearer->timer, CLOCK_MONOTONIC,
+                              (uint64_t)(agent_now() + left_usec + USEC_PER_MSEC), 1, on_poll_over, bearer);
+    return r < 0 ? error_errno(error, r, "cannot set a timer") : 0;
+}
+
+int method_with_token(Call *call, const json_t *outer, Error *error) {
+    const char *method = json_string_value(json_object_get(outer, "method")) ?: "";
+    int r = bearer_admit(call, outer, method, error);
+    if (r < 0)
+        return r;
+    Bearer *bearer = call->bearer;
+    bearer->request = json_incref((json_t *)outer);
+    bearer->method = method;
+    if (streq(method, "Whoami"))
+        return call_reply(call, token_to_json(&bearer->token));
+    if (streq(method, "OpenResult"))
+        return error_set(error, EINVAL, "OpenResult is called directly, with the token in its request");
+
+    json_auto_t *request = json_incref(json_object_get(outer, "request")) ?: json_object();
+    if (!json_is_object(request))
+        return error_set(error, EINVAL, "\"request\" must be an object");
+    if (json_object_get(request, "uid"))
+        return error_set(error, EPERM, "a token acts as its owner, and cannot give a \"uid\"");
+    if ((streq(method, "StartTemplate") && (r = confine_start(bearer, request, error)) < 0) ||
+        (json_object_get(request, "wait") && (r = bound_poll(bearer, error)) < 0))
+        return r;
+    return methods_run(call, method, request, error);
+}

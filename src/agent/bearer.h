@@ -1,0 +1,23 @@
+/* A call that is made with a token. Its client is a stand-in for the token's owner, which is never root to
+ * the methods, while its reply goes to the connection that carried it. */
+#pragma once
+
+#include "agent/methods.h"
+#include "store/tokens.h"
+
+#define TOKEN_PREFIX "nigh_"
+
+/* Ends in NULL. */
+extern const char *const scope_names[];
+
+void token_digest(const char *secret, uint8_t ret[TOKEN_DIGEST_BYTES]);
+/* All but its secret. */
+json_t *token_to_json(const StoredToken *token);
+
+/* Checks the request's "token", and that it may call that method. The call is then its owner's. */
+int bearer_admit(Call *call, const json_t *request, const char *method, Error *error);
+/* Takes out of a reply what the token is not meant to see. */
+void bearer_trim(const Bearer *bearer, json_t *reply);
+void bearer_free(Bearer *bearer);
+/* Fails the calls that wait with this token. */
+void bearers_revoke(Agent *agent, uid_t uid, const char *name);

@@ -1,0 +1,72 @@
+/* Metrics, in Prometheus' text format, and the results that Status shows. */
+#include "agent/methods.h"
+#include "store/tallies.h"
+
+json_t *results_describe(const Client *client) {
+    if (client->subject)
+        return json_null();
+    Tallies tallies = store_tallies(client->agent->store, client_scope(client));
+    const int64_t *of = tallies.of;
+    return json_pack("{s:I, s:I, s:I, s:f, s:f}", "needed", (json_int_t)of[TALLY_IN_TIME] + of[TALLY_LATE],
+                     "in_time", (json_int_t)of[TALLY_IN_TIME], "late", (json_int_t)of[TALLY_LATE], "cpu_s",
+                     usec_to_seconds(of[TALLY_CPU_USEC]), "wasted_cpu_s",
+                     usec_to_seconds(of[TALLY_WASTED_USEC]));
+}
+
+static void print_head(FILE *out, const char *name, const char *help) {
+    fprintf(out, "# HELP nigh_%s %s\n# TYPE nigh_%s %s\n", name, help, name,
+            strstr(name, "_total") ? "counter" : "gauge");
+}
+
+static void print_metric(FILE *out, const char *name, const char *help, double value) {
+    print_head(out, name, help);
+    fprintf(out, "nigh_%s %.15g\n", name, value);
+}
+
+static void print_by_state(FILE *out, const char *name, const char *help, const int64_t *counts,
+                           size_t first) {
+    print_head(out, name, help);
+    for (size_t state = first; state < JOB_STATE_COUNT; state++)
+        fprintf(out, "nigh_%s{state=\"%s\"} %" PRId64 "\n", name, job_state_names[state], counts[state]);
+}
+
+static void print_present(FILE *out, const Agent *agent, uid_t scope) {
+    const Core *core = agent->core;
+    int64_t jobs[JOB_STATE_COUNT];
+    agent_count_jobs(agent, scope, jobs);
+    print_metric(out, "queue_depth", "Jobs that wait to start.", (double)jobs[JOB_QUEUED]);
+    print_by_state(out, "jobs", "Jobs that are kept, by state.", jobs, JOB_QUEUED);
+    print_metric(out, "slots", "The host's slots.", core->slots);
+    print_metric(out, "slots_used", "The host's slots that jobs hold.", core->slots_held);
+    print_metric(out, "memory_pressure", "1 while the host is too short of memory to start jobs.",
+                 core->pressed);
+}
+
+static void print_totals(FILE *out, const int64_t *of) {
+    print_by_state(out, "jobs_ended_total", "Jobs that have ended, by state.", &of[TALLY_ENDED], JOB_DONE);
+    print_metric(out, "results_needed_total", "Ended jobs whose subject came in.",
+                 (double)(of[TALLY_IN_TIME] + of[TALLY_LATE]));
+    print_metric(out, "results_in_time_total", "Needed results that were done before their window closed.",
+                 (double)of[TALLY_IN_TIME]);
+    print_metric(out, "results_late_total", "Needed results that came late or never.",
+                 (double)of[TALLY_LATE]);
+    print_metric(out, "cpu_seconds_total", "CPU time of ended jobs.", usec_to_seconds(of[TALLY_CPU_USEC]));
+    print_metric(out, "wasted_cpu_seconds_total",
+                 "CPU time of jobs that were not done, late or never needed.",
+                 usec_to_seconds(of[TALLY_WASTED_USEC]));
+    print_metric(out, "preemptions_total", "Times that a running job was frozen or requeued for another.",
+                 (double)of[TALLY_PREEMPTIONS]);
+}
+
+int method_metrics(Call *call, const json_t *request, Error *error) {
+    /* Root's token too: totals name no user and no job. */
+    uid_t uid = call->client->identity.uid, scope = uid == 0 ? EVERY_USER : uid;
+    CLEANUP(freep) char *text = NULL;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    Tallies tallies = store_tallies(call->agent->store, scope);
+    print_present(out, call->agent, scope);
+    print_totals(out, tallies.of);
+    fclose(out);
+    return call_reply(call, json_pack("{s:s}", "text", text));
+}

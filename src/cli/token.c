@@ -1,0 +1,135 @@
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+
+#define USER_COLUMN 1
+
+static const TableColumn columns[] = {
+    {"NAME"},
+    [USER_COLUMN] = {"USER", .shrinks = true},
+    {"SCOPES"},
+    {"FOR", .optional = true, .shrinks = true},
+    {"TEMPLATES", .optional = true, .shrinks = true},
+    {"EXPIRES"},
+};
+
+/* An empty item stays, so that the agent refuses it rather than make a token without that limit. */
+static void put_list(json_t *request, const char *key, const char *text) {
+    CLEANUP(strv_clear) Strv items = {};
+    CLEANUP(freep) char *copy = string_copy(text);
+    for (char *rest = copy; rest;)
+        strv_push(&items, strsep(&rest, ","));
+    json_put_strv(request, key, &items);
+}
+
+static int token_create(Invocation *invocation) {
+    if (!invocation_option(invocation, "scope"))
+        return refuse("a token needs --scope, with some of context,read,start,control,metrics");
+    json_auto_t *request = must(json_object()), *reply = NULL;
+    json_put_bytes(request, "name", invocation->words.items[0]);
+    json_put_bytes(request, "subject", invocation_option(invocation, "for"));
+    json_put_bytes(request, "expires", invocation_option(invocation, "expires"));
+    put_list(request, "scopes", invocation_option(invocation, "scope"));
+    put_list(request, "templates", invocation_option(invocation, "template"));
+    Error error;
+    if (client_call(&invocation->client, "CreateToken", request, &reply, &error) < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(reply);
+    else
+        puts(record_text(reply, "token"));
+    return EXIT_SUCCESS;
+}
+
+static void add_list(Table *table, const json_t *list) {
+    CLEANUP(freep) char *text = string_copy("");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        CLEANUP(freep) char *before = text;
+        text = string_format("%s%s%s", before, i > 0 ? "," : "", json_string_value(json_array_get(list, i)));
+    }
+    table_add(table, COLOUR_NONE, text);
+}
+
+static void print_tokens(const json_t *tokens) {
+    CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
+    bool has_others = false;
+    for (size_t i = 0; i < json_array_size(tokens); i++) {
+        const json_t *token = json_array_get(tokens, i);
+        has_others |= !record_is_own(token);
+        table_add(table, COLOUR_NONE, record_text(token, "name"));
+        table_add(table, COLOUR_NONE, record_text(token, "user"));
+        add_list(table, json_object_get(token, "scopes"));
+        table_add(table, COLOUR_NONE, record_text(token, "subject"));
+        add_list(table, json_object_get(token, "templates"));
+        table_add(table, COLOUR_NONE, record_text(token, "expires_at") ?: "never");
+    }
+    if (!has_others)
+        table_hide_column(table, USER_COLUMN);
+    output_table(table);
+}
+
+static int token_list(Invocation *invocation) {
+    json_auto_t *reply = NULL;
+    Error error;
+    if (client_call(&invocation->client, "ListTokens", NULL, &reply, &error) < 0)
+        return fail(&error);
+    const json_t *tokens = json_object_get(reply, "tokens");
+    for (size_t i = 0; i < json_array_size(tokens); i++)
+        record_add_user(json_array_get(tokens, i));
+    (invocation->json ? output_json : print_tokens)(tokens);
+    return EXIT_SUCCESS;
+}
+
+static int token_revoke(Invocation *invocation) {
+    json_auto_t *request = must(json_object()), *reply = NULL;
+    json_put_bytes(request, "name", invocation->words.items[0]);
+    const char *user = invocation_option(invocation, "user");
+    Error error;
+    if (user && request_put_user(request, "--user", user, &error) < 0)
+        return refuse("%s", error.message);
+    if (client_call(&invocation->client, "RevokeToken", request, &reply, &error) < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(reply);
+    return EXIT_SUCCESS;
+}
+
+const Command token_create_command = {
+    .name = "token create",
+    .arguments = "NAME --scope SCOPES",
+    .summary = "Make a token for the gateway, and print it this once",
+    .details = "The token acts as you, within its scopes:\n"
+               "  context  set context\n"
+               "  read     read jobs, logs, results, context and events\n"
+               "  start    start your templates\n"
+               "  control  pause, resume and cancel jobs\n"
+               "  metrics  read metrics\n",
+    .options = {{"scope", "A,B", "what it may do"},
+                {"for", "SUBJECT", "reach only this subject and its jobs"},
+                {"template", "A,B", "start only these templates"},
+                {"expires", "TIME", "after 30d, say, or on a date (default: never)"}},
+    .examples = "nigh token create phone --scope context --for me\n"
+                "nigh token create ci --scope start,read --template build --expires 90d\n",
+    .min_words = 1,
+    .max_words = 1,
+    .run = token_create,
+};
+
+const Command token_list_command = {
+    .name = "token list",
+    .arguments = "",
+    .summary = "List your tokens, without their secrets",
+    .examples = "nigh token list\n",
+    .run = token_list,
+};
+
+const Command token_revoke_command = {
+    .name = "token revoke",
+    .arguments = "NAME",
+    .summary = "End a token at once",
+    .options = {{"user", "NAME", "that user's token (root only)"}},
+    .examples = "nigh token revoke phone\n",
+    .min_words = 1,
+    .max_words = 1,
+    .run = token_revoke,
+};
