@@ -30,10 +30,10 @@ function createRow(open) {
 
 /** @param {HTMLElement} element @param {Row} job @param {Range} range */
 function updateRow(element, job, range) {
-  const subject = job.for !== null && (job.ended_at ? job.for : `${job.for} · ${job.proximity}`);
+  const subject = job.for !== null && (job.ended_at ? job.for : `${job.for} is ${job.proximity}`);
   const { cpu_s: cpu, memory_peak_bytes: memory } = job.usage;
   setText(find('.title', element), job.title);
-  setText(find('.about', element), [`#${job.id}`, subject, job.reason].filter(Boolean).join(' · '));
+  setText(find('.about', element), [...new Set([`#${job.id}`, subject, job.reason])].filter(Boolean).join(' · '));
   setTag(find('.tag', element), job.state);
   setText(find('.usage', element), [cpu && `${duration(cpu)} CPU`, memory && bytes(memory)].filter(Boolean).join('\n'));
   find('.timeline', element).setAttribute('aria-label', `ran ${duration(job.run_s)}, frozen ${duration(job.frozen_s)}`);

@@ -1,0 +1,92 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2119 # the page's $() is not the shell's
+# shellcheck source=browser.bash
+source "$BATS_TEST_DIRNAME/browser.bash"
+
+# row_is ID STATE
+row_is() {
+    page "text('#groups [data-key=\"$1\"] .tag') === '$2'"
+}
+
+@test "a token leaves the address, and is asked for when it is missing, wrong or revoked" {
+    start_agent
+    serve_dashboard
+    visit "$GATEWAY_URL/"
+    type_into '#token' "wrong$ENTER"
+    page 'text("#problem").includes("Refused") && $("main").hidden'
+    visit "$GATEWAY_URL/#token=$TOKEN"
+    page '$("#no-jobs").checkVisibility() && !location.href.includes("token")'
+    nigh token revoke page
+    page '$("#token").checkVisibility() && $("main").hidden && sessionStorage.length === 0'
+}
+
+@test "context, pause, resume and cancel reach the job, and the focus stays through it" {
+    start_agent
+    submit_held --for alice
+    open_dashboard
+    row_is 1 running
+    click '.steps [data-is=out]'
+    row_is 1 frozen
+    frozen_is 1 1
+    page '$(".spans [data-is=running]") && $(".spans [data-is=frozen]") && $(".window [data-is=out]")'
+    page 'document.activeElement.matches(".steps [data-is=out][aria-pressed=true]")'
+
+    script '$(".job").focus()'
+    context alice in
+    row_is 1 running
+    press_enter
+    click '#pause'
+    page 'text("#pause") === "Resume" && text("#why").includes("resume")'
+    job 1 .paused
+    press_enter
+    page 'text("#detail-state") === "running"'
+    click '#cancel'
+    state running 1
+    press_enter
+    page 'text("#detail-state") === "cancelled"'
+    press_enter
+    page '!$("#detail").open && document.activeElement.matches(".job")'
+
+    click summary
+    type_into '[name=subject]' alice
+    type_into '[name=key]' activity
+    type_into '[name=value]' "walking$ENTER"
+    page 'text("#context-result").startsWith("Set")'
+    nigh context show alice | grep -q walking
+}
+
+@test "markup and escapes show as text, and a restart of the agent is survived" {
+    local markup='<img src=x onerror=alert(1)>'
+    start_agent
+    context "<b>a/b?&" in
+    submit --name "$markup" --for '<b>a/b?&' -- printf '%s\033[31m é' "$markup"
+    open_dashboard
+    click .job
+    page "text('#log') === '$markup␛[31m é' && text('.title') === '$markup' && !\$('main img, dialog img, b')"
+    click '#close'
+    page 'text("[data-key=\"Results in time\"] dd") === "100%"'
+
+    stop_agent KILL
+    page 'text("#link").includes("Reconnecting")'
+    start_agent
+    submit_held
+    row_is 2 running
+    click '.steps [data-is=near]'
+    page '$(".steps [data-is=near][aria-pressed=true]")'
+}
+
+@test "10,000 jobs come in pages and by subject, and fit a phone" {
+    start_agent
+    nigh drain
+    awk 'BEGIN { while (n++ < 10000) printf "{\"argv\": [\"true\"], \"for\": \"s%d\"}\n", n % 10 }' >jobs.jsonl
+    nigh submit --batch jobs.jsonl >/dev/null
+    devtools Emulation.setDeviceMetricsOverride '{"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true}'
+    open_dashboard
+    page 'text(".group") === "Queued · 10,000" && document.querySelectorAll(".job").length === 25'
+    click '#next'
+    row_is 26 queued
+    click '[data-key$=s3] .name'
+    page 'text(".group") === "Queued · 1,000" && text(".about").startsWith("#3 · s3")'
+    page 'document.documentElement.scrollWidth <= 360'
+    devtools Emulation.clearDeviceMetricsOverride '{}'
+}

@@ -1,0 +1,56 @@
+#!/usr/bin/env bats
+# shellcheck source=harness.bash
+source "$BATS_TEST_DIRNAME/harness.bash"
+# shellcheck source=gateway.bash
+source "$BATS_TEST_DIRNAME/gateway.bash"
+
+serve() {
+    start_agent --slots 1
+    # shellcheck disable=SC2119
+    start_gateway
+    TOKEN=$(nigh token create reader --scope read)
+}
+
+# overview QUERY JQ
+overview() {
+    http 200 GET "/v1/overview?$1"
+    holds "$2" "$T/body"
+}
+
+@test "the overview has the nearest jobs first, in pages and by subject" {
+    serve
+    submit --for bob -- true
+    nigh wait 1
+    nigh drain
+    submit --for alice -- true
+    submit --for bob --name report -- true
+    submit --for alice -- echo a b
+    context bob in
+    overview '' '[.queued[].title] == ["report", "true", "echo a b"] and [.ended[].id] == [1]
+        and [.subjects[] | [.subject, .jobs.queued]] == [["bob", 1], ["alice", 2]]'
+    overview 'subject=alice&offset=1&limit=1' \
+        '[.queued[].id] == [4] and .counts.queued == 2 and .counts.ended == 0 and .counts.subjects == 1'
+    overview subject=bob '.counts.ended == 1'
+    http 400 GET '/v1/overview?limit=201'
+    TOKEN=$(nigh token create narrow --scope read --for alice)
+    overview '' '[.queued[].id] == [2, 4] and .ended == [] and [.subjects[].subject] == ["alice"]'
+}
+
+@test "spans follow a job, outlast the agent, and are bounded" {
+    serve
+    submit_held --for alice
+    started 1
+    context alice out
+    context alice in
+    stop_agent KILL
+    start_agent
+    overview '' '.started[0] | [.spans[][0]][-3:] == ["running", "frozen", "running"]
+        and [.window[][0]] == ["distant", "out", "in"] and .spans[-2][1:] == .window[1][1:]'
+    for _ in {1..40}; do
+        context alice out
+        context alice in
+    done
+    release 1
+    nigh wait 1
+    overview '' '.ended[0].spans | map(select(.[0] != "queued")) | length == 64'
+}
