@@ -15,6 +15,7 @@ Source0:        nigh-%{version}.tar.gz
 BuildRequires:  gcc make gawk findutils diffutils clang bpftool kernel-headers
 BuildRequires:  libical-devel libicu-devel
 BuildRequires:  systemd-devel jansson-devel sqlite-devel nettle-devel inih-devel libcgroup-devel libbpf-devel
+BuildRequires:  libmicrohttpd-devel
 Requires(post): systemd
 Requires(preun): systemd
 Requires(postun): systemd

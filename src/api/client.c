@@ -29,7 +29,7 @@ void client_clear(Client *client) {
     *client = (Client){};
 }
 
-static char *default_socket(void) {
+char *client_default_socket(void) {
     const char *named = getenv("NIGH_SOCKET");
     if (named && *named)
         return string_copy(named);
@@ -97,7 +97,7 @@ static int ensure_connected(Client *client, Error *error) {
     if (client->bus)
         return 0;
     if (!client->socket)
-        client->socket = default_socket();
+        client->socket = client_default_socket();
     CLEANUP(closep) int fd = open_socket(client->socket, error);
     if (fd < 0)
         return fd;

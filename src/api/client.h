@@ -17,6 +17,8 @@ typedef struct Client {
 } Client;
 
 void client_clear(Client *client);
+/* The socket that a zeroed Client uses. The caller frees it. */
+char *client_default_socket(void);
 
 /* For a method that answers at once: an agent that hangs is an error. */
 int client_call(Client *client, const char *method, const json_t *request, json_t **ret, Error *error);
