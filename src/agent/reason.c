@@ -3,8 +3,13 @@
 #include "agent/record.h"
 #include "agent/run.h"
 #include "format/units.h"
+#include "store/bindings.h"
 
 static char *context_of(const Job *job) {
+    if (job->window->own && job->progress.proximity == PROXIMITY_CLOSED)
+        return string_copy("its window closed");
+    if (job->window->own)
+        return string_format("its conditions are %s", proximity_names[job->progress.proximity]);
     if (job->progress.proximity == PROXIMITY_CLOSED)
         return string_format("the window of %s closed", job->window->subject->name);
     return string_format("%s is %s", job->window->subject->name, proximity_names[job->progress.proximity]);
@@ -68,6 +73,8 @@ static char *why_text(const Agent *agent, const Job *job) {
         return string_copy("the host is short of memory");
     case WHY_GIVEN_UP:
         return string_copy("given up as the least needed job, because the host stayed short of memory");
+    case WHY_CALENDAR:
+        return store_get_binding_problem(agent->store, job->id) ?: string_copy("its calendar cannot be read");
     case WHY_EXITED:
         break;
     }

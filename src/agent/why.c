@@ -92,7 +92,9 @@ static void advise_running(const Core *core, const Job *job, json_t *changes) {
         say_format(changes, "A job that the policy prefers can take its slot.");
     if (job->window && !job->terms.must_finish &&
         core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
-        say_format(changes, "It is cancelled if the window of %s closes.", job->window->subject->name);
+        say(changes, job->window->own ? string_copy("It is cancelled if its window closes.")
+                                      : string_format("It is cancelled if the window of %s closes.",
+                                                      job->window->subject->name));
     if (job->terms.timeout_usec > 0)
         say_format(changes, "It times out in %s.", format_duration(MAX(job->alarm_at - agent_now(), 0)).text);
 }
