@@ -15,11 +15,13 @@ Source0:        nigh-%{version}.tar.gz
 BuildRequires:  gcc make gawk findutils diffutils clang bpftool kernel-headers
 BuildRequires:  libical-devel libicu-devel
 BuildRequires:  systemd-devel jansson-devel sqlite-devel nettle-devel inih-devel libcgroup-devel libbpf-devel
+BuildRequires:  ncurses-devel
 BuildRequires:  libmicrohttpd-devel
 Requires(post): systemd
 Requires(preun): systemd
 Requires(postun): systemd
 Provides:       group(nigh)
+Provides:       user(nigh-gateway) group(nigh-gateway)
 
 %description
 nigh is a job queue for one Linux host. It gives each job the CPU according
@@ -55,7 +57,7 @@ fi
 
 %preun
 if [ "$1" -eq 0 ]; then
-    systemctl --no-reload disable nighd.socket nighd.service || :
+    systemctl --no-reload disable nighd.socket nighd.service nigh-gateway.service || :
     %{_prefix}/libexec/nigh/stop-units || :
 fi
 
@@ -63,7 +65,7 @@ fi
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
     # Only the agent restarts. The keeper holds the jobs, and goes on.
-    [ "$1" -eq 0 ] || systemctl try-restart nighd.service || :
+    [ "$1" -eq 0 ] || systemctl try-restart nighd.service nigh-gateway.service || :
 fi
 
 %files
