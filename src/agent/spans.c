@@ -30,14 +30,21 @@ typedef struct Track {
     usec_t since;
 } Track;
 
+static void add_span(json_t *spans, const char *name, json_int_t from_ms, json_int_t to_ms) {
+    json_t *last = json_array_get(spans, json_array_size(spans) - 1);
+    if (last && streq(json_string_value(json_array_get(last, 0)), name) &&
+        json_integer_value(json_array_get(last, 2)) == from_ms)
+        json_integer_set(json_array_get(last, 2), to_ms);
+    else if (to_ms > from_ms)
+        json_array_append_new(spans, json_pack("[s, I, I]", name, from_ms, to_ms));
+}
+
 static void track_change(Track *track, const char *name, usec_t at) {
     if (name == track->name)
         return;
     at = MAX(at, track->since);
-    if (track->name && at > track->since)
-        json_array_append_new(track->spans,
-                              json_pack("[s, I, I]", track->name, (json_int_t)(track->since / USEC_PER_MSEC),
-                                        (json_int_t)(at / USEC_PER_MSEC)));
+    if (track->name)
+        add_span(track->spans, track->name, track->since / USEC_PER_MSEC, at / USEC_PER_MSEC);
     track->name = name;
     track->since = at;
 }
