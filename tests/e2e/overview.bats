@@ -54,3 +54,15 @@ overview() {
     nigh wait 1
     overview '' '.ended[0].spans | map(select(.[0] != "queued")) | length == 64'
 }
+
+@test "a user's overview has nothing of anybody else's" {
+    share_programs
+    serve
+    submit --for alice -- true
+    nigh wait 1
+    submit_held --for alice
+    as_user 4001 "${GROUPS[0]}" nigh submit --for bob -- true
+    TOKEN=$(as_user 4001 "${GROUPS[0]}" nigh token create reader --scope read)
+    overview '' '[(.started + .queued + .ended)[].id] == [3] and [.subjects[].subject] == ["bob"]'
+    http 403 GET '/v1/overview?uid=0'
+}
