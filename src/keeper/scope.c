@@ -65,6 +65,8 @@ static int await_scope(const char *name) {
 }
 
 int scope_ensure(Error *error) {
+    /* The cgroups are this host's systemd's, whichever bus the agent was told to serve. */
+    unsetenv("DBUS_SYSTEM_BUS_ADDRESS");
     if (sd_booted() <= 0 || (site_home_is_writable() && is_delegated()))
         return 0;
     CLEANUP(freep) char *name = string_format("nigh-keeper-%d.scope", getpid());

@@ -118,12 +118,16 @@ runs_in_scope() {
     nigh cancel "$retried"
 }
 
+is_dead() {
+    same "$(property "$1" SubState)" dead
+}
+
 @test "stopping an idle agent leaves the keeper; nigh shutdown ends both until the next command" {
     systemctl stop nighd
     systemctl is-active nigh-keeper
     nigh shutdown
-    eventually not systemctl is-active nighd nigh-keeper
-    same "$(property nighd SubState) $(property nigh-keeper SubState)" 'dead dead'
+    eventually is_dead nighd
+    eventually is_dead nigh-keeper
     same "$(nigh run -- echo back)" back
 }
 
