@@ -53,10 +53,10 @@ static void steer(Top *top, const char *method) {
 static void set_context(Top *top, const json_t *row) {
     static const char *const names[] = {"in", "near", "distant", "out", "closed"};
     if (!*text_at(row, "for")) {
-        error_set(&top->message, EINVAL, "Job %lld has no subject.", top->selected_id);
+        error_format(&top->message, "Job %lld has no subject.", top->selected_id);
         return;
     }
-    error_set(&top->message, EINVAL, "[i]n [n]ear [d]istant [o]ut [c]losed for %s?", text_at(row, "for"));
+    error_format(&top->message, "[i]n [n]ear [d]istant [o]ut [c]losed for %s?", text_at(row, "for"));
     int key = ask(top);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (key != names[i][0])
@@ -77,7 +77,7 @@ static void act(Top *top, int key) {
     } else if (key == 'c') {
         set_context(top, row);
     } else if (key == 'x') {
-        error_set(&top->message, EINVAL, "Cancel job %lld? [y/n]", top->selected_id);
+        error_format(&top->message, "Cancel job %lld? [y/n]", top->selected_id);
         if (ask(top) == 'y')
             steer(top, "Cancel");
     }
