@@ -32,7 +32,6 @@ press() {
     open_top
     eventually on_screen '^1 +bob +distant +running +10 .*\\x1b\[2J日本'
     on_screen 'Slots 2/2'
-    cat screen
     same "$(grep -oE '^[12] ' screen | paste -sd '')" '2 1 '
     press l '^\\x1b\[31mred'
     press qjw 'Why job 1'
@@ -51,6 +50,7 @@ press() {
     same "$(wc -l <screen)" 30
     term send-keys q
     eventually grep -qx 0 status
+    CHILDREN=()
 }
 
 @test "top says that it needs a terminal" {
