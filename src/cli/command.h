@@ -54,10 +54,12 @@ extern const Command submit_command, run_command, context_set_command, context_s
     policy_list_command, policy_show_command, policy_check_command, policy_use_command, help_command;
 extern const Command events_command, top_command;
 extern const Command template_add_command, template_start_command, template_list_command,
-    template_show_command, template_remove_command;
+    template_show_command, template_remove_command, trigger_add_command, trigger_list_command,
+    trigger_remove_command;
 extern const Command context_history_command;
 extern const Command calendar_command;
 extern const Command adopt_command, release_command, units_command;
+extern const Command web_command;
 extern const Command token_create_command, token_list_command, token_revoke_command;
 
 /* Becomes the program of that name beside this one. Returns the exit status if it cannot. */

@@ -13,15 +13,15 @@ const Command *const commands[] = {
     &units_command,
     /* Templates and triggers */
     &template_add_command, &template_start_command, &template_list_command, &template_show_command,
-    &template_remove_command,
+    &template_remove_command, &trigger_add_command, &trigger_list_command, &trigger_remove_command,
     /* Tokens */
     &token_create_command, &token_list_command, &token_revoke_command, &calendar_command,
     /* Policies */
     &policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command, &trace_command,
     &sim_command,
     /* The agent */
-    &status_command, &doctor_command, &reload_command, &drain_command, &shutdown_command, &help_command,
-    NULL};
+    &status_command, &web_command, &doctor_command, &reload_command, &drain_command, &shutdown_command,
+    &help_command, NULL};
 
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */
 static void fill_closed_stdio(void) {
