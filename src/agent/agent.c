@@ -17,6 +17,7 @@
 #include "agent/run.h"
 #include "agent/server.h"
 #include "agent/situation.h"
+#include "agent/trigger.h"
 #include "base/file.h"
 #include "base/log.h"
 
@@ -199,6 +200,7 @@ void agent_free(Agent *agent) {
     events_free(agent->events);
     pressure_free(agent->pressure);
     presence_free(agent);
+    triggers_free(agent);
     situations_free(agent);
     errands_free(agent);
     notices_free(agent->notices);

@@ -21,6 +21,7 @@ typedef struct Server Server;
 typedef struct Presence Presence;
 typedef struct Pressure Pressure;
 typedef struct Situations Situations;
+typedef struct Triggers Triggers;
 
 /* Calls that have yet to be answered, by what they wait for. */
 typedef enum CallQueue {
@@ -53,6 +54,7 @@ typedef struct Agent {
     char *policy_text;
     Store *store;
     Situations *situations;
+    Triggers *triggers;
     Presence *presence;
     KeeperLink *keeper;
     Server *server;

@@ -8,6 +8,7 @@
 #include "agent/record.h"
 #include "agent/run.h"
 #include "agent/situation.h"
+#include "agent/trigger.h"
 #include "agent/spans.h"
 #include "base/log.h"
 #include "host/joblog.h"
@@ -167,6 +168,7 @@ static void save(Agent *agent) {
         after_commit(agent, &commit);
     }
     notices_committed(agent, r >= 0);
+    triggers_committed(agent, r >= 0);
     calls_committed(agent, r < 0 ? &error : NULL);
 }
 

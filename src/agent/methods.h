@@ -70,6 +70,9 @@ int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *e
 Method method_add_template, method_remove_template, method_list_templates, method_show_template,
     method_start_template;
 
+/* trigger_methods.c */
+Method method_add_trigger, method_remove_trigger, method_list_triggers;
+
 /* adopt.c */
 Method method_adopt, method_release, method_list_units;
 

@@ -7,6 +7,7 @@
 #include "agent/notices.h"
 #include "agent/run.h"
 #include "agent/situation.h"
+#include "agent/trigger.h"
 #include "base/log.h"
 #include "format/kind.h"
 
@@ -61,6 +62,8 @@ int agent_restore(Agent *agent, Error *error) {
         r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
     if (r >= 0)
         r = adopted_restore(agent);
+    if (r >= 0)
+        r = triggers_open(agent);
     agent->core->keeps_marks = true;
     if (r >= 0)
         notices_restore(agent);

@@ -2,6 +2,7 @@
 
 #include "agent/events.h"
 #include "agent/presence.h"
+#include "agent/trigger.h"
 #include "format/condition.h"
 #include "format/units.h"
 #include "store/facts.h"
@@ -116,6 +117,7 @@ void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *f
                                           .details = json_pack("{s:O}", "keys", changed)});
         watches_judge(agent, situation);
     }
+    triggers_judge(agent, uid, subject);
     list_remove(&situation->watchers, &visitor.link);
     situation_collect(agent, situation);
 }

@@ -1,5 +1,6 @@
 /* Accepting jobs: all of a call's, or none. */
 #include "agent/methods.h"
+#include "agent/record.h"
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "format/kind.h"
@@ -8,8 +9,10 @@
 #define ORIGIN_BYTES_MAX ((size_t)16 << 20)
 
 typedef struct Submission {
-    Call *call;
-    int64_t origin; /* 0 until a job needs it */
+    Agent *agent;
+    uid_t uid;
+    Call *call;     /* NULL when the agent submits */
+    int64_t origin; /* of a call, 0 until a job needs it */
     const char *directory;
     bool attached;
     usec_t now, wall_now;
@@ -46,14 +49,24 @@ void agent_withdraw(Agent *agent, JobId after) {
     }
 }
 
+static int find_dependency(const Submission *submission, JobId id, StoredJob *ret, Error *error) {
+    if (submission->call)
+        return call_find_job(submission->call, id, ret, error);
+    if (job_load(submission->agent, id, ret) < 0 || ret->uid != submission->uid)
+        return error_set(error, ENOENT, "no job %" PRIu64 " of yours", id);
+    return 0;
+}
+
 /* Leaves in `ret_failed` one that has ended in a way that an --after does not accept. */
-static int check_dependencies(const Call *call, const JobIds *ids, JobId *ret_failed, Error *error) {
+static int check_dependencies(const Submission *submission, const JobIds *ids, JobId *ret_failed,
+                              Error *error) {
     for (size_t i = 0; i < ids->count; i++) {
-        const Job *live = core_find_job(call->agent->core, ids->items[i]);
-        if (live && client_may_see(call->client, live->user->uid))
+        const Job *live = core_find_job(submission->agent->core, ids->items[i]);
+        if (live && (submission->call ? client_may_see(submission->call->client, live->user->uid)
+                                      : live->user->uid == submission->uid))
             continue;
         CLEANUP(stored_job_clear) StoredJob earlier = {};
-        int r = call_find_job(call, ids->items[i], &earlier, error);
+        int r = find_dependency(submission, ids->items[i], &earlier, error);
         if (r < 0)
             return error_prefix(error, r, "%s", ret_failed ? "after" : "after-any");
         if (ret_failed && earlier.progress.state != JOB_DONE)
@@ -71,8 +84,8 @@ static void add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, 
 }
 
 static int check_job(const Submission *submission, Spec *spec, Error *error) {
-    const Agent *agent = submission->call->agent;
-    uid_t uid = submission->call->client->identity.uid;
+    const Agent *agent = submission->agent;
+    uid_t uid = submission->uid;
     const User *user = core_find_user(agent->core, uid);
     int64_t jobs_max = agent_limits(agent, uid)->jobs_max;
     if ((int64_t)(user ? user_unfinished(user) : 0) >= jobs_max)
@@ -84,9 +97,9 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
 }
 
 static void store_job(Submission *submission, const Job *job, const Spec *spec) {
-    const Client *client = submission->call->client;
-    Store *store = client->agent->store;
-    if (submission->origin == 0)
+    const Client *client = submission->call ? submission->call->client : NULL;
+    Store *store = submission->agent->store;
+    if (client && submission->origin == 0)
         submission->origin =
             store_add_origin(store, &client->identity, submission->directory, submission->call->origin);
     json_auto_t *line = spec_to_json(spec);
@@ -97,11 +110,52 @@ static void store_job(Submission *submission, const Job *job, const Spec *spec) 
         .origin = submission->origin,
         .spec = json_print(line),
         .attached = submission->attached,
-        .client = submission->attached ? process_identify(client->pid) : (ProcessId){},
+        .client = client && submission->attached ? process_identify(client->pid) : (ProcessId){},
         .submitted_at = submission->wall_now,
         .progress = job->progress,
     };
     store_add_job(store, &stored, spec->key);
+}
+
+static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *error) {
+    Agent *agent = submission->agent;
+    JobId failed = 0;
+    int r;
+    if ((r = check_job(submission, spec, error)) < 0 ||
+        (r = check_dependencies(submission, &spec->after, &failed, error)) < 0 ||
+        (r = check_dependencies(submission, &spec->after_any, NULL, error)) < 0)
+        return r;
+
+    CLEANUP(freep) char *kind = kind_of(spec);
+    JobRequest request =
+        job_request(store_take_id(agent->store), submission->uid, spec, kind, submission->now);
+    Job *job = core_submit(agent->core, &request, submission->now);
+    store_job(submission, job, spec);
+    watch_open(agent, job, spec);
+    if (failed > 0)
+        core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
+    add_dependencies(agent->core, job, &spec->after, false, submission->now);
+    add_dependencies(agent->core, job, &spec->after_any, true, submission->now);
+    *ret = job;
+    return 0;
+}
+
+static int check_staying(const Agent *agent, Error *error) {
+    if (agent->leaving != LEAVING_NO)
+        return error_set(error, ESHUTDOWN, "the agent is shutting down; submit the job when it is back");
+    return 0;
+}
+
+int agent_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
+    CLEANUP(freep) char *directory = store_origin_directory(agent->store, origin);
+    Submission submission = {agent,     uid,   NULL,        origin,
+                             directory, false, agent_now(), clock_usec(CLOCK_REALTIME)};
+    Job *job = NULL;
+    int r;
+    if ((r = check_staying(agent, error)) < 0 || (r = accept_spec(&submission, spec, &job, error)) < 0)
+        return r;
+    *ret = job->id;
+    return 0;
 }
 
 static int accept_line(Submission *submission, const char *line, size_t size, Error *error) {
@@ -114,28 +168,15 @@ static int accept_line(Submission *submission, const char *line, size_t size, Er
     int r = spec_parse(&spec, line, size, error);
     if (r < 0)
         return r;
-    JobId failed = 0,
-          same = spec.key && !submission->attached ? store_find_key(agent->store, uid, spec.key) : 0;
+    JobId same = spec.key && !submission->attached ? store_find_key(agent->store, uid, spec.key) : 0;
     if (same > 0) {
         job_ids_push(&call->ids, same);
         return 0;
     }
-    if ((r = check_job(submission, &spec, error)) < 0 ||
-        (r = check_dependencies(call, &spec.after, &failed, error)) < 0 ||
-        (r = check_dependencies(call, &spec.after_any, NULL, error)) < 0)
+    Job *job = NULL;
+    if ((r = accept_spec(submission, &spec, &job, error)) < 0)
         return r;
-
-    CLEANUP(freep) char *kind = kind_of(&spec);
-    JobRequest request = job_request(store_take_id(agent->store), uid, &spec, kind, submission->now);
-    Job *job = core_submit(agent->core, &request, submission->now);
-    store_job(submission, job, &spec);
     job_ids_push(&call->ids, job->id);
-    watch_open(agent, job, &spec);
-    if (failed > 0)
-        core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
-    add_dependencies(agent->core, job, &spec.after, false, submission->now);
-    add_dependencies(agent->core, job, &spec.after_any, true, submission->now);
-
     r = submission->attached ? run_attach(run_obtain(agent, job), call->client, call->stdio) : 0;
     return r < 0 ? error_errno(error, r, "cannot take the job's input and output") : 0;
 }
@@ -161,8 +202,8 @@ static json_t *answer_ids(Call *call) {
 
 static int submit(Call *call, bool attached, Error *error) {
     Agent *agent = call->agent;
-    if (agent->leaving != LEAVING_NO)
-        return error_set(error, ESHUTDOWN, "the agent is shutting down; submit the job when it is back");
+    if (check_staying(agent, error) < 0)
+        return -ESHUTDOWN;
     if (strlen(call->lines) > BATCH_BYTES_MAX || strlen(call->origin) > ORIGIN_BYTES_MAX)
         return error_set(error, E2BIG, "one call takes %zu MiB of jobs and %zu MiB of environment",
                          BATCH_BYTES_MAX >> 20, ORIGIN_BYTES_MAX >> 20);
@@ -171,7 +212,8 @@ static int submit(Call *call, bool attached, Error *error) {
     if (r < 0)
         return error_prefix(error, r, "origin");
 
-    Submission submission = {call, 0, origin.directory, attached, agent_now(), clock_usec(CLOCK_REALTIME)};
+    Submission submission = {agent,       call->client->identity.uid, call, 0, origin.directory, attached,
+                             agent_now(), clock_usec(CLOCK_REALTIME)};
     JobId before = store_next_id(agent->store) - 1;
     store_mark(agent->store);
     r = accept_lines(&submission, error);

@@ -21,6 +21,8 @@ const Option global_options[] = {
 
 void invocation_clear(Invocation *invocation) {
     strv_clear(&invocation->words);
+    for (size_t i = 0; i < COMMAND_OPTIONS_MAX; i++)
+        strv_clear(&invocation->repeats[i]);
     spec_clear(&invocation->spec);
     client_clear(&invocation->client);
 }
@@ -129,6 +131,8 @@ static int read_option(Invocation *invocation, char **arguments, Error *error) {
         set_global(invocation, match.index, value);
     else
         invocation->values[match.index] = value ?: "";
+    if (match.owner == MATCH_COMMAND && value)
+        strv_push(&invocation->repeats[match.index], value);
     return takes_next;
 }
 
@@ -145,8 +149,10 @@ int invocation_parse(Invocation *invocation, char **arguments, Error *error) {
             r = invocation_name_command(invocation, argument, error);
             options &= !(invocation->command && invocation->command->external);
         } else {
-            strv_push(invocation->command->takes_job ? &invocation->spec.argv : &invocation->words, argument);
-            options &= !invocation->command->takes_job;
+            const Command *command = invocation->command;
+            bool of_job = command->takes_job && (!options || invocation->words.count == command->max_words);
+            strv_push(of_job ? &invocation->spec.argv : &invocation->words, argument);
+            options &= !of_job;
         }
         if (r < 0)
             return r;
@@ -160,6 +166,13 @@ const char *invocation_option(const Invocation *invocation, const char *name) {
         if (streq(options[i].name, name))
             return invocation->values[i];
     return NULL;
+}
+
+const Strv *invocation_repeats(const Invocation *invocation, const char *name) {
+    size_t i = 0;
+    while (!streq(invocation->command->options[i].name, name))
+        i++;
+    return &invocation->repeats[i];
 }
 
 static int compare_ids(const void *a, const void *b) {

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "cli/calendar.h"
 #include "format/batchfile.h"
 #include "format/origin.h"
 
@@ -13,7 +14,7 @@ int submission_line(Invocation *invocation, char **ret, Error *error) {
     return r < 0 ? r : batchfile_line(&invocation->spec, ret, error);
 }
 
-static int describe_origin(const Spec *spec, char **ret, Error *error) {
+int describe_origin(const Spec *spec, char **ret, Error *error) {
     CLEANUP(origin_clear) Origin origin = {.directory = getcwd(NULL, 0)};
     if (!origin.directory && !(spec->chdir && spec->chdir[0] == '/'))
         return error_errno(error, -errno, "cannot find the current directory (give --chdir an absolute one)");
@@ -31,7 +32,7 @@ int submission_send(Invocation *invocation, const char *lines, bool attached, js
                     Error *error) {
     CLEANUP(freep) char *origin = NULL;
     int r = describe_origin(&invocation->spec, &origin, error);
-    if (r < 0)
+    if (r < 0 || (r = calendars_check(lines, error)) < 0)
         return r;
     json_auto_t *reply = NULL;
     r = client_call_with(&invocation->client, attached ? "Run" : "Submit", &reply, error,

@@ -26,9 +26,7 @@ History store_history(Store *store, uid_t uid) {
 
 static void drop_job(Store *store, const StoredJob *job) {
     sql_write(store, "DELETE FROM jobs WHERE id = ?", SQL_VALUES(sql_id(job->id)));
-    sql_write(store,
-              "DELETE FROM origins WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE origin = ?1)",
-              SQL_VALUES(sql_integer(job->origin)));
+    origin_collect(store, job->origin);
     history_count(store, job->uid, job->progress.state, -1, -MAX(job->log_bytes, 0));
     if ((int64_t)job->id > store_get_number(store, "pruned_id"))
         store_set_number(store, "pruned_id", (int64_t)job->id);

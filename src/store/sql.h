@@ -85,5 +85,8 @@ void ids_load(Store *store);
 bool ids_were_given(const Store *store);
 int ids_reserve(Store *store);
 
+/* jobs.c: drops an origin that no job or template has. */
+void origin_collect(Store *store, int64_t id);
+
 /* history.c */
 void history_count(Store *store, uid_t uid, JobState state, int64_t jobs, int64_t log_bytes);

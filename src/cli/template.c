@@ -1,0 +1,229 @@
+#include "cli/template.h"
+
+#include "cli/output.h"
+#include "cli/record.h"
+#include "cli/submission.h"
+#include "format/shell.h"
+
+json_t *named_request(const Invocation *invocation) {
+    json_t *request = must(json_object());
+    json_put_bytes(request, "name", invocation->words.items[0]);
+    return request;
+}
+
+int request_put_pairs(json_t *object, char *const *pairs, size_t count, Error *error) {
+    for (size_t i = 0; i < count; i++) {
+        const char *pair = pairs[i];
+        size_t length = strcspn(pair, "=");
+        if (length == 0 || !pair[length])
+            return error_set(error, EINVAL, "\"%s\" is not NAME=VALUE", format_excerpt(pair).text);
+        if (json_object_getn(object, pair, length))
+            return error_set(error, EINVAL, "%.*s is given twice", (int)length, pair);
+        if (json_object_setn_new(object, pair, length, json_string(pair + length + 1)) < 0)
+            return error_set(error, EINVAL, "\"%s\" is not UTF-8", format_excerpt(pair).text);
+    }
+    return 0;
+}
+
+int command_tell(Invocation *invocation, const char *method, json_t *request) {
+    json_auto_t *reply = NULL, *named = named_request(invocation);
+    Error error;
+    if (client_call(&invocation->client, method, request, &reply, &error) < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(named);
+    return EXIT_SUCCESS;
+}
+
+static int declare(json_t *parameters, const char *name, const char *key, json_t *value, Error *error) {
+    if (json_object_set(json_object_get(parameters, name), key, value) < 0)
+        return error_set(error, EINVAL, "no --param declares \"%s\"", format_excerpt(name).text);
+    return 0;
+}
+
+static int read_declarations(const Invocation *invocation, json_t *parameters, Error *error) {
+    const Strv *declared = invocation_repeats(invocation, "param"),
+               *initial = invocation_repeats(invocation, "default"),
+               *dashed = invocation_repeats(invocation, "allow-dash");
+    json_auto_t *types = must(json_object()), *defaults = must(json_object());
+    if (request_put_pairs(types, declared->items, declared->count, error) < 0)
+        return error_prefix(error, -EINVAL, "--param takes NAME=TYPE, such as title=text");
+    if (request_put_pairs(defaults, initial->items, initial->count, error) < 0)
+        return error_prefix(error, -EINVAL, "--default");
+    const char *name;
+    json_t *value;
+    json_object_foreach (types, name, value)
+        json_object_set_new(parameters, name, json_pack("{sO}", "type", value));
+    json_object_foreach (defaults, name, value)
+        if (declare(parameters, name, "default", value, error) < 0)
+            return -EINVAL;
+    for (size_t i = 0; i < dashed->count; i++)
+        if (declare(parameters, dashed->items[i], "dash", json_true(), error) < 0)
+            return -EINVAL;
+    return 0;
+}
+
+static int template_add(Invocation *invocation) {
+    json_auto_t *request = named_request(invocation), *parameters = must(json_object());
+    CLEANUP(freep) char *origin = NULL;
+    Error error;
+    if (invocation->spec.argv.count == 0)
+        return refuse("no command to run; usage: nigh template add %s", invocation->command->arguments);
+    if (read_declarations(invocation, parameters, &error) < 0)
+        return refuse("%s", error.message);
+    if (describe_origin(&invocation->spec, &origin, &error) < 0)
+        return fail(&error);
+    json_object_update_new(request,
+                           must(json_pack("{so sO so sb}", "job", spec_to_json(&invocation->spec),
+                                          "parameters", parameters, "origin", json_loads(origin, 0, NULL),
+                                          "replace", invocation_option(invocation, "replace") != NULL)));
+    return command_tell(invocation, "AddTemplate", request);
+}
+
+static int template_remove(Invocation *invocation) {
+    json_auto_t *request = named_request(invocation);
+    return command_tell(invocation, "RemoveTemplate", request);
+}
+
+/* As the options that declare them. NULL if there are none. */
+static char *parameters_text(const json_t *template) {
+    CLEANUP(strv_clear) Strv words = {};
+    const char *name;
+    json_t *parameter;
+    json_object_foreach (json_object_get(template, "parameters"), name, parameter) {
+        const char *initial = record_text(parameter, "default");
+        strv_push_owned(&words, string_format("%s=%s%s%s%s%s", name, record_text(parameter, "type"),
+                                              initial ? " (default " : "", initial ?: "", initial ? ")" : "",
+                                              record_flag(parameter, "dash") ? " (may begin with -)" : ""));
+    }
+    char *text = NULL;
+    for (size_t i = 0; i < words.count; i++) {
+        CLEANUP(freep) char *before = text;
+        text = string_format("%s%s%s", before ?: "", before ? "; " : "", words.items[i]);
+    }
+    return text;
+}
+
+static void print_templates(const json_t *templates) {
+    static const TableColumn columns[] = {{"TEMPLATE"}, {"PARAMETERS", .shrinks = true}};
+    CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
+    for (size_t i = 0; i < json_array_size(templates); i++) {
+        CLEANUP(freep) char *parameters = parameters_text(json_array_get(templates, i));
+        table_add(table, COLOUR_NONE, record_text(json_array_get(templates, i), "name"));
+        table_add(table, COLOUR_NONE, parameters);
+    }
+    output_table(table);
+}
+
+static int template_list(Invocation *invocation) {
+    json_auto_t *request = must(json_object()), *reply = NULL;
+    Error error;
+    if (client_call(&invocation->client, "ListTemplates", request, &reply, &error) < 0)
+        return fail(&error);
+    (invocation->json ? output_json : print_templates)(json_object_get(reply, "templates"));
+    return EXIT_SUCCESS;
+}
+
+static void print_template(const json_t *template) {
+    json_t *job = json_object_get(template, "job"), *value;
+    CLEANUP(freep) char *command = record_command(job), *parameters = parameters_text(template);
+    output_fact("template", record_text(template, "name"));
+    output_fact("command", command);
+    output_fact("parameters", parameters);
+    output_fact("directory", record_text(template, "directory"));
+    const char *key;
+    json_object_foreach (job, key, value) {
+        if (streq(key, "argv") || strstr(key, BASE64_SUFFIX))
+            continue;
+        CLEANUP(strv_clear) Strv items = {};
+        CLEANUP(freep)
+        char *text =
+            json_get_strv(job, key, &items, &(Error){}) > 0 ? shell_quote(&items) : json_print(value);
+        output_fact(key, json_string_value(value) ?: text);
+    }
+}
+
+static int template_show(Invocation *invocation) {
+    json_auto_t *request = named_request(invocation), *template = NULL;
+    Error error;
+    if (client_call(&invocation->client, "ShowTemplate", request, &template, &error) < 0)
+        return fail(&error);
+    (invocation->json ? output_json : print_template)(template);
+    return EXIT_SUCCESS;
+}
+
+static int template_start(Invocation *invocation) {
+    json_auto_t *request = named_request(invocation), *values = must(json_object()), *reply = NULL;
+    Error error;
+    if (request_put_pairs(values, invocation->words.items + 1, invocation->words.count - 1, &error) < 0)
+        return refuse("%s", error.message);
+    json_object_set(request, "parameters", values);
+    json_put_bytes(request, "for", invocation_option(invocation, "for"));
+    json_put_bytes(request, "key", invocation_option(invocation, "key"));
+    if (client_call(&invocation->client, "StartTemplate", request, &reply, &error) < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(reply);
+    else
+        printf("%lld\n", json_integer_value(json_object_get(reply, "id")));
+    return EXIT_SUCCESS;
+}
+
+const Command template_add_command = {
+    .name = "template add",
+    .arguments = "NAME [OPTION...] -- COMMAND [ARG...]",
+    .summary = "Keep a job under a name, to be started later",
+    .details = "Its jobs run as you, with the environment and directory that you have now.\n"
+               "A parameter fills each argument that is just {NAME}, and $NIGH_PARAM_<NAME>.\n"
+               "The types are text[:BYTES], integer[:MIN..MAX], choice:A,B and pattern:REGEX.\n",
+    .options = {{"param", "NAME=TYPE", "declare a parameter; may be repeated"},
+                {"default", "NAME=VALUE", "its value when none is given"},
+                {"allow-dash", "NAME", "let its text begin with -, as options do"},
+                {"replace", NULL, "replace any template of that name"}},
+    .examples = "nigh template add report --param month=integer:1..12 -- ./report {month}\n"
+                "nigh template add build --param 'rev=pattern:[0-9a-f]{7,40}' -- ./ci {rev}\n",
+    .min_words = 1,
+    .max_words = 1,
+    .takes_job = true,
+    .run = template_add,
+};
+
+const Command template_start_command = {
+    .name = "template start",
+    .arguments = "NAME [PARAMETER=VALUE...]",
+    .summary = "Queue a job from a template, and print its id",
+    .options = {{"for", "SUBJECT", "who needs the result (default: the template's)"},
+                {"key", "TEXT", "a repeat with this key returns the first job's id"}},
+    .examples = "nigh template start report month=7 --for alice\n",
+    .min_words = 1,
+    .max_words = WORDS_ANY,
+    .run = template_start,
+};
+
+const Command template_list_command = {
+    .name = "template list",
+    .arguments = "",
+    .summary = "List your templates and their parameters",
+    .examples = "nigh template list --json\n",
+    .run = template_list,
+};
+
+const Command template_show_command = {
+    .name = "template show",
+    .arguments = "NAME",
+    .summary = "Show a template's command and options",
+    .examples = "nigh template show report\n",
+    .min_words = 1,
+    .max_words = 1,
+    .run = template_show,
+};
+
+const Command template_remove_command = {
+    .name = "template remove",
+    .arguments = "NAME",
+    .summary = "Remove a template; its jobs go on",
+    .examples = "nigh template remove report\n",
+    .min_words = 1,
+    .max_words = 1,
+    .run = template_remove,
+};
