@@ -116,13 +116,12 @@ attempt() {
 
 @test "another site gets no way in" {
     start_all --host nigh.example
-    local header
+    local header token=$TOKEN
     for header in 'Host: evil.example' 'Host: localhost.evil.example' 'Origin: http://evil.example' 'Origin: null' \
         'Origin: http://127.0.0.1:1' 'Sec-Fetch-Site: cross-site' 'Sec-Fetch-Site: same-site'; do
         http 403 GET /v1/jobs -H "$header" -H 'Sec-Fetch-Dest: document'
-        TOKEN='' http 403 POST /owntracks -u "me:$TOKEN" -H "$header"
+        TOKEN='' http 403 POST /owntracks -u "me:$token" -H "$header"
     done
-    local token=$TOKEN
     TOKEN='' http 401 GET /v1/jobs -u "me:$token"
     http 200 GET /v1/jobs -H "Origin: $GATEWAY_URL" -H 'Sec-Fetch-Site: same-origin'
     http 200 GET /v1/jobs -H 'Host: nigh.example'
