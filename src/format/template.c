@@ -132,14 +132,16 @@ char *placeholder_name(const char *word) {
 static bool is_shell_text(const Strv *argv, size_t index) {
     static const char *const shells[] = {"sh",  "bash", "dash", "ash",  "ksh",
                                          "zsh", "csh",  "tcsh", "fish", NULL};
-    while (index-- > 0) {
-        const char *word = argv->items[index], *before = index > 0 ? argv->items[index - 1] : "";
-        if (parse_choice(basename(word), shells, &(int){0}, &(Error){}) >= 0)
-            return true;
-        if (*word != '-' && *word != '+' && !(*before == '-' && tolower(before[strlen(before) - 1]) == 'o'))
-            return false;
+    size_t i = 0;
+    while (i < index && parse_choice(basename(argv->items[i]), shells, &(int){0}, &(Error){}) < 0)
+        i++;
+    if (i++ == index)
+        return false;
+    while (i < index && (*argv->items[i] == '-' || *argv->items[i] == '+')) {
+        const char *option = argv->items[i];
+        i += tolower((unsigned char)option[strlen(option) - 1]) == 'o' ? 2 : 1; /* -o takes a name */
     }
-    return false;
+    return i >= index;
 }
 
 static int check_argument(const Template *template, size_t index, Error *error) {
