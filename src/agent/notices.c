@@ -27,7 +27,7 @@ static void restore_window(Agent *agent, JobId id) {
 
 void notices_restore(Agent *agent) {
     agent->notices->stirred = true;
-    CLEANUP(job_ids_clear) JobIds ids = store_watched_notices(agent->store, RESTORED_MAX);
+    CLEANUP(job_ids_clear) JobIds ids = store_waiting_notices(agent->store, RESTORED_MAX);
     for (size_t i = 0; i < ids.count; i++)
         restore_window(agent, ids.items[i]);
 }

@@ -65,11 +65,12 @@ void store_drop_job_notices(Store *store, JobId id) {
     sql_write(store, "DELETE FROM notices WHERE job = ?", SQL_VALUES(sql_id(id)));
 }
 
-JobIds store_watched_notices(Store *store, int64_t count_max) {
-    return query_ids(store,
-                     "SELECT job FROM (SELECT job FROM notices WHERE own = 1 ORDER BY job DESC LIMIT ?)"
-                     " ORDER BY job",
-                     SQL_VALUES(sql_integer(count_max)));
+JobIds store_waiting_notices(Store *store, int64_t count_max) {
+    return query_ids(
+        store,
+        "SELECT job FROM (SELECT job FROM notices WHERE due = 0 ORDER BY own DESC, job DESC LIMIT ?)"
+        " ORDER BY job",
+        SQL_VALUES(sql_integer(count_max)));
 }
 
 uid_t store_next_notice_user(Store *store, uid_t from) {

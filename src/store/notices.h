@@ -31,8 +31,8 @@ bool store_take_job_notice(Store *store, JobId id, uid_t *ret_uid, char **ret_su
 void store_drop_subject_notices(Store *store, uid_t uid, const char *subject);
 void store_drop_job_notices(Store *store, JobId id);
 
-/* The latest jobs that have a waiting notice and a window of their own, by rising id. */
-JobIds store_watched_notices(Store *store, int64_t count_max);
+/* The latest jobs with a waiting notice, by rising id. Those with a window of their own are preferred. */
+JobIds store_waiting_notices(Store *store, int64_t count_max);
 /* The lowest uid from this one on that has a due notice, or EVERY_USER. */
 uid_t store_next_notice_user(Store *store, uid_t from);
 /* Removes the user's first due notice, if there is one. Its subject is left out. */

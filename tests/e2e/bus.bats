@@ -148,7 +148,7 @@ listen() {
     for file in ann.bus ann.socket; do
         eventually grep -q cancelled "$file"
         same "$(jq -r 'select(.type) | "\(.type):\(.state // .proximity)"' "$file" | paste -sd ' ')" \
-            'submitted:queued state:running context:in proximity:running state:cancelled'
+            'submitted:queued state:running context:in proximity:running late:running state:cancelled'
     done
     eventually grep -q bob ben.bus
     not grep alice ben.bus

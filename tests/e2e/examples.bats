@@ -7,12 +7,6 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 EXAMPLES=$CHECKOUT/examples
 PATH=$PROGRAMS:$PATH
 
-# write_meeting OFFSET: its start, as date(1) reads it.
-write_meeting() {
-    printf '%s\r\n' BEGIN:VCALENDAR VERSION:2.0 BEGIN:VEVENT UID:storage 'SUMMARY:Storage review' \
-        "DTSTART:$(date -ud "$1" +%Y%m%dT%H%M%SZ)" DURATION:PT1H END:VEVENT END:VCALENDAR >work.ics
-}
-
 commit() {
     echo "$1" >version
     git add version

@@ -297,6 +297,12 @@ context() {
     nigh context set "$1" "proximity=$2" >/dev/null
 }
 
+# write_meeting OFFSET: work.ics, with a meeting that starts then, as date(1) reads it.
+write_meeting() {
+    printf '%s\r\n' BEGIN:VCALENDAR VERSION:2.0 BEGIN:VEVENT UID:storage 'SUMMARY:Storage review' \
+        "DTSTART:$(date -ud "$1" +%Y%m%dT%H%M%SZ)" DURATION:PT1H END:VEVENT END:VCALENDAR >work.ics
+}
+
 field() {
     nigh show "$1" --json | jq -r ".$2"
 }

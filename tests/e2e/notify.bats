@@ -67,6 +67,7 @@ restart() {
     nigh context set carol place=office
     announced 'ready 1,ready 3'
     eventually told 'ready 1,ready 3'
+    nigh status --json | holds '.results.in_time == 2'
     restart
     context alice near
     context alice in
@@ -118,4 +119,15 @@ restart() {
     restart
     release all
     eventually sh -c '[ "$(sort told | paste -sd "")" = 123456 ]'
+}
+
+@test "a done job's calendar is followed again after a restart, under the default policy" {
+    start_agent --policy adaptive
+    write_meeting '+2 hours'
+    submit "${TELL[@]}" --when calendar=work.ics:Storage -- true
+    nigh wait 1
+    restart
+    announced ''
+    write_meeting '-1 minute'
+    eventually told 'ready 1'
 }
