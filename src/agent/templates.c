@@ -1,6 +1,7 @@
 #include "agent/templates.h"
 
 #include "agent/methods.h"
+#include "agent/trigger.h"
 #include "format/origin.h"
 #include "format/units.h"
 #include "store/templates.h"
@@ -85,6 +86,7 @@ int method_add_template(Call *call, const json_t *request, Error *error) {
     Store *store = call->agent->store;
     int64_t origin_id = store_add_origin(store, identity, origin.directory, origin_text);
     store_put_template(store, &(StoredTemplate){identity->uid, name, origin_id, text});
+    triggers_refollow(call->agent, identity->uid, name);
     return call_reply_when_stored(call, answer_stored);
 }
 

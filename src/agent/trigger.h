@@ -94,3 +94,5 @@ const Facts *subject_facts(const Agent *agent, uid_t uid, const char *subject);
 
 void trigger_follow(Trigger *trigger);
 void trigger_unfollow(Trigger *trigger);
+/* The template has been replaced, and with it the identity that reads its calendars. */
+void triggers_refollow(Agent *agent, uid_t uid, const char *template);

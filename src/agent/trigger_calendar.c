@@ -102,3 +102,13 @@ void trigger_unfollow(Trigger *trigger) {
     occurrences_clear(&trigger->occurrences);
     free(TAKE(trigger->calendar_problem));
 }
+
+void triggers_refollow(Agent *agent, uid_t uid, const char *template) {
+    list_foreach (Trigger, trigger, &agent->triggers->all, link) {
+        if (trigger->uid != uid || !trigger_has_calendar(trigger) || !streq(trigger->template, template))
+            continue;
+        trigger_unfollow(trigger);
+        trigger_follow(trigger);
+        agent->triggers->unsaved = true;
+    }
+}

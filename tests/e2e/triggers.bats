@@ -127,6 +127,7 @@ save_calendar() {
     eventually job 2 '.proximity == "in"'
     eventually trigger '.jobs == 3'
     job 1 '.proximity == "distant"'
+    nigh template add t --replace -- true
     event b -60 1500 | save_calendar
     eventually state cancelled 1 3
     trigger '.jobs == 3'
