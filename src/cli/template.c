@@ -177,7 +177,7 @@ const Command template_add_command = {
                "A parameter fills each argument that is just {NAME}, and $NIGH_PARAM_<NAME>.\n"
                "The types are text[:BYTES], integer[:MIN..MAX], choice:A,B and pattern:REGEX.\n",
     .options = {{"param", "NAME=TYPE", "declare a parameter; may be repeated"},
-                {"default", "NAME=VALUE", "its value when none is given"},
+                {"default", "NAME=X", "its value when none is given"},
                 {"allow-dash", "NAME", "let its text begin with -, as options do"},
                 {"replace", NULL, "replace any template of that name"}},
     .examples = "nigh template add report --param month=integer:1..12 -- ./report {month}\n"
