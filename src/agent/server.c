@@ -49,7 +49,7 @@ struct Server {
     Agent *agent;
     int fd;
     bool bound;
-    gid_t group;
+    gid_t group, socket_group;
     uid_t gateway;
     sd_id128_t id;
     sd_event_source *source, *pause;
@@ -298,18 +298,22 @@ static int find_group(const char *name, gid_t *ret, Error *error) {
     return 0;
 }
 
-static int find_gateway(const char *name, uid_t *ret, Error *error) {
-    *ret = NO_USER;
+static int find_gateway(Server *server, const char *name, Error *error) {
+    server->gateway = NO_USER;
+    server->socket_group = server->group;
     if (geteuid() != 0)
         return 0;
     const struct passwd *user = getpwnam(name ?: DEFAULT_GATEWAY);
+    /* So that `nigh web` works from a checkout, where no account or group has been made. */
+    if (server->group == NO_GROUP && (user = user || name ? user : getpwnam("nobody")))
+        server->socket_group = user->pw_gid;
     int64_t number = user ? user->pw_uid : NO_USER;
     if (!user && name && parse_integer(name, 0, NO_USER - 1, &number, error) < 0)
         return error_set(error, EINVAL, "gateway-user: there is no user \"%s\"", name);
     if (number == 0)
         return error_set(error, EINVAL,
                          "gateway-user cannot be root; give the gateway an account of its own");
-    *ret = (uid_t)number;
+    server->gateway = (uid_t)number;
     return 0;
 }
 
@@ -343,10 +347,11 @@ static int bind_socket(Server *server, const char *path, Error *error) {
         return r;
 
     server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    mode_t mask = umask(server->group == NO_GROUP ? 0177 : 0117);
+    mode_t mask = umask(server->socket_group == NO_GROUP ? 0177 : 0117);
     server->bound = bind(server->fd, (const struct sockaddr *)&address, sizeof(address)) == 0;
     umask(mask);
-    if (!server->bound || lchown(path, (uid_t)-1, server->group) < 0 || listen(server->fd, SOMAXCONN) < 0)
+    if (!server->bound || lchown(path, (uid_t)-1, server->socket_group) < 0 ||
+        listen(server->fd, SOMAXCONN) < 0)
         return error_errno(error, -errno, "cannot listen on %s", path);
     return 0;
 }
@@ -373,7 +378,7 @@ int server_open(Agent *agent, Server **ret, Error *error) {
         .agent = agent, .fd = -1, .vtable = methods_describe(on_call), .job_capabilities = UINT64_MAX};
     sd_id128_randomize(&server->id);
     int r = find_group(agent->config.group, &server->group, error);
-    if (r < 0 || (r = find_gateway(agent->config.gateway_user, &server->gateway, error)) < 0 ||
+    if (r < 0 || (r = find_gateway(server, agent->config.gateway_user, error)) < 0 ||
         (r = obtain_socket(server, agent->config.socket, error)) < 0) {
         server_free(server);
         return r;

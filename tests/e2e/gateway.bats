@@ -218,3 +218,17 @@ attempt() {
     nigh token list --json | holds 'length == 0'
     exits 7 curl -s --noproxy '*' "$GATEWAY_URL"
 }
+
+@test "an agent with no group is open to the gateway, and to nothing else of its account" {
+    share_programs
+    configure agent 'gateway-user = nobody'
+    GROUP_OPTION=()
+    start_agent
+    background "$PROGRAMS/nigh" web >url
+    eventually test -s url
+    local url
+    url=$(<url)
+    GATEWAY_URL=${url%/#*} TOKEN=${url#*=}
+    http 200 GET /v1/jobs
+    refused 'only WithToken' as_user "$(id -u nobody)" "$(id -g nobody)" nigh list
+}

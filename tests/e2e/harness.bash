@@ -19,7 +19,7 @@ setup() {
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan:print_stacktrace=1
     AGENT='' KEEPER='' TREE='' JOB='' CHILD=''
     FOLDERS=("$T") TREES=() CHILDREN=() AGENT_PREFIX=() AGENT_OPTIONS=()
-    DEFAULT_OPTIONS=(--slots 2 --policy context)
+    DEFAULT_OPTIONS=(--slots 2 --policy context) GROUP_OPTION=(--group "${GROUPS[0]}")
     : >nighd.conf
 }
 
@@ -165,7 +165,7 @@ start_agent() {
     {
         enter_home
         exec "${AGENT_PREFIX[@]}" "$PROGRAMS/nighd" --config "$T/nighd.conf" --state-dir "$T/state" \
-            --socket "$NIGH_SOCKET" --group "${GROUPS[0]}" "${DEFAULT_OPTIONS[@]}" "${AGENT_OPTIONS[@]}"
+            --socket "$NIGH_SOCKET" "${GROUP_OPTION[@]}" "${DEFAULT_OPTIONS[@]}" "${AGENT_OPTIONS[@]}"
     } </dev/null &>>"$T/agent.log" 3>&- 4>&- &
     AGENT=$!
     eventually agent_settled
