@@ -30,6 +30,7 @@ typedef enum __attribute__((packed)) Why {
     WHY_HOST_MEMORY,
     WHY_PRESSURE, /* nothing starts while the host is short of memory */
     WHY_GIVEN_UP, /* because the shortage lasted */
+    WHY_CALENDAR, /* its event cannot be found */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */

@@ -8,6 +8,7 @@
 #define OCCURRENCE_TEXT_MAX 1024 /* bytes of a summary or location that are kept */
 #define OCCURRENCE_ID_MAX 64
 #define REPORT_BYTES_MAX ((size_t)1 << 20)
+#define OCCURRENCE_NONE_FORMAT "no event in the next two years has \"%s\" in its summary"
 
 typedef struct Occurrence {
     char *id;                 /* stays the same when it is moved or renamed */

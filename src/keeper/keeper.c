@@ -30,13 +30,14 @@ void keeper_trim_log(const Keeper *keeper) {
         log_info("earlier lines were dropped");
 }
 
-void keeper_run_ended(Keeper *keeper, bool lost) {
+void keeper_run_ended(Keeper *keeper, AttemptId id, bool lost) {
     keeper_trim_log(keeper);
     if (lost && --keeper->unended_lost == 0)
         site_remove(&keeper->former_site, &keeper->site);
-    if (--keeper->unended > 0)
+    keeper->unended_errands -= (id.number & ATTEMPT_ERRAND) != 0;
+    if (--keeper->unended > keeper->unended_errands)
         return;
-    if (keeper->quitting)
+    if (keeper->quitting && keeper->unended == 0)
         sd_event_exit(keeper->event, 0);
     sd_event_source_set_time_relative(keeper->idle_timer, IDLE_USEC);
     sd_event_source_set_enabled(keeper->idle_timer, SD_EVENT_ONESHOT);
@@ -56,7 +57,7 @@ void keeper_quit(Keeper *keeper) {
 
 static int on_idle(sd_event_source *source, uint64_t time, void *userdata) {
     Keeper *keeper = userdata;
-    if (keeper->probes && keeper->unended == 0)
+    if (keeper->probes && keeper->unended == keeper->unended_errands)
         probes_detach(keeper->probes);
     return 0;
 }

@@ -34,7 +34,7 @@ typedef struct Keeper {
 
     List runs;
     void *index; /* of the runs, for tsearch() */
-    size_t unended, unended_lost;
+    size_t unended, unended_lost, unended_errands;
 } Keeper;
 
 /* keeper_close() must follow, even after a failure. */
@@ -47,6 +47,6 @@ void keeper_quit(Keeper *keeper);
 void keeper_tell(Keeper *keeper, Message message);
 /* While none is there, the time until frozen jobs are thawed runs. */
 void keeper_set_attended(Keeper *keeper, bool attended);
-void keeper_run_ended(Keeper *keeper, bool lost);
+void keeper_run_ended(Keeper *keeper, AttemptId id, bool lost);
 /* Starts keeper.log afresh if it has grown too long. */
 void keeper_trim_log(const Keeper *keeper);

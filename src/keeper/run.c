@@ -45,7 +45,7 @@ static void finish(Run *run) {
     drop_resources(run);
     run->phase = RUN_ENDED;
     run_report(run);
-    keeper_run_ended(run->keeper, run->end.ending == ENDING_LOST);
+    keeper_run_ended(run->keeper, run->id, run->end.ending == ENDING_LOST);
 }
 
 static void wake_at(Run *run, usec_t time) {
@@ -127,6 +127,7 @@ static Run *run_new(Keeper *keeper, AttemptId id) {
     must(tsearch(run, &keeper->index, attempt_id_compare));
     list_append(&keeper->runs, &run->link);
     keeper->unended++;
+    keeper->unended_errands += (id.number & ATTEMPT_ERRAND) != 0;
     return run;
 }
 
@@ -172,7 +173,7 @@ static int start(Run *run, const Packet *packet) {
     if (r < 0)
         return r;
 
-    if (run->keeper->probes) {
+    if (run->keeper->probes && !(run->id.number & ATTEMPT_ERRAND)) {
         r = probes_attach(run->keeper->probes);
         if (r >= 0)
             r = cgroup_start_probing(run->cgroup);
