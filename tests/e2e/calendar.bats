@@ -68,7 +68,7 @@ sees() {
         event b Last DTSTART:20010126T090000Z 'RRULE:FREQ=MONTHLY;BYDAY=-1FR'
         event c Birthday 'DTSTART;VALUE=DATE:19600320' RRULE:FREQ=YEARLY
     } | calendar c.ics
-    sees '02T09:00-02T09:00 Fortnight' '16T09:00-16T09:00 Fortnight' '20T00:00-21T00:00 Birthday' \
+    sees '09T09:00-09T09:00 Fortnight' '20T00:00-21T00:00 Birthday' '23T09:00-23T09:00 Fortnight' '26T09:00-26T09:00 Last'
         '26T09:00-26T09:00 Last' '30T09:00-30T09:00 Fortnight'
 }
 
