@@ -34,6 +34,24 @@ static int admit_memory(const Agent *agent, const UserLimits *limits, Spec *spec
     return 0;
 }
 
+static int admit_pool(const Core *core, const Spec *spec, Error *error) {
+    if (spec->pool && core_find_pool(core, spec->pool) == 0)
+        return error_set(error, EINVAL, "pool: there is no pool \"%s\"; `nigh pool list` shows them",
+                         format_excerpt(spec->pool).text);
+    for (const Pool *pool = core->pools; pool < core->pools + core->pool_count; pool++) {
+        if (spec->pool && !streq(spec->pool, pool->terms.name))
+            continue;
+        if (spec->pool && pool->terms.reserve)
+            return error_set(error, EINVAL,
+                             "pool: %s is a reserve, for jobs that are in when the other pools are full",
+                             spec->pool);
+        if (!pool->terms.reserve && pool_takes(core, pool, spec->cpus, spec->memory_bytes))
+            return 0;
+    }
+    return error_set(error, EINVAL, "the job wants more slots or memory than %s has; see `nigh pool list`",
+                     spec->pool ?: "any one pool");
+}
+
 static int admit_terms(const UserLimits *limits, Spec *spec, Error *error) {
     if (limits->timeout_max_usec > 0 && spec->timeout_usec > limits->timeout_max_usec)
         return error_set(error, EDQUOT, "timeout: your jobs may run for at most %s",
@@ -67,7 +85,8 @@ int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     const UserLimits *limits = agent_limits(agent, uid);
     int r;
     if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
-        (r = admit_memory(agent, limits, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
+        (r = admit_memory(agent, limits, spec, error)) < 0 ||
+        (r = admit_pool(agent->core, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
         (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;

@@ -67,6 +67,11 @@ static int open_state(Agent *agent, Error *error) {
 
 static uint32_t count_slots(const Config *config) {
     cpu_set_t cpus[8];
+    int64_t pooled = 0;
+    for (size_t i = 0; i < config->pool_count; i++)
+        pooled += config->pools[i].reserve ? 0 : config->pools[i].slots;
+    if (pooled > 0)
+        return (uint32_t)pooled;
     if (config->slots != SLOTS_AUTO)
         return (uint32_t)config->slots;
     return sched_getaffinity(0, sizeof(cpus), cpus) < 0 ? 1 : (uint32_t)CPU_COUNT_S(sizeof(cpus), cpus);
@@ -82,7 +87,8 @@ void agent_bound_core(Agent *agent) {
     Core *core = agent->core;
     uint32_t slots = count_slots(config);
     int64_t host_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    core->backfill_max = config->slots == SLOTS_AUTO ? BACKFILL_PER_SLOT * slots : 0;
+    core->backfill_max =
+        config->slots == SLOTS_AUTO && config->pool_count == 0 ? BACKFILL_PER_SLOT * slots : 0;
     core->frozen_max = config->frozen_max ?: frozen_max_for(slots);
     core->frozen_memory_max_bytes = config->frozen_memory_max_bytes ?: host_bytes / 2;
     core_set_bounds(core, &(Bounds){slots, config->memory_bytes ?: host_bytes, allowance_of, agent},
@@ -139,6 +145,8 @@ static int open_loop(Agent *agent) {
 }
 
 static int start(Agent *agent, Error *error) {
+    if (agent->config.pool_count > 0)
+        core_set_pools(agent->core, agent->config.pools, agent->config.pool_count);
     agent_bound_core(agent);
     int r = open_loop(agent);
     if (r < 0)

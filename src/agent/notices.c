@@ -19,7 +19,7 @@ static void restore_window(Agent *agent, JobId id) {
         return;
     usec_t now = agent_now(), submitted_at = stored.submitted_at - wall_offset();
     CLEANUP(freep) char *kind = kind_of(&spec);
-    JobRequest request = job_request(id, stored.uid, &spec, kind, MIN(submitted_at, now));
+    JobRequest request = job_request(agent->core, id, stored.uid, &spec, kind, MIN(submitted_at, now));
     Job *job = core_restore_job(agent->core, &request, &stored.progress, now);
     watch_open(agent, job, &spec);
     agent_forget_job(agent, job);

@@ -69,6 +69,12 @@ static char *why_text(const Agent *agent, const Job *job) {
         return memory_wait(job, "its user's", &job->user->memory);
     case WHY_HOST_MEMORY:
         return memory_wait(job, "the host's", &agent->core->memory);
+    case WHY_POOL_SLOTS:
+        return string_format("waiting for a slot in the pool %s", job_pool(agent->core, job)->terms.name);
+    case WHY_POOL_MEMORY:
+        return memory_wait(job, "its pool's", &job_pool(agent->core, job)->memory);
+    case WHY_NO_POOL:
+        return string_copy("the pools have changed, and none that it may use is left or large enough");
     case WHY_PRESSURE:
         return string_copy("the host is short of memory");
     case WHY_GIVEN_UP:

@@ -32,6 +32,11 @@ static void take_status(StoredJob *job, const AttemptEnd *end) {
     }
 }
 
+char *job_pool_name(const Agent *agent, const Job *job) {
+    const Pool *pool = job_pool(agent->core, job);
+    return pool ? string_copy(pool->terms.name) : NULL;
+}
+
 void job_refresh(Agent *agent, StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
     if (!job || state_is_ended(stored->progress.state))
@@ -39,6 +44,8 @@ void job_refresh(Agent *agent, StoredJob *stored) {
     const Run *run = job->driver;
     const AttemptEnd *end = run && run->has_end ? &run->end : NULL;
     stored->progress = job->progress;
+    free(stored->pool);
+    stored->pool = job_pool_name(agent, job);
     if (end)
         usage_add(&stored->usage, &end->usage);
     if (job_is_started(job) && stored->started_at == 0)
@@ -125,6 +132,8 @@ static void put_progress(json_t *record, const StoredJob *stored, const Job *job
     usec_t now = agent_now();
     put(record, "proximity", json_string(proximity_names[progress->proximity]));
     put(record, "weight", job ? json_integer(job->weight) : json_null());
+    json_put_bytes(record, "pool", stored->pool);
+    put(record, "price", stored->pool ? json_integer(progress->price) : json_null());
     put(record, "paused", json_boolean(progress->paused));
     put(record, "attempt", json_integer(progress->attempt));
     put(record, "pid", integer_or_null(applied->pid, 0));

@@ -8,6 +8,9 @@ void job_refresh(Agent *agent, StoredJob *stored);
 /* Reads and refreshes. */
 int job_load(Agent *agent, JobId id, StoredJob *ret);
 
+/* NULL while it has none. The caller frees it. */
+char *job_pool_name(const Agent *agent, const Job *job);
+
 /* Where it runs. The caller frees it. */
 char *job_directory(Agent *agent, const StoredJob *job, const Spec *spec);
 

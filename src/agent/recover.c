@@ -37,8 +37,10 @@ static int restore_job(StoredJob *stored, void *userdata) {
     }
     usec_t now = agent_now(), submitted_at = stored->submitted_at - wall_offset();
     CLEANUP(freep) char *kind = kind_of(&spec);
-    JobRequest request = job_request(stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
+    JobRequest request =
+        job_request(agent->core, stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
     stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
+    stored->progress.pool = core_find_pool(agent->core, stored->pool ?: spec.pool);
     Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
     watch_open(agent, job, &spec);
     restore_dependencies(agent, job, &spec.after, false, agent_now());

@@ -18,11 +18,14 @@ typedef struct Submission {
     usec_t now, wall_now;
 } Submission;
 
-JobRequest job_request(JobId id, uid_t uid, const Spec *spec, const char *kind, usec_t submitted_at) {
+JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
+                       usec_t submitted_at) {
     return (JobRequest){
         .id = id,
         .uid = uid,
         .kind = kind,
+        .pool = core_find_pool(core, spec->pool),
+        .terms.pinned = spec->pool,
         .subject = spec->subject,
         .own_window = spec->when.count > 0,
         .terms.estimate_usec = spec->estimate_usec,
@@ -113,6 +116,7 @@ static void store_job(Submission *submission, const Job *job, const Spec *spec) 
         .client = client && submission->attached ? process_identify(client->pid) : (ProcessId){},
         .submitted_at = submission->wall_now,
         .progress = job->progress,
+        .pool = job_pool_name(submission->agent, job),
     };
     store_add_job(store, &stored, spec->key);
 }
@@ -128,7 +132,7 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
 
     CLEANUP(freep) char *kind = kind_of(spec);
     JobRequest request =
-        job_request(store_take_id(agent->store), submission->uid, spec, kind, submission->now);
+        job_request(agent->core, store_take_id(agent->store), submission->uid, spec, kind, submission->now);
     Job *job = core_submit(agent->core, &request, submission->now);
     store_job(submission, job, spec);
     watch_open(agent, job, spec);

@@ -49,6 +49,7 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .frozen_max = frozen_max_for(slots),
         .frozen_memory_max_bytes = INT64_MAX,
     };
+    core_set_pools(core, &(PoolTerms){DEFAULT_POOL, .speed = 1}, 1);
     create_order(core);
     return core;
 }
@@ -58,6 +59,7 @@ void core_free(Core *core) {
         return;
     core->order->type->destroy(core->order);
     free(core->marks);
+    free(core->pools);
     heap_clear(&core->alarms);
     heap_clear(&core->spare);
     index_clear(&core->lines, line_free);
@@ -107,6 +109,7 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
         .progress = *progress,
     };
     job->user->jobs[progress->state]++;
+    pools_count_queued(core, job, 1);
     if (request->subject)
         window_open(core, job, subject_obtain(core, job->user, request->subject), request->own_window);
     index_add(&core->jobs, job);
@@ -116,6 +119,8 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
 Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
     Job *job = add_job(core, request, &(JobProgress){.state = JOB_QUEUED, .since = now});
     job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
+    if (job->terms.pinned || core->pool_count == 1)
+        job_admit(core, job, job->terms.pinned ? request->pool : 1);
     if (job->window)
         predictor_learn_window(core->predictor, job->window, PROXIMITY_DISTANT, now);
     job_reconsider(core, job, now);
@@ -125,6 +130,9 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
 Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *progress, usec_t now) {
     Job *job = add_job(core, request, progress);
     job->progress.seated = false;
+    /* The pools may have changed. */
+    if (progress->pool == 0 && (job_is_started(job) || (!job->terms.pinned && core->pool_count == 1)))
+        job_admit(core, job, 1);
     job->class = (uint8_t)core->policy.rows[progress->proximity].class;
     if (job->window && (job->window->own || progress->proximity == PROXIMITY_CLOSED)) {
         job->window->proximity = progress->proximity;
@@ -145,6 +153,7 @@ void core_forget(Core *core, Job *job, usec_t now) {
     if (core->order->type->forget)
         core->order->type->forget(core->order, job);
     job->user->jobs[job->progress.state]--;
+    pools_count_queued(core, job, -1);
     if (job_is_started(job))
         gates_count(core, job, false, -1);
     heap_remove(&core->alarms, job);
@@ -226,9 +235,8 @@ void core_set_bounds(Core *core, const Bounds *bounds, usec_t now) {
     core->slots_held = 0;
     index_visit(&core->users, user_count_anew, &core->bounds);
     list_foreach (Job, job, &core->started, started) {
-        uint32_t slots = job->progress.seated ? job_slots(core, job) : 0;
-        core->slots_held += slots;
-        job->user->slots_held += slots;
+        core->slots_held += job->progress.seated * job_host_slots(core, job);
+        job->user->slots_held += job->progress.seated * job_slots(core, job);
     }
     core_set_policy(core, &core->policy, now);
 }

@@ -34,8 +34,8 @@ typedef struct Bounds {
 typedef struct Core {
     Policy policy;
     Order *order;
-    uint32_t slots, slots_held;
-    size_t waiting; /* jobs that the order has */
+    uint32_t slots, slots_held; /* not counting reserves */
+    size_t waiting;             /* jobs that the order has */
     bool draining, pressed;
     Index jobs, users, subjects;
     List started;
@@ -47,6 +47,9 @@ typedef struct Core {
     List lingering; /* windows that have outlasted their jobs, oldest first */
 
     Bounds bounds;
+    Pool *pools;
+    size_t pool_count;
+    int64_t unplaced; /* the slots that queued jobs without a pool wait for */
     Gate memory;
     Index lines;
     List stirred_gates; /* whose lines may be able to move */
@@ -70,6 +73,7 @@ typedef struct JobRequest {
     uint32_t uid;
     const char *kind;
     const char *subject;
+    uint8_t pool;    /* of a job that is pinned */
     bool own_window; /* moved by core_move_window(), and not by its subject */
     JobTerms terms;
 } JobRequest;

@@ -44,7 +44,7 @@ static bool contains(const Victims *victims, const Job *job) {
 /* Of that gate, or else of the host's slots. */
 static int64_t held_by(Core *core, const Job *job, const Gate *gate) {
     if (!gate)
-        return job_slots(core, job);
+        return job_host_slots(core, job);
     Claims claims = job_claims(core, job);
     return claims_on(&claims, gate);
 }
@@ -59,7 +59,7 @@ static Job *next_victim(Core *core, const Job *waiting, const Gate *gate, const 
     Job *victim = NULL;
     list_foreach (Job, job, &core->started, started) {
         /* Sparing the jobs seated in this round makes every dispatch end, whatever the order says. */
-        if (!job->progress.seated || job->round == core->round || (gate && held_by(core, job, gate) == 0))
+        if (!job->progress.seated || job->round == core->round || held_by(core, job, gate) == 0)
             continue;
         if ((!victim || yields_before(core, job, victim, now)) &&
             core->order->type->displaces(core->order, waiting, job, now) && !contains(chosen, job))
@@ -100,7 +100,30 @@ static bool choose_victims(Core *core, const Job *waiting, const Gate *gate, int
     return false;
 }
 
-/* Seats the job, or sends it to wait at a gate. False if it lacks only the host's slots. */
+static bool has_room_in(Core *core, const Job *job, Pool *pool, Victims *victims, usec_t now) {
+    if (gate_lack(&pool->memory, job->terms.memory_bytes) > 0)
+        return false;
+    int64_t lacking = gate_lack(&pool->slots, job->terms.cpus);
+    if (!victims)
+        return lacking <= 0;
+    size_t before = victims->count;
+    if (choose_victims(core, job, &pool->slots, lacking, victims, now))
+        return true;
+    victims->count = before;
+    return false;
+}
+
+/* A free slot anywhere is better than displacing a job. Returns the pool's number, or 0. */
+static uint8_t choose_pool(Core *core, const Job *job, Victims *victims, usec_t now) {
+    uint8_t numbers[POOLS_MAX];
+    size_t count = job_rank_pools(core, job, numbers);
+    for (size_t i = 0; i < 2 * count; i++)
+        if (has_room_in(core, job, &core->pools[numbers[i % count] - 1], i < count ? NULL : victims, now))
+            return numbers[i % count];
+    return 0;
+}
+
+/* Seats the job, or sends it to wait at a gate. False if it lacks only slots of the host, or a pool. */
 static bool offer(Core *core, Job *job, usec_t now) {
     CLEANUP(victims_clear) Victims victims = {};
     Claims needs = job_needs(core, job);
@@ -113,11 +136,15 @@ static bool offer(Core *core, Job *job, usec_t now) {
         job_park(core, job, barrier, now);
         return true;
     }
-    if (!choose_victims(core, job, NULL, (int64_t)core->slots_held + job_slots(core, job) - core->slots,
-                        &victims, now))
+    uint8_t pool = job->progress.pool ?: choose_pool(core, job, &victims, now);
+    int64_t lacking =
+        core->pool_count > 1 ? 0 : (int64_t)core->slots_held + job_slots(core, job) - core->slots;
+    if (pool == 0 || !choose_victims(core, job, NULL, lacking, &victims, now))
         return false;
     for (size_t i = 0; i < victims.count; i++)
         job_displace(core, victims.jobs[i], job, now);
+    if (job->progress.pool == 0)
+        job_admit(core, job, pool);
     job_seat(core, job, now);
     return true;
 }

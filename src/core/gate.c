@@ -17,6 +17,11 @@ Claims job_claims(Core *core, const Job *job) {
     claim(&claims, &job->user->memory, job->terms.memory_bytes);
     claim(&claims, &core->memory, job->terms.memory_bytes);
     claim(&claims, &job->user->slots, job->terms.cpus);
+    Pool *pool = job_pool(core, job);
+    if (pool) {
+        claim(&claims, &pool->memory, job->terms.memory_bytes);
+        claim(&claims, &pool->slots, job->terms.cpus);
+    }
     return claims;
 }
 
@@ -139,7 +144,7 @@ bool job_may_borrow(Core *core, const Job *job) {
         if (gate->seats || gate->lines.count > 0 || gate_lack(gate, needs.amounts[i]) > 0)
             return false;
     }
-    return !job->line;
+    return !job->line && job_pool(core, job);
 }
 
 /* At a full gate of slots, the head gets one try in a dispatch at displacing a holder. */

@@ -9,7 +9,7 @@
 #include "base/list.h"
 
 #define GATE_OPEN INT64_MAX
-#define CLAIMS_MAX 3
+#define CLAIMS_MAX 5
 
 typedef struct Gate {
     int64_t capacity, used;

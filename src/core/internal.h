@@ -48,6 +48,21 @@ void line_join(Core *core, Job *job, Gate *gate);
 /* A line that has been served goes to the back. */
 void line_leave(Core *core, Job *job, bool served);
 
+/* pool.c */
+
+/* The job enters (1) or leaves (-1) its present state and pool. */
+void pools_count_queued(Core *core, const Job *job, int sign);
+/* Gives a job that has not started its pool, and fixes its price; 0 takes the pool away. */
+void job_admit(Core *core, Job *job, uint8_t pool);
+/* The numbers of the pools that it may use, the best first and reserves last. Returns how many. */
+size_t job_rank_pools(const Core *core, const Job *job, uint8_t ret[POOLS_MAX]);
+
+/* Of the host's slots, which leave out reserves. */
+static inline uint32_t job_host_slots(const Core *core, const Job *job) {
+    const Pool *pool = job_pool(core, job);
+    return pool && pool->terms.reserve ? 0 : job_slots(core, job);
+}
+
 /* subject.c */
 
 int subject_compare(const void *first, const void *second);

@@ -31,6 +31,9 @@ typedef enum __attribute__((packed)) Why {
     WHY_PRESSURE, /* nothing starts while the host is short of memory */
     WHY_GIVEN_UP, /* because the shortage lasted */
     WHY_CALENDAR, /* its event cannot be found */
+    WHY_POOL_SLOTS,
+    WHY_POOL_MEMORY,
+    WHY_NO_POOL, /* the pools have changed, and none that it may use could take it */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -100,6 +103,7 @@ typedef struct JobTerms {
     uint8_t sla;
     Preempt preempt;
     bool must_finish;
+    bool pinned; /* to its pool */
 } JobTerms;
 
 /* What has happened: with the terms, all that a restart needs. */
@@ -109,7 +113,9 @@ typedef struct JobProgress {
     usec_t earlier_run_usec;      /* the part of run_usec from earlier attempts */
     JobId other;
     uint32_t attempt;
+    uint32_t price; /* of its pool, when it was admitted to it */
     uint16_t failures;
+    uint8_t pool; /* its number, or 0 */
     JobState state;
     Proximity proximity;
     Why why;

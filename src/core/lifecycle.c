@@ -58,7 +58,9 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
         job->user->jobs[progress->state]--;
         job->user->jobs[state]++;
         bool had_started = job_is_started(job);
+        pools_count_queued(core, job, -1);
         progress->state = state;
+        pools_count_queued(core, job, 1);
         if (job_is_started(job) != had_started)
             gates_count(core, job, false, had_started ? -1 : 1);
         (job_is_started(job) ? list_append : list_remove)(&core->started, &job->started);
@@ -90,9 +92,9 @@ void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
     if (job->progress.seated == seated)
         return;
     job->progress.seated = seated;
-    uint32_t change = seated ? job_slots(core, job) : -job_slots(core, job);
-    core->slots_held += change;
-    job->user->slots_held += change;
+    uint32_t sign = seated ? 1 : (uint32_t)-1;
+    core->slots_held += sign * job_host_slots(core, job);
+    job->user->slots_held += sign * job_slots(core, job);
     gates_count(core, job, true, seated ? 1 : -1);
     job_changed(core, job);
     void (*tell)(Order *, Job *, usec_t) = seated ? core->order->type->seat : core->order->type->unseat;
@@ -219,6 +221,9 @@ static Why why_held(const Core *core, const Job *job) {
         return WHY_PROXIMITY;
     if (job_is_started(job))
         return WHY_NO_SLOT;
+    if (job->progress.pool == 0 &&
+        (job->terms.pinned || job_rank_pools(core, job, (uint8_t[POOLS_MAX]){}) == 0))
+        return WHY_NO_POOL;
     if (job->detached)
         return WHY_DETACHED;
     if (core->draining)
@@ -342,6 +347,8 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
     Why why = stopped ? progress->why : WHY_EXITED;
     mark_ended(core, job, state, why, stopped ? progress->other : 0, CLAMP(ended_at, progress->since, now));
     predictor_learn_run(core->predictor, job, job_attempt_usec(job, now), outcome == OUTCOME_SUCCESS);
+    if (state == JOB_QUEUED && !job->terms.pinned && core->pool_count > 1)
+        job_admit(core, job, 0);
     if (state == JOB_QUEUED)
         job_reconsider(core, job, now);
     else

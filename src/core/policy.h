@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "base/time.h"
-#include "core/model.h"
+#include "core/pool.h"
 
 typedef struct OrderType OrderType;
 
@@ -31,5 +31,6 @@ typedef struct Policy {
     usec_t grace_usec;    /* how long `out` lasts before it is `closed` */
     int64_t yield_weight; /* of a job that has lost its slot but may not be frozen */
     bool backfill;
+    Placement placement;
     double parameters[POLICY_PARAMETERS_MAX]; /* the order's */
 } Policy;

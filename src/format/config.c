@@ -91,6 +91,16 @@ static const Setting user_settings[] = {
     {},
 };
 
+static const Setting pool_settings[] = {
+    {"slots", SETTING_INTEGER, offsetof(PoolTerms, slots), 1, SLOTS_MAX},
+    {"speed", SETTING_NUMBER, offsetof(PoolTerms, speed), 0, 1000000},
+    {"price", SETTING_INTEGER, offsetof(PoolTerms, price), 0, 1000000000},
+    {"memory", SETTING_OTHER, offsetof(PoolTerms, memory_bytes), .parse = parse_size_or_none},
+    {"bandwidth", SETTING_OTHER, offsetof(PoolTerms, bandwidth), .parse = parse_size_or_none},
+    {"reserve", SETTING_BOOLEAN, offsetof(PoolTerms, reserve)},
+    {},
+};
+
 Config config_defaults(void) {
     return (Config){
         .slots = SLOTS_AUTO,
@@ -118,6 +128,7 @@ void config_clear(Config *config) {
     free(config->group);
     free(config->gateway_user);
     free(config->named_users);
+    free(config->pools);
     *config = (Config){};
 }
 
@@ -145,15 +156,36 @@ static const char *section_name(const char *section, const char *word) {
                : NULL;
 }
 
+static int read_pool(Config *config, const char *name, const char *key, const char *value, Error *error) {
+    size_t i = 0;
+    while (i < config->pool_count && !streq(config->pools[i].name, name))
+        i++;
+    if (strlen(name) > POOL_NAME_MAX ||
+        name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")])
+        return error_set(error, EINVAL, "a pool's name has up to %d letters, digits, - and _", POOL_NAME_MAX);
+    if (i == POOLS_MAX)
+        return error_set(error, EINVAL, "there can be %d pools", POOLS_MAX);
+    if (i == config->pool_count) {
+        GROW(config->pools, config->pool_count);
+        config->pools[config->pool_count++] = (PoolTerms){.slots = 1, .speed = 1};
+        memcpy(config->pools[i].name, name, strlen(name));
+    }
+    int r = setting_apply(pool_settings, &config->pools[i], key, value, error);
+    return r >= 0 && config->pools[i].speed == 0 ? error_set(error, EINVAL, "speed: must be more than 0") : r;
+}
+
 static int read_entry(void *userdata, const char *section, const char *key, const char *value, Error *error) {
     Config *config = userdata;
     if (streq(section, "agent"))
         return config_set(config, key, value, error);
     if (streq(section, "users"))
         return setting_apply(user_settings, &config->users, key, value, error);
+    if (section_name(section, "pool"))
+        return read_pool(config, section_name(section, "pool"), key, value, error);
     if (section_name(section, "user"))
         return setting_apply(user_settings, &(UserLimits){}, key, value, error);
-    return error_set(error, EINVAL, "unknown section [%s]; there are [agent], [users] and [user NAME]",
+    return error_set(error, EINVAL,
+                     "unknown section [%s]; there are [agent], [users], [user NAME] and [pool NAME]",
                      section);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/time.h"
+#include "core/pool.h"
 
 #define SLOTS_AUTO 0
 #define SLOTS_MAX 65535
@@ -50,6 +51,8 @@ typedef struct Config {
     int64_t pressure_below_bytes;  /* 0: by the size of the host */
     usec_t pressure_patience_usec; /* 0: no job is given up */
     UserLimits users;
+    PoolTerms *pools; /* none means one, of the whole host */
+    size_t pool_count;
     NamedUser *named_users;
     size_t named_user_count;
     Error unknown_user; /* the first [user] section that was left out for naming no account, if any */

@@ -37,11 +37,20 @@ static int parse_treatment(const char *text, void *field, Error *error) {
     return r;
 }
 
+static int parse_placement(const char *text, void *field, Error *error) {
+    int index;
+    int r = parse_choice(text, placement_names, &index, error);
+    if (r >= 0)
+        *(Placement *)field = (Placement)index;
+    return r;
+}
+
 static const Setting policy_settings[] = {
     {"description", SETTING_OTHER, offsetof(Policy, description), .parse = parse_description},
     {"order", SETTING_OTHER, offsetof(Policy, order), .parse = parse_order},
     {"grace", SETTING_DURATION, offsetof(Policy, grace_usec), 0, DURATION_MAX_USEC},
     {"yield-weight", SETTING_INTEGER, offsetof(Policy, yield_weight), WEIGHT_MIN, WEIGHT_MAX},
+    {"placement", SETTING_OTHER, offsetof(Policy, placement), .parse = parse_placement},
     {"backfill", SETTING_BOOLEAN, offsetof(Policy, backfill)},
     {},
 };

@@ -55,6 +55,7 @@ static const Field fields[] = {
      -SPEC_PRIORITY_MAX,
      SPEC_PRIORITY_MAX},
     {{"cpus", "N", "the slots that it takes (default 1)"}, FIELD_INTEGER, AT(cpus), 1, SPEC_CPUS_MAX},
+    {{"pool", "NAME", "run it in that pool (default: the policy chooses)"}, FIELD_LABEL, AT(pool)},
     {{"memory", "SIZE", "kill it if it needs more, such as 512M"}, FIELD_SIZE, AT(memory_bytes)},
     {{"bandwidth", "SIZE", "the network bytes a second that it expects to use"}, FIELD_SIZE, AT(bandwidth)},
     {{"sla", "N", "its service class in token policies, 0 (default) to 9"},

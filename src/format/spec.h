@@ -23,7 +23,7 @@ typedef struct Spec {
     Strv argv;
     Strv env; /* KEY=VALUE, laid over the submitter's environment */
     Strv when;
-    char *subject, *kind, *name, *key;
+    char *subject, *kind, *name, *key, *pool;
     char *chdir;  /* if relative, then to the submitter's directory */
     char *result; /* if relative, then to the job's directory */
     char *notify; /* shell text, so nothing may be substituted into it */

@@ -40,7 +40,8 @@ typedef struct StoredJob {
     ProcessId client;
     usec_t submitted_at, started_at, ended_at; /* on the wall clock; 0 until then */
     usec_t near_at, in_at, closed_at;          /* of its window, likewise */
-    JobProgress progress;
+    JobProgress progress;                      /* but for the pool, which is kept by name */
+    char *pool;
     Usage usage; /* of the attempts that have ended */
 
     /* Once it has ended. */

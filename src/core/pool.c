@@ -1,0 +1,104 @@
+#include <math.h>
+
+#include "base/memory.h"
+#include "core/internal.h"
+
+const char *const placement_names[] = {"soonest", "cheapest", NULL};
+
+void core_set_pools(Core *core, const PoolTerms *terms, size_t count) {
+    free(core->pools);
+    core->pools = NEW_ARRAY(Pool, count);
+    core->pool_count = count;
+    for (size_t i = 0; i < count; i++)
+        core->pools[i] = (Pool){
+            .terms = terms[i],
+            /* The host's slots are all the bound that a lone pool needs. */
+            .slots = {count > 1 ? terms[i].slots : GATE_OPEN, .why = WHY_POOL_SLOTS, .seats = true},
+            .memory = {terms[i].memory_bytes ?: GATE_OPEN, .why = WHY_POOL_MEMORY},
+        };
+}
+
+uint8_t core_find_pool(const Core *core, const char *name) {
+    for (size_t i = 0; name && i < core->pool_count; i++)
+        if (streq(core->pools[i].terms.name, name))
+            return (uint8_t)(i + 1);
+    return 0;
+}
+
+Pool *job_pool(const Core *core, const Job *job) {
+    return job->progress.pool > 0 ? &core->pools[job->progress.pool - 1] : NULL;
+}
+
+int64_t pool_slots(const Core *core, const Pool *pool) {
+    return core->pool_count > 1 ? pool->terms.slots : core->slots;
+}
+
+bool pool_takes(const Core *core, const Pool *pool, int64_t cpus, int64_t memory_bytes) {
+    return cpus <= pool_slots(core, pool) && memory_bytes <= pool->memory.capacity;
+}
+
+void pools_count_queued(Core *core, const Job *job, int sign) {
+    Pool *pool = job_pool(core, job);
+    if (job->progress.state == JOB_QUEUED)
+        *(pool ? &pool->queued : &core->unplaced) += (int64_t)sign * job->terms.cpus;
+}
+
+double pool_demand(const Core *core, const Pool *pool) {
+    double part = pool->terms.reserve ? 0 : (double)pool_slots(core, pool) / core->slots;
+    return (double)(pool->slots.used + pool->queued) + part * (double)core->unplaced;
+}
+
+int64_t price_at(int64_t base, double demand, int64_t capacity) {
+    double slots = (double)capacity;
+    return (int64_t)ceil((double)base * CLAMP(demand, slots / 2, 2 * slots) / slots);
+}
+
+int64_t pool_price(const Core *core, const Pool *pool) {
+    return price_at(pool->terms.price, pool_demand(core, pool), pool_slots(core, pool));
+}
+
+void job_admit(Core *core, Job *job, uint8_t pool) {
+    pools_count_queued(core, job, -1);
+    job->progress.pool = pool;
+    pools_count_queued(core, job, 1);
+    if (pool > 0)
+        job->progress.price = (uint32_t)pool_price(core, job_pool(core, job));
+}
+
+usec_t pool_run_usec(const Core *core, const Pool *pool, const Job *job) {
+    return (usec_t)((double)predict_service_usec(core->predictor, job, 0) / pool->terms.speed);
+}
+
+double pool_score(const Core *core, const Pool *pool, const Job *job) {
+    double seconds = usec_to_seconds(pool_run_usec(core, pool, job));
+    switch (core->policy.placement) {
+    case PLACE_CHEAPEST:
+        return seconds * (double)pool_price(core, pool);
+    case PLACE_SOONEST:
+        break;
+    }
+    return seconds;
+}
+
+size_t job_rank_pools(const Core *core, const Job *job, uint8_t ret[POOLS_MAX]) {
+    double scores[POOLS_MAX + 1];
+    size_t count = 0;
+    for (size_t number = 1; number <= core->pool_count; number++) {
+        const Pool *pool = &core->pools[number - 1];
+        if (!pool_takes(core, pool, job->terms.cpus, job->terms.memory_bytes) ||
+            (pool->terms.reserve && job->progress.proximity != PROXIMITY_IN))
+            continue;
+        scores[number] = pool_score(core, pool, job);
+        size_t place = count++;
+        for (; place > 0; place--) {
+            const Pool *other = &core->pools[ret[place - 1] - 1];
+            /* Of equals, the emptier. */
+            if ((COMPARE(other->terms.reserve, pool->terms.reserve) ?: COMPARE(scores[ret[place - 1]], scores[number])
+                 ?: COMPARE(other->slots.used * pool->terms.slots, pool->slots.used * other->terms.slots)) <= 0)
+                break;
+            ret[place] = ret[place - 1];
+        }
+        ret[place] = (uint8_t)number;
+    }
+    return count;
+}
