@@ -131,6 +131,12 @@ static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *err
         sd_event_add_defer(client->agent->event, &client->first_read, on_first_read, client);
         return 1;
     }
+    /* `busctl --address` takes the agent for a broker, and asks for a name first. */
+    if (!client->greeted && sd_bus_message_is_method_call(message, "org.freedesktop.DBus", "Hello") > 0) {
+        client->greeted = true;
+        sd_bus_reply_method_return(message, "s", ":1.1");
+        return 1;
+    }
     uint64_t unread = 0;
     sd_bus_get_n_queued_write(client->bus, &unread);
     uint64_t unread_max =

@@ -20,6 +20,7 @@ typedef struct Client {
     const char *subject; /* the only one that its token reaches, or NULL */
     uid_t *repliees;     /* a ring of the owners of a gateway's latest replies, or NULL */
     uint64_t reply_count;
+    bool greeted;
     List calls;
     Refusal *refusal;
     Subscription *subscription;

@@ -69,7 +69,6 @@ sees() {
         event c Birthday 'DTSTART;VALUE=DATE:19600320' RRULE:FREQ=YEARLY
     } | calendar c.ics
     sees '09T09:00-09T09:00 Fortnight' '20T00:00-21T00:00 Birthday' '23T09:00-23T09:00 Fortnight' '26T09:00-26T09:00 Last'
-        '26T09:00-26T09:00 Last' '30T09:00-30T09:00 Fortnight'
 }
 
 @test "a line folded inside a character, a BOM, any case, and escapes that stay text" {
