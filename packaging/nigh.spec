@@ -13,7 +13,7 @@ Packager:       The nigh authors <maintainers@nigh.example>
 Source0:        nigh-%{version}.tar.gz
 
 BuildRequires:  gcc make gawk findutils diffutils clang bpftool kernel-headers
-BuildRequires:  libical-devel libicu-devel
+BuildRequires:  libical-devel cminpack-devel libicu-devel
 BuildRequires:  systemd-devel jansson-devel sqlite-devel nettle-devel inih-devel libcgroup-devel libbpf-devel
 BuildRequires:  ncurses-devel
 BuildRequires:  libmicrohttpd-devel
