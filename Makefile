@@ -14,7 +14,7 @@ LINK = $(CC) $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
 # Each program keeps only the libraries that it calls.
 LIBS := -lsystemd -lmicrohttpd -ljansson -lsqlite3 -lnettle -linih -lcgroup -lbpf -lical -lcminpack -licui18n -licuuc -lncursesw -ltinfo -lresolv -lm
-LAYERS := base core format host store api
+LAYERS := base core plan format host store api
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(foreach dir,$(1),src/$(dir)/*.c src/$(dir)/*/*.c)))
 
@@ -36,6 +36,7 @@ $(eval $(call program,nigh-keeper,keeper))
 $(eval $(call program,nigh-result,result))
 $(eval $(call program,nigh-doctor,doctor))
 $(eval $(call program,nigh-sim,sim))
+$(eval $(call program,nigh-plan,planner))
 $(eval $(call program,nigh-top,top))
 $(eval $(call program,nigh-calendar,calendar))
 $(eval $(call program,nigh-gateway,gateway))

@@ -21,13 +21,13 @@ $(BUILD)/version: always
 
 manuals: $(MANUALS) $(COMPLETIONS)
 
-$(BUILD)/man/nigh.1: $(BUILD)/nigh $(BUILD)/nigh-sim $(BUILD)/nigh-top $(BUILD)/nigh-doctor $(BUILD)/nigh-calendar packaging/man/nigh.md
+$(BUILD)/man/nigh.1: $(BUILD)/nigh $(BUILD)/nigh-sim $(BUILD)/nigh-plan $(BUILD)/nigh-top $(BUILD)/nigh-doctor $(BUILD)/nigh-calendar packaging/man/nigh.md
 $(BUILD)/man/nighd.8: $(BUILD)/nighd packaging/man/nighd.md
 $(BUILD)/man/nighd.conf.5: docs/configuration.md
 $(BUILD)/man/nigh-policy.5: docs/policies.md
 $(MANUALS): packaging/generate packaging/man/roff.awk $(BUILD)/version
 $(COMPLETIONS): packaging/generate $(wildcard packaging/completions/*) \
-                $(BUILD)/nigh $(BUILD)/nigh-sim $(BUILD)/nigh-top $(BUILD)/nigh-calendar $(BUILD)/nigh-doctor
+                $(BUILD)/nigh $(BUILD)/nigh-sim $(BUILD)/nigh-plan $(BUILD)/nigh-top $(BUILD)/nigh-calendar $(BUILD)/nigh-doctor
 $(MANUALS) $(COMPLETIONS):
 	@mkdir -p $(@D)
 	packaging/generate $(BUILD) $(@F) >$@

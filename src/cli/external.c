@@ -56,3 +56,11 @@ const Command sim_command = {
     .examples = "nigh sim --help\n",
     EXTERNAL,
 };
+
+const Command plan_command = {
+    .name = "plan",
+    .arguments = "assign|train|workflow ...",
+    .summary = "Work out where work should run, without running it",
+    .examples = "nigh plan --help\n",
+    EXTERNAL,
+};

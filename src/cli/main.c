@@ -19,6 +19,7 @@ const Command *const commands[] = {
     /* Policies */
     &policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command, &trace_command,
     &sim_command,
+    &plan_command,
     /* The agent */
     &status_command, &web_command, &doctor_command, &reload_command, &drain_command, &shutdown_command,
     &help_command, NULL};

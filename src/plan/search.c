@@ -1,0 +1,237 @@
+/* Simulated annealing, guided by the prices that prove the lower bound.
+ *
+ * The makespan is a poor guide, since most moves leave it as it is. The energy is instead the sum over
+ * machines of price × (load + STIFFNESS × excess² ÷ bound), where the excess is the load above the bound. Its
+ * first term keeps jobs where they are efficient, and its second levels the loads. */
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "plan/bound.h"
+
+#define CHOICES 8  /* a job's cheapest machines, the only ones that it is offered */
+#define BATCH 8192 /* trials between two looks at the clock */
+#define TREE_STEPS_PER_USEC 10
+
+typedef struct Search {
+    const Matrix *matrix;
+    const SearchLimits *limits;
+    double *prices, bound;
+    uint16_t *choices; /* CHOICES for each job, the cheapest first */
+    usec_t start, end;
+    atomic_bool proven;
+} Search;
+
+typedef struct Machine {
+    double load, energy, price;
+    uint32_t *jobs, count;
+} Machine;
+
+typedef struct Walker {
+    Search *search;
+    pthread_t thread;
+    bool started;
+    Random random;
+    Machine *machines;
+    uint32_t *assignment, *slots; /* each job's machine, and its place in that machine's list */
+    uint32_t *best;
+    double makespan; /* of the best */
+    size_t blocking; /* machines whose load is not below that */
+    double stiffness, level;
+} Walker;
+
+static inline double energy_at(const Walker *walker, const Machine *machine, double load) {
+    double excess = load - walker->level;
+    excess += fabs(excess); /* twice what is above 0, without a branch */
+    return machine->price * (load + walker->stiffness * excess * excess);
+}
+
+static void add_job(Walker *walker, uint32_t job, uint32_t to) {
+    Machine *machine = &walker->machines[to];
+    walker->assignment[job] = to;
+    walker->slots[job] = machine->count;
+    machine->jobs[machine->count++] = job;
+}
+
+static void move_job(Walker *walker, uint32_t job, uint32_t to) {
+    Machine *machine = &walker->machines[walker->assignment[job]];
+    uint32_t last = machine->jobs[--machine->count];
+    machine->jobs[walker->slots[job]] = last;
+    walker->slots[last] = walker->slots[job];
+    add_job(walker, job, to);
+}
+
+static void set_load(Walker *walker, Machine *machine, double load) {
+    walker->blocking -= machine->load >= walker->makespan;
+    walker->blocking += load >= walker->makespan;
+    machine->load = load;
+    machine->energy = energy_at(walker, machine, load);
+}
+
+static void keep_best(Walker *walker) {
+    const Matrix *matrix = walker->search->matrix;
+    memcpy(walker->best, walker->assignment, matrix->jobs * sizeof(*walker->best));
+    walker->makespan = 0;
+    for (size_t i = 0; i < matrix->machines; i++)
+        walker->makespan = MAX(walker->makespan, walker->machines[i].load);
+    for (size_t i = 0; i < matrix->machines; i++)
+        walker->blocking += walker->machines[i].load >= walker->makespan;
+}
+
+/* Scales 16 or 24 random bits to 0..count - 1. */
+static inline uint32_t pick(uint64_t bits, unsigned width, size_t count) {
+    return (uint32_t)(((bits & ((UINT64_C(1) << width) - 1)) * count) >> width);
+}
+
+/* Offers a job another machine, alone or in exchange for each of a few jobs there. */
+static inline void try_job(Walker *walker, double temperature, unsigned tries) {
+    const Search *search = walker->search;
+    const Matrix *matrix = search->matrix;
+    uint64_t bits = random_next(&walker->random);
+    uint32_t job = pick(bits, 24, matrix->jobs), from = walker->assignment[job];
+    uint32_t rank = MIN(pick(bits >> 24, 3, CHOICES), pick(bits >> 27, 3, CHOICES));
+    uint32_t to = search->choices[job * CHOICES + rank];
+    if (to == from)
+        return;
+    Machine *source = &walker->machines[from], *target = &walker->machines[to];
+    const double *row = matrix_row(matrix, job);
+    double left = source->load - row[from], joined = target->load + row[to];
+    double least = energy_at(walker, source, left) + energy_at(walker, target, joined);
+    uint32_t partner = job, count = MIN(tries, target->count);
+    const uint32_t *others = target->jobs + pick(bits >> 30, 18, target->count - count + 1);
+    for (uint32_t i = 0; i < count; i++) {
+        const double *other = matrix_row(matrix, others[i]);
+        double energy =
+            energy_at(walker, source, left + other[from]) + energy_at(walker, target, joined - other[to]);
+        partner = energy < least ? others[i] : partner;
+        least = MIN(energy, least);
+    }
+    double rise = least - source->energy - target->energy;
+    if (rise > 0 &&
+        (rise > 11 * temperature || rise > -temperature * log((double)((bits >> 48) + 1) / 65536)))
+        return;
+    move_job(walker, job, to);
+    if (partner != job) {
+        move_job(walker, partner, from);
+        left += matrix_row(matrix, partner)[from];
+        joined -= matrix_row(matrix, partner)[to];
+    }
+    set_load(walker, source, left);
+    set_load(walker, target, joined);
+    if (walker->blocking == 0)
+        keep_best(walker);
+}
+
+static double between(double first, double last, double progress) {
+    return first * pow(last / first, progress);
+}
+
+static void *walk(void *argument) {
+    Walker *walker = argument;
+    Search *search = walker->search;
+    const Matrix *matrix = search->matrix;
+    double mean_charge = search->bound / (double)matrix->jobs;
+    double T0 = .03, T1 = .001, S0 = 1, S1 = 30, L = 0;
+    unsigned tries = 16;
+    for (usec_t now; !search->proven && (now = search->limits->now()) < search->end;) {
+        double progress = (double)(now - search->start) / (double)(search->end - search->start);
+        double temperature = mean_charge * between(T0, T1, progress);
+        walker->stiffness = between(S0, S1, progress) / search->bound;
+        walker->level = search->bound * (1 + L);
+        for (Machine *machine = walker->machines; machine < walker->machines + matrix->machines; machine++)
+            set_load(walker, machine, machine->load);
+        for (unsigned trial = 0; trial < BATCH; trial++)
+            try_job(walker, temperature, tries);
+        if (walker->makespan <= search->bound)
+            search->proven = true;
+    }
+    return NULL;
+}
+
+static void walker_open(Walker *walker, Search *search, uint64_t seed) {
+    const Matrix *matrix = search->matrix;
+    *walker = (Walker){search,
+                       .random = {seed},
+                       .machines = NEW_ARRAY(Machine, matrix->machines),
+                       .assignment = NEW_ARRAY(uint32_t, matrix->jobs),
+                       .slots = NEW_ARRAY(uint32_t, matrix->jobs),
+                       .best = NEW_ARRAY(uint32_t, matrix->jobs)};
+    for (size_t i = 0; i < matrix->machines; i++)
+        walker->machines[i] =
+            (Machine){.price = search->prices[i], .jobs = NEW_ARRAY(uint32_t, matrix->jobs)};
+    for (uint32_t job = 0; job < matrix->jobs; job++) {
+        uint32_t cheapest = search->choices[job * CHOICES];
+        add_job(walker, job, cheapest);
+        walker->machines[cheapest].load += matrix_row(matrix, job)[cheapest];
+    }
+    keep_best(walker);
+}
+
+static void walker_close(Walker *walker) {
+    for (size_t i = 0; i < walker->search->matrix->machines; i++)
+        free(walker->machines[i].jobs);
+    free(walker->machines);
+    free(walker->assignment);
+    free(walker->slots);
+    free(walker->best);
+}
+
+/* Fills a job's choices by insertion. Equal machines rank differently for each job, so that all are used. */
+static void rank_machines(const Search *search, size_t job, uint16_t *ret) {
+    const double *row = matrix_row(search->matrix, job);
+    size_t machines = search->matrix->machines;
+    double charges[CHOICES + 1];
+    uint16_t ranked[CHOICES + 1];
+    for (size_t i = 0; i < machines; i++) {
+        size_t machine = (i + job) % machines, at = MIN(i, CHOICES);
+        double charge = search->prices[machine] * row[machine];
+        for (; at > 0 && charges[at - 1] > charge; at--) {
+            charges[at] = charges[at - 1];
+            ranked[at] = ranked[at - 1];
+        }
+        charges[at] = charge;
+        ranked[at] = (uint16_t)machine;
+    }
+    for (size_t rank = 0; rank < CHOICES; rank++)
+        ret[rank] = ranked[rank % machines];
+}
+
+static void anneal(Search *search, uint32_t *assignment) {
+    const Matrix *matrix = search->matrix;
+    unsigned count = search->limits->threads;
+    CLEANUP(freep)
+    uint16_t *choices = search->choices = must(calloc(matrix->jobs, sizeof(uint16_t[CHOICES])));
+    CLEANUP(freep) Walker *walkers = NEW_ARRAY(Walker, count);
+    Random seeds = {search->limits->seed};
+    for (size_t job = 0; job < matrix->jobs; job++)
+        rank_machines(search, job, choices + job * CHOICES);
+    search->start = search->limits->now();
+    for (unsigned i = 0; i < count; i++) {
+        walker_open(&walkers[i], search, random_next(&seeds));
+        walkers[i].started = i > 0 && pthread_create(&walkers[i].thread, NULL, walk, &walkers[i]) == 0;
+    }
+    walk(&walkers[0]);
+    for (Walker *walker = walkers; walker < walkers + count; walker++) {
+        if (walker->started)
+            pthread_join(walker->thread, NULL);
+        if (assign_score(matrix, walker->best, NULL).makespan <
+            assign_score(matrix, assignment, NULL).makespan)
+            memcpy(assignment, walker->best, matrix->jobs * sizeof(*assignment));
+        walker_close(walker);
+    }
+}
+
+double assign_search(const Matrix *matrix, const SearchLimits *limits, uint32_t *ret_assignment) {
+    usec_t start = limits->now();
+    CLEANUP(freep) double *prices = NEW_ARRAY(double, matrix->machines);
+    Search search = {matrix, limits, prices, .end = start + limits->duration};
+    assign_min_min(matrix, NULL, ret_assignment, NULL);
+    search.bound = bound_find(matrix, limits->now, limits->now() + limits->duration / 5, prices);
+    bool exhausted = bound_exhaust(matrix, prices, limits->duration * TREE_STEPS_PER_USEC, ret_assignment);
+    if (!exhausted && assign_score(matrix, ret_assignment, NULL).makespan > search.bound)
+        anneal(&search, ret_assignment);
+    double makespan = assign_score(matrix, ret_assignment, NULL).makespan;
+    return exhausted ? makespan : MIN(search.bound, makespan);
+}
