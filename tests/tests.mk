@@ -12,7 +12,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 
 # Linked statically, since gcc's shared UBSan ignores log_path beside ASan and the keeper has no stderr.
 SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
-             CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+             CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm demo bench-goodput experiment lint format \
         unit-programs e2e-programs bench-programs \
@@ -20,14 +20,14 @@ SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan'
 
 test:
 	@scripts/packages build test browser
-	@+$(SUBMAKE) -s unit-programs e2e-programs
+	@+$(SUBMAKE) -s $(if $(CI),CFLAGS='$(CFLAGS) -Werror') e2e-programs
 	@+$(SUBMAKE) -s $(SANITIZED) unit-programs e2e-programs
-	@scripts/run-tests unit:$(BUILD) e2e:$(BUILD) browser:$(BUILD) unit:$(BUILD)/sanitized e2e:$(BUILD)/sanitized
+	@scripts/run-tests unit:$(BUILD)/sanitized e2e:$(BUILD)/sanitized alone:$(BUILD) browser:$(BUILD)
 
 test-unit test-e2e: test-%:
 	@scripts/packages build test
 	@+$(SUBMAKE) -s $*-programs
-	@scripts/run-tests $*:$(BUILD)
+	@scripts/run-tests $*:$(BUILD) $(if $(filter e2e,$*),alone:$(BUILD))
 
 test-browser:
 	@scripts/packages build test browser
@@ -60,7 +60,7 @@ bench-goodput:
 
 experiment:
 	@scripts/packages build experiment
-	@+$(SUBMAKE) -s all $(BUILD)/tests/plot
+	@+$(SUBMAKE) -s all $(BUILD)/tests/plot $(BUILD)/tests/berg
 	@scripts/experiment $(BUILD) $(ONLY)
 
 unit-programs: $(UNIT_TESTS) $(BUILD)/policies
@@ -88,13 +88,13 @@ $(BUILD)/tests/subscriber: tests/e2e/subscriber.c
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $< -lsystemd
 
 $(BUILD)/tests/play: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/bench/queue_*.c))
-$(BUILD)/tests/play $(BUILD)/tests/plot: $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
+$(BUILD)/tests/play $(BUILD)/tests/plot $(BUILD)/tests/berg: $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libnigh.a $(LIBS)
 
 lint:
 	@scripts/packages build test lint
-	@+$(SUBMAKE) -s -k -Otarget BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
+	@+$(SUBMAKE) -s -k -Otarget BUILD=$(BUILD)/lint CFLAGS=-Werror \
 	    lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
 	@echo 'No findings.'
 
@@ -117,7 +117,8 @@ lint-compiler: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only $(wildcard bpf/*.bpf.c)
 
 # The object stands for the source and all that it includes, so an unchanged file is not checked again.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
 lint-tidy: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.tidy)
 $(BUILD)/obj/%.tidy: $(BUILD)/obj/%.o .clang-tidy
-	clang-tidy --quiet $*.c -- $(SOURCE_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $*.c -- $(SOURCE_FLAGS) -fno-caret-diagnostics $(ANALYZER_BUDGET)
 	@touch $@

@@ -214,8 +214,7 @@ static int start_errand(Source *source) {
     sd_event_source_set_ratelimit(source->reader, USEC_PER_SEC, CHUNKS_PER_SECOND_MAX);
 
     CLEANUP(freep)
-    char *program = path_beside_program("nigh-calendar"),
-         *zone = string_format("TZ=%s", source->zone);
+    char *program = path_beside_program("nigh-calendar"), *zone = string_format("TZ=%s", source->zone);
     Origin origin = {{&zone, *source->zone ? 1 : 0}, "/", 077};
     source->answered = false;
     return errand_start(source->agent,

@@ -110,8 +110,7 @@ int method_open_result(Call *call, const json_t *request, Error *error) {
     if (store_get_origin(call->agent->store, job.origin, &identity, &origin) < 0)
         return error_set(error, EIO, "cannot read the store: %s", store_last_error(call->agent->store));
     CLEANUP(freep)
-    char *directory = job_directory(call->agent, &job, &spec),
-         *path = path_resolve(directory, spec.result);
+    char *directory = job_directory(call->agent, &job, &spec), *path = path_resolve(directory, spec.result);
     r = start_errand(call, &identity, path, error);
     free(identity.groups);
     return r;

@@ -49,7 +49,7 @@ void situations_free(Agent *agent);
 /* Carries out what is due, and sets the timer. */
 void situations_advance(Agent *agent);
 
-Situation *situation_obtain(Agent *agent, uid_t uid, const char *subject);
+Situation *situation_obtain(Agent *agent, uid_t uid, const char *name);
 /* Frees one that nothing needs. */
 void situation_collect(Agent *agent, Situation *situation);
 

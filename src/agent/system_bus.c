@@ -120,7 +120,8 @@ static int identify(Client *client, sd_bus_message *reply, Error *error) {
         client->pid = (pid_t)credentials.pid;
         client->identity =
             (Identity){.uid = credentials.uid, .groups = NEW_ARRAY(gid_t, count), .group_count = count};
-        memcpy(client->identity.groups, credentials.groups, credentials.groups_bytes);
+        if (credentials.groups)
+            memcpy(client->identity.groups, credentials.groups, credentials.groups_bytes);
         r = choose_primary_group(client->pid, &client->identity);
     }
     if (r < 0)

@@ -88,7 +88,7 @@ int interest_compare(const void *a, const void *b);
 /* The subject's context has been set. */
 void triggers_judge(Agent *agent, uid_t uid, const char *subject);
 /* NULL if nothing is known. */
-const Facts *subject_facts(const Agent *agent, uid_t uid, const char *subject);
+const Facts *subject_facts(const Agent *agent, uid_t uid, const char *name);
 
 /* trigger_calendar.c */
 

@@ -91,9 +91,9 @@ static void add(Series *series, const Event *event, time_t instance, Stamp stamp
     if (start >= query->to || (end <= query->from && start < query->from))
         return;
     CLEANUP(freep)
-    char *id =
-        instance == NO_INSTANCE ? string_format("%016" PRIx64, event->series)
-                                : string_format("%016" PRIx64 "/%" PRId64, event->series, (int64_t)instance);
+    char *id = instance == NO_INSTANCE
+                   ? string_format("%016" PRIx64, event->series)
+                   : string_format("%016" PRIx64 "/%" PRId64, event->series, (int64_t)instance);
     if (query->id && !streq(id, query->id))
         return;
     Occurrences *found = series->found;

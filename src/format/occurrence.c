@@ -50,7 +50,7 @@ int occurrences_from_report(const json_t *list, Occurrences *ret) {
         all.items[all.count++] = (Occurrence){string_copy(id), string_copy(summary), string_copy(location),
                                               start * USEC_PER_SEC, end * USEC_PER_SEC};
     }
-    *ret = all;
-    all = (Occurrences){};
+    *ret = (Occurrences){TAKE(all.items), all.count};
+    all.count = 0;
     return 0;
 }

@@ -37,7 +37,7 @@ const Parameter *template_parameter(const Template *template, const char *name, 
 int parameter_check(const Parameter *parameter, const char *value, Error *error);
 
 /* Checks the values, {NAME: VALUE} or NULL, and puts them into the template's spec. */
-int template_fill(Template *template, const json_t *values, Error *error);
+int template_fill(Template *template, const json_t *given, Error *error);
 
 /* What is between the braces of a word such as {name} or {env.load}, or else NULL. The caller frees it. */
 char *placeholder_name(const char *word);

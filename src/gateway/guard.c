@@ -52,8 +52,7 @@ static bool is_own_host(const Settings *settings, const char *host) {
 /* Without TLS of its own, the gateway may be behind a proxy that has it. */
 static bool is_own_origin(const Settings *settings, const char *origin, const char *host) {
     CLEANUP(freep)
-    char *secure = string_format("https://%s", host),
-         *plain = string_format("http://%s", host);
+    char *secure = string_format("https://%s", host), *plain = string_format("http://%s", host);
     return strcasecmp(origin, secure) == 0 || (!settings->key && strcasecmp(origin, plain) == 0);
 }
 
