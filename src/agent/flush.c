@@ -4,6 +4,7 @@
 #include "agent/events.h"
 #include "agent/methods.h"
 #include "agent/notices.h"
+#include "agent/placement.h"
 #include "agent/pressure.h"
 #include "agent/record.h"
 #include "agent/run.h"
@@ -99,6 +100,7 @@ static void write_changes(Agent *agent, Commit *commit) {
         if (!state_is_ended(job.progress.state))
             continue;
         notices_note_end(agent, &job);
+        justice_note_end(agent, &job);
         prune(agent, job.uid, &commit->dropped_logs);
         free(TAKE(job.spec));
         GROW(commit->ended, commit->ended_count);

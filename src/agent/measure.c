@@ -82,7 +82,8 @@ usec_t agent_next_measure(const Agent *agent) {
     const Core *core = agent->core;
     if (core->slots_held == 0)
         return USEC_NEVER;
-    if (core->spare.count > 0 || core->backfilled > 0 || core->order->type->uses_demand)
+    if (core->spare.count > 0 || core->backfilled > 0 || core->order->type->uses_demand ||
+        core->policy.placement == PLACE_BERG)
         return agent->measured_at + INTERVAL_USEC;
     /* A job's memory must be known before it is displaced. */
     return core->waiting > 0 && core->order->type->displaces ? agent->measured_at + MEMORY_INTERVAL_USEC

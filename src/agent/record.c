@@ -1,5 +1,8 @@
 #include "agent/record.h"
 
+#include <math.h>
+
+#include "agent/placement.h"
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "base/paths.h"
@@ -119,6 +122,8 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     put(record, "bandwidth_bytes_per_s", integer_or_null(spec->bandwidth, 0));
     put(record, "sla", json_integer(spec->sla));
     put(record, "estimate_s", seconds_or_null(spec->estimate_usec, 0));
+    put(record, "expect_s", seconds_or_null(spec->expect_usec, 0));
+    put(record, "class", spec->class == CLASS_AUTO ? json_null() : json_string(class_names[spec->class]));
     put(record, "timeout_s", seconds_or_null(spec->timeout_usec, 0));
     put(record, "retries", json_integer(spec->retries));
     put(record, "after", job_ids_to_json(&spec->after));
@@ -178,6 +183,9 @@ json_t *job_record(Agent *agent, const StoredJob *stored) {
     json_t *record = job_outcome(agent, stored);
     put_spec(record, stored, &spec, directory);
     put_progress(record, stored, job, applied);
+    put(record, "several_pools", json_boolean(agent->core->pool_count > 1));
+    double justice = job_justice(stored, &spec);
+    put(record, "justice", isnan(justice) ? json_null() : json_real(justice));
     put(record, "conditions", job_conditions(job, &spec));
     put(record, "usage", usage_to_json(stored->usage, applied->cgroup));
     return record;

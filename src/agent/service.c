@@ -1,5 +1,6 @@
 /* The agent as a whole: Status, Drain and Shutdown. */
 #include "agent/methods.h"
+#include "agent/placement.h"
 #include "agent/pressure.h"
 #include "agent/run.h"
 #include "base/log.h"
@@ -66,6 +67,7 @@ static json_t *answer_status(Call *call) {
                   core->draining, "jobs", count_jobs(call), "host", describe_host(keeper));
     json_object_set_new(status, "backfilled", json_integer(core->backfilled));
     json_object_set_new(status, "pressure", pressure_describe(agent));
+    json_object_set_new(status, "justice", justice_describe(call->client));
     json_object_set_new(status, "results", results_describe(call->client));
     json_put_bytes(status, "policy", core->policy.name);
     json_put_bytes(status, "state_dir", agent->config.state_dir);

@@ -1,4 +1,5 @@
 /* Accepting jobs: all of a call's, or none. */
+#include "agent/batch.h"
 #include "agent/methods.h"
 #include "agent/record.h"
 #include "agent/run.h"
@@ -29,6 +30,8 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
         .subject = spec->subject,
         .own_window = spec->when.count > 0,
         .terms.estimate_usec = spec->estimate_usec,
+        .terms.expect_usec = spec->expect_usec,
+        .terms.class = spec->class,
         .terms.memory_bytes = spec->memory_bytes,
         .terms.bandwidth = spec->bandwidth,
         .terms.sla = (uint8_t)spec->sla,
@@ -226,6 +229,7 @@ static int submit(Call *call, bool attached, Error *error) {
         agent_withdraw(agent, before);
         return r;
     }
+    batch_place(agent, before, submission.now);
     return call_reply_when_stored(call, answer_ids);
 }
 

@@ -1,5 +1,7 @@
 /* Why: a job's state in plain words, what is ahead of it, and what would change that. */
+#include "agent/batch.h"
 #include "agent/methods.h"
+#include "agent/placement.h"
 #include "agent/record.h"
 #include "agent/run.h"
 #include "agent/situation.h"
@@ -197,11 +199,17 @@ int method_why(Call *call, const json_t *request, Error *error) {
     json_t *reply = job_outcome(call->agent, &stored), *details = json_array(), *changes = json_array();
     if (job) {
         explain_policy(core, job, details);
+        placement_explain(core, job, details);
         explain_conditions(job, &stored, details);
         advise_unfinished(core, job, &stored, details, changes);
     } else {
+        if (stored.pool && core->pool_count > 1 && stored.progress.attempt > 0)
+            say_format(details, "It ran in the pool %s.", stored.pool);
         advise_ended(&stored, changes);
     }
+    char *plan = batch_explain(call->agent, &stored);
+    if (plan)
+        say(details, plan);
     json_t *ahead = job && job->waiting ? describe_ahead(call, job) : json_null();
     json_object_update_new(
         reply, json_pack("{s:o, s:o, s:o}", "details", details, "ahead", ahead, "changes", changes));

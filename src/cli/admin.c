@@ -33,6 +33,14 @@ static void print_pressure(const json_t *pressure) {
                            record_flag(pressure, "psi") ? " with tasks stalling" : "");
 }
 
+static void print_justice(const json_t *justice) {
+    int64_t jobs = record_integer(justice, "jobs");
+    if (jobs > 0)
+        output_fact_format("Justice", "%.2f over %" PRId64 " job%s (0 is best); shortfall %.2f",
+                           json_number_value(json_object_get(justice, "system")), jobs, jobs == 1 ? "" : "s",
+                           json_number_value(json_object_get(justice, "shortfall")));
+}
+
 static void print_status(const json_t *status, const char *socket) {
     const json_t *host = json_object_get(status, "host");
     output_fact_format("Agent", "nighd %s, PID %" PRId64, record_text(status, "version") ?: "",
@@ -44,6 +52,7 @@ static void print_status(const json_t *status, const char *socket) {
         output_fact_format("Backfill", "%" PRId64 " more at idle weight",
                            record_integer(status, "backfilled"));
     print_job_counts(json_object_get(status, "jobs"));
+    print_justice(json_object_get(status, "justice"));
     if (record_flag(status, "draining"))
         output_fact("Draining", "no queued job starts until `nigh drain --off`");
     print_pressure(json_object_get(status, "pressure"));

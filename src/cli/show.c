@@ -9,6 +9,7 @@ typedef enum Shape {
     SHAPE_COMMAND,
     SHAPE_NUMBER,
     SHAPE_NONZERO,
+    SHAPE_SIGNED,
     SHAPE_SIGNAL,
     SHAPE_FLAG,
     SHAPE_IDS,
@@ -42,6 +43,8 @@ static const Fact job_facts[] = {
     {"CPUs", "cpus", SHAPE_NUMBER},
     {"Memory limit", "memory_bytes", SHAPE_SIZE},
     {"Estimate", "estimate_s", SHAPE_DURATION},
+    {"Expects", "expect_s", SHAPE_DURATION},
+    {"Class", "class"},
     {"Timeout", "timeout_s", SHAPE_DURATION},
     {"Retries", "retries", SHAPE_NONZERO},
     {"After", "after", SHAPE_IDS},
@@ -56,6 +59,7 @@ static const Fact job_facts[] = {
     {"Ended", "ended_at", SHAPE_MOMENT},
     {"Run time", "run_s", SHAPE_DURATION},
     {"Frozen time", "frozen_s", SHAPE_DURATION},
+    {"Justice", "justice", SHAPE_SIGNED},
 };
 
 static const Fact usage_facts[] = {
@@ -97,6 +101,8 @@ static char *fact_text(const Fact *fact, const json_t *object) {
     case SHAPE_NUMBER:
     case SHAPE_NONZERO:
         return number != 0 || fact->shape == SHAPE_NUMBER ? json_print(value) : NULL;
+    case SHAPE_SIGNED:
+        return string_format("%+.2f", json_number_value(value));
     case SHAPE_SIGNAL:
         return string_format("%" PRId64 " (%s)", number, strsignal((int)number));
     case SHAPE_FLAG:
@@ -143,6 +149,8 @@ static int show(Invocation *invocation) {
         output_json(record);
     } else {
         print_facts(job_facts, COUNT_OF(job_facts), record);
+        if (record_flag(record, "several_pools"))
+            output_fact("Pool", record_text(record, "pool"));
         print_conditions(json_object_get(record, "conditions"));
         print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
     }

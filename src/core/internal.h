@@ -54,6 +54,8 @@ void line_leave(Core *core, Job *job, bool served);
 void pools_count_queued(Core *core, const Job *job, int sign);
 /* Gives a job that has not started its pool, and fixes its price; 0 takes the pool away. */
 void job_admit(Core *core, Job *job, uint8_t pool);
+/* An attempt is over. The kind's own model learns how long it would have run at speed 1. */
+void pool_learn_run(Core *core, const Job *job, usec_t run_usec, bool succeeded);
 /* The numbers of the pools that it may use, the best first and reserves last. Returns how many. */
 size_t job_rank_pools(const Core *core, const Job *job, uint8_t ret[POOLS_MAX]);
 

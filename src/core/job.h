@@ -96,12 +96,14 @@ typedef struct Demand {
 typedef struct JobTerms {
     usec_t submitted_at;
     usec_t timeout_usec;  /* of each attempt, while not frozen; 0 for none */
-    usec_t estimate_usec; /* 0 for none, as are the next two */
+    usec_t estimate_usec; /* 0 for none, as are the next three */
+    usec_t expect_usec;   /* the longest run that would satisfy it */
     int64_t memory_bytes, bandwidth;
     int16_t priority;
     uint16_t cpus, retries;
     uint8_t sla;
     Preempt preempt;
+    JobClass class;
     bool must_finish;
     bool pinned; /* to its pool */
 } JobTerms;
@@ -143,6 +145,7 @@ struct Job {
     uint32_t round; /* the dispatch that last seated it, or sent it to its line */
     Demand demand;  /* all 0 until it is measured */
     float weight_factor;
+    float redress; /* the part by which Berg placement raises its weight */
     uint16_t weight;
     uint8_t class; /* of its proximity, in the policy */
     bool measured, detached, progressed, backfilled;

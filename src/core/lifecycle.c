@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "core/berg.h"
 #include "core/internal.h"
 
 /* Beyond its retries. A job that exhausts the host each time must not do so for ever. */
@@ -73,6 +74,7 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
 
 static void update_weight(Core *core, Job *job) {
     double scaled = (double)core->policy.rows[job->progress.proximity].weight * job->weight_factor;
+    scaled *= 1 + job->redress;
     int64_t weight = lround(CLAMP(scaled, WEIGHT_MIN, WEIGHT_MAX));
     if (job->backfilled)
         weight = WEIGHT_IDLE;
@@ -81,6 +83,11 @@ static void update_weight(Core *core, Job *job) {
     if (job->weight != weight && job_is_started(job))
         list_append(&core->changed_jobs, &job->changed);
     job->weight = (uint16_t)weight;
+}
+
+static void update_redress(const Core *core, Job *job, usec_t now) {
+    bool applies = core->policy.placement == PLACE_BERG && job_is_started(job);
+    job->redress = applies ? berg_redress(job, now) : 0;
 }
 
 void order_scale_weight(Order *order, Job *job, double factor) {
@@ -249,6 +256,7 @@ static void requalify(Core *core, Job *job, usec_t now) {
         give_way(core, job, displaced ? WHY_DISPLACED : why, displaced ? progress->other : 0, now);
         set_waiting(core, job, progress->stop == STOP_NONE, now);
     }
+    update_redress(core, job, now);
     update_weight(core, job);
 }
 
@@ -288,6 +296,8 @@ void core_measure(Core *core, Job *job, Demand demand, usec_t now) {
     job->demand = demand;
     job->measured = true;
     revise(core, job, now);
+    update_redress(core, job, now);
+    update_weight(core, job);
 }
 
 void job_seat(Core *core, Job *job, usec_t now) {
@@ -296,6 +306,7 @@ void job_seat(Core *core, Job *job, usec_t now) {
     job->round = core->round;
     set_running(core, job, WHY_HAS_SLOT, now);
     job_hold_slots(core, job, true, now);
+    update_redress(core, job, now);
     update_weight(core, job);
 }
 
@@ -346,7 +357,7 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
     bool stopped = state == JOB_CANCELLED || (outcome == OUTCOME_STOPPED && progress->stop != STOP_NONE);
     Why why = stopped ? progress->why : WHY_EXITED;
     mark_ended(core, job, state, why, stopped ? progress->other : 0, CLAMP(ended_at, progress->since, now));
-    predictor_learn_run(core->predictor, job, job_attempt_usec(job, now), outcome == OUTCOME_SUCCESS);
+    pool_learn_run(core, job, job_attempt_usec(job, now), outcome == OUTCOME_SUCCESS);
     if (state == JOB_QUEUED && !job->terms.pinned && core->pool_count > 1)
         job_admit(core, job, 0);
     if (state == JOB_QUEUED)

@@ -41,8 +41,16 @@ typedef enum __attribute__((packed)) Preempt {
     PREEMPT_REQUEUE,
 } Preempt;
 
+/* What a job wants most of its pool. */
+typedef enum __attribute__((packed)) JobClass {
+    CLASS_AUTO,
+    CLASS_TIME,
+    CLASS_BANDWIDTH,
+} JobClass;
+
 /* Each ends in NULL. */
 extern const char *const job_state_names[], *const proximity_names[], *const preempt_names[];
+extern const char *const class_names[];
 
 /* The index of a name, in any letter case, or -1. */
 int name_index(const char *const names[], const char *name);

@@ -1,9 +1,10 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "core/berg.h"
 #include "core/internal.h"
 
-const char *const placement_names[] = {"soonest", "cheapest", NULL};
+const char *const placement_names[] = {"soonest", "cheapest", "berg", "min-min", "ann", "best", NULL};
 
 void core_set_pools(Core *core, const PoolTerms *terms, size_t count) {
     free(core->pools);
@@ -65,8 +66,37 @@ void job_admit(Core *core, Job *job, uint8_t pool) {
         job->progress.price = (uint32_t)pool_price(core, job_pool(core, job));
 }
 
+/* Speed shortens only the part of a run that is spent on a CPU. A slow pool may be slow by a quota, under
+ * which a busy job shows less than a whole CPU. */
+static double speedup(const Core *core, const Pool *pool, const Job *job) {
+    if (core->pool_count == 1)
+        return 1;
+    double speed = pool->terms.speed, busy = predict_demand(core->predictor, job).cpus / MIN(speed, 1);
+    return 1 + (speed - 1) * MIN(busy, 1);
+}
+
+void core_pin(Core *core, Job *job, uint8_t pool, usec_t now) {
+    job_stand_aside(core, job, now);
+    job->terms.pinned = true;
+    job_admit(core, job, pool);
+    job_reconsider(core, job, now);
+}
+
 usec_t pool_run_usec(const Core *core, const Pool *pool, const Job *job) {
-    return (usec_t)((double)predict_service_usec(core->predictor, job, 0) / pool->terms.speed);
+    double usec = (double)predict_service_usec(core->predictor, job, 0) / speedup(core, pool, job);
+    return predict_pool_usec(job->kind, pool->terms.name, (usec_t)usec);
+}
+
+void pool_learn_run(Core *core, const Job *job, usec_t run_usec, bool succeeded) {
+    const Pool *pool = job_pool(core, job);
+    predictor_learn_run(core->predictor, job, (usec_t)((double)run_usec * speedup(core, pool, job)),
+                        succeeded);
+    if (!succeeded)
+        return;
+    if (core->pool_count > 1)
+        predictor_learn_pool(core->predictor, job->kind, pool->terms.name, run_usec);
+    predictor_learn_justice(core->predictor, job->kind,
+                            justice_of_run(&job->terms, run_usec, job->demand.bandwidth));
 }
 
 double pool_score(const Core *core, const Pool *pool, const Job *job) {
@@ -74,7 +104,12 @@ double pool_score(const Core *core, const Pool *pool, const Job *job) {
     switch (core->policy.placement) {
     case PLACE_CHEAPEST:
         return seconds * (double)pool_price(core, pool);
+    case PLACE_BERG:
+        return berg_score(core, pool, job);
     case PLACE_SOONEST:
+    case PLACE_MIN_MIN:
+    case PLACE_ANN:
+    case PLACE_BEST:
         break;
     }
     return seconds;

@@ -8,6 +8,7 @@
 
 #define POOLS_MAX 64
 #define POOL_NAME_MAX 32
+#define POOL_CPUS_MAX 200
 #define DEFAULT_POOL "default"
 
 typedef struct PoolTerms {
@@ -17,6 +18,8 @@ typedef struct PoolTerms {
     int64_t price;                   /* for a second of CPU time, when demand equals the slots */
     int64_t memory_bytes, bandwidth; /* 0 for no limit; bandwidth in bytes a second */
     bool reserve;                    /* only for jobs that are in, when the others are full */
+    char cpus[POOL_CPUS_MAX + 1];    /* such as 0-3,8; empty for all */
+    double quota;                    /* in CPUs; 0 for no limit */
 } PoolTerms;
 
 typedef struct Pool {
@@ -28,6 +31,11 @@ typedef struct Pool {
 typedef enum Placement {
     PLACE_SOONEST,
     PLACE_CHEAPEST,
+    PLACE_BERG,
+    /* These plan the jobs of a batch together, and place any other job as PLACE_SOONEST does. */
+    PLACE_MIN_MIN,
+    PLACE_ANN,
+    PLACE_BEST,
 } Placement;
 
 /* Ends in NULL. */
@@ -42,6 +50,9 @@ void core_set_pools(Core *core, const PoolTerms *terms, size_t count);
 uint8_t core_find_pool(const Core *core, const char *name);
 /* NULL while it has none. */
 Pool *job_pool(const Core *core, const Job *job);
+
+/* Keeps a queued job to the pool of this number. */
+void core_pin(Core *core, Job *job, uint8_t pool, usec_t now);
 
 int64_t pool_slots(const Core *core, const Pool *pool);
 /* Whether a job of this size could ever run there. */

@@ -20,6 +20,7 @@ typedef enum FieldType {
     FIELD_IDS,
     FIELD_FLAG,
     FIELD_PREEMPT,
+    FIELD_CLASS,
 } FieldType;
 
 typedef struct Field {
@@ -37,6 +38,7 @@ typedef union Value {
     JobIds *ids;
     bool *flag;
     Preempt *preempt;
+    JobClass *class;
 } Value;
 
 #define AT(member) offsetof(Spec, member)
@@ -64,6 +66,8 @@ static const Field fields[] = {
      0,
      SPEC_SLA_MAX},
     {{"estimate", "TIME", "how long it is likely to run, such as 90s"}, FIELD_DURATION, AT(estimate_usec)},
+    {{"expect", "TIME", "the longest run that would satisfy it"}, FIELD_DURATION, AT(expect_usec)},
+    {{"class", "CLASS", "what it wants of a pool: time, bandwidth or auto"}, FIELD_CLASS, AT(class)},
     {{"timeout", "TIME", "stop it after running this long, unfrozen"}, FIELD_DURATION, AT(timeout_usec)},
     {{"retries", "N", "start it again up to N times if it fails"},
      FIELD_INTEGER,
@@ -220,6 +224,11 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
         if (parse_choice(text, preempt_names, &choice, error) < 0)
             return -EINVAL;
         *value.preempt = (Preempt)choice;
+        return 0;
+    case FIELD_CLASS:
+        if (parse_choice(text, class_names, &choice, error) < 0)
+            return -EINVAL;
+        *value.class = (JobClass)choice;
         return 0;
     }
     return -EINVAL;
@@ -411,6 +420,10 @@ static void field_write(const Field *field, Value value, Value initial, json_t *
     case FIELD_PREEMPT:
         if (*value.preempt != *initial.preempt)
             json_object_set_new(object, key, json_string(preempt_names[*value.preempt]));
+        break;
+    case FIELD_CLASS:
+        if (*value.class != *initial.class)
+            json_object_set_new(object, key, json_string(class_names[*value.class]));
         break;
     }
 }

@@ -30,10 +30,11 @@ typedef struct Spec {
     int64_t priority, cpus, retries, sla;
     int64_t memory_bytes;
     int64_t bandwidth; /* bytes a second */
-    usec_t estimate_usec, timeout_usec;
+    usec_t estimate_usec, expect_usec, timeout_usec;
     JobIds after, after_any;
     bool must_finish;
     Preempt preempt;
+    JobClass class;
 } Spec;
 
 #define SPEC_INIT ((Spec){.cpus = 1})

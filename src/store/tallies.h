@@ -11,6 +11,9 @@ typedef enum TallyKind {
     TALLY_CPU_USEC,
     TALLY_WASTED_USEC,
     TALLY_PREEMPTIONS,
+    TALLY_JUDGED,
+    TALLY_SHORTFALL, /* of justice, in millionths, as is the next */
+    TALLY_SURPLUS,
     TALLY_COUNT,
 } TallyKind;
 

@@ -27,8 +27,14 @@ typedef struct Model {
 #define SPAN_RUN STAGE_COUNT
 #define SPAN_COUNT (STAGE_COUNT + 1)
 
+typedef struct PoolRuns {
+    uint32_t key;
+    float count, mean_usec;
+} PoolRuns;
+
 typedef struct Experience {
     Tally spans[SPAN_COUNT];
+    PoolRuns pools[KIND_POOLS_MAX]; /* the latest first */
     Forecast forecast;
     bool forecast_made;
     uint32_t lessons_then, overall_lessons_then; /* when it was made */
@@ -40,6 +46,7 @@ struct Kind {
     uint32_t lessons;       /* since the agent started */
     Demand demand;
     float measurements;
+    float shortfall;
 };
 
 /* The ways in which a subject can differ from what its jobs' kinds foretell. */

@@ -35,6 +35,18 @@ usec_t predict_service_usec(const Predictor *predictor, const Job *job, usec_t r
 /* What was measured for the job, or else for its kind, or else what it declared. */
 Demand predict_demand(const Predictor *predictor, const Job *job);
 
+/* Successful runs in a pool, by its name. A kind remembers the pools that it used last. */
+#define KIND_POOLS_MAX 8
+void predictor_learn_pool(Predictor *predictor, Kind *kind, const char *pool, usec_t run_usec);
+/* Leans on `otherwise_usec` while the kind has run little there. */
+usec_t predict_pool_usec(const Kind *kind, const char *pool, usec_t otherwise_usec);
+/* Of a successful run; NAN if it expected nothing. */
+void predictor_learn_justice(Predictor *predictor, Kind *kind, double justice);
+/* From 0 to 1: by how much justice has lately been negative for the kind. */
+float predict_shortfall(const Kind *kind);
+/* All 0 until a job of the kind has been measured. */
+Demand predict_kind_demand(const Kind *kind);
+
 typedef struct Forecast {
     Curve run;
     Curve stay[STAGE_COUNT];    /* how long a stage lasts */

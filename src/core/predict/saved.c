@@ -6,7 +6,7 @@
 #include "core/predict/models.h"
 
 #define SAVED_VERSION 1
-#define SAVED_SIZE_MAX (64 + SPAN_COUNT * ENDING_COUNT * (1 + CURVE_BUCKETS * 5))
+#define SAVED_SIZE_MAX (64 + KIND_POOLS_MAX * sizeof(PoolRuns) + SPAN_COUNT * ENDING_COUNT * (1 + CURVE_BUCKETS * 5))
 /* Far above any real figure, and low enough that sums of them stay finite. */
 #define SAVED_VALUE_MAX 1e20f
 
@@ -54,6 +54,21 @@ static void code_counts(Codec *codec, float *counts) {
     }
 }
 
+static void code_pools(Codec *codec, PoolRuns *pools) {
+    uint8_t used = 0;
+    while (used < KIND_POOLS_MAX && pools[used].count > 0)
+        used++;
+    code_bytes(codec, &used, 1);
+    codec->failed |= used > KIND_POOLS_MAX;
+    for (int i = 0; i < used && !codec->failed; i++) {
+        uint32_t key = htole32(pools[i].key);
+        code_bytes(codec, &key, sizeof(key));
+        pools[i].key = le32toh(key);
+        code_float(codec, &pools[i].count, false);
+        code_float(codec, &pools[i].mean_usec, false);
+    }
+}
+
 static void code_model(Codec *codec, Model *model) {
     uint8_t version = SAVED_VERSION;
     code_bytes(codec, &version, 1);
@@ -79,6 +94,8 @@ static void code_model(Codec *codec, Model *model) {
     for (int span = 0; span < SPAN_COUNT; span++)
         for (int e = 0; e < ENDING_COUNT; e++)
             code_counts(codec, kind_experience(kind)->spans[span].counts[e]);
+    code_float(codec, &kind->shortfall, false);
+    code_pools(codec, kind_experience(kind)->pools);
 }
 
 void predictor_visit_changes(Predictor *predictor, void (*visit)(const SavedModel *model, void *userdata),
