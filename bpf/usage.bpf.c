@@ -1,5 +1,6 @@
-/* Counts each job's CPU time, run-queue wait, block I/O and network payload. The scheduler's hooks run for
- * every task on the host, so they turn others away first, and allocate nothing. */
+/* Counts each job's CPU time, run-queue wait, block I/O and network payload, and holds pools to their
+ * bandwidth. The scheduler's hooks run for every task on the host, so they turn others away first, and
+ * allocate nothing. */
 #include <linux/bpf.h>
 #include <linux/in.h>
 #include <stdbool.h>
@@ -12,12 +13,20 @@
 #include "usage_map.h"
 
 #define MAX_WAITING_TASKS 16384
+#define PACKET_DROP 0
 #define PACKET_PASS 1
+#define PACKET_CONGESTED 2 /* dropped, and the sender is told to slow down */
+
+#define NSEC_PER_SEC 1000000000ULL
+/* TCP tries a refused packet again after 200 ms. A bucket that holds more than that wastes no allowance. */
+#define SEND_BURST_NSEC (NSEC_PER_SEC / 4)
+/* Deeper, so that what a pool was allowed to send to itself arrives. */
+#define RECEIVE_BURST_NSEC (NSEC_PER_SEC * 3 / 10)
 
 /* The kernel lets only GPL-compatible programs read its structures. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* How far below the real root the jobs' cgroups lie. */
+/* How far below the real root the jobs' cgroups lie, or those of their pools. */
 __u16 job_level;
 
 struct {
@@ -50,16 +59,16 @@ struct {
     __type(value, struct turn);
 } turns SEC(".maps");
 
-/* The id of the cgroup's ancestor at the jobs' level, or 0. */
-static __always_inline __u64 job_id(struct cgroup *cgroup) {
-    int level = cgroup->level;
-    if (level < job_level)
+/* The id of the cgroup's ancestor at that level, or 0. */
+static __always_inline __u64 ancestor_id(struct cgroup *cgroup, __u32 wanted) {
+    __u32 level = cgroup->level;
+    if (level < wanted)
         return 0;
-    if (level == job_level)
+    if (level == wanted)
         return cgroup->kn->id;
 
     struct cgroup___before_6_1 *old = (void *)cgroup;
-    __u64 index = job_level * sizeof(__u64);
+    __u64 index = wanted * sizeof(__u64);
     if (bpf_core_field_exists(old->ancestor_ids)) {
         __u64 id = 0;
         bpf_probe_read_kernel(&id, sizeof(id),
@@ -74,6 +83,20 @@ static __always_inline __u64 job_id(struct cgroup *cgroup) {
 
 static __always_inline struct job_counters *counters_of(__u64 job) {
     return job ? bpf_map_lookup_elem(&jobs, &job) : NULL;
+}
+
+static __always_inline struct job_counters *find_job(struct cgroup *cgroup, __u64 *ret_id) {
+    *ret_id = ancestor_id(cgroup, job_level);
+    struct job_counters *counters = counters_of(*ret_id);
+    if (!counters || !counters->is_pool)
+        return counters;
+    *ret_id = ancestor_id(cgroup, job_level + 1);
+    return counters_of(*ret_id);
+}
+
+static __always_inline struct job_counters *job_in(struct cgroup *cgroup) {
+    __u64 id;
+    return find_job(cgroup, &id);
 }
 
 static __always_inline void begin_wait(struct job_counters *counters, int pid) {
@@ -102,8 +125,8 @@ static __always_inline void end_turn(struct turn *turn, struct task_struct *task
 }
 
 static __always_inline void begin_turn(struct turn *turn, struct task_struct *task) {
-    __u64 job = job_id(task->cgroups->dfl_cgrp);
-    struct job_counters *counters = counters_of(job);
+    __u64 job;
+    struct job_counters *counters = find_job(task->cgroups->dfl_cgrp, &job);
     if (!counters)
         return;
 
@@ -133,7 +156,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_
 }
 
 static __always_inline int wake(struct task_struct *task) {
-    struct job_counters *counters = counters_of(job_id(task->cgroups->dfl_cgrp));
+    struct job_counters *counters = job_in(task->cgroups->dfl_cgrp);
     if (counters)
         begin_wait(counters, task->pid);
     return 0;
@@ -154,7 +177,7 @@ static __always_inline struct job_counters *bio_owner(struct bio *bio) {
     if (!bpf_core_field_exists(bio->bi_blkg) || !bio->bi_blkg)
         return NULL;
     struct cgroup *cgroup = bio->bi_blkg->blkcg->css.cgroup;
-    return cgroup->root->hierarchy_id == 0 ? counters_of(job_id(cgroup)) : NULL;
+    return cgroup->root->hierarchy_id == 0 ? job_in(cgroup) : NULL;
 }
 
 SEC("tp_btf/block_bio_queue")
@@ -164,7 +187,7 @@ int BPF_PROG(on_bio, struct bio *bio) {
     /* With a bio_list, a stacked device is passing on a request that has been counted. */
     if ((operation != REQ_OP_READ && operation != REQ_OP_WRITE) || task->bio_list)
         return 0;
-    struct job_counters *counters = bio_owner(bio) ?: counters_of(job_id(task->cgroups->dfl_cgrp));
+    struct job_counters *counters = bio_owner(bio) ?: job_in(task->cgroups->dfl_cgrp);
     if (counters)
         __sync_fetch_and_add(&counters->io_bytes, bio->bi_iter.bi_size);
     return 0;
@@ -187,20 +210,44 @@ static __always_inline __u32 payload_bytes(struct __sk_buff *packet) {
     return packet->len > headers ? packet->len - headers : 0;
 }
 
+/* A token bucket, kept as one time. It may run one packet into debt, so that any size can pass. Bare
+ * acknowledgements always do. */
+static __always_inline bool bucket_take(__u64 *paid_at, __u64 rate, __u64 burst_nsec, __u64 bytes) {
+    if (rate == 0 || bytes == 0)
+        return true;
+    __u64 now = bpf_ktime_get_ns();
+    if (*paid_at > now)
+        return false;
+    if (*paid_at + burst_nsec < now)
+        *paid_at = now - burst_nsec;
+    __sync_fetch_and_add(paid_at, bytes * NSEC_PER_SEC / rate);
+    return true;
+}
+
+static __always_inline bool admit(struct __sk_buff *packet, bool sent) {
+    struct job_counters *entry = counters_of(bpf_skb_ancestor_cgroup_id(packet, job_level));
+    if (!entry)
+        return true;
+    __u32 bytes = payload_bytes(packet);
+    if (entry->is_pool) {
+        if (!bucket_take(sent ? &entry->tx_paid_at : &entry->rx_paid_at, entry->bandwidth,
+                         sent ? SEND_BURST_NSEC : RECEIVE_BURST_NSEC, bytes))
+            return false;
+        entry = counters_of(bpf_skb_ancestor_cgroup_id(packet, job_level + 1));
+    }
+    if (entry)
+        __sync_fetch_and_add(sent ? &entry->net_tx_bytes : &entry->net_rx_bytes, bytes);
+    return true;
+}
+
 SEC("cgroup_skb/ingress")
 int on_receive(struct __sk_buff *packet) {
-    struct job_counters *counters = counters_of(bpf_skb_ancestor_cgroup_id(packet, job_level));
-    if (counters)
-        __sync_fetch_and_add(&counters->net_rx_bytes, payload_bytes(packet));
-    return PACKET_PASS;
+    return admit(packet, false) ? PACKET_PASS : PACKET_DROP;
 }
 
 SEC("cgroup_skb/egress")
 int on_send(struct __sk_buff *packet) {
-    struct job_counters *counters = counters_of(bpf_skb_ancestor_cgroup_id(packet, job_level));
-    if (counters)
-        __sync_fetch_and_add(&counters->net_tx_bytes, payload_bytes(packet));
-    return PACKET_PASS;
+    return admit(packet, true) ? PACKET_PASS : PACKET_CONGESTED;
 }
 
 /* Never attached. The loader runs it once, since a cgroup namespace hides the real root from paths. */

@@ -21,5 +21,9 @@ struct job_counters {
     __u64 io_bytes;
     __u64 net_rx_bytes;
     __u64 net_tx_bytes;
-    __u64 spare[6];
+    /* The agent adds an entry for each pool's cgroup, which uses only these. */
+    __u64 is_pool;
+    __u64 bandwidth;              /* bytes a second, each way; 0 for no limit */
+    __u64 rx_paid_at, tx_paid_at; /* when the bytes that have passed would have, at that rate */
+    __u64 spare[2];
 };

@@ -145,6 +145,8 @@ static int open_loop(Agent *agent) {
 }
 
 static int start(Agent *agent, Error *error) {
+    if (agent->config.pool_count > 0 && agent->config.slots != SLOTS_AUTO)
+        log_warning("--slots has no effect, since each pool has its own");
     if (agent->config.pool_count > 0)
         core_set_pools(agent->core, agent->config.pools, agent->config.pool_count);
     agent_bound_core(agent);

@@ -55,6 +55,7 @@ static const MethodEntry methods[] = {
     {"OpenResult", method_open_result, KEYS("id", "token"), .takes_token = true, .gives_file = true},
     {"Metrics", method_metrics, KEYS(NULL)},
     {"Status", method_status, KEYS(NULL)},
+    {"ListPools", method_list_pools, KEYS(NULL)},
     {"GetPolicy", method_get_policy, KEYS(NULL)},
     {"UsePolicy", method_use_policy, KEYS("name", "text")},
     {"Reload", method_reload, KEYS(NULL)},

@@ -89,6 +89,7 @@ void waits_answer(Agent *agent);
 void waiting_free(Waiting *waiting);
 
 /* service.c */
+Method method_list_pools;
 Method method_status, method_drain, method_shutdown;
 /* The kept jobs of one user or of EVERY_USER, by state. */
 void agent_count_jobs(const Agent *agent, uid_t scope, int64_t ret[JOB_STATE_COUNT]);

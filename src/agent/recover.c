@@ -1,10 +1,12 @@
 /* Taking over from an earlier agent, and following the keeper. */
 #include "agent/adopted.h"
+#include "agent/batch.h"
 #include <systemd/sd-daemon.h>
 
 #include "agent/errand.h"
 #include "agent/methods.h"
 #include "agent/notices.h"
+#include "agent/pools.h"
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "agent/trigger.h"
@@ -41,6 +43,10 @@ static int restore_job(StoredJob *stored, void *userdata) {
         job_request(agent->core, stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
     stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
     stored->progress.pool = core_find_pool(agent->core, stored->pool ?: spec.pool);
+    if (!spec.pool && batch_keeps_pool(agent, stored, &request.terms))
+        request.terms.pinned = true;
+    else if (!spec.pool && stored->progress.state == JOB_QUEUED && agent->core->pool_count > 1)
+        stored->progress.pool = 0;
     Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
     watch_open(agent, job, &spec);
     restore_dependencies(agent, job, &spec.after, false, agent_now());
@@ -130,6 +136,7 @@ static void on_keeper_gone(void *userdata) {
     int r = agent_join_keeper(agent, &error);
     if (r < 0) {
         log_error("%s", error.message);
+        keeper_link_free(TAKE(agent->keeper));
         sd_event_exit(agent->event, r != -ECANCELED);
     }
 }
@@ -196,6 +203,13 @@ int agent_join_keeper(Agent *agent, Error *error) {
                     keeper->probes_error);
     if (!tree_info(keeper->tree)->weights)
         log_warning("there is no CPU controller here, so weights have no effect; see `nigh doctor`");
+    r = pools_enforce(agent, &agent->config, error);
+    if (r < 0) {
+        /* A keeper with nothing to keep would outlive the refusal, and with it its cgroups. */
+        if (keeper->held_count == 0 && !agent->source.join_keeper)
+            keeper_link_quit(agent->keeper);
+        return r;
+    }
     agent->keeper_unsaved = (uint64_t)store_get_number(agent->store, "keeper") != keeper->instance;
     square_jobs(agent, keeper, !agent->keeper_unsaved);
     return 0;

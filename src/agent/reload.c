@@ -2,6 +2,7 @@
  */
 #include "agent/methods.h"
 #include "agent/offload.h"
+#include "agent/pools.h"
 #include "agent/pressure.h"
 #include "base/log.h"
 
@@ -63,7 +64,11 @@ static void finish(void *task) {
         settings_clear(&reload->settings);
         return;
     }
+    if (reload->result >= 0)
+        reload->result = pools_reload(agent, &reload->settings.config, &reload->error);
     json_auto_t *kept = reload->result < 0 ? NULL : put_in_force(agent, &reload->settings);
+    if (reload->result == 0)
+        json_array_append_new(kept, json_string("pools"));
     settings_clear(&reload->settings);
     Error error;
     error_format(&error, "%s; the old configuration stays in force", reload->error.message);

@@ -8,6 +8,7 @@ static int send_request(Run *run, const Launch *launch) {
     const Identity *identity = &launch->identity;
     CLEANUP(origin_clear) Origin origin = launch_surroundings(launch);
     const UserLimits *limits = agent_limits(run->agent, identity->uid);
+    const Pool *pool = run->agent->config.pool_count > 0 ? job_pool(run->agent->core, run->job) : NULL;
     SpawnRequest request = {
         .id = run_attempt(run),
         .uid = identity->uid,
@@ -18,6 +19,7 @@ static int send_request(Run *run, const Launch *launch) {
         .environment = origin.environment,
         .directory = origin.directory,
         .umask = origin.umask,
+        .pool = pool ? pool->terms.name : NULL,
         .weight = run->job->weight,
         .memory_max_bytes = spec->memory_bytes,
         .tasks_max = limits->tasks_max,

@@ -13,6 +13,7 @@ static const TableColumn columns[] = {
     {"STATE"},
     {"FOR", .optional = true, .shrinks = true},
     {"PROXIMITY", .optional = true},
+    {"POOL", .optional = true},
     {"TIME", .right = true},
     {"CPU", .right = true, .spare = 1},
     {"NAME", .optional = true, .shrinks = true},
@@ -44,6 +45,7 @@ static void add_row(json_t *record, void *userdata) {
     table_add(table, state_colours[state], record_text(record, "state"));
     table_add(table, COLOUR_NONE, subject);
     table_add(table, COLOUR_NONE, subject && !ended ? record_text(record, "proximity") : NULL);
+    table_add(table, COLOUR_NONE, record_flag(record, "several_pools") ? record_text(record, "pool") : NULL);
     table_add(table, COLOUR_NONE, (started ? record_duration(record, "run_s") : (ShortText){}).text);
     table_add(table, COLOUR_NONE, record_duration(json_object_get(record, "usage"), "cpu_s").text);
     table_add(table, COLOUR_NONE, record_text(record, "name"));

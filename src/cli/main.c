@@ -18,11 +18,10 @@ const Command *const commands[] = {
     &token_create_command, &token_list_command, &token_revoke_command, &calendar_command,
     /* Policies */
     &policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command, &trace_command,
-    &sim_command,
-    &plan_command,
+    &sim_command, &plan_command,
     /* The agent */
-    &status_command, &web_command, &doctor_command, &reload_command, &drain_command, &shutdown_command,
-    &help_command, NULL};
+    &pool_list_command, &status_command, &web_command, &doctor_command, &reload_command, &drain_command,
+    &shutdown_command, &help_command, NULL};
 
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */
 static void fill_closed_stdio(void) {

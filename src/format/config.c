@@ -1,8 +1,10 @@
 #include "format/config.h"
 
+#include <math.h>
 #include <pwd.h>
 #include <strings.h>
 
+#include "base/cpulist.h"
 #include "base/memory.h"
 #include "format/ini.h"
 #include "format/setting.h"
@@ -49,6 +51,35 @@ static int parse_patience(const char *text, void *field, Error *error) {
     return r;
 }
 
+static int parse_cpus(const char *text, void *field, Error *error) {
+    CpuList list;
+    int r = cpulist_parse(text, &list, error);
+    if (r < 0)
+        return r;
+    int count = (int)sysconf(_SC_NPROCESSORS_CONF);
+    for (int cpu = count; cpu < CPULIST_MAX; cpu++)
+        if (cpulist_has(&list, cpu))
+            return error_set(error, EINVAL, "this host has no CPU %d; its CPUs are 0-%d", cpu, count - 1);
+    if (snprintf(field, POOL_CPUS_MAX + 1, "%s", text) > POOL_CPUS_MAX)
+        return error_set(error, EINVAL, "longer than %d bytes; use ranges", POOL_CPUS_MAX);
+    return 0;
+}
+
+/* The kernel's least quota is 1 ms in 100. */
+static int parse_quota(const char *text, void *field, Error *error) {
+    double *cpus = field;
+    *cpus = 0;
+    if (is_none(text))
+        return 0;
+    bool percent = *text && text[strlen(text) - 1] == '%';
+    double unit = percent ? 100 : 1;
+    CLEANUP(freep) char *number = must(strndup(text, strlen(text) - percent));
+    if (parse_number(number, 0, CPULIST_MAX * unit, cpus, error) < 0 || *cpus / unit < 0.01)
+        return error_set(error, EINVAL, "expected from 0.01 to %d CPUs, such as 1.5 or 150%%", CPULIST_MAX);
+    *cpus /= unit;
+    return 0;
+}
+
 static const Setting agent_settings[] = {
     {"slots", SETTING_OTHER, offsetof(Config, slots), .parse = parse_slots},
     {"policy", SETTING_TEXT, offsetof(Config, policy)},
@@ -93,6 +124,8 @@ static const Setting user_settings[] = {
 
 static const Setting pool_settings[] = {
     {"slots", SETTING_INTEGER, offsetof(PoolTerms, slots), 1, SLOTS_MAX},
+    {"cpus", SETTING_OTHER, offsetof(PoolTerms, cpus), .parse = parse_cpus},
+    {"quota", SETTING_OTHER, offsetof(PoolTerms, quota), .parse = parse_quota},
     {"speed", SETTING_NUMBER, offsetof(PoolTerms, speed), 0, 1000000},
     {"price", SETTING_INTEGER, offsetof(PoolTerms, price), 0, 1000000000},
     {"memory", SETTING_OTHER, offsetof(PoolTerms, memory_bytes), .parse = parse_size_or_none},
@@ -167,7 +200,7 @@ static int read_pool(Config *config, const char *name, const char *key, const ch
         return error_set(error, EINVAL, "there can be %d pools", POOLS_MAX);
     if (i == config->pool_count) {
         GROW(config->pools, config->pool_count);
-        config->pools[config->pool_count++] = (PoolTerms){.slots = 1, .speed = 1};
+        config->pools[config->pool_count++] = (PoolTerms){.speed = 1};
         memcpy(config->pools[i].name, name, strlen(name));
     }
     int r = setting_apply(pool_settings, &config->pools[i], key, value, error);
@@ -220,10 +253,50 @@ static int read_user(void *userdata, const char *section, const char *key, const
     return setting_apply(user_settings, &find_named_user(config, uid)->limits, key, value, error);
 }
 
+/* 0 without a CPU set. */
+static int count_cpus(const PoolTerms *pool) {
+    CpuList list;
+    return cpulist_parse(pool->cpus, &list, &(Error){}) < 0 ? 0 : cpulist_count(&list);
+}
+
+static int64_t ordinary_slots(const Config *config) {
+    int64_t slots = 0;
+    for (size_t i = 0; i < config->pool_count; i++)
+        slots += config->pools[i].reserve ? 0 : config->pools[i].slots;
+    return slots;
+}
+
+/* What can be judged only once every pool has been read. */
+static int check_pools(void *userdata, const char *section, const char *key, const char *value,
+                       Error *error) {
+    const Config *config = userdata;
+    if (streq(section, "agent") && streq(key, "slots") && config->slots != SLOTS_AUTO)
+        return error_set(error, EINVAL, "slots: with pools, each [pool] has its own; remove this line");
+    const char *name = section_name(section, "pool");
+    if (!name)
+        return 0;
+    const PoolTerms *pool = config->pools;
+    while (!streq(pool->name, name))
+        pool++;
+    if (streq(key, "reserve") && ordinary_slots(config) == 0)
+        return error_set(error, EINVAL, "reserve: every pool is a reserve; at least one must be ordinary");
+    if (streq(key, "slots") && ordinary_slots(config) > SLOTS_MAX)
+        return error_set(error, EINVAL, "slots: the pools together can have %d", SLOTS_MAX);
+    if (streq(key, "quota") && *pool->cpus && pool->quota > count_cpus(pool))
+        return error_set(error, EINVAL, "quota: more than cpus = %s can give", pool->cpus);
+    return 0;
+}
+
 /* A user's section lies over [users] wherever that stands, so it is read afterwards. */
 int config_parse(Config *config, const char *path, const char *text, size_t size, Error *error) {
     int r = ini_read(path, text, size, read_entry, config, error);
     if (r < 0)
+        return r;
+    for (size_t i = 0; i < config->pool_count; i++) {
+        PoolTerms *pool = &config->pools[i];
+        pool->slots = pool->slots ?: (int64_t)ceil(pool->quota) ?: count_cpus(pool) ?: 1;
+    }
+    if (config->pool_count > 0 && (r = ini_read(path, text, size, check_pools, config, error)) < 0)
         return r;
     if (ini_read(path, text, size, check_user, NULL, error) < 0)
         config->unknown_user = *error;

@@ -27,6 +27,7 @@ typedef struct SpawnRequest {
     Strv environment;      /* whole, but for NIGH_JOB_ID and NIGH_CGROUP, which the keeper sets */
     const char *directory; /* absolute */
     mode_t umask;
+    const char *pool; /* whose cgroup has been made, or NULL */
     uint32_t weight;
     int64_t memory_max_bytes; /* 0: no limit */
     int64_t tasks_max;        /* 0: no limit */

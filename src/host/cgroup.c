@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "host/cgroup_private.h"
 #include "host/cgroupfs.h"
+#include "host/pool_group.h"
 #include "host/probes.h"
 
 static const ControlFile cpu_weight = {HIERARCHY_CPU, "cpu.shares", "cpu.weight"};
@@ -14,22 +15,16 @@ static const ControlFile memory_stat = {HIERARCHY_MEMORY, "memory.stat", "memory
 static const ControlFile memory_reclaim = {HIERARCHY_MEMORY, "memory.force_empty", "memory.reclaim"};
 static const ControlFile memory_peak = {HIERARCHY_MEMORY, "memory.max_usage_in_bytes", "memory.peak"};
 
-/* A cgroup's file handle is the id by which eBPF knows it. */
-static int read_kernel_id(int folder_fd, const char *name, uint64_t *ret) {
-    CLEANUP(freep) struct file_handle *handle = must(calloc(1, sizeof(*handle) + sizeof(*ret)));
-    handle->handle_bytes = sizeof(*ret);
-    int mount_id;
-    if (name_to_handle_at(folder_fd, name, handle, &mount_id, 0) < 0)
-        return -errno;
-    memcpy(ret, handle->f_handle, sizeof(*ret));
-    return 0;
+CgroupName cgroup_name(const char *group, AttemptId id) {
+    CgroupName name;
+    snprintf(name.text, sizeof(name.text), "%s%s%s", group ?: "", group ? "/" : "", attempt_name(id).text);
+    return name;
 }
 
-int cgroup_open(Tree *tree, AttemptId id, Cgroup **ret) {
-    AttemptName name = attempt_name(id);
+int cgroup_open_named(Tree *tree, CgroupName name, Cgroup **ret) {
     int parent_fd = tree_fd(tree, HIERARCHY_V2);
     uint64_t kernel_id = 0;
-    int r = tree_map_fd(tree) >= 0 ? read_kernel_id(parent_fd, name.text, &kernel_id) : 0;
+    int r = tree_map_fd(tree) >= 0 ? cgroupfs_read_id(parent_fd, name.text, &kernel_id) : 0;
     if (r < 0)
         return r;
     int events_fd = cgroupfs_open(parent_fd, name.text, "cgroup.events", O_RDONLY);
@@ -43,6 +38,17 @@ int cgroup_open(Tree *tree, AttemptId id, Cgroup **ret) {
                      .kernel_id = kernel_id,
                      .events_fd = events_fd};
     return 0;
+}
+
+/* It is looked for, since it may have started under a configuration with other pools. */
+int cgroup_open(Tree *tree, AttemptId id, Cgroup **ret) {
+    int r = cgroup_open_named(tree, cgroup_name(NULL, id), ret);
+    if (r != -ENOENT)
+        return r;
+    CLEANUP(strv_clear) Strv groups = pool_groups_list(tree);
+    for (size_t i = 0; r == -ENOENT && i < groups.count; i++)
+        r = cgroup_open_named(tree, cgroup_name(groups.items[i], id), ret);
+    return r;
 }
 
 void cgroup_free(Cgroup *cgroup) {

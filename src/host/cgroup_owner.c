@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "host/cgroup_private.h"
 #include "host/cgroupfs.h"
+#include "host/pool_group.h"
 #include "host/probes.h"
 
 /* pids.max refuses more than the kernel's PID_MAX_LIMIT. */
@@ -24,7 +25,7 @@ static int v1_parent_fd(const Cgroup *cgroup, Hierarchy hierarchy) {
 }
 
 static int make_v1_groups(const Cgroup *cgroup) {
-    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_COUNT; hierarchy++) {
+    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_JOB_COUNT; hierarchy++) {
         int parent_fd = v1_parent_fd(cgroup, hierarchy);
         /* Two controllers may share a mount. */
         if (parent_fd >= 0 && mkdirat(parent_fd, cgroup->name.text, 0755) < 0 && errno != EEXIST)
@@ -56,13 +57,14 @@ static int configure(Cgroup *cgroup, const SpawnRequest *request) {
 }
 
 int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret) {
-    AttemptName name = attempt_name(request->id);
+    CLEANUP(freep) char *group = request->pool ? string_format(POOL_GROUP_PREFIX "%s", request->pool) : NULL;
+    CgroupName name = cgroup_name(group, request->id);
     int parent_fd = tree_fd(tree, HIERARCHY_V2);
     if (mkdirat(parent_fd, name.text, 0755) < 0)
         return -errno;
 
     Cgroup *cgroup;
-    int r = cgroup_open(tree, request->id, &cgroup);
+    int r = cgroup_open_named(tree, name, &cgroup);
     if (r < 0) {
         cgroupfs_remove(parent_fd, name.text);
         return r;
@@ -86,14 +88,16 @@ int cgroup_open_directory(const Cgroup *cgroup) {
 }
 
 int cgroup_enter_v1(const Cgroup *cgroup) {
-    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_COUNT; hierarchy++) {
+    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_JOB_COUNT; hierarchy++) {
         int parent_fd = v1_parent_fd(cgroup, hierarchy);
         /* Only "0" in `tasks` spares the kernel a global lock that can take milliseconds. */
         int r = parent_fd >= 0 ? cgroupfs_write(parent_fd, cgroup->name.text, "tasks", "0") : 0;
         if (r < 0)
             return r;
     }
-    return 0;
+    const char *name = cgroup->name.text, *slash = strchr(name, '/');
+    CLEANUP(freep) char *group = slash ? must(strndup(name, slash - name)) : NULL;
+    return group ? pool_group_enter_cpuset(cgroup->tree, group) : 0;
 }
 
 typedef struct Delivery {
@@ -102,9 +106,9 @@ typedef struct Delivery {
     int signal;
 } Delivery;
 
-/* /proc leaves out the mount point. The last three names, "/nigh-DEV-INO/jobs/ID", are unique on the host. */
-static const char *path_end(const char *path) {
-    const char *end = path + strlen(path);
+/* /proc leaves out the mount point. The rest, from "/nigh-DEV-INO/jobs/" on, is unique on the host. */
+static const char *path_end(const Cgroup *cgroup) {
+    const char *path = cgroup->path, *end = path + strlen(path) - strlen(cgroup->name.text);
     for (int slashes = 0; slashes < 3 && end > path;)
         slashes += *--end == '/';
     return end;
@@ -135,7 +139,7 @@ static void signal_members(const char *path, void *userdata) {
 }
 
 void cgroup_signal(const Cgroup *cgroup, pid_t leader, int signal) {
-    Delivery delivery = {path_end(cgroup->path), leader, signal};
+    Delivery delivery = {path_end(cgroup), leader, signal};
     cgroupfs_walk(cgroup_parent_fd(cgroup), cgroup->name.text, signal_members, &delivery);
 }
 
@@ -157,7 +161,7 @@ int cgroup_remove(const Cgroup *cgroup) {
     if (tree_map_fd(cgroup->tree) >= 0)
         probes_remove_job(tree_map_fd(cgroup->tree), cgroup->kernel_id);
     /* v2 is made first and removed last, so that a successor finds every leftover by looking there. */
-    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_COUNT; hierarchy++) {
+    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_JOB_COUNT; hierarchy++) {
         int parent_fd = v1_parent_fd(cgroup, hierarchy);
         int r = parent_fd >= 0 ? cgroupfs_remove(parent_fd, cgroup->name.text) : 0;
         if (r < 0)

@@ -3,9 +3,14 @@
 
 #include "host/cgroup.h"
 
+/* Its path from the tree's folder. */
+typedef struct CgroupName {
+    char text[96];
+} CgroupName;
+
 struct Cgroup {
     Tree *tree;
-    AttemptName name;
+    CgroupName name;
     char *path;
     uint64_t kernel_id;
     int events_fd;
@@ -25,6 +30,10 @@ static inline bool cgroup_uses_v1(const Cgroup *cgroup, Hierarchy hierarchy) {
 static inline int cgroup_parent_fd(const Cgroup *cgroup) {
     return tree_fd(cgroup->tree, HIERARCHY_V2);
 }
+
+/* The group is its pool's, or NULL. */
+CgroupName cgroup_name(const char *group, AttemptId id);
+int cgroup_open_named(Tree *tree, CgroupName name, Cgroup **ret);
 
 int cgroup_write_control(const Cgroup *cgroup, ControlFile file, int64_t number);
 int cgroup_read_control(const Cgroup *cgroup, ControlFile file, const char *key, int64_t *ret);

@@ -75,6 +75,17 @@ int cgroupfs_read_number(int folder_fd, const char *group, const char *file, con
     return r < 0 ? r : cgroupfs_parse_number(text, key, ret);
 }
 
+/* A cgroup's file handle is its id. */
+int cgroupfs_read_id(int folder_fd, const char *group, uint64_t *ret) {
+    CLEANUP(freep) struct file_handle *handle = must(calloc(1, sizeof(*handle) + sizeof(*ret)));
+    handle->handle_bytes = sizeof(*ret);
+    int mount_id;
+    if (name_to_handle_at(folder_fd, group, handle, &mount_id, 0) < 0)
+        return -errno;
+    memcpy(ret, handle->f_handle, sizeof(*ret));
+    return 0;
+}
+
 bool cgroupfs_lists(const char *list, const char *word) {
     static const char separators[] = " ,\n";
     while (*list) {

@@ -21,6 +21,9 @@ int cgroupfs_read(int folder_fd, const char *group, const char *file, char *buff
 int cgroupfs_parse_number(const char *text, const char *key, int64_t *ret);
 int cgroupfs_read_number(int folder_fd, const char *group, const char *file, const char *key, int64_t *ret);
 
+/* The id by which eBPF knows a v2 cgroup. */
+int cgroupfs_read_id(int folder_fd, const char *group, uint64_t *ret);
+
 /* Whether a list of words, such as cgroup.controllers or "cpu,cpuacct", has this one. */
 bool cgroupfs_lists(const char *list, const char *word);
 

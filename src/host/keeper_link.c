@@ -108,6 +108,7 @@ static int take_greeting(KeeperLink *link, Packet *packet) {
     link->info.held = link->held;
     link->info.held_count = body->held_count;
     link->info.instance = body->instance;
+    link->info.version = body->version;
     take_tree(link, packet, &strings);
     return 0;
 }

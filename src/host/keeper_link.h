@@ -22,6 +22,7 @@ typedef struct KeeperHandlers {
 
 typedef struct KeeperInfo {
     uint64_t instance; /* random and below 2^63: tells a keeper from its successor */
+    uint32_t version;  /* of its protocol */
     pid_t pid;
     Tree *tree;
     const char *probes_error; /* why eBPF is not in use, or NULL */

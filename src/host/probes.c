@@ -84,6 +84,11 @@ int probes_add_job(int map_fd, uint64_t cgroup_id) {
     return bpf_map_update_elem(map_fd, &cgroup_id, &(struct job_counters){}, BPF_NOEXIST);
 }
 
+int probes_set_pool(int map_fd, uint64_t cgroup_id, int64_t bandwidth) {
+    struct job_counters entry = {.is_pool = true, .bandwidth = bandwidth};
+    return bpf_map_update_elem(map_fd, &cgroup_id, &entry, BPF_ANY);
+}
+
 void probes_remove_job(int map_fd, uint64_t cgroup_id) {
     bpf_map_delete_elem(map_fd, &cgroup_id);
 }

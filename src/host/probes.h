@@ -20,6 +20,8 @@ int probes_attach(Probes *probes);
 void probes_detach(Probes *probes);
 
 int probes_add_job(int map_fd, uint64_t cgroup_id);
+/* Its jobs lie one level deeper. The bandwidth is in bytes a second, or 0. It is removed as a job is. */
+int probes_set_pool(int map_fd, uint64_t cgroup_id, int64_t bandwidth);
 void probes_remove_job(int map_fd, uint64_t cgroup_id);
 /* Fills in all but memory. */
 int probes_read_job(int map_fd, uint64_t cgroup_id, Usage *usage);

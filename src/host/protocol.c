@@ -70,6 +70,7 @@ int message_from_spawn(const SpawnRequest *request, Message *ret) {
         .tasks_max = request->tasks_max,
         .log_max_bytes = request->log_max_bytes,
     };
+    snprintf(ret->spawn.pool, sizeof(ret->spawn.pool), "%s", request->pool ?: "");
     CLEANUP(strv_clear) Strv directory = {}, groups = {};
     strv_push(&directory, request->directory);
     for (size_t i = 0; i < request->group_count; i++)
@@ -92,7 +93,8 @@ int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret) 
     if (r < 0)
         return r;
     uint64_t needed = UINT64_C(1) + body->argument_count + body->variable_count + body->group_count;
-    if (!strings.items || strings.count < needed || body->argument_count == 0) {
+    if (!strings.items || strings.count < needed || body->argument_count == 0 ||
+        !memchr(body->pool, 0, sizeof(body->pool))) {
         strv_clear(&strings);
         return -EBADMSG;
     }
@@ -106,6 +108,7 @@ int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret) 
         .group_count = body->group_count,
         .directory = strings.items[0],
         .umask = body->umask,
+        .pool = *body->pool ? body->pool : NULL,
         .weight = body->weight,
         .memory_max_bytes = body->memory_max_bytes,
         .tasks_max = body->tasks_max,

@@ -8,7 +8,7 @@
 #include "host/attempt.h"
 
 /* Raised with each addition, so that an agent can tell what its keeper understands. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 /* In the state directory. */
 #define KEEPER_SOCKET "keeper.sock"
@@ -47,6 +47,7 @@ typedef struct SpawnBody {
     uint32_t uid, gid, umask, weight;
     uint32_t argument_count, variable_count, group_count, has_stdio;
     int64_t memory_max_bytes, tasks_max, log_max_bytes;
+    char pool[40]; /* empty for none */
 } SpawnBody;
 
 typedef struct EndedBody {
@@ -81,7 +82,7 @@ AttemptEnd message_to_end(const Message *message);
 int message_from_spawn(const SpawnRequest *request, Message *ret);
 
 typedef struct ReceivedSpawn {
-    SpawnRequest request; /* without stdio; points into the rest */
+    SpawnRequest request; /* without stdio; points into the rest, and into the message */
     Strv strings;
     gid_t *groups;
 } ReceivedSpawn;

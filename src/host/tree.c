@@ -14,6 +14,7 @@ const char *const hierarchy_controllers[HIERARCHY_COUNT] = {
     [HIERARCHY_CPU] = "cpu",
     [HIERARCHY_MEMORY] = "memory",
     [HIERARCHY_PIDS] = "pids",
+    [HIERARCHY_CPUSET] = "cpuset",
 };
 
 static bool has_controller(const Tree *tree, const char *enabled_in_v2, Hierarchy hierarchy) {

@@ -19,8 +19,11 @@ typedef enum Hierarchy {
     HIERARCHY_CPU, /* this and the rest are v1's */
     HIERARCHY_MEMORY,
     HIERARCHY_PIDS,
+    HIERARCHY_CPUSET, /* only for pools; its folder is the keeper's own cgroup */
 } Hierarchy;
-#define HIERARCHY_COUNT (HIERARCHY_PIDS + 1)
+#define HIERARCHY_COUNT (HIERARCHY_CPUSET + 1)
+/* Those in which a job has a group. */
+#define HIERARCHY_JOB_COUNT HIERARCHY_CPUSET
 
 /* Each v1 hierarchy's controller; NULL for v2. */
 extern const char *const hierarchy_controllers[HIERARCHY_COUNT];

@@ -83,6 +83,9 @@ void controllers_pass_down(const char *top, const char *folder) {
 }
 
 void controllers_give_back(const char *top, const char *folder) {
+    /* The agent passes this one down, for a pool that has a CPU set. */
+    cgroupfs_write(AT_FDCWD, top, "cgroup.subtree_control", "-cpuset");
+    cgroupfs_write(AT_FDCWD, top, "../cgroup.subtree_control", "-cpuset");
     switch_controllers(top, folder, '-');
     switch_controllers(top, ".", '-');
     switch_controllers(top, "..", '-');

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "host/cgroup_owner.h"
 #include "host/joblog.h"
+#include "host/pool_group.h"
 
 /* The kernel holds back a cgroup's notifications for 10 ms after the last one, which is many times what a
  * short job takes. So the keeper looks instead, at doubling intervals. */
@@ -216,9 +217,9 @@ static void adopt(Keeper *keeper, Tree *tree, AttemptId id) {
     look_again(run);
 }
 
-void run_adopt_all(Keeper *keeper, Tree *tree) {
+static void adopt_folder(Keeper *keeper, Tree *tree, const char *folder) {
     struct dirent **entries = NULL;
-    int count = scandirat(tree_fd(tree, HIERARCHY_V2), ".", &entries, NULL, NULL);
+    int count = scandirat(tree_fd(tree, HIERARCHY_V2), folder, &entries, NULL, NULL);
     for (int i = 0; i < count; i++) {
         AttemptId id;
         if (attempt_name_parse(entries[i]->d_name, &id) >= 0 && !run_find(keeper, id))
@@ -226,6 +227,13 @@ void run_adopt_all(Keeper *keeper, Tree *tree) {
         free(entries[i]);
     }
     free(entries);
+}
+
+void run_adopt_all(Keeper *keeper, Tree *tree) {
+    adopt_folder(keeper, tree, ".");
+    CLEANUP(strv_clear) Strv groups = pool_groups_list(tree);
+    for (size_t i = 0; i < groups.count; i++)
+        adopt_folder(keeper, tree, groups.items[i]);
 }
 
 void run_stop(Run *run, usec_t grace_usec) {

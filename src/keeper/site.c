@@ -98,11 +98,19 @@ static int create_v2(Site *site, const char *name, pid_t starter, Error *error) 
     return 0;
 }
 
+static int open_home(const char *top) {
+    CLEANUP(freep) char *home = must(strndup(top, strrchr(top, '/') - top));
+    return cgroupfs_open(AT_FDCWD, home, ".", O_RDONLY | O_DIRECTORY);
+}
+
 static int open_tree(Site *site) {
     int fds[HIERARCHY_COUNT];
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
         const char *top = site->tops[hierarchy];
-        int fd = top ? cgroupfs_open(AT_FDCWD, top, JOBS, O_RDONLY | O_DIRECTORY) : -ENOENT;
+        int fd = -ENOENT;
+        if (top)
+            fd = hierarchy == HIERARCHY_CPUSET ? open_home(top)
+                                               : cgroupfs_open(AT_FDCWD, top, JOBS, O_RDONLY | O_DIRECTORY);
         if (fd < 0 && hierarchy == HIERARCHY_V2)
             return fd;
         fds[hierarchy] = MAX(fd, -1);
@@ -122,7 +130,10 @@ int site_create(Site *site, int state_fd, pid_t starter, Error *error) {
     bool discovered = cgroup_init() == 0;
     for (Hierarchy hierarchy = HIERARCHY_CPU; discovered && hierarchy < HIERARCHY_COUNT; hierarchy++) {
         CLEANUP(freep) char *home = find_own_cgroup(hierarchy);
-        if (home)
+        /* The agent makes this one, if a pool has a CPU set. */
+        if (home && hierarchy == HIERARCHY_CPUSET)
+            site->tops[hierarchy] = string_format("%s%s", home, name);
+        else if (home)
             make_top(site, hierarchy, home, name);
     }
     r = open_tree(site);
@@ -172,8 +183,12 @@ void site_remove(Site *site, const Site *kept) {
             continue;
         CLEANUP(closep) int home_fd = cgroupfs_open(AT_FDCWD, top, "..", O_PATH | O_DIRECTORY);
         const char *name = strrchr(top, '/') + 1;
-        if (home_fd >= 0 && hierarchy == HIERARCHY_V2 && site->in_leaf)
+        if (home_fd >= 0 && hierarchy == HIERARCHY_V2 && site->in_leaf) {
+            /* A controller cannot be taken back while a pool passes it down. */
+            CLEANUP(freep) char *jobs = string_format("%s/" JOBS, name);
+            cgroupfs_remove(home_fd, jobs);
             controllers_give_back(top, JOBS);
+        }
         if (home_fd >= 0)
             cgroupfs_remove(home_fd, name);
     }

@@ -213,7 +213,7 @@ tree_folders() {
         return
     fi
     name=${1#"$own"/}
-    for controller in none cpu memory pids; do
+    for controller in none cpu memory pids cpuset; do
         echo "$(cgroup_of self "$controller")/${name%%/*}"
     done | sort -u
 }

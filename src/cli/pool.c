@@ -1,0 +1,69 @@
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+
+static const TableColumn columns[] = {
+    {"POOL"},
+    {"USED", .right = true},
+    {"DEMAND", .right = true},
+    {"SPEED", .right = true},
+    {"PRICE", .right = true, .optional = true},
+    {"BASE", .right = true, .optional = true},
+    {"CPUS", .optional = true, .shrinks = true},
+    {"QUOTA", .right = true, .optional = true},
+    {"MEMORY", .right = true, .optional = true},
+    {"BANDWIDTH", .right = true, .optional = true},
+};
+
+static void add_number(Table *table, const json_t *pool, const char *key) {
+    double number = json_number_value(json_object_get(pool, key));
+    if (number > 0)
+        table_add_format(table, COLOUR_NONE, "%.10g", number);
+    else
+        table_add(table, COLOUR_NONE, NULL);
+}
+
+static void add_row(Table *table, const json_t *pool) {
+    ShortText bandwidth = record_size(pool, "bandwidth_bytes_per_s");
+    table_add_format(table, COLOUR_NONE, "%s%s", record_text(pool, "name"),
+                     record_flag(pool, "reserve") ? " (reserve)" : "");
+    table_add_format(table, COLOUR_NONE, "%" PRId64 "/%" PRId64, record_integer(pool, "slots_used"),
+                     record_integer(pool, "slots"));
+    table_add_format(table, COLOUR_NONE, "%.1f", json_number_value(json_object_get(pool, "demand")));
+    add_number(table, pool, "speed");
+    add_number(table, pool, "price");
+    add_number(table, pool, "base_price");
+    table_add(table, COLOUR_NONE, record_text(pool, "cpus"));
+    add_number(table, pool, "quota");
+    table_add(table, COLOUR_NONE, record_size(pool, "memory_bytes").text);
+    table_add_format(table, COLOUR_NONE, "%s%s", bandwidth.text, *bandwidth.text ? "/s" : "");
+}
+
+static void print_pools(const json_t *pools) {
+    CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
+    for (size_t i = 0; i < json_array_size(pools); i++)
+        add_row(table, json_array_get(pools, i));
+    output_table(table);
+}
+
+static int pool_list(Invocation *invocation) {
+    json_auto_t *reply = NULL;
+    Error error;
+    if (client_call(&invocation->client, "ListPools", NULL, &reply, &error) < 0)
+        return fail(&error);
+    (invocation->json ? output_json : print_pools)(json_object_get(reply, "pools"));
+    return EXIT_SUCCESS;
+}
+
+const Command pool_list_command = {
+    .name = "pool list",
+    .arguments = "",
+    .summary = "List the pools, with their load, prices and limits",
+    .details =
+        "USED and DEMAND count slots; demand includes the queue. PRICE is what a job that starts now\n"
+        "pays for a second of CPU time, in credits, and BASE is that price when demand equals the slots.\n",
+    .examples = "nigh pool list\n",
+    .run = pool_list,
+};
