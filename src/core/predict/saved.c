@@ -6,7 +6,8 @@
 #include "core/predict/models.h"
 
 #define SAVED_VERSION 1
-#define SAVED_SIZE_MAX (64 + KIND_POOLS_MAX * sizeof(PoolRuns) + SPAN_COUNT * ENDING_COUNT * (1 + CURVE_BUCKETS * 5))
+#define SAVED_SIZE_MAX                                                                                       \
+    (64 + KIND_POOLS_MAX * sizeof(PoolRuns) + SPAN_COUNT * ENDING_COUNT * (1 + CURVE_BUCKETS * 5))
 /* Far above any real figure, and low enough that sums of them stay finite. */
 #define SAVED_VALUE_MAX 1e20f
 
