@@ -9,8 +9,8 @@
 #include "agent/record.h"
 #include "agent/run.h"
 #include "agent/situation.h"
-#include "agent/trigger.h"
 #include "agent/spans.h"
+#include "agent/trigger.h"
 #include "base/log.h"
 #include "host/joblog.h"
 #include "store/tallies.h"
@@ -97,6 +97,7 @@ static void write_changes(Agent *agent, Commit *commit) {
         if (was_running && job.progress.state != JOB_RUNNING && job.progress.why == WHY_DISPLACED)
             store_tally(agent->store, job.uid, TALLY_PREEMPTIONS, 1);
         store_update_job(agent->store, &job);
+        bills_note_progress(agent, &job);
         if (!state_is_ended(job.progress.state))
             continue;
         notices_note_end(agent, &job);
