@@ -102,6 +102,14 @@ static int find_first_row(Reader *reader, Error *error) {
     return r ?: error_set(error, EINVAL, "there are no times; give a row of numbers for each job");
 }
 
+/* Whether the next row begins with a number, which makes a word above it a mistyped time and not a name. */
+static bool number_follows(const Sheet *sheet, size_t column) {
+    CLEANUP(sheet_close) Sheet ahead = *sheet;
+    ahead.cells = NULL;
+    ahead.buffer = must(malloc(ahead.buffer_size));
+    return sheet_next(&ahead, &(Error){}) > 0 && is_number(&ahead, sheet_cell(&ahead, column));
+}
+
 /* Decides from the first row of times, and the row above it, which columns are machines. */
 static int find_columns(Reader *reader, Error *error) {
     static const char *const gaps[] = {"na", "n/a", "#n/a", "nan", "inf", "null", "none", "-", "?", NULL};
@@ -116,7 +124,8 @@ static int find_columns(Reader *reader, Error *error) {
     if (headed && header->count > width && header->count <= sheet->count)
         width = header->count;
     const char *first = sheet->cells[margin];
-    bool named = *first && !is_number(sheet, first) && !is_one_of(first, gaps);
+    bool named =
+        *first && !is_number(sheet, first) && !is_one_of(first, gaps) && !number_follows(sheet, margin);
     reader->margin = margin;
     reader->labelled = named || (headed && header->count == width && heads_labels(header->items[margin]));
     size_t machines = reader->named.matrix.machines = width - margin - reader->labelled;
@@ -138,6 +147,9 @@ static int parse_time(Sheet *sheet, const char *cell, double *ret, Error *error)
     int r = sheet_number(sheet, cell, ret, error);
     if (r < 0)
         return r;
+    if (sheet->separator == ';' && sheet->decimal_mark == '?' && strchr(cell, '.'))
+        return error_set(error, EDOM,
+                         "the point in %s may set off thousands; leave it out, or use a decimal comma", cell);
     if (*ret < 0)
         return error_set(error, EINVAL, "the time %s is negative", cell);
     if (*ret > MATRIX_TIME_MAX)
@@ -162,6 +174,9 @@ static int add_time(Reader *reader, size_t column, Error *error) {
 
 static int read_job(Reader *reader, Error *error) {
     Sheet *sheet = &reader->sheet;
+    static const char *const sums[] = {"total", "totals", "total:", "grand total", "sum", NULL};
+    if (is_one_of(sheet_cell(sheet, reader->margin), sums) && reader->count > 0)
+        return 0;
     size_t first = reader->margin + reader->labelled, end = first + reader->named.matrix.machines;
     size_t width = row_width(sheet), margin = MIN(row_margin(sheet), reader->margin);
     if (width > end || sheet->count < end || margin < reader->margin)
