@@ -38,6 +38,9 @@ static char *pool_merit(const Core *core, const Pool *pool, const Job *job) {
                              berg_meets_time(core, pool, job) ? "" : ", slower than it expects",
                              berg_meets_bandwidth(pool, job) ? "" : ", less bandwidth than it expects");
     case PLACE_SOONEST:
+    case PLACE_MIN_MIN:
+    case PLACE_ANN:
+    case PLACE_BEST:
         break;
     }
     return string_copy("");
@@ -68,7 +71,7 @@ static void explain_pool(const Core *core, const Pool *pool, const Job *job, jso
 
 void placement_explain(const Core *core, const Job *job, json_t *sentences) {
     const Pool *own = job_pool(core, job);
-    Placement rule = core->policy.placement;
+    Placement rule = placement_plans_batches(core->policy.placement) ? PLACE_SOONEST : core->policy.placement;
     if (core->pool_count == 1 || (job->terms.pinned && !own))
         return;
     if (job->terms.pinned) {

@@ -38,6 +38,10 @@ typedef enum Placement {
     PLACE_BEST,
 } Placement;
 
+static inline bool placement_plans_batches(Placement placement) {
+    return placement == PLACE_MIN_MIN || placement == PLACE_ANN || placement == PLACE_BEST;
+}
+
 /* Ends in NULL. */
 extern const char *const placement_names[];
 

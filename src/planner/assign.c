@@ -4,9 +4,12 @@
 
 #include "format/json.h"
 #include "format/matrix.h"
+#include "format/netfile.h"
 #include "format/table.h"
 #include "format/units.h"
+#include "plan/net_train.h"
 #include "planner/command.h"
+#include "planner/grades.h"
 
 #define THREADS_MAX 256
 
@@ -17,7 +20,8 @@ static const char help[] =
     "a first column of names are optional.\n"
     "\n"
     "Options:\n"
-    "  --method NAME      min-min, or best: a search that also proves a lower bound (best)\n"
+    "  --method NAME      min-min, ann (a net), or best: a search that also proves a lower bound (best)\n"
+    "  --model FILE       a net from `nigh plan train`, for ann (the one that is built in)\n"
     "  --objective NAME   what best makes least: makespan, or cost, the sum of the times (makespan)\n"
     "  --machines M       the file is bare numbers, M for each job\n"
     "  --time TIME        how long best may search (1s)\n"
@@ -32,9 +36,10 @@ static const char help[] =
 
 enum {
     METHOD_MIN_MIN,
+    METHOD_ANN,
     METHOD_BEST
 };
-static const char *const methods[] = {"min-min", "best", NULL};
+static const char *const methods[] = {"min-min", "ann", "best", NULL};
 
 enum {
     OBJECTIVE_MAKESPAN,
@@ -43,7 +48,7 @@ enum {
 static const char *const objectives[] = {"makespan", "cost", NULL};
 
 typedef struct Options {
-    const char *path;
+    const char *path, *model;
     int method, objective;
     int64_t machines, seed, threads;
     usec_t time;
@@ -54,12 +59,14 @@ typedef struct Answer {
     uint32_t *assignment;
     double *loads;
     AssignScore score;
+    NetGrade of_net, of_cheapest; /* for ann */
     bool bounded;
     double bound, gap; /* of the objective; the gap is a fraction of the bound */
 } Answer;
 
 static const struct option known[] = {
     {"method", required_argument, NULL, 'm'},
+    {"model", required_argument, NULL, 'n'},
     {"objective", required_argument, NULL, 'o'},
     {"machines", required_argument, NULL, 'M'},
     {"time", required_argument, NULL, 't'},
@@ -74,6 +81,9 @@ static int take_option(Options *options, int key, Error *error) {
     switch (key) {
     case 'm':
         return parse_choice(optarg, methods, &options->method, error);
+    case 'n':
+        options->model = optarg;
+        return 0;
     case 'o':
         return parse_choice(optarg, objectives, &options->objective, error);
     case 'M':
@@ -99,6 +109,8 @@ static int parse_options(int argc, char **argv, Options *options, Error *error) 
     }
     if (!options->help && argc - optind != 1)
         return error_set(error, EINVAL, "give one file of times, or - for the standard input");
+    if (options->model && options->method != METHOD_ANN)
+        return error_set(error, EINVAL, "--model goes with --method ann");
     options->path = argv[optind];
     return 0;
 }
@@ -127,12 +139,19 @@ static unsigned count_cpus(void) {
 static int solve(const Options *options, const Matrix *matrix, Answer *answer, Error *error) {
     SearchLimits limits = {options->time, (unsigned)options->threads ?: count_cpus(), (uint64_t)options->seed,
                            steady_now};
+    Net net = net_shipped;
+    if (options->model && netfile_load(options->model, &net, error) < 0)
+        return -EINVAL;
+    if (options->method == METHOD_ANN)
+        net_grade(&net, matrix, &answer->of_net, &answer->of_cheapest);
     bool by_cost = options->objective == OBJECTIVE_COST;
     answer->assignment = NEW_ARRAY(uint32_t, matrix->jobs);
     answer->loads = NEW_ARRAY(double, matrix->machines);
     answer->bounded = options->method == METHOD_BEST;
     if (options->method == METHOD_MIN_MIN)
         assign_min_min(matrix, NULL, answer->assignment, NULL);
+    else if (options->method == METHOD_ANN)
+        assign_net(&net, matrix, NULL, answer->assignment);
     else if (by_cost)
         assign_cheapest(matrix, answer->assignment);
     else
@@ -163,6 +182,8 @@ static void print_json(const Options *options, const NamedMatrix *named, const A
                        "lower_bound", answer->bounded ? json_real(answer->bound) : NULL, "gap",
                        answer->bounded ? json_real(answer->gap) : NULL, "optimal",
                        answer->bounded ? json_boolean(answer->gap == 0) : NULL));
+    if (options->method == METHOD_ANN)
+        grades_put(object, answer->of_net, answer->of_cheapest);
     json_put_strv(object, "job_names", &named->jobs);
     json_put_strv(object, "machine_names", &named->machines);
     CLEANUP(freep) char *text = json_print(object);
@@ -217,5 +238,7 @@ int assign_main(int argc, char **argv, Error *error) {
         print_json(&options, &named, &answer);
     else
         print_text(&named, &answer);
+    if (!options.json && options.method == METHOD_ANN)
+        grades_print(answer.of_net, answer.of_cheapest);
     return EXIT_SUCCESS;
 }

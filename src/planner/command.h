@@ -9,6 +9,8 @@
  * returns the exit status; with any but 0 it fills the error, which main() prints. */
 typedef int PlanCommand(int argc, char **argv, Error *error);
 
+PlanCommand train_main;
+PlanCommand workflow_main;
 PlanCommand assign_main;
 
 /* Fills the error for getopt_long()'s ':' or '?', and yields EXIT_USAGE. */

@@ -10,6 +10,8 @@ typedef struct Subcommand {
 
 static const Subcommand subcommands[] = {
     {"assign", "assign jobs to machines, from a table of their times", assign_main},
+    {"workflow", "plan stages of tasks within a budget or a deadline", workflow_main},
+    {"train", "train the net that assign --method ann uses", train_main},
 };
 
 static int print_help(void) {
