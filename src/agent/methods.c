@@ -53,6 +53,7 @@ static const MethodEntry methods[] = {
     {"RevokeToken", method_revoke_token, KEYS("name", "uid")},
     {"WithToken", method_with_token, KEYS("token", "method", "request"), .takes_token = true},
     {"OpenResult", method_open_result, KEYS("id", "token"), .takes_token = true, .gives_file = true},
+    {"Bill", method_bill, KEYS("from", "to", "by")},
     {"Metrics", method_metrics, KEYS(NULL)},
     {"Status", method_status, KEYS(NULL)},
     {"ListPools", method_list_pools, KEYS(NULL)},

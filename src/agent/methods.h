@@ -17,6 +17,9 @@ int methods_run(Call *call, const char *name, const json_t *request, Error *erro
 /* tokens.c and bearer.c */
 Method method_create_token, method_list_tokens, method_revoke_token, method_with_token;
 
+/* bills.c */
+Method method_bill;
+
 /* metrics.c */
 Method method_metrics;
 /* Null for a token that is limited to a subject. */

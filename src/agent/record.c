@@ -49,8 +49,10 @@ void job_refresh(Agent *agent, StoredJob *stored) {
     stored->progress = job->progress;
     free(stored->pool);
     stored->pool = job_pool_name(agent, job);
-    if (end)
+    if (end) {
         usage_add(&stored->usage, &end->usage);
+        stored->charge += run->charge.sums.charge;
+    }
     if (job_is_started(job) && stored->started_at == 0)
         stored->started_at = job->progress.since + wall_offset();
     if (!job_is_ended(job))
@@ -139,6 +141,7 @@ static void put_progress(json_t *record, const StoredJob *stored, const Job *job
     put(record, "weight", job ? json_integer(job->weight) : json_null());
     json_put_bytes(record, "pool", stored->pool);
     put(record, "price", stored->pool ? json_integer(progress->price) : json_null());
+    put(record, "charge", json_integer(stored->charge));
     put(record, "paused", json_boolean(progress->paused));
     put(record, "attempt", json_integer(progress->attempt));
     put(record, "pid", integer_or_null(applied->pid, 0));

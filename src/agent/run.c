@@ -190,6 +190,7 @@ void run_ended(Run *run, const AttemptEnd *end) {
         return;
     run->has_end = true;
     run->end = *end;
+    run->charge = run_charge(run);
     run->shortages = 0;
     /* A stop that the core did not ask for is the keeper's own, on its way down. */
     if (end->stopped && run->job->progress.stop == STOP_NONE)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "agent/bills.h"
 #include "host/cgroup.h"
 
 typedef struct Client Client;
@@ -49,6 +50,7 @@ typedef struct Run {
 
     bool has_end;
     AttemptEnd end; /* the keeper holds it too, until it is stored */
+    Charge charge;  /* for that end */
 
     /* For `nigh run`. */
     bool attached;

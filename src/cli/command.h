@@ -61,6 +61,7 @@ extern const Command context_history_command;
 extern const Command calendar_command;
 extern const Command adopt_command, release_command, units_command;
 extern const Command web_command;
+extern const Command bill_command;
 extern const Command pool_list_command;
 extern const Command token_create_command, token_list_command, token_revoke_command;
 

@@ -20,8 +20,8 @@ const Command *const commands[] = {
     &policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command, &trace_command,
     &sim_command, &plan_command,
     /* The agent */
-    &pool_list_command, &status_command, &web_command, &doctor_command, &reload_command, &drain_command,
-    &shutdown_command, &help_command, NULL};
+    &pool_list_command, &status_command, &bill_command, &web_command, &doctor_command, &reload_command,
+    &drain_command, &shutdown_command, &help_command, NULL};
 
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */
 static void fill_closed_stdio(void) {

@@ -8,7 +8,7 @@
     "wait_usec, memory_peak_bytes, io_bytes, net_rx_bytes, net_tx_bytes, reason, pool, price"
 #define SELECT_JOBS                                                                                          \
     "SELECT id, uid, origin, client_pid, client_start, submitted_at, near_at, in_at, closed_at, "            \
-    "spec, " CHANGING_COLUMNS " FROM jobs "
+    "spec, charge, " CHANGING_COLUMNS " FROM jobs "
 #define IN_SPAN "id > ?1 AND id <= ?2 AND (?3 = 0 OR (1 << state) & ?3)"
 
 void stored_job_clear(StoredJob *job) {
@@ -166,6 +166,7 @@ static StoredJob read_job(sqlite3_stmt *row) {
     job.in_at = next_or(&cursor, 0);
     job.closed_at = next_or(&cursor, 0);
     job.spec = string_copy(sql_column_text(row, cursor.column++));
+    job.charge = next_or(&cursor, 0);
     read_progress(&cursor, &job.progress);
     job.started_at = next_or(&cursor, 0);
     job.ended_at = next_or(&cursor, 0);

@@ -42,7 +42,8 @@ typedef struct StoredJob {
     usec_t near_at, in_at, closed_at;          /* of its window, likewise */
     JobProgress progress;                      /* but for the pool, which is kept by name */
     char *pool;
-    Usage usage; /* of the attempts that have ended */
+    Usage usage;    /* of the attempts that have ended */
+    int64_t charge; /* likewise; only store_add_charge() writes it */
 
     /* Once it has ended. */
     char *reason;
