@@ -22,6 +22,8 @@
 #define SEND_BURST_NSEC (NSEC_PER_SEC / 4)
 /* Deeper, so that what a pool was allowed to send to itself arrives. */
 #define RECEIVE_BURST_NSEC (NSEC_PER_SEC * 3 / 10)
+/* Two of the largest packets on top, since at a low rate TCP is refused again and then waits longer. */
+#define BURST_BYTES (2 * 65536)
 
 /* The kernel lets only GPL-compatible programs read its structures. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -218,6 +220,7 @@ static __always_inline bool bucket_take(__u64 *paid_at, __u64 rate, __u64 burst_
     __u64 now = bpf_ktime_get_ns();
     if (*paid_at > now)
         return false;
+    burst_nsec += BURST_BYTES * NSEC_PER_SEC / rate;
     if (*paid_at + burst_nsec < now)
         *paid_at = now - burst_nsec;
     __sync_fetch_and_add(paid_at, bytes * NSEC_PER_SEC / rate);

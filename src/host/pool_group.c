@@ -14,7 +14,9 @@
 #define QUOTA_PERIOD_USEC 100000 /* the kernel's default */
 #define SLOT_WEIGHT 100.0
 #define LIST_BYTES 4096
-#define NO_CONTROLLER "the keeper's cgroup has no %s controller to give; delegate it (`nigh doctor` says how)"
+#define NO_CONTROLLER                                                                                        \
+    "the keeper's cgroup has no %s controller to give; add it to Delegate= in the keeper's unit, and in "    \
+    "user@.service for a user's"
 
 typedef struct Group {
     Tree *tree;
