@@ -1,8 +1,11 @@
 /* Simulated annealing, guided by the prices that prove the lower bound.
  *
  * The makespan is a poor guide, since most moves leave it as it is. The energy is instead the sum over
- * machines of price × (load + STIFFNESS × excess² ÷ bound), where the excess is the load above the bound. Its
- * first term keeps jobs where they are efficient, and its second levels the loads. */
+ * machines of price × load + weight × excess², where the excess is the load above a level between the bound
+ * and the best makespan. The first term keeps jobs where they are efficient, and the second evens out the
+ * loads.
+ *
+ * The constants were chosen on matrices made by Braun's method, in all its twelve classes. */
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -11,8 +14,18 @@
 #include "base/random.h"
 #include "plan/bound.h"
 
-#define CHOICES 8  /* a job's cheapest machines, the only ones that it is offered */
-#define BATCH 8192 /* trials between two looks at the clock */
+#define CHOICES 8              /* a job's cheapest machines, the only ones that it is offered */
+#define BATCH 8192             /* trials between two looks at the clock */
+#define PARTNERS 6             /* the jobs that one trial considers for an exchange */
+#define FIRST_TEMPERATURE 0.15 /* in a job's mean charge */
+#define LAST_TEMPERATURE 0.006
+#define FIRST_STIFFNESS 0.5
+#define LAST_STIFFNESS 10
+#define LEVEL 0.6    /* of the way from the bound to the best makespan */
+#define GAP_MAX 0.02 /* a wider gap does not raise the level further */
+#define BLAME 10
+#define BLAME_KEPT 0.9 /* from one batch to the next */
+#define CACHE_LINE 64
 #define TREE_STEPS_PER_USEC 10
 
 typedef struct Search {
@@ -25,7 +38,8 @@ typedef struct Search {
 } Search;
 
 typedef struct Machine {
-    double load, energy, price;
+    double load, energy, price, weight;
+    double blame; /* for having lately been the fullest */
     uint32_t *jobs, count;
 } Machine;
 
@@ -39,13 +53,14 @@ typedef struct Walker {
     uint32_t *best;
     double makespan; /* of the best */
     size_t blocking; /* machines whose load is not below that */
-    double stiffness, level;
+    double level;
+    char apart[CACHE_LINE]; /* from the next thread's state */
 } Walker;
 
 static inline double energy_at(const Walker *walker, const Machine *machine, double load) {
     double excess = load - walker->level;
     excess += fabs(excess); /* twice what is above 0, without a branch */
-    return machine->price * (load + walker->stiffness * excess * excess);
+    return machine->price * load + machine->weight * excess * excess;
 }
 
 static void add_job(Walker *walker, uint32_t job, uint32_t to) {
@@ -80,26 +95,31 @@ static void keep_best(Walker *walker) {
         walker->blocking += walker->machines[i].load >= walker->makespan;
 }
 
-/* Scales 16 or 24 random bits to 0..count - 1. */
+/* Scales the lowest random bits to 0..count - 1. */
 static inline uint32_t pick(uint64_t bits, unsigned width, size_t count) {
     return (uint32_t)(((bits & ((UINT64_C(1) << width) - 1)) * count) >> width);
 }
 
+/* Metropolis's rule. No 16-bit chance passes a rise of 12 temperatures, which saves most logarithms. */
+static inline bool accepts(double rise, double temperature, uint16_t chance) {
+    return rise <= 0 || (rise < 12 * temperature && rise < -temperature * log((chance + 1) / 65536.0));
+}
+
 /* Offers a job another machine, alone or in exchange for each of a few jobs there. */
-static inline void try_job(Walker *walker, double temperature, unsigned tries) {
+static inline void try_job(Walker *walker, double temperature) {
     const Search *search = walker->search;
     const Matrix *matrix = search->matrix;
     uint64_t bits = random_next(&walker->random);
     uint32_t job = pick(bits, 24, matrix->jobs), from = walker->assignment[job];
     uint32_t rank = MIN(pick(bits >> 24, 3, CHOICES), pick(bits >> 27, 3, CHOICES));
-    uint32_t to = search->choices[job * CHOICES + rank];
+    uint32_t to = search->choices[(size_t)job * CHOICES + rank];
     if (to == from)
         return;
     Machine *source = &walker->machines[from], *target = &walker->machines[to];
     const double *row = matrix_row(matrix, job);
     double left = source->load - row[from], joined = target->load + row[to];
     double least = energy_at(walker, source, left) + energy_at(walker, target, joined);
-    uint32_t partner = job, count = MIN(tries, target->count);
+    uint32_t partner = job, count = MIN(PARTNERS, target->count);
     const uint32_t *others = target->jobs + pick(bits >> 30, 18, target->count - count + 1);
     for (uint32_t i = 0; i < count; i++) {
         const double *other = matrix_row(matrix, others[i]);
@@ -109,8 +129,7 @@ static inline void try_job(Walker *walker, double temperature, unsigned tries) {
         least = MIN(energy, least);
     }
     double rise = least - source->energy - target->energy;
-    if (rise > 0 &&
-        (rise > 11 * temperature || rise > -temperature * log((double)((bits >> 48) + 1) / 65536)))
+    if (!accepts(rise, temperature, (uint16_t)(bits >> 48)))
         return;
     move_job(walker, job, to);
     if (partner != job) {
@@ -128,22 +147,34 @@ static double between(double first, double last, double progress) {
     return first * pow(last / first, progress);
 }
 
+/* The fullest machine's excess weighs more for a while; otherwise a cheap machine would stay overloaded. */
+static void reweigh(Walker *walker, double stiffness) {
+    size_t count = walker->search->matrix->machines;
+    double bound = walker->search->bound;
+    Machine *end = walker->machines + count, *fullest = walker->machines;
+    for (Machine *machine = walker->machines; machine < end; machine++)
+        if (machine->load > fullest->load)
+            fullest = machine;
+    fullest->blame += BLAME;
+    walker->level = bound + LEVEL * MIN(walker->makespan - bound, GAP_MAX * bound);
+    for (Machine *machine = walker->machines; machine < end; machine++) {
+        machine->blame *= BLAME_KEPT;
+        machine->weight = stiffness / bound * (machine->price + 1 / (double)count) / 2 * (1 + machine->blame);
+        set_load(walker, machine, machine->load);
+    }
+}
+
 static void *walk(void *argument) {
     Walker *walker = argument;
     Search *search = walker->search;
     const Matrix *matrix = search->matrix;
     double mean_charge = search->bound / (double)matrix->jobs;
-    double T0 = .03, T1 = .001, S0 = 1, S1 = 30, L = 0;
-    unsigned tries = 16;
     for (usec_t now; !search->proven && (now = search->limits->now()) < search->end;) {
         double progress = (double)(now - search->start) / (double)(search->end - search->start);
-        double temperature = mean_charge * between(T0, T1, progress);
-        walker->stiffness = between(S0, S1, progress) / search->bound;
-        walker->level = search->bound * (1 + L);
-        for (Machine *machine = walker->machines; machine < walker->machines + matrix->machines; machine++)
-            set_load(walker, machine, machine->load);
+        double temperature = mean_charge * between(FIRST_TEMPERATURE, LAST_TEMPERATURE, progress);
+        reweigh(walker, between(FIRST_STIFFNESS, LAST_STIFFNESS, progress));
         for (unsigned trial = 0; trial < BATCH; trial++)
-            try_job(walker, temperature, tries);
+            try_job(walker, temperature);
         if (walker->makespan <= search->bound)
             search->proven = true;
     }
@@ -162,7 +193,7 @@ static void walker_open(Walker *walker, Search *search, uint64_t seed) {
         walker->machines[i] =
             (Machine){.price = search->prices[i], .jobs = NEW_ARRAY(uint32_t, matrix->jobs)};
     for (uint32_t job = 0; job < matrix->jobs; job++) {
-        uint32_t cheapest = search->choices[job * CHOICES];
+        uint32_t cheapest = search->choices[(size_t)job * CHOICES];
         add_job(walker, job, cheapest);
         walker->machines[cheapest].load += matrix_row(matrix, job)[cheapest];
     }
