@@ -151,6 +151,9 @@ static int show(Invocation *invocation) {
         print_facts(job_facts, COUNT_OF(job_facts), record);
         if (record_flag(record, "several_pools"))
             output_fact("Pool", record_text(record, "pool"));
+        if (record_integer(record, "price") > 0 || record_integer(record, "charge") > 0)
+            output_fact_format("Charge", "%" PRId64 " credits, at %" PRId64 " a CPU second",
+                               record_integer(record, "charge"), record_integer(record, "price"));
         print_conditions(json_object_get(record, "conditions"));
         print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
     }

@@ -8,11 +8,13 @@
 /* A century, which leaves room to add up every stage's time. */
 #define OPTION_USEC_MAX (36500 * USEC_PER_DAY)
 
-/* A task's move from one undominated option to the next faster. */
+#define NO_OPTION SIZE_MAX
+
+/* A task's move from one undominated option to the next faster. Its last leads to NO_OPTION. */
 typedef struct Upgrade {
     usec_t from_time;
     int64_t extra_cost;
-    size_t task, option;
+    size_t stage, task, option;
 } Upgrade;
 
 /* The slowest first, and then the earliest task. */
@@ -77,13 +79,15 @@ int64_t workflow_least(const PlanProblem *problem, LimitType type) {
     return sum;
 }
 
-static void add_upgrades(Upgrades *upgrades, const Alternatives *task, size_t number) {
+static void add_upgrades(Upgrades *upgrades, const Alternatives *task, size_t stage, size_t number) {
     TimeCost from = task->items[cheapest_within(task, USEC_NEVER)];
     for (size_t to; (to = cheapest_within(task, from.time - 1)) < task->count; from = task->items[to]) {
         GROW(upgrades->items, upgrades->count);
         upgrades->items[upgrades->count++] =
-            (Upgrade){from.time, task->items[to].cost - from.cost, number, to};
+            (Upgrade){from.time, task->items[to].cost - from.cost, stage, number, to};
     }
+    GROW(upgrades->items, upgrades->count);
+    upgrades->items[upgrades->count++] = (Upgrade){from.time, 0, stage, number, NO_OPTION};
 }
 
 static int compare_upgrades(const void *first, const void *second) {
@@ -96,7 +100,7 @@ static Upgrades list_upgrades(const PlanStage *stages, size_t stage_count) {
     size_t number = 0;
     for (size_t i = 0; i < stage_count; i++)
         for (size_t j = 0; j < stages[i].task_count; j++)
-            add_upgrades(&upgrades, &stages[i].tasks[j], number++);
+            add_upgrades(&upgrades, &stages[i].tasks[j], i, number++);
     if (upgrades.count > 0)
         qsort(upgrades.items, upgrades.count, sizeof(Upgrade), compare_upgrades);
     return upgrades;
@@ -167,21 +171,22 @@ bool workflow_plan_exact(const PlanProblem *problem, Limit limit, WorkflowPlan *
     return true;
 }
 
-/* From the cheapest plan, makes those of the first `count` upgrades that the spare money pays for. */
+/* From the cheapest plan, makes those of the first `count` upgrades that the spare money pays for. A stage is
+ * left alone once its slowest task can go no further. */
 static void upgrade(const PlanProblem *problem, const Upgrade *upgrades, size_t count, int64_t spare,
                     size_t *ret_choices) {
     size_t tasks = 0;
     for (size_t i = 0; i < problem->stage_count; i++)
         for (size_t j = 0; j < problem->stages[i].task_count; j++)
             ret_choices[tasks++] = cheapest_within(&problem->stages[i].tasks[j], USEC_NEVER);
-    CLEANUP(freep) bool *stuck = NEW_ARRAY(bool, tasks);
+    CLEANUP(freep) bool *stuck = NEW_ARRAY(bool, problem->stage_count);
     for (size_t i = 0; i < count; i++) {
-        size_t task = upgrades[i].task;
-        stuck[task] |= upgrades[i].extra_cost > spare;
-        if (stuck[task])
+        size_t stage = upgrades[i].stage;
+        stuck[stage] |= upgrades[i].option == NO_OPTION || upgrades[i].extra_cost > spare;
+        if (stuck[stage])
             continue;
         spare -= upgrades[i].extra_cost;
-        ret_choices[task] = upgrades[i].option;
+        ret_choices[upgrades[i].task] = upgrades[i].option;
     }
 }
 
