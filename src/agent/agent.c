@@ -11,6 +11,7 @@
 #include "agent/call.h"
 #include "agent/errand.h"
 #include "agent/events.h"
+#include "agent/flow.h"
 #include "agent/notices.h"
 #include "agent/presence.h"
 #include "agent/pressure.h"
@@ -211,6 +212,7 @@ void agent_free(Agent *agent) {
     pressure_free(agent->pressure);
     presence_free(agent);
     triggers_free(agent);
+    flows_free(agent);
     situations_free(agent);
     errands_free(agent);
     notices_free(agent->notices);

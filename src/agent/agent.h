@@ -28,6 +28,7 @@ typedef enum CallQueue {
     QUEUE_COMMIT,
     QUEUE_KERNEL,
     QUEUE_JOB_ENDS,
+    QUEUE_WORKFLOW_ENDS,
     QUEUE_OUTPUT,
     QUEUE_EVENTS,
     QUEUE_DRAINED,
@@ -64,6 +65,7 @@ typedef struct Agent {
     List bearers;
     Pressure *pressure;
     List runs, errands;
+    List flows;
     List adopted, calendars;
     struct sd_bus *manager; /* systemd, once a unit needs it */
     List calls[CALL_QUEUE_COUNT];

@@ -2,6 +2,7 @@
 #include "agent/adopted.h"
 #include "agent/call.h"
 #include "agent/events.h"
+#include "agent/flow.h"
 #include "agent/methods.h"
 #include "agent/notices.h"
 #include "agent/placement.h"
@@ -101,6 +102,7 @@ static void write_changes(Agent *agent, Commit *commit) {
         if (!state_is_ended(job.progress.state))
             continue;
         notices_note_end(agent, &job);
+        flows_note_end(agent, &job);
         justice_note_end(agent, &job);
         prune(agent, job.uid, &commit->dropped_logs);
         free(TAKE(job.spec));
@@ -172,6 +174,7 @@ static void save(Agent *agent) {
     }
     notices_committed(agent, r >= 0);
     triggers_committed(agent, r >= 0);
+    flows_committed(agent, r >= 0);
     calls_committed(agent, r < 0 ? &error : NULL);
 }
 
@@ -184,11 +187,13 @@ void agent_flush(Agent *agent) {
         agent_measure(agent);
         pressure_proceed(agent);
         situations_advance(agent);
+        flows_advance(agent);
         next = take_decisions(agent);
         save(agent);
         usec_t runs_next = runs_proceed(agent);
         usec_t units_next = adopted_proceed(agent);
         next = MIN(MIN(next, runs_next), units_next);
+        next = MIN(next, flows_next(agent));
     } while (next == 0 || agent->core->changed_jobs.count > 0);
 
     usec_t calls_next = calls_confirm(agent);

@@ -76,6 +76,9 @@ Method method_add_template, method_remove_template, method_list_templates, metho
 /* trigger_methods.c */
 Method method_add_trigger, method_remove_trigger, method_list_triggers;
 
+/* flow_methods.c */
+Method method_submit_workflow, method_show_workflow, method_list_workflows, method_cancel_workflow;
+
 /* adopt.c */
 Method method_adopt, method_release, method_list_units;
 

@@ -75,6 +75,10 @@ static char *why_text(const Agent *agent, const Job *job) {
         return memory_wait(job, "its pool's", &job_pool(agent->core, job)->memory);
     case WHY_NO_POOL:
         return string_copy("the pools have changed, and none that it may use is left or large enough");
+    case WHY_BUDGET:
+        return string_copy("its workflow was about to pass its budget");
+    case WHY_WORKFLOW:
+        return string_copy("its workflow has stopped");
     case WHY_PRESSURE:
         return string_copy("the host is short of memory");
     case WHY_GIVEN_UP:

@@ -4,6 +4,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/errand.h"
+#include "agent/flow.h"
 #include "agent/methods.h"
 #include "agent/notices.h"
 #include "agent/pools.h"
@@ -72,6 +73,7 @@ int agent_restore(Agent *agent, Error *error) {
         r = adopted_restore(agent);
     if (r >= 0)
         r = triggers_open(agent);
+    flows_open(agent);
     agent->core->keeps_marks = true;
     if (r >= 0)
         notices_restore(agent);

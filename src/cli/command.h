@@ -60,6 +60,8 @@ extern const Command template_add_command, template_start_command, template_list
 extern const Command context_history_command;
 extern const Command calendar_command;
 extern const Command adopt_command, release_command, units_command;
+extern const Command workflow_submit_command, workflow_show_command, workflow_wait_command,
+    workflow_cancel_command;
 extern const Command web_command;
 extern const Command bill_command;
 extern const Command pool_list_command;

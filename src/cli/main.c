@@ -14,6 +14,8 @@ const Command *const commands[] = {
     /* Templates and triggers */
     &template_add_command, &template_start_command, &template_list_command, &template_show_command,
     &template_remove_command, &trigger_add_command, &trigger_list_command, &trigger_remove_command,
+    /* Workflows */
+    &workflow_submit_command, &workflow_show_command, &workflow_wait_command, &workflow_cancel_command,
     /* Tokens */
     &token_create_command, &token_list_command, &token_revoke_command, &calendar_command,
     /* Policies */

@@ -34,6 +34,8 @@ typedef enum __attribute__((packed)) Why {
     WHY_POOL_SLOTS,
     WHY_POOL_MEMORY,
     WHY_NO_POOL, /* the pools have changed, and none that it may use could take it */
+    WHY_BUDGET,   /* of its workflow */
+    WHY_WORKFLOW, /* which has failed or been cancelled */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */

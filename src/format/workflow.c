@@ -16,6 +16,7 @@
 
 static void task_clear(WorkflowTask *task) {
     free(task->name);
+    free(task->pool);
     strv_clear(&task->argv);
     free(task->options.items);
 }
@@ -113,7 +114,9 @@ static int read_command(const json_t *object, WorkflowTask *task, Error *error) 
 }
 
 static int read_task(const json_t *object, WorkflowTask *task, Error *error) {
-    int r = check_object(object, KEYS("options", "argv", "size", "name"), error);
+    int r = check_object(object, KEYS("options", "argv", "size", "name", "pool"), error);
+    if (r >= 0)
+        r = json_get_bytes(object, "pool", &task->pool, error);
     if (r >= 0)
         r = json_get_bytes(object, "name", &task->name, error);
     if (r < 0)
@@ -141,6 +144,8 @@ static int read_input(const json_t *stage, const json_t *input, WorkflowTask *ta
         if (r < 0)
             return r;
     }
+    if (json_get_bytes(stage, "pool", &task->pool, error) < 0)
+        return -EINVAL;
     if (!task->name)
         return error_set(error, EINVAL, "expected text in quotes, or {\"input\": \"a.png\", \"size\": 3}");
     return get_size(json_object_get(input, "size") ? input : stage, &task->size_usec, error);
@@ -187,7 +192,8 @@ static int read_stage(const json_t *object, WorkflowStage *stage, size_t *comman
     bool foreach = json_object_get(object, "foreach");
     json_t *list = NULL;
     int r = check_object(
-        object, foreach ? KEYS("foreach", "argv", "size", "name") : KEYS("tasks", "foreach", "name"), error);
+        object, foreach ? KEYS("foreach", "argv", "size", "name", "pool") : KEYS("tasks", "foreach", "name"),
+        error);
     if (r >= 0)
         r = json_get_bytes(object, "name", &stage->name, error);
     if (r >= 0)

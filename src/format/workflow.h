@@ -18,6 +18,7 @@
 
 typedef struct WorkflowTask {
     char *name;           /* may be NULL; with foreach, the input */
+    char *pool;           /* the only one that it may run in, or NULL */
     Strv argv;            /* may be empty, if it has options */
     usec_t size_usec;     /* at speed 1; 0 if it has options */
     Alternatives options; /* none if it has a size */

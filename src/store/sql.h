@@ -85,7 +85,7 @@ void ids_load(Store *store);
 bool ids_were_given(const Store *store);
 int ids_reserve(Store *store);
 
-/* jobs.c: drops an origin that no job or template has. */
+/* jobs.c: drops an origin that no job, template or unfinished workflow has. */
 void origin_collect(Store *store, int64_t id);
 
 /* history.c */

@@ -1,0 +1,58 @@
+/* Workflows that were submitted to run, and their tasks, which are called steps here. */
+#pragma once
+
+#include "store/store.h"
+
+#define FLOW_NO_LIMIT INT64_C(-1)
+
+typedef struct FlowStep {
+    size_t stage;
+    char *name, *stage_name;
+    usec_t size;
+    char *only; /* the one pool that it may use, if any */
+    /* The latest plan. */
+    char *pool;
+    usec_t planned_start, planned_usec; /* from the start of its stage */
+    int64_t planned_cost;
+    /* What happened. */
+    JobId job;      /* 0 until it is submitted */
+    JobState state; /* queued until it has ended */
+    usec_t submitted_at, ended_at, run_usec, cpu_usec;
+    int64_t charge;
+} FlowStep;
+
+typedef struct Flow {
+    int64_t id;
+    uid_t uid;
+    int64_t origin;
+    char *name;
+    int64_t budget;
+    usec_t deadline_usec; /* from its submission */
+    usec_t submitted_at, ended_at;
+    usec_t planned_usec; /* by the first plan, as is the cost */
+    int64_t planned_cost;
+    JobState outcome; /* running until it is known, which may be before its last job has stopped */
+    char *reason;
+    FlowStep *steps; /* by stage, and then by falling size */
+    size_t step_count;
+} Flow;
+
+void flow_clear(Flow *flow);
+
+/* Sets its id. There is a batch line for each step. */
+void store_add_flow(Store *store, Flow *flow, char *const *lines);
+/* Leaves the steps alone. */
+void store_update_flow(Store *store, const Flow *flow);
+void store_update_step(Store *store, const Flow *flow, size_t position);
+/* -ENOENT if it is not kept. */
+int store_get_flow(Store *store, int64_t id, bool with_steps, Flow *ret);
+/* The caller frees it. */
+char *store_step_line(Store *store, int64_t flow, size_t position);
+int64_t store_flow_spent(Store *store, int64_t flow);
+/* 0 for a job that is no step. */
+int64_t store_flow_of_job(Store *store, JobId job);
+/* The next id after that one, or 0. EVERY_USER is allowed. */
+int64_t store_next_flow(Store *store, uid_t uid, int64_t after);
+int64_t store_next_unfinished_flow(Store *store, int64_t after);
+/* Drops all but a user's latest ended ones. */
+void store_prune_flows(Store *store, uid_t uid, int64_t kept);
