@@ -25,6 +25,7 @@
 #define GAP_MAX 0.02 /* a wider gap does not raise the level further */
 #define BLAME 10
 #define BLAME_KEPT 0.9 /* from one batch to the next */
+#define NOISE 0.02
 #define CACHE_LINE 64
 #define TREE_STEPS_PER_USEC 10
 
@@ -209,15 +210,16 @@ static void walker_close(Walker *walker) {
     free(walker->best);
 }
 
-/* Fills a job's choices by insertion. Equal machines rank differently for each job, so that all are used. */
-static void rank_machines(const Search *search, size_t job, uint16_t *ret) {
+/* Fills a job's choices by insertion. Machines that differ only in speed are about equally cheap for every
+ * job, so without some noise all jobs would choose the same few. */
+static void rank_machines(const Search *search, size_t job, Random *random, uint16_t *ret) {
     const double *row = matrix_row(search->matrix, job);
     size_t machines = search->matrix->machines;
     double charges[CHOICES + 1];
     uint16_t ranked[CHOICES + 1];
-    for (size_t i = 0; i < machines; i++) {
-        size_t machine = (i + job) % machines, at = MIN(i, CHOICES);
-        double charge = search->prices[machine] * row[machine];
+    for (size_t machine = 0; machine < machines; machine++) {
+        size_t at = MIN(machine, CHOICES);
+        double charge = search->prices[machine] * row[machine] * random_between(random, 1, 1 + NOISE);
         for (; at > 0 && charges[at - 1] > charge; at--) {
             charges[at] = charges[at - 1];
             ranked[at] = ranked[at - 1];
@@ -237,7 +239,7 @@ static void anneal(Search *search, uint32_t *assignment) {
     CLEANUP(freep) Walker *walkers = NEW_ARRAY(Walker, count);
     Random seeds = {search->limits->seed};
     for (size_t job = 0; job < matrix->jobs; job++)
-        rank_machines(search, job, choices + job * CHOICES);
+        rank_machines(search, job, &seeds, choices + job * CHOICES);
     search->start = search->limits->now();
     for (unsigned i = 0; i < count; i++) {
         walker_open(&walkers[i], search, random_next(&seeds));
