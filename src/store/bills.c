@@ -19,7 +19,7 @@ void store_add_charge(Store *store, const StoredJob *job, const char *pool, int6
     store_set_number(store, "billed_day", day);
     sql_write(
         store,
-        "DELETE FROM bills WHERE day <= (SELECT DISTINCT day FROM bills ORDER BY day DESC LIMIT 1 OFFSET ?)",
+        "DELETE FROM bills WHERE day NOT IN (SELECT day FROM bills GROUP BY day ORDER BY day DESC LIMIT ?)",
         SQL_VALUES(sql_integer(BILL_DAYS_KEPT)));
 }
 
