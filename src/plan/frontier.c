@@ -23,10 +23,11 @@ typedef struct Points {
 } Points;
 
 static bool comes_first(TimeCost a, TimeCost b) {
-    return a.time < b.time || (a.time == b.time && a.cost <= b.cost);
+    return a.time < b.time || (a.time == b.time && a.cost < b.cost);
 }
 
-/* The undominated among `kept` and the earlier stages' points followed by one alternative. */
+/* The undominated among `kept` and the earlier stages' points followed by one alternative. A tie goes to the
+ * newer. */
 static size_t merge(Points kept, const Frontier *earlier, TimeCost step, uint32_t choice, Point *out) {
     size_t i = 0, count = 0;
     int64_t least = INT64_MAX;
