@@ -7,6 +7,9 @@
 /* The stated sizes count as this much evidence, so that a few tiny tasks don't overturn them. */
 #define TRUST_USEC (0.5 * USEC_PER_SEC)
 
+/* A plan that used all of the time left would be late as often as not. */
+#define DEADLINE_PART 0.9
+
 typedef struct Evidence {
     double expected_usec, run_usec, cpu_usec;
 } Evidence;
@@ -32,10 +35,17 @@ static Evidence evidence_of(const Core *core, const Flow *flow, size_t count, co
 
 /* How a task's time and CPU time in this pool compare with its size. */
 static SlotPool learn_pool(const Core *core, const Flow *flow, size_t done, const Pool *pool) {
-    Evidence own = evidence_of(core, flow, done, pool->terms.name), all = evidence_of(core, flow, done, NULL);
-    double overall = (all.run_usec + TRUST_USEC) / (all.expected_usec + TRUST_USEC);
-    double prior = overall * TRUST_USEC, nominal = (own.expected_usec + TRUST_USEC) * pool->terms.speed;
-    return (SlotPool){.pace = (own.run_usec + prior) / nominal, .cpu = (own.cpu_usec + prior) / nominal};
+    const PoolTerms *terms = &pool->terms;
+    /* A quota makes a task wait, and waiting is free. */
+    double busy = terms->quota > 0 ? MIN(terms->quota / (double)pool_slots(core, pool), 1) : 1;
+    Evidence seen = evidence_of(core, flow, done, terms->name);
+    if (seen.expected_usec == 0) {
+        seen = evidence_of(core, flow, done, NULL);
+        seen.cpu_usec = seen.run_usec * busy;
+    }
+    double sizes = (seen.expected_usec + TRUST_USEC) * terms->speed;
+    return (SlotPool){.pace = (seen.run_usec + TRUST_USEC) / sizes,
+                      .cpu = (seen.cpu_usec + TRUST_USEC * busy) / sizes};
 }
 
 /* At the price that the stage's own tasks will bring about, beside what is there now. */
@@ -58,7 +68,8 @@ static int read_task(const Core *core, const FlowStep *step, SlotTask *ret, Erro
 
 static int64_t limit_left(const Flow *flow, size_t done) {
     if (flow->budget == FLOW_NO_LIMIT)
-        return flow->deadline_usec - (done > 0 ? clock_usec(CLOCK_REALTIME) - flow->submitted_at : 0);
+        return (int64_t)(DEADLINE_PART *
+                         (double)(flow->submitted_at + flow->deadline_usec - clock_usec(CLOCK_REALTIME)));
     int64_t left = flow->budget;
     for (size_t i = 0; i < done; i++)
         left -= flow->steps[i].charge;

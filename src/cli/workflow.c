@@ -248,9 +248,8 @@ const Command workflow_submit_command = {
     .name = "workflow submit",
     .arguments = "FILE --budget B|--deadline TIME",
     .summary = "Run stages within a budget or a deadline, and print the id",
-    .details =
-        "FILE is JSON, or - for standard input. A size is a task's time at speed 1.\n"
-        "  {\"stages\": [{\"argv\": [\"gzip\", \"{}\"], \"size\": \"30s\", \"foreach\": [\"a\", \"b\"]}]}\n",
+    .details = "FILE is JSON, or - for standard input. A size is a task's time at speed 1.\n"
+               "  {\"stages\": [{\"argv\": [\"xz\", \"{}\"], \"size\": 30, \"foreach\": [\"a\", \"b\"]}]}\n",
     .options = {{"budget", "B", "end as soon as can be for at most B credits"},
                 {"deadline", "TIME", "cost as little as can be, and end within this time"},
                 {"for", "SUBJECT", "who needs the result; it follows their context"},
