@@ -121,7 +121,8 @@ int agent_join_keeper(Agent *agent, Error *error);
 /* submit.c */
 
 /* The core's view of a job. The spec and the kind must outlive it. */
-JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind, usec_t submitted_at);
+JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
+                       usec_t submitted_at);
 /* Accepts a job with one of that user's stored origins, or changes nothing. The next commit stores it. */
 int agent_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error);
 /* Takes back the jobs after this id, none of which has been acknowledged or spawned. */

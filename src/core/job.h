@@ -33,7 +33,7 @@ typedef enum __attribute__((packed)) Why {
     WHY_CALENDAR, /* its event cannot be found */
     WHY_POOL_SLOTS,
     WHY_POOL_MEMORY,
-    WHY_NO_POOL, /* the pools have changed, and none that it may use could take it */
+    WHY_NO_POOL,  /* the pools have changed, and none that it may use could take it */
     WHY_BUDGET,   /* of its workflow */
     WHY_WORKFLOW, /* which has failed or been cancelled */
 } Why;

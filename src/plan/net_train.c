@@ -179,8 +179,7 @@ static NetGrade grade(const Matrix *matrix, const uint32_t *plan, const uint32_t
 
 void net_grade(const Net *net, const Matrix *matrix, NetGrade *ret_net, NetGrade *ret_cheapest) {
     CLEANUP(freep)
-    uint32_t *min_min = NEW_ARRAY(uint32_t, matrix->jobs),
-             *plan = NEW_ARRAY(uint32_t, matrix->jobs);
+    uint32_t *min_min = NEW_ARRAY(uint32_t, matrix->jobs), *plan = NEW_ARRAY(uint32_t, matrix->jobs);
     assign_min_min(matrix, NULL, min_min, NULL);
     assign_net(net, matrix, NULL, plan);
     *ret_net = grade(matrix, plan, min_min);
