@@ -113,6 +113,7 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     json_put_bytes(record, "name", spec->name);
     json_put_bytes(record, "for", spec->subject);
     json_put_strv(record, "when", &spec->when);
+    json_put_bytes(record, "account", spec->account);
     json_put_bytes(record, "kind", kind);
     json_put_bytes(record, "key", spec->key);
     put(record, "uid", json_integer(stored->uid));
@@ -130,6 +131,8 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     put(record, "retries", json_integer(spec->retries));
     put(record, "after", job_ids_to_json(&spec->after));
     put(record, "after_any", job_ids_to_json(&spec->after_any));
+    json_put_bytes(record, "cleanup", spec->cleanup);
+    put(record, "delegate", json_boolean(spec->delegate));
     put(record, "must_finish", json_boolean(spec->must_finish));
     put(record, "preempt", json_string(preempt_names[spec->preempt]));
 }

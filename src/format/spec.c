@@ -5,11 +5,13 @@
 
 #include "format/condition.h"
 #include "format/origin.h"
+#include "format/resource.h"
 #include "format/units.h"
 
 typedef enum FieldType {
     FIELD_ARGV,
     FIELD_ENV,
+    FIELD_RESOURCES,
     FIELD_CONDITIONS,
     FIELD_LABEL,
     FIELD_PATH,
@@ -48,6 +50,7 @@ static const Field fields[] = {
     {{"argv"}, FIELD_ARGV, AT(argv)},
     {{"for", "SUBJECT", "who needs the result; the job follows their context"}, FIELD_LABEL, AT(subject)},
     {{"when", "CONDITION", "the context that needs it; may be repeated"}, FIELD_CONDITIONS, AT(when)},
+    {{"account", "NAME", "the customer whose share of your slots it uses"}, FIELD_LABEL, AT(account)},
     {{"name", "TEXT", "a label for listings"}, FIELD_LABEL, AT(name)},
     {{"kind", "NAME", "groups like jobs (default: from the command)"}, FIELD_LABEL, AT(kind)},
     {{"key", "TEXT", "a repeat with this key returns the first job's id"}, FIELD_LABEL, AT(key)},
@@ -57,6 +60,7 @@ static const Field fields[] = {
      -SPEC_PRIORITY_MAX,
      SPEC_PRIORITY_MAX},
     {{"cpus", "N", "the slots that it takes (default 1)"}, FIELD_INTEGER, AT(cpus), 1, SPEC_CPUS_MAX},
+    {{"resource", "NAME=N", "take N of a counted resource; may be repeated"}, FIELD_RESOURCES, AT(resources)},
     {{"pool", "NAME", "run it in that pool (default: the policy chooses)"}, FIELD_LABEL, AT(pool)},
     {{"memory", "SIZE", "kill it if it needs more, such as 512M"}, FIELD_SIZE, AT(memory_bytes)},
     {{"bandwidth", "SIZE", "the network bytes a second that it expects to use"}, FIELD_SIZE, AT(bandwidth)},
@@ -80,6 +84,8 @@ static const Field fields[] = {
     {{"chdir", "DIR", "run it there (default: the current directory)"}, FIELD_PATH, AT(chdir)},
     {{"result", "FILE", "the file that it makes, for the gateway to serve"}, FIELD_PATH, AT(result)},
     {{"notify", "COMMAND", "shell text to run when the result is ready or late"}, FIELD_SCRIPT, AT(notify)},
+    {{"cleanup", "COMMAND", "shell text to run after it, however it ends"}, FIELD_SCRIPT, AT(cleanup)},
+    {{"delegate", NULL, "give it cgroups of its own, as for a container"}, FIELD_FLAG, AT(delegate)},
     {{"must-finish", NULL, "context may hurry it, but never cancels it"}, FIELD_FLAG, AT(must_finish)},
     {{"preempt", "HOW", "how it gives way: freeze (default), weight or requeue"}, FIELD_PREEMPT, AT(preempt)},
 };
@@ -200,6 +206,8 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
             return -EINVAL;
         strv_push(value.strv, text);
         return 0;
+    case FIELD_RESOURCES:
+        return resource_wants_add(value.strv, text, error);
     case FIELD_CONDITIONS:
         return add_condition(value.strv, text, error);
     case FIELD_LABEL:
@@ -269,26 +277,29 @@ static int field_set_scalar(const Field *field, Value value, const json_t *scala
     return text ? field_set(field, value, text, error) : error_set(error, EINVAL, "expected a single value");
 }
 
-static int read_variables(Strv *env, json_t *object, Error *error) {
+/* {"KEY": VALUE} stands for KEY=VALUE. */
+static int read_pairs(const Field *field, Value value, json_t *object, Error *error) {
     const char *name;
     json_t *item;
     json_object_foreach (object, name, item) {
         if (json_is_null(item))
             continue;
         if (*name == '\0' || strchr(name, '='))
-            return error_set(error, EINVAL, "\"%s\" cannot name a variable", format_excerpt(name).text);
+            return error_set(error, EINVAL, "\"%s\" cannot be a name", format_excerpt(name).text);
         CLEANUP(freep) char *text = json_is_real(item) ? NULL : scalar_text(item);
         if (!text)
             return error_set(error, EINVAL, "the value of %s must be text in quotes",
                              format_excerpt(name).text);
-        strv_push_owned(env, string_format("%s=%s", name, text));
+        CLEANUP(freep) char *pair = string_format("%s=%s", name, text);
+        if (field_set(field, value, pair, error) < 0)
+            return -EINVAL;
     }
     return 0;
 }
 
 static int read_plain(const Field *field, Value value, json_t *given, Error *error) {
-    if (field->type == FIELD_ENV && json_is_object(given))
-        return read_variables(value.strv, given, error);
+    if ((field->type == FIELD_ENV || field->type == FIELD_RESOURCES) && json_is_object(given))
+        return read_pairs(field, value, given, error);
     if (field->type == FIELD_ARGV)
         return error_set(
             error, EINVAL,
@@ -390,6 +401,7 @@ static void field_write(const Field *field, Value value, Value initial, json_t *
     switch (field->type) {
     case FIELD_ARGV:
     case FIELD_ENV:
+    case FIELD_RESOURCES:
     case FIELD_CONDITIONS:
         if (value.strv->count > 0)
             json_put_strv(object, key, value.strv);

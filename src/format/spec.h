@@ -7,7 +7,7 @@
 #include "format/ids.h"
 #include "format/json.h"
 
-#define SPEC_LABEL_MAX 1024             /* bytes in a subject, kind, name or key */
+#define SPEC_LABEL_MAX 1024             /* bytes in a subject, account, kind, name or key */
 #define SPEC_DEPENDENCIES_MAX 100000    /* ids in `after`, and in `after-any` */
 #define SPEC_LINE_MAX ((size_t)8 << 20) /* bytes in one job's JSON */
 #define SPEC_PRIORITY_MAX 1000          /* and its negative */
@@ -23,16 +23,17 @@ typedef struct Spec {
     Strv argv;
     Strv env; /* KEY=VALUE, laid over the submitter's environment */
     Strv when;
-    char *subject, *kind, *name, *key, *pool;
-    char *chdir;  /* if relative, then to the submitter's directory */
-    char *result; /* if relative, then to the job's directory */
-    char *notify; /* shell text, so nothing may be substituted into it */
+    Strv resources; /* see format/resource.h */
+    char *subject, *account, *kind, *name, *key, *pool;
+    char *chdir;            /* if relative, then to the submitter's directory */
+    char *result;           /* if relative, then to the job's directory */
+    char *notify, *cleanup; /* shell text, so nothing may be substituted into it */
     int64_t priority, cpus, retries, sla;
     int64_t memory_bytes;
     int64_t bandwidth; /* bytes a second */
     usec_t estimate_usec, expect_usec, timeout_usec;
     JobIds after, after_any;
-    bool must_finish;
+    bool must_finish, delegate;
     Preempt preempt;
     JobClass class;
 } Spec;

@@ -58,8 +58,8 @@ static void a_job_reads_back_whole(void **state) {
                      .exit_code = NO_STATUS,
                      .signal = 9,
                      .log_bytes = 13};
-    job.progress =
-        (JobProgress){1, 2, 3, 4, 5, 6, 7, JOB_FAILED, PROXIMITY_OUT, WHY_TIMEOUT, STOP_FAIL, true, true};
+    job.progress = (JobProgress){1,           2,         3,    4,   5, 6, 8, 7, 0, JOB_FAILED, PROXIMITY_OUT,
+                                 WHY_TIMEOUT, STOP_FAIL, true, true};
     job.usage = (Usage){USAGE_EBPF, 21, USAGE_UNKNOWN, 23, 0, 25, 26};
     store_update_job(store, &job);
     assert_int_equal(store_commit(store, &error), 0);
