@@ -27,6 +27,19 @@ static char *memory_wait(const Job *job, const char *whose, const Gate *gate) {
                          whose, format_size(gate->capacity).text);
 }
 
+static char *resource_wait(const Job *job) {
+    const struct Portion *portion = holdings_oversized(job->holdings);
+    if (portion)
+        return string_format("it wants %s=%u, and the agent now has %" PRId64, portion->resource->name,
+                             portion->count, portion->resource->gate.capacity);
+    for (size_t i = 0; job->line && job->holdings && i < job->holdings->count; i++) {
+        portion = &job->holdings->items[i];
+        if (&portion->resource->gate == job->line->gate)
+            return string_format("waiting for %s=%u", portion->resource->name, portion->count);
+    }
+    return string_copy("waiting for its resources");
+}
+
 static char *why_text(const Agent *agent, const Job *job) {
     /* A line moves from gate to gate without touching its jobs. */
     switch (job->line && !job->waiting ? (Why)job->line->gate->why : job->progress.why) {
@@ -75,6 +88,12 @@ static char *why_text(const Agent *agent, const Job *job) {
         return memory_wait(job, "its pool's", &job_pool(agent->core, job)->memory);
     case WHY_NO_POOL:
         return string_copy("the pools have changed, and none that it may use is left or large enough");
+    case WHY_ACCOUNT:
+        return string_format("its account may run only %" PRId64 " job%s", job->account->running.capacity,
+                             job->account->running.capacity == 1 ? "" : "s");
+    case WHY_RESOURCE:
+    case WHY_NO_RESOURCE:
+        return resource_wait(job);
     case WHY_BUDGET:
         return string_copy("its workflow was about to pass its budget");
     case WHY_WORKFLOW:

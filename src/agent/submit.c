@@ -6,6 +6,7 @@
 #include "agent/situation.h"
 #include "format/kind.h"
 #include "format/origin.h"
+#include "format/resource.h"
 
 #define ORIGIN_BYTES_MAX ((size_t)16 << 20)
 
@@ -28,6 +29,8 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
         .pool = core_find_pool(core, spec->pool),
         .terms.pinned = spec->pool,
         .subject = spec->subject,
+        .account = spec->account,
+        .resources = resource_wants_read(&spec->resources),
         .own_window = spec->when.count > 0,
         .terms.estimate_usec = spec->estimate_usec,
         .terms.expect_usec = spec->expect_usec,

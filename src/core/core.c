@@ -40,6 +40,8 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .jobs = {.compare = job_compare},
         .users = {.compare = user_compare},
         .subjects = {.compare = subject_compare},
+        .accounts = {.compare = account_compare},
+        .resources = {.compare = resource_compare},
         .bounds = {slots, GATE_OPEN},
         .memory = {GATE_OPEN, .why = WHY_HOST_MEMORY},
         .lines = {.compare = line_compare},
@@ -65,6 +67,8 @@ void core_free(Core *core) {
     index_clear(&core->lines, line_free);
     index_clear(&core->jobs, job_free);
     index_clear(&core->subjects, subject_free);
+    index_clear(&core->accounts, account_free);
+    index_clear(&core->resources, free);
     index_clear(&core->users, free);
     predictor_free(core->predictor);
     free(core);
@@ -92,13 +96,28 @@ User *user_obtain(Core *core, uint32_t uid) {
     if (!user) {
         user = NEW(User);
         *user = (User){uid, .slots = {.why = WHY_USER_SLOTS, .seats = true}, .memory.why = WHY_USER_MEMORY};
+        user->accounts.own = account_of_user(user);
         user_bound(user, &core->bounds);
         index_add(&core->users, user);
     }
     return user;
 }
 
-static Job *add_job(Core *core, const JobRequest *request, const JobProgress *progress) {
+void job_bind_terms(Core *core, Job *job, const JobRequest *request, usec_t now) {
+    job->account = account_obtain(core, job->user, request->account);
+    job->account->holders++;
+    account_count(job->account, JOB_DONE, job->progress.state, now);
+    job->holdings = holdings_new(core, &request->resources);
+}
+
+void job_unbind_terms(Core *core, Job *job, usec_t now) {
+    holdings_free(TAKE(job->holdings));
+    account_count(job->account, job->progress.state, JOB_DONE, now);
+    job->account->holders--;
+    account_collect(core, TAKE(job->account));
+}
+
+static Job *add_job(Core *core, const JobRequest *request, const JobProgress *progress, usec_t now) {
     Job *job = NEW(Job);
     *job = (Job){
         .id = request->id,
@@ -109,6 +128,7 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
         .progress = *progress,
     };
     job->user->jobs[progress->state]++;
+    job_bind_terms(core, job, request, now);
     pools_count_queued(core, job, 1);
     if (request->subject)
         window_open(core, job, subject_obtain(core, job->user, request->subject), request->own_window);
@@ -117,7 +137,7 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
 }
 
 Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
-    Job *job = add_job(core, request, &(JobProgress){.state = JOB_QUEUED, .since = now});
+    Job *job = add_job(core, request, &(JobProgress){.state = JOB_QUEUED, .since = now}, now);
     job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
     if (job->terms.pinned || core->pool_count == 1)
         job_admit(core, job, job->terms.pinned ? request->pool : 1);
@@ -128,7 +148,7 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
 }
 
 Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *progress, usec_t now) {
-    Job *job = add_job(core, request, progress);
+    Job *job = add_job(core, request, progress, now);
     job->progress.seated = false;
     /* The pools may have changed. */
     if (progress->pool == 0 && (job_is_started(job) || (!job->terms.pinned && core->pool_count == 1)))
@@ -141,6 +161,7 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
     if (job_is_started(job)) {
         list_append(&core->started, &job->started);
         gates_count(core, job, false, 1);
+        holdings_take(job->holdings, request->indices);
         job_hold_slots(core, job, progress->seated, now);
         job_changed(core, job);
     }
@@ -154,8 +175,11 @@ void core_forget(Core *core, Job *job, usec_t now) {
         core->order->type->forget(core->order, job);
     job->user->jobs[job->progress.state]--;
     pools_count_queued(core, job, -1);
-    if (job_is_started(job))
+    if (job_is_started(job)) {
         gates_count(core, job, false, -1);
+        holdings_mark(job->holdings, false);
+    }
+    job_unbind_terms(core, job, now);
     heap_remove(&core->alarms, job);
     list_remove(&core->started, &job->started);
     list_remove(&core->changed_jobs, &job->changed);
@@ -232,6 +256,7 @@ void core_set_bounds(Core *core, const Bounds *bounds, usec_t now) {
     core->bounds = *bounds;
     core->slots = bounds->slots;
     core->memory.capacity = bounds->memory_bytes;
+    resources_declare(core, bounds->resources, bounds->resource_count);
     core->slots_held = 0;
     index_visit(&core->users, user_count_anew, &core->bounds);
     list_foreach (Job, job, &core->started, started) {

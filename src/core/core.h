@@ -29,6 +29,8 @@ typedef struct Bounds {
     int64_t memory_bytes;                                       /* that the started jobs have asked for */
     Allowance (*allowance)(const void *userdata, uint32_t uid); /* may be NULL */
     const void *userdata;
+    const ResourceWant *resources; /* how many of each there are; read only by core_set_bounds() */
+    size_t resource_count;
 } Bounds;
 
 typedef struct Core {
@@ -37,7 +39,7 @@ typedef struct Core {
     uint32_t slots, slots_held; /* not counting reserves */
     size_t waiting;             /* jobs that the order has */
     bool draining, pressed;
-    Index jobs, users, subjects;
+    Index jobs, users, subjects, accounts, resources;
     List started;
     List changed_jobs, changed_subjects;
     List out_subjects; /* the longest out first */
@@ -73,8 +75,11 @@ typedef struct JobRequest {
     uint32_t uid;
     const char *kind;
     const char *subject;
-    uint8_t pool;    /* of a job that is pinned */
-    bool own_window; /* moved by core_move_window(), and not by its subject */
+    const char *account;
+    ResourceWants resources;
+    const uint16_t *indices; /* of a job that is restored as started: see Holdings */
+    uint8_t pool;            /* of a job that is pinned */
+    bool own_window;         /* moved by core_move_window(), and not by its subject */
     JobTerms terms;
 } JobRequest;
 
@@ -112,6 +117,10 @@ void core_free(Core *core);
 Job *core_find_job(const Core *core, JobId id);
 User *core_find_user(const Core *core, uint32_t uid);
 Subject *core_find_subject(const Core *core, uint32_t uid, const char *name);
+Account *core_find_account(const Core *core, uint32_t uid, const char *name);
+Resource *core_find_resource(const Core *core, const char *name);
+/* The first of which the job takes more than there is, or NULL. */
+const struct Portion *holdings_oversized(const Holdings *holdings);
 
 /* For a driver that keeps something of its own on a subject. When it no longer does, it calls the second,
  * which frees one that nothing needs. */
@@ -145,6 +154,8 @@ void core_set_draining(Core *core, bool draining, usec_t now);
 void core_set_pressed(Core *core, bool pressed, usec_t now);
 /* Jobs that hold more than the new bounds allow keep it until they end or give way. */
 void core_set_bounds(Core *core, const Bounds *bounds, usec_t now);
+/* The same goes for an account's running jobs. */
+void core_set_account(Core *core, uint32_t uid, const char *name, AccountTerms terms, usec_t now);
 
 /* After a restart: first the predictor's models, then the subjects, oldest context first, then the jobs. */
 void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since);

@@ -190,6 +190,7 @@ usec_t core_dispatch(Core *core, usec_t now) {
     const OrderType *type = order->type;
     core->round++;
     core->shelf_full = false;
+    accounts_advance_all(core, now);
     trim_shelf(core, now);
     gates_wake(core, now);
     if (type->begin)

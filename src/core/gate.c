@@ -17,6 +17,9 @@ Claims job_claims(Core *core, const Job *job) {
     claim(&claims, &job->user->memory, job->terms.memory_bytes);
     claim(&claims, &core->memory, job->terms.memory_bytes);
     claim(&claims, &job->user->slots, job->terms.cpus);
+    claim(&claims, &job->account->running, 1);
+    for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
+        claim(&claims, &job->holdings->items[i].resource->gate, job->holdings->items[i].count);
     Pool *pool = job_pool(core, job);
     if (pool) {
         claim(&claims, &pool->memory, job->terms.memory_bytes);
@@ -33,7 +36,7 @@ Claims job_needs(Core *core, const Job *job) {
     return needs;
 }
 
-static void stir(Core *core, Gate *gate) {
+void gate_stir(Core *core, Gate *gate) {
     if (gate->lines.count > 0)
         list_append(&core->stirred_gates, &gate->stirred);
 }
@@ -45,7 +48,7 @@ void gates_count(Core *core, const Job *job, bool seats, int sign) {
             continue;
         claims.gates[i]->used += sign * claims.amounts[i];
         if (sign <= 0)
-            stir(core, claims.gates[i]);
+            gate_stir(core, claims.gates[i]);
     }
 }
 
@@ -62,13 +65,13 @@ void line_free(void *item) {
 }
 
 static Line *line_find(Core *core, const Job *job, const Claims *needs) {
-    return index_find(&core->lines, &(Line){.owner = job->user, .claims = *needs});
+    return index_find(&core->lines, &(Line){.owner = job->account, .claims = *needs});
 }
 
 static void line_move(Core *core, Line *line, Gate *gate) {
     if (line->gate) {
         list_remove(&line->gate->lines, &line->of_gate);
-        stir(core, line->gate);
+        gate_stir(core, line->gate);
     }
     line->gate = gate;
     if (gate)
@@ -80,7 +83,7 @@ void line_join(Core *core, Job *job, Gate *gate) {
     Line *line = job->line ?: line_find(core, job, &needs);
     if (!line) {
         line = NEW(Line);
-        *line = (Line){job->user, needs, .jobs = HEAP_INIT(Job, line_place, priority_goes_before)};
+        *line = (Line){job->account, needs, .jobs = HEAP_INIT(Job, line_place, priority_goes_before)};
         index_add(&core->lines, line);
     }
     job->line = line;
@@ -103,7 +106,7 @@ void line_leave(Core *core, Job *job, bool served) {
     }
     if (served)
         line_move(core, line, line->gate);
-    stir(core, line->gate);
+    gate_stir(core, line->gate);
 }
 
 int64_t gate_lack(const Gate *gate, int64_t amount) {

@@ -1,15 +1,16 @@
-/* A gate bounds what some of the jobs hold together, besides the host's slots: memory, or one user's slots.
+/* A gate bounds what some of the jobs hold together, besides the host's slots: memory, a user's slots, GPUs.
  *
  * The order knows nothing of gates. When it offers a job that cannot pass one, the job steps out into a line,
- * and so holds nobody up. A line has one user's jobs that must pass the same gates, nearest and then oldest
- * first. It waits at whichever gate last stopped its head, and only its head returns to the order. */
+ * and so holds nobody up. A line has one account's jobs that must pass the same gates, nearest and then
+ * oldest first. It waits at whichever gate last stopped its head, and only its head returns to the order. */
 #pragma once
 
 #include "base/heap.h"
 #include "base/list.h"
 
 #define GATE_OPEN INT64_MAX
-#define CLAIMS_MAX 5
+#define RESOURCES_PER_JOB_MAX 8
+#define CLAIMS_MAX (6 + RESOURCES_PER_JOB_MAX)
 
 typedef struct Gate {
     int64_t capacity, used;

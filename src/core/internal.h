@@ -33,6 +33,8 @@ Claims job_claims(Core *core, const Job *job);
 Claims job_needs(Core *core, const Job *job);
 /* The job takes (1) or frees (-1) its part of the gates of one sort, or holds it on other terms (0). */
 void gates_count(Core *core, const Job *job, bool seats, int sign);
+/* Its lines may be able to move. */
+void gate_stir(Core *core, Gate *gate);
 /* How much must be freed for that amount to fit. One larger than the gate takes all of it. */
 int64_t gate_lack(const Gate *gate, int64_t amount);
 /* The gate at which it must wait whoever it could displace, or NULL. */
@@ -47,6 +49,31 @@ void line_free(void *item);
 void line_join(Core *core, Job *job, Gate *gate);
 /* A line that has been served goes to the back. */
 void line_leave(Core *core, Job *job, bool served);
+
+/* account.c */
+
+int account_compare(const void *first, const void *second);
+void account_free(void *item);
+Account account_of_user(User *user);
+/* NULL names the user's own. The second frees one that nothing needs. */
+Account *account_obtain(Core *core, User *user, const char *name);
+void account_collect(Core *core, Account *account);
+/* One of its jobs changes state. One that comes or goes counts as ended meanwhile. */
+void account_count(Account *account, JobState from, JobState to, usec_t now);
+/* The job has taken its slots, or freed them. */
+void account_seat(const Job *job, usec_t now);
+void accounts_advance_all(Core *core, usec_t now);
+
+/* resource.c */
+
+int resource_compare(const void *a, const void *b);
+void resources_declare(Core *core, const ResourceWant *declared, size_t count);
+/* NULL for no wants, which the others take too. */
+Holdings *holdings_new(Core *core, const ResourceWants *wants);
+void holdings_free(Holdings *holdings);
+/* Takes these indices or, with NULL, the lowest free ones. */
+void holdings_take(Holdings *holdings, const uint16_t *indices);
+void holdings_mark(const Holdings *holdings, bool taken);
 
 /* pool.c */
 
@@ -88,3 +115,6 @@ usec_t core_dispatch(Core *core, usec_t now);
 /* core.c */
 
 User *user_obtain(Core *core, uint32_t uid);
+/* Give a job its account and resources, and take them away. It must have stood aside, and hold nothing. */
+void job_bind_terms(Core *core, Job *job, const JobRequest *request, usec_t now);
+void job_unbind_terms(Core *core, Job *job, usec_t now);

@@ -4,8 +4,9 @@
 #include "base/heap.h"
 #include "base/list.h"
 #include "base/time.h"
-#include "core/gate.h"
+#include "core/account.h"
 #include "core/model.h"
+#include "core/resource.h"
 
 /* The reason for a job's state. The store keeps these numbers: add at the end. */
 typedef enum __attribute__((packed)) Why {
@@ -36,6 +37,9 @@ typedef enum __attribute__((packed)) Why {
     WHY_NO_POOL,  /* the pools have changed, and none that it may use could take it */
     WHY_BUDGET,   /* of its workflow */
     WHY_WORKFLOW, /* which has failed or been cancelled */
+    WHY_ACCOUNT,  /* it waits at that gate, as with the next */
+    WHY_RESOURCE,
+    WHY_NO_RESOURCE, /* the configuration has changed, and has less than it takes */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -46,20 +50,19 @@ typedef enum __attribute__((packed)) Stop {
     STOP_REQUEUE,
 } Stop;
 
-typedef struct Job Job;
-
 /* The predictor's models of a kind of job and of a subject. */
 typedef struct Kind Kind;
 typedef struct Habit Habit;
 
-typedef struct User {
+struct User {
     uint32_t uid;
     size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
     uint32_t slots_held;
     Gate slots, memory;
+    Accounts accounts;
     List subjects;
     void *order_data;
-} User;
+};
 
 /* It exists while it has windows, or context other than the default. */
 typedef struct Subject {
@@ -134,6 +137,8 @@ typedef struct Dependents Dependents;
 struct Job {
     JobId id;
     User *user;
+    Account *account;
+    Holdings *holdings; /* NULL if it takes no resources */
     Kind *kind;
     Window *window; /* NULL for a plain job */
     JobTerms terms;

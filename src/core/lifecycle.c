@@ -25,6 +25,7 @@ static void dependents_free(Dependents *dependents) {
 void job_free(void *item) {
     Job *job = item;
     dependents_free(job->dependents);
+    holdings_free(job->holdings);
     free(job);
 }
 
@@ -58,12 +59,17 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
         close_span(progress, now);
         job->user->jobs[progress->state]--;
         job->user->jobs[state]++;
+        account_count(job->account, progress->state, state, now);
         bool had_started = job_is_started(job);
         pools_count_queued(core, job, -1);
         progress->state = state;
         pools_count_queued(core, job, 1);
         if (job_is_started(job) != had_started)
             gates_count(core, job, false, had_started ? -1 : 1);
+        if (job_is_started(job) && !had_started)
+            holdings_take(job->holdings, NULL);
+        else if (had_started && !job_is_started(job))
+            holdings_mark(job->holdings, false);
         (job_is_started(job) ? list_append : list_remove)(&core->started, &job->started);
         job_changed(core, job);
     }
@@ -103,6 +109,7 @@ void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
     core->slots_held += sign * job_host_slots(core, job);
     job->user->slots_held += sign * job_slots(core, job);
     gates_count(core, job, true, seated ? 1 : -1);
+    account_seat(job, now);
     job_changed(core, job);
     void (*tell)(Order *, Job *, usec_t) = seated ? core->order->type->seat : core->order->type->unseat;
     if (tell)
@@ -231,6 +238,8 @@ static Why why_held(const Core *core, const Job *job) {
     if (job->progress.pool == 0 &&
         (job->terms.pinned || job_rank_pools(core, job, (uint8_t[POOLS_MAX]){}) == 0))
         return WHY_NO_POOL;
+    if (holdings_oversized(job->holdings))
+        return WHY_NO_RESOURCE;
     if (job->detached)
         return WHY_DETACHED;
     if (core->draining)

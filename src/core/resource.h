@@ -2,13 +2,42 @@
  * to its end. */
 #pragma once
 
-#include <stdint.h>
+#include "core/gate.h"
 
 #define RESOURCE_NAME_MAX 31
 #define RESOURCE_COUNT_MAX 1024
-#define RESOURCES_PER_JOB_MAX 8
+#define RESOURCES_MAX 64
+
+/* One that is no longer declared has a capacity of 0. */
+typedef struct Resource {
+    char name[RESOURCE_NAME_MAX + 1];
+    Gate gate;
+    bool taken[RESOURCE_COUNT_MAX];
+} Resource;
 
 typedef struct ResourceWant {
     char name[RESOURCE_NAME_MAX + 1];
     uint16_t count;
 } ResourceWant;
+
+typedef struct ResourceWants {
+    size_t count;
+    ResourceWant items[RESOURCES_PER_JOB_MAX];
+} ResourceWants;
+
+/* What a job takes of each resource. */
+typedef struct Holdings {
+    size_t count;
+    uint16_t *indices; /* of its latest attempt, those of each item in turn; NULL before the first */
+    struct Portion {
+        Resource *resource;
+        uint16_t count;
+    } items[];
+} Holdings;
+
+static inline size_t holdings_units(const Holdings *holdings) {
+    size_t units = 0;
+    for (size_t i = 0; i < holdings->count; i++)
+        units += holdings->items[i].count;
+    return units;
+}

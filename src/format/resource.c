@@ -20,12 +20,19 @@ int resource_name_parse(const char *text, size_t length, char ret[RESOURCE_NAME_
     return 0;
 }
 
-ResourceWant resource_want_of(const char *entry) {
+static ResourceWant resource_want_of(const char *entry) {
     ResourceWant want = {};
     size_t length = strcspn(entry, "=");
     memcpy(want.name, entry, length);
     want.count = (uint16_t)strtol(entry + length + 1, NULL, 10);
     return want;
+}
+
+ResourceWants resource_wants_read(const Strv *wants) {
+    ResourceWants read = {wants->count};
+    for (size_t i = 0; i < wants->count; i++)
+        read.items[i] = resource_want_of(wants->items[i]);
+    return read;
 }
 
 int resource_wants_add(Strv *wants, const char *text, Error *error) {

@@ -11,5 +11,5 @@ int resource_name_parse(const char *text, size_t length, char ret[RESOURCE_NAME_
 /* Adds NAME=COUNT, or NAME for one, in its one true spelling. It replaces an earlier entry of that name, and
  * a count of 0 removes it. */
 int resource_wants_add(Strv *wants, const char *text, Error *error);
-/* Reads an entry that was so added. */
-ResourceWant resource_want_of(const char *entry);
+/* Reads what was so added. */
+ResourceWants resource_wants_read(const Strv *wants);

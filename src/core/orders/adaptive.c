@@ -53,7 +53,7 @@ static void destroy(Order *order) {
     }
     list_foreach (Tenant, tenant, &self->tenants, of_order) {
         for (int lane = 0; lane < LANE_COUNT; lane++)
-            heap_clear(&tenant->queues[lane]);
+            account_queue_clear(&tenant->queues[lane]);
         free(tenant);
     }
     free(self);
@@ -65,9 +65,9 @@ static void admit(Adaptive *self, Job *job) {
         tenant->share.weight = tenant->urgent.weight = 1;
         tenant->plain.weight = self->plain_weight;
         tenant->lanes.turn_usec = self->users.turn_usec;
-        for (int lane = 0; lane < LANE_COUNT; lane++)
-            tenant->queues[lane] =
-                HEAP_INIT(Job, queue_place, lane == LANE_PLAIN ? plain_before : ranked_before);
+        for (int lane = 0; lane < LANE_PLAIN; lane++)
+            account_queue_init(&tenant->queues[lane], NULL, ranked_before);
+        account_queue_init(&tenant->queues[LANE_PLAIN], plain_compare_level, plain_before);
         list_append(&self->tenants, &tenant->of_order);
     }
     if (job->window && !job->order_data) {
@@ -84,7 +84,7 @@ static void forget(Order *order, Job *job) {
     free(entry);
 }
 
-static void account(Adaptive *self, const Job *job, int slots, int waiting, usec_t now) {
+static void count_shares(Adaptive *self, const Job *job, int slots, int waiting, usec_t now) {
     Tenant *tenant = tenant_of(job);
     share_change(&self->users, &tenant->share, slots, waiting, now);
     if (lane_of(job) != LANE_DISTANT)
@@ -92,7 +92,7 @@ static void account(Adaptive *self, const Job *job, int slots, int waiting, usec
                      waiting, now);
 }
 
-static Heap *queue_of(const Job *job) {
+static AccountQueue *queue_of(const Job *job) {
     return &tenant_of(job)->queues[lane_of(job)];
 }
 
@@ -123,8 +123,8 @@ static void enqueue(Order *order, Job *job, usec_t now) {
     follow_stage(entry, now);
     if (lane_of(job) != LANE_PLAIN)
         list_append(&self->waiting, &entry->rotation);
-    heap_put(queue_of(job), job);
-    account(self, job, 0, 1, now);
+    account_queue_put(queue_of(job), job);
+    count_shares(self, job, 0, 1, now);
     self->changed_at = now;
 }
 
@@ -132,14 +132,14 @@ static void dequeue(Order *order, Job *job, usec_t now) {
     Adaptive *self = adaptive_of(order);
     if (lane_of(job) != LANE_PLAIN)
         list_remove(&self->waiting, &((Entry *)job->order_data)->rotation);
-    heap_remove(queue_of(job), job);
-    account(self, job, 0, -1, now);
+    account_queue_remove(queue_of(job), job);
+    count_shares(self, job, 0, -1, now);
 }
 
 static void count_seat(Adaptive *self, Job *job, int sign, usec_t now) {
     if (lane_of(job) != LANE_PLAIN)
         (sign > 0 ? list_append : list_remove)(&self->seated, &((Entry *)job->order_data)->rotation);
-    account(self, job, sign * (int)job_slots(self->order.core, job), 0, now);
+    count_shares(self, job, sign * (int)job_slots(self->order.core, job), 0, now);
     self->seated_jobs += (size_t)sign;
     self->changed_at = now;
 }
@@ -170,7 +170,7 @@ bool adaptive_refresh(Adaptive *self, Entry *entry, usec_t now) {
         return false;
     rank(entry, now);
     if (job->waiting)
-        heap_put(queue_of(job), job);
+        account_queue_put(queue_of(job), job);
     return true;
 }
 
@@ -209,7 +209,7 @@ static void begin(Order *order, usec_t now) {
     list_foreach (Tenant, tenant, &self->users.active, share.active) {
         for (int lane = 0; lane < LANE_PLAIN; lane++) {
             Job *head;
-            for (int i = 0; i < HEAD_STEPS && (head = heap_top(&tenant->queues[lane])); i++)
+            for (int i = 0; i < HEAD_STEPS && (head = account_queue_top(&tenant->queues[lane])); i++)
                 if (!adaptive_refresh(self, head->order_data, now))
                     break;
         }
@@ -221,8 +221,9 @@ static Job *tenant_first(Order *order, const Tenant *tenant, usec_t now) {
     static const Lane lanes[] = {LANE_IN, LANE_NEAR, LANE_PLAIN, LANE_DISTANT};
     Job *best = NULL;
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
-        Job *job =
-            tenant->passed[lanes[i]] == order->core->round ? NULL : heap_top(&tenant->queues[lanes[i]]);
+        Job *job = tenant->passed[lanes[i]] == order->core->round
+                       ? NULL
+                       : account_queue_top(&tenant->queues[lanes[i]]);
         if (lanes[i] == LANE_DISTANT && best && tenant->plain.waiting > 0)
             break;
         if (job && (!best || adaptive_before(order, job, best, now)))

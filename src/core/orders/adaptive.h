@@ -1,6 +1,7 @@
 /* What the adaptive order's own files share. docs/adaptive.md describes it. */
 #pragma once
 
+#include "core/account_queue.h"
 #include "core/order.h"
 #include "core/orders/adaptive_rank.h"
 #include "core/orders/adaptive_share.h"
@@ -20,7 +21,7 @@ typedef struct Tenant {
     /* Its plain jobs share its slots with those that are in or near. Distant ones yield to the plain. */
     ShareGroup lanes;
     Share plain, urgent;
-    Heap queues[LANE_COUNT];
+    AccountQueue queues[LANE_COUNT];
     uint32_t passed[LANE_COUNT]; /* the dispatch in which the lane's first job could not be seated */
     double weight_sum;
     Link of_order;
@@ -70,6 +71,7 @@ bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now);
 bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now);
 bool adaptive_yields_before(Order *order, const Job *a, const Job *b, usec_t now);
 char *adaptive_explain(Order *order, const Job *job, usec_t now);
+int plain_compare_level(const Job *a, const Job *b);
 bool plain_before(const void *first, const void *second);
 bool ranked_before(const void *first, const void *second);
 

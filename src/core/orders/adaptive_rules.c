@@ -1,5 +1,6 @@
 /* Who goes before whom: between users by their shares; between one user's plain and urgent jobs by theirs;
- * among plain jobs by --priority and submission; and among jobs with a window by rank. */
+ * among plain jobs by --priority, accounts' shares and submission; and among jobs with a window by rank, or
+ * between accounts by nearness and shares. */
 #include <math.h>
 
 #include "base/memory.h"
@@ -23,9 +24,13 @@ static double lane_standing(const Job *job) {
     return share_standing(&tenant_of(job)->lanes, lane_share(job), credit_of(job));
 }
 
+int plain_compare_level(const Job *a, const Job *b) {
+    return COMPARE(a->terms.priority, b->terms.priority);
+}
+
 bool plain_before(const void *first, const void *second) {
     const Job *a = first, *b = second;
-    return (COMPARE(a->terms.priority, b->terms.priority) ?: COMPARE(b->id, a->id)) > 0;
+    return (plain_compare_level(a, b) ?: COMPARE(b->id, a->id)) > 0;
 }
 
 bool ranked_before(const void *first, const void *second) {
@@ -48,7 +53,9 @@ bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now) {
     bool plain = lane_of(a) == LANE_PLAIN;
     if (plain != (lane_of(b) == LANE_PLAIN))
         return (COMPARE(lane_standing(a), lane_standing(b)) ?: COMPARE(a->id, b->id)) < 0;
-    return plain ? plain_before(a, b) : ranked_before(a, b);
+    if (a->account != b->account && lane_of(a) != lane_of(b))
+        return lane_of(a) < lane_of(b);
+    return account_queue_before(&tenant_of(a)->queues[lane_of(a)], a, b);
 }
 
 bool adaptive_yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
@@ -94,6 +101,8 @@ bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, use
                            lane_share(seated), credit_of(seated), slots);
     if (plain)
         return waiting->terms.priority > seated->terms.priority;
+    if (waiting->account != seated->account)
+        return lane_of(waiting) < lane_of(seated) && may_displace_by_rank(self, waiting, seated);
     if (!outranks(self, waiting, seated) || !may_displace_by_rank(self, waiting, seated))
         return false;
     /* It has worked since it was ranked. */

@@ -1,17 +1,24 @@
-/* Class, then --priority, then submission. In `priority` a job that is strictly higher in the first two
- * takes a slot from a lower one; in `fifo` it waits for a free one. */
+/* Class, then --priority, then the shares of a user's accounts, then submission. In `priority` a job that is
+ * strictly higher in the first two takes a slot from a lower one; in `fifo` it waits for a free one. */
 #include "core/orders/priority.h"
 
 #include "base/memory.h"
+#include "core/account_queue.h"
 #include "core/order.h"
+
+/* It exists while the user has waiting jobs. */
+typedef struct UserQueue {
+    AccountQueue jobs;
+    Link of_order;
+} UserQueue;
 
 typedef struct PriorityOrder {
     Order order;
-    Heap queue;
+    List queues;
 } PriorityOrder;
 
-static Heap *queue_of(Order *order) {
-    return &CONTAINER_OF(order, PriorityOrder, order)->queue;
+static List *queues_of(Order *order) {
+    return &CONTAINER_OF(order, PriorityOrder, order)->queues;
 }
 
 bool priority_goes_before(const void *first, const void *second) {
@@ -20,30 +27,52 @@ bool priority_goes_before(const void *first, const void *second) {
 }
 
 static Order *create(const Policy *policy) {
-    PriorityOrder *self = NEW(PriorityOrder);
-    self->queue = HEAP_INIT(Job, queue_place, priority_goes_before);
-    return &self->order;
+    return &NEW(PriorityOrder)->order;
+}
+
+static void queue_free(Order *order, UserQueue *queue) {
+    list_remove(queues_of(order), &queue->of_order);
+    account_queue_clear(&queue->jobs);
+    free(queue);
 }
 
 static void destroy(Order *order) {
-    heap_clear(queue_of(order));
+    list_foreach (UserQueue, queue, queues_of(order), of_order) {
+        queue_free(order, queue);
+    }
     free(order);
 }
 
 static void enqueue(Order *order, Job *job, usec_t now) {
-    heap_put(queue_of(order), job);
+    UserQueue *queue = job->user->order_data;
+    if (!queue) {
+        queue = job->user->order_data = NEW(UserQueue);
+        account_queue_init(&queue->jobs, job_compare_level, priority_goes_before);
+        list_append(queues_of(order), &queue->of_order);
+    }
+    account_queue_put(&queue->jobs, job);
 }
 
 static void dequeue(Order *order, Job *job, usec_t now) {
-    heap_remove(queue_of(order), job);
+    UserQueue *queue = job->user->order_data;
+    account_queue_remove(&queue->jobs, job);
+    if (!account_queue_top(&queue->jobs))
+        queue_free(order, TAKE(job->user->order_data));
 }
 
 static Job *first(Order *order, usec_t now) {
-    return heap_top(queue_of(order));
+    Job *best = NULL;
+    list_foreach (UserQueue, queue, queues_of(order), of_order) {
+        Job *job = account_queue_top(&queue->jobs);
+        if (!best || priority_goes_before(job, best))
+            best = job;
+    }
+    return best;
 }
 
 static bool before(Order *order, const Job *a, const Job *b, usec_t now) {
-    return priority_goes_before(a, b);
+    const UserQueue *queue = a->user->order_data;
+    return a->user == b->user ? account_queue_before(&queue->jobs, a, b) : priority_goes_before(a, b);
 }
 
 static char *explain_fifo(Order *order, const Job *job, usec_t now) {

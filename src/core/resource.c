@@ -1,0 +1,81 @@
+#include <assert.h>
+
+#include "base/memory.h"
+#include "core/internal.h"
+
+int resource_compare(const void *a, const void *b) {
+    return strcmp(a, b);
+}
+
+Resource *core_find_resource(const Core *core, const char *name) {
+    static_assert(offsetof(Resource, name) == 0, "a name serves as a probe");
+    return index_find(&core->resources, name);
+}
+
+static Resource *resource_obtain(Core *core, const char *name) {
+    Resource *resource = core_find_resource(core, name);
+    if (!resource) {
+        resource = NEW(Resource);
+        memcpy(resource->name, name, strlen(name));
+        resource->gate.why = WHY_RESOURCE;
+        index_add(&core->resources, resource);
+    }
+    return resource;
+}
+
+static void withdraw(void *resource, void *userdata) {
+    ((Resource *)resource)->gate.capacity = 0;
+}
+
+void resources_declare(Core *core, const ResourceWant *declared, size_t count) {
+    index_visit(&core->resources, withdraw, NULL);
+    for (size_t i = 0; i < count; i++)
+        resource_obtain(core, declared[i].name)->gate.capacity = declared[i].count;
+}
+
+Holdings *holdings_new(Core *core, const ResourceWants *wants) {
+    if (!wants || wants->count == 0)
+        return NULL;
+    Holdings *holdings = must(calloc(1, sizeof(Holdings) + wants->count * sizeof(holdings->items[0])));
+    holdings->count = wants->count;
+    for (size_t i = 0; i < wants->count; i++)
+        holdings->items[i] =
+            (struct Portion){resource_obtain(core, wants->items[i].name), wants->items[i].count};
+    return holdings;
+}
+
+void holdings_free(Holdings *holdings) {
+    if (holdings)
+        free(holdings->indices);
+    free(holdings);
+}
+
+const struct Portion *holdings_oversized(const Holdings *holdings) {
+    for (size_t i = 0; holdings && i < holdings->count; i++)
+        if (holdings->items[i].count > holdings->items[i].resource->gate.capacity)
+            return &holdings->items[i];
+    return NULL;
+}
+
+void holdings_mark(const Holdings *holdings, bool taken) {
+    const uint16_t *index = holdings ? holdings->indices : NULL;
+    for (size_t i = 0; index && i < holdings->count; i++)
+        for (size_t unit = 0; unit < holdings->items[i].count; unit++)
+            holdings->items[i].resource->taken[*index++] = taken;
+}
+
+void holdings_take(Holdings *holdings, const uint16_t *indices) {
+    if (!holdings)
+        return;
+    size_t units = holdings_units(holdings);
+    uint16_t *next = holdings->indices = holdings->indices ?: NEW_ARRAY(uint16_t, units);
+    for (size_t i = 0; !indices && i < holdings->count; i++) {
+        const uint16_t *end = next + holdings->items[i].count;
+        for (uint16_t index = 0; next < end && index < RESOURCE_COUNT_MAX; index++)
+            if (!holdings->items[i].resource->taken[index])
+                *next++ = index;
+    }
+    if (indices)
+        memcpy(holdings->indices, indices, units * sizeof(*indices));
+    holdings_mark(holdings, true);
+}
