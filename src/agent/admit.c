@@ -1,5 +1,6 @@
 /* Whether a user may have a job as they have described it. */
 #include "agent/methods.h"
+#include "agent/resources.h"
 #include "format/condition.h"
 #include "format/units.h"
 
@@ -87,7 +88,7 @@ int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
         (r = admit_memory(agent, limits, spec, error)) < 0 ||
         (r = admit_pool(agent->core, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
-        (r = admit_conditions(agent, uid, spec, error)) < 0)
+        (r = resources_admit(agent, spec, error)) < 0 || (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
 }

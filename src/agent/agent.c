@@ -92,8 +92,12 @@ void agent_bound_core(Agent *agent) {
         config->slots == SLOTS_AUTO && config->pool_count == 0 ? BACKFILL_PER_SLOT * slots : 0;
     core->frozen_max = config->frozen_max ?: frozen_max_for(slots);
     core->frozen_memory_max_bytes = config->frozen_memory_max_bytes ?: host_bytes / 2;
-    core_set_bounds(core, &(Bounds){slots, config->memory_bytes ?: host_bytes, allowance_of, agent},
-                    agent_now());
+    ResourceWant stocks[RESOURCES_MAX];
+    for (size_t i = 0; i < config->resource_count; i++)
+        stocks[i] = config->resources[i].stock;
+    Bounds bounds = {
+        slots, config->memory_bytes ?: host_bytes, allowance_of, agent, stocks, config->resource_count};
+    core_set_bounds(core, &bounds, agent_now());
 }
 
 static int on_pass_done(sd_event_source *source, void *userdata) {

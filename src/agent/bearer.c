@@ -27,7 +27,7 @@ const char *const scope_names[] = {"context", "read", "start", "control", "metri
 static const char *const *const scope_methods[] = {
     METHODS("SetContext"),
     METHODS("List", "Show", "Why", "ReadLog", "Events", "GetContext", "GetContextHistory", "Status",
-            "Overview", "ListPools", "ListTemplates", "OpenResult"),
+            "Overview", "ListPools", "ListResources", "ListTemplates", "OpenResult"),
     METHODS("StartTemplate"),
     METHODS("Pause", "Resume", "Cancel"),
     METHODS("Metrics"),

@@ -5,14 +5,14 @@
 #include "format/units.h"
 #include "plan/charge.h"
 
-static const char *const key_names[] = {"user", "pool", "day", "month", NULL};
+static const char *const key_names[] = {"user", "pool", "day", "month", "account", NULL};
 
 Charge run_charge(const Run *run) {
     const Pool *pool = job_pool(run->agent->core, run->job);
     int64_t price = run->job->progress.price;
     usec_t cpu_usec = run->end.usage.cpu_usec;
     Charge charge = {};
-    if (price == 0 || cpu_usec <= 0)
+    if ((price == 0 && !run->job->account->name) || cpu_usec <= 0)
         return charge;
     snprintf(charge.pool, sizeof(charge.pool), "%s", pool ? pool->terms.name : "");
     charge.sums = (BillSums){1, cpu_usec, charge_for(cpu_usec, price),
@@ -24,7 +24,7 @@ void bills_note_progress(Agent *agent, const StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
     const Run *run = job ? job->driver : NULL;
     if (run && run->has_end && run->charge.sums.attempts > 0)
-        store_add_charge(agent->store, stored, run->charge.pool,
+        store_add_charge(agent->store, stored, run->charge.pool, job->account->name,
                          (run->end.ended_at + wall_offset()) / USEC_PER_DAY, &run->charge.sums);
 }
 
@@ -78,7 +78,7 @@ static void add_row(const char *key, const BillSums *sums, void *userdata) {
     if (bill->key == BILL_BY_USER)
         json_object_set_new(row, "uid", json_integer(strtoll(key, NULL, 10)));
     else
-        json_put_bytes(row, key_names[bill->key], key);
+        json_put_bytes(row, key_names[bill->key], *key ? key : NULL);
     json_object_update_new(row, sums_to_json(sums));
     json_array_append_new(bill->rows, row);
     bill->total.attempts += sums->attempts;

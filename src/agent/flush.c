@@ -108,7 +108,7 @@ static void write_changes(Agent *agent, Commit *commit) {
         free(TAKE(job.spec));
         GROW(commit->ended, commit->ended_count);
         commit->ended[commit->ended_count++] = job;
-        job.reason = job.pool = NULL;
+        job.reason = job.pool = job.indices = NULL;
     }
 }
 

@@ -20,6 +20,9 @@ Method method_create_token, method_list_tokens, method_revoke_token, method_with
 /* bills.c */
 Method method_bill;
 
+/* accounts.c and resources.c */
+Method method_set_account, method_list_accounts, method_list_resources;
+
 /* metrics.c */
 Method method_metrics;
 /* Null for a token that is limited to a subject. */

@@ -1,5 +1,7 @@
 /* Metrics, in Prometheus' text format, and the results that Status shows. */
 #include "agent/methods.h"
+#include "base/text.h"
+#include "store/bills.h"
 #include "store/tallies.h"
 
 json_t *results_describe(const Client *client) {
@@ -58,6 +60,53 @@ static void print_totals(FILE *out, const int64_t *of) {
                  (double)of[TALLY_PREEMPTIONS]);
 }
 
+/* Up to the label's closing quote. */
+static void print_labelled(FILE *out, const char *name, const char *label, const char *bytes) {
+    CLEANUP(freep) char *text = text_lossy(bytes);
+    fprintf(out, "nigh_%s{%s=\"", name, label);
+    for (const char *letter = text; *letter; letter++) {
+        if (strchr("\\\"\n", *letter))
+            fputc('\\', out);
+        fputc(*letter == '\n' ? 'n' : *letter, out);
+    }
+    fputc('"', out);
+}
+
+static void print_resources(FILE *out, const Agent *agent) {
+    for (int used = 0; used <= 1 && agent->config.resource_count > 0; used++) {
+        const char *name = used ? "resources_used" : "resources";
+        print_head(out, name, used ? "Counted resources that jobs hold." : "The host's counted resources.");
+        for (size_t i = 0; i < agent->config.resource_count; i++) {
+            const Resource *resource = core_find_resource(agent->core, agent->config.resources[i].stock.name);
+            print_labelled(out, name, "resource", resource->name);
+            fprintf(out, "} %" PRId64 "\n", used ? resource->gate.used : resource->gate.capacity);
+        }
+    }
+}
+
+static void print_account_use(const char *account, const BillSums *sums, void *out) {
+    if (!*account)
+        return;
+    print_labelled(out, "account_cpu_seconds_total", "account", account);
+    fprintf(out, "} %.15g\n", usec_to_seconds(sums->cpu_usec));
+}
+
+/* Only the caller's own, even for root: accounts are named after people. */
+static void print_accounts(FILE *out, const Agent *agent, uid_t uid) {
+    const User *user = core_find_user(agent->core, uid);
+    print_head(out, "account_jobs", "Your accounts' unfinished jobs, by state.");
+    list_foreach (Account, account, user ? &user->accounts.named : &(List){}, of_user) {
+        for (JobState state = JOB_QUEUED; account->holders > 0 && !state_is_ended(state); state++) {
+            print_labelled(out, "account_jobs", "account", account->name);
+            fprintf(out, ",state=\"%s\"} %zu\n", job_state_names[state], account->jobs[state]);
+        }
+    }
+    int64_t today = clock_usec(CLOCK_REALTIME) / USEC_PER_DAY;
+    print_head(out, "account_cpu_seconds_total",
+               "CPU time of your accounts' ended jobs, since midnight UTC.");
+    store_visit_bill(agent->store, &(BillQuery){uid, today, today, BILL_BY_ACCOUNT}, print_account_use, out);
+}
+
 int method_metrics(Call *call, const json_t *request, Error *error) {
     /* Root's token too: totals name no user and no job. */
     uid_t uid = call->client->identity.uid, scope = uid == 0 ? EVERY_USER : uid;
@@ -67,6 +116,8 @@ int method_metrics(Call *call, const json_t *request, Error *error) {
     Tallies tallies = store_tallies(call->agent->store, scope);
     print_present(out, call->agent, scope);
     print_totals(out, tallies.of);
+    print_resources(out, call->agent);
+    print_accounts(out, call->agent, uid);
     fclose(out);
     return call_reply(call, json_pack("{s:s}", "text", text));
 }

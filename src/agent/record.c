@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "agent/placement.h"
+#include "agent/resources.h"
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "base/paths.h"
@@ -49,6 +50,8 @@ void job_refresh(Agent *agent, StoredJob *stored) {
     stored->progress = job->progress;
     free(stored->pool);
     stored->pool = job_pool_name(agent, job);
+    free(stored->indices);
+    stored->indices = job->progress.state == JOB_QUEUED ? NULL : resources_print_indices(job);
     if (end) {
         usage_add(&stored->usage, &end->usage);
         stored->charge += run->charge.sums.charge;
@@ -121,6 +124,7 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     json_put_bytes(record, "result", spec->result);
     put(record, "priority", json_integer(spec->priority));
     put(record, "cpus", json_integer(spec->cpus));
+    resources_describe(record, spec, stored->indices);
     put(record, "memory_bytes", integer_or_null(spec->memory_bytes, 0));
     put(record, "bandwidth_bytes_per_s", integer_or_null(spec->bandwidth, 0));
     put(record, "sla", json_integer(spec->sla));

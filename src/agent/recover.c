@@ -8,16 +8,22 @@
 #include "agent/methods.h"
 #include "agent/notices.h"
 #include "agent/pools.h"
+#include "agent/resources.h"
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "agent/trigger.h"
 #include "base/log.h"
 #include "format/kind.h"
+#include "store/accounts.h"
 
 static void restore_subject(const StoredSubject *subject, void *userdata) {
     Agent *agent = userdata;
     usec_t since = subject->since - wall_offset(), now = agent_now();
     core_restore_subject(agent->core, subject->uid, subject->name, subject->proximity, MIN(since, now));
+}
+
+static void restore_account(uid_t uid, const char *name, AccountTerms terms, void *agent) {
+    core_set_account(((Agent *)agent)->core, uid, name, terms, agent_now());
 }
 
 /* One that is no longer in the core is done: any other end cancelled this job in the same commit. */
@@ -48,6 +54,8 @@ static int restore_job(StoredJob *stored, void *userdata) {
         request.terms.pinned = true;
     else if (!spec.pool && stored->progress.state == JOB_QUEUED && agent->core->pool_count > 1)
         stored->progress.pool = 0;
+    CLEANUP(freep) uint16_t *indices = resources_parse_indices(stored->indices, &request.resources);
+    request.indices = indices;
     Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
     watch_open(agent, job, &spec);
     restore_dependencies(agent, job, &spec.after, false, agent_now());
@@ -65,6 +73,8 @@ int agent_restore(Agent *agent, Error *error) {
     predictor_mark_saved(agent->core->predictor);
     if (r >= 0)
         r = store_visit_subjects(agent->store, restore_subject, agent);
+    if (r >= 0)
+        r = store_visit_accounts(agent->store, restore_account, agent);
     if (r >= 0)
         r = situations_open(agent);
     if (r >= 0)

@@ -1,5 +1,6 @@
 /* Puts together the keeper's request for a job, from the store. */
 #include "agent/launch.h"
+#include "agent/resources.h"
 #include "agent/run.h"
 #include "host/joblog.h"
 
@@ -36,5 +37,6 @@ int run_spawn(Run *run) {
         joblog_remove(agent->logs_fd, run->job->id);
     CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
     int r = launch_load(agent->store, run->job->id, &launch);
+    resources_add_variables(agent, run->job, &launch.spec.env);
     return r < 0 ? r : send_request(run, &launch);
 }

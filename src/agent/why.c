@@ -82,11 +82,10 @@ static void advise_waiting(const Core *core, const Job *job, json_t *details, js
 }
 
 static void advise_lined(const Job *job, json_t *changes) {
-    say_format(
-        changes,
-        "Its user's jobs that wait for the same (%zu) go on, nearest and then oldest first, as others %s.",
-        job->line->jobs.count,
-        job->line->gate->seats ? "end or give way" : "end; frozen ones keep their part");
+    say_format(changes,
+               "Your jobs that wait for the same (%zu) go on, nearest and then oldest first, as others %s.",
+               job->line->jobs.count,
+               job->line->gate->seats ? "end or give way" : "end; frozen ones keep their part");
 }
 
 static void advise_running(const Core *core, const Job *job, json_t *changes) {

@@ -12,7 +12,7 @@ static void print_csv(const json_t *rows, const char *by) {
     printf("%s,attempts,cpu_s,charge,static_charge,gain\n", by);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        sheet_write_field(stdout, record_text(row, by));
+        sheet_write_field(stdout, record_text(row, by) ?: "");
         printf(",%" PRId64 ",%.6f", record_integer(row, "attempts"),
                json_number_value(json_object_get(row, "cpu_s")));
         for (size_t j = 0; j < COUNT_OF(amounts); j++)
@@ -43,7 +43,8 @@ static void print_table(const json_t *bill, const char *by) {
                                    {"STATIC", .right = true}, {"GAIN", .right = true}};
     CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
     for (size_t i = 0; i < json_array_size(rows); i++)
-        add_row(table, COLOUR_NONE, record_text(json_array_get(rows, i), by), json_array_get(rows, i));
+        add_row(table, COLOUR_NONE, record_text(json_array_get(rows, i), by) ?: "(none)",
+                json_array_get(rows, i));
     if (json_array_size(rows) > 1)
         add_row(table, COLOUR_BOLD, "total", total);
     output_table(table);
@@ -79,13 +80,13 @@ static int bill(Invocation *invocation) {
 const Command bill_command = {
     .name = "bill",
     .arguments = "",
-    .summary = "Show what jobs in priced pools have cost",
+    .summary = "Show what jobs have cost, and accounts have used",
     .details =
         "Amounts are credits. STATIC is the charge at the pools' base prices, and GAIN what following\n"
         "demand saved against that. Days are in UTC. Root sees every user's charges.\n",
     .options = {{"from", "DATE", "the first day, such as 2026-12-01"},
                 {"to", "DATE", "the last day"},
-                {"by", "KEY", "a row for each user (default), pool, day or month"},
+                {"by", "KEY", "a row for each user (default), account, pool, day or month"},
                 {"csv", NULL, "print CSV, for a spreadsheet"}},
     .examples = "nigh bill --by pool\n"
                 "nigh bill --from 2026-12-01 --to 2026-12-31 --csv >december.csv\n",

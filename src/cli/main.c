@@ -16,6 +16,8 @@ const Command *const commands[] = {
     &template_remove_command, &trigger_add_command, &trigger_list_command, &trigger_remove_command,
     /* Workflows */
     &workflow_submit_command, &workflow_show_command, &workflow_wait_command, &workflow_cancel_command,
+    /* Accounts and resources */
+    &account_set_command, &account_list_command, &resource_list_command,
     /* Tokens */
     &token_create_command, &token_list_command, &token_revoke_command, &calendar_command,
     /* Policies */

@@ -45,6 +45,13 @@ char *record_command(const json_t *record) {
     return shell_quote(&argv);
 }
 
+char *record_numbers(const json_t *list) {
+    if (json_array_size(list) == 0)
+        return NULL;
+    CLEANUP(freep) char *text = json_print(list);
+    return must(strndup(text + 1, strlen(text) - 2));
+}
+
 JobState record_state(const json_t *record) {
     int state = name_index(job_state_names, record_text(record, "state") ?: "");
     return state < 0 ? JOB_LOST : (JobState)state;

@@ -16,6 +16,8 @@ ShortText record_size(const json_t *record, const char *key);
 usec_t record_moment(const json_t *record, const char *key);
 /* Quoted for a shell. The caller frees it. */
 char *record_command(const json_t *record);
+/* A list of numbers, as 1,2; NULL if it is empty. The caller frees it. */
+char *record_numbers(const json_t *list);
 JobState record_state(const json_t *record);
 
 /* Adds `user`: the name that goes with `uid`, or the number as text if it has none. */

@@ -81,13 +81,6 @@ static char *local_moment(usec_t wall) {
     return wall > 0 ? string_copy(text) : NULL;
 }
 
-static char *joined_ids(const json_t *ids) {
-    if (json_array_size(ids) == 0)
-        return NULL;
-    CLEANUP(freep) char *list = json_print(ids);
-    return must(strndup(list + 1, strlen(list) - 2));
-}
-
 /* NULL if there is nothing to say. */
 static char *fact_text(const Fact *fact, const json_t *object) {
     const json_t *value = json_object_get(object, fact->key);
@@ -111,7 +104,7 @@ static char *fact_text(const Fact *fact, const json_t *object) {
     case SHAPE_FLAG:
         return string_copy(json_is_true(value) ? "yes" : NULL);
     case SHAPE_IDS:
-        return joined_ids(value);
+        return record_numbers(value);
     case SHAPE_MOMENT:
         return local_moment(record_moment(object, fact->key));
     case SHAPE_DURATION:
@@ -140,6 +133,19 @@ static void print_conditions(const json_t *conditions) {
     }
 }
 
+static void print_resources(const json_t *record) {
+    const char *name;
+    json_t *count;
+    json_object_foreach (json_object_get(record, "resources"), name, count) {
+        CLEANUP(freep)
+        char *indices = record_numbers(json_object_get(json_object_get(record, "resource_indices"), name));
+        if (indices)
+            output_fact_format("Resource", "%s=%lld (index %s)", name, json_integer_value(count), indices);
+        else
+            output_fact_format("Resource", "%s=%lld", name, json_integer_value(count));
+    }
+}
+
 static int show(Invocation *invocation) {
     json_auto_t *request = NULL, *record = NULL;
     Error error;
@@ -157,6 +163,7 @@ static int show(Invocation *invocation) {
         if (record_integer(record, "price") > 0 || record_integer(record, "charge") > 0)
             output_fact_format("Charge", "%" PRId64 " credits, at %" PRId64 " a CPU second",
                                record_integer(record, "charge"), record_integer(record, "price"));
+        print_resources(record);
         print_conditions(json_object_get(record, "conditions"));
         print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
     }

@@ -7,6 +7,7 @@
 #include "base/cpulist.h"
 #include "base/memory.h"
 #include "format/ini.h"
+#include "format/resource.h"
 #include "format/setting.h"
 #include "format/spec.h"
 #include "format/units.h"
@@ -162,6 +163,7 @@ void config_clear(Config *config) {
     free(config->gateway_user);
     free(config->named_users);
     free(config->pools);
+    free(config->resources);
     *config = (Config){};
 }
 
@@ -207,19 +209,55 @@ static int read_pool(Config *config, const char *name, const char *key, const ch
     return r >= 0 && config->pools[i].speed == 0 ? error_set(error, EINVAL, "speed: must be more than 0") : r;
 }
 
+static int read_variable(DeclaredResource *resource, const char *name, Error *error) {
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    if (!*name || name[strspn(name, letters)] || strlen(name) >= sizeof(resource->variable))
+        return error_set(error, EINVAL, "expected a variable's name, such as CUDA_VISIBLE_DEVICES");
+    memcpy(resource->variable, name, strlen(name) + 1);
+    return 0;
+}
+
+/* NAME = COUNT, or NAME.variable = VARIABLE. */
+static int read_resource(Config *config, const char *key, const char *value, Error *error) {
+    DeclaredResource named = {};
+    const char *dot = strchrnul(key, '.');
+    if (resource_name_parse(key, (size_t)(dot - key), named.stock.name, error) < 0)
+        return -EINVAL;
+    size_t i = 0;
+    while (i < config->resource_count && !streq(config->resources[i].stock.name, named.stock.name))
+        i++;
+    if (i == RESOURCES_MAX)
+        return error_set(error, EINVAL, "there can be %d resources", RESOURCES_MAX);
+    if (i == config->resource_count) {
+        GROW(config->resources, config->resource_count);
+        config->resources[config->resource_count++] = named;
+    }
+    if (*dot && !streq(dot, ".variable"))
+        return error_set(error, EINVAL, "unknown key \"%s\"; there are %s and %s.variable", key,
+                         named.stock.name, named.stock.name);
+    int64_t count = config->resources[i].stock.count;
+    int r = *dot ? read_variable(&config->resources[i], value, error)
+                 : parse_integer(value, 0, RESOURCE_COUNT_MAX, &count, error);
+    config->resources[i].stock.count = (uint16_t)count;
+    return r < 0 ? error_prefix(error, r, "%s", key) : 0;
+}
+
 static int read_entry(void *userdata, const char *section, const char *key, const char *value, Error *error) {
     Config *config = userdata;
     if (streq(section, "agent"))
         return config_set(config, key, value, error);
     if (streq(section, "users"))
         return setting_apply(user_settings, &config->users, key, value, error);
+    if (streq(section, "resources"))
+        return read_resource(config, key, value, error);
     if (section_name(section, "pool"))
         return read_pool(config, section_name(section, "pool"), key, value, error);
     if (section_name(section, "user"))
         return setting_apply(user_settings, &(UserLimits){}, key, value, error);
-    return error_set(error, EINVAL,
-                     "unknown section [%s]; there are [agent], [users], [user NAME] and [pool NAME]",
-                     section);
+    return error_set(
+        error, EINVAL,
+        "unknown section [%s]; there are [agent], [users], [user NAME], [pool NAME] and [resources]",
+        section);
 }
 
 static int find_uid(const char *name, uid_t *ret, Error *error) {

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/time.h"
 #include "core/pool.h"
+#include "core/resource.h"
 
 #define SLOTS_AUTO 0
 #define SLOTS_MAX 65535
@@ -38,6 +39,11 @@ typedef struct NamedUser {
     UserLimits limits;
 } NamedUser;
 
+typedef struct DeclaredResource {
+    ResourceWant stock;
+    char variable[64]; /* that also gets a job's indices, or empty */
+} DeclaredResource;
+
 /* Text that is NULL has a default that depends on who runs the agent. */
 typedef struct Config {
     char *state_dir, *socket, *policy, *group, *gateway_user;
@@ -53,6 +59,8 @@ typedef struct Config {
     UserLimits users;
     PoolTerms *pools; /* none means one, of the whole host */
     size_t pool_count;
+    DeclaredResource *resources;
+    size_t resource_count;
     NamedUser *named_users;
     size_t named_user_count;
     Error unknown_user; /* the first [user] section that was left out for naming no account, if any */

@@ -1,10 +1,13 @@
-/* What users have been charged, summed by day and pool. It outlives the jobs. Days count from 1970, in UTC.
+/* What users have been charged, summed by day, pool and account. It outlives the jobs. Days count from 1970,
+ * in UTC.
  */
 #pragma once
 
 #include "store/store.h"
 
 #define BILL_DAYS_KEPT 3660
+/* Of one user on one day. The charges of further accounts go to the user's own, which is named "". */
+#define BILL_ROWS_MAX 10000
 
 typedef struct BillSums {
     int64_t attempts, cpu_usec;
@@ -16,6 +19,7 @@ typedef enum BillKey {
     BILL_BY_POOL,
     BILL_BY_DAY,
     BILL_BY_MONTH,
+    BILL_BY_ACCOUNT,
 } BillKey;
 
 typedef struct BillQuery {
@@ -25,8 +29,8 @@ typedef struct BillQuery {
 } BillQuery;
 
 /* Adds to the job's charge and to its user's bill. Call it once for an attempt. */
-void store_add_charge(Store *store, const StoredJob *job, const char *pool, int64_t day,
+void store_add_charge(Store *store, const StoredJob *job, const char *pool, const char *account, int64_t day,
                       const BillSums *sums);
-/* In the order of the keys: a uid, a pool's name, 2026-12-25 or 2026-12. */
+/* In the order of the keys: a uid, a name, 2026-12-25 or 2026-12. */
 int store_visit_bill(Store *store, const BillQuery *query,
                      void (*visit)(const char *key, const BillSums *sums, void *userdata), void *userdata);

@@ -21,7 +21,7 @@ static const char *const steps[STORE_FORMAT] = {
     "  started_at INTEGER, ended_at INTEGER, exit_code INTEGER, signal INTEGER, log_bytes INTEGER,"
     "  usage_source INTEGER, cpu_usec INTEGER, wait_usec INTEGER, memory_peak_bytes INTEGER,"
     "  io_bytes INTEGER, net_rx_bytes INTEGER, net_tx_bytes INTEGER, reason BLOB, pool TEXT,"
-    "  price INTEGER, planned_by TEXT,"
+    "  price INTEGER, planned_by TEXT, indices TEXT,"
     "  charge INTEGER NOT NULL DEFAULT 0, spec TEXT NOT NULL);"
     "CREATE INDEX jobs_by_user ON jobs (uid);"
     "CREATE INDEX jobs_by_origin ON jobs (origin);"
@@ -53,9 +53,12 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE INDEX changes_by_subject ON changes (uid, subject);"
     "CREATE INDEX changes_by_time ON changes (at);"
 
-    "CREATE TABLE bills (day INTEGER, uid INTEGER, pool TEXT, account TEXT, attempts INTEGER NOT NULL,"
+    "CREATE TABLE bills (day INTEGER, uid INTEGER, pool TEXT, account BLOB, attempts INTEGER NOT NULL,"
     "  cpu_usec INTEGER NOT NULL, charge INTEGER NOT NULL, static_charge INTEGER NOT NULL,"
     "  PRIMARY KEY (day, uid, pool, account)) WITHOUT ROWID;"
+
+    "CREATE TABLE accounts (uid INTEGER, name BLOB, weight INTEGER NOT NULL CHECK (weight > 0),"
+    "  running_max INTEGER, PRIMARY KEY (uid, name)) WITHOUT ROWID;"
 
     "CREATE TABLE timelines (job INTEGER NOT NULL UNIQUE, marks BLOB NOT NULL);"
 

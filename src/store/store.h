@@ -42,6 +42,7 @@ typedef struct StoredJob {
     usec_t near_at, in_at, closed_at;          /* of its window, likewise */
     JobProgress progress;                      /* but for the pool, which is kept by name */
     char *pool;
+    char *indices;  /* of its resources */
     Usage usage;    /* of the attempts that have ended */
     int64_t charge; /* likewise; only store_add_charge() writes it */
 

@@ -18,5 +18,5 @@ uncommented() {
 @test "the installed configuration has every key that the agent knows" {
     grep -oP '^ *\{"\K[a-z-]+(?=", SETTING_)' "$CHECKOUT/src/format/config.c" | sort -u >known
     grep -qx slots known
-    uncommented | grep -oP '^[a-z-]+(?= =)' | sort -u | diff known -
+    uncommented | grep -v '^gpu' | grep -oP '^[a-z-]+(?= =)' | sort -u | diff known -
 }

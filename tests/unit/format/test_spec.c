@@ -56,7 +56,7 @@ static void a_bad_line_names_its_cause(void **state) {
         {"{\"memory\":1e300}", "largest size"},
         {"{\"after\":[0]}", "not a job id"},
         {"{\"env\":[\"A\"]}", "KEY=VALUE"},
-        {"{\"env\":{\"A=B\":\"c\"}}", "cannot name"},
+        {"{\"env\":{\"A=B\":\"c\"}}", "cannot be a name"},
         {"{\"env\":{\"A\":[]}}", "value of A"},
         {"{\"preempt\":\"kill\"}", "freeze, weight"},
     };

@@ -1,0 +1,48 @@
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/record.h"
+
+static const TableColumn columns[] = {
+    {"RESOURCE"},
+    {"USED", .right = true},
+    {"VARIABLE", .optional = true},
+    {"JOBS", .optional = true, .shrinks = true},
+};
+
+static void print_resources(const json_t *resources) {
+    if (json_array_size(resources) == 0) {
+        puts("No resources. The agent's configuration declares them under [resources], as in gpu = 2.");
+        return;
+    }
+    CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
+    for (size_t i = 0; i < json_array_size(resources); i++) {
+        const json_t *resource = json_array_get(resources, i);
+        CLEANUP(freep) char *jobs = record_numbers(json_object_get(resource, "jobs"));
+        table_add(table, COLOUR_NONE, record_text(resource, "name"));
+        table_add_format(table, COLOUR_NONE, "%" PRId64 "/%" PRId64, record_integer(resource, "used"),
+                         record_integer(resource, "count"));
+        table_add(table, COLOUR_NONE, record_text(resource, "variable"));
+        table_add(table, COLOUR_NONE, jobs);
+    }
+    output_table(table);
+}
+
+static int resource_list(Invocation *invocation) {
+    json_auto_t *reply = NULL;
+    Error error;
+    if (client_call(&invocation->client, "ListResources", NULL, &reply, &error) < 0)
+        return fail(&error);
+    (invocation->json ? output_json : print_resources)(json_object_get(reply, "resources"));
+    return EXIT_SUCCESS;
+}
+
+const Command resource_list_command = {
+    .name = "resource list",
+    .arguments = "",
+    .summary = "List the counted resources, such as GPUs, and your jobs that hold them",
+    .details = "A job takes some with --resource NAME=N.\n",
+    .examples = "nigh resource list\n",
+    .run = resource_list,
+};
