@@ -31,6 +31,8 @@ _nigh_values() {
     *[\ \[]ID*)
         "$3" ${2:+"--socket=$2"} list 2>/dev/null | awk '$1 ~ /^[0-9]+$/ { $1 = $1 "\t"; print }' | tail -n 1000
         ;;
+    ' STATE') printf '%s\n' queued running frozen 'done' failed cancelled lost unfinished ended ;;
+    ' OPTION') _nigh_table | awk -F '\t' '$1 == "set" && $2 ~ /^--/ && $2 != "--unset" { print substr($2, 3) }' ;;
     *KEY=VALUE*) printf 'proximity=%s\n' in near distant out closed ;;
     *FILE* | *PATH* | *DIR* | *TRACE*) echo :files ;;
     *) [[ ! $1 =~ ^[a-z-]+([|][a-z-]+)+$ ]] || tr '|' '\n' <<<"$1" ;;

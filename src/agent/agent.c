@@ -223,6 +223,8 @@ void agent_free(Agent *agent) {
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);
+    job_ids_clear(&agent->cleaned);
+    revisions_clear(&agent->revisions);
     closep(&agent->logs_fd);
     closep(&agent->state_fd);
     sd_event_source_disable_unref(agent->timer);

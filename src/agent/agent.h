@@ -73,6 +73,8 @@ typedef struct Agent {
 
     uint64_t flush_count;
     JobIds unsaved;
+    List revisions;          /* that are in force, and not on disk yet */
+    JobIds cleaned;          /* whose logs go if the next commit succeeds */
     JobId committed_through; /* later ids are not on disk yet */
     bool keeper_unsaved;
     Error store_error; /* of the last commit; empty if it succeeded */
@@ -127,6 +129,12 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
 int agent_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error);
 /* Takes back the jobs after this id, none of which has been acknowledged or spawned. */
 void agent_withdraw(Agent *agent, JobId after);
+
+/* revise.c */
+
+/* After a commit that failed. */
+void revisions_rewrite(Agent *agent);
+void revisions_clear(List *revisions);
 
 /* policy.c */
 

@@ -178,6 +178,21 @@ int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *er
     return 0;
 }
 
-bool call_has_id(const Call *call, JobId id) {
-    return call->ids.count > 0 && bsearch(&id, call->ids.items, call->ids.count, sizeof(JobId), compare_ids);
+const JobId *call_find_id(const Call *call, JobId id) {
+    return call->ids.count > 0 ? bsearch(&id, call->ids.items, call->ids.count, sizeof(JobId), compare_ids)
+                               : NULL;
+}
+
+json_t *call_answer_ids(Call *call) {
+    return json_pack("{s:o}", "ids", job_ids_to_json(&call->ids));
+}
+
+json_t *call_answer_outcomes(Call *call) {
+    json_t *outcomes = json_array();
+    for (size_t i = 0; i < call->ids.count; i++) {
+        CLEANUP(stored_job_clear) StoredJob job = {};
+        if (job_load(call->agent, call->ids.items[i], &job) >= 0)
+            json_array_append_new(outcomes, job_outcome(call->agent, &job));
+    }
+    return json_pack("{s:o}", "jobs", outcomes);
 }

@@ -69,4 +69,9 @@ int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error);
 int call_load_job(const Call *call, const json_t *request, StoredJob *ret, Error *error);
 /* Reads the request's "ids" into the call, sorted and without repeats. */
 int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error);
-bool call_has_id(const Call *call, JobId id);
+/* Its place among them, or NULL. */
+const JobId *call_find_id(const Call *call, JobId id);
+
+/* Answers: those ids, and their jobs' outcomes. */
+json_t *call_answer_ids(Call *call);
+json_t *call_answer_outcomes(Call *call);

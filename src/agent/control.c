@@ -1,20 +1,11 @@
 /* Pause, Resume and Cancel. */
 #include "agent/methods.h"
-#include "agent/record.h"
-
-static json_t *answer_outcomes(Call *call) {
-    json_t *outcomes = json_array();
-    for (size_t i = 0; i < call->ids.count; i++) {
-        CLEANUP(stored_job_clear) StoredJob job = {};
-        if (job_load(call->agent, call->ids.items[i], &job) >= 0)
-            json_array_append_new(outcomes, job_outcome(call->agent, &job));
-    }
-    return json_pack("{s:o}", "jobs", outcomes);
-}
 
 static int control(Call *call, const json_t *request, bool ended_is_fine,
                    void (*change)(Core *core, Job *job), Error *error) {
     int r = call_read_ids(call, request, BATCH_JOBS_MAX, error);
+    if (r >= 0)
+        r = call_narrow_ids(call, request, error);
     for (size_t i = 0; r >= 0 && i < call->ids.count; i++) {
         CLEANUP(stored_job_clear) StoredJob job = {};
         r = call_find_job(call, call->ids.items[i], &job, error);
@@ -30,7 +21,7 @@ static int control(Call *call, const json_t *request, bool ended_is_fine,
         if (job)
             change(call->agent->core, job);
     }
-    return call_reply_when_applied(call, answer_outcomes);
+    return call_reply_when_applied(call, call_answer_outcomes);
 }
 
 static void pause_job(Core *core, Job *job) {

@@ -68,6 +68,8 @@ static void write_changes(Agent *agent, Commit *commit) {
     /* Open the transaction first, so that a failed read fails it too. */
     if (agent->unsaved.count > 0)
         store_begin(agent->store);
+    if (agent->store_retry_at > 0)
+        revisions_rewrite(agent);
     if (agent->keeper_unsaved)
         store_set_number(agent->store, "keeper", (int64_t)keeper_link_info(agent->keeper)->instance);
     usec_t offset = wall_offset();
@@ -125,6 +127,7 @@ static void after_commit(Agent *agent, const Commit *commit) {
         predictor_mark_saved(agent->core->predictor);
     core_release_subjects(agent->core);
     adopted_saved(agent);
+    revisions_clear(&agent->revisions);
 
     CLEANUP(job_ids_clear) JobIds saved = agent->unsaved;
     agent->unsaved = (JobIds){};
@@ -158,7 +161,8 @@ static void save(Agent *agent) {
     bool asked = store_is_writing(agent->store) || agent->calls[QUEUE_COMMIT].count > 0;
     if (!asked && agent_now() < agent->store_retry_at)
         return;
-    CLEANUP(commit_clear) Commit commit = {};
+    CLEANUP(commit_clear) Commit commit = {.dropped_logs = agent->cleaned};
+    agent->cleaned = (JobIds){};
     uint64_t committed_events = events_end(agent->events);
     write_changes(agent, &commit);
     notices_write(agent);

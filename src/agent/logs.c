@@ -55,7 +55,7 @@ int method_read_log(Call *call, const json_t *request, Error *error) {
 void logs_wake(Agent *agent, JobId id) {
     list_foreach (Call, call, &agent->calls[QUEUE_OUTPUT], of_queue) {
         Error error;
-        int r = call_has_id(call, id) ? serve(call, true, &error) : 0;
+        int r = call_find_id(call, id) ? serve(call, true, &error) : 0;
         if (r < 0)
             call_fail(call, r, &error);
     }

@@ -53,6 +53,14 @@ Method method_attach, method_signal;
 /* query.c */
 Method method_show, method_list;
 
+/* select.c */
+Method method_select, method_latest;
+/* If the request has "states", drops from the call's ids those of no job that it sees in one of them. */
+int call_narrow_ids(Call *call, const json_t *request, Error *error);
+
+/* revise.c, rerun.c and clean.c */
+Method method_set, method_rerun, method_clean;
+
 /* overview.c */
 Method method_overview;
 
@@ -91,7 +99,7 @@ Method method_read_log;
 void logs_wake(Agent *agent, JobId id);
 
 /* wait.c */
-Method method_wait, method_mark_waited;
+Method method_wait, method_wait_progress, method_mark_waited;
 /* The job's end has been stored. */
 void waits_note_end(Agent *agent, const StoredJob *job);
 void waits_answer(Agent *agent);

@@ -206,10 +206,6 @@ static int accept_lines(Submission *submission, Error *error) {
                : 0;
 }
 
-static json_t *answer_ids(Call *call) {
-    return json_pack("{s:o}", "ids", job_ids_to_json(&call->ids));
-}
-
 static int submit(Call *call, bool attached, Error *error) {
     Agent *agent = call->agent;
     if (check_staying(agent, error) < 0)
@@ -233,7 +229,7 @@ static int submit(Call *call, bool attached, Error *error) {
         return r;
     }
     batch_place(agent, before, submission.now);
-    return call_reply_when_stored(call, answer_ids);
+    return call_reply_when_stored(call, call_answer_ids);
 }
 
 int method_submit(Call *call, const json_t *request, Error *error) {

@@ -1,9 +1,11 @@
-/* Wait and MarkWaited. A waiting call tallies each job as it ends, because history may drop the job before
- * the last of them has ended. */
+/* Wait, WaitProgress and MarkWaited. A waiting call tallies each job as it ends, because history may drop the
+ * job before the last of them has ended. */
 #include "agent/methods.h"
 #include "agent/record.h"
 
 #define FAILURES_SHOWN 20
+/* The time left is predicted job by job for a wait of at most this many. */
+#define PREDICTED_MAX 1000
 
 #define ENDED_BADLY (1 << JOB_FAILED | 1 << JOB_CANCELLED | 1 << JOB_LOST)
 
@@ -32,17 +34,31 @@ static void tally(Call *call, const StoredJob *job) {
 }
 
 static int await_ids(Call *call, const json_t *request, Error *error) {
-    int r = call_read_ids(call, request, BATCH_JOBS_MAX, error);
-    for (size_t i = 0; r >= 0 && i < call->ids.count; i++) {
+    bool skip_missing = false;
+    int r;
+    if ((r = json_get_boolean(request, "skip_missing", &skip_missing, error)) < 0 ||
+        (r = call_read_ids(call, request, BATCH_JOBS_MAX, error)) < 0)
+        return r;
+    /* A missing job up to this one may have failed, which must not pass for success. */
+    JobId doubtful = store_wait_mark(call->agent->store, call->client->identity.uid).pruned_failure;
+    size_t kept = 0;
+    for (size_t i = 0; i < call->ids.count; i++) {
+        JobId id = call->ids.items[i];
+        const Job *live = core_find_job(call->agent->core, id);
         CLEANUP(stored_job_clear) StoredJob job = {};
-        r = call_find_job(call, call->ids.items[i], &job, error);
-        if (r >= 0 && core_find_job(call->agent->core, job.id))
+        if (live && client_may_see_live_job(call->client, live))
             call->waiting->remaining++;
-        else if (r >= 0)
+        else if ((r = call_find_job(call, id, &job, error)) >= 0)
             tally(call, &job);
+        else if (r == -ENOENT && skip_missing && id > doubtful)
+            continue;
+        else
+            return r;
+        call->ids.items[kept++] = id;
     }
-    call->waiting->count = (int64_t)call->ids.count;
-    return r;
+    call->ids.count = kept;
+    call->waiting->count = (int64_t)kept;
+    return 0;
 }
 
 static int tally_stored(StoredJob *job, void *call) {
@@ -81,15 +97,57 @@ int method_wait(Call *call, const json_t *request, Error *error) {
     return r < 0 ? r : call_defer(call, QUEUE_JOB_ENDS);
 }
 
-static bool covers(const Call *call, const StoredJob *job) {
+static bool covers(const Call *call, uid_t uid, JobId id) {
     const JobQuery *span = &call->waiting->span;
-    return call->waiting->all ? job->uid == span->uid && job->id > span->after && job->id <= span->through
-                              : call_has_id(call, job->id);
+    return call->waiting->all ? uid == span->uid && id > span->after && id <= span->through
+                              : call_find_id(call, id) != NULL;
+}
+
+/* As if they had the slots to themselves. Null if one is paused, or is of an unknown kind. */
+static json_t *predict_left(const Call *call) {
+    const Core *core = call->agent->core;
+    const Waiting *waiting = call->waiting;
+    size_t count = waiting->all ? waiting->span.through - waiting->span.after : call->ids.count, seen = 0;
+    double longest = 0, work = 0;
+    for (size_t i = 0; i < MIN(count, PREDICTED_MAX); i++) {
+        JobId id = waiting->all ? waiting->span.through - i : call->ids.items[count - 1 - i];
+        const Job *job = core_find_job(core, id);
+        if (!job || !covers(call, job->user->uid, id))
+            continue;
+        usec_t run_usec = job_is_started(job) ? job_attempt_usec(job, agent_now()) : 0;
+        usec_t whole_usec = predict_service_usec(core->predictor, job, 0);
+        if (job->progress.paused || (job->terms.estimate_usec == 0 && predict_forecast(job->kind)->runs == 0))
+            return json_null();
+        if (whole_usec <= run_usec)
+            whole_usec = predict_service_usec(core->predictor, job, run_usec);
+        double seconds = usec_to_seconds(MAX(whole_usec - run_usec, 0));
+        longest = MAX(longest, seconds);
+        work += seconds * job->terms.cpus;
+        seen++;
+    }
+    return seen < waiting->remaining ? json_null() : json_real(MAX(longest, work / core->slots));
+}
+
+int method_wait_progress(Call *call, const json_t *request, Error *error) {
+    list_foreach (Call, wait, &call->connection->calls, of_client) {
+        if (!wait->waiting)
+            continue;
+        json_int_t running = 0;
+        list_foreach (Job, job, &call->agent->core->started, started) {
+            running += job->progress.state == JOB_RUNNING && covers(wait, job->user->uid, job->id);
+        }
+        const Waiting *waiting = wait->waiting;
+        return call_reply(call, json_pack("{s:I, s:I, s:I, s:I, s:o}", "count", (json_int_t)waiting->count,
+                                          "remaining", (json_int_t)waiting->remaining, "unsuccessful",
+                                          (json_int_t)waiting->unsuccessful, "running", running, "left_s",
+                                          running > 0 ? predict_left(wait) : json_null()));
+    }
+    return call_reply(call, json_object());
 }
 
 void waits_note_end(Agent *agent, const StoredJob *job) {
     list_foreach (Call, call, &agent->calls[QUEUE_JOB_ENDS], of_queue) {
-        if (!covers(call, job))
+        if (!covers(call, job->uid, job->id))
             continue;
         call->waiting->remaining--;
         tally(call, job);

@@ -36,6 +36,7 @@ struct Invocation {
     Strv repeats[COMMAND_OPTIONS_MAX];
     Strv words; /* the arguments that are not options */
     Spec spec;
+    Strv job_options; /* the names of those that were given */
     bool json, help, version;
     Client client;
 };
@@ -53,6 +54,7 @@ extern const Command submit_command, run_command, context_set_command, context_s
     reload_command, drain_command, shutdown_command, doctor_command, sim_command, plan_command, why_command,
     trace_command, policy_list_command, policy_show_command, policy_check_command, policy_use_command,
     help_command;
+extern const Command set_command, rerun_command, clean_command;
 extern const Command events_command, top_command;
 extern const Command template_add_command, template_start_command, template_list_command,
     template_show_command, template_remove_command, trigger_add_command, trigger_list_command,

@@ -24,6 +24,7 @@ void invocation_clear(Invocation *invocation) {
     for (size_t i = 0; i < COMMAND_OPTIONS_MAX; i++)
         strv_clear(&invocation->repeats[i]);
     spec_clear(&invocation->spec);
+    strv_clear(&invocation->job_options);
     client_clear(&invocation->client);
 }
 
@@ -123,8 +124,10 @@ static int read_option(Invocation *invocation, char **arguments, Error *error) {
         value = arguments[1];
     if (match.option.value && (!value || *value == '\0'))
         return error_set(error, EINVAL, "%s needs a value: %s %s", typed, typed, match.option.value);
-    if (match.owner == MATCH_JOB)
+    if (match.owner == MATCH_JOB) {
+        strv_push(&invocation->job_options, match.option.name);
         return spec_set_option(&invocation->spec, match.option.name, value, error) < 0 ? -EINVAL : takes_next;
+    }
     if (!match.option.value && value)
         return error_set(error, EINVAL, "%s takes no value", typed);
     if (match.owner == MATCH_GLOBAL)

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/selector.h"
 
 #define USER_COLUMN 1
 
@@ -66,7 +67,19 @@ static int print_table(Client *client, json_t *request, Error *error) {
 }
 
 static int list(Invocation *invocation) {
-    json_auto_t *request = must(json_object());
+    CLEANUP(selected_clear) Selected selected = {};
+    bool selects = invocation_has_selector(invocation), only_ids = invocation_option(invocation, "ids");
+    int status = selects || only_ids ? select_matching(invocation, SELECT_ANY, &selected) : EXIT_SUCCESS;
+    if (status != EXIT_SUCCESS)
+        return status;
+    bool none = selects && json_array_size(selected.ids) == 0;
+    if (none)
+        complain_of_no_match(invocation, SELECT_ANY);
+    if (none || only_ids) {
+        (invocation->json ? output_json : output_ids)(selected.ids);
+        return EXIT_SUCCESS;
+    }
+    json_auto_t *request = must(json_pack("{sO*}", "ids", selected.ids));
     Error error;
     int r = (invocation->json ? records_print_json : print_table)(&invocation->client, request, &error);
     return r < 0 ? fail(&error) : EXIT_SUCCESS;
@@ -76,8 +89,11 @@ const Command list_command = {
     .name = "list",
     .arguments = "[OPTION...]",
     .summary = "List your jobs, with the ended ones that are still kept",
-    .details = "Root sees everybody's. TIME leaves out the time spent queued or frozen.\n",
+    .details = "Root sees everybody's, but with a selector or --ids only root's own. TIME leaves\n"
+               "out the time spent queued or frozen.\n",
+    .options = {{"ids", NULL, "print only the ids"}, SELECTOR_OPTIONS},
     .examples = "nigh list\n"
-                "nigh list --json | jq '.[] | select(.state == \"failed\") | .id'\n",
+                "nigh list --for alice --state queued,running\n"
+                "nigh list --state failed --json | jq '.[].reason'\n",
     .run = list,
 };

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/selector.h"
 
 #define UTF8_LENGTH_MAX 4
 
@@ -113,8 +114,9 @@ static int logs(Invocation *invocation) {
         .held = string_copy(""),
     };
     Error error;
-    if (invocation_id_request(invocation, &reader.request, &error) < 0)
-        return refuse("%s", error.message);
+    int status = select_one(invocation, &reader.request);
+    if (status != EXIT_SUCCESS)
+        return status;
     json_object_set_new(reader.request, "offset", json_integer(0));
     json_object_set_new(reader.request, "wait", json_boolean(reader.follow));
 
@@ -132,15 +134,15 @@ static int logs(Invocation *invocation) {
 
 const Command logs_command = {
     .name = "logs",
-    .arguments = "[-f] ID",
+    .arguments = "[-f] [ID]",
     .summary = "Print a job's output",
     .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences show as\n"
-               "text. Where a long log was cut, a line says by how many bytes.\n",
+               "text. Where a long log was cut, a line says by how many bytes.\n"
+               "With no id it takes your latest job.\n",
     .options = {{"follow", NULL, "go on printing until the job ends", 'f'},
                 {"raw", NULL, "send control sequences, such as colours, to a terminal"}},
     .examples = "nigh logs 7 >build.log\n"
-                "nigh logs -f \"$(nigh submit -- make)\"\n",
-    .min_words = 1,
+                "nigh submit -- make && nigh logs -f\n",
     .max_words = 1,
     .run = logs,
 };

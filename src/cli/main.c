@@ -7,7 +7,8 @@
 const Command *const commands[] = {
     /* Jobs */
     &submit_command, &run_command, &list_command, &show_command, &why_command, &logs_command, &wait_command,
-    &events_command, &top_command, &pause_command, &resume_command, &cancel_command,
+    &events_command, &top_command, &pause_command, &resume_command, &cancel_command, &set_command,
+    &rerun_command, &clean_command,
     /* Context */
     &context_set_command, &context_show_command, &context_history_command, &adopt_command, &release_command,
     &units_command,

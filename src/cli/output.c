@@ -24,6 +24,11 @@ void output_json(const json_t *value) {
     puts(text);
 }
 
+void output_ids(const json_t *ids) {
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        printf("%lld\n", json_integer_value(json_array_get(ids, i)));
+}
+
 void output_table(const Table *table) {
     table_print(table, table_style_of(stdout), stdout);
 }

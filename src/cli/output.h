@@ -11,6 +11,8 @@ void complain(const char *format, ...) PRINTF_LIKE(1, 2);
 #define refuse(...) (complain(__VA_ARGS__), EXIT_USAGE)
 
 void output_json(const json_t *value);
+/* One a line. */
+void output_ids(const json_t *ids);
 void output_table(const Table *table);
 
 /* Lines of a label and its value, which is never cut. A NULL value leaves the line out. */

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/selector.h"
 
 typedef enum Shape {
     SHAPE_TEXT,
@@ -149,8 +150,9 @@ static void print_resources(const json_t *record) {
 static int show(Invocation *invocation) {
     json_auto_t *request = NULL, *record = NULL;
     Error error;
-    if (invocation_id_request(invocation, &request, &error) < 0)
-        return refuse("%s", error.message);
+    int status = select_one(invocation, &request);
+    if (status != EXIT_SUCCESS)
+        return status;
     if (client_call(&invocation->client, "Show", request, &record, &error) < 0)
         return fail(&error);
     record_add_user(record);
@@ -172,11 +174,11 @@ static int show(Invocation *invocation) {
 
 const Command show_command = {
     .name = "show",
-    .arguments = "ID",
+    .arguments = "[ID]",
     .summary = "Show a job's state, settings and measured usage",
+    .details = "With no id it takes your latest job.\n",
     .examples = "nigh show 7\n"
                 "nigh show 7 --json | jq .usage.cpu_s\n",
-    .min_words = 1,
     .max_words = 1,
     .run = show,
 };

@@ -2,7 +2,9 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/record.h"
+#include "cli/selector.h"
 
 static void name_failures(const json_t *summary) {
     const json_t *failures = json_object_get(summary, "failures");
@@ -31,7 +33,7 @@ static int overall_status(const json_t *summary) {
 static int wait_for_all(Invocation *invocation) {
     json_auto_t *request = must(json_pack("{sb}", "all", true)), *summary = NULL;
     Error error;
-    if (client_call_patiently(&invocation->client, "Wait", request, &summary, &error) < 0)
+    if (wait_with_progress(&invocation->client, request, &summary, &error) < 0)
         return fail(&error);
 
     json_int_t after = record_integer(summary, "after"), through = record_integer(summary, "through");
@@ -45,32 +47,36 @@ static int wait_for_all(Invocation *invocation) {
 }
 
 static int wait_for_jobs(Invocation *invocation) {
-    bool all = invocation_option(invocation, "all");
-    if (all == (invocation->words.count > 0))
-        return refuse("wait takes either job ids or --all");
+    bool all = invocation_option(invocation, "all"), selects = invocation_has_selector(invocation);
+    if (all + selects + (invocation->words.count > 0) != 1)
+        return refuse("wait takes either job ids or --all, or else selectors such as --for SUBJECT");
     if (all)
         return wait_for_all(invocation);
 
-    json_auto_t *ids = NULL, *summary = NULL;
+    CLEANUP(selected_clear) Selected selected = {};
+    int status = select_jobs(invocation, SELECT_ANY, &selected);
+    if (status != EXIT_SUCCESS)
+        return status;
+    json_auto_t *request = must(json_pack("{sO sb}", "ids", selected.ids, "skip_missing", selects));
+    json_auto_t *summary = NULL;
     Error error;
-    if (invocation_ids(invocation, &ids, &error) < 0)
-        return refuse("%s", error.message);
-    json_auto_t *request = must(json_pack("{sO}", "ids", ids));
-    if (client_call_patiently(&invocation->client, "Wait", request, &summary, &error) < 0 ||
+    if (wait_with_progress(&invocation->client, request, &summary, &error) < 0 ||
         report(invocation, summary, request, &error) < 0)
         return fail(&error);
     const json_t *failure = json_array_get(json_object_get(summary, "failures"), 0);
-    return failure && json_array_size(ids) == 1 ? record_exit_status(failure) : overall_status(summary);
+    bool one = !selects && json_array_size(selected.ids) == 1;
+    return failure && one ? record_exit_status(failure) : overall_status(summary);
 }
 
 const Command wait_command = {
     .name = "wait",
-    .arguments = "ID... | --all",
+    .arguments = "ID... | SELECTOR... | --all",
     .summary = "Wait until jobs have ended",
     .details = "For one job the exit status is the job's own. For several it is 0 only if all\n"
-               "are done, and the others are named on stderr.\n",
-    .options = {{"all", NULL, "your jobs since your last `wait --all`", 'a'}},
+               "are done, and the others are named on stderr. A terminal shows a progress bar.\n",
+    .options = {{"all", NULL, "your jobs since your last `wait --all`", 'a'}, SELECTOR_OPTIONS},
     .examples = "nigh wait 7 && echo ready\n"
+                "nigh wait --for alice --state unfinished\n"
                 "nigh wait --all --json | jq '.[].usage.cpu_s'\n",
     .max_words = WORDS_ANY,
     .run = wait_for_jobs,

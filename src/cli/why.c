@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/selector.h"
 
 static void print_sentences(const json_t *sentences) {
     for (size_t i = 0; i < json_array_size(sentences); i++) {
@@ -51,8 +52,9 @@ static void print_why(const json_t *why) {
 static int why(Invocation *invocation) {
     json_auto_t *request = NULL, *reply = NULL;
     Error error;
-    if (invocation_id_request(invocation, &request, &error) < 0)
-        return refuse("%s", error.message);
+    int status = select_one(invocation, &request);
+    if (status != EXIT_SUCCESS)
+        return status;
     if (client_call(&invocation->client, "Why", request, &reply, &error) < 0)
         return fail(&error);
     (invocation->json ? output_json : print_why)(reply);
@@ -61,11 +63,11 @@ static int why(Invocation *invocation) {
 
 const Command why_command = {
     .name = "why",
-    .arguments = "ID",
+    .arguments = "[ID]",
     .summary = "Say why a job runs, waits or ended, and what would change that",
+    .details = "With no id it takes your latest job.\n",
     .examples = "nigh why 7\n"
                 "nigh why 7 --json | jq .ahead.waiting\n",
-    .min_words = 1,
     .max_words = 1,
     .run = why,
 };

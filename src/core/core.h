@@ -83,6 +83,12 @@ typedef struct JobRequest {
     JobTerms terms;
 } JobRequest;
 
+/* What a job gives up, and gets afresh, when it is revised. */
+typedef struct Renewal {
+    bool window;
+    bool place; /* its pool and price */
+} Renewal;
+
 /* How an attempt ended. */
 typedef enum Outcome {
     OUTCOME_SUCCESS,
@@ -136,6 +142,9 @@ void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now);
 /* Frees such a window whose job is forgotten, and learns nothing from that. */
 void core_drop_window(Core *core, Window *window);
+/* Gives a job the request's terms and kind. For one that has started, the request must have the same slots,
+ * memory, account and resources, and its place is not renewed. */
+void core_revise(Core *core, Job *job, const JobRequest *request, Renewal renewal, usec_t now);
 void core_measure(Core *core, Job *job, Demand demand, usec_t now);
 void core_set_paused(Core *core, Job *job, bool paused, usec_t now);
 /* Until a freeze has taken effect, the time counts as running. */

@@ -57,6 +57,8 @@ struct OrderType {
     void (*seat)(Order *order, Job *job, usec_t now);
     void (*revise)(Order *order, Job *job, usec_t now);
     void (*unseat)(Order *order, Job *job, usec_t now);
+    /* A job that is not waiting has been given other terms, another kind or another window, or none. */
+    void (*restate)(Order *order, Job *job, usec_t now);
     /* The last call about a job, which neither waits nor is seated, and perhaps never was. */
     void (*forget)(Order *order, Job *job);
 

@@ -37,6 +37,13 @@ static void drop_job(Store *store, const StoredJob *job) {
                   SQL_VALUES(sql_integer(job->uid), sql_id(job->id)));
 }
 
+void store_forget_job(Store *store, JobId id) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    store_begin(store); /* so that a failed read fails the commit */
+    if (store_get_job(store, id, &job) >= 0)
+        drop_job(store, &job);
+}
+
 static void drop_log_only(Store *store, const StoredJob *job) {
     sql_write(store, "UPDATE jobs SET log_bytes = ? WHERE id = ?",
               SQL_VALUES(sql_integer(LOG_REMOVED), sql_id(job->id)));

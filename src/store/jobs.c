@@ -110,6 +110,18 @@ void store_update_job(Store *store, const StoredJob *job) {
     }
 }
 
+void store_revise_job(Store *store, JobId id, const char *spec, bool new_window, bool new_place) {
+    const SqlValue *job = SQL_VALUES(sql_id(id));
+    sql_write(store, "UPDATE jobs SET spec = ? WHERE id = ?", SQL_VALUES(sql_text(spec), sql_id(id)));
+    if (new_place)
+        sql_write(store, "UPDATE jobs SET planned_by = NULL WHERE id = ?", job);
+    if (!new_window)
+        return;
+    sql_write(store, "UPDATE jobs SET near_at = NULL, in_at = NULL, closed_at = NULL WHERE id = ?", job);
+    sql_write(store, "DELETE FROM notices WHERE job = ?", job);
+    sql_write(store, "DELETE FROM bindings WHERE job = ?", job);
+}
+
 void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at) {
     SqlValue time = sql_integer(at), none = {SQL_NULL};
     tallies_note_mark(store, id, proximity);
@@ -197,6 +209,11 @@ int store_get_job(Store *store, JobId id, StoredJob *ret) {
 JobId store_find_key(Store *store, uid_t uid, const char *key) {
     return (JobId)sql_number(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?",
                              SQL_VALUES(sql_integer(uid), sql_bytes(key)));
+}
+
+JobId store_latest_job(Store *store, uid_t uid) {
+    return (JobId)sql_number(store, "SELECT id FROM jobs WHERE uid = ? ORDER BY id DESC LIMIT 1",
+                             SQL_VALUES(sql_integer(uid)));
 }
 
 static sqlite3_stmt *query_span(Store *store, const JobQuery *query, const char *of_all,

@@ -90,12 +90,15 @@ int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **re
 void store_add_job(Store *store, const StoredJob *job, const char *key);
 /* Call it just once for a job that has ended. */
 void store_update_job(Store *store, const StoredJob *job);
+/* With a new window, what was noted of the old one goes; with a new place, so does a plan's choice. */
+void store_revise_job(Store *store, JobId id, const char *spec, bool new_window, bool new_place);
 /* Notes the first time that its window, until it closed, came so close. */
 void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at);
 /* -ENOENT if it is not kept. */
 int store_get_job(Store *store, JobId id, StoredJob *ret);
 /* 0 if there is none. */
 JobId store_find_key(Store *store, uid_t uid, const char *key);
+JobId store_latest_job(Store *store, uid_t uid);
 
 #define STATES_UNFINISHED (1 << JOB_QUEUED | 1 << JOB_RUNNING | 1 << JOB_FROZEN)
 #define EVERY_USER ((uid_t)-1)
@@ -125,6 +128,9 @@ History store_history(Store *store, uid_t uid);
  * are the caller's to remove, after the commit. */
 void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
                  void (*drop_log)(JobId id, void *userdata), void *userdata);
+
+/* Drops one job whose end is stored. Its log is likewise the caller's to remove. */
+void store_forget_job(Store *store, JobId id);
 
 typedef struct WaitMark {
     JobId through;        /* what the user's last `wait --all` covered */

@@ -76,6 +76,8 @@ offered() {
     same "$(offered 'nigh submit --for alice --pree')" --preempt
     same "$(offered 'nigh context set alice proximity=n')" near
     same "$(offered 'nigh cancel ')" '1 2'
+    same "$(offered 'nigh cancel --state fr')" frozen
+    same "$(offered 'nigh set 1 --unset prio')" priority
     same "$(offered 'nigh policy use fif')" 'fifo-cancel fifo'
     same "$(offered 'nigh sim --policy=ada')" adaptive
     same "$(offered 'nigh run -- sha256s')" sha256sum

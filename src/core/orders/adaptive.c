@@ -159,6 +159,14 @@ static void revise(Order *order, Job *job, usec_t now) {
     }
 }
 
+static void restate(Order *order, Job *job, usec_t now) {
+    if (job->progress.seated)
+        count_seat(adaptive_of(order), job, -1, now);
+    forget(order, job);
+    if (job->progress.seated)
+        seat(order, job, now);
+}
+
 static void unseat(Order *order, Job *job, usec_t now) {
     count_seat(adaptive_of(order), job, -1, now);
     order_scale_weight(order, job, 1);
@@ -305,6 +313,7 @@ const OrderType order_adaptive = {
     .pass_over = pass_over,
     .seat = seat,
     .revise = revise,
+    .restate = restate,
     .unseat = unseat,
     .forget = forget,
     .begin = begin,

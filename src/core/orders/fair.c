@@ -124,6 +124,10 @@ static void seat(Order *order, Job *job, usec_t now) {
     self_of(order)->needs_weights = true;
 }
 
+static void restate(Order *order, Job *job, usec_t now) {
+    self_of(order)->needs_weights |= job->progress.seated;
+}
+
 static double raw_weight(const Order *order, const Job *job) {
     double size = order->core->policy.parameters[FAIR_SIZE_BASED] > 0 ? log2(job->terms.cpus + 1) : 1;
     return ldexp(size, CLAMP(job->terms.priority, -PRIORITY_STEPS, PRIORITY_STEPS));
@@ -171,6 +175,7 @@ const OrderType order_fair = {
     .displaces = displaces,
     .yields_before = yields_before,
     .seat = seat,
+    .restate = restate,
     .unseat = unseat,
     .end = end,
     .explain = explain,

@@ -145,6 +145,11 @@ void token_revise(Order *order, Job *job, usec_t now) {
     head_admit(head_of(order), order->core, job);
 }
 
+/* Positions are voted on level by level, and it may have another now. */
+void token_restate(Order *order, Job *job, usec_t now) {
+    head_of(order)->needs_vote |= member_of(job) != NULL;
+}
+
 void token_forget(Order *order, Job *job) {
     head_drop(head_of(order), job);
 }

@@ -39,6 +39,7 @@ enum {
     .yields_before = token_yields_before, \
     .pass_over = token_pass_over, \
     .revise = token_revise, \
+    .restate = token_restate, \
     .forget = token_forget
 // clang-format on
 
@@ -54,6 +55,7 @@ bool token_yields_before(Order *order, const Job *a, const Job *b, usec_t now);
 bool token_pass_over(Order *order, Job *job, usec_t now);
 void token_seat(Order *order, Job *job, usec_t now);
 void token_revise(Order *order, Job *job, usec_t now);
+void token_restate(Order *order, Job *job, usec_t now);
 void token_forget(Order *order, Job *job);
 usec_t token_end(Order *order, usec_t now);
 char *token_explain(Order *order, const Job *job, usec_t now);

@@ -1,0 +1,201 @@
+/* set, rerun and clean. */
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+
+#include "base/paths.h"
+#include "cli/calendar.h"
+#include "cli/output.h"
+#include "cli/record.h"
+#include "cli/selector.h"
+
+/* An option that is given replaces the job's own, even with the default; only --env adds. */
+static int list_unset(const Invocation *invocation, json_t *unset, Error *error) {
+    for (size_t i = 0; i < invocation->job_options.count; i++)
+        if (!streq(invocation->job_options.items[i], "env"))
+            json_array_append_new(unset, json_string(invocation->job_options.items[i]));
+    const Strv *lists = invocation_repeats(invocation, "unset");
+    for (size_t i = 0; i < lists->count; i++) {
+        CLEANUP(freep) char *copy = string_copy(lists->items[i]);
+        for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+            size_t known = 0;
+            while (spec_option(known) && !streq(spec_option(known)->name, word))
+                known++;
+            if (!spec_option(known))
+                return error_set(error, EINVAL,
+                                 "--unset: a job has no option \"%s\"; `nigh help set` lists them",
+                                 format_excerpt(word).text);
+            json_array_append_new(unset, json_string(word));
+        }
+    }
+    return 0;
+}
+
+typedef struct CalendarCheck {
+    const Spec *change;
+    json_t *directories; /* that have been tried */
+    Error problem;
+} CalendarCheck;
+
+/* The agent would cancel a job whose event it cannot find. */
+static void check_calendars(json_t *record, void *userdata) {
+    CalendarCheck *check = userdata;
+    const char *directory = check->change->chdir ?: record_text(record, "chdir");
+    if (check->problem.message[0] || json_object_get(check->directories, directory))
+        return;
+    json_object_set_new_nocheck(check->directories, directory, json_true());
+    json_auto_t *line = must(json_pack("{s[s]}", "argv", "true"));
+    json_put_strv(line, "when", &check->change->when);
+    json_put_bytes(line, "chdir", directory);
+    CLEANUP(freep) char *text = json_print(line);
+    Error error;
+    if (calendars_check(text, &error) < 0)
+        check->problem = error;
+}
+
+static int check_conditions(Invocation *invocation, json_t *ids, Error *error) {
+    if (invocation->spec.when.count == 0)
+        return 0;
+    json_auto_t *request = must(json_pack("{sO}", "ids", ids)), *directories = must(json_object());
+    CalendarCheck check = {&invocation->spec, directories};
+    int r = records_visit(&invocation->client, request, check_calendars, &check, error);
+    return r >= 0 && check.problem.message[0] ? error_set(error, EINVAL, "%s", check.problem.message) : r;
+}
+
+/* The agent has neither this process's time zone nor its directory. */
+static int make_absolute(Spec *spec, Error *error) {
+    spec_pin_times(spec, clock_usec(CLOCK_REALTIME));
+    if (!spec->chdir || spec->chdir[0] == '/')
+        return 0;
+    CLEANUP(freep) char *here = getcwd(NULL, 0);
+    if (!here)
+        return error_errno(error, -errno, "cannot find the current directory (give --chdir an absolute one)");
+    CLEANUP(freep) char *given = spec->chdir;
+    spec->chdir = path_resolve(here, given);
+    return 0;
+}
+
+static int set(Invocation *invocation) {
+    CLEANUP(selected_clear) Selected selected = {};
+    json_auto_t *unset = must(json_array()), *outcomes = NULL;
+    Error error;
+    if (invocation->spec.argv.count > 0)
+        return refuse("a job's command cannot change; cancel the job, and submit another");
+    if (invocation->job_options.count == 0 && !invocation_option(invocation, "unset"))
+        return refuse("nothing to set; give an option such as --priority 5");
+    if (invocation_ids(invocation, &selected.ids, &error) < 0 || list_unset(invocation, unset, &error) < 0)
+        return refuse("%s", error.message);
+    if (make_absolute(&invocation->spec, &error) < 0 ||
+        check_conditions(invocation, selected.ids, &error) < 0)
+        return fail(&error);
+    json_auto_t *request = must(json_pack("{so sO}", "set", spec_to_json(&invocation->spec), "unset", unset));
+    if (selected_call(&invocation->client, &selected, "Set", request, false, "jobs", &outcomes, &error) < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(outcomes);
+    return EXIT_SUCCESS;
+}
+
+/* The agent asks no name service. */
+static void put_owner_groups(json_t *record, void *groups_by_uid) {
+    uid_t uid = (uid_t)record_integer(record, "uid");
+    CLEANUP(freep) char *key = string_format("%u", uid);
+    if (record_is_own(record) || json_object_get(groups_by_uid, key))
+        return;
+    json_t *list = must(json_array());
+    json_object_set_new(groups_by_uid, key, list);
+    const struct passwd *user = getpwuid(uid);
+    CLEANUP(freep) gid_t *groups = NEW_ARRAY(gid_t, NGROUPS_MAX);
+    int count = NGROUPS_MAX;
+    if (!user || getgrouplist(user->pw_name, user->pw_gid, groups, &count) < 0)
+        return;
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(groups[i]));
+}
+
+static int rerun(Invocation *invocation) {
+    CLEANUP(selected_clear) Selected selected = {};
+    int status = select_jobs(invocation, SELECT_ENDED, &selected);
+    if (status != EXIT_SUCCESS)
+        return status;
+    json_auto_t *request = must(json_pack("{sO}", "ids", selected.ids));
+    json_auto_t *groups = must(json_object()), *reply = NULL;
+    Error error;
+    if (geteuid() == 0 && records_visit(&invocation->client, request, put_owner_groups, groups, &error) < 0)
+        return fail(&error);
+    json_object_set(request, "groups", groups);
+    json_object_set_new(request, "alone", json_boolean(invocation_option(invocation, "alone")));
+    CLEANUP(freep) char *text = json_print(request);
+    int r = client_call_with(&invocation->client, "Rerun", &reply, &error, "s", text);
+    if (r == -ECONNRESET)
+        error_prefix(&error, r, "see `nigh list` for whether this was accepted");
+    if (r < 0)
+        return fail(&error);
+    if (invocation->json)
+        output_json(reply);
+    else
+        output_ids(json_object_get(reply, "ids"));
+    return EXIT_SUCCESS;
+}
+
+static int clean(Invocation *invocation) {
+    CLEANUP(selected_clear) Selected selected = {};
+    bool all = invocation->words.count == 0 && !invocation_has_selector(invocation);
+    int status = (all ? select_matching : select_jobs)(invocation, SELECT_ENDED, &selected);
+    if (status != EXIT_SUCCESS)
+        return status;
+    json_auto_t *request = must(json_object()), *ids = NULL;
+    Error error;
+    if (selected_call(&invocation->client, &selected, "Clean", request, false, "ids", &ids, &error) < 0)
+        return fail(&error);
+    json_auto_t *result = must(json_pack("{sO}", "ids", ids));
+    if (invocation->json)
+        output_json(result);
+    else
+        printf("Forgot %zu job%s.\n", json_array_size(ids), json_array_size(ids) == 1 ? "" : "s");
+    return EXIT_SUCCESS;
+}
+
+const Command set_command = {
+    .name = "set",
+    .arguments = "ID... OPTION...",
+    .summary = "Change the options of unfinished jobs",
+    .details = "An option replaces the job's own, but --env adds to it. The command, --key and\n"
+               "dependencies never change. Once a job has started, neither do --cpus, --memory,\n"
+               "--pool, --account, --resource, --env, --chdir, --cleanup, --delegate, --preempt.\n",
+    .options = {{"unset", "OPTION", "return that option to its default; takes a list"}},
+    .examples = "nigh set 7 --priority 10 --timeout 2h\n"
+                "nigh set 7 --unset for,timeout\n"
+                "nigh set $(nigh list --ids --state queued --kind zip) --for bob\n",
+    .min_words = 1,
+    .max_words = WORDS_ANY,
+    .takes_job = true,
+    .run = set,
+};
+
+const Command rerun_command = {
+    .name = "rerun",
+    .arguments = "ID... | SELECTOR...",
+    .summary = "Queue copies of jobs, and print their ids",
+    .details = "A copy has the job's command, options, environment and directory, your present\n"
+               "groups, and no --key. Jobs that are rerun together keep their order of --after.\n"
+               "Selectors take only ended jobs.\n",
+    .options = {{"alone", NULL, "leave out the jobs' --after and --after-any"}, SELECTOR_OPTIONS},
+    .examples = "nigh logs -f \"$(nigh rerun 7)\"\n"
+                "nigh rerun --state failed --for alice\n",
+    .max_words = WORDS_ANY,
+    .run = rerun,
+};
+
+const Command clean_command = {
+    .name = "clean",
+    .arguments = "[ID... | SELECTOR...]",
+    .summary = "Forget ended jobs, and remove their logs",
+    .details = "With no argument it takes all your ended jobs. Bills and metrics still count\n"
+               "them, and `wait --all` still reports a failure that it has not yet covered.\n",
+    .options = {SELECTOR_OPTIONS},
+    .examples = "nigh clean\n"
+                "nigh clean --state done --kind zip\n",
+    .max_words = WORDS_ANY,
+    .run = clean,
+};

@@ -1,0 +1,150 @@
+#include "cli/selector.h"
+
+#include "api/names.h"
+#include "cli/output.h"
+#include "format/shell.h"
+#include "format/units.h"
+
+static const Option selectors[] = {SELECTOR_OPTIONS};
+static const char *const labels[] = {"for", "name", "kind", "account"};
+
+void selected_clear(Selected *selected) {
+    json_decref(selected->ids);
+    json_decref(selected->states);
+}
+
+bool invocation_has_selector(const Invocation *invocation) {
+    for (size_t i = 0; i < COUNT_OF(selectors); i++)
+        if (invocation_option(invocation, selectors[i].name))
+            return true;
+    return false;
+}
+
+static int add_states(const char *list, unsigned *states, Error *error) {
+    CLEANUP(freep) char *copy = string_copy(list);
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        int state;
+        if (strcasecmp(word, "unfinished") == 0)
+            *states |= SELECT_UNFINISHED;
+        else if (strcasecmp(word, "ended") == 0)
+            *states |= SELECT_ENDED;
+        else if (parse_choice(word, job_state_names, &state, error) >= 0)
+            *states |= 1U << state;
+        else
+            return error_prefix(error, -EINVAL, "--state");
+    }
+    return 0;
+}
+
+static int put_states(json_t *request, const Invocation *invocation, unsigned possible, Error *error) {
+    const Strv *lists = invocation_repeats(invocation, "state");
+    unsigned states = lists->count > 0 ? 0 : possible;
+    for (size_t i = 0; i < lists->count; i++)
+        if (add_states(lists->items[i], &states, error) < 0)
+            return -EINVAL;
+    json_t *names = must(json_array());
+    for (unsigned state = 0; state < JOB_STATE_COUNT; state++)
+        if (states & possible & 1U << state)
+            json_array_append_new(names, json_string(job_state_names[state]));
+    json_object_set_new(request, "states", names);
+    return 0;
+}
+
+static int put_selectors(json_t *request, const Invocation *invocation, unsigned states, Error *error) {
+    for (size_t i = 0; i < COUNT_OF(selectors); i++)
+        if (!streq(selectors[i].name, "state") &&
+            invocation_repeats(invocation, selectors[i].name)->count > 1)
+            return error_set(error, EINVAL, "--%s can be given only once", selectors[i].name);
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        json_put_bytes(request, labels[i], invocation_option(invocation, labels[i]));
+    const char *user = invocation_option(invocation, "user");
+    bool all_users = invocation_option(invocation, "all-users");
+    if (user && all_users)
+        return error_set(error, EINVAL, "give either --user or --all-users");
+    json_object_set_new(request, "all_users", json_boolean(all_users));
+    if (user && request_put_user(request, "--user", user, error) < 0)
+        return -EINVAL;
+    return put_states(request, invocation, states, error);
+}
+
+int select_matching(Invocation *invocation, unsigned states, Selected *selected) {
+    json_auto_t *request = must(json_object());
+    Error error;
+    if (put_selectors(request, invocation, states, &error) < 0)
+        return refuse("%s", error.message);
+    *selected = (Selected){must(json_array()), json_incref(json_object_get(request, "states"))};
+    for (;;) {
+        json_auto_t *page = NULL;
+        if (client_call(&invocation->client, "Select", request, &page, &error) < 0)
+            return fail(&error);
+        json_array_extend(selected->ids, json_object_get(page, "ids"));
+        if (!json_is_integer(json_object_get(page, "next")))
+            return EXIT_SUCCESS;
+        json_object_set(request, "after", json_object_get(page, "next"));
+        json_object_set(request, "through", json_object_get(page, "through"));
+    }
+}
+
+void complain_of_no_match(const Invocation *invocation, unsigned states) {
+    CLEANUP(strv_clear) Strv words = {};
+    for (size_t i = 0; i < COUNT_OF(selectors); i++) {
+        const Strv *values = invocation_repeats(invocation, selectors[i].name);
+        for (size_t j = 0; j < values->count; j++) {
+            strv_push_owned(&words, string_format("--%s", selectors[i].name));
+            strv_push(&words, values->items[j]);
+        }
+    }
+    bool all_users = invocation_option(invocation, "all-users");
+    if (all_users)
+        strv_push(&words, "--all-users");
+    bool own = !all_users && !invocation_option(invocation, "user");
+    const char *sort = states == SELECT_ANY ? "" : states == SELECT_ENDED ? "ended " : "unfinished ";
+    CLEANUP(freep) char *typed = shell_quote(&words);
+    complain("no %sjob%s matches %s%s", sort, own ? " of yours" : "", typed,
+             own && geteuid() == 0 ? "; --all-users looks at everybody's" : "");
+}
+
+int select_jobs(Invocation *invocation, unsigned states, Selected *selected) {
+    bool has_ids = invocation->words.count > 0;
+    if (has_ids == invocation_has_selector(invocation))
+        return refuse("%s takes either job ids or selectors, such as --for SUBJECT",
+                      invocation->command->name);
+    Error error;
+    if (has_ids)
+        return invocation_ids(invocation, &selected->ids, &error) < 0 ? refuse("%s", error.message) : 0;
+    int status = select_matching(invocation, states, selected);
+    if (status != EXIT_SUCCESS || json_array_size(selected->ids) > 0)
+        return status;
+    complain_of_no_match(invocation, states);
+    return EXIT_FAILURE;
+}
+
+int select_one(Invocation *invocation, json_t **ret) {
+    Error error;
+    if (invocation->words.count > 0)
+        return invocation_id_request(invocation, ret, &error) < 0 ? refuse("%s", error.message) : 0;
+    return client_call(&invocation->client, "Latest", NULL, ret, &error) < 0 ? fail(&error) : 0;
+}
+
+int selected_call(Client *client, const Selected *selected, const char *method, json_t *request,
+                  bool latest_first, const char *key, json_t **ret, Error *error) {
+    size_t count = json_array_size(selected->ids), pages = (count + API_PAGE_MAX - 1) / API_PAGE_MAX;
+    json_auto_t *replies = must(json_array());
+    if (selected->states)
+        json_object_set(request, "states", selected->states);
+    for (size_t done = 0; done < pages; done++) {
+        size_t first = (latest_first ? pages - 1 - done : done) * API_PAGE_MAX;
+        json_t *ids = must(json_array()), *reply = NULL;
+        for (size_t i = first; i < MIN(count, first + API_PAGE_MAX); i++)
+            json_array_append(ids, json_array_get(selected->ids, i));
+        json_object_set_new(request, "ids", ids);
+        int r = client_call(client, method, request, &reply, error);
+        if (r < 0)
+            return done > 0 ? error_prefix(error, r, "only some of the jobs were changed") : r;
+        json_array_insert_new(replies, latest_first ? 0 : done, reply);
+    }
+    *ret = must(json_array());
+    for (size_t i = 0; i < pages; i++)
+        json_array_extend(*ret, json_object_get(json_array_get(replies, i), key));
+    return 0;
+}

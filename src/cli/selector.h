@@ -1,0 +1,43 @@
+/* The jobs that a command is about: those named by id, or those that its selectors match. */
+#pragma once
+
+#include "cli/command.h"
+
+#define SELECTOR_OPTIONS                                                                                     \
+    {"for", "SUBJECT", "select the jobs for that subject"},                                                  \
+        {"state", "STATE", "those in a state, or unfinished or ended; takes a list"},                        \
+        {"name", "TEXT", "those with that name"}, {"kind", "NAME", "those of that kind"},                    \
+        {"account", "NAME", "those of that account"},                                                        \
+        {"user", "NAME", "for root: that user's jobs, and not root's own"}, {                                \
+        "all-users", NULL, "for root: everybody's"                                                           \
+    }
+
+/* A bit for each JobState. */
+#define SELECT_UNFINISHED (1U << JOB_QUEUED | 1U << JOB_RUNNING | 1U << JOB_FROZEN)
+#define SELECT_ANY ((1U << JOB_STATE_COUNT) - 1)
+#define SELECT_ENDED (SELECT_ANY & ~SELECT_UNFINISHED)
+
+typedef struct Selected {
+    json_t *ids;    /* rising */
+    json_t *states; /* that were selected; NULL if the jobs were named by id */
+} Selected;
+
+void selected_clear(Selected *selected);
+
+bool invocation_has_selector(const Invocation *invocation);
+
+/* These complain, and return an exit status. `states` are those that the command can act on. */
+
+/* The selectors' jobs, which may be none. With no selector they are all of the caller's. */
+int select_matching(Invocation *invocation, unsigned states, Selected *selected);
+/* Those of the ids or else of the selectors, of which there must be some. */
+int select_jobs(Invocation *invocation, unsigned states, Selected *selected);
+/* The job of the only word, or else the caller's latest, as {"id": 7}. */
+int select_one(Invocation *invocation, json_t **ret);
+
+void complain_of_no_match(const Invocation *invocation, unsigned states);
+
+/* Calls a method with a page of the jobs at a time, so that other clients are served in between, and joins
+ * the lists that its replies have under `key`. A selected job that has changed state by then is left out. */
+int selected_call(Client *client, const Selected *selected, const char *method, json_t *request,
+                  bool latest_first, const char *key, json_t **ret, Error *error);

@@ -1,0 +1,52 @@
+/* New terms for a job that is already in the core. */
+#include "core/internal.h"
+
+/* The hold on a job's kind is its window's, if it has one. */
+static void rebind(Core *core, Job *job, const JobRequest *request, bool new_window, usec_t now) {
+    Kind *kind = predictor_hold_kind(core->predictor, job->user->uid, request->kind ?: "");
+    if (new_window && job->window) {
+        job->window->subject->jobs--;
+        core_drop_window(core, job->window);
+        job->window = NULL;
+    } else {
+        predictor_release_kind(core->predictor, job->kind);
+    }
+    job->kind = kind;
+    if (job->window) {
+        job->window->kind = kind;
+    } else if (new_window && request->subject) {
+        window_open(core, job, subject_obtain(core, job->user, request->subject), request->own_window);
+        predictor_learn_window(core->predictor, job->window, PROXIMITY_DISTANT, now);
+    }
+    job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
+}
+
+static void take_terms(Core *core, Job *job, const JobRequest *request, bool new_place) {
+    JobTerms terms = request->terms;
+    terms.submitted_at = job->terms.submitted_at;
+    if (!new_place)
+        terms.pinned = job->terms.pinned;
+    pools_count_queued(core, job, -1);
+    job->terms = terms;
+    pools_count_queued(core, job, 1);
+    if (new_place)
+        job_admit(core, job, terms.pinned ? request->pool : core->pool_count == 1);
+}
+
+void core_revise(Core *core, Job *job, const JobRequest *request, Renewal renewal, usec_t now) {
+    if (job_is_ended(job))
+        return;
+    /* One with a slot stays seated, or each change would begin a new turn for it. */
+    if (!job->progress.seated)
+        job_stand_aside(core, job, now);
+    if (!job_is_started(job)) {
+        job_unbind_terms(core, job, now);
+        job_bind_terms(core, job, request, now);
+    }
+    take_terms(core, job, request, renewal.place);
+    rebind(core, job, request, renewal.window, now);
+    if (core->order->type->restate)
+        core->order->type->restate(core->order, job, now);
+    job_changed(core, job);
+    job_reconsider(core, job, now);
+}
