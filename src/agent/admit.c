@@ -4,6 +4,8 @@
 #include "format/condition.h"
 #include "format/units.h"
 
+#define FIRST_VERSION_WITH_DELEGATE 3
+
 /* The value that was given, else the default, else the most that is allowed. In each, 0 is none. */
 static int64_t with_default(int64_t given, int64_t initial, int64_t most) {
     return given ?: initial > 0 && (most == 0 || initial < most) ? initial : most;
@@ -82,13 +84,20 @@ static int admit_conditions(const Agent *agent, uid_t uid, Spec *spec, Error *er
     return 0;
 }
 
+static int admit_delegation(const Agent *agent, const Spec *spec, Error *error) {
+    if (spec->delegate && keeper_link_info(agent->keeper)->version < FIRST_VERSION_WITH_DELEGATE)
+        return error_set(error, EOPNOTSUPP, "delegate: the keeper is of an older nigh; restart it when idle");
+    return 0;
+}
+
 int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     const UserLimits *limits = agent_limits(agent, uid);
     int r;
     if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
         (r = admit_memory(agent, limits, spec, error)) < 0 ||
         (r = admit_pool(agent->core, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
-        (r = resources_admit(agent, spec, error)) < 0 || (r = admit_conditions(agent, uid, spec, error)) < 0)
+        (r = resources_admit(agent, spec, error)) < 0 || (r = admit_delegation(agent, spec, error)) < 0 ||
+        (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
 }

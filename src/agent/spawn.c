@@ -21,6 +21,7 @@ static int send_request(Run *run, const Launch *launch) {
         .directory = origin.directory,
         .umask = origin.umask,
         .pool = pool ? pool->terms.name : NULL,
+        .delegate = spec->delegate,
         .weight = run->job->weight,
         .memory_max_bytes = spec->memory_bytes,
         .tasks_max = limits->tasks_max,

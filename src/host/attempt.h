@@ -24,10 +24,11 @@ typedef struct SpawnRequest {
     const gid_t *groups;
     size_t group_count;
     Strv argv;             /* the program is looked up in the environment's PATH */
-    Strv environment;      /* whole, but for NIGH_JOB_ID and NIGH_CGROUP, which the keeper sets */
+    Strv environment;      /* whole, but for NIGH_JOB_ID, NIGH_CGROUP and NIGH_SUBTREE */
     const char *directory; /* absolute */
     mode_t umask;
     const char *pool; /* whose cgroup has been made, or NULL */
+    bool delegate;    /* it gets cgroups of its own, below the one that has its weight and limits */
     uint32_t weight;
     int64_t memory_max_bytes; /* 0: no limit */
     int64_t tasks_max;        /* 0: no limit */

@@ -83,8 +83,8 @@ int cgroup_start_probing(const Cgroup *cgroup) {
     return probes_add_job(tree_map_fd(cgroup->tree), cgroup->kernel_id);
 }
 
-int cgroup_open_directory(const Cgroup *cgroup) {
-    return cgroupfs_open(cgroup_parent_fd(cgroup), cgroup->name.text, ".", O_PATH | O_DIRECTORY);
+int cgroup_open_directory(const Cgroup *cgroup, const char *below) {
+    return cgroupfs_open(cgroup_parent_fd(cgroup), cgroup->name.text, below, O_PATH | O_DIRECTORY);
 }
 
 int cgroup_enter_v1(const Cgroup *cgroup) {
@@ -126,9 +126,9 @@ static bool is_addressee(const Delivery *delivery, pid_t pid) {
     return next == '\0' || next == '/';
 }
 
-static void signal_members(const char *path, void *userdata) {
+static void signal_members(int folder_fd, const char *group, void *userdata) {
     const Delivery *delivery = userdata;
-    CLEANUP(fclosep) FILE *procs = cgroupfs_stream(AT_FDCWD, path, "cgroup.procs");
+    CLEANUP(fclosep) FILE *procs = cgroupfs_stream(folder_fd, group, "cgroup.procs");
     for (pid_t pid; cgroupfs_next_pid(procs, &pid);) {
         /* The number may have passed to another process. The check follows the open, so if it passes again
          * the signal goes to one that is dead. */

@@ -9,8 +9,8 @@ int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret);
 /* Has the probes count it, which otherwise the cgroup's counters do. */
 int cgroup_start_probing(const Cgroup *cgroup);
 
-/* A new descriptor of the v2 directory, for clone3(). */
-int cgroup_open_directory(const Cgroup *cgroup);
+/* A new descriptor of a v2 directory, as for clone3(): with "." its own, or else one below it. */
+int cgroup_open_directory(const Cgroup *cgroup, const char *below);
 /* Moves the caller, which has one thread, into the v1 groups. */
 int cgroup_enter_v1(const Cgroup *cgroup);
 

@@ -1,10 +1,11 @@
 #include "host/cgroupfs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 
@@ -106,20 +107,27 @@ bool cgroupfs_next_pid(FILE *procs, pid_t *ret) {
     return true;
 }
 
-void cgroupfs_walk(int folder_fd, const char *group, void (*visit)(const char *path, void *userdata),
-                   void *userdata) {
-    CLEANUP(freep) char *top = string_format("/proc/self/fd/%d/%s", folder_fd, group);
-    FTS *walk = fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
-    if (!walk)
-        return;
-    for (const FTSENT *entry; (entry = fts_read(walk));)
-        if (entry->fts_info == FTS_DP)
-            visit(entry->fts_path, userdata);
-    fts_close(walk);
+static bool share_device(int first_fd, int second_fd) {
+    struct stat first, second;
+    return fstat(first_fd, &first) == 0 && fstat(second_fd, &second) == 0 && first.st_dev == second.st_dev;
 }
 
-static void remove_one(const char *path, void *userdata) {
-    rmdir(path);
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the cgroups, which only the keeper's user can nest freely */
+void cgroupfs_walk(int folder_fd, const char *group, CgroupVisitor *visit, void *userdata) {
+    int fd = openat(folder_fd, group, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0) {
+        DIR *folder = must(fdopendir(fd));
+        bool mounted_over = !share_device(folder_fd, fd);
+        for (const struct dirent *entry; !mounted_over && (entry = readdir(folder));)
+            if (entry->d_type == DT_DIR && !streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+                cgroupfs_walk(fd, entry->d_name, visit, userdata);
+        closedir(folder);
+    }
+    visit(folder_fd, group, userdata);
+}
+
+static void remove_one(int folder_fd, const char *group, void *userdata) {
+    unlinkat(folder_fd, group, AT_REMOVEDIR);
 }
 
 int cgroupfs_remove(int folder_fd, const char *group) {

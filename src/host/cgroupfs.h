@@ -30,9 +30,10 @@ bool cgroupfs_lists(const char *list, const char *word);
 /* The next line of cgroup.procs; false at its end. */
 bool cgroupfs_next_pid(FILE *procs, pid_t *ret);
 
-/* Visits a cgroup and all below it, children first, each by an absolute path. */
-void cgroupfs_walk(int folder_fd, const char *group, void (*visit)(const char *path, void *userdata),
-                   void *userdata);
+/* Visits a cgroup and all below it, children first. It takes a descriptor for each level, since a job can
+ * make cgroups whose whole path is longer than PATH_MAX. */
+typedef void CgroupVisitor(int folder_fd, const char *group, void *userdata);
+void cgroupfs_walk(int folder_fd, const char *group, CgroupVisitor *visit, void *userdata);
 /* With all below it. -EBUSY while any has a process; 0 if it was not there. */
 int cgroupfs_remove(int folder_fd, const char *group);
 

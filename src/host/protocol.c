@@ -69,6 +69,7 @@ int message_from_spawn(const SpawnRequest *request, Message *ret) {
         .memory_max_bytes = request->memory_max_bytes,
         .tasks_max = request->tasks_max,
         .log_max_bytes = request->log_max_bytes,
+        .delegate = request->delegate,
     };
     snprintf(ret->spawn.pool, sizeof(ret->spawn.pool), "%s", request->pool ?: "");
     CLEANUP(strv_clear) Strv directory = {}, groups = {};
@@ -109,6 +110,7 @@ int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret) 
         .directory = strings.items[0],
         .umask = body->umask,
         .pool = *body->pool ? body->pool : NULL,
+        .delegate = body->delegate,
         .weight = body->weight,
         .memory_max_bytes = body->memory_max_bytes,
         .tasks_max = body->tasks_max,

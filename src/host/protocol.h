@@ -8,7 +8,7 @@
 #include "host/attempt.h"
 
 /* Raised with each addition, so that an agent can tell what its keeper understands. */
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 /* In the state directory. */
 #define KEEPER_SOCKET "keeper.sock"
@@ -48,6 +48,7 @@ typedef struct SpawnBody {
     uint32_t argument_count, variable_count, group_count, has_stdio;
     int64_t memory_max_bytes, tasks_max, log_max_bytes;
     char pool[40]; /* empty for none */
+    uint32_t delegate;
 } SpawnBody;
 
 typedef struct EndedBody {

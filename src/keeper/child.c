@@ -16,6 +16,7 @@
 #include "base/memory.h"
 #include "host/cgroup_owner.h"
 #include "host/cgroupfs.h"
+#include "keeper/subtree.h"
 
 #define REPORT_FD (STDERR_FILENO + 1)
 
@@ -82,8 +83,11 @@ static void adopt_environment(const SpawnRequest *request, const Cgroup *cgroup)
     environ = request->environment.items;
     unsetenv("NIGH_JOB_ID");
     unsetenv("NIGH_CGROUP");
+    unsetenv("NIGH_SUBTREE");
     putenv(string_format("NIGH_JOB_ID=%" PRIu64, request->id.job));
     putenv(string_format("NIGH_CGROUP=%s", cgroup_path(cgroup)));
+    if (request->delegate)
+        putenv(string_format("NIGH_SUBTREE=%s/" SUBTREE_TOP, cgroup_path(cgroup)));
 }
 
 static noreturn void become_job(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files,
@@ -112,7 +116,7 @@ static noreturn void become_job(const SpawnRequest *request, const Cgroup *cgrou
 }
 
 int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files, Child *ret) {
-    CLEANUP(closep) int cgroup_fd = cgroup_open_directory(cgroup);
+    CLEANUP(closep) int cgroup_fd = cgroup_open_directory(cgroup, request->delegate ? SUBTREE_LEAF : ".");
     if (cgroup_fd < 0)
         return cgroup_fd;
     int ends[2];

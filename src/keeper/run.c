@@ -8,6 +8,7 @@
 #include "host/cgroup_owner.h"
 #include "host/joblog.h"
 #include "host/pool_group.h"
+#include "keeper/subtree.h"
 
 /* The kernel holds back a cgroup's notifications for 10 ms after the last one, which is many times what a
  * short job takes. So the keeper looks instead, at doubling intervals. */
@@ -171,6 +172,8 @@ static int start(Run *run, const Packet *packet) {
     int r = message_to_spawn(&packet->message, packet->fds[0], &spawn);
     if (r >= 0)
         r = cgroup_create(run->keeper->site.tree, &spawn.request, &run->cgroup);
+    if (r >= 0 && spawn.request.delegate)
+        r = subtree_create(run->cgroup, spawn.request.uid, spawn.request.gid);
     if (r < 0)
         return r;
 
