@@ -152,10 +152,6 @@ int call_load_job(const Call *call, const json_t *request, StoredJob *ret, Error
     return call_find_job(call, (JobId)id, ret, error);
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return COMPARE(*(const JobId *)a, *(const JobId *)b);
-}
-
 int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error) {
     const json_t *list = json_object_get(request, "ids");
     if (json_array_size(list) == 0)
@@ -169,18 +165,12 @@ int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *er
             return error_set(error, EINVAL, "\"ids\" must hold only job ids");
         job_ids_push(ids, (JobId)json_integer_value(id));
     }
-    qsort(ids->items, ids->count, sizeof(JobId), compare_ids);
-    size_t distinct = 1;
-    for (size_t i = 1; i < ids->count; i++)
-        if (ids->items[i] != ids->items[distinct - 1])
-            ids->items[distinct++] = ids->items[i];
-    ids->count = distinct;
+    job_ids_sort(ids);
     return 0;
 }
 
 const JobId *call_find_id(const Call *call, JobId id) {
-    return call->ids.count > 0 ? bsearch(&id, call->ids.items, call->ids.count, sizeof(JobId), compare_ids)
-                               : NULL;
+    return job_ids_find(&call->ids, id);
 }
 
 json_t *call_answer_ids(Call *call) {

@@ -26,7 +26,7 @@ static const MethodEntry methods[] = {
      KEYS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through")},
     {"Latest", method_latest, KEYS(NULL)},
     {"Set", method_set, KEYS("ids", "set", "unset")},
-    {"Rerun", method_rerun, KEYS("ids", "alone", "groups")},
+    {"Rerun", method_rerun, KEYS("ids", "alone", "groups", "copies")},
     {"Clean", method_clean, KEYS("ids", "states")},
     {"Overview", method_overview, KEYS("subject", "uid", "offset", "limit")},
     {"ReadLog", method_read_log, KEYS("id", "offset", "wait")},

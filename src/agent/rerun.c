@@ -1,10 +1,12 @@
 /* Rerun: new jobs from kept ones, all of a call's or none. */
 #include "agent/batch.h"
 #include "agent/methods.h"
+#include "api/names.h"
 
 typedef struct Rerun {
     Call *call;
     const json_t *groups; /* by uid, as root has looked them up */
+    const json_t *copies; /* that earlier calls made, by the ids of their originals */
     bool alone;
     JobIds made; /* in the order of the call's ids */
     int64_t old_origin, new_origin;
@@ -62,7 +64,11 @@ static int renew_dependencies(const Rerun *rerun, JobIds *ids, bool any, Error *
         JobId id = ids->items[i];
         const JobId *place = call_find_id(call, id);
         CLEANUP(stored_job_clear) StoredJob earlier = {};
-        if (place && (size_t)(place - call->ids.items) < rerun->made.count)
+        CLEANUP(freep) char *key = string_format("%" PRIu64, id);
+        json_int_t copy = json_integer_value(json_object_get(rerun->copies, key));
+        if (copy > 0)
+            ids->items[kept++] = (JobId)copy;
+        else if (place && (size_t)(place - call->ids.items) < rerun->made.count)
             ids->items[kept++] = rerun->made.items[place - call->ids.items];
         else if (core_find_job(call->agent->core, id))
             ids->items[kept++] = id;
@@ -109,10 +115,10 @@ static int rerun_jobs(Rerun *rerun, Error *error) {
 
 int method_rerun(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
-    Rerun rerun = {call, json_object_get(request, "groups")};
+    Rerun rerun = {call, json_object_get(request, "groups"), json_object_get(request, "copies")};
     int r;
     if ((r = json_get_boolean(request, "alone", &rerun.alone, error)) < 0 ||
-        (r = call_read_ids(call, request, BATCH_JOBS_MAX, error)) < 0)
+        (r = call_read_ids(call, request, API_PAGE_MAX, error)) < 0)
         return r;
     JobId before = store_next_id(agent->store) - 1;
     store_mark(agent->store);

@@ -83,7 +83,7 @@ static int set(Invocation *invocation) {
         return refuse("a job's command cannot change; cancel the job, and submit another");
     if (invocation->job_options.count == 0 && !invocation_option(invocation, "unset"))
         return refuse("nothing to set; give an option such as --priority 5");
-    if (invocation_ids(invocation, &selected.ids, &error) < 0 || list_unset(invocation, unset, &error) < 0)
+    if (select_named(invocation, &selected, &error) < 0 || list_unset(invocation, unset, &error) < 0)
         return refuse("%s", error.message);
     if (make_absolute(&invocation->spec, &error) < 0 ||
         check_conditions(invocation, selected.ids, &error) < 0)
@@ -113,29 +113,79 @@ static void put_owner_groups(json_t *record, void *groups_by_uid) {
         json_array_append_new(list, json_integer(groups[i]));
 }
 
+typedef struct Reruns {
+    json_t *groups;
+    json_t *copies; /* their ids, by those of their originals */
+    json_t *needed; /* those of them that the next page's jobs come after */
+    json_t *ids;
+} Reruns;
+
+static char *id_key(const json_t *id) {
+    return string_format("%lld", json_integer_value(id));
+}
+
+static void note_needed(Reruns *reruns, const json_t *ids) {
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        CLEANUP(freep) char *key = id_key(json_array_get(ids, i));
+        json_t *copy = json_object_get(reruns->copies, key);
+        if (copy)
+            json_object_set(reruns->needed, key, copy);
+    }
+}
+
+static void note_original(json_t *record, void *userdata) {
+    Reruns *reruns = userdata;
+    put_owner_groups(record, reruns->groups);
+    note_needed(reruns, json_object_get(record, "after"));
+    note_needed(reruns, json_object_get(record, "after_any"));
+}
+
+static int rerun_page(Invocation *invocation, json_t *ids, Reruns *reruns, Error *error) {
+    json_auto_t *request =
+        must(json_pack("{sO sO sO sb}", "ids", ids, "groups", reruns->groups, "copies", reruns->needed,
+                       "alone", invocation_option(invocation, "alone") != NULL));
+    json_auto_t *reply = NULL;
+    json_object_clear(reruns->needed);
+    int r = records_visit(&invocation->client, request, note_original, reruns, error);
+    if (r < 0)
+        return r;
+    CLEANUP(freep) char *text = json_print(request);
+    r = client_call_with(&invocation->client, "Rerun", &reply, error, "s", text);
+    if (r == -ECONNRESET)
+        return error_prefix(error, r, "see `nigh list` for whether this was accepted");
+    json_t *made = json_object_get(reply, "ids");
+    for (size_t i = 0; i < json_array_size(made); i++) {
+        CLEANUP(freep) char *key = id_key(json_array_get(ids, i));
+        json_object_set(reruns->copies, key, json_array_get(made, i));
+        json_array_append(reruns->ids, json_array_get(made, i));
+    }
+    return r;
+}
+
+/* A page at a time, so that other clients are served in between. */
 static int rerun(Invocation *invocation) {
     CLEANUP(selected_clear) Selected selected = {};
     int status = select_jobs(invocation, SELECT_ENDED, &selected);
     if (status != EXIT_SUCCESS)
         return status;
-    json_auto_t *request = must(json_pack("{sO}", "ids", selected.ids));
-    json_auto_t *groups = must(json_object()), *reply = NULL;
+    json_auto_t *groups = must(json_object()), *copies = must(json_object()), *needed = must(json_object());
+    json_auto_t *result = must(json_pack("{s[]}", "ids"));
+    Reruns reruns = {groups, copies, needed, json_object_get(result, "ids")};
     Error error;
-    if (geteuid() == 0 && records_visit(&invocation->client, request, put_owner_groups, groups, &error) < 0)
-        return fail(&error);
-    json_object_set(request, "groups", groups);
-    json_object_set_new(request, "alone", json_boolean(invocation_option(invocation, "alone")));
-    CLEANUP(freep) char *text = json_print(request);
-    int r = client_call_with(&invocation->client, "Rerun", &reply, &error, "s", text);
-    if (r == -ECONNRESET)
-        error_prefix(&error, r, "see `nigh list` for whether this was accepted");
-    if (r < 0)
+    int r = 0;
+    for (size_t page = 0; r >= 0 && page < selected_pages(&selected); page++) {
+        json_auto_t *ids = selected_page(&selected, page);
+        r = rerun_page(invocation, ids, &reruns, &error);
+    }
+    if (r < 0 && json_array_size(reruns.ids) == 0)
         return fail(&error);
     if (invocation->json)
-        output_json(reply);
+        output_json(result);
     else
-        output_ids(json_object_get(reply, "ids"));
-    return EXIT_SUCCESS;
+        output_ids(reruns.ids);
+    if (r < 0)
+        error_prefix(&error, r, "stopped after %zu copies", json_array_size(reruns.ids));
+    return r < 0 ? fail(&error) : EXIT_SUCCESS;
 }
 
 static int clean(Invocation *invocation) {

@@ -104,6 +104,19 @@ void complain_of_no_match(const Invocation *invocation, unsigned states) {
              own && geteuid() == 0 ? "; --all-users looks at everybody's" : "");
 }
 
+int select_named(const Invocation *invocation, Selected *selected, Error *error) {
+    json_auto_t *given = NULL;
+    int r = invocation_ids(invocation, &given, error);
+    if (r < 0)
+        return r;
+    CLEANUP(job_ids_clear) JobIds ids = {};
+    for (size_t i = 0; i < json_array_size(given); i++)
+        job_ids_push(&ids, (JobId)json_integer_value(json_array_get(given, i)));
+    job_ids_sort(&ids);
+    selected->ids = job_ids_to_json(&ids);
+    return 0;
+}
+
 int select_jobs(Invocation *invocation, unsigned states, Selected *selected) {
     bool has_ids = invocation->words.count > 0;
     if (has_ids == invocation_has_selector(invocation))
@@ -111,7 +124,7 @@ int select_jobs(Invocation *invocation, unsigned states, Selected *selected) {
                       invocation->command->name);
     Error error;
     if (has_ids)
-        return invocation_ids(invocation, &selected->ids, &error) < 0 ? refuse("%s", error.message) : 0;
+        return select_named(invocation, selected, &error) < 0 ? refuse("%s", error.message) : 0;
     int status = select_matching(invocation, states, selected);
     if (status != EXIT_SUCCESS || json_array_size(selected->ids) > 0)
         return status;
@@ -126,18 +139,27 @@ int select_one(Invocation *invocation, json_t **ret) {
     return client_call(&invocation->client, "Latest", NULL, ret, &error) < 0 ? fail(&error) : 0;
 }
 
+size_t selected_pages(const Selected *selected) {
+    return (json_array_size(selected->ids) + API_PAGE_MAX - 1) / API_PAGE_MAX;
+}
+
+json_t *selected_page(const Selected *selected, size_t page) {
+    json_t *ids = must(json_array());
+    size_t end = MIN(json_array_size(selected->ids), (page + 1) * API_PAGE_MAX);
+    for (size_t i = page * API_PAGE_MAX; i < end; i++)
+        json_array_append(ids, json_array_get(selected->ids, i));
+    return ids;
+}
+
 int selected_call(Client *client, const Selected *selected, const char *method, json_t *request,
                   bool latest_first, const char *key, json_t **ret, Error *error) {
-    size_t count = json_array_size(selected->ids), pages = (count + API_PAGE_MAX - 1) / API_PAGE_MAX;
+    size_t pages = selected_pages(selected);
     json_auto_t *replies = must(json_array());
     if (selected->states)
         json_object_set(request, "states", selected->states);
     for (size_t done = 0; done < pages; done++) {
-        size_t first = (latest_first ? pages - 1 - done : done) * API_PAGE_MAX;
-        json_t *ids = must(json_array()), *reply = NULL;
-        for (size_t i = first; i < MIN(count, first + API_PAGE_MAX); i++)
-            json_array_append(ids, json_array_get(selected->ids, i));
-        json_object_set_new(request, "ids", ids);
+        json_t *reply = NULL;
+        json_object_set_new(request, "ids", selected_page(selected, latest_first ? pages - 1 - done : done));
         int r = client_call(client, method, request, &reply, error);
         if (r < 0)
             return done > 0 ? error_prefix(error, r, "only some of the jobs were changed") : r;

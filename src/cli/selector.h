@@ -26,6 +26,8 @@ void selected_clear(Selected *selected);
 
 bool invocation_has_selector(const Invocation *invocation);
 
+int select_named(const Invocation *invocation, Selected *selected, Error *error);
+
 /* These complain, and return an exit status. `states` are those that the command can act on. */
 
 /* The selectors' jobs, which may be none. With no selector they are all of the caller's. */
@@ -36,6 +38,10 @@ int select_jobs(Invocation *invocation, unsigned states, Selected *selected);
 int select_one(Invocation *invocation, json_t **ret);
 
 void complain_of_no_match(const Invocation *invocation, unsigned states);
+
+/* The ids, in as many as one call takes. */
+size_t selected_pages(const Selected *selected);
+json_t *selected_page(const Selected *selected, size_t page);
 
 /* Calls a method with a page of the jobs at a time, so that other clients are served in between, and joins
  * the lists that its replies have under `key`. A selected job that has changed state by then is left out. */

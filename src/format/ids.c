@@ -18,3 +18,22 @@ json_t *job_ids_to_json(const JobIds *ids) {
         json_array_append_new(list, json_integer((json_int_t)ids->items[i]));
     return list;
 }
+
+static int compare_ids(const void *a, const void *b) {
+    return COMPARE(*(const JobId *)a, *(const JobId *)b);
+}
+
+void job_ids_sort(JobIds *ids) {
+    if (ids->count == 0)
+        return;
+    qsort(ids->items, ids->count, sizeof(JobId), compare_ids);
+    size_t distinct = 1;
+    for (size_t i = 1; i < ids->count; i++)
+        if (ids->items[i] != ids->items[distinct - 1])
+            ids->items[distinct++] = ids->items[i];
+    ids->count = distinct;
+}
+
+const JobId *job_ids_find(const JobIds *ids, JobId id) {
+    return ids->count > 0 ? bsearch(&id, ids->items, ids->count, sizeof(JobId), compare_ids) : NULL;
+}

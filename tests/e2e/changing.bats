@@ -105,6 +105,21 @@ ann_with_a_group() {
     nigh wait 5
 }
 
+@test "a long chain is rerun in order, and a refusal midway names the copies that were made" {
+    configure users 'jobs-max = 1100'
+    start_agent
+    nigh drain
+    submit -- true
+    seq -f '{"argv": ["true"], "after": %g}' 599 | nigh submit --batch - >/dev/null
+    nigh cancel 1
+    mapfile -t ids < <(seq 600 -1 1)
+    same "$(nigh rerun "${ids[@]}" 1)" "$(seq 601 1200)"
+    nigh list --state queued --json | holds '.[1:] | all(.after == [.id - 1])'
+    exits 1 nigh rerun --state cancelled >made 2>message
+    same "$(<made)" "$(seq 1201 1700)"
+    grep 'stopped after 500 copies.*1100 unfinished' message
+}
+
 @test "nobody changes, reruns or cleans another's job, or gets back a lost group" {
     share_programs
     start_agent --group "$GROUP"
