@@ -9,6 +9,7 @@
 
 #include "agent/adopted.h"
 #include "agent/call.h"
+#include "agent/cleanups.h"
 #include "agent/errand.h"
 #include "agent/events.h"
 #include "agent/flow.h"
@@ -118,7 +119,7 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
     if (started > 0)
         log_info("stopping; %zu started %s on until nighd is started again", started,
                  started == 1 ? "job goes" : "jobs go");
-    if (started > 0 || agent->source.join_keeper || agent->unsaved.count > 0 ||
+    if (started > 0 || cleanups_busy(agent) || agent->source.join_keeper || agent->unsaved.count > 0 ||
         agent->leaving == LEAVING_KEEPER)
         return sd_event_exit(agent->event, 0);
     /* The keeper has nothing to keep. */
@@ -162,7 +163,8 @@ static int start(Agent *agent, Error *error) {
     if ((r = open_state(agent, error)) < 0 || (r = server_open(agent, &agent->server, error)) < 0)
         return r;
     agent_restore_policy(agent, config_source_overrides(&agent->source, "policy"));
-    if ((r = agent_restore(agent, error)) < 0 || (r = agent_join_keeper(agent, error)) < 0)
+    if ((r = agent_restore(agent, error)) < 0 || (r = agent_join_keeper(agent, error)) < 0 ||
+        (r = cleanups_resume(agent, error)) < 0)
         return r;
     /* Hear what became of each job before anybody can ask. */
     for (usec_t deadline = agent_now() + 2 * USEC_PER_SEC;
@@ -181,6 +183,7 @@ int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Erro
         .policy_text = settings->policy_text,
         .events = events_new(),
         .notices = NEW(Notices),
+        .cleanups = NEW(Cleanups),
         .state_fd = -1,
         .lock_fd = -1,
         .logs_fd = -1,
@@ -220,6 +223,7 @@ void agent_free(Agent *agent) {
     situations_free(agent);
     errands_free(agent);
     notices_free(agent->notices);
+    cleanups_free(agent->cleanups);
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);

@@ -15,6 +15,7 @@
 #include "host/keeper_link.h"
 #include "store/store.h"
 
+typedef struct Cleanups Cleanups;
 typedef struct Events Events;
 typedef struct Notices Notices;
 typedef struct Server Server;
@@ -61,6 +62,7 @@ typedef struct Agent {
     Server *server;
     Events *events;
     Notices *notices;
+    Cleanups *cleanups;
     List subscriptions;
     List bearers;
     Pressure *pressure;
@@ -119,6 +121,8 @@ void agent_flush(Agent *agent);
 int agent_restore(Agent *agent, Error *error);
 /* Joins or starts the keeper, and squares the started jobs with what it holds. */
 int agent_join_keeper(Agent *agent, Error *error);
+/* As of its greeting. */
+bool keeper_holds(const KeeperInfo *keeper, AttemptId id);
 
 /* submit.c */
 

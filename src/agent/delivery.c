@@ -1,6 +1,4 @@
 /* Runs --notify commands, a few at a time for each user. */
-#include <fcntl.h>
-
 #include "agent/errand.h"
 #include "agent/launch.h"
 #include "agent/notices.h"
@@ -69,7 +67,6 @@ static void add_facts(Spec *spec, NoticeType type) {
     const char *subject = spec->subject ?: spec->when.count > 0 ? SPEC_OWN_SUBJECT : "";
     strv_push_owned(&spec->env, string_format("NIGH_EVENT=%s", notice_names[type]));
     strv_push_owned(&spec->env, string_format("NIGH_SUBJECT=%s", subject));
-    strv_push_owned(&spec->env, string_format("NIGH_JOB_NAME=%s", spec->name ?: spec->argv.items[0]));
 }
 
 static int start(Agent *agent, Delivery *delivery) {
@@ -79,23 +76,9 @@ static int start(Agent *agent, Delivery *delivery) {
     if (r < 0)
         return r;
     add_facts(&launch.spec, notice->type);
-    CLEANUP(origin_clear) Origin origin = launch_surroundings(&launch);
     /* A late job is still writing its log. */
-    CLEANUP(closep) int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null_fd < 0)
-        return -errno;
-    int silent[] = {null_fd, null_fd, null_fd};
-    char *argv[] = {"/bin/sh", "-c", launch.spec.notify, NULL};
-    return errand_start(agent,
-                        &(ErrandRequest){&launch.identity,
-                                         &origin,
-                                         {argv, COUNT_OF(argv) - 1},
-                                         notice->job,
-                                         notice->type == NOTICE_LATE ? silent : NULL,
-                                         COMMAND_TIMEOUT_USEC,
-                                         on_done,
-                                         delivery},
-                        NULL);
+    return errand_start_script(agent, &launch, launch.spec.notify, notice->type == NOTICE_LATE,
+        (ErrandRequest){.job = notice->job, .timeout_usec = COMMAND_TIMEOUT_USEC, .done = on_done, .userdata = delivery});
 }
 
 /* While the user has too many errands it stays, and the end of one brings another flush. */

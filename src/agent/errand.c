@@ -1,5 +1,6 @@
 #include "agent/errand.h"
 
+#include <fcntl.h>
 #include <sys/random.h>
 
 #define WEIGHT 100
@@ -10,6 +11,7 @@ struct Errand {
     Agent *agent;
     AttemptId id;
     uid_t uid;
+    bool once;
     sd_event_source *timer;
     void (*done)(void *userdata, const AttemptEnd *end);
     void *userdata;
@@ -64,13 +66,15 @@ int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret) {
     const Identity *identity = request->identity;
     if (!agent->keeper)
         return -ENOTCONN;
-    if (count_errands(agent, identity->uid) >= ERRANDS_PER_USER_MAX)
+    if (!request->once && count_errands(agent, identity->uid) >= ERRANDS_PER_USER_MAX)
         return -EDQUOT;
     /* Random, so that it is not that of an earlier agent's errand. */
     AttemptId id = {request->job};
     if (getrandom(&id.number, sizeof(id.number), 0) < 0)
         return -errno;
-    id.number |= ATTEMPT_ERRAND;
+    id.number |= ATTEMPT_ERRAND | 1;
+    if (request->once)
+        id = errand_once_id(request->job);
     const UserLimits *limits = agent_limits(agent, identity->uid);
     int r = keeper_link_spawn(agent->keeper,
                               &(SpawnRequest){
@@ -94,11 +98,28 @@ int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret) {
     if (r < 0)
         return r;
     Errand *errand = errand_new(agent, id, identity->uid, request->timeout_usec);
+    errand->once = request->once;
     errand->done = request->done;
     errand->userdata = request->userdata;
     if (ret)
         *ret = errand;
     return 0;
+}
+
+int errand_start_script(Agent *agent, Launch *launch, char *script, bool silent, ErrandRequest request) {
+    Spec *spec = &launch->spec;
+    strv_push_owned(&spec->env, string_format("NIGH_JOB_NAME=%s", spec->name ?: spec->argv.items[0]));
+    CLEANUP(origin_clear) Origin origin = launch_surroundings(launch);
+    CLEANUP(closep) int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null_fd < 0)
+        return -errno;
+    int nowhere[] = {null_fd, null_fd, null_fd};
+    char *argv[] = {"/bin/sh", "-c", script, NULL};
+    request.identity = &launch->identity;
+    request.origin = &origin;
+    request.argv = (Strv){argv, COUNT_OF(argv) - 1};
+    request.stdio = silent ? nowhere : NULL;
+    return errand_start(agent, &request, NULL);
 }
 
 void errand_abandon(Errand *errand) {
@@ -115,7 +136,8 @@ void errand_started(Agent *agent, AttemptId id) {
 
 void errand_ended(Agent *agent, const AttemptEnd *end) {
     Errand *errand = errand_find(agent, end->id);
-    keeper_link_release(agent->keeper, end->id);
+    if (!errand || !errand->once)
+        keeper_link_release(agent->keeper, end->id);
     if (errand)
         errand_finish(errand, end);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "agent/launch.h"
 #include "format/origin.h"
 
 #define ERRANDS_PER_USER_MAX 256
@@ -19,10 +20,20 @@ typedef struct ErrandRequest {
     /* Called once, unless it is abandoned. The errand is freed afterwards. May be NULL. */
     void (*done)(void *userdata, const AttemptEnd *end);
     void *userdata;
+    /* It gets errand_once_id(), so the keeper ignores a repeat, and holds the end until the caller releases
+     * it. The caller also bounds how many there are. */
+    bool once;
 } ErrandRequest;
+
+static inline AttemptId errand_once_id(JobId job) {
+    return (AttemptId){job, ATTEMPT_ERRAND};
+}
 
 /* -EDQUOT if the user has too many. `ret` may be NULL. */
 int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret);
+/* Runs shell text as a job's user, in its surroundings and with NIGH_JOB_NAME. That fills in the request's
+ * identity, origin, argv and stdio. */
+int errand_start_script(Agent *agent, Launch *launch, char *script, bool silent, ErrandRequest request);
 /* Stops it, and calls nobody. Takes NULL. */
 void errand_abandon(Errand *errand);
 

@@ -1,6 +1,7 @@
 /* Carries out the core's decisions, in the order that agent.h gives. */
 #include "agent/adopted.h"
 #include "agent/call.h"
+#include "agent/cleanups.h"
 #include "agent/events.h"
 #include "agent/flow.h"
 #include "agent/methods.h"
@@ -103,6 +104,7 @@ static void write_changes(Agent *agent, Commit *commit) {
         bills_note_progress(agent, &job);
         if (!state_is_ended(job.progress.state))
             continue;
+        cleanups_note_end(agent, job.id);
         notices_note_end(agent, &job);
         flows_note_end(agent, &job);
         justice_note_end(agent, &job);
@@ -165,6 +167,7 @@ static void save(Agent *agent) {
     agent->cleaned = (JobIds){};
     uint64_t committed_events = events_end(agent->events);
     write_changes(agent, &commit);
+    cleanups_write(agent, prune, &commit.dropped_logs);
     notices_write(agent);
     if (agent->store_retry_at > 0)
         store_set_number(agent->store, "retried_at", agent->store_retry_at); /* so that success proves it */
@@ -176,6 +179,7 @@ static void save(Agent *agent) {
     } else {
         after_commit(agent, &commit);
     }
+    cleanups_committed(agent, r >= 0);
     notices_committed(agent, r >= 0);
     triggers_committed(agent, r >= 0);
     flows_committed(agent, r >= 0);
@@ -209,6 +213,8 @@ void agent_flush(Agent *agent) {
     usec_t measure_next = agent_next_measure(agent);
     next = MIN(MIN(next, calls_next), measure_next);
     next = MIN(next, pressure_next(agent));
+    usec_t cleanups_at = cleanups_next(agent);
+    next = MIN(next, cleanups_at);
     next = MIN(next, agent->store_retry_at ?: agent->models_due_at ?: USEC_NEVER);
     sd_event_source_set_time(agent->timer, (uint64_t)next);
     sd_event_source_set_enabled(agent->timer, next == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);

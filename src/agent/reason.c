@@ -132,7 +132,7 @@ static char *signal_text(int signal) {
                 : string_format("killed by signal %d", signal);
 }
 
-static char *ending_text(Agent *agent, const StoredJob *stored, const Spec *spec, const AttemptEnd *end) {
+char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, const AttemptEnd *end) {
     switch (end->ending) {
     case ENDING_EXITED:
         return string_format("exited with status %d", end->code);
@@ -160,10 +160,10 @@ char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const 
         return why_text(agent, job);
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     if (job->progress.state == JOB_DONE)
-        return ending_text(agent, stored, &spec, end);
+        return reason_ending(agent, stored, &spec, end);
     spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
     if (end->out_of_memory && spec.memory_bytes > 0)
         return string_format("out of memory: its limit was %s", format_size(spec.memory_bytes).text);
     return end->out_of_memory ? string_copy("out of memory: the kernel killed it")
-                              : ending_text(agent, stored, &spec, end);
+                              : reason_ending(agent, stored, &spec, end);
 }

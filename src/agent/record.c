@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "agent/cleanups.h"
 #include "agent/placement.h"
 #include "agent/resources.h"
 #include "agent/run.h"
@@ -196,6 +197,7 @@ json_t *job_record(Agent *agent, const StoredJob *stored) {
     put(record, "several_pools", json_boolean(agent->core->pool_count > 1));
     double justice = job_justice(stored, &spec);
     put(record, "justice", isnan(justice) ? json_null() : json_real(justice));
+    put(record, "cleanup_outcome", spec.cleanup ? cleanup_outcome(agent, stored->id) : json_null());
     put(record, "conditions", job_conditions(job, &spec));
     put(record, "usage", usage_to_json(stored->usage, applied->cgroup));
     return record;

@@ -22,3 +22,5 @@ json_t *job_record(Agent *agent, const StoredJob *stored);
 char *reason_unfinished(const Agent *agent, const Job *job);
 /* The end is NULL if the job had no processes. */
 char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const AttemptEnd *end);
+/* How a process that was run for the job ended. */
+char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, const AttemptEnd *end);

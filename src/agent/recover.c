@@ -157,7 +157,7 @@ static int compare_attempts(const void *a, const void *b) {
     return COMPARE(((const AttemptId *)a)->job, ((const AttemptId *)b)->job);
 }
 
-static bool keeper_holds(const KeeperInfo *keeper, AttemptId id) {
+bool keeper_holds(const KeeperInfo *keeper, AttemptId id) {
     const AttemptId *held = keeper->held_count > 0
                                 ? bsearch(&id, keeper->held, keeper->held_count, sizeof(id), compare_attempts)
                                 : NULL;

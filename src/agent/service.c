@@ -1,4 +1,5 @@
 /* The agent as a whole: Status, Drain and Shutdown. */
+#include "agent/cleanups.h"
 #include "agent/methods.h"
 #include "agent/placement.h"
 #include "agent/pressure.h"
@@ -141,7 +142,7 @@ void service_proceed(Agent *agent) {
             call_reply(call, answer_status(call));
         }
     }
-    if (agent->leaving == LEAVING_JOBS && agent->core->started.count == 0) {
+    if (agent->leaving == LEAVING_JOBS && agent->core->started.count == 0 && !cleanups_busy(agent)) {
         agent->leaving = LEAVING_KEEPER;
         keeper_link_quit(agent->keeper);
     }

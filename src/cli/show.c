@@ -147,6 +147,14 @@ static void print_resources(const json_t *record) {
     }
 }
 
+static void print_cleanup(const json_t *outcome) {
+    const char *state = record_text(outcome, "state"), *reason = record_text(outcome, "reason");
+    if (reason)
+        output_fact_format("Cleanup state", "%s (%s)", state, reason);
+    else
+        output_fact("Cleanup state", state);
+}
+
 static int show(Invocation *invocation) {
     json_auto_t *request = NULL, *record = NULL;
     Error error;
@@ -166,6 +174,7 @@ static int show(Invocation *invocation) {
             output_fact_format("Charge", "%" PRId64 " credits, at %" PRId64 " a CPU second",
                                record_integer(record, "charge"), record_integer(record, "price"));
         print_resources(record);
+        print_cleanup(json_object_get(record, "cleanup_outcome"));
         print_conditions(json_object_get(record, "conditions"));
         print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
     }

@@ -1,6 +1,7 @@
 #include "cli/output.h"
 #include "cli/submission.h"
 #include "format/batchfile.h"
+#include "format/units.h"
 
 static int print_ids(const Invocation *invocation, json_t *ids, bool batch) {
     if (invocation->json) {
@@ -19,7 +20,7 @@ static int print_ids(const Invocation *invocation, json_t *ids, bool batch) {
     return EXIT_FAILURE;
 }
 
-static int read_batch(const char *path, const Spec *defaults, char **ret, Error *error) {
+static int read_batch(const Invocation *invocation, const char *path, char **ret, Error *error) {
     CLEANUP(fclosep) FILE *opened = NULL;
     if (!streq(path, "-") && !(opened = fopen(path, "re")))
         return error_set(error, EIO, "%s", strerror(errno));
@@ -29,21 +30,18 @@ static int read_batch(const char *path, const Spec *defaults, char **ret, Error 
     size_t size = fread(text, 1, BATCH_BYTES_MAX + 1, file);
     if (ferror(file))
         return error_set(error, EIO, "%s", strerror(errno));
-    return batchfile_convert(text, size, defaults, ret, error);
+    if (!invocation_option(invocation, "each"))
+        return batchfile_convert(text, size, &invocation->spec, ret, error);
+    ItemList list = {text, size, invocation_option(invocation, "null") != NULL};
+    return batchfile_each(&list, &invocation->spec, ret, error);
 }
 
-static int submit_batch(Invocation *invocation, const char *path) {
-    if (invocation->spec.argv.count > 0)
-        return refuse("--batch takes its commands from the file, but \"%s\" follows it",
-                      invocation->spec.argv.items[0]);
-    if (invocation->spec.key)
-        return refuse("--key would make one job of a whole batch; give each line a \"key\" of its own");
-
+static int submit_file(Invocation *invocation, const char *path) {
     const char *name = streq(path, "-") ? "standard input" : path;
     CLEANUP(freep) char *lines = NULL;
     json_auto_t *ids = NULL;
     Error error;
-    int count = read_batch(path, &invocation->spec, &lines, &error);
+    int count = read_batch(invocation, path, &lines, &error);
     if (count == 0) {
         complain("%s has no jobs", name);
         ids = must(json_array());
@@ -54,8 +52,42 @@ static int submit_batch(Invocation *invocation, const char *path) {
     return r < 0 ? fail(&error) : print_ids(invocation, ids, true);
 }
 
+static int submit_batch(Invocation *invocation, const char *path) {
+    if (invocation->spec.argv.count > 0)
+        return refuse("--batch takes its commands from the file, but \"%s\" follows it",
+                      invocation->spec.argv.items[0]);
+    if (invocation->spec.key)
+        return refuse("--key would make one job of a whole batch; give each line a \"key\" of its own");
+    return submit_file(invocation, path);
+}
+
+static int submit_each(Invocation *invocation, const char *path) {
+    const Strv *argv = &invocation->spec.argv;
+    CLEANUP(freep) char *line = NULL;
+    Error error;
+    if (submission_line(invocation, &line, &error) < 0)
+        return refuse("%s", error.message);
+    if (invocation_repeats(invocation, "each")->count > 1)
+        return refuse("--each takes one list; join them with cat, and give --each -");
+    if (invocation->spec.key)
+        return refuse("--key would make one job of all the items; use --batch, with a key on each line");
+    /* Inside a longer argument, such as a script, an item could be taken for code. */
+    for (size_t i = 0; i < argv->count; i++)
+        if (strstr(argv->items[i], EACH_PLACE) && !streq(argv->items[i], EACH_PLACE))
+            return refuse("{} must be a whole argument, and \"%s\" has more; to build on an item, write "
+                          "sh -c 'cp \"$1\" \"$1.old\"' sh {}",
+                          format_excerpt(argv->items[i]).text);
+    return submit_file(invocation, path);
+}
+
 static int submit(Invocation *invocation) {
-    const char *batch = invocation_option(invocation, "batch");
+    const char *batch = invocation_option(invocation, "batch"), *each = invocation_option(invocation, "each");
+    if (batch && each)
+        return refuse("give --batch or --each, not both");
+    if (!each && invocation_option(invocation, "null"))
+        return refuse("-0 is for the list of --each; give --each FILE, or - for stdin");
+    if (each)
+        return submit_each(invocation, each);
     if (batch)
         return submit_batch(invocation, batch);
     CLEANUP(freep) char *line = NULL;
@@ -74,11 +106,15 @@ const Command submit_command = {
     .summary = "Queue a job, and print its id",
     .details = "It runs as you, with your environment and directory, and with no shell.\n"
                "A batch has one JSON object a line, whose keys are \"argv\" and the options\n"
-               "below. Options given with --batch are defaults for its lines.\n",
-    .options = {{"batch", "FILE", "queue all the jobs in FILE (- for stdin), or none"}},
+               "below. Options given with --batch are defaults for its lines.\n"
+               "With --each, an item takes the place of the argument {}, or else comes last.\n",
+    .options = {{"batch", "FILE", "queue all the jobs in FILE (- for stdin), or none"},
+ {"each", "FILE", "queue the command for each line of FILE (- for stdin)"},
+ {"null", NULL, "the items of --each end in NUL, as from find -print0", '0'}},
     .examples = "nigh submit -- gzip -k big.log\n"
                 "nigh submit --for alice --timeout 10m -- make report.pdf\n"
                 "nigh submit --after 7 -- sh -c 'sort names | uniq -c'\n"
+                "find . -name '*.log' -print0 | nigh submit --each - -0 -- gzip {}\n"
                 "echo '{\"argv\": [\"gzip\", \"a\"], \"for\": \"bob\"}' | nigh submit --batch -\n",
     .takes_job = true,
     .run = submit,

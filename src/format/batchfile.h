@@ -6,6 +6,17 @@
 /* One job as a line, without its newline. The caller frees it. */
 int batchfile_line(Spec *spec, char **ret, Error *error);
 
+#define EACH_PLACE "{}"
+
+typedef struct ItemList {
+    const char *text;
+    size_t size;
+    bool nul_ended; /* then all other bytes are the items'; otherwise it is lines, as people save them */
+} ItemList;
+
 /* Lays each line over the defaults, and returns the number of jobs. Every job stays on its line, so that the
  * agent's messages fit the file. An error begins with `line N` if it has one. The caller frees the result. */
 int batchfile_convert(const char *text, size_t size, const Spec *defaults, char **ret, Error *error);
+/* The same, with a job for each item. It takes the place of the model's arguments that are EACH_PLACE, or
+ * follows them if none is. Item N is on line N. */
+int batchfile_each(const ItemList *list, const Spec *model, char **ret, Error *error);

@@ -99,6 +99,7 @@ static const Setting agent_settings[] = {
     {"pressure-patience", SETTING_OTHER, offsetof(Config, pressure_patience_usec), .parse = parse_patience},
     {"context-history", SETTING_OTHER, offsetof(Config, context_history_usec),
      .parse = parse_duration_or_none},
+    {"cleanup-timeout", SETTING_DURATION, offsetof(Config, cleanup_timeout_usec), 1, USEC_PER_DAY},
     {"stop-grace", SETTING_DURATION, offsetof(Config, stop_grace_usec), 0, USEC_PER_DAY},
     {},
 };
@@ -143,6 +144,7 @@ Config config_defaults(void) {
         .pressure_psi = true,
         .pressure_patience_usec = 10 * USEC_PER_SEC,
         .context_history_usec = USEC_PER_DAY,
+        .cleanup_timeout_usec = 5 * USEC_PER_MINUTE,
         .stop_grace_usec = 10 * USEC_PER_SEC,
         .users.jobs_max = 250000,
         .users.priority_max = SPEC_PRIORITY_MAX,

@@ -50,7 +50,7 @@ typedef struct Config {
     int64_t slots;
     bool probes;
     int system_bus;
-    usec_t stop_grace_usec, context_history_usec;
+    usec_t stop_grace_usec, cleanup_timeout_usec, context_history_usec;
     int64_t frozen_max, frozen_memory_max_bytes; /* 0: by the size of the host */
     int64_t memory_bytes;                        /* that started jobs may have asked for; 0: the host's */
     bool pressure, pressure_psi;

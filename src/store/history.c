@@ -1,8 +1,11 @@
 /* Ended jobs: how many each user has, and dropping the oldest. */
+#include "store/cleanups.h"
 #include "store/sql.h"
 
 /* Jobs dropped in one call, which keeps a lowered limit from stalling the agent. */
 #define PRUNE_SHARE 1000
+/* Jobs kept beyond the limit while the oldest waits for its cleanup: a whole batch. */
+#define CLEANUP_BACKLOG_MAX 250000
 
 void history_count(Store *store, uid_t uid, JobState state, int64_t jobs, int64_t log_bytes) {
     sql_write(store,
@@ -50,6 +53,20 @@ static void drop_log_only(Store *store, const StoredJob *job) {
     history_count(store, job->uid, job->progress.state, 0, -job->log_bytes);
 }
 
+void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes) {
+    if (log_bytes <= 0 || log_bytes == job->log_bytes)
+        return;
+    sql_write(store, "UPDATE jobs SET log_bytes = ? WHERE id = ?",
+              SQL_VALUES(sql_integer(log_bytes), sql_id(job->id)));
+    history_count(store, job->uid, job->progress.state, 0, log_bytes - MAX(job->log_bytes, 0));
+}
+
+#define OLDEST_ENDED "SELECT id FROM jobs WHERE uid = ? AND ended_at IS NOT NULL ORDER BY ended_at LIMIT 1"
+
+static bool oldest_awaits_cleanup(Store *store, uid_t uid) {
+    return store_cleanup_is_pending(store, (JobId)sql_number(store, OLDEST_ENDED, SQL_VALUES(sql_integer(uid))));
+}
+
 void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
                  void (*drop_log)(JobId id, void *userdata), void *userdata) {
     History history = store_history(store, uid);
@@ -62,8 +79,12 @@ void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_ma
         if (done == PRUNE_SHARE)
             break;
         bool whole = jobs > jobs_max;
+        if (whole && jobs <= jobs_max + CLEANUP_BACKLOG_MAX && oldest_awaits_cleanup(store, uid))
+            whole = false;
+        if (!whole && history.log_bytes <= log_bytes_max)
+            break;
         const char *oldest =
-            whole ? "SELECT id FROM jobs WHERE uid = ? AND ended_at IS NOT NULL ORDER BY ended_at LIMIT 1"
+whole ? OLDEST_ENDED
                   : "SELECT id FROM jobs WHERE uid = ? AND log_bytes > 0 ORDER BY ended_at LIMIT 1";
         CLEANUP(stored_job_clear) StoredJob job = {};
         if (store_get_job(store, (JobId)sql_number(store, oldest, SQL_VALUES(sql_integer(uid))), &job) < 0)

@@ -12,10 +12,12 @@ bool store_mark_late(Store *store, JobId id, usec_t at) {
     return store->failure == 0 && sqlite3_changes(store->db) > 0;
 }
 
+/* While the job's cleanup may write to its log, `due` is 2, and the command waits. */
 void store_add_due_notice(Store *store, const Notice *notice) {
     sql_write(store,
-              "REPLACE INTO notices SELECT id, ?2, ?3, ?4, 0, 1 FROM jobs"
-              " WHERE id = ?1 AND json_extract(spec, '$.notify') IS NOT NULL",
+              "REPLACE INTO notices SELECT id, ?2, ?3, ?4, 0,"
+              " 1 + EXISTS (SELECT 1 FROM cleanups WHERE job = ?1 AND state < 2) FROM jobs"
+              " WHERE id = ?1 AND json_extract(spec, '$.notify', '$.notify_base64') != '[null,null]'",
               SQL_VALUES(NOTICE_VALUES(notice)));
 }
 

@@ -35,6 +35,12 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE INDEX notices_due ON notices (uid) WHERE due = 1;"
     "CREATE TRIGGER notices_of_job AFTER DELETE ON jobs BEGIN DELETE FROM notices WHERE job = old.id; END;"
 
+    "CREATE TABLE cleanups (turn INTEGER PRIMARY KEY, job INTEGER NOT NULL UNIQUE, uid INTEGER NOT NULL,"
+    "  state INTEGER NOT NULL CHECK (state BETWEEN 0 AND 4), keeper INTEGER, started_at INTEGER,"
+    "  reason BLOB);"
+    "CREATE INDEX cleanups_waiting ON cleanups (uid) WHERE state = 0;"
+    "CREATE TRIGGER cleanup_of_job AFTER DELETE ON jobs BEGIN DELETE FROM cleanups WHERE job = old.id; END;"
+
     "CREATE TABLE history (uid INTEGER, state INTEGER CHECK (state BETWEEN 3 AND 6), jobs INTEGER NOT NULL,"
     "  log_bytes INTEGER NOT NULL, PRIMARY KEY (uid, state)) WITHOUT ROWID;"
     "CREATE TABLE users (uid INTEGER PRIMARY KEY, waited_through INTEGER NOT NULL DEFAULT 0,"

@@ -123,6 +123,8 @@ typedef struct History {
 } History;
 
 History store_history(Store *store, uid_t uid);
+/* For an ended job whose log has grown since. */
+void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes);
 
 /* Drops a user's oldest ended jobs and logs until both fit, or it has done one call's share. The logs' files
  * are the caller's to remove, after the commit. */

@@ -1,0 +1,235 @@
+#include "agent/cleanups.h"
+
+#include "agent/errand.h"
+#include "agent/notices.h"
+#include "agent/record.h"
+#include "base/log.h"
+#include "format/units.h"
+#include "host/joblog.h"
+#include "store/cleanups.h"
+
+#define AT_ONCE_PER_USER 4
+#define CLOSING_USEC USEC_PER_MINUTE
+
+static const char *const state_names[] = {
+    [CLEANUP_WAITING] = "waiting", [CLEANUP_RUNNING] = "running", [CLEANUP_DONE] = "done",
+    [CLEANUP_FAILED] = "failed",   [CLEANUP_LOST] = "lost",
+};
+
+typedef enum Phase {
+    PHASE_TAKEN, /* in the open transaction */
+    PHASE_STARTED,
+    PHASE_ENDED,
+} Phase;
+
+typedef struct Cleanup {
+    Agent *agent;
+    StoredCleanup stored;
+    Phase phase;
+    AttemptEnd end;
+    Link link;
+} Cleanup;
+
+static Cleanup *cleanup_new(Agent *agent, const StoredCleanup *stored) {
+    Cleanup *cleanup = NEW(Cleanup);
+    *cleanup = (Cleanup){agent, *stored};
+    list_append(&agent->cleanups->taken, &cleanup->link);
+    return cleanup;
+}
+
+static void cleanup_free(Cleanups *cleanups, Cleanup *cleanup) {
+    list_remove(&cleanups->taken, &cleanup->link);
+    free(cleanup);
+}
+
+void cleanups_free(Cleanups *cleanups) {
+    list_foreach (Cleanup, cleanup, &cleanups->taken, link) {
+        cleanup_free(cleanups, cleanup);
+    }
+    free(cleanups);
+}
+
+static void on_done(void *userdata, const AttemptEnd *end) {
+    Cleanup *cleanup = userdata;
+    cleanup->phase = PHASE_ENDED;
+    cleanup->end = *end;
+    cleanup->agent->cleanups->stirred = true;
+}
+
+static void add_status(Strv *env, const char *name, int status) {
+    strv_push_owned(env,
+                    status == NO_STATUS ? string_format("%s=", name) : string_format("%s=%d", name, status));
+}
+
+static void add_facts(Strv *env, const StoredJob *job) {
+    strv_push_owned(env, string_format("NIGH_JOB_STATE=%s", job_state_names[job->progress.state]));
+    strv_push_owned(env, string_format("NIGH_JOB_REASON=%s", job->reason ?: ""));
+    strv_push_owned(env, string_format("NIGH_JOB_ATTEMPTS=%" PRIu32, job->progress.attempt));
+    add_status(env, "NIGH_JOB_EXIT_CODE", job->exit_code);
+    add_status(env, "NIGH_JOB_SIGNAL", job->signal);
+}
+
+static usec_t time_left(const Cleanup *cleanup) {
+    usec_t used_usec = clock_usec(CLOCK_REALTIME) - cleanup->stored.started_at;
+    return cleanup->agent->config.cleanup_timeout_usec - MAX(used_usec, 0);
+}
+
+static int spawn(Agent *agent, Cleanup *cleanup) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
+    int r = store_get_job(agent->store, cleanup->stored.job, &job);
+    if (r < 0 || (r = launch_load(agent->store, job.id, &launch)) < 0)
+        return r;
+    add_facts(&launch.spec.env, &job);
+    return errand_start_script(agent, &launch, launch.spec.cleanup, job.attached,
+                               (ErrandRequest){.job = job.id,
+                                               .timeout_usec = MAX(time_left(cleanup), 1),
+                                               .done = on_done,
+                                               .userdata = cleanup,
+                                               .once = true});
+}
+
+/* For an end that the keeper will not report. */
+static void give_up(Cleanup *cleanup, AttemptEnding ending, int code) {
+    on_done(cleanup, &(AttemptEnd){errand_once_id(cleanup->stored.job), ending, code});
+}
+
+static void start(Cleanup *cleanup) {
+    cleanup->phase = PHASE_STARTED;
+    int r = spawn(cleanup->agent, cleanup);
+    if (r < 0)
+        give_up(cleanup, ENDING_NO_RESOURCES, -r);
+}
+
+/* The same keeper either holds it or never got it. Under another, nobody knows what became of it. */
+static void resume(const StoredCleanup *stored, void *userdata) {
+    Agent *agent = userdata;
+    Cleanup *cleanup = cleanup_new(agent, stored);
+    if (stored->keeper != keeper_link_info(agent->keeper)->instance) {
+        give_up(cleanup, ENDING_LOST, 0);
+        return;
+    }
+    /* One that has yet to run gets its whole time. */
+    if (!keeper_holds(keeper_link_info(agent->keeper), errand_once_id(stored->job)))
+        cleanup->stored.started_at = clock_usec(CLOCK_REALTIME);
+    start(cleanup);
+}
+
+int cleanups_resume(Agent *agent, Error *error) {
+    agent->cleanups->stirred = true;
+    int r = store_visit_running_cleanups(agent->store, resume, agent);
+    return r < 0 ? error_set(error, -r, "cannot read the store: %s", store_last_error(agent->store)) : 0;
+}
+
+void cleanups_note_end(Agent *agent, JobId id) {
+    agent->cleanups->stirred |= store_add_cleanup(agent->store, id);
+}
+
+static char *describe_end(const Cleanup *cleanup, const StoredJob *job) {
+    const AttemptEnd *end = &cleanup->end;
+    if (end->stopped && time_left(cleanup) <= 0)
+        return string_format("timed out after %s",
+                             format_duration(cleanup->agent->config.cleanup_timeout_usec).text);
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    spec_parse(&spec, job->spec, strlen(job->spec), &(Error){});
+    strv_clear(&spec.argv); /* the job's program is not the one that ran */
+    return reason_ending(cleanup->agent, job, &spec, end);
+}
+
+static CleanupState state_after(const AttemptEnd *end) {
+    if (end->ending == ENDING_LOST)
+        return CLEANUP_LOST;
+    return end->ending == ENDING_EXITED && end->code == 0 && !end->stopped ? CLEANUP_DONE : CLEANUP_FAILED;
+}
+
+static void write_end(Agent *agent, const Cleanup *cleanup) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    store_begin(agent->store); /* so that a failed read fails the commit */
+    if (store_get_job(agent->store, cleanup->stored.job, &job) < 0)
+        return;
+    CLEANUP(freep) char *reason = describe_end(cleanup, &job);
+    store_end_cleanup(agent->store, job.id, state_after(&cleanup->end), reason);
+    store_resize_log(agent->store, &job, joblog_size(agent->logs_fd, job.id));
+    agent->notices->stirred = true;
+}
+
+static void take_for_user(Agent *agent, uid_t uid) {
+    size_t count = 0;
+    list_foreach (Cleanup, cleanup, &agent->cleanups->taken, link) {
+        count += cleanup->stored.uid == uid && cleanup->phase != PHASE_ENDED;
+    }
+    StoredCleanup next = {0, uid, keeper_link_info(agent->keeper)->instance, clock_usec(CLOCK_REALTIME)};
+    for (; count < AT_ONCE_PER_USER && store_take_cleanup(agent->store, &next); count++) {
+        cleanup_new(agent, &next);
+        /* As before a first attempt: a store from a backup can give out an id whose log is still there. */
+        CLEANUP(stored_job_clear) StoredJob job = {};
+        if (store_get_job(agent->store, next.job, &job) >= 0 && job.progress.attempt == 0)
+            joblog_remove(agent->logs_fd, job.id);
+    }
+}
+
+static bool is_closed(Agent *agent) {
+    Cleanups *cleanups = agent->cleanups;
+    if (agent->leaving == LEAVING_NO)
+        return false;
+    cleanups->closing_at = cleanups->closing_at ?: agent_now() + CLOSING_USEC;
+    return agent->leaving == LEAVING_KEEPER || agent_now() > cleanups->closing_at;
+}
+
+void cleanups_write(Agent *agent, void (*ended)(Agent *agent, uid_t uid, JobIds *dropped_logs),
+                    JobIds *dropped_logs) {
+    if (!agent->cleanups->stirred)
+        return;
+    list_foreach (Cleanup, cleanup, &agent->cleanups->taken, link) {
+        if (cleanup->phase != PHASE_ENDED)
+            continue;
+        write_end(agent, cleanup);
+        ended(agent, cleanup->stored.uid, dropped_logs);
+    }
+    if (is_closed(agent))
+        return;
+    for (uid_t uid = 0; (uid = store_next_cleanup_user(agent->store, uid)) != EVERY_USER; uid++)
+        take_for_user(agent, uid);
+}
+
+static void finish(Agent *agent, Cleanup *cleanup) {
+    if (state_after(&cleanup->end) != CLEANUP_DONE)
+        log_write(LOG_WARNING, cleanup->stored.job, 0, "its --cleanup command did not succeed");
+    keeper_link_release(agent->keeper, cleanup->end.id);
+    cleanup_free(agent->cleanups, cleanup);
+}
+
+void cleanups_committed(Agent *agent, bool success) {
+    agent->cleanups->stirred &= !success;
+    list_foreach (Cleanup, cleanup, &agent->cleanups->taken, link) {
+        if (cleanup->phase == PHASE_TAKEN && success)
+            start(cleanup);
+        else if (cleanup->phase == PHASE_TAKEN)
+            cleanup_free(agent->cleanups, cleanup);
+        else if (cleanup->phase == PHASE_ENDED && success)
+            finish(agent, cleanup);
+    }
+}
+
+usec_t cleanups_next(const Agent *agent) {
+    return agent->cleanups->stirred && agent->store_retry_at == 0 ? agent_now() : USEC_NEVER;
+}
+
+bool cleanups_busy(const Agent *agent) {
+    list_foreach (Cleanup, cleanup, &agent->cleanups->taken, link) {
+        /* An end that cannot be stored must not hold up a shutdown. */
+        if (cleanup->phase != PHASE_ENDED || !agent->store_error.message[0])
+            return true;
+    }
+    return false;
+}
+
+json_t *cleanup_outcome(Agent *agent, JobId id) {
+    CleanupState state;
+    CLEANUP(freep) char *reason = NULL;
+    if (store_get_cleanup(agent->store, id, &state, &reason) < 0)
+        return json_null();
+    json_t *outcome = must(json_pack("{s:s}", "state", state_names[state]));
+    json_put_bytes(outcome, "reason", reason);
+    return outcome;
+}

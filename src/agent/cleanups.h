@@ -1,0 +1,31 @@
+/* Runs each ended job's --cleanup command once, as an errand, a few at a time for each user.
+ *
+ * It works as a job's attempt does: the start is committed before the spawn, the keeper ignores a repeat, and
+ * it holds the exit until that is stored. */
+#pragma once
+
+#include "agent/agent.h"
+
+struct Cleanups {
+    List taken;        /* those that have had their turn, until their end is stored */
+    bool stirred;      /* a waiting one may be able to go */
+    usec_t closing_at; /* in a shutdown, when the last may start */
+};
+
+/* Takes over an earlier agent's. It comes before the keeper's first report. */
+int cleanups_resume(Agent *agent, Error *error);
+void cleanups_free(Cleanups *cleanups);
+
+/* The parts of a commit: for each job that has ended, and then once. `ended` is told whose history may now be
+ * pruned. */
+void cleanups_note_end(Agent *agent, JobId id);
+void cleanups_write(Agent *agent, void (*ended)(Agent *agent, uid_t uid, JobIds *dropped_logs),
+                    JobIds *dropped_logs);
+void cleanups_committed(Agent *agent, bool success);
+/* When they next need a commit. */
+usec_t cleanups_next(const Agent *agent);
+
+/* Whether the keeper is still needed for one. */
+bool cleanups_busy(const Agent *agent);
+/* For the record: null until a job with a cleanup has ended. */
+json_t *cleanup_outcome(Agent *agent, JobId id);
