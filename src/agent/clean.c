@@ -1,6 +1,7 @@
 /* Clean. */
 #include "agent/methods.h"
 #include "api/names.h"
+#include "store/cleanups.h"
 
 int method_clean(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
@@ -16,8 +17,13 @@ int method_clean(Call *call, const json_t *request, Error *error) {
         if (!state_is_ended(job.progress.state))
             return error_set(error, EINVAL, "job %" PRIu64 " is still %s; cancel it, or wait for it", job.id,
                              job_state_names[job.progress.state]);
+        bool cleaning = store_cleanup_is_pending(agent->store, job.id);
+        if (cleaning && !json_object_get(request, "states"))
+            return error_set(error, EINVAL,
+                             "the --cleanup command of job %" PRIu64 " has not ended; try again once it has",
+                             job.id);
         /* The core has an ended job only until its end is on disk. */
-        if (!core_find_job(agent->core, job.id))
+        if (!cleaning && !core_find_job(agent->core, job.id))
             call->ids.items[stored++] = job.id;
     }
     call->ids.count = stored;

@@ -77,8 +77,10 @@ static int start(Agent *agent, Delivery *delivery) {
         return r;
     add_facts(&launch.spec, notice->type);
     /* A late job is still writing its log. */
-    return errand_start_script(agent, &launch, launch.spec.notify, notice->type == NOTICE_LATE,
-        (ErrandRequest){.job = notice->job, .timeout_usec = COMMAND_TIMEOUT_USEC, .done = on_done, .userdata = delivery});
+    return errand_start_script(
+        agent, &launch, launch.spec.notify, notice->type == NOTICE_LATE,
+        (ErrandRequest){
+            .job = notice->job, .timeout_usec = COMMAND_TIMEOUT_USEC, .done = on_done, .userdata = delivery});
 }
 
 /* While the user has too many errands it stays, and the end of one brings another flush. */

@@ -40,7 +40,7 @@ static Line take_trimmed_line(Line *text) {
     return line;
 }
 
-/* Spaces can be part of a name, but they are not one by themselves. */
+/* A line of nothing but spaces is empty. */
 static Line take_listed_line(Line *text) {
     Line ahead = *text, trimmed = take_trimmed_line(&ahead), line = take_line(text);
     return trimmed.start < trimmed.end ? line : trimmed;
@@ -73,8 +73,6 @@ static int convert_line(Line line, const Spec *defaults, FILE *out, Error *error
 
 static int convert_item(Line line, const Spec *model, FILE *out, Error *error) {
     size_t size = (size_t)(line.end - line.start);
-    if (memchr(line.start, '\0', size))
-        return error_set(error, EINVAL, "has NUL bytes; give -0 if they end the items, or save the list as UTF-8");
     CLEANUP(freep) char *item = must(strndup(line.start, size)), *converted = NULL;
     CLEANUP(spec_clear) Spec spec = spec_copy(model);
     strv_clear(&spec.argv);
@@ -90,6 +88,19 @@ static int convert_item(Line line, const Spec *model, FILE *out, Error *error) {
         return -EINVAL;
     fputs(converted, out);
     return 0;
+}
+
+static int convert_listed_line(Line line, const Spec *model, FILE *out, Error *error) {
+    size_t size = (size_t)(line.end - line.start);
+    if (memchr(line.start, '\0', size))
+        return error_set(error, EINVAL,
+                         "has NUL bytes; give -0 if they end the items, or save the list as UTF-8");
+    /* Nobody sees it, so it could be a slip or part of a name. */
+    if (line.end[-1] == ' ' || line.end[-1] == '\t')
+        return error_set(error, EINVAL,
+                         "ends in a space or tab; remove it, or if it belongs to the item, end the items in "
+                         "NUL and give -0");
+    return convert_item(line, model, out, error);
 }
 
 typedef struct Reader {
@@ -119,7 +130,8 @@ static int convert_lines(const Reader *reader, Line text, const Spec *defaults, 
     return jobs;
 }
 
-static int convert(const Reader *reader, const char *text, size_t size, const Spec *defaults, char **ret, Error *error) {
+static int convert(const Reader *reader, const char *text, size_t size, const Spec *defaults, char **ret,
+                   Error *error) {
     if (size > BATCH_BYTES_MAX)
         return refuse_size(error);
     CLEANUP(freep) char *converted = NULL;
@@ -142,6 +154,6 @@ int batchfile_each(const ItemList *list, const Spec *model, char **ret, Error *e
     if (list->nul_ended && !memchr(list->text, '\0', list->size) && memchr(list->text, '\n', list->size))
         return error_set(error, EINVAL, "it has lines and no NUL byte; leave out -0");
     Reader reader = list->nul_ended ? (Reader){"item", take_nul_ended, convert_item}
-                                    : (Reader){"line", take_listed_line, convert_item};
+                                    : (Reader){"line", take_listed_line, convert_listed_line};
     return convert(&reader, list->text, list->size, model, ret, error);
 }

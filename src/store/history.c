@@ -64,7 +64,8 @@ void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes) {
 #define OLDEST_ENDED "SELECT id FROM jobs WHERE uid = ? AND ended_at IS NOT NULL ORDER BY ended_at LIMIT 1"
 
 static bool oldest_awaits_cleanup(Store *store, uid_t uid) {
-    return store_cleanup_is_pending(store, (JobId)sql_number(store, OLDEST_ENDED, SQL_VALUES(sql_integer(uid))));
+    return store_cleanup_is_pending(store,
+                                    (JobId)sql_number(store, OLDEST_ENDED, SQL_VALUES(sql_integer(uid))));
 }
 
 void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
@@ -84,7 +85,7 @@ void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_ma
         if (!whole && history.log_bytes <= log_bytes_max)
             break;
         const char *oldest =
-whole ? OLDEST_ENDED
+            whole ? OLDEST_ENDED
                   : "SELECT id FROM jobs WHERE uid = ? AND log_bytes > 0 ORDER BY ended_at LIMIT 1";
         CLEANUP(stored_job_clear) StoredJob job = {};
         if (store_get_job(store, (JobId)sql_number(store, oldest, SQL_VALUES(sql_integer(uid))), &job) < 0)

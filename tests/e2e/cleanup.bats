@@ -149,6 +149,8 @@ outcome() {
     submit "${HELD[@]}" --notify 'test -e release.cleanup && echo ready' -- true
     nigh wait 2
     outcome running 1 2
+    refused 'cleanup command of job 1' nigh clean 1
+    nigh clean --json | holds '.ids == []'
     release cleanup
     eventually logged 2 ready
     eventually not nigh show 1

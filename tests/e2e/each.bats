@@ -12,7 +12,7 @@ got() {
 
 @test "each line reaches its job as one argument, byte for byte" {
     start_agent
-    items=('a b' "it's \"so\"" '$(touch oops); *' ' padded ' 'back\slash' '{}' '#1' $'caf\xe9' 'żółć')
+    items=('a b' "it's \"so\"" '$(touch oops); *' ' padded' 'back\slash' '{}' '#1' $'caf\xe9' 'żółć')
     printf '%s\n' "${items[@]}" >list
     same "$(nigh submit --each list --for alice -- printf %s {})" "$(seq 9)"
     nigh wait --all
@@ -57,6 +57,7 @@ got() {
     refused 'no command' nigh submit --each list
     refused 'missing: No such file' nigh submit --each missing -- true
     refused 'ended: line 2: .*-0' nigh submit --each ended -- true
+    refused 'line 2: ends in a space' nigh submit --each - -- true <<<$'a\nb \r'
     refused 'leave out -0' nigh submit --each list -0 -- true
     refused 'UTF-16' nigh submit --each wide -- true
     refused 'UTF-16' nigh submit --each wide -0 -- true
