@@ -73,6 +73,19 @@ ann_with_a_group() {
     job 2 '.priority == 0 and .timeout_s == 3600'
 }
 
+@test "a queued job moves to another account, and to other resources" {
+    configure resources gpu=2
+    start_agent
+    submit_held --resource gpu=1
+    submit --account old --resource gpu=2 -- printenv NIGH_RESOURCE_GPU
+    refused 'gpu' nigh set 2 --resource gpu=3
+    nigh set 1 --name holder
+    state queued 2
+    nigh set 2 --account new --resource gpu=1
+    nigh wait --account new
+    same "$(nigh logs 2)" 1
+}
+
 @test "a change that a full disk holds back is stored once there is room" {
     need_root
     mkdir state
