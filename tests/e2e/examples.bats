@@ -74,3 +74,74 @@ request() {
     logged 3 two
     refused 'no branch' "$EXAMPLES/build-queue" mian true
 }
+
+write_sounds() {
+    python3 - "$@" <<'END'
+import sys, wave
+for name in sys.argv[1:]:
+    with wave.open(name, "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(range(256)) * 64)
+END
+}
+
+@test "a customer's upload is transcoded ahead of another's backlog" {
+    start_agent --slots 1 --policy adaptive
+    mkdir large small
+    write_sounds large/{1..20}.wav "small/-it's a \"demo\".WAV"
+    submit_held
+    "$EXAMPLES/transcode" large large
+    upload=$("$EXAMPLES/transcode" small small)
+    release 1
+    nigh wait --account large
+    nigh wait "$upload"
+    flac --silent --test large/{1..20}.flac "small/-it's a \"demo\".flac"
+    nigh list --kind transcode --state 'done' --json | holds 'sort_by(.started_at)[:3] | any(.account == "small")'
+    nigh bill --by account --json | holds '.rows | map([.account, .attempts]) == [["large", 20], ["small", 1]]'
+}
+
+@test "a sweep takes turns on the lab's GPUs, and can be changed" {
+    cp "$EXAMPLES/lab.conf" nighd.conf
+    start_agent --slots 8 --policy adaptive
+    cat >train <<'END'
+#!/bin/sh
+echo "rate $1 on $CUDA_VISIBLE_DEVICES"
+exec "$WORKLOAD" hold "release.$NIGH_JOB_ID"
+END
+    chmod +x train
+    "$EXAMPLES/sweep" rates ./train 0.1 0.01 0.001 0.0001
+    eventually logged 2 'rate 0.01 on 1'
+    nigh set 4 --priority 1
+    release 2
+    eventually logged 4 'rate 0.0001 on 1'
+    nigh cancel --name rates --state queued
+    state cancelled 3
+    state running 1 4
+    nigh rerun 3
+    release 1
+    eventually logged 5 'rate 0.001 on 0'
+}
+
+@test "a pipeline deploys what passed, one at a time, and leaves no clone" {
+    configure resources deploy=1
+    start_agent
+    git init -q -b main shop
+    mkdir shop/ci
+    printf '#!/bin/sh\ngrep good version\n' >shop/ci/test
+    printf '#!/bin/sh\ncat version\nexec "%s" hold "%s"\n' "$WORKLOAD" "$T/release.all" >shop/ci/deploy
+    chmod +x shop/ci/*
+    git -C shop add ci
+    for version in good bad good-too; do
+        (cd shop && commit "$version")
+        "$EXAMPLES/pipeline" shop shop
+        [[ $version != good ]] || eventually logged 2 good
+    done
+    nigh wait 5
+    eventually state cancelled 4
+    state queued 6
+    nigh cancel 2
+    eventually logged 6 good-too
+    release all
+    nigh wait 6
+    eventually not compgen -G 'clone.*'
+}
