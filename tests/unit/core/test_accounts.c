@@ -1,4 +1,6 @@
 /* One user's slots, divided among accounts. */
+#include <stdio.h>
+
 #include "scene.h"
 
 #define BACKLOG 200
