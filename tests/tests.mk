@@ -3,7 +3,7 @@
 UNIT_SOURCES := $(shell find tests/unit -name 'test_*.c' 2>/dev/null | sort)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 C_FILES = $(shell find src bpf tests -name '*.[ch]' | sort)
-HOST_SOURCES = $(filter-out bpf/% %.h,$(C_FILES))
+HOST_SOURCES = $(filter-out %.bpf.c %.h,$(C_FILES))
 SHELL_FILES = .ci/run $(shell find scripts -type f) $(shell grep -rlE '^.!.*sh$$' packaging examples) \
               $(shell find tests -name '*.bats' -o -name '*.bash')
 
@@ -14,7 +14,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
              CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-.PHONY: test test-unit test-e2e test-browser test-sanitized test-vm demo bench-goodput experiment lint format \
+.PHONY: test test-unit test-e2e test-browser test-sanitized test-vm demo bench bench-goodput experiment lint format \
         unit-programs e2e-programs bench-programs \
         lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
 
@@ -52,6 +52,11 @@ demo:
 	@echo 'Building nigh...'
 	@+$(SUBMAKE) -s bench-programs
 	@scripts/demo $(BUILD)
+
+bench:
+	@scripts/packages build bench
+	@+$(SUBMAKE) -s e2e-programs $(BUILD)/tests/stopwatch $(BUILD)/tests/empty.bpf.o
+	@scripts/bench $(BUILD) $(ONLY)
 
 bench-goodput:
 	@scripts/packages build bench
