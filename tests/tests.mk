@@ -93,9 +93,13 @@ $(BUILD)/tests/subscriber: tests/e2e/subscriber.c
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $< -lsystemd
 
 $(BUILD)/tests/play: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/bench/queue_*.c))
-$(BUILD)/tests/play $(BUILD)/tests/plot $(BUILD)/tests/berg: $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
+$(addprefix $(BUILD)/tests/,play plot berg stopwatch): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libnigh.a $(LIBS)
+
+$(BUILD)/tests/empty.bpf.o: tests/bench/empty.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 
 lint:
 	@scripts/packages build test lint
