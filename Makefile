@@ -9,7 +9,8 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpft
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
             -Wno-unused-parameter -Wno-missing-field-initializers
 SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -DNIGH_VERSION='"$(VERSION)"' -Isrc -Ibpf -isystem $(BUILD)/bpf
-COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -ffunction-sections -fdata-sections $(CPPFLAGS) $(CFLAGS) -MD -MP
+COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -ffunction-sections -fdata-sections -fno-math-errno \
+          $(CPPFLAGS) $(CFLAGS) -MD -MP
 LINK = $(CC) $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
 # Each program keeps only the libraries that it calls.

@@ -2,6 +2,7 @@
 
 #include "agent/adopted.h"
 #include "agent/bearer.h"
+#include "agent/direct.h"
 #include "agent/methods.h"
 #include "agent/record.h"
 #include "agent/run.h"
@@ -10,9 +11,10 @@
 
 #define KERNEL_PATIENCE_USEC (2 * USEC_PER_SEC)
 
-Call *call_new(Client *client, sd_bus_message *message) {
+Call *call_new(Client *client, Request request) {
     Call *call = NEW(Call);
-    *call = (Call){.agent = client->agent, .client = client, .message = sd_bus_message_ref(message)};
+    *call = (Call){.agent = client->agent, .client = client, .request = request};
+    sd_bus_message_ref(request.message);
     list_append(&client->calls, &call->of_client);
     call->connection = client;
     return call;
@@ -26,7 +28,8 @@ void call_free(Call *call) {
     bearer_free(call->bearer);
     opening_free(call->opening);
     free(call->secret);
-    sd_bus_message_unref(call->message);
+    sd_bus_message_unref(call->request.message);
+    frame_clear(&call->request.frame);
     job_ids_clear(&call->ids);
     waiting_free(call->waiting);
     free(call->subject);
@@ -37,7 +40,12 @@ int call_reply(Call *call, json_t *reply) {
     bearer_trim(call->bearer, reply);
     CLEANUP(freep) char *text = json_print(reply);
     json_decref(reply);
-    sd_bus_reply_method_return(call->message, "s", text);
+    if (call->request.message) {
+        sd_bus_reply_method_return(call->request.message, "s", text);
+        call->connection->unsent_bytes += call->connection->name ? 0 : strlen(text);
+    } else {
+        direct_reply(call->connection, call->request.frame.head.serial, "", text);
+    }
     call_free(call);
     return 0;
 }
@@ -61,13 +69,16 @@ static const char *error_name(int r) {
     }
 }
 
-void message_fail(sd_bus_message *message, int r, const Error *error) {
+void request_fail(Client *connection, const Request *request, int r, const Error *error) {
     CLEANUP(freep) char *text = text_printable(error->message);
-    sd_bus_reply_method_error(message, &SD_BUS_ERROR_MAKE_CONST(error_name(r), text));
+    if (request->message)
+        sd_bus_reply_method_error(request->message, &SD_BUS_ERROR_MAKE_CONST(error_name(r), text));
+    else
+        direct_reply(connection, request->frame.head.serial, error_name(r), text);
 }
 
 int call_fail(Call *call, int r, const Error *error) {
-    message_fail(call->message, r, error);
+    request_fail(call->connection, &call->request, r, error);
     call_free(call);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "agent/server.h"
+#include "api/frame.h"
 
 typedef struct Call Call;
 
@@ -15,16 +16,22 @@ typedef struct Waiting Waiting;
 typedef struct Bearer Bearer;
 typedef struct Opening Opening;
 
+/* A call as it came: on the bus, or else as a frame. */
+typedef struct Request {
+    sd_bus_message *message;
+    Frame frame;
+} Request;
+
 struct Call {
     Agent *agent;
     Client *client;     /* whose rights it has */
     Client *connection; /* the same, unless it came with a token */
     Bearer *bearer;
-    sd_bus_message *message;
+    Request request;
     Link of_client, of_queue;
     List *queue;
 
-    /* Arguments besides the JSON request; they belong to the message. */
+    /* Arguments besides the JSON request; they belong to `request`. */
     const char *lines, *origin;
     int stdio[3];
 
@@ -43,10 +50,11 @@ struct Call {
     usec_t deadline;
 };
 
-/* Refuses a message that never became a call. */
-void message_fail(sd_bus_message *message, int r, const Error *error);
+/* Refuses a request that never became a call. */
+void request_fail(Client *connection, const Request *request, int r, const Error *error);
 
-Call *call_new(Client *client, sd_bus_message *message);
+/* Takes the frame. */
+Call *call_new(Client *client, Request request);
 void call_free(Call *call);
 
 /* Takes the reference. */

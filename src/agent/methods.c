@@ -1,4 +1,4 @@
-/* From bus messages to methods. */
+/* From requests to methods. */
 #include "agent/methods.h"
 
 #include "api/names.h"
@@ -79,12 +79,31 @@ static const MethodEntry methods[] = {
     {"Shutdown", method_shutdown, KEYS("keep_queued")},
 };
 
+static int read_message(Call *call, const MethodEntry *entry, const char **ret_text) {
+    sd_bus_message *message = call->request.message;
+    int r = entry->keys ? sd_bus_message_read(message, "s", ret_text)
+                        : sd_bus_message_read(message, "ss", &call->lines, &call->origin);
+    if (r >= 0 && entry->takes_stdio)
+        r = sd_bus_message_read(message, "hhh", &call->stdio[0], &call->stdio[1], &call->stdio[2]);
+    return r;
+}
+
+static int read_frame(Call *call, const MethodEntry *entry, const char **ret_text) {
+    const Frame *frame = &call->request.frame;
+    if (entry->takes_token || entry->method == method_subscribe)
+        return -EPROTONOSUPPORT;
+    /* The kernel drops those that the agent has no number for. */
+    if (entry->takes_stdio && frame->fd_count < FRAME_FDS_MAX)
+        return -EMFILE;
+    memcpy(call->stdio, frame->fds, sizeof(call->stdio));
+    const char *first = *(entry->keys ? ret_text : &call->lines) = frame_string(frame, 1);
+    call->origin = frame_string(frame, 2);
+    return first && (entry->keys || call->origin) ? 0 : -EBADMSG;
+}
+
 static int read_request(Call *call, const MethodEntry *entry, json_t **ret, Error *error) {
     const char *text = NULL;
-    int r = entry->keys ? sd_bus_message_read(call->message, "s", &text)
-                        : sd_bus_message_read(call->message, "ss", &call->lines, &call->origin);
-    if (r >= 0 && entry->takes_stdio)
-        r = sd_bus_message_read(call->message, "hhh", &call->stdio[0], &call->stdio[1], &call->stdio[2]);
+    int r = (call->request.message ? read_message : read_frame)(call, entry, &text);
     if (r < 0)
         return error_errno(error, r, "cannot read the request");
     if (!text)
@@ -121,11 +140,18 @@ static int check_caller(const Client *client, const MethodEntry *entry, const js
     return 0;
 }
 
-void methods_call(Client *client, sd_bus_message *message) {
-    const MethodEntry *entry = find_method(sd_bus_message_get_member(message));
-    Call *call = call_new(client, message);
+void methods_call(Client *client, Request whole) {
+    const char *name =
+        whole.message ? sd_bus_message_get_member(whole.message) : frame_string(&whole.frame, 0);
+    const MethodEntry *entry = find_method(name ?: "");
+    Call *call = call_new(client, whole);
     json_auto_t *request = NULL;
     Error error;
+    if (!entry) {
+        call_fail(call, error_set(&error, EINVAL, "the agent is older than this command; restart it"),
+                  &error);
+        return;
+    }
     int r = read_request(call, entry, &request, &error);
     if (r >= 0)
         r = check_caller(client, entry, request, &error);

@@ -10,7 +10,7 @@ typedef int Method(Call *call, const json_t *request, Error *error);
 #define OPEN_CALLS_REFUSAL "a connection can have %d calls open at once"
 /* The caller frees it. The handler finds the client, and passes the message to methods_call(). */
 sd_bus_vtable *methods_describe(sd_bus_message_handler_t on_call);
-void methods_call(Client *client, sd_bus_message *message);
+void methods_call(Client *client, Request request);
 /* For a call that has yet to run any method but WithToken. */
 int methods_run(Call *call, const char *name, const json_t *request, Error *error);
 

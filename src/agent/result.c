@@ -56,7 +56,7 @@ static int send_result(Call *call, Error *error) {
     json_auto_t *reply = json_pack("{s:I}", "size", (json_int_t)status.stx_size);
     json_put_bytes(reply, "name", basename(call->opening->path));
     CLEANUP(freep) char *text = json_print(reply);
-    int r = sd_bus_reply_method_return(call->message, "sh", text, fd);
+    int r = sd_bus_reply_method_return(call->request.message, "sh", text, fd);
     return r < 0 ? error_errno(error, -EIO, "cannot pass a descriptor on this connection") : 0;
 }
 

@@ -10,10 +10,12 @@
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
+#include "agent/direct.h"
 #include "agent/events.h"
 #include "agent/methods.h"
 #include "agent/peer.h"
 #include "agent/run.h"
+#include "agent/socket_bus.h"
 #include "agent/system_bus.h"
 #include "api/names.h"
 #include "base/file.h"
@@ -26,9 +28,10 @@
 #define NO_USER ((uid_t)-1)
 #define ACCEPT_PAUSE_USEC (100 * USEC_PER_MSEC)
 
-/* Replies that a client has left unread before it is dropped. */
-#define UNREAD_REPLIES_MAX 8
-#define GATEWAY_UNREAD_REPLIES_MAX 4096
+/* What one user's connections may hold together, in calls that are arriving and in replies left unread.
+ * A connection that holds little is heard even so. */
+#define HELD_BYTES_MAX ((size_t)256 << 20)
+#define HELD_BYTES_FREE ((size_t)64 << 10)
 
 /* A refused connection is kept until its first call, to be told why. Past these bounds it is just closed. */
 #define REFUSED_MAX 64
@@ -66,7 +69,7 @@ static List *list_of(const Client *client) {
 
 Client *client_new(Agent *agent) {
     Client *client = NEW(Client);
-    client->agent = agent;
+    *client = (Client){.agent = agent, .fd = -1};
     return client;
 }
 
@@ -78,34 +81,48 @@ void client_free(Client *client) {
     }
     subscription_end(client);
     list_remove(list_of(client), &client->of_server);
-    if (client->bus && !client->name) {
-        sd_bus_detach_event(client->bus);
+    if (!client->name)
         sd_bus_close_unref(client->bus);
-    }
+    direct_free(client->direct);
     if (client->refusal)
         sd_event_source_disable_unref(client->refusal->timer);
     free(client->refusal);
     free(client->repliees);
-    sd_event_source_disable_unref(client->first_read);
+    sd_event_source_disable_unref(client->source);
+    closep(&client->fd);
     free(client->identity.groups);
     free(client);
 }
 
-void client_note_reply(Client *client, uid_t owner) {
-    /* The agent's own user runs the gateway of a personal agent. */
-    if (!client->repliees && owner != EVERY_USER && (client->is_gateway || client->identity.uid == geteuid()))
-        client->repliees = NEW_ARRAY(uid_t, GATEWAY_UNREAD_REPLIES_MAX);
-    if (client->repliees)
-        client->repliees[client->reply_count++ % GATEWAY_UNREAD_REPLIES_MAX] = owner;
+void client_drop(Client *client) {
+    runs_client_gone(client->agent, client);
+    client_free(client);
 }
 
-size_t client_count_unread(const Client *client, uid_t owner) {
-    uint64_t unread = 0;
-    sd_bus_get_n_queued_write(client->bus, &unread);
-    size_t count = 0;
-    for (uint64_t age = 1; age <= MIN(unread, client->reply_count); age++)
-        count += client->repliees[(client->reply_count - age) % GATEWAY_UNREAD_REPLIES_MAX] == owner;
-    return count;
+static size_t held_bytes(const Client *client) {
+    return client->unfinished_bytes + client->unsent_bytes;
+}
+
+int client_check_memory(const Client *client, Error *error) {
+    if (held_bytes(client) <= HELD_BYTES_FREE)
+        return 0;
+    size_t bytes = 0;
+    list_foreach (Client, other, list_of(client), of_server) {
+        bytes += other->identity.uid == client->identity.uid ? held_bytes(other) : 0;
+    }
+    if (bytes > (client->refusal ? 0 : HELD_BYTES_MAX))
+        return error_set(error, EDQUOT,
+                         "your connections may hold %zu MiB of unfinished calls and unread replies; try "
+                         "again when the others are done",
+                         HELD_BYTES_MAX >> 20);
+    return 0;
+}
+
+int client_check(const Client *client, Error *error) {
+    if (!client->refusal)
+        return client_check_memory(client, error);
+    *error = client->refusal->error;
+    return client->refusal->code;
 }
 
 int client_confine_subject(const Client *client, char **subject, Error *error) {
@@ -116,42 +133,8 @@ int client_confine_subject(const Client *client, char **subject, Error *error) {
     return 0;
 }
 
-/* libdbus may send its first call along with the end of the handshake. sd-bus then has it in its buffer, and
- * would wait for the socket to become readable. */
-static int on_first_read(sd_event_source *source, void *userdata) {
-    const Client *client = userdata;
-    sd_bus_process(client->bus, NULL);
-    return 0;
-}
-
-static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *error) {
-    Client *client = userdata;
-    if (!client->first_read &&
-        sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Connected") > 0) {
-        sd_event_add_defer(client->agent->event, &client->first_read, on_first_read, client);
-        return 1;
-    }
-    /* `busctl --address` takes the agent for a broker, and asks for a name first. */
-    if (!client->greeted && sd_bus_message_is_method_call(message, "org.freedesktop.DBus", "Hello") > 0) {
-        client->greeted = true;
-        sd_bus_reply_method_return(message, "s", ":1.1");
-        return 1;
-    }
-    uint64_t unread = 0;
-    sd_bus_get_n_queued_write(client->bus, &unread);
-    uint64_t unread_max =
-        client->is_gateway || client->repliees ? GATEWAY_UNREAD_REPLIES_MAX : UNREAD_REPLIES_MAX;
-    if (client->refusal)
-        message_fail(message, client->refusal->code, &client->refusal->error);
-    else if (unread <= unread_max && !message_is_disconnection(message))
-        return 0;
-    runs_client_gone(client->agent, client);
-    client_free(client);
-    return 1;
-}
-
 static int on_call(sd_bus_message *message, void *client, sd_bus_error *unused) {
-    methods_call(client, message);
+    methods_call(client, (Request){message});
     return 1;
 }
 
@@ -243,20 +226,22 @@ static int refuse(Server *server, Client *client, int code, const Error *error) 
                                       REFUSED_USEC, 0, on_refusal_expired, client);
 }
 
-static int start_bus(Server *server, Client *client, int *fd) {
-    int r = sd_bus_new(&client->bus);
-    if (r < 0 || (r = sd_bus_set_fd(client->bus, *fd, *fd)) < 0)
-        return r;
-    take_fd(fd);
-    sd_bus_set_connected_signal(client->bus, true);
-    sd_bus_set_close_on_exit(client->bus, false); /* that would wait for a client that does not read */
-    if ((r = sd_bus_set_server(client->bus, true, server->id)) < 0 ||
-        (r = sd_bus_add_filter(client->bus, NULL, on_message, client)) < 0 ||
-        (r = sd_bus_add_object_vtable(client->bus, NULL, API_PATH, API_INTERFACE, server->vtable, client)) <
-            0 ||
-        (r = sd_bus_attach_event(client->bus, server->agent->event, SD_EVENT_PRIORITY_NORMAL)) < 0)
-        return r;
-    return sd_bus_start(client->bus);
+static void hear_first_byte(Client *client) {
+    const Server *server = client->agent->server;
+    char first;
+    ssize_t size = recv(client->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT);
+    if (size > 0 && first == '\0')
+        socket_bus_start(client, server->id, server->vtable);
+    else if (size > 0)
+        direct_start(client);
+    else if (size == 0 || errno != EAGAIN)
+        client_free(client);
+}
+
+static int on_client_ready(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+    Client *client = userdata;
+    client->serve(client);
+    return 0;
 }
 
 static int on_pause_over(sd_event_source *source, uint64_t now, void *userdata) {
@@ -267,7 +252,7 @@ static int on_pause_over(sd_event_source *source, uint64_t now, void *userdata) 
 
 static int on_connection(sd_event_source *source, int listener, uint32_t events, void *userdata) {
     Server *server = userdata;
-    CLEANUP(closep) int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0) {
         /* Out of descriptors the socket stays readable, and the loop would spin. */
         if (errno != EAGAIN &&
@@ -277,12 +262,17 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
         return 0;
     }
     Client *client = client_new(server->agent);
+    client->fd = fd;
+    client->serve = hear_first_byte;
     Error error;
     int r = read_identity(fd, client);
     if (r >= 0 && (r = admit_peer(client, fd, &error)) < 0)
         r = refuse(server, client, r, &error);
-    if (r < 0 || start_bus(server, client, &fd) < 0)
+    if (r < 0 ||
+        sd_event_add_io(server->agent->event, &client->source, fd, EPOLLIN, on_client_ready, client) < 0)
         client_free(client);
+    else
+        client->serve(client);
     return 0;
 }
 

@@ -5,22 +5,30 @@
 
 #include "agent/agent.h"
 
+/* The largest batch with the largest environment, and room for what frames them. */
+#define MESSAGE_BYTES_MAX ((size_t)80 << 20)
+
+typedef struct Direct Direct;
 typedef struct Refusal Refusal;
 typedef struct Subscription Subscription;
 
 typedef struct Client {
     Agent *agent;
-    sd_bus *bus;
-    sd_event_source *first_read;
-    const char *name;  /* on the system bus, which it then shares; NULL on the socket */
-    Identity identity; /* as of connect() */
+    int fd; /* -1 on the system bus */
+    sd_event_source *source;
+    void (*serve)(struct Client *client); /* when the socket is ready */
+    sd_bus *bus;                          /* one of these two, once it has spoken */
+    Direct *direct;
+    size_t unfinished_bytes, unsent_bytes; /* of a call that is arriving, and of replies */
+    const char *name;                      /* on the system bus, which it then shares; NULL on the socket */
+    Identity identity;                     /* as of connect() */
     pid_t pid;
     bool is_gateway;     /* it can call nothing without a token */
     bool has_token;      /* it stands in for a token's owner */
     const char *subject; /* the only one that its token reaches, or NULL */
     uid_t *repliees;     /* a ring of the owners of a gateway's latest replies, or NULL */
     uint64_t reply_count;
-    bool greeted;
+    bool greeted, has_more, is_over;
     List calls;
     Refusal *refusal;
     Subscription *subscription;
@@ -38,6 +46,11 @@ Client *client_new(Agent *agent);
 /* Applies the rules for who may connect to its identity and pid. The pidfd may be -1. */
 int client_admit(Client *client, int pidfd, Error *error);
 void client_free(Client *client);
+/* The same, and it cancels the jobs of the client's `nigh run`. */
+void client_drop(Client *client);
+/* Whether its next call may be heard. The second checks only what its user's connections hold. */
+int client_check(const Client *client, Error *error);
+int client_check_memory(const Client *client, Error *error);
 
 /* Whose tokens' replies a gateway has yet to read. The owner is EVERY_USER for a reply to no token. */
 void client_note_reply(Client *client, uid_t owner);

@@ -142,9 +142,9 @@ static int on_credentials(sd_bus_message *reply, void *userdata, sd_bus_error *u
     int r = identify(caller->client, reply, &error);
     for (size_t i = 0; i < caller->held_count; i++) {
         if (r < 0)
-            message_fail(caller->held[i], r, &error);
+            request_fail(caller->client, &(Request){caller->held[i]}, r, &error);
         else
-            methods_call(caller->client, caller->held[i]);
+            methods_call(caller->client, (Request){caller->held[i]});
         sd_bus_message_unref(caller->held[i]);
     }
     caller->held_count = 0;
@@ -178,7 +178,7 @@ static int on_call(sd_bus_message *message, void *system, sd_bus_error *failure)
     if (r < 0)
         return r;
     if (caller->client)
-        methods_call(caller->client, message);
+        methods_call(caller->client, (Request){message});
     else if (caller->held_count < OPEN_CALLS_MAX)
         caller->held[caller->held_count++] = sd_bus_message_ref(message);
     else

@@ -3,12 +3,10 @@
 #include <grp.h>
 #include <libgen.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "api/names.h"
 #include "base/paths.h"
 #include "format/units.h"
 
@@ -16,11 +14,13 @@
 #define RECONNECT_USEC USEC_PER_MINUTE
 #define RETRY_MIN_USEC (5 * USEC_PER_MSEC)
 #define RETRY_MAX_USEC (200 * USEC_PER_MSEC)
-#define NO_TIMEOUT UINT64_MAX
 
 static void disconnect(Client *client) {
-    client->reply = sd_bus_message_unref(client->reply);
-    client->bus = sd_bus_close_unref(client->bus);
+    frame_clear(&client->incoming);
+    frame_clear(&client->reply);
+    if (client->connected)
+        close(client->fd);
+    client->connected = false;
 }
 
 void client_clear(Client *client) {
@@ -68,7 +68,6 @@ static int explain_connect(const char *path, int r, Error *error) {
                      path);
 }
 
-/* Not sd_bus_set_address(), which would need the path escaped, and blurs why a connection failed. */
 static int open_socket(const char *path, Error *error) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof(address.sun_path))
@@ -81,36 +80,26 @@ static int open_socket(const char *path, Error *error) {
     return take_fd(&fd);
 }
 
-static int explain_failure(const Client *client, int r, const sd_bus_error *failure, Error *error) {
-    if (failure && failure->name && strstr(failure->name, API_INTERFACE ".") == failure->name)
-        return error_set(error, EREMOTEIO, "%s", failure->message ?: failure->name);
-    if (sd_bus_is_open(client->bus) <= 0 || r == -ECONNRESET || r == -ENOTCONN || r == -EPIPE)
+static int explain_failure(const Client *client, int r, Error *error) {
+    if (r == -ECONNRESET)
         return error_set(error, ECONNRESET, "the agent at %s closed the connection without an answer",
                          client->socket);
     if (r == -ETIMEDOUT)
         return error_set(error, ETIMEDOUT, "the agent at %s does not answer", client->socket);
-    return error_set(error, EIO, "cannot call the agent at %s: %s", client->socket,
-                     failure && failure->message ? failure->message : strerror(-r));
+    return error_set(error, EIO, "cannot call the agent at %s: %s", client->socket, strerror(-r));
 }
 
 static int ensure_connected(Client *client, Error *error) {
-    if (client->bus)
+    if (client->connected)
         return 0;
     if (!client->socket)
         client->socket = client_default_socket();
-    CLEANUP(closep) int fd = open_socket(client->socket, error);
-    if (fd < 0)
-        return fd;
+    client->fd = open_socket(client->socket, error);
+    if (client->fd < 0)
+        return client->fd;
+    client->connected = true;
     client->connected_at = clock_usec(CLOCK_MONOTONIC);
-
-    int r = sd_bus_new(&client->bus);
-    if (r >= 0)
-        r = sd_bus_set_fd(client->bus, fd, fd);
-    if (r < 0)
-        return error_errno(error, r, "cannot set up a connection");
-    take_fd(&fd);
-    r = sd_bus_start(client->bus);
-    return r < 0 ? explain_failure(client, r, NULL, error) : 0;
+    return 0;
 }
 
 int client_reconnect(Client *client, Error *error) {
@@ -129,46 +118,70 @@ int client_reconnect(Client *client, Error *error) {
                      client->socket, format_duration(RECONNECT_USEC).text);
 }
 
-static int read_reply(sd_bus_message *reply, json_t **ret, Error *error) {
-    if (!ret)
-        return 0;
-    const char *text;
-    int r = sd_bus_message_read(reply, "s", &text);
-    if (r < 0)
-        return error_errno(error, r, "cannot read the agent's reply");
-    r = json_parse_object(text, strlen(text), ret, error);
-    return r < 0 ? error_prefix(error, r, "cannot read the agent's reply") : 0;
+static int await_socket(const Client *client, short events, int interrupt_fd, usec_t deadline) {
+    struct pollfd fds[] = {{interrupt_fd, POLLIN}, {client->fd, events}};
+    usec_t left = MAX(deadline - clock_usec(CLOCK_MONOTONIC), 0);
+    int count = poll(fds, COUNT_OF(fds), deadline == USEC_NEVER ? -1 : (int)(left / USEC_PER_MSEC));
+    if (count < 0)
+        return errno == EINTR ? 0 : -errno;
+    return count == 0 ? -ETIMEDOUT : fds[0].revents ? -EINTR : 0;
 }
 
-static int call(Client *client, const char *method, uint64_t timeout_usec, json_t **ret, Error *error,
-                const char *types, va_list arguments) {
+static int send_call(Client *client, const char *method, Arguments arguments, usec_t deadline, Error *error) {
+    static const int stdio[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
     int r = ensure_connected(client, error);
     if (r < 0)
         return r;
-    CLEANUP(sd_bus_message_unrefp) sd_bus_message *message = NULL, *reply = NULL;
-    CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
-    r = sd_bus_message_new_method_call(client->bus, &message, NULL, API_PATH, API_INTERFACE, method);
-    if (r >= 0)
-        r = sd_bus_message_appendv(message, types, arguments);
-    if (r >= 0)
-        r = sd_bus_call(client->bus, message, timeout_usec, &failure, &reply);
-    return r < 0 ? explain_failure(client, r, &failure, error) : read_reply(reply, ret, error);
+    CLEANUP(frame_clear)
+    Frame frame =
+        frame_new(++client->serial, (const char *const[]){method, arguments.first, arguments.second, NULL});
+    while (r == 0 && (r = frame_send(client->fd, &frame, arguments.stdio ? stdio : NULL)) == 0)
+        r = await_socket(client, POLLOUT, -1, deadline);
+    /* An agent that refuses a call by its head says why, and hangs up. */
+    return r < 0 && r != -ECONNRESET ? explain_failure(client, r, error) : 0;
 }
 
-int client_call_with(Client *client, const char *method, json_t **ret, Error *error, const char *types, ...) {
-    va_list arguments;
-    va_start(arguments, types);
-    int r = call(client, method, NO_TIMEOUT, ret, error, types, arguments);
-    va_end(arguments);
+static int read_reply(Frame *whole, json_t **ret, Error *error) {
+    const char *refusal = frame_string(whole, 0), *text = frame_string(whole, 1);
+    int r = 0;
+    if (!text)
+        r = error_errno(error, -EBADMSG, "cannot read the agent's reply");
+    else if (*refusal)
+        r = error_set(error, EREMOTEIO, "%s", text);
+    else if (ret && (r = json_parse_object(text, strlen(text), ret, error)) < 0)
+        error_prefix(error, r, "cannot read the agent's reply");
+    frame_clear(whole);
     return r;
 }
 
-static int call_briefly(Client *client, const char *method, json_t **ret, Error *error, ...) {
-    va_list arguments;
-    va_start(arguments, error);
-    int r = call(client, method, ANSWER_USEC, ret, error, "s", arguments);
-    va_end(arguments);
-    return r;
+static int receive_reply(Client *client, uint32_t serial, int interrupt_fd, usec_t deadline, json_t **ret,
+                         Error *error) {
+    for (Frame *frame = &client->incoming;;) {
+        int r = await_socket(client, POLLIN, interrupt_fd, deadline);
+        if (r == -EINTR)
+            return r;
+        if (r < 0 || (r = frame_receive(client->fd, frame)) < 0)
+            return explain_failure(client, r, error);
+        if (r == 0)
+            continue;
+        if (frame->head.serial == serial)
+            return read_reply(frame, ret, error);
+        if (frame->head.serial == client->awaited && !client->reply.body) {
+            client->reply = *frame;
+            *frame = (Frame){};
+        }
+        frame_clear(frame);
+    }
+}
+
+static int call(Client *client, const char *method, Arguments arguments, usec_t deadline, json_t **ret,
+                Error *error) {
+    int r = send_call(client, method, arguments, deadline, error);
+    return r < 0 ? r : receive_reply(client, client->serial, -1, deadline, ret, error);
+}
+
+int client_call_with(Client *client, const char *method, Arguments arguments, json_t **ret, Error *error) {
+    return call(client, method, arguments, USEC_NEVER, ret, error);
 }
 
 static char *request_text(const json_t *request) {
@@ -177,14 +190,14 @@ static char *request_text(const json_t *request) {
 
 int client_call(Client *client, const char *method, const json_t *request, json_t **ret, Error *error) {
     CLEANUP(freep) char *text = request_text(request);
-    return call_briefly(client, method, ret, error, text);
+    return call(client, method, (Arguments){text}, clock_usec(CLOCK_MONOTONIC) + ANSWER_USEC, ret, error);
 }
 
 int client_call_patiently(Client *client, const char *method, const json_t *request, json_t **ret,
                           Error *error) {
     CLEANUP(freep) char *text = request_text(request);
     for (;;) {
-        int r = client_call_with(client, method, ret, error, "s", text);
+        int r = client_call_with(client, method, (Arguments){text}, ret, error);
         if (r != -ECONNRESET)
             return r;
         r = client_reconnect(client, error);
@@ -193,41 +206,15 @@ int client_call_patiently(Client *client, const char *method, const json_t *requ
     }
 }
 
-static int keep_reply(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
-    Client *client = userdata;
-    client->reply = sd_bus_message_ref(reply);
-    return 1;
-}
-
 int client_send(Client *client, const char *method, const json_t *request, Error *error) {
-    int r = ensure_connected(client, error);
-    if (r < 0)
-        return r;
     CLEANUP(freep) char *text = request_text(request);
-    CLEANUP(sd_bus_message_unrefp) sd_bus_message *message = NULL;
-    r = sd_bus_message_new_method_call(client->bus, &message, NULL, API_PATH, API_INTERFACE, method);
-    if (r >= 0)
-        r = sd_bus_message_append(message, "s", text);
-    if (r >= 0)
-        r = sd_bus_call_async(client->bus, NULL, message, keep_reply, client, NO_TIMEOUT);
-    return r < 0 ? explain_failure(client, r, NULL, error) : 0;
+    frame_clear(&client->reply);
+    client->awaited = client->serial + 1;
+    return send_call(client, method, (Arguments){text}, USEC_NEVER, error);
 }
 
 int client_receive(Client *client, int interrupt_fd, json_t **ret, Error *error) {
-    while (!client->reply) {
-        int r = sd_bus_process(client->bus, NULL);
-        if (r < 0)
-            return explain_failure(client, r, NULL, error);
-        if (r > 0)
-            continue;
-        struct pollfd fds[] = {{interrupt_fd, POLLIN},
-                               {sd_bus_get_fd(client->bus), (short)sd_bus_get_events(client->bus)}};
-        if (poll(fds, COUNT_OF(fds), -1) < 0 && errno != EINTR)
-            return error_errno(error, -errno, "cannot wait for the agent");
-        if (fds[0].revents)
-            return -EINTR;
-    }
-    CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = TAKE(client->reply);
-    const sd_bus_error *failure = sd_bus_message_get_error(reply);
-    return failure ? explain_failure(client, -EIO, failure, error) : read_reply(reply, ret, error);
+    if (client->reply.body)
+        return read_reply(&client->reply, ret, error);
+    return receive_reply(client, client->awaited, interrupt_fd, USEC_NEVER, ret, error);
 }

@@ -3,16 +3,17 @@
  * `ret` drops the reply. */
 #pragma once
 
-#include <systemd/sd-bus.h>
-
+#include "api/frame.h"
 #include "base/time.h"
 #include "format/json.h"
 
 /* A zeroed Client uses NIGH_SOCKET, else the user's own agent if it has a socket, else the system's. */
 typedef struct Client {
     char *socket;
-    sd_bus *bus;
-    sd_bus_message *reply; /* to client_send() */
+    bool connected;
+    int fd;
+    uint32_t serial, awaited; /* of the latest call, and of the latest from client_send() */
+    Frame incoming, reply;    /* the latter to client_send() */
     usec_t connected_at, lost_at;
 } Client;
 
@@ -22,8 +23,12 @@ char *client_default_socket(void);
 
 /* For a method that answers at once: an agent that hangs is an error. */
 int client_call(Client *client, const char *method, const json_t *request, json_t **ret, Error *error);
-/* For any arguments, as sd_bus_message_append() takes them. It waits for as long as the agent needs. */
-int client_call_with(Client *client, const char *method, json_t **ret, Error *error, const char *types, ...);
+/* For one or two strings, and perhaps this process's stdio. It waits for as long as the agent needs. */
+typedef struct Arguments {
+    const char *first, *second;
+    bool stdio;
+} Arguments;
+int client_call_with(Client *client, const char *method, Arguments arguments, json_t **ret, Error *error);
 /* For a method that is safe to repeat. It waits for as long as the agent needs, across restarts too. */
 int client_call_patiently(Client *client, const char *method, const json_t *request, json_t **ret,
                           Error *error);

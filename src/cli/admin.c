@@ -116,7 +116,7 @@ static int shut_down(Invocation *invocation) {
     json_auto_t *request = must(json_pack("{sb}", "keep_queued", keep_queued)), *reply = NULL;
     CLEANUP(freep) char *text = json_print(request);
     Error error;
-    if (client_call_with(&invocation->client, "Shutdown", &reply, &error, "s", text) < 0)
+    if (client_call_with(&invocation->client, "Shutdown", (Arguments){text}, &reply, &error) < 0)
         return fail(&error);
     if (invocation->json)
         output_json(reply);

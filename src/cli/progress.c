@@ -73,7 +73,7 @@ static int wait_once(Client *client, const json_t *request, int timer, Bar *bar,
         if (r != -EINTR)
             break;
         json_auto_t *progress = NULL;
-        r = client_call_with(client, "WaitProgress", &progress, error, "s", "{}");
+        r = client_call_with(client, "WaitProgress", (Arguments){"{}"}, &progress, error);
         if (r >= 0)
             draw(bar, progress);
     }

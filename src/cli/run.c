@@ -81,8 +81,7 @@ static int reattach(Run *run, Error *error) {
     if (r < 0)
         return r;
     CLEANUP(freep) char *request = json_print(run->by_id);
-    return client_call_with(run->client, "Attach", NULL, error, "shhh", request, STDIN_FILENO, STDOUT_FILENO,
-                            STDERR_FILENO);
+    return client_call_with(run->client, "Attach", (Arguments){request, .stdio = true}, NULL, error);
 }
 
 static int follow(Run *run, json_t **ret, Error *error) {

@@ -35,9 +35,8 @@ int submission_send(Invocation *invocation, const char *lines, bool attached, js
     if (r < 0 || (r = calendars_check(lines, error)) < 0)
         return r;
     json_auto_t *reply = NULL;
-    r = client_call_with(&invocation->client, attached ? "Run" : "Submit", &reply, error,
-                         attached ? "sshhh" : "ss", lines, origin, STDIN_FILENO, STDOUT_FILENO,
-                         STDERR_FILENO);
+    r = client_call_with(&invocation->client, attached ? "Run" : "Submit",
+                         (Arguments){lines, origin, attached}, &reply, error);
     if (r == -ECONNRESET)
         return error_prefix(error, r, "see `nigh list` for whether this was accepted");
     if (r >= 0)

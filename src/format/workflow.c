@@ -65,7 +65,7 @@ static int get_time(const json_t *object, const char *key, usec_t *ret, Error *e
     if (seconds < 0 || seconds > usec_to_seconds(DURATION_MAX_USEC))
         return error_set(error, EINVAL, "\"%s\" is %s: %g", key, seconds < 0 ? "negative" : "over ten years",
                          seconds);
-    *ret = llround(seconds * USEC_PER_SEC);
+    *ret = llrint(seconds * USEC_PER_SEC);
     return 0;
 }
 

@@ -1,16 +1,17 @@
 /* Calls go out on one connection without waiting for replies, so that a slow one delays no other. */
+#include <systemd/sd-bus.h>
+
 #include "api/client.h"
 #include "api/names.h"
 #include "queue.h"
 
-static Client client;
+static sd_bus *bus;
 
 static void nigh_open(sd_event *loop) {
-    Error error;
-    if (client_call(&client, "Status", NULL, NULL, &error) < 0)
-        play_fail("nigh", error.message);
-    else if (sd_bus_attach_event(client.bus, loop, SD_EVENT_PRIORITY_NORMAL) < 0)
-        play_fail("nigh", "cannot watch the connection");
+    CLEANUP(freep) char *path = client_default_socket(), *address = string_format("unix:path=%s", path);
+    if (sd_bus_new(&bus) < 0 || sd_bus_set_address(bus, address) < 0 || sd_bus_start(bus) < 0 ||
+        sd_bus_attach_event(bus, loop, SD_EVENT_PRIORITY_NORMAL) < 0)
+        play_fail("nigh", "cannot connect to the agent");
 }
 
 static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
@@ -24,8 +25,8 @@ static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *unused)
 static void call(const char *method, const char *types, json_t *request) {
     CLEANUP(freep) char *text = json_print(must(request));
     json_decref(request);
-    int r = sd_bus_call_method_async(client.bus, NULL, NULL, API_PATH, API_INTERFACE, method, on_reply, NULL,
-                                     types, text, "{}");
+    int r = sd_bus_call_method_async(bus, NULL, NULL, API_PATH, API_INTERFACE, method, on_reply, NULL, types,
+                                     text, "{}");
     if (r < 0)
         play_fail("nigh", strerror(-r));
 }
@@ -42,7 +43,7 @@ static void nigh_set_proximity(PlayedJob *job, const char *proximity) {
 }
 
 static void nigh_close(PlayedJob *jobs, size_t count) {
-    client_clear(&client);
+    sd_bus_close_unref(bus);
 }
 
 const Queue nigh_queue = {"nigh", nigh_open, nigh_submit, nigh_set_proximity, nigh_close};

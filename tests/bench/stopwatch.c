@@ -31,7 +31,8 @@ static void time_context(const char *subject, const char *weight_file) {
     if (client_call(&client, "Status", NULL, NULL, &error) < 0)
         give_up(error.message);
     for (size_t i = 0; i < CHANGES; i++) {
-        json_auto_t *request = json_pack("{s:s, s:{s:s}}", "subject", subject, "context", "proximity", i % 2 ? "in" : "near");
+        json_auto_t *request =
+            json_pack("{s:s, s:{s:s}}", "subject", subject, "context", "proximity", i % 2 ? "in" : "near");
         char events[4096];
         usec_t began = clock_usec(CLOCK_MONOTONIC);
         if (client_send(&client, "SetContext", request, &error) < 0)

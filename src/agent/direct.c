@@ -1,0 +1,91 @@
+#include "agent/direct.h"
+
+#include <sys/epoll.h>
+
+#include "agent/methods.h"
+
+typedef struct Reply {
+    Link link;
+    Frame frame;
+} Reply;
+
+struct Direct {
+    Frame incoming;
+    List unsent;
+};
+
+static void reply_free(Direct *direct, Reply *reply) {
+    list_remove(&direct->unsent, &reply->link);
+    frame_clear(&reply->frame);
+    free(reply);
+}
+
+void direct_free(Direct *direct) {
+    if (!direct)
+        return;
+    list_foreach (Reply, reply, &direct->unsent, link) {
+        reply_free(direct, reply);
+    }
+    frame_clear(&direct->incoming);
+    free(direct);
+}
+
+/* Nothing is read from a client until it has taken its replies. One that has gone is found by reading. */
+static void send_replies(Client *client) {
+    Direct *direct = client->direct;
+    list_foreach (Reply, reply, &direct->unsent, link) {
+        if (frame_send(client->fd, &reply->frame, NULL) == 0)
+            break;
+        client->unsent_bytes -= reply->frame.head.size;
+        reply_free(direct, reply);
+    }
+    sd_event_source_set_io_events(client->source, direct->unsent.count > 0 ? EPOLLOUT : EPOLLIN);
+}
+
+void direct_reply(Client *client, uint32_t serial, const char *error_name, const char *text) {
+    Reply *reply = NEW(Reply);
+    reply->frame = frame_new(serial, (const char *const[]){error_name, text, NULL});
+    client->unsent_bytes += reply->frame.head.size;
+    list_append(&client->direct->unsent, &reply->link);
+    send_replies(client);
+}
+
+static int admit_frame(Client *client, Error *error) {
+    uint32_t size = client->direct->incoming.head.size;
+    if (size > MESSAGE_BYTES_MAX)
+        return error_set(error, E2BIG, "a call has at most %zu MiB", MESSAGE_BYTES_MAX >> 20);
+    client->unfinished_bytes = size;
+    return client_check(client, error);
+}
+
+static int read_call(Client *client) {
+    Frame *frame = &client->direct->incoming;
+    int r = frame_receive_head(client->fd, frame);
+    if (r <= 0)
+        return r;
+    Error error;
+    if (!frame->body && (r = admit_frame(client, &error)) < 0) {
+        request_fail(client, &(Request){.frame = *frame}, r, &error);
+        return r;
+    }
+    if ((r = frame_receive(client->fd, frame)) <= 0)
+        return r;
+    Request request = {.frame = *frame};
+    *frame = (Frame){};
+    client->unfinished_bytes = 0;
+    methods_call(client, request);
+    return 0;
+}
+
+static void serve(Client *client) {
+    if (client->direct->unsent.count > 0)
+        send_replies(client);
+    else if (read_call(client) < 0)
+        client_drop(client);
+}
+
+void direct_start(Client *client) {
+    client->direct = NEW(Direct);
+    client->serve = serve;
+    serve(client);
+}
