@@ -150,7 +150,7 @@ static int rerun_page(Invocation *invocation, json_t *ids, Reruns *reruns, Error
     if (r < 0)
         return r;
     CLEANUP(freep) char *text = json_print(request);
-    r = client_call_with(&invocation->client, "Rerun", &reply, error, "s", text);
+    r = client_call_with(&invocation->client, "Rerun", (Arguments){text}, &reply, error);
     if (r == -ECONNRESET)
         return error_prefix(error, r, "see `nigh list` for whether this was accepted");
     json_t *made = json_object_get(reply, "ids");
@@ -172,24 +172,12 @@ static int rerun(Invocation *invocation) {
     json_auto_t *result = must(json_pack("{s[]}", "ids"));
     Reruns reruns = {groups, copies, needed, json_object_get(result, "ids")};
     Error error;
-<<<<<<< HEAD
     int r = 0;
     for (size_t page = 0; r >= 0 && page < selected_pages(&selected); page++) {
         json_auto_t *ids = selected_page(&selected, page);
         r = rerun_page(invocation, ids, &reruns, &error);
     }
     if (r < 0 && json_array_size(reruns.ids) == 0)
-=======
-    if (geteuid() == 0 && records_visit(&invocation->client, request, put_owner_groups, groups, &error) < 0)
-        return fail(&error);
-    json_object_set(request, "groups", groups);
-    json_object_set_new(request, "alone", json_boolean(invocation_option(invocation, "alone")));
-    CLEANUP(freep) char *text = json_print(request);
-    int r = client_call_with(&invocation->client, "Rerun", (Arguments){text}, &reply, &error);
-    if (r == -ECONNRESET)
-        error_prefix(&error, r, "see `nigh list` for whether this was accepted");
-    if (r < 0)
->>>>>>> 19b673d (Let the command reach the agent without the bus's handshake and libraries)
         return fail(&error);
     if (invocation->json)
         output_json(result);
