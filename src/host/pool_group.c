@@ -150,8 +150,9 @@ static int limit_cpus_v2(const Group *group, Error *error) {
     /* A cgroup that passes nothing down may hold processes, and granting cpuset there would close the tree.
      */
     for (size_t i = 0; i < COUNT_OF(above); i++)
-        if (passes_down(fd, above[i], "cpu") || passes_down(fd, above[i], "memory"))
-            cgroupfs_write(fd, above[i], "cgroup.subtree_control", "+cpuset");
+        if ((passes_down(fd, above[i], "cpu") || passes_down(fd, above[i], "memory")) &&
+            cgroupfs_write(fd, above[i], "cgroup.subtree_control", "+cpuset") == -EPERM)
+            return error_set(error, EPERM, "cpus: the agent needs CAP_SYS_NICE to turn on CPU sets");
     if (!passes_down(fd, ".", "cpuset"))
         return error_set(error, EOPNOTSUPP, "cpus: " NO_CONTROLLER, "cpuset");
     char usable[LIST_BYTES];
