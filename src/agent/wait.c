@@ -33,6 +33,24 @@ static void tally(Call *call, const StoredJob *job) {
         json_array_append_new(waiting->failures, job_outcome(call->agent, job));
 }
 
+/* Only the first failures are named, so most of a long list's ended jobs need not be loaded. */
+static int tally_ended(Call *call, JobId id, Error *error) {
+    Waiting *waiting = call->waiting;
+    uid_t uid = 0;
+    JobState state = JOB_QUEUED;
+    if (store_get_job_state(call->agent->store, id, &uid, &state) >= 0 &&
+        client_may_see_subject(call->client, uid, NULL) &&
+        (state == JOB_DONE || json_array_size(waiting->failures) == FAILURES_SHOWN)) {
+        waiting->unsuccessful += state != JOB_DONE;
+        return 0;
+    }
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    int r = call_find_job(call, id, &job, error);
+    if (r >= 0)
+        tally(call, &job);
+    return r;
+}
+
 static int await_ids(Call *call, const json_t *request, Error *error) {
     bool skip_missing = false;
     int r;
@@ -45,15 +63,13 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
     for (size_t i = 0; i < call->ids.count; i++) {
         JobId id = call->ids.items[i];
         const Job *live = core_find_job(call->agent->core, id);
-        CLEANUP(stored_job_clear) StoredJob job = {};
-        if (live && client_may_see_live_job(call->client, live))
-            call->waiting->remaining++;
-        else if ((r = call_find_job(call, id, &job, error)) >= 0)
-            tally(call, &job);
-        else if (r == -ENOENT && skip_missing && id > doubtful)
+        bool unfinished = live && client_may_see_live_job(call->client, live);
+        r = unfinished ? 0 : tally_ended(call, id, error);
+        if (r == -ENOENT && skip_missing && id > doubtful)
             continue;
-        else
+        if (r < 0)
             return r;
+        call->waiting->remaining += unfinished;
         call->ids.items[kept++] = id;
     }
     call->ids.count = kept;

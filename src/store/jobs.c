@@ -211,6 +211,17 @@ JobId store_find_key(Store *store, uid_t uid, const char *key) {
                              SQL_VALUES(sql_integer(uid), sql_bytes(key)));
 }
 
+int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(store, "SELECT uid, state FROM jobs WHERE id = ?", SQL_VALUES(sql_id(id)));
+    int r = sql_step(store, row);
+    if (r <= 0)
+        return r ?: -ENOENT;
+    *ret_uid = (uid_t)sqlite3_column_int64(row, 0);
+    *ret_state = (JobState)sqlite3_column_int(row, 1);
+    return 0;
+}
+
 JobId store_latest_job(Store *store, uid_t uid) {
     return (JobId)sql_number(store, "SELECT id FROM jobs WHERE uid = ? ORDER BY id DESC LIMIT 1",
                              SQL_VALUES(sql_integer(uid)));

@@ -96,6 +96,7 @@ void store_revise_job(Store *store, JobId id, const char *spec, bool new_window,
 void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at);
 /* -ENOENT if it is not kept. */
 int store_get_job(Store *store, JobId id, StoredJob *ret);
+int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state);
 /* 0 if there is none. */
 JobId store_find_key(Store *store, uid_t uid, const char *key);
 JobId store_latest_job(Store *store, uid_t uid);
