@@ -102,7 +102,9 @@ void agent_bound_core(Agent *agent) {
 }
 
 static int on_pass_done(sd_event_source *source, void *userdata) {
-    agent_flush(userdata);
+    Agent *agent = userdata;
+    server_catch_up(agent->server);
+    agent_flush(agent);
     return 0;
 }
 

@@ -391,6 +391,22 @@ int server_listen(Server *server, Error *error) {
     return r < 0 ? error_errno(error, r, "cannot accept connections") : 0;
 }
 
+/* sd-bus dispatches a message that it has already read from a timer, which it resets on every turn of the
+ * loop. That timer therefore loses to a client that sends one call after another, for as long as it does. */
+void server_catch_up(Server *server) {
+    if (!server)
+        return;
+    list_foreach (Client, client, &server->clients, of_server) {
+        uint64_t queued = 0;
+        if (!client->bus || sd_bus_get_n_queued_read(client->bus, &queued) < 0 || queued == 0)
+            continue;
+        list_remove(&server->clients, &client->of_server);
+        list_append(&server->clients, &client->of_server);
+        sd_bus_process(client->bus, NULL);
+        return; /* any client may have been freed */
+    }
+}
+
 void server_unlisten(Server *server) {
     if (!server)
         return;

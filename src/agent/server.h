@@ -38,6 +38,8 @@ typedef struct Client {
 /* Binds the socket, or takes the one that was passed. Connections wait until server_listen(). */
 int server_open(Agent *agent, Server **ret, Error *error);
 int server_listen(Server *server, Error *error);
+/* Handles one message that has been read and still waits, taking the clients in turn. */
+void server_catch_up(Server *server);
 /* Removes the socket, unless it was passed; connections stay. */
 void server_unlisten(Server *server);
 void server_free(Server *server);
