@@ -33,6 +33,14 @@ kernel_weight() {
     fi
 }
 
+# map_entries PID: how many there are in each eBPF map that it holds.
+map_entries() {
+    local map
+    sed -n 's/^map_id:\s*//p' "/proc/$1/fdinfo/"* | sort -nu | while read -r map; do
+        PATH=$PATH:/usr/sbin bpftool -j map dump id "$map" | jq length
+    done | paste -sd ' '
+}
+
 # usable_cpus COUNT: the first CPUs that this process may run on, as a list for taskset.
 usable_cpus() {
     local range

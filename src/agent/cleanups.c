@@ -3,6 +3,7 @@
 #include "agent/errand.h"
 #include "agent/notices.h"
 #include "agent/record.h"
+#include "agent/shortage.h"
 #include "base/log.h"
 #include "format/units.h"
 #include "host/joblog.h"
@@ -27,6 +28,8 @@ typedef struct Cleanup {
     StoredCleanup stored;
     Phase phase;
     AttemptEnd end;
+    unsigned shortages;
+    sd_event_source *retry;
     Link link;
 } Cleanup;
 
@@ -39,6 +42,7 @@ static Cleanup *cleanup_new(Agent *agent, const StoredCleanup *stored) {
 
 static void cleanup_free(Cleanups *cleanups, Cleanup *cleanup) {
     list_remove(&cleanups->taken, &cleanup->link);
+    sd_event_source_disable_unref(cleanup->retry);
     free(cleanup);
 }
 
@@ -49,8 +53,42 @@ void cleanups_free(Cleanups *cleanups) {
     free(cleanups);
 }
 
+static bool is_closed(Agent *agent) {
+    Cleanups *cleanups = agent->cleanups;
+    if (agent->leaving == LEAVING_NO)
+        return false;
+    cleanups->closing_at = cleanups->closing_at ?: agent_now() + CLOSING_USEC;
+    return agent->leaving == LEAVING_KEEPER || agent_now() > cleanups->closing_at;
+}
+
+static void resume(Cleanup *cleanup);
+
+static int on_retry(sd_event_source *source, uint64_t now, void *userdata) {
+    Cleanup *cleanup = userdata;
+    cleanup->retry = sd_event_source_disable_unref(cleanup->retry);
+    cleanup->stored.started_at = clock_usec(CLOCK_REALTIME);
+    resume(cleanup);
+    return 0;
+}
+
+/* Nothing ran, so it can be tried again when the host has recovered. */
+static bool retry_later(Cleanup *cleanup, int cause) {
+    Agent *agent = cleanup->agent;
+    if (!is_shortage(cause) || cleanup->shortages == SHORTAGES_MAX || is_closed(agent) ||
+        sd_event_add_time_relative(agent->event, &cleanup->retry, CLOCK_MONOTONIC, SHORTAGE_RETRY_USEC, 1,
+                                   on_retry, cleanup) < 0)
+        return false;
+    if (cleanup->shortages++ == 0)
+        log_write(LOG_WARNING, cleanup->stored.job, 0, "cannot start its --cleanup command yet: %s",
+                  start_failure_text(cause));
+    keeper_link_release(agent->keeper, errand_once_id(cleanup->stored.job));
+    return true;
+}
+
 static void on_done(void *userdata, const AttemptEnd *end) {
     Cleanup *cleanup = userdata;
+    if (end->ending == ENDING_NO_RESOURCES && retry_later(cleanup, end->code))
+        return;
     cleanup->phase = PHASE_ENDED;
     cleanup->end = *end;
     cleanup->agent->cleanups->stirred = true;
@@ -102,22 +140,25 @@ static void start(Cleanup *cleanup) {
 }
 
 /* The same keeper either holds it or never got it. Under another, nobody knows what became of it. */
-static void resume(const StoredCleanup *stored, void *userdata) {
+static void resume(Cleanup *cleanup) {
+    if (cleanup->stored.keeper == keeper_link_info(cleanup->agent->keeper)->instance)
+        start(cleanup);
+    else
+        give_up(cleanup, ENDING_LOST, 0);
+}
+
+static void restore(const StoredCleanup *stored, void *userdata) {
     Agent *agent = userdata;
     Cleanup *cleanup = cleanup_new(agent, stored);
-    if (stored->keeper != keeper_link_info(agent->keeper)->instance) {
-        give_up(cleanup, ENDING_LOST, 0);
-        return;
-    }
     /* One that has yet to run gets its whole time. */
     if (!keeper_holds(keeper_link_info(agent->keeper), errand_once_id(stored->job)))
         cleanup->stored.started_at = clock_usec(CLOCK_REALTIME);
-    start(cleanup);
+    resume(cleanup);
 }
 
 int cleanups_resume(Agent *agent, Error *error) {
     agent->cleanups->stirred = true;
-    int r = store_visit_running_cleanups(agent->store, resume, agent);
+    int r = store_visit_running_cleanups(agent->store, restore, agent);
     return r < 0 ? error_set(error, -r, "cannot read the store: %s", store_last_error(agent->store)) : 0;
 }
 
@@ -166,14 +207,6 @@ static void take_for_user(Agent *agent, uid_t uid) {
         if (store_get_job(agent->store, next.job, &job) >= 0 && job.progress.attempt == 0)
             joblog_remove(agent->logs_fd, job.id);
     }
-}
-
-static bool is_closed(Agent *agent) {
-    Cleanups *cleanups = agent->cleanups;
-    if (agent->leaving == LEAVING_NO)
-        return false;
-    cleanups->closing_at = cleanups->closing_at ?: agent_now() + CLOSING_USEC;
-    return agent->leaving == LEAVING_KEEPER || agent_now() > cleanups->closing_at;
 }
 
 void cleanups_write(Agent *agent, void (*ended)(Agent *agent, uid_t uid, JobIds *dropped_logs),

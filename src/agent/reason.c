@@ -2,6 +2,7 @@
 
 #include "agent/record.h"
 #include "agent/run.h"
+#include "agent/shortage.h"
 #include "format/units.h"
 #include "store/bindings.h"
 
@@ -121,7 +122,7 @@ char *reason_unfinished(const Agent *agent, const Job *job) {
     if (job->progress.state != JOB_RUNNING || state != JOB_QUEUED)
         return TAKE(why);
     if (run && run->shortages > 0)
-        return string_format("cannot start yet: %s", strerror(run->shortage));
+        return string_format("cannot start yet: %s", start_failure_text(run->shortage));
     return agent->store_error.message[0] ? string_format("cannot start yet: %s", agent->store_error.message)
                                          : string_copy("starting");
 }
@@ -148,7 +149,7 @@ char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, con
     case ENDING_NO_IDENTITY:
         return string_format("cannot run as user %u: %s", stored->uid, strerror(end->code));
     case ENDING_NO_RESOURCES:
-        return string_format("cannot start it: %s", strerror(end->code));
+        return string_format("cannot start it: %s", start_failure_text(end->code));
     case ENDING_LOST:
         break;
     }

@@ -4,6 +4,7 @@
 #include "agent/offload.h"
 #include "agent/pools.h"
 #include "agent/pressure.h"
+#include "agent/shortage.h"
 #include "base/log.h"
 
 typedef struct Reload {
@@ -103,5 +104,6 @@ int method_reload(Call *call, const json_t *request, Error *error) {
     if (r < 0)
         return r;
     r = agent_reload(call->agent);
-    return r < 0 ? error_errno(error, r, "cannot reload") : call_defer(call, QUEUE_RELOAD);
+    return r < 0 ? error_set(error, -r, "cannot reload: %s", start_failure_text(-r))
+                 : call_defer(call, QUEUE_RELOAD);
 }

@@ -3,10 +3,8 @@
 #include <sys/epoll.h>
 
 #include "agent/methods.h"
+#include "agent/shortage.h"
 #include "base/log.h"
-
-#define SHORTAGE_RETRY_USEC USEC_PER_SEC
-#define SHORTAGES_MAX 300
 
 /* A freeze usually completes at once, but its notification can be 10 ms late: look a few times first. */
 #define FREEZE_POLL_USEC 250
@@ -44,10 +42,14 @@ void run_free(Run *run) {
     free(run);
 }
 
-/* A cgroup that has gone is no fault: the keeper's report of the end is on its way. */
-static void report(const Run *run, int r, const char *what) {
+/* False if it is to be tried again. A cgroup that has gone is no fault: the keeper's report of the end is on
+ * its way. */
+static bool report(Run *run, int r, const char *what) {
     if (r < 0 && r != -ENOENT && r != -EOPNOTSUPP)
         log_job_errno(run->job->id, r, "cannot %s", what);
+    if (is_shortage(-r))
+        run->retry_at = agent_now() + SHORTAGE_RETRY_USEC;
+    return !is_shortage(-r);
 }
 
 static void stop_watching(Applied *applied) {
@@ -70,7 +72,10 @@ static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, voi
 
 static void freeze(Run *run) {
     Applied *applied = &run->applied;
-    report(run, cgroup_set_frozen(applied->cgroup, true), "freeze it");
+    if (!report(run, cgroup_set_frozen(applied->cgroup, true), "freeze it")) {
+        core_set_freezing(run->job, true, agent_now());
+        return;
+    }
     applied->freezer = FREEZER_ASKED;
     applied->freeze_asked_at = agent_now();
     run_measure(run);
@@ -95,16 +100,13 @@ static void steer(Run *run) {
         return;
     if (!applied->cgroup) {
         int r = cgroup_open(keeper_link_info(run->agent->keeper)->tree, run_attempt(run), &applied->cgroup);
-        if (r < 0 && r != -ENOENT)
-            run->retry_at = agent_now() + SHORTAGE_RETRY_USEC;
         report(run, r, "open its cgroup");
         if (r < 0)
             return;
     }
-    if (applied->weight != run->job->weight) {
+    if (applied->weight != run->job->weight &&
+        report(run, cgroup_set_weight(applied->cgroup, run->job->weight), "set its weight"))
         applied->weight = run->job->weight;
-        report(run, cgroup_set_weight(applied->cgroup, run->job->weight), "set its weight");
-    }
     Action action = job_action(run->job);
     if (action == ACTION_FREEZE && applied->freezer <= FREEZER_THAWED)
         freeze(run);
@@ -151,12 +153,10 @@ void run_started(Run *run, pid_t pid) {
 
 /* Nothing ran, so the same attempt can be tried again when the host has recovered. */
 static bool retry_later(Run *run, int cause) {
-    bool passing =
-        cause == EAGAIN || cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOSPC;
-    if (!passing || run->job->progress.stop != STOP_NONE || run->shortages == SHORTAGES_MAX)
+    if (!is_shortage(cause) || run->job->progress.stop != STOP_NONE || run->shortages == SHORTAGES_MAX)
         return false;
     if (run->shortages++ == 0)
-        log_job_errno(run->job->id, -cause, "cannot start it yet");
+        log_write(LOG_WARNING, run->job->id, 0, "cannot start it yet: %s", start_failure_text(cause));
     run->shortage = cause;
     run->retry_at = agent_now() + SHORTAGE_RETRY_USEC;
     keeper_link_release(run->agent->keeper, run_attempt(run));

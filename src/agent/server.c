@@ -27,6 +27,9 @@
 #define DEFAULT_GATEWAY "nigh-gateway"
 #define NO_USER ((uid_t)-1)
 #define ACCEPT_PAUSE_USEC (100 * USEC_PER_MSEC)
+/* Connections leave a quarter of the descriptors, up to this many, for the jobs that they may be waiting for.
+ */
+#define SPARE_DESCRIPTORS 128
 
 /* What one user's connections may hold together, in calls that are arriving and in replies left unread.
  * A connection that holds little is heard even so. */
@@ -51,7 +54,7 @@ struct Refusal {
 struct Server {
     Agent *agent;
     int fd;
-    bool bound;
+    bool bound, complained;
     gid_t group, socket_group;
     uid_t gateway;
     sd_id128_t id;
@@ -202,6 +205,15 @@ int client_admit(Client *client, int pidfd, Error *error) {
 }
 
 static int admit_peer(Client *client, int fd, Error *error) {
+    /* A new descriptor has the lowest free number. */
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    if ((rlim_t)fd >= files.rlim_cur - MIN(files.rlim_cur / 4, SPARE_DESCRIPTORS))
+        return error_set(
+            error, EMFILE,
+            "the agent is short of descriptors (its limit is %ju); try again when other commands "
+            "have ended",
+            (uintmax_t)files.rlim_cur);
     CLEANUP(closep) int pidfd = -1;
     if (needs_root_check(client) &&
         getsockopt(fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &(socklen_t){sizeof(pidfd)}) < 0 &&
@@ -253,10 +265,14 @@ static int on_pause_over(sd_event_source *source, uint64_t now, void *userdata) 
 static int on_connection(sd_event_source *source, int listener, uint32_t events, void *userdata) {
     Server *server = userdata;
     int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0 && errno == EAGAIN)
+        return 0;
+    if (fd < 0 && !server->complained)
+        log_errno(-errno, "cannot accept connections for now");
+    server->complained = fd < 0;
     if (fd < 0) {
         /* Out of descriptors the socket stays readable, and the loop would spin. */
-        if (errno != EAGAIN &&
-            sd_event_add_time_relative(server->agent->event, &server->pause, CLOCK_MONOTONIC,
+        if (sd_event_add_time_relative(server->agent->event, &server->pause, CLOCK_MONOTONIC,
                                        ACCEPT_PAUSE_USEC, 0, on_pause_over, server) >= 0)
             sd_event_source_set_enabled(source, SD_EVENT_OFF);
         return 0;

@@ -14,6 +14,7 @@ struct Output {
     JobId job;
     int64_t max_bytes;
     JoblogWriter *writer; /* opened with the first byte */
+    int spare_fd;         /* gives way to the writer, for which later jobs may have left no descriptor */
     bool complained;
     void (*grew)(void *userdata);
     void *userdata;
@@ -21,6 +22,7 @@ struct Output {
 
 static void store(Output *output, const char *data, size_t size) {
     int r = 0;
+    closep(&output->spare_fd);
     if (!output->writer)
         r = joblog_writer_open(output->logs_fd, output->job, output->max_bytes, &output->writer);
     if (r >= 0)
@@ -50,8 +52,8 @@ int output_new(sd_event *event, int logs_fd, const SpawnRequest *request, void (
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
-    CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1];
-    if (fcntl(read_fd, F_SETFL, O_NONBLOCK) < 0)
+    CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1], spare_fd = fcntl(logs_fd, F_DUPFD_CLOEXEC, 0);
+    if (spare_fd < 0 || fcntl(read_fd, F_SETFL, O_NONBLOCK) < 0)
         return -errno;
     /* Only the pipe's owner may open it again, as /dev/stderr. */
     if (geteuid() == 0 && fchown(write_fd, request->uid, request->gid) < 0)
@@ -67,6 +69,7 @@ int output_new(sd_event *event, int logs_fd, const SpawnRequest *request, void (
     if (r < 0)
         return r;
     output->pipe_fd = take_fd(&read_fd);
+    output->spare_fd = take_fd(&spare_fd);
     *ret = TAKE(output);
     *ret_fd = take_fd(&write_fd);
     return 0;
@@ -83,6 +86,7 @@ void output_free(Output *output) {
 
     sd_event_source_disable_unref(output->source);
     close(output->pipe_fd);
+    closep(&output->spare_fd);
     joblog_writer_free(output->writer);
     free(output);
 }

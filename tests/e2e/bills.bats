@@ -36,18 +36,15 @@ PRICE=1000000
 }
 
 @test "an attempt that ends while the disk is full is charged once there is room, and once only" {
-    need_root
-    mkdir state
-    AGENT_PREFIX=(unshare --mount sh -c 'mount -t tmpfs -o size=4m,mode=700 small state && exec "$@"' sh)
+    use_small_disk
     configure 'pool paid' slots=1 price=$PRICE
     start_agent
     submit_held
     started 1
-    filler=/proc/$AGENT/root$T/state/filler
-    not dd if=/dev/zero of="$filler" bs=4k status=none
+    fill_disk
     release 1
     eventually grep -q 'until it can be written' agent.log
-    rm "$filler"
+    make_room
     nigh wait 1
     job 1 '.charge > 0 and .charge == (.usage.cpu_s * .price | round)'
     nigh bill --json | holds ".total.attempts == 1 and .revenue == $(field 1 charge)"

@@ -87,16 +87,13 @@ ann_with_a_group() {
 }
 
 @test "a change that a full disk holds back is stored once there is room" {
-    need_root
-    mkdir state
-    AGENT_PREFIX=(unshare --mount sh -c 'mount -t tmpfs -o size=4m,mode=700 small state && exec "$@"' sh)
+    use_small_disk
     start_agent
     nigh drain
     submit -- sh -c "echo \${#LONG}"
-    filler=/proc/$AGENT/root$T/state/filler
-    not dd if=/dev/zero of="$filler" bs=4k status=none
+    fill_disk
     refused 'full|space' nigh set 1 --env "LONG=$(printf %0100000d 0)"
-    rm "$filler"
+    make_room
     eventually nigh drain --off
     nigh wait 1
     same "$(nigh logs 1)" 100000

@@ -76,24 +76,9 @@ END
     nigh list --json | holds 'map(.reason) | unique | length == 3'
 }
 
-descriptors() {
-    find "/proc/$AGENT/fd" "/proc/$KEEPER/fd" -mindepth 1 ! -lname 'socket:*' | wc -l
-}
-
-map_entries() {
-    local map
-    sed -n 's/^map_id:\s*//p' "/proc/$KEEPER/fdinfo/"* | sort -u | while read -r map; do
-        PATH=$PATH:/usr/sbin bpftool -j map dump id "$map" | jq length
-    done | paste -sd ' '
-}
-
-holdings_are() {
-    same "$(descriptors) $(map_entries) $(find "$TREE" -type d | wc -l)" "$1"
-}
-
 @test "a missing program or directory fails the job, says so, and leaves nothing" {
     start_agent --slots 1
-    before="$(descriptors) $(map_entries) $(find "$TREE" -type d | wc -l)"
+    before=$(holdings)
     mkdir fleeting
     submit_held
     submit -- no-such-program

@@ -18,7 +18,7 @@ setup() {
     export NIGH_SOCKET=$T/socket
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan:print_stacktrace=1
     AGENT='' KEEPER='' TREE='' JOB='' CHILD=''
-    FOLDERS=("$T") TREES=() CHILDREN=() AGENT_PREFIX=() AGENT_OPTIONS=()
+    FOLDERS=("$T") TREES=() CGROUPS=() CHILDREN=() AGENT_PREFIX=() AGENT_OPTIONS=()
     DEFAULT_OPTIONS=(--slots 2 --policy context) GROUP_OPTION=(--group "${GROUPS[0]}")
     : >nighd.conf
 }
@@ -30,6 +30,7 @@ teardown() {
     end_agent || status=1
     assert_nothing_left || status=1
     remove_home || status=1
+    ((${#CGROUPS[@]} == 0)) || eventually find "${CGROUPS[@]}" -depth -type d -delete || status=1
     if [[ -n $(ls reports) ]]; then
         cat reports/*
         status=1
@@ -232,6 +233,49 @@ assert_nothing_left() {
     return "$status"
 }
 
+# The descriptors of the agent and the keeper, the entries of each eBPF map, and the cgroups.
+holdings() {
+    local descriptors
+    descriptors=$(find "/proc/$AGENT/fd" "/proc/$KEEPER/fd" -mindepth 1 ! -lname 'socket:*' | wc -l)
+    echo "$descriptors $(map_entries "$KEEPER") $(find "$TREE" -type d | wc -l)"
+}
+
+holdings_are() {
+    same "$(holdings)" "$1"
+}
+
+## Faults
+
+# The next agent's state is on a small file system, which only it and its keeper see.
+use_small_disk() {
+    need_root
+    mkdir state
+    AGENT_PREFIX=(unshare --mount sh -c 'mount -t tmpfs -o size=4m,mode=700 small state && exec "$@"' sh)
+}
+
+fill_disk() {
+    not dd if=/dev/zero of="/proc/$AGENT/root$T/state/filler" bs=4k status=none
+}
+
+make_room() {
+    rm "/proc/$AGENT/root$T/state/filler"
+}
+
+# trace PID OPTION...: has strace log that process's calls to $T/calls, and tamper with them, until untrace.
+trace() {
+    need_root
+    : >"$T/strace.log"
+    background strace -o "$T/calls" -p "$@" 2>"$T/strace.log"
+    TRACER=$CHILD
+    eventually grep -q attached "$T/strace.log"
+}
+
+untrace() {
+    kill "$TRACER" 2>/dev/null || true
+    wait "$TRACER" || true
+    forget_child "$TRACER"
+}
+
 ## Other processes and users
 
 # background COMMAND...: sets CHILD. It keeps the caller's stdin and takes every signal, as in a terminal.
@@ -241,11 +285,18 @@ background() {
     CHILDREN+=("$CHILD")
 }
 
+forget_child() {
+    local i
+    for i in "${!CHILDREN[@]}"; do
+        [[ ${CHILDREN[i]} != "$1" ]] || unset 'CHILDREN[i]'
+    done
+}
+
 # child_exits STATUS [PID]
 child_exits() {
     local pid=${2:-$CHILD}
     eventually process_ended "$pid"
-    mapfile -t CHILDREN < <(printf '%s\n' "${CHILDREN[@]}" | grep -vx "$pid")
+    forget_child "$pid"
     exits "$1" wait "$pid"
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Logs, history and the disk have ends.
+# Logs and history have ends.
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
@@ -51,26 +51,6 @@ logs_within() {
     nigh wait 6
     eventually logs_within 262144
     same "$(nigh logs 6 | wc -c)" 100000
-}
-
-@test "on a full disk a submit fails clearly, earlier jobs stay, and work resumes once there is room" {
-    need_root
-    mkdir state
-    AGENT_PREFIX=(unshare --mount sh -c 'mount -t tmpfs -o size=4m,mode=700 small state && exec "$@"' sh)
-    start_agent --slots 1
-    submit_held
-    submit_held
-    started 1
-    pid=$(field 1 pid) filler=/proc/$AGENT/root$T/state/filler
-    not dd if=/dev/zero of="$filler" bs=4k status=none
-    refused 'full|space' nigh submit -- echo "$(seq 20000)"
-    release 1 2
-    eventually process_ended "$pid"
-    kept_are '[1, 2]'
-    rm "$filler"
-    nigh wait 1 2
-    starts_are 1 2
-    nigh run -- true
 }
 
 agent_wakeups() {

@@ -44,18 +44,6 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     same "$(nigh logs 1)" $'before\nafter'
 }
 
-@test "an agent killed again and again in a stream of jobs starts each exactly once" {
-    start_agent
-    for _ in 1 2 3 4; do
-        yes "{\"argv\": [\"sh\", \"-c\", \"echo \$NIGH_JOB_ID >>starts\"]}" | head -n 25 >jobs.jsonl
-        nigh submit --batch jobs.jsonl >/dev/null
-        stop_agent KILL
-        start_agent
-    done
-    nigh wait --all
-    cmp <(sort -n starts) <(seq 100)
-}
-
 @test "frozen time does not count towards --timeout, across a restart too" {
     start_agent
     # The job pauses itself, so that it cannot finish first.

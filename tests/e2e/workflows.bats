@@ -76,19 +76,16 @@ workflow() {
 }
 
 @test "a task that ends while the disk is full leads to the next once there is room" {
-    need_root
-    mkdir state
-    AGENT_PREFIX=(unshare --mount sh -c 'mount -t tmpfs -o size=4m,mode=700 small state && exec "$@"' sh)
+    use_small_disk
     start_pools
     write_stages "echo \$0 >>starts; \$WORKLOAD hold release.a"
     jq '.stages[].pool = "slow"' flow.json | nigh workflow submit - --budget 9000
     started a
-    filler=/proc/$AGENT/root$T/state/filler
-    not dd if=/dev/zero of="$filler" bs=4k status=none
+    fill_disk
     release a
     eventually grep -q 'until it can be written' agent.log
     refused 'full|space' nigh workflow submit flow.json --budget 9000
-    rm "$filler"
+    make_room
     nigh workflow wait 1
     starts_are a b
     nigh workflow show --json | holds "length == 1 and .[0].spent == $(nigh bill --json | jq .revenue)"
