@@ -46,7 +46,10 @@ $(eval $(call program,nigh-gateway,gateway))
 PROGRAMS += nigh
 all: $(BUILD)/nigh
 $(BUILD)/nigh: $(filter-out $(call objects,cli/heavy),$(call objects,cli)) $(BUILD)/libnigh.a
-	$(LINK) -o $@ $^ $(LIBS)
+	$(LINK) -o $@ $^ -ljansson -lresolv
+
+# Or each child of the keeper would look up again the functions that only children call.
+$(BUILD)/nigh-keeper: LINK += -Wl,-z,now
 
 # The folder is listed so that a file's removal counts as a change.
 EMBEDDED := src/gateway/openapi.json $(sort $(wildcard web/*.*))

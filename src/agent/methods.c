@@ -21,7 +21,7 @@ static const MethodEntry methods[] = {
     {"Signal", method_signal, KEYS("id", "signal")},
     {"Show", method_show, KEYS("id")},
     {"Why", method_why, KEYS("id")},
-    {"List", method_list, KEYS("after", "through", "mine", "ids")},
+    {"List", method_list, KEYS("after", "through", "mine", "ids", "keys")},
     {"Select", method_select,
      KEYS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through")},
     {"Latest", method_latest, KEYS(NULL)},

@@ -7,10 +7,12 @@
 #define PAGE_BYTES_MAX ((size_t)4 << 20)
 /* And once it has passed over this many jobs that a token cannot see. */
 #define PAGE_HIDDEN_MAX 5000
+#define KEYS_MAX 100
 
 typedef struct Page {
     Agent *agent;
     const Client *client;
+    const Strv *keys; /* none for all */
     json_t *records;
     size_t bytes, hidden;
     JobId last;
@@ -20,6 +22,16 @@ int method_show(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     int r = call_load_job(call, request, &job, error);
     return r < 0 ? r : call_reply(call, job_record(call->agent, &job));
+}
+
+static json_t *keep_keys(json_t *record, const Strv *keys) {
+    if (keys->count == 0)
+        return record;
+    json_t *part = must(json_object());
+    for (size_t i = 0; i < keys->count; i++)
+        json_object_set_nocheck(part, keys->items[i], json_object_get(record, keys->items[i]));
+    json_decref(record);
+    return part;
 }
 
 /* 1 if the page was full. */
@@ -34,7 +46,7 @@ static int add_to_page(StoredJob *job, void *userdata) {
         return 0;
     }
     job_refresh(page->agent, job);
-    json_array_append_new(page->records, job_record(page->agent, job));
+    json_array_append_new(page->records, keep_keys(job_record(page->agent, job), page->keys));
     page->bytes += strlen(job->spec);
     return 0;
 }
@@ -52,17 +64,21 @@ static int fill_from_ids(const Call *call, const JobQuery *query, Page *page) {
 int method_list(Call *call, const json_t *request, Error *error) {
     int64_t after = 0, through = JOB_ID_MAX;
     bool mine = false;
+    CLEANUP(strv_clear) Strv keys = {};
     int r;
     if ((r = json_get_integer(request, "after", 0, JOB_ID_MAX, &after, error)) < 0 ||
         (r = json_get_integer(request, "through", 0, JOB_ID_MAX, &through, error)) < 0 ||
         (r = json_get_boolean(request, "mine", &mine, error)) < 0 ||
+        (r = json_get_strv(request, "keys", &keys, error)) < 0 ||
         (json_object_get(request, "ids") && (r = call_read_ids(call, request, API_PAGE_MAX, error)) < 0))
         return r;
+    if (keys.count > KEYS_MAX)
+        return error_set(error, E2BIG, "at most %d keys can be given", KEYS_MAX);
 
     JobQuery query = {mine ? call->client->identity.uid : client_scope(call->client), (JobId)after,
                       (JobId)through};
     json_auto_t *records = json_array();
-    Page page = {.agent = call->agent, .client = call->client, .records = records};
+    Page page = {.agent = call->agent, .client = call->client, .keys = &keys, .records = records};
     r = call->ids.count > 0 ? fill_from_ids(call, &query, &page)
                             : store_visit_jobs(call->agent->store, &query, add_to_page, &page);
     if (r < 0)

@@ -57,6 +57,10 @@ static void add_row(json_t *record, void *userdata) {
 static int print_table(Client *client, json_t *request, Error *error) {
     CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
     Listing listing = {table};
+    json_object_set_new(request, "keys",
+                        json_pack("[sssssssssssssss]", "id", "uid", "state", "for", "proximity",
+                                  "several_pools", "pool", "started_at", "ended_at", "run_s", "usage", "name",
+                                  "reason", "argv", "argv_base64"));
     int r = records_visit(client, request, add_row, &listing, error);
     if (r < 0)
         return r;

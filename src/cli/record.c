@@ -121,7 +121,8 @@ int records_visit(Client *client, json_t *request, RecordVisitor *visit, void *u
         json_t *some = must(json_array());
         while (json_array_size(some) < API_PAGE_MAX && i < json_array_size(ids))
             json_array_append(some, json_array_get(ids, i++));
-        json_auto_t *part = must(json_pack("{so}", "ids", some));
+        json_auto_t *part =
+            must(json_pack("{so sO*}", "ids", some, "keys", json_object_get(request, "keys")));
         r = visit_pages(client, part, visit, userdata, error);
     }
     return r;

@@ -11,6 +11,8 @@
 #include "host/pool_group.h"
 #include "host/probes.h"
 
+/* That of a new cgroup. */
+#define KERNEL_WEIGHT 100
 /* pids.max refuses more than the kernel's PID_MAX_LIMIT. */
 #define TASKS_MAX_LIMIT INT64_C(4194304)
 
@@ -19,14 +21,9 @@ static const ControlFile swap_max = {HIERARCHY_MEMORY, "memory.memsw.limit_in_by
 static const ControlFile memory_events = {HIERARCHY_MEMORY, "memory.oom_control", "memory.events"};
 static const ControlFile tasks_max = {HIERARCHY_PIDS, "pids.max", "pids.max"};
 
-/* -1 if the cgroup has no group in that hierarchy. */
-static int v1_parent_fd(const Cgroup *cgroup, Hierarchy hierarchy) {
-    return hierarchy == HIERARCHY_PIDS && cgroup->spare_pids ? -1 : tree_fd(cgroup->tree, hierarchy);
-}
-
 static int make_v1_groups(const Cgroup *cgroup) {
     for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_JOB_COUNT; hierarchy++) {
-        int parent_fd = v1_parent_fd(cgroup, hierarchy);
+        int parent_fd = cgroup_v1_parent_fd(cgroup, hierarchy);
         /* Two controllers may share a mount. */
         if (parent_fd >= 0 && mkdirat(parent_fd, cgroup->name.text, 0755) < 0 && errno != EEXIST)
             return -errno;
@@ -43,11 +40,13 @@ static int limit_memory(const Cgroup *cgroup, int64_t bytes) {
     return r == -ENOENT ? 0 : r;
 }
 
-static int configure(Cgroup *cgroup, const SpawnRequest *request) {
+static int configure(Cgroup *cgroup, Spares *spares, const SpawnRequest *request) {
     const TreeInfo *info = tree_info(cgroup->tree);
-    cgroup->spare_pids = request->tasks_max <= 0;
+    cgroup->without_pids = request->tasks_max <= 0;
+    cgroup->is_plain = info->hybrid && !request->pool && request->memory_max_bytes <= 0 && !request->delegate;
+    bool is_used = spares_take(spares, cgroup);
     int r = make_v1_groups(cgroup);
-    if (r >= 0 && info->weights)
+    if (r >= 0 && info->weights && (is_used || request->weight != KERNEL_WEIGHT))
         r = cgroup_set_weight(cgroup, request->weight);
     if (r >= 0 && info->memory && request->memory_max_bytes > 0)
         r = limit_memory(cgroup, request->memory_max_bytes);
@@ -56,7 +55,7 @@ static int configure(Cgroup *cgroup, const SpawnRequest *request) {
     return r;
 }
 
-int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret) {
+int cgroup_create(Tree *tree, Spares *spares, const SpawnRequest *request, Cgroup **ret) {
     CLEANUP(freep) char *group = request->pool ? string_format(POOL_GROUP_PREFIX "%s", request->pool) : NULL;
     CgroupName name = cgroup_name(group, request->id);
     int parent_fd = tree_fd(tree, HIERARCHY_V2);
@@ -69,7 +68,7 @@ int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret) {
         cgroupfs_remove(parent_fd, name.text);
         return r;
     }
-    r = configure(cgroup, request);
+    r = configure(cgroup, spares, request);
     if (r < 0) {
         cgroup_remove(cgroup);
         cgroup_free(cgroup);
@@ -89,7 +88,7 @@ int cgroup_open_directory(const Cgroup *cgroup, const char *below) {
 
 int cgroup_enter_v1(const Cgroup *cgroup) {
     for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_JOB_COUNT; hierarchy++) {
-        int parent_fd = v1_parent_fd(cgroup, hierarchy);
+        int parent_fd = cgroup_v1_parent_fd(cgroup, hierarchy);
         /* Only "0" in `tasks` spares the kernel a global lock that can take milliseconds. */
         int r = parent_fd >= 0 ? cgroupfs_write(parent_fd, cgroup->name.text, "tasks", "0") : 0;
         if (r < 0)
@@ -162,7 +161,7 @@ int cgroup_remove(const Cgroup *cgroup) {
         probes_remove_job(tree_map_fd(cgroup->tree), cgroup->kernel_id);
     /* v2 is made first and removed last, so that a successor finds every leftover by looking there. */
     for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_JOB_COUNT; hierarchy++) {
-        int parent_fd = v1_parent_fd(cgroup, hierarchy);
+        int parent_fd = cgroup_v1_parent_fd(cgroup, hierarchy);
         int r = parent_fd >= 0 ? cgroupfs_remove(parent_fd, cgroup->name.text) : 0;
         if (r < 0)
             return r;

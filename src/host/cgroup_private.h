@@ -1,4 +1,4 @@
-/* What cgroup.c and cgroup_owner.c share. */
+/* What the files that handle a Cgroup share. */
 #pragma once
 
 #include "host/cgroup.h"
@@ -14,7 +14,8 @@ struct Cgroup {
     char *path;
     uint64_t kernel_id;
     int events_fd;
-    bool spare_pids; /* it has no group in the v1 pids hierarchy */
+    bool without_pids; /* it has no group in the v1 pids hierarchy */
+    bool is_plain;     /* it has v1 groups, with no pool, memory limit or subtree */
 };
 
 /* A controller's file, which the two versions name differently. */
@@ -23,12 +24,19 @@ typedef struct ControlFile {
     const char *v1, *v2;
 } ControlFile;
 
+extern const ControlFile cgroup_memory_peak;
+
 static inline bool cgroup_uses_v1(const Cgroup *cgroup, Hierarchy hierarchy) {
     return tree_fd(cgroup->tree, hierarchy) >= 0;
 }
 
 static inline int cgroup_parent_fd(const Cgroup *cgroup) {
     return tree_fd(cgroup->tree, HIERARCHY_V2);
+}
+
+/* -1 if the cgroup has no group in that hierarchy. */
+static inline int cgroup_v1_parent_fd(const Cgroup *cgroup, Hierarchy hierarchy) {
+    return hierarchy == HIERARCHY_PIDS && cgroup->without_pids ? -1 : tree_fd(cgroup->tree, hierarchy);
 }
 
 /* The group is its pool's, or NULL. */

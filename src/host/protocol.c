@@ -80,25 +80,41 @@ int message_from_spawn(const SpawnRequest *request, Message *ret) {
     return parcel_pack(lists, COUNT_OF(lists));
 }
 
-/* Moves strings from one list to the end of another. Yields the place after them. */
-static char **move_strings(char **from, size_t count, Strv *to) {
-    for (size_t i = 0; i < count; i++)
-        strv_push_owned(to, TAKE(from[i]));
-    return from + count;
+static int parcel_read(int fd, char **ret_bytes, const char **ret_end) {
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    char *bytes = *ret_bytes = NEW_ARRAY(char, status.st_size + 1);
+    *ret_end = bytes + status.st_size;
+    return pread(fd, bytes, status.st_size, 0) == status.st_size ? 0 : -EIO;
 }
 
+/* Points at the next strings, of which there may be too few. */
+static Strv point_at(char **next, const char *end, size_t count) {
+    Strv strings = {NEW_ARRAY(char *, MIN(count, (size_t)(end + 1 - *next)) + 1)};
+    for (; strings.count < count && *next < end; *next += strlen(*next) + 1)
+        strings.items[strings.count++] = *next;
+    return strings;
+}
+
+/* The strings stay in one block, since after a clone each page that the keeper frees is copied first. */
 int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret) {
     const SpawnBody *body = &message->spawn;
-    Strv strings = {};
-    int r = parcel_unpack(parcel_fd, &strings);
+    CLEANUP(freep) char *bytes = NULL;
+    const char *end = NULL;
+    int r = parcel_read(parcel_fd, &bytes, &end);
     if (r < 0)
         return r;
-    uint64_t needed = UINT64_C(1) + body->argument_count + body->variable_count + body->group_count;
-    if (!strings.items || strings.count < needed || body->argument_count == 0 ||
-        !memchr(body->pool, 0, sizeof(body->pool))) {
-        strv_clear(&strings);
+    char *next = bytes + strlen(bytes) + 1;
+    Strv argv = point_at(&next, end, body->argument_count),
+         environment = point_at(&next, end, body->variable_count),
+         numbers = point_at(&next, end, body->group_count);
+    CLEANUP(freep)
+    char **arguments = argv.items,
+         **variables = environment.items, **group_names = numbers.items;
+    if (argv.count == 0 || argv.count < body->argument_count || environment.count < body->variable_count ||
+        numbers.count < body->group_count || !memchr(body->pool, 0, sizeof(body->pool)))
         return -EBADMSG;
-    }
 
     gid_t *groups = NEW_ARRAY(gid_t, body->group_count);
     SpawnRequest request = {
@@ -107,7 +123,9 @@ int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret) 
         .gid = body->gid,
         .groups = groups,
         .group_count = body->group_count,
-        .directory = strings.items[0],
+        .argv = {TAKE(arguments), argv.count},
+        .environment = {TAKE(variables), environment.count},
+        .directory = bytes,
         .umask = body->umask,
         .pool = *body->pool ? body->pool : NULL,
         .delegate = body->delegate,
@@ -116,18 +134,16 @@ int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret) 
         .tasks_max = body->tasks_max,
         .log_max_bytes = body->log_max_bytes,
     };
-    char **next = move_strings(strings.items + 1, body->argument_count, &request.argv);
-    next = move_strings(next, body->variable_count, &request.environment);
     for (size_t i = 0; i < body->group_count; i++)
-        groups[i] = (gid_t)strtoul(next[i], NULL, 10);
-    *ret = (ReceivedSpawn){request, strings, groups};
+        groups[i] = (gid_t)strtoul(group_names[i], NULL, 10);
+    *ret = (ReceivedSpawn){request, TAKE(bytes), groups};
     return 0;
 }
 
 void received_spawn_clear(ReceivedSpawn *spawn) {
-    strv_clear(&spawn->request.argv);
-    strv_clear(&spawn->request.environment);
-    strv_clear(&spawn->strings);
+    free(spawn->request.argv.items);
+    free(spawn->request.environment.items);
+    free(spawn->bytes);
     free(spawn->groups);
     *spawn = (ReceivedSpawn){};
 }
@@ -150,14 +166,13 @@ int parcel_pack(const Strv *lists, size_t list_count) {
 }
 
 int parcel_unpack(int fd, Strv *ret) {
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return -errno;
-    CLEANUP(freep) char *bytes = NEW_ARRAY(char, status.st_size + 1);
-    if (pread(fd, bytes, status.st_size, 0) != status.st_size)
-        return -EIO;
+    CLEANUP(freep) char *bytes = NULL;
+    const char *end = NULL;
+    int r = parcel_read(fd, &bytes, &end);
+    if (r < 0)
+        return r;
     *ret = (Strv){};
-    for (const char *at = bytes; at < bytes + status.st_size; at += strlen(at) + 1)
+    for (const char *at = bytes; at < end; at += strlen(at) + 1)
         strv_push(ret, at);
     return 0;
 }

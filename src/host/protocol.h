@@ -84,7 +84,7 @@ int message_from_spawn(const SpawnRequest *request, Message *ret);
 
 typedef struct ReceivedSpawn {
     SpawnRequest request; /* without stdio; points into the rest, and into the message */
-    Strv strings;
+    char *bytes;
     gid_t *groups;
 } ReceivedSpawn;
 

@@ -41,11 +41,15 @@ static void reset_signals(void) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* What an administrator grants the keeper is not meant for its jobs. */
-static void drop_favours(void) {
+static bool is_spared_by_oom_killer(void) {
     int64_t oom_score = 0;
     cgroupfs_read_number(AT_FDCWD, "/proc/self", "oom_score_adj", NULL, &oom_score);
-    if (oom_score < 0)
+    return oom_score < 0;
+}
+
+/* What an administrator grants the keeper is not meant for its jobs. */
+static void drop_favours(bool spared) {
+    if (spared)
         cgroupfs_write(AT_FDCWD, "/proc/self", "oom_score_adj", "0");
     if (getpriority(PRIO_PROCESS, 0) < 0)
         setpriority(PRIO_PROCESS, 0, 0);
@@ -91,12 +95,12 @@ static void adopt_environment(const SpawnRequest *request, const Cgroup *cgroup)
 }
 
 static noreturn void become_job(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files,
-                                int report_fd) {
+                                bool spared, int report_fd) {
     reset_signals();
     setsid();
     /* A keeper at its limit leaves no number free, and the child has no use for this one. */
     close(STDIN_FILENO);
-    drop_favours();
+    drop_favours(spared);
     umask(request->umask);
     int r = cgroup_enter_v1(cgroup);
     if (r >= 0)
@@ -124,6 +128,7 @@ int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct 
         return -errno;
     CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1];
 
+    bool spared = is_spared_by_oom_killer(); /* here, since a new process's /proc is slow to open */
     int pidfd = -1;
     struct clone_args arguments = {.flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
                                    .pidfd = (uintptr_t)&pidfd,
@@ -133,7 +138,7 @@ int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct 
     if (pid < 0)
         return -errno;
     if (pid == 0)
-        become_job(request, cgroup, files, write_fd);
+        become_job(request, cgroup, files, spared, write_fd);
     *ret = (Child){pid, pidfd, take_fd(&read_fd)};
     return 0;
 }

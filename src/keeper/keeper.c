@@ -15,6 +15,7 @@
 #define LOG_MAX_BYTES (INT64_C(1) << 20)
 /* Long enough that a stream of short jobs does not attach the probes for each. */
 #define IDLE_USEC (2 * USEC_PER_SEC)
+#define SPARES_USEC (50 * USEC_PER_MSEC)
 /* A process that is stuck in the kernel does not die. A successor will find its cgroup. */
 #define QUIT_PATIENCE_USEC (10 * USEC_PER_SEC)
 
@@ -59,6 +60,20 @@ static int on_idle(sd_event_source *source, uint64_t time, void *userdata) {
     Keeper *keeper = userdata;
     if (keeper->probes && keeper->unended == keeper->unended_errands)
         probes_detach(keeper->probes);
+    return 0;
+}
+
+void keeper_spare(Keeper *keeper, const Cgroup *cgroup, const AttemptEnd *end) {
+    if (!spares_keep(&keeper->spares, cgroup, end) ||
+        sd_event_source_get_enabled(keeper->spares_timer, NULL) > 0)
+        return;
+    sd_event_source_set_time_relative(keeper->spares_timer, SPARES_USEC);
+    sd_event_source_set_enabled(keeper->spares_timer, SD_EVENT_ONESHOT);
+}
+
+static int on_spares_unused(sd_event_source *source, uint64_t time, void *userdata) {
+    Keeper *keeper = userdata;
+    spares_remove(&keeper->spares, keeper->site.tree);
     return 0;
 }
 
@@ -118,6 +133,10 @@ static int open_loop(Keeper *keeper) {
     if (r >= 0)
         r = sd_event_add_time(keeper->event, &keeper->thaw_timer, CLOCK_MONOTONIC, UINT64_MAX, 0,
                               on_unattended, keeper);
+    /* It fires once at the start, for what an earlier keeper left. */
+    if (r >= 0)
+        r = sd_event_add_time(keeper->event, &keeper->spares_timer, CLOCK_MONOTONIC, 0, 1, on_spares_unused,
+                              keeper);
     if (r < 0)
         return r;
     return sd_event_add_time_relative(keeper->event, &keeper->idle_timer, CLOCK_MONOTONIC, IDLE_USEC, 0,
@@ -242,6 +261,7 @@ void keeper_close(Keeper *keeper) {
     /* Last, since the agent takes it to mean that all is cleaned up. */
     session_close(keeper);
     sd_event_source_unref(keeper->idle_timer);
+    sd_event_source_unref(keeper->spares_timer);
     sd_event_source_unref(keeper->thaw_timer);
     sd_event_source_unref(keeper->lock_watch);
     sd_event_unref(keeper->event);

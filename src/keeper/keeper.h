@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "host/channel.h"
 #include "host/probes.h"
+#include "host/spares.h"
 #include "keeper/site.h"
 
 typedef struct KeeperSettings {
@@ -24,11 +25,12 @@ typedef struct Keeper {
     bool locked, quitting;
 
     sd_event *event;
-    sd_event_source *listener, *idle_timer, *thaw_timer, *lock_watch;
+    sd_event_source *listener, *idle_timer, *spares_timer, *thaw_timer, *lock_watch;
     Channel *agent; /* NULL between agents */
 
     Site site;
     Site former_site; /* an earlier keeper's, until what it left there is gone */
+    Spares spares;
     Probes *probes;
     Error probes_error;
 
@@ -48,5 +50,7 @@ void keeper_tell(Keeper *keeper, Message message);
 /* While none is there, the time until frozen jobs are thawed runs. */
 void keeper_set_attended(Keeper *keeper, bool attended);
 void keeper_run_ended(Keeper *keeper, AttemptId id, bool lost);
+/* Keeps the v1 groups of an attempt that has ended, for a moment, if another can use them. */
+void keeper_spare(Keeper *keeper, const Cgroup *cgroup, const AttemptEnd *end);
 /* Starts keeper.log afresh if it has grown too long. */
 void keeper_trim_log(const Keeper *keeper);

@@ -31,6 +31,7 @@ static void drop_resources(Run *run) {
 
 void run_free(Run *run) {
     drop_resources(run);
+    spares_release(&run->keeper->spares, run->id);
     tdelete(run, &run->keeper->index, attempt_id_compare);
     list_remove(&run->keeper->runs, &run->link);
     free(run);
@@ -79,6 +80,7 @@ static void wind_down(Run *run) {
             return;
         }
         take_readings(run);
+        keeper_spare(run->keeper, run->cgroup, &run->end);
         run->phase = RUN_REMOVING;
         run->poll_usec = POLL_FIRST_USEC;
     }
@@ -171,7 +173,7 @@ static int start(Run *run, const Packet *packet) {
     CLEANUP(received_spawn_clear) ReceivedSpawn spawn = {};
     int r = message_to_spawn(&packet->message, packet->fds[0], &spawn);
     if (r >= 0)
-        r = cgroup_create(run->keeper->site.tree, &spawn.request, &run->cgroup);
+        r = cgroup_create(run->keeper->site.tree, &run->keeper->spares, &spawn.request, &run->cgroup);
     if (r >= 0 && spawn.request.delegate)
         r = subtree_create(run->cgroup, spawn.request.uid, spawn.request.gid);
     if (r < 0)

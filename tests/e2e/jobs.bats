@@ -120,3 +120,23 @@ END
         nigh "$command" --help | grep "nigh $command" >/dev/null
     done
 }
+
+has_no_folder() {
+    not compgen -G "$1/*/"
+}
+
+@test "a job that follows a tiny one has its own weight, and no group is left" {
+    start_agent --slots 1
+    need_host .weights
+    submit_held
+    submit --for alice -- true
+    submit_held --after 2
+    release 1
+    started 3
+    same "$(kernel_weight "$(field 3 pid)")" 100
+    release 3
+    nigh run -- true
+    for folder in $(tree_folders "$TREE"); do
+        eventually has_no_folder "$folder/jobs"
+    done
+}
