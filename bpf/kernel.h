@@ -65,6 +65,7 @@ struct bio {
 #pragma clang attribute pop
 
 #define TASK_RUNNING 0
+#define TASK_DEAD 0x80
 #define REQ_OP_MASK 0xff
 #define REQ_OP_READ 0
 #define REQ_OP_WRITE 1

@@ -153,6 +153,11 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_
         return 0;
     if (turn->job)
         end_turn(turn, previous, preempt || previous->__state == TASK_RUNNING);
+    /* A task's job can be gone before its last turn, and then nothing else ends its wait. */
+    if (previous->__state & TASK_DEAD) {
+        int pid = previous->pid;
+        bpf_map_delete_elem(&waiting, &pid);
+    }
     begin_turn(turn, next);
     return 0;
 }

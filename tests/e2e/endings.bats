@@ -91,6 +91,22 @@ END
     eventually holdings_are "$before"
 }
 
+@test "a process that leaves its job while it waits for a CPU leaves no entry in the probes' maps" {
+    start_agent
+    need_host '.usage_source == "ebpf"'
+    before=$(holdings)
+    submit_script --env OUTSIDE="$(cgroup_of self)" --env CPU="$(usable_cpus 1)" <<'END'
+taskset -pc "$CPU" $$
+for _ in 1 2 3; do
+    $WORKLOAD burn 50 &
+    echo $! >"$OUTSIDE/cgroup.procs"
+done
+wait
+END
+    nigh wait 1
+    eventually holdings_are "$before"
+}
+
 @test "a job that outlasts --timeout fails, saying so" {
     start_agent
     submit --timeout 300ms -- sleep 999

@@ -234,9 +234,10 @@ assert_nothing_left() {
 }
 
 # The descriptors of the agent and the keeper, the entries of each eBPF map, and the cgroups.
+# Sockets come and go with clients, and the probes' links with work.
 holdings() {
     local descriptors
-    descriptors=$(find "/proc/$AGENT/fd" "/proc/$KEEPER/fd" -mindepth 1 ! -lname 'socket:*' | wc -l)
+    descriptors=$(find "/proc/$AGENT/fd" "/proc/$KEEPER/fd" -mindepth 1 ! -lname 'socket:*' ! -lname '*bpf*' | wc -l)
     echo "$descriptors $(map_entries "$KEEPER") $(find "$TREE" -type d | wc -l)"
 }
 
