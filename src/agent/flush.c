@@ -1,4 +1,6 @@
 /* Carries out the core's decisions, in the order that agent.h gives. */
+#include <malloc.h>
+
 #include "agent/adopted.h"
 #include "agent/call.h"
 #include "agent/cleanups.h"
@@ -20,6 +22,8 @@
 #define STORE_RETRY_USEC USEC_PER_SEC
 /* A stream of short jobs changes the same models with each one. */
 #define MODELS_INTERVAL_USEC USEC_PER_SEC
+/* A commit of so many jobs leaves megabytes free between those that stay. */
+#define TRIM_JOBS 5000
 
 /* Applying a decision can end a job and free its slot. The flush then comes round again. */
 static usec_t take_decisions(Agent *agent) {
@@ -165,6 +169,7 @@ static void save(Agent *agent) {
         return;
     CLEANUP(commit_clear) Commit commit = {.dropped_logs = agent->cleaned};
     agent->cleaned = (JobIds){};
+    bool is_large = agent->unsaved.count >= TRIM_JOBS;
     uint64_t committed_events = events_end(agent->events);
     write_changes(agent, &commit);
     cleanups_write(agent, prune, &commit.dropped_logs);
@@ -184,6 +189,8 @@ static void save(Agent *agent) {
     triggers_committed(agent, r >= 0);
     flows_committed(agent, r >= 0);
     calls_committed(agent, r < 0 ? &error : NULL);
+    if (is_large)
+        malloc_trim(0);
 }
 
 void agent_flush(Agent *agent) {

@@ -110,8 +110,7 @@ int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret) 
          environment = point_at(&next, end, body->variable_count),
          numbers = point_at(&next, end, body->group_count);
     CLEANUP(freep)
-    char **arguments = argv.items,
-         **variables = environment.items, **group_names = numbers.items;
+    char **arguments = argv.items, **variables = environment.items, **group_names = numbers.items;
     if (argv.count == 0 || argv.count < body->argument_count || environment.count < body->variable_count ||
         numbers.count < body->group_count || !memchr(body->pool, 0, sizeof(body->pool)))
         return -EBADMSG;

@@ -9,7 +9,8 @@
 #include "api/client.h"
 
 #define CHANGES 300
-#define EXCHANGES 100000
+#define STRETCHES 50
+#define EXCHANGES 2000 /* in each */
 
 static noreturn void give_up(const char *cause) {
     fprintf(stderr, "stopwatch: %s\n", cause);
@@ -83,7 +84,7 @@ static void attach_all(const char *path) {
     }
 }
 
-/* Two processes on one CPU pass a byte to and fro. */
+/* Two processes on one CPU pass a byte to and fro. The fastest stretch is the least disturbed. */
 static void time_ping_pong(void) {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
@@ -93,14 +94,19 @@ static void time_ping_pong(void) {
         give_up("cannot set up the pipes");
     bool echoes = fork() == 0;
     char byte = 0;
-    usec_t began = clock_usec(CLOCK_MONOTONIC);
-    for (int i = 0; i < EXCHANGES; i++)
-        if (echoes ? read(there[0], &byte, 1) != 1 || write(back[1], &byte, 1) != 1
-                   : write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
-            give_up("a pipe broke");
+    usec_t least = USEC_NEVER;
+    for (int stretch = 0; stretch < STRETCHES; stretch++) {
+        usec_t began = clock_usec(CLOCK_MONOTONIC);
+        for (int i = 0; i < EXCHANGES; i++)
+            if (echoes ? read(there[0], &byte, 1) != 1 || write(back[1], &byte, 1) != 1
+                       : write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
+                give_up("a pipe broke");
+        usec_t took = clock_usec(CLOCK_MONOTONIC) - began;
+        least = MIN(least, took);
+    }
     if (echoes)
         _exit(EXIT_SUCCESS);
-    printf("%f\n", (double)(clock_usec(CLOCK_MONOTONIC) - began) / EXCHANGES);
+    printf("%f\n", (double)least / EXCHANGES);
     wait(NULL);
 }
 
