@@ -169,7 +169,7 @@ static void save(Agent *agent) {
         return;
     CLEANUP(commit_clear) Commit commit = {.dropped_logs = agent->cleaned};
     agent->cleaned = (JobIds){};
-    bool is_large = agent->unsaved.count >= TRIM_JOBS;
+    bool is_large = agent->unsaved.count + store_next_id(agent->store) - agent->committed_through > TRIM_JOBS;
     uint64_t committed_events = events_end(agent->events);
     write_changes(agent, &commit);
     cleanups_write(agent, prune, &commit.dropped_logs);
