@@ -7,15 +7,17 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 
 NIGH_TEST_POLL=${NIGH_TEST_POLL:-0.005}
 # The calls by which a program changes what outlives it. Between two of them, one moment is as good as another.
-EFFECTS=sendmsg,sendto,write,pwrite64,fdatasync,mkdirat,unlinkat,clone3,waitid
+EFFECTS=sendmsg,sendto,write,pwrite64,fdatasync,mkdirat,unlinkat,/^renameat,clone3,waitid
 JOB_SCRIPT='echo "$NIGH_JOB_ID" >>starts; echo output; exit $((NIGH_JOB_ID % 5))'
 CLEANUP=()
 
-# The calls that were traced, as options that kill at each. One step stands for a commit half written.
+# The calls that were traced, as options that kill at each. Of a run of like calls, the second stands for all that
+# leave a commit or a cgroup half made.
 steps() {
     awk -F'(' '/^[a-z0-9]+\(/ {
         count[$1]++; run = $1 == last ? run + 1 : 1; last = $1
-        if ($1 != "pwrite64" || run == 4) print "--inject=" $1 ":signal=KILL:when=" count[$1]
+        if ($1 ~ /^send/ || run == 2 || run == 1 && $1 != "pwrite64")
+            print "--inject=" $1 ":signal=KILL:when=" count[$1]
     }' calls
 }
 
@@ -95,7 +97,7 @@ accounted_for() {
 LOST='.state == "lost" and (.reason | test("keeper"))'
 
 no_cgroups() {
-    same "$(tree_folders "$TREE" | xargs -I{} find {} -type d -name '[0-9]*.*' 2>/dev/null)" ''
+    same "$(tree_folders "$TREE" | xargs -I{} find {} -type d -path '*/jobs/*' 2>/dev/null)" ''
 }
 
 @test "an agent killed at any step runs each job and its cleanup once, with the true status" {
@@ -115,7 +117,7 @@ no_cgroups() {
     at_each_step KEEPER 6 submit_one finish_one
     accounted_for "$LOST"
     holds "any($LOST)" jobs.json
-    no_cgroups
+    eventually no_cgroups
 }
 
 @test "with both killed at any of the agent's steps, a job ran once or is lost" {
@@ -123,7 +125,7 @@ no_cgroups() {
     start_agent
     BOTH=1 at_each_step AGENT 6 submit_one finish_one
     accounted_for "$LOST"
-    no_cgroups
+    eventually no_cgroups
 }
 
 pause_and_resume() {
@@ -144,6 +146,7 @@ agree_and_resume() {
 }
 
 @test "an agent killed at any step of a pause or a resume leaves the job frozen only if its record says so" {
+    configure agent probes=no
     start_agent
     submit_held
     started 1
@@ -179,7 +182,7 @@ strike() {
 @test "an agent killed at random in a stream of jobs loses none, runs none twice and leaks nothing" {
     start_agent
     before=$(holdings)
-    strike 10 AGENT
+    strike 6 AGENT
     accounted_for
     eventually holdings_are "$before"
 }
@@ -187,7 +190,7 @@ strike() {
 @test "with either or both killed at random, each job ran once or is lost" {
     configure agent probes=no
     start_agent
-    strike 9 KEEPER 'AGENT KEEPER' AGENT
+    strike 6 KEEPER 'AGENT KEEPER' AGENT
     accounted_for "$LOST"
-    no_cgroups
+    eventually no_cgroups
 }

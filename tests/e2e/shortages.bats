@@ -49,19 +49,25 @@ restore_descriptors() {
     nigh run -- true
 }
 
-@test "the end of a cleanup outlasts a full disk, and the agent's death on it" {
+@test "the end of a cleanup outlasts a full disk, on which the agent and the keeper die" {
     use_small_disk
     start_agent
     submit --cleanup 'echo 1 done >>cleaned; $WORKLOAD hold release.1' -- true
+    submit_held
     eventually test -s cleaned
+    started 2
     fill_disk
     release 1
     eventually grep -q 'space.*until it can be written' agent.log
     stop_agent KILL
     AGENT_PREFIX=(nsenter --target "$KEEPER" --mount --wd)
     start_agent
+    eventually grep -q 'until it can be written' agent.log
+    kill_keeper
     make_room
     cleaned_once
+    eventually state lost 2
+    nigh run -- true
 }
 
 @test "while writes or syncs fail, submits are refused and exits are kept" {
@@ -151,11 +157,13 @@ refused_or_wait() {
     seq 9 | nigh submit --each - -- sh -c '$WORKLOAD hold release.1; echo $0; $WORKLOAD hold release.2'
     says 9 'cannot start yet: Too many open files'
     release 1
-    for id in $(nigh list --ids --state running); do
+    for id in $(nigh list --json | jq '.[] | select(.state == "running").id'); do
         eventually logged "$id" "$id"
     done
+    nigh cancel 1
+    eventually job 1 '.signal == 15'
     release 2
-    nigh wait --all
+    nigh wait {2..9}
     logged 9 9
 }
 
