@@ -15,7 +15,7 @@ SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan'
              CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm demo bench bench-goodput experiment lint format \
-        unit-programs e2e-programs bench-programs \
+        unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
 
 test:
@@ -68,6 +68,15 @@ experiment:
 	@+$(SUBMAKE) -s all $(BUILD)/tests/plot $(BUILD)/tests/berg
 	@scripts/experiment $(BUILD) $(ONLY)
 
+FUZZERS := $(notdir $(wildcard tests/fuzz/seeds/*))
+FUZZ_SECONDS ?= 300
+FUZZED := BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -gline-tables-only -fno-omit-frame-pointer \
+          -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+fuzz:
+	@scripts/packages build fuzz
+	@+$(SUBMAKE) -s $(FUZZED) $(addprefix $(BUILD)/fuzz/tests/fuzz/,$(or $(ONLY),$(FUZZERS)))
+	@scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(or $(ONLY),$(FUZZERS))
+
 unit-programs: $(UNIT_TESTS) $(BUILD)/policies
 e2e-programs: all $(BUILD)/tests/workload $(BUILD)/tests/subscriber
 bench-programs: all $(BUILD)/tests/play $(BUILD)/tests/burn
@@ -100,6 +109,14 @@ $(addprefix $(BUILD)/tests/,play plot berg stopwatch): $(BUILD)/tests/%: $(BUILD
 $(BUILD)/tests/empty.bpf.o: tests/bench/empty.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
+
+$(BUILD)/tests/fuzz/calendar: $(filter-out %/main.o,$(call objects,calendar))
+$(BUILD)/tests/fuzz/wire: $(BUILD)/obj/tests/fuzz/http.o $(BUILD)/embedded.o \
+                          $(filter-out %/main.o %/server.o %/call.o,$(call objects,gateway))
+$(addprefix $(BUILD)/tests/fuzz/,$(FUZZERS)): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/tests/fuzz/fuzz.o \
+                                                          $(BUILD)/libnigh.a
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(BUILD)/libnigh.a $(LIBS)
 
 lint:
 	@scripts/packages build test lint
