@@ -14,6 +14,7 @@ typedef struct Event {
     icalcomponent *component;
     uint64_t series; /* a hash of its UID */
     char *summary, *folded_summary;
+    const char *location; /* the component's, or NULL */
 } Event;
 
 typedef struct Calendar {

@@ -1,7 +1,9 @@
 /* From events to their occurrences. Rules run on the clock of the event's zone, so that a meeting keeps its
  * hour across a change to daylight saving. */
+#include <ctype.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "calendar/calendar.h"
 #include "format/units.h"
 
@@ -10,6 +12,7 @@
 #define CLOCK_CHANGE_MAX_SEC ((time_t)7200)
 #define NO_INSTANCE INT64_MIN
 
+/* libical has one cursor for each event, so the body must not look up another of its properties. */
 #define properties_foreach(property, event, kind)                                                            \
     for (icalproperty * (property) = first_property(event, kind); property;                                  \
          (property) = icalcomponent_get_next_property((event)->component, kind))
@@ -98,9 +101,9 @@ static void add(Series *series, const Event *event, time_t instance, Stamp stamp
         return;
     Occurrences *found = series->found;
     GROW(found->items, found->count);
-    found->items[found->count++] = (Occurrence){
-        TAKE(id), string_copy(event->summary), text_kept(icalcomponent_get_location(event->component)),
-        start * USEC_PER_SEC, CLAMP(end, start, LAST_SEC) * USEC_PER_SEC};
+    found->items[found->count++] =
+        (Occurrence){TAKE(id), string_copy(event->summary), text_kept(event->location), start * USEC_PER_SEC,
+                     CLAMP(end, start, LAST_SEC) * USEC_PER_SEC};
 }
 
 static void add_instance(Series *series, Stamp stamp, Length length) {
@@ -260,11 +263,14 @@ static int add_parent(Series *series, Error *error) {
     times_sort(&series->skipped);
     times_sort(&series->skipped_days);
     add_instance(series, series->start, series->length);
-    properties_foreach(property, series->parent,
-                       ICAL_RRULE_PROPERTY) if (add_rule(series, icalproperty_get_rrule(property), error) <
-                                                0) return -EINVAL;
-    properties_foreach(property, series->parent,
-                       ICAL_RDATE_PROPERTY) if (add_date(series, property, error) < 0) return -EINVAL;
+    properties_foreach(property, series->parent, ICAL_RRULE_PROPERTY) {
+        if (add_rule(series, icalproperty_get_rrule(property), error) < 0)
+            return -EINVAL;
+    }
+    properties_foreach(property, series->parent, ICAL_RDATE_PROPERTY) {
+        if (add_date(series, property, error) < 0)
+            return -EINVAL;
+    }
     return 0;
 }
 
@@ -332,6 +338,23 @@ static void tidy(Occurrences *found, size_t most) {
     found->count = kept;
 }
 
+/* A letter that was saved in another encoding could be the one that is looked for. */
+static int check_encoding(const Calendar *calendar, const Query *query, Error *error) {
+    const char *rest = query->text && !query->id ? query->text : "";
+    while (*rest && isascii(*rest))
+        rest++;
+    for (size_t i = 0; *rest && i < calendar->count; i++) {
+        const Event *event = &calendar->events[i];
+        const char *saved = icalcomponent_get_summary(event->component) ?: "";
+        CLEANUP(freep) char *lossy = text_lossy(saved);
+        if (!streq(saved, lossy)) {
+            error_format(error, "its summary is not UTF-8; save the file as UTF-8");
+            return blame(event, error);
+        }
+    }
+    return 0;
+}
+
 int calendar_expand(const Calendar *calendar, const Query *query, Occurrences *ret, Error *error) {
     CLEANUP(freep) char *folded_text = text_folded(query->text ?: "");
     CLEANUP(occurrences_clear) Occurrences found = {};
@@ -346,6 +369,8 @@ int calendar_expand(const Calendar *calendar, const Query *query, Occurrences *r
         if (r < 0)
             return r;
     }
+    if (found.count == 0 && check_encoding(calendar, query, error) < 0)
+        return -EINVAL;
     tidy(&found, most);
     if (found.count > CALENDAR_LISTED_MAX)
         return error_set(error, E2BIG, "more than %d occurrences; ask for a shorter span",

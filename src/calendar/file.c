@@ -108,7 +108,8 @@ static void add_events(Calendar *calendar, icalcomponent *parent) {
             uid ? hash(uid)
                 : hash(summary) + (uint64_t)fields_to_seconds(icalcomponent_get_dtstart(component));
         GROW(calendar->events, calendar->count);
-        calendar->events[calendar->count++] = (Event){component, series, summary, text_folded(summary)};
+        calendar->events[calendar->count++] =
+            (Event){component, series, summary, text_folded(summary), icalcomponent_get_location(component)};
     }
 }
 

@@ -78,6 +78,24 @@ sees() {
     nigh calendar c.ics --from 2027-03-01 --match BÜRO | grep -F 'Büro, \x1b[2J'
 }
 
+@test "every rule and date counts, wherever LOCATION stands" {
+    local lines=(DTSTART:20270301T090000Z 'RRULE:FREQ=DAILY;COUNT=2' 'RRULE:FREQ=WEEKLY;COUNT=2'
+        'RDATE:20270310T090000Z,20270311T090000Z' RDATE:20270312T090000Z)
+    for place in {0..6}; do
+        event a Lunch "${lines[@]:0:place}" "$( ((place == 6)) || echo LOCATION:Room)" "${lines[@]:place}" |
+            calendar c.ics
+        march | holds 'map(.start[8:10]) == ["01", "02", "08", "10", "11", "12"]'
+    done
+}
+
+@test "a calendar in Windows-1252 or UTF-16 is read, or the cause is named" {
+    event a $'B\xfcro day' DTSTART:20270301T090000Z | calendar c.ics
+    nigh calendar c.ics --from 2027-03-01 --match day --json | holds 'length == 1'
+    refused 'save the file as UTF-8' nigh calendar c.ics --from 2027-03-01 --match büro
+    iconv -f WINDOWS-1252 -t UTF-16 c.ics >wide.ics
+    refused 'UTF-16' march wide.ics
+}
+
 @test "a file of several megabytes" {
     seq 15000 | awk '{ printf "BEGIN:VEVENT\nUID:%d\nSUMMARY:Event %d\nDESCRIPTION:%0200d\n", $1, $1, 0
         printf "DTSTART;TZID=Europe/Berlin:%d0310T100000\nEND:VEVENT\n", 2018 + $1 % 10 }' | calendar c.ics
