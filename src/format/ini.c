@@ -5,6 +5,9 @@
 
 #include "base/index.h"
 #include "base/memory.h"
+#include "base/text.h"
+
+#define NO_BREAK_SPACE "\u00a0"
 
 typedef struct Reader {
     const char *next, *end;
@@ -20,6 +23,18 @@ static int compare_text(const void *a, const void *b) {
     return strcmp(a, b);
 }
 
+/* Without its ending. No-break spaces, which come with text from a web page, become plain ones. */
+static char *plain_line(const char *start, const char *stop) {
+    char *line = must(strndup(start, (size_t)(stop - start))), *out = line;
+    for (const char *in = line; *in;) {
+        bool no_break = strncmp(in, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+        *out++ = (char)(no_break ? ' ' : *in);
+        in += no_break ? strlen(NO_BREAK_SPACE) : 1;
+    }
+    *out = '\0';
+    return line;
+}
+
 /* Drops indentation, which inih would take for the continuation of a value, and comments after a value. */
 static char *next_line(char *buffer, int capacity, void *userdata) {
     Reader *reader = userdata;
@@ -32,17 +47,18 @@ static char *next_line(char *buffer, int capacity, void *userdata) {
     bool crlf = reader->end - stop >= 2 && stop[0] == '\r' && stop[1] == '\n';
     reader->next = MIN(stop + 1 + crlf, reader->end);
     reader->line++;
-    while (start < stop && isblank((unsigned char)*start))
-        start++;
-    for (const char *c = start; c < stop; c++)
-        if ((*c == '#' || *c == ';') && (c == start || isblank((unsigned char)c[-1])))
-            stop = c;
-    if (memchr(start, '\0', (size_t)(stop - start)))
+    CLEANUP(freep) char *whole = plain_line(start, stop);
+    char *line = whole + strspn(whole, " \t"), *end = line;
+    while (*end && !((*end == '#' || *end == ';') && (end == line || isblank((unsigned char)end[-1]))))
+        end++;
+    *end = '\0';
+    CLEANUP(freep) char *lossy = text_lossy(line);
+    if (memchr(start, '\0', (size_t)(stop - start)) || !streq(line, lossy))
         reader->result = error_set(reader->error, EINVAL, "this is not UTF-8 text; save the file as UTF-8");
-    else if (stop - start >= capacity - 2)
+    else if (end - line >= capacity - 2)
         reader->result = error_set(reader->error, EINVAL, "the line is longer than %d bytes", capacity - 3);
     else
-        snprintf(buffer, (size_t)capacity, "%.*s\n", (int)(stop - start), start);
+        snprintf(buffer, (size_t)capacity, "%s\n", line);
     return reader->result < 0 ? NULL : buffer;
 }
 
@@ -56,9 +72,16 @@ static char *normal_name(const char *name) {
 }
 
 static char *unquoted(const char *value) {
+    static const char *const quotes[][2] = {
+        {"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}, {"\u201e", "\u201c"}};
     size_t length = strlen(value);
-    bool quoted = length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value;
-    return quoted ? must(strndup(value + 1, length - 2)) : string_copy(value);
+    for (size_t i = 0; i < COUNT_OF(quotes); i++) {
+        size_t mark = strlen(quotes[i][0]);
+        if (length >= 2 * mark && strncmp(value, quotes[i][0], mark) == 0 &&
+            streq(value + length - mark, quotes[i][1]))
+            return must(strndup(value + mark, length - 2 * mark));
+    }
+    return string_copy(value);
 }
 
 static int on_entry(void *userdata, const char *raw_section, const char *raw_key, const char *raw_value) {
@@ -80,7 +103,8 @@ static int on_entry(void *userdata, const char *raw_section, const char *raw_key
 
 int ini_read(const char *name, const char *text, size_t size, IniVisitor visit, void *userdata,
              Error *error) {
-    Reader reader = {text, text + size, 0, {.compare = compare_text}, visit, userdata, 0, error};
+    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    Reader reader = {text + mark, text + size, 0, {.compare = compare_text}, visit, userdata, 0, error};
     int bad_line = ini_parse_stream(next_line, &reader, on_entry, &reader);
     index_clear(&reader.seen, free);
     if (bad_line > 0 && (reader.result >= 0 || bad_line < reader.line))

@@ -19,7 +19,7 @@ static SiblingKey sibling_key(const char *key) {
     return sibling;
 }
 
-static int explain_syntax(const json_error_t *syntax, Error *error) {
+int json_explain_syntax(const json_error_t *syntax, Error *error) {
     enum json_error_code code = json_error_code(syntax);
     if (code == json_error_null_character || code == json_error_null_byte_in_key)
         return error_set(error, EINVAL, "text cannot hold a NUL byte (column %d)", syntax->column);
@@ -28,7 +28,15 @@ static int explain_syntax(const json_error_t *syntax, Error *error) {
                          "not UTF-8 at column %d; save it as UTF-8, or give exact bytes under a key such as "
                          "argv" BASE64_SUFFIX,
                          syntax->column + 1);
+    /* What a word processor or a web page puts in, and the eye does not catch. */
+    static const char *const slips[][2] = {{"near '\u201c'", "a curly quote; use a straight one"},
+                                           {"near '\u201d'", "a curly quote; use a straight one"},
+                                           {"near '\u201e'", "a curly quote; use a straight one"},
+                                           {"near '\u00a0'", "a no-break space; use a plain one"}};
     CLEANUP(freep) char *cause = text_printable(syntax->text);
+    for (size_t i = 0; i < COUNT_OF(slips); i++)
+        if (strstr(cause, slips[i][0]))
+            return error_set(error, EINVAL, "bad JSON at column %d: %s", syntax->column, slips[i][1]);
     return error_set(error, EINVAL, "bad JSON at column %d: %s", syntax->column, cause);
 }
 
@@ -36,7 +44,7 @@ int json_parse_object(const char *text, size_t size, json_t **ret, Error *error)
     json_error_t syntax;
     json_auto_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &syntax);
     if (!value)
-        return explain_syntax(&syntax, error);
+        return json_explain_syntax(&syntax, error);
     if (!json_is_object(value))
         return error_set(error, EINVAL, "expected a JSON object, {...}%s",
                          json_is_array(value) ? ", not a list" : "");

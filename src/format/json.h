@@ -10,6 +10,9 @@
 
 #define BASE64_SUFFIX "_base64"
 
+/* Says what Jansson found, and in which column. Returns -EINVAL. */
+int json_explain_syntax(const json_error_t *syntax, Error *error);
+
 /* Parses one object. Duplicate keys are refused. */
 int json_parse_object(const char *text, size_t size, json_t **ret, Error *error);
 /* One line of ASCII, since D-Bus refuses some valid UTF-8. The caller frees it. */

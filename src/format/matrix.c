@@ -91,10 +91,24 @@ static bool holds_times(Sheet *sheet) {
     return numbers > 0 && !prose && !numbers_machines(sheet);
 }
 
+/* A row under the header that has the same in each machine's column, such as "s", and no job's name. */
+static bool gives_units(const Sheet *sheet, const Strv *header) {
+    static const char *const corners[] = {"", "unit", "units", NULL};
+    size_t width = row_width(sheet);
+    if (width < 3 || width != header->count)
+        return false;
+    for (size_t column = 2; column < width; column++)
+        if (!streq(sheet->cells[column], sheet->cells[1]))
+            return false;
+    return is_one_of(sheet->cells[0], corners) || streq(sheet->cells[0], sheet->cells[1]);
+}
+
 static int find_first_row(Reader *reader, Error *error) {
     Sheet *sheet = &reader->sheet;
     int r;
     while ((r = sheet_next(sheet, error)) > 0 && !holds_times(sheet)) {
+        if (gives_units(sheet, &reader->header))
+            continue;
         strv_clear(&reader->header);
         for (size_t column = 0, width = row_width(sheet); column < width; column++)
             strv_push(&reader->header, sheet->cells[column]);

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "format/units.h"
 
+#define YEAR_10000_USEC (INT64_C(253402300800) * USEC_PER_SEC)
+
 /* A time that the clocks skip is one after the change. Of a repeated one mktime() gives either, and this
  * the first. */
 static usec_t from_local(struct tm local) {
@@ -97,7 +99,8 @@ int parse_moment(const char *text, usec_t now, usec_t base, usec_t *ret, Error *
         return error_set(error, EINVAL, "\"%s\" is not a time such as 14:00, +10m or 2027-03-01T14:00",
                          format_excerpt(text).text);
     }
-    *ret = moment;
+    /* A zone can carry it out of the years that are read back once it is printed in UTC. */
+    *ret = CLAMP(moment, 0, YEAR_10000_USEC - 1);
     return 0;
 }
 
@@ -118,7 +121,8 @@ int parse_span(const char *text, usec_t now, usec_t *ret_from, usec_t *ret_until
         daily_span(&time, &end_time, now, &from, &until);
     else if (daily && from >= until)
         from = nearest_time_of_day(&time, until, -1);
-    if (until <= from)
+    /* It is stored to the millisecond. */
+    if (until / USEC_PER_MSEC <= from / USEC_PER_MSEC)
         return error_set(error, EINVAL, "it ends before it begins");
     *ret_from = from;
     *ret_until = until;

@@ -44,6 +44,18 @@ static char *read_quoted(Sheet *sheet, char *out, const char *limit) {
     return NULL;
 }
 
+/* The same, up to the end of the cell. What is quoted after another separator must not speak for a guess. */
+static char *read_cell(Sheet *sheet, char *out, const char *limit) {
+    if (skip(sheet, '"'))
+        out = read_quoted(sheet, out, limit);
+    while (out && !at_row_end(sheet) && !separates(sheet, *sheet->at) && out < limit) {
+        char c = *out++ = *sheet->at++;
+        if (sheet->on_trial && (c == ',' || c == ';' || c == '\t') && skip(sheet, '"'))
+            out = read_quoted(sheet, out, limit);
+    }
+    return out;
+}
+
 static int read_row(Sheet *sheet, Error *error) {
     char *out = sheet->buffer, *limit = out + sheet->buffer_size - 1;
     sheet->line = sheet->next_line;
@@ -55,10 +67,8 @@ static int read_row(Sheet *sheet, Error *error) {
     do {
         char *cell = out;
         skip_blanks(sheet);
-        if (skip(sheet, '"') && !(out = read_quoted(sheet, out, limit)))
+        if (!(out = read_cell(sheet, out, limit)))
             return error_set(error, EINVAL, "line %zu: a quote is opened and never closed", sheet->line);
-        while (!at_row_end(sheet) && !separates(sheet, *sheet->at) && out < limit)
-            *out++ = *sheet->at++;
         if (out == limit)
             return error_set(error, EFBIG, "line %zu is longer than %s", sheet->line,
                              format_size(SHEET_ROW_BYTES_MAX).text);
@@ -108,9 +118,11 @@ static Sheet from_start(const char *text, const char *end, char separator) {
 /* How many of the first rows it splits, plus how many of them agree on the number of cells. */
 static size_t separator_score(const char *text, const char *end, char separator) {
     CLEANUP(sheet_close) Sheet trial = from_start(text, end, separator);
+    trial.on_trial = true;
     size_t widths[SAMPLE_ROWS], split = 0, agreeing = 0;
     for (size_t row = 0; row < SAMPLE_ROWS && sheet_next(&trial, &(Error){}) > 0; row++) {
-        if (trial.count < 2)
+        /* A tab that only ends a line is white space. */
+        if (trial.count < 2 || (separator == '\t' && trial.count == 2 && !*trial.cells[1]))
             continue;
         widths[split++] = trial.count;
         size_t alike = 0;
@@ -154,11 +166,34 @@ static const char *skip_thousands(const char *digits, char mark) {
     return at > digits + lead ? at : NULL;
 }
 
-/* Reads it with this decimal mark. The other mark may set off thousands. */
-static bool read_number(const char *cell, char decimal, double *ret) {
-    char plain[NUMBER_BYTES_MAX], *out = plain, *end, other = decimal == '.' ? ',' : '.';
+/* Copies a number, with this mark for each no-break space. False if it holds what no number does. */
+static bool copy_number(const char *cell, char mark, char ret[NUMBER_BYTES_MAX]) {
+    /* The last is that of Windows-1252. */
+    static const char *const spaces[] = {"\u00a0", "\u202f", "\xa0"};
     size_t length = strlen(cell);
-    if (length == 0 || length >= sizeof(plain) || strspn(cell, DIGITS "+-.,eE") < length)
+    if (length == 0 || length >= NUMBER_BYTES_MAX)
+        return false;
+    for (;;) {
+        size_t span = strspn(cell, DIGITS "+-.,eE"), i = 0;
+        ret = mempcpy(ret, cell, span);
+        cell += span;
+        *ret = '\0';
+        if (!*cell)
+            return true;
+        while (i < COUNT_OF(spaces) && strncmp(cell, spaces[i], strlen(spaces[i])) != 0)
+            i++;
+        if (i == COUNT_OF(spaces))
+            return false;
+        cell += strlen(spaces[i]);
+        *ret++ = mark;
+    }
+}
+
+/* Reads it with this decimal mark. The other mark, or a no-break space, may set off thousands. */
+static bool read_number(const char *text, char decimal, double *ret) {
+    char cell[NUMBER_BYTES_MAX], plain[NUMBER_BYTES_MAX], *out = plain, *end;
+    char other = decimal == '.' ? ',' : '.';
+    if (!copy_number(text, other, cell))
         return false;
     const char *grouped = skip_thousands(cell + (*cell == '-' || *cell == '+'), other) ?: cell;
     for (const char *at = cell; *at; at++) {

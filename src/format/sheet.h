@@ -21,6 +21,7 @@ typedef struct Sheet {
     size_t next_line;
     char *buffer;
     size_t buffer_size;
+    bool on_trial;     /* the separator is a guess */
     char decimal_mark; /* 0 until a number needs it */
 } Sheet;
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/text.h"
 #include "format/units.h"
 #include "plan/charge.h"
 
@@ -243,13 +242,13 @@ int workflow_file_parse(const char *text, size_t size, WorkflowFile *ret, Error 
         mark = 0;
     if (memchr(text, 0, size))
         return error_set(error, EINVAL, "it has NUL bytes, as UTF-16 does; save it as UTF-8");
+    if (size == mark)
+        return error_set(error, EINVAL, "it is empty");
     json_error_t syntax;
     json_auto_t *object = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &syntax);
     if (object)
         return workflow_file_from_json(object, ret, error);
-    CLEANUP(freep) char *cause = text_printable(syntax.text);
-    return error_set(error, EINVAL, "line %d, column %d: bad JSON: %s", syntax.line, syntax.column,
-                     json_error_code(&syntax) == json_error_invalid_utf8 ? "save it as UTF-8" : cause);
+    return error_prefix(error, json_explain_syntax(&syntax, error), "line %d", syntax.line);
 }
 
 bool workflow_file_needs_pools(const WorkflowFile *file) {

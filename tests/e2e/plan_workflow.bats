@@ -27,7 +27,7 @@ TWO='{"tasks": [{"options": [{"time": 7, "price": 2}, {"time": 10, "price": 1}]}
     refused 'option 1: "time" is missing' plan '{"tasks": [{"options": [{"price": 1}]}]}'
     refused 'must be whole' plan '{"tasks": [{"options": [{"time": 1, "price": 0.5}]}]}'
     refused 'whole argument' plan '{"foreach": ["a"], "argv": ["gzip", "{}.txt"], "size": 1}'
-    refused 'line 2, column' plan "$TWO,"
+    refused 'line 2: bad JSON at column' plan "$TWO,"
 }
 
 @test "tasks with a size get their options from the agent's pools" {

@@ -186,6 +186,11 @@ static void a_damaged_model_is_refused(void **state) {
     bytes[0]++; /* a later version */
     assert_refused(whole);
     bytes[0]--;
+    uint8_t top = bytes[4];
+    bytes[4] = 0x60; /* its first figure is past what a usec_t holds */
+    bytes[3] = 0;
+    assert_refused(whole);
+    bytes[4] = top;
     memset(bytes + whole.size - 4, 0xff, 4); /* a count that is not a number */
     assert_refused(whole);
 }

@@ -176,6 +176,18 @@ static void bad_conditions_name_their_cause(void **state) {
         assert_refused(condition_parse(cases[i].text, 0, &(Condition){}, &error), &error, cases[i].expected);
 }
 
+static void times_at_the_edges_read_back_once_pinned(void **state) {
+    static const TextCase cases[] = {
+        {"time=1970-01-01T00:00:00.5+01:00..", "time=1970-01-01T00:00:00.000Z.."},
+        {"time=..9999-12-31T23:00-05:00", "time=1970-01-01T00:00:00.000Z..9999-12-31T23:59:59.999Z"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_text(condition_pinned(cases[i].text, 0), cases[i].expected);
+        given(cases[i].expected);
+    }
+    assert_refused(condition_parse("time=now..+1us", 0, &(Condition){}, &error), &error, "ends before");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(distances_follow_the_great_circle),
@@ -187,6 +199,7 @@ int main(void) {
         cmocka_unit_test(words_match_whole_and_in_any_case),
         cmocka_unit_test(time_is_near_by_the_lead_and_says_when_it_changes),
         cmocka_unit_test(times_of_day_follow_the_clocks_and_stay_pinned),
+        cmocka_unit_test(times_at_the_edges_read_back_once_pinned),
         cmocka_unit_test(bad_conditions_name_their_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

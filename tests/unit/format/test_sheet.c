@@ -42,6 +42,8 @@ static void rows_keep_their_cells_and_lines(void **state) {
         {"a\tb\tc\r1\t\t3", "1:a|b|c 2:1||3 "},
         {"  a   b\n\n 1 \t2 \n3 4", "1:a|b 3:1|2 4:3|4 "},
         {"a , b\n,\n\"x,\"\"y\"\"\nz\",2\n3,\n", "1:a|b 3:x,\"y\"\nz|2 5:3| "},
+        {"a,b \t\n1,2 \t\n", "1:a|b 2:1|2 "},
+        {"a,b\n1,\"\nx\ty\nx\ty\"", "1:a|b 2:1|\nx\ty\nx\ty "},
         {"", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
