@@ -82,7 +82,8 @@ static void fuzz_template(const char *text, size_t size) {
     json_auto_t *given = json_incref(json_object_get(object, "given"));
     json_object_del(object, "given");
     CLEANUP(template_clear) Template template = {};
-    if (accepted(template_read(&template, object, &error)) && accepted(template_fill(&template, given, &error)))
+    if (accepted(template_read(&template, object, &error)) &&
+        accepted(template_fill(&template, given, &error)))
         require_round_trip(&template.spec);
 }
 
@@ -129,6 +130,6 @@ static void fuzz_bytes(const char *text, size_t size) {
     REQUIRE(json_get_bytes(again, "key", &read, &error) == 1 && streq(read, text));
 }
 
-const Parser parsers[] = {{'j', fuzz_spec},     {'-', fuzz_options},  {'b', fuzz_batch},  {'e', fuzz_each},
-                          {'t', fuzz_template}, {'w', fuzz_workflow}, {'o', fuzz_origin}, {'r', fuzz_report},
-                          {'y', fuzz_bytes},    {}};
+const Parser parsers[] = {
+    {'j', fuzz_spec},     {'-', fuzz_options}, {'b', fuzz_batch},  {'e', fuzz_each},  {'t', fuzz_template},
+    {'w', fuzz_workflow}, {'o', fuzz_origin},  {'r', fuzz_report}, {'y', fuzz_bytes}, {}};

@@ -159,5 +159,6 @@ static void fuzz_cgroup_text(const char *text, size_t size) {
         REQUIRE(strstr(text, "cpu") != NULL);
 }
 
-const Parser parsers[] = {{'f', fuzz_frame}, {'k', fuzz_message},     {'l', fuzz_log_ring}, {'t', fuzz_log_trailer},
-                          {'m', fuzz_model}, {'c', fuzz_cgroup_text}, {'h', fuzz_http},     {}};
+const Parser parsers[] = {
+    {'f', fuzz_frame}, {'k', fuzz_message},     {'l', fuzz_log_ring}, {'t', fuzz_log_trailer},
+    {'m', fuzz_model}, {'c', fuzz_cgroup_text}, {'h', fuzz_http},     {}};
