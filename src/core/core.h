@@ -44,7 +44,8 @@ typedef struct Core {
     List changed_jobs, changed_subjects;
     List out_subjects; /* the longest out first */
     Heap alarms;
-    uint32_t round;
+    uint32_t round; /* counts dispatches */
+    uint32_t sweep; /* and displacements too, which can make room for a job that was passed over */
     Predictor *predictor;
     List lingering; /* windows that have outlasted their jobs, oldest first */
 

@@ -101,7 +101,7 @@ static bool choose_victims(Core *core, const Job *waiting, const Gate *gate, int
 }
 
 static bool has_room_in(Core *core, const Job *job, Pool *pool, Victims *victims, usec_t now) {
-    if (gate_lack(&pool->memory, job->terms.memory_bytes) > 0)
+    if (pool_barrier(core, job, pool))
         return false;
     int64_t lacking = gate_lack(&pool->slots, job->terms.cpus);
     if (!victims)
@@ -123,7 +123,18 @@ static uint8_t choose_pool(Core *core, const Job *job, Victims *victims, usec_t 
     return 0;
 }
 
-/* Seats the job, or sends it to wait at a gate. False if it lacks only slots of the host, or a pool. */
+/* For a job that no pool has room for. NULL if it lacks only slots. */
+static Gate *first_pool_barrier(Core *core, const Job *job) {
+    uint8_t numbers[POOLS_MAX];
+    size_t count = job_rank_pools(core, job, numbers);
+    Gate *barrier = NULL;
+    for (size_t i = 0; i < count && !barrier; i++)
+        barrier = pool_barrier(core, job, &core->pools[numbers[i] - 1]);
+    return barrier;
+}
+
+/* Seats the job, or sends it to wait at a gate. False if it lacks only slots of the host, or of every pool.
+ */
 static bool offer(Core *core, Job *job, usec_t now) {
     CLEANUP(victims_clear) Victims victims = {};
     Claims needs = job_needs(core, job);
@@ -132,17 +143,20 @@ static bool offer(Core *core, Job *job, usec_t now) {
         if (!choose_victims(core, job, needs.gates[i], gate_lack(needs.gates[i], needs.amounts[i]), &victims,
                             now))
             barrier = needs.gates[i];
+    uint8_t pool = barrier ? 0 : job->progress.pool ?: choose_pool(core, job, &victims, now);
+    if (!barrier && pool == 0)
+        barrier = first_pool_barrier(core, job);
     if (barrier) {
         job_park(core, job, barrier, now);
         return true;
     }
-    uint8_t pool = job->progress.pool ?: choose_pool(core, job, &victims, now);
     int64_t lacking =
         core->pool_count > 1 ? 0 : (int64_t)core->slots_held + job_slots(core, job) - core->slots;
     if (pool == 0 || !choose_victims(core, job, NULL, lacking, &victims, now))
         return false;
     for (size_t i = 0; i < victims.count; i++)
         job_displace(core, victims.jobs[i], job, now);
+    core->sweep += victims.count > 0;
     if (job->progress.pool == 0)
         job_admit(core, job, pool);
     job_seat(core, job, now);
@@ -189,6 +203,7 @@ usec_t core_dispatch(Core *core, usec_t now) {
     Order *order = core->order;
     const OrderType *type = order->type;
     core->round++;
+    core->sweep++;
     core->shelf_full = false;
     accounts_advance_all(core, now);
     trim_shelf(core, now);

@@ -7,6 +7,7 @@
 
 #include "base/heap.h"
 #include "base/list.h"
+#include "base/time.h"
 
 #define GATE_OPEN INT64_MAX
 #define RESOURCES_PER_JOB_MAX 8
@@ -29,9 +30,11 @@ typedef struct Claims {
 
 typedef struct Line {
     const void *owner;
+    int sort; /* tells apart jobs that must not wait behind each other, though their gates are the same */
     Claims claims; /* only the gates count */
     Gate *gate;
     Heap jobs;
+    usec_t refused_at; /* when it was first woken in vain since it was last served, or USEC_NEVER */
     Link of_gate;
 } Line;
 

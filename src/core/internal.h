@@ -39,6 +39,8 @@ void gate_stir(Core *core, Gate *gate);
 int64_t gate_lack(const Gate *gate, int64_t amount);
 /* The gate at which it must wait whoever it could displace, or NULL. */
 Gate *job_barrier(Core *core, const Job *job, const Claims *needs);
+/* The same, of one pool's gates, for a job that has no pool yet. */
+Gate *pool_barrier(Core *core, const Job *job, Pool *pool);
 /* Whether it can run without a slot, and take nothing that another job waits for. */
 bool job_may_borrow(Core *core, const Job *job);
 /* Returns to the order the heads of lines that may now pass. */
@@ -46,9 +48,12 @@ void gates_wake(Core *core, usec_t now);
 
 int line_compare(const void *first, const void *second);
 void line_free(void *item);
-void line_join(Core *core, Job *job, Gate *gate);
+void line_join(Core *core, Job *job, Gate *gate, usec_t now);
 /* A line that has been served goes to the back. */
 void line_leave(Core *core, Job *job, bool served);
+/* The job is about to be seated. Lines that it overtakes go to the back, or the room that is saved up for
+ * them in vain would be kept from those behind for ever. */
+void lines_overtake(Core *core, const Job *job);
 
 /* account.c */
 

@@ -312,6 +312,7 @@ void core_measure(Core *core, Job *job, Demand demand, usec_t now) {
 void job_seat(Core *core, Job *job, usec_t now) {
     set_waiting(core, job, false, now);
     line_leave(core, job, true);
+    lines_overtake(core, job);
     job->round = core->round;
     set_running(core, job, WHY_HAS_SLOT, now);
     job_hold_slots(core, job, true, now);
@@ -330,7 +331,7 @@ void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
 
 void job_park(Core *core, Job *job, Gate *gate, usec_t now) {
     set_waiting(core, job, false, now);
-    line_join(core, job, gate);
+    line_join(core, job, gate, now);
     give_way(core, job, gate->why, 0, now);
     update_weight(core, job);
 }

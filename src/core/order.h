@@ -48,9 +48,13 @@ struct OrderType {
      * before b. Both are NULL in an order that never preempts. */
     bool (*displaces)(Order *order, const Job *waiting, const Job *seated, usec_t now);
     bool (*yields_before)(Order *order, const Job *a, const Job *b, usec_t now);
-    /* The first job cannot have its slots now. True asks for first() again, which must then offer another;
-     * false ends the dispatch. */
+    /* The first job cannot have its slots now. True asks for first() again, which must then offer another
+     * until Core.sweep changes; false ends the dispatch. */
     bool (*pass_over)(Order *order, Job *job, usec_t now);
+
+    /* Above 0 for a job that is owed slots even while nearer ones wait. At a gate, jobs with different
+     * numbers are in different lines. */
+    int (*waits_apart)(Order *order, const Job *job);
 
     /* A job takes its slots, after dequeue(); has a new proximity or demand while it holds them; frees them,
      * before any enqueue(). A new order is told of the jobs that are seated already. */
@@ -77,6 +81,9 @@ extern const OrderType *const order_types[];
 
 /* The job's weight becomes that of its proximity times this factor. */
 void order_scale_weight(Order *order, Job *job, double factor);
+
+/* Whether it has started, and holds memory or resources that another job waits for. */
+bool job_holds_up_others(Core *core, const Job *job);
 
 /* A job that asked for more slots than there are takes them all. */
 static inline uint32_t job_slots(const Core *core, const Job *job) {

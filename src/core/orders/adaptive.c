@@ -116,11 +116,26 @@ static void follow_stage(Entry *entry, usec_t now) {
     }
 }
 
+static bool is_holder(const Job *job) {
+    return job_is_started(job) && (job->holdings || job->terms.memory_bytes > 0);
+}
+
+/* A wide job may never find enough worse ones to displace, a window may never end one that must finish, and
+ * plain jobs may be waiting for what a frozen one holds, or one behind it in its line. */
+static bool is_overdue(const Adaptive *self, const Job *job, usec_t now) {
+    return job->waiting && now - MAX(job->progress.since, job->window->since) >= self->overdue_usec &&
+           (job->terms.cpus > 1 || job->terms.must_finish || (job->line && is_holder(job)) ||
+            job_holds_up_others(self->order.core, job));
+}
+
 static void enqueue(Order *order, Job *job, usec_t now) {
     Adaptive *self = adaptive_of(order);
     admit(self, job);
     Entry *entry = job->order_data;
     follow_stage(entry, now);
+    /* One that comes from a gate may be back there before the rotation reaches it. */
+    if (entry && job->line && is_overdue(self, job, now))
+        entry->lane = LANE_PLAIN;
     if (lane_of(job) != LANE_PLAIN)
         list_append(&self->waiting, &entry->rotation);
     account_queue_put(queue_of(job), job);
@@ -132,6 +147,8 @@ static void dequeue(Order *order, Job *job, usec_t now) {
     Adaptive *self = adaptive_of(order);
     if (lane_of(job) != LANE_PLAIN)
         list_remove(&self->waiting, &((Entry *)job->order_data)->rotation);
+    if (adaptive_owes(self, job, now))
+        job->rank = (double)now + (double)self->overdue_usec * self->plain_weight;
     account_queue_remove(queue_of(job), job);
     count_shares(self, job, 0, -1, now);
 }
@@ -182,13 +199,6 @@ bool adaptive_refresh(Adaptive *self, Entry *entry, usec_t now) {
     return true;
 }
 
-/* A wide job may never find enough worse ones to displace, and a window may never end one that must finish.
- */
-static bool is_overdue(const Adaptive *self, const Job *job, usec_t now) {
-    return job->waiting && (job->terms.cpus > 1 || job->terms.must_finish) &&
-           now - MAX(job->progress.since, job->window->since) >= self->overdue_usec;
-}
-
 static void rotate(Adaptive *self, List *entries, usec_t now) {
     for (size_t steps = MIN(entries->count, (size_t)ROTATION_STEP); steps > 0; steps--) {
         Entry *entry = list_first(entries, Entry, rotation);
@@ -229,7 +239,7 @@ static Job *tenant_first(Order *order, const Tenant *tenant, usec_t now) {
     static const Lane lanes[] = {LANE_IN, LANE_NEAR, LANE_PLAIN, LANE_DISTANT};
     Job *best = NULL;
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
-        Job *job = tenant->passed[lanes[i]] == order->core->round
+        Job *job = tenant->passed[lanes[i]] == order->core->sweep
                        ? NULL
                        : account_queue_top(&tenant->queues[lanes[i]]);
         if (lanes[i] == LANE_DISTANT && best && tenant->plain.waiting > 0)
@@ -253,8 +263,12 @@ static Job *first(Order *order, usec_t now) {
 /* Another lane's first job may be able to displace one that this cannot. But free slots are kept for it. */
 static bool pass_over(Order *order, Job *job, usec_t now) {
     const Core *core = order->core;
-    tenant_of(job)->passed[lane_of(job)] = core->round;
+    tenant_of(job)->passed[lane_of(job)] = core->sweep;
     return core->slots_held >= core->slots;
+}
+
+static int waits_apart(Order *order, const Job *job) {
+    return !job->window ? 1 : is_holder(job) ? 2 : 0;
 }
 
 /* A user's jobs together weigh as much as their slots, whatever their proximity. */
@@ -311,6 +325,7 @@ const OrderType order_adaptive = {
     .displaces = adaptive_displaces,
     .yields_before = adaptive_yields_before,
     .pass_over = pass_over,
+    .waits_apart = waits_apart,
     .seat = seat,
     .revise = revise,
     .restate = restate,

@@ -22,7 +22,7 @@ typedef struct Tenant {
     ShareGroup lanes;
     Share plain, urgent;
     AccountQueue queues[LANE_COUNT];
-    uint32_t passed[LANE_COUNT]; /* the dispatch in which the lane's first job could not be seated */
+    uint32_t passed[LANE_COUNT]; /* the Core.sweep in which the lane's first job could not be seated */
     double weight_sum;
     Link of_order;
 } Tenant;
@@ -65,12 +65,15 @@ static inline Lane lane_of(const Job *job) {
     return entry ? entry->lane : LANE_PLAIN;
 }
 
-/* adaptive_rules.c: who goes before whom. These are the OrderType's members of the same names. */
+/* adaptive_rules.c: who goes before whom. The first four are the OrderType's members of the same names. */
 
 bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now);
 bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now);
 bool adaptive_yields_before(Order *order, const Job *a, const Job *b, usec_t now);
 char *adaptive_explain(Order *order, const Job *job, usec_t now);
+/* Waiting at a gate earns no share. So a plain job that has long been refused there, or displaced as soon as
+ * it was let through, goes first, and then keeps its slots for a while: until its Job.rank. */
+bool adaptive_owes(const Adaptive *self, const Job *job, usec_t now);
 int plain_compare_level(const Job *a, const Job *b);
 bool plain_before(const void *first, const void *second);
 bool ranked_before(const void *first, const void *second);

@@ -45,7 +45,19 @@ static bool outclasses(const Job *a, const Job *b) {
     return lane_of(a) == LANE_PLAIN || (lane_of(a) == LANE_IN && !((Entry *)a->order_data)->hopeless);
 }
 
+bool adaptive_owes(const Adaptive *self, const Job *job, usec_t now) {
+    if (!job->line || lane_of(job) != LANE_PLAIN)
+        return false;
+    usec_t frozen_too_long = progress_frozen_usec(&job->progress, now) - self->overdue_usec;
+    return job->line->refused_at <= now - self->overdue_usec ||
+           (double)frozen_too_long * self->plain_weight >= (double)job->progress.run_usec;
+}
+
 bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now) {
+    bool a_owed = adaptive_owes(adaptive_of(order), a, now),
+         b_owed = adaptive_owes(adaptive_of(order), b, now);
+    if (a_owed || b_owed)
+        return a_owed && (!b_owed || a->id < b->id);
     if (a->user != b->user)
         return (COMPARE(user_standing(order, a), user_standing(order, b)) ?: COMPARE(a->id, b->id)) < 0;
     if (outclasses(a, b) || outclasses(b, a))
@@ -80,6 +92,8 @@ static bool outranks(const Adaptive *self, const Job *waiting, const Job *seated
  * one of them must be long enough. */
 static bool is_spared(const Adaptive *self, const Job *seated, usec_t now) {
     const JobProgress *progress = &seated->progress;
+    if (lane_of(seated) == LANE_PLAIN && seated->rank > (double)now)
+        return true; /* see adaptive_owes() */
     return seated->terms.preempt == PREEMPT_REQUEUE && progress->attempt > 1 &&
            job_attempt_usec(seated, now) < progress->earlier_run_usec + self->users.turn_usec;
 }

@@ -15,7 +15,7 @@ typedef struct Member {
     int64_t pass;   /* counted from its level's current pass */
     usec_t turn_ends;
     uint32_t skips;     /* turns that went to jobs behind it */
-    uint32_t passed_in; /* the last dispatch in which it did not fit */
+    uint32_t passed_in; /* the last Core.sweep in which it did not fit */
 } Member;
 
 typedef struct Head {

@@ -10,7 +10,7 @@
 typedef struct TokenOrder {
     Order order;
     Head head;
-    uint32_t barred_in; /* a dispatch in which no more jobs may start */
+    uint32_t barred_in; /* a Core.sweep in which no more jobs may start */
 } TokenOrder;
 
 static TokenOrder *self_of(Order *order) {
@@ -34,9 +34,13 @@ static bool takes_turns(const Job *job) {
     return job->terms.preempt != PREEMPT_REQUEUE;
 }
 
+static usec_t overdue_since(const Order *order, const Member *member) {
+    return is_overdue(order, member) ? member->job->progress.since : USEC_NEVER;
+}
+
 static bool goes_before(const Order *order, const Member *a, const Member *b) {
     return (job_compare_level(a->job, b->job)
-                ?: COMPARE(is_overdue(order, a), is_overdue(order, b))
+                ?: COMPARE(overdue_since(order, b), overdue_since(order, a))
                 ?: COMPARE(b->pass, a->pass)
                 ?: COMPARE(b->candidate.position, a->candidate.position)
                 ?: COMPARE(b->job->id, a->job->id)) > 0;
@@ -50,13 +54,17 @@ static usec_t turn_usec(const Order *order, const Member *member) {
 static void begin_turn(Order *order, Member *taker, usec_t now) {
     const List *members = &head_of(order)->members;
     taker->turn_ends = now + turn_usec(order, taker);
-    if (taker->candidate.position == 0)
+    if (taker->candidate.position == 0) {
+        taker->skips = 0;
         return;
+    }
     int64_t advance = MAX(taker->pass, 0);
     list_foreach (Member, member, members, link) {
         if (member == taker)
             continue;
-        if (member->job->waiting && goes_before(order, member, taker))
+        if (member->job->waiting &&
+            (goes_before(order, member, taker) ||
+             (is_overdue(order, taker) && job_compare_level(member->job, taker->job) == 0)))
             member->skips++;
         /* With several slots a job may be due more than the one that it can use. Its credit is bounded. */
         if (job_compare_level(member->job, taker->job) == 0)
@@ -86,12 +94,12 @@ void token_dequeue(Order *order, Job *job, usec_t now) {
 }
 
 static Member *next_waiting(Order *order, bool untried) {
-    uint32_t round = order->core->round;
-    bool barred = self_of(order)->barred_in == round;
+    uint32_t sweep = order->core->sweep;
+    bool barred = self_of(order)->barred_in == sweep;
     Member *next = NULL;
     list_foreach (Member, member, &head_of(order)->members, link) {
         if (!member->job->waiting ||
-            (untried && (member->passed_in == round || (barred && !job_is_started(member->job)))))
+            (untried && (member->passed_in == sweep || (barred && !job_is_started(member->job)))))
             continue;
         if (!next || goes_before(order, member, next))
             next = member;
@@ -132,8 +140,8 @@ bool token_pass_over(Order *order, Job *job, usec_t now) {
     if (!core->shelf_full && (overdue || job_slots(core, job) == 1))
         return false;
     if (overdue)
-        self_of(order)->barred_in = core->round;
-    member_of(job)->passed_in = core->round;
+        self_of(order)->barred_in = core->sweep;
+    member_of(job)->passed_in = core->sweep;
     return true;
 }
 
