@@ -1,0 +1,122 @@
+/* A host on which things happen at random. It drives the core of scene.h as the agent does, and keeps its own
+ * books from the decisions alone, for the checks to compare with the core's. */
+#pragma once
+
+#include "base/random.h"
+#include "core/order.h"
+#include "scene.h"
+
+#define USERS 3
+#define ACCOUNTS 3 /* the first is the user's own */
+#define SUBJECTS 4
+#define STOCKS 2
+#define POOLS 3
+#define LIVE_MAX 64
+
+typedef enum Feature {
+    FEATURE_USERS,
+    FEATURE_ACCOUNTS,
+    FEATURE_RESOURCES,
+    FEATURE_MEMORY,
+    FEATURE_WIDTH,
+    FEATURE_PRIORITIES,
+    FEATURE_PREEMPT,
+} Feature;
+
+typedef struct Setup {
+    uint32_t slots;
+    int64_t memory_bytes, frozen_max;
+    Allowance allowances[USERS];
+    ResourceWant stocks[STOCKS];
+    AccountTerms accounts[USERS][ACCOUNTS];
+    PoolTerms pools[POOLS];
+    size_t pool_count;
+    bool backfills, draining, pressed;
+} Setup;
+
+/* A job that the core has yet to forget. */
+typedef struct Actor {
+    Job *job;
+    JobRequest request;
+    int user, account;
+    JobId after;
+    bool after_any, detached;
+    bool watched; /* for starvation */
+
+    /* What the store has. */
+    JobProgress stored;
+    uint16_t indices[2 * STOCKS];
+
+    /* Its processes. */
+    Action action;
+    uint16_t weight;
+    uint32_t attempts, price;
+    usec_t work_usec, left_usec, attempt_usec;
+    usec_t run_usec, frozen_usec;
+
+    /* Before the latest dispatch. */
+    bool was_seated, was_started;
+} Actor;
+
+typedef struct World {
+    Random random;
+    Setup setup;
+    uint32_t features; /* a bit for each that jobs use */
+    const Policy *policies;
+    size_t policy_count, home; /* which is the one under test */
+    Policy policy;
+    usec_t scale_usec; /* the longest job */
+    Actor actors[LIVE_MAX];
+    size_t count;
+    JobId last_id;
+    JobState *ends; /* by id; JOB_QUEUED until it ends */
+    bool forgets_late;
+    usec_t busy_usec, billed_usec; /* the run time of all jobs; that of the forgotten ones, by the core */
+} World;
+
+extern World world;
+extern const char *const account_names[ACCOUNTS], *const subject_names[SUBJECTS];
+
+#define each_actor(actor)                                                                                    \
+    for (Actor * (actor) = world.actors; (actor) < world.actors + world.count; (actor)++)
+
+static inline uint32_t pick(uint32_t count) {
+    return random_below(&world.random, count);
+}
+
+static inline bool one_in(uint32_t count) {
+    return pick(count) == 0;
+}
+
+static inline usec_t pick_usec(usec_t most) {
+    return 1 + (usec_t)(random_unit(&world.random) * (double)most);
+}
+
+/* chance_host.c */
+
+/* Makes a core of world.setup and world.policy, with what the last one had stored. */
+void host_start(void);
+void host_bound(void);
+Actor *host_submit(const Actor *wanted);
+void host_exit(Actor *actor, Outcome outcome, usec_t ended_at);
+/* Dispatches, applies the decisions and checks the result. */
+void host_flush(void);
+/* When the next alarm or exit is due. */
+usec_t host_next(void);
+/* Moves the clock, with no dispatch on the way, and then reports the exits. */
+void host_leap(usec_t to);
+
+/* chance_events.c */
+
+void setup_draw(void);
+Actor actor_draw(void);
+void event_happen(void);
+
+/* chance_checks.c */
+
+/* Whether it needs a pool or a resource that there is not. */
+bool is_stranded(const Actor *actor);
+void check_all(void);
+__attribute__((format(printf, 2, 3))) void complain(const Actor *actor, const char *format, ...);
+
+#define require(condition, actor) ((condition) ? (void)0 : complain(actor, "not so: %s", #condition))

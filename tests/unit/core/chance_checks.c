@@ -1,0 +1,304 @@
+/* What must hold after every dispatch. It is worked out from the requests and the setup, and not with the
+ * core's gates. */
+#include <stdio.h>
+
+#include "chance.h"
+
+/* All that is bounded, as one array. */
+enum {
+    HOST_SLOTS,
+    USER_SLOTS,
+    ACCOUNT_JOBS = USER_SLOTS + USERS,
+    POOL_SLOTS = ACCOUNT_JOBS + USERS * ACCOUNTS,
+    /* From here on a job holds its part while it is started, and not only while it has slots. */
+    HOST_MEMORY = POOL_SLOTS + POOLS,
+    USER_MEMORY,
+    POOL_MEMORY = USER_MEMORY + USERS,
+    STOCK_UNITS = POOL_MEMORY + POOLS,
+    MEASURES = STOCK_UNITS + STOCKS,
+};
+
+typedef struct Amounts {
+    int64_t of[MEASURES];
+} Amounts;
+
+static Amounts capacity, used;
+
+static void print_actor(const Actor *actor) {
+    const Job *job = actor->job;
+    const JobRequest *request = &actor->request;
+    printf("%4d user %d/%d %-9s why %-2d %-7s %-7s priority %-2d cpus %d memory %d pool %d%s after %d%s%s%s",
+           (int)job->id, actor->user, actor->account, job_state_names[job->progress.state], job->progress.why,
+           job->window ? proximity_names[job->progress.proximity] : "plain",
+           preempt_names[job->terms.preempt], job->terms.priority, job->terms.cpus,
+           (int)(job->terms.memory_bytes >> 30), job->progress.pool, job->terms.pinned ? " pinned" : "",
+           (int)actor->after, job->progress.seated ? " seated" : "", job->waiting ? " waiting" : "",
+           actor->watched ? " watched" : "");
+    for (size_t i = 0; i < request->resources.count; i++)
+        printf(" %s=%d", request->resources.items[i].name, request->resources.items[i].count);
+    printf("\n");
+}
+
+void complain(const Actor *culprit, const char *format, ...) {
+    printf("At %.6f s under %s, with at most %d frozen. Used of each bound:", usec_to_seconds(now),
+           world.policy.name, (int)core->frozen_max);
+    for (int i = 0; i < MEASURES; i++) {
+        int shift = i >= HOST_MEMORY && i < STOCK_UNITS ? 30 : 0;
+        if (capacity.of[i] != GATE_OPEN)
+            printf(" [%d] %d/%d", i, (int)(used.of[i] >> shift), (int)(capacity.of[i] >> shift));
+    }
+    printf("\n");
+    each_actor (actor)
+        print_actor(actor);
+    printf("Job %d: ", culprit ? (int)culprit->request.id : 0);
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    printf("\n");
+    fflush(stdout);
+    fail();
+}
+
+static void read_capacity(void) {
+    const Setup *setup = &world.setup;
+    capacity.of[HOST_SLOTS] = setup->pool_count == 1 ? setup->slots : GATE_OPEN;
+    capacity.of[HOST_MEMORY] = setup->memory_bytes;
+    for (int user = 0; user < USERS; user++) {
+        capacity.of[USER_SLOTS + user] = setup->allowances[user].slots;
+        capacity.of[USER_MEMORY + user] = setup->allowances[user].memory_bytes;
+        for (int i = 0; i < ACCOUNTS; i++)
+            capacity.of[ACCOUNT_JOBS + user * ACCOUNTS + i] = setup->accounts[user][i].running_max;
+    }
+    for (size_t i = 0; i < POOLS; i++) {
+        bool exists = i < setup->pool_count;
+        capacity.of[POOL_SLOTS + i] = exists && setup->pool_count > 1 ? setup->pools[i].slots : GATE_OPEN;
+        capacity.of[POOL_MEMORY + i] = exists ? setup->pools[i].memory_bytes ?: GATE_OPEN : GATE_OPEN;
+    }
+    for (int i = 0; i < STOCKS; i++)
+        capacity.of[STOCK_UNITS + i] = setup->stocks[i].count;
+}
+
+static int stock_of(const ResourceWant *want) {
+    return streq(want->name, world.setup.stocks[0].name) ? 0 : 1;
+}
+
+/* What the job takes in that pool, if any, by having slots and by being started. */
+static Amounts takes(const Actor *actor, int pool, bool seated, bool started) {
+    const JobRequest *request = &actor->request;
+    int64_t cpus = seated ? request->terms.cpus : 0, memory_bytes = started ? request->terms.memory_bytes : 0;
+    Amounts amounts = {};
+    amounts.of[HOST_SLOTS] = amounts.of[USER_SLOTS + actor->user] = cpus;
+    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] = seated;
+    amounts.of[HOST_MEMORY] = amounts.of[USER_MEMORY + actor->user] = memory_bytes;
+    if (pool > 0) {
+        amounts.of[POOL_SLOTS + pool - 1] = cpus;
+        amounts.of[POOL_MEMORY + pool - 1] = memory_bytes;
+    }
+    for (size_t i = 0; started && i < request->resources.count; i++)
+        amounts.of[STOCK_UNITS + stock_of(&request->resources.items[i])] = request->resources.items[i].count;
+    return amounts;
+}
+
+static void count_used(void) {
+    used = (Amounts){};
+    each_actor (actor) {
+        const Job *job = actor->job;
+        if (!job_is_started(job))
+            continue;
+        Amounts amounts = takes(actor, job->progress.pool, job->progress.seated, true);
+        for (int i = 0; i < MEASURES; i++)
+            used.of[i] += amounts.of[i];
+    }
+}
+
+/* Lowered bounds take nothing away, so a bound is checked when a job gains by it. A job that is larger than a
+ * bound may have it alone. */
+static void check_bounds(const Actor *actor) {
+    const Job *job = actor->job;
+    bool seats = job->progress.seated && !actor->was_seated,
+         starts = job_is_started(job) && !actor->was_started;
+    if (!seats && !starts)
+        return;
+    Amounts gained = takes(actor, job->progress.pool, seats, starts);
+    for (int i = 0; i < MEASURES; i++)
+        if (gained.of[i] > 0 && used.of[i] > MAX(capacity.of[i], i < STOCK_UNITS ? gained.of[i] : 0))
+            complain(actor, "it exceeds bound %d", i);
+}
+
+static void check_indices(void) {
+    uint32_t taken[STOCKS] = {};
+    each_actor (actor) {
+        const ResourceWants *wants = &actor->request.resources;
+        for (size_t i = 0, unit = 0; job_is_started(actor->job) && i < wants->count; i++) {
+            int stock = stock_of(&wants->items[i]);
+            for (size_t end = unit + wants->items[i].count; unit < end; unit++) {
+                uint16_t index = actor->job->holdings->indices[unit];
+                require(index == actor->indices[unit], actor);
+                require(actor->was_started || index < world.setup.stocks[stock].count, actor);
+                require(!(taken[stock] >> index & 1), actor);
+                taken[stock] |= 1U << index;
+            }
+        }
+    }
+}
+
+static bool may_use_pool(const Actor *actor, int pool) {
+    const Job *job = actor->job;
+    if (job->progress.pool > 0 || job->terms.pinned)
+        return pool == job->progress.pool;
+    return job->terms.cpus <= capacity.of[POOL_SLOTS + pool - 1] &&
+           job->terms.memory_bytes <= capacity.of[POOL_MEMORY + pool - 1] &&
+           (!world.setup.pools[pool - 1].reserve || job->progress.proximity == PROXIMITY_IN);
+}
+
+bool is_stranded(const Actor *actor) {
+    if (actor->job->progress.state != JOB_QUEUED)
+        return false;
+    const ResourceWants *wants = &actor->request.resources;
+    for (size_t i = 0; i < wants->count; i++)
+        if (wants->items[i].count > world.setup.stocks[stock_of(&wants->items[i])].count)
+            return true;
+    for (int pool = 1; pool <= (int)world.setup.pool_count; pool++)
+        if (may_use_pool(actor, pool))
+            return false;
+    return true;
+}
+
+static bool may_start(const Actor *actor) {
+    JobState earlier = actor->after > 0 ? world.ends[actor->after - 1] : JOB_DONE;
+    return (actor->after_any ? state_is_ended(earlier) : earlier == JOB_DONE) && !actor->detached &&
+           !world.setup.draining && !world.setup.pressed;
+}
+
+static bool may_run(const Job *job) {
+    return !job->progress.paused && world.policy.rows[job->progress.proximity].treatment == TREAT_RUN;
+}
+
+static void check_state(const Actor *actor) {
+    const Job *job = actor->job;
+    JobState end = world.ends[job->id - 1];
+    require(job_is_ended(job) ? end == job->progress.state : !state_is_ended(end), actor);
+    require(actor->action == job_action(job), actor);
+    require(!job->progress.seated || job->progress.state == JOB_RUNNING, actor);
+    if (job_is_started(job)) {
+        require(actor->weight == job->weight, actor);
+        require(actor->was_started || (may_start(actor) && may_run(job)), actor);
+    }
+    if (actor->action != ACTION_RUN)
+        return;
+    require(!job->progress.paused, actor);
+    require(job->terms.preempt == PREEMPT_WEIGHT ||
+                (may_run(job) && (job->progress.seated || job->backfilled)),
+            actor);
+    require(job->terms.timeout_usec == 0 ||
+                (actor->attempt_usec < job->terms.timeout_usec &&
+                 next_alarm <= now + job->terms.timeout_usec - actor->attempt_usec),
+            actor);
+}
+
+/* A bill is each attempt's time at the price that it started with. */
+static void check_bill(const Actor *actor) {
+    const JobProgress *progress = &actor->job->progress;
+    require(progress->attempt == actor->attempts, actor);
+    require(progress_run_usec(progress, now) == actor->run_usec, actor);
+    require(progress_frozen_usec(progress, now) == actor->frozen_usec, actor);
+    if (!job_is_started(actor->job))
+        return;
+    require(job_attempt_usec(actor->job, now) == actor->attempt_usec, actor);
+    require(progress->pool > 0 && progress->price == actor->price, actor);
+}
+
+/* The core's running totals, which prices and shares are worked out from. */
+static void check_totals(void) {
+    int64_t queued = 0, slots = 0;
+    size_t started = 0, waiting = 0, backfilled = 0;
+    usec_t run_usec = world.billed_usec;
+    each_actor (actor) {
+        const Job *job = actor->job;
+        const Pool *pool = job_pool(core, job);
+        queued += job->progress.state == JOB_QUEUED ? job->terms.cpus : 0;
+        slots += job->progress.seated && !pool->terms.reserve ? MIN(job->terms.cpus, world.setup.slots) : 0;
+        started += job_is_started(job);
+        waiting += job->waiting;
+        backfilled += job->backfilled;
+        run_usec += progress_run_usec(&job->progress, now);
+        require(job->user->slots.used == used.of[USER_SLOTS + actor->user], actor);
+        require(job->user->memory.used == used.of[USER_MEMORY + actor->user], actor);
+        require(job->account->running.used == used.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account],
+                actor);
+    }
+    for (size_t i = 0; i < core->pool_count; i++) {
+        queued -= core->pools[i].queued;
+        require(core->pools[i].slots.used == used.of[POOL_SLOTS + i], NULL);
+        require(core->pools[i].memory.used == used.of[POOL_MEMORY + i], NULL);
+    }
+    require(core->unplaced == queued && core->slots_held == slots, NULL);
+    require(core->memory.used == used.of[HOST_MEMORY], NULL);
+    require(core->started.count == started && core->waiting == waiting, NULL);
+    require(core->backfilled == backfilled && backfilled <= core->backfill_allowed, NULL);
+    require(run_usec == world.busy_usec, NULL);
+}
+
+static bool wants_slots(const Actor *actor) {
+    const Job *job = actor->job;
+    return !job_is_ended(job) && !job->progress.seated && job->progress.stop == STOP_NONE && may_run(job) &&
+           (job_is_started(job) || (may_start(actor) && !is_stranded(actor)));
+}
+
+static Amounts needs(const Actor *actor, int pool) {
+    return takes(actor, pool, true, !job_is_started(actor->job));
+}
+
+static bool lacks(const Amounts *amounts, int measure) {
+    int64_t amount = MIN(amounts->of[measure], capacity.of[measure]);
+    return amount > 0 && used.of[measure] > capacity.of[measure] - amount;
+}
+
+static bool fits(const Amounts *amounts) {
+    for (int i = 0; i < MEASURES; i++)
+        if (lacks(amounts, i))
+            return false;
+    return true;
+}
+
+/* Room may be saved up for a job that does not fit yet, so that small ones cannot starve it. Slots are saved
+ * for the job that is next, and anything else only against those that need it too. */
+static bool is_saved_for(const Actor *other, const Amounts *wanted) {
+    const Job *job = other->job;
+    if (job->waiting && job->terms.cpus > 1)
+        return true;
+    if (job->progress.pool == 0)
+        return true;
+    Amounts amounts = needs(other, job->progress.pool);
+    for (int i = HOST_SLOTS + 1; i < MEASURES; i++)
+        if (capacity.of[i] != GATE_OPEN && wanted->of[i] > 0 && amounts.of[i] > 0 && !fits(&amounts))
+            return true;
+    return false;
+}
+
+static void check_idleness(const Actor *actor) {
+    for (int pool = 1; pool <= (int)world.setup.pool_count && wants_slots(actor); pool++) {
+        Amounts wanted = needs(actor, pool);
+        if (!may_use_pool(actor, pool) || !fits(&wanted))
+            continue;
+        each_actor (other) {
+            if (other != actor && wants_slots(other) && is_saved_for(other, &wanted))
+                return;
+        }
+        complain(actor, "it could run in pool %d, and nothing is being saved up", pool);
+    }
+}
+
+void check_all(void) {
+    read_capacity();
+    count_used();
+    each_actor (actor) {
+        check_state(actor);
+        check_bounds(actor);
+        check_bill(actor);
+        check_idleness(actor);
+    }
+    check_indices();
+    check_totals();
+}
