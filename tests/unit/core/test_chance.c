@@ -81,7 +81,9 @@ static void submit_rival(Actor rival) {
     request->own_window = false;
     bool has_classes = world.policy.rows[PROXIMITY_NEAR].class > world.policy.rows[PROXIMITY_DISTANT].class;
     request->subject = request->subject || (has_classes && !is_adaptive()) ? "crowd" : NULL;
-    if (!is_adaptive() || !request->subject)
+    bool may_turn_plain = request->terms.cpus > 1 || request->terms.must_finish ||
+                          request->terms.memory_bytes > 0 || request->resources.count > 0;
+    if (!is_adaptive() || !request->subject || may_turn_plain)
         request->terms.priority = -1;
     host_submit(&rival);
 }
