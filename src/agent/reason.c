@@ -84,8 +84,12 @@ static char *why_text(const Agent *agent, const Job *job) {
     case WHY_HOST_MEMORY:
         return memory_wait(job, "the host's", &agent->core->memory);
     case WHY_POOL_SLOTS:
+        if (job->progress.pool == 0)
+            return string_copy("waiting for a pool whose slots are not being saved up for a wider job");
         return string_format("waiting for a slot in the pool %s", job_pool(agent->core, job)->terms.name);
     case WHY_POOL_MEMORY:
+        if (job->progress.pool == 0)
+            return string_copy("waiting for a pool with enough free memory");
         return memory_wait(job, "its pool's", &job_pool(agent->core, job)->memory);
     case WHY_NO_POOL:
         return string_copy("the pools have changed, and none that it may use is left or large enough");

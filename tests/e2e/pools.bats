@@ -59,6 +59,23 @@ cpus_are() {
     job 3 '.reason | test("memory")'
 }
 
+@test "a job that no pool has room for says why" {
+    need_root
+    configure 'pool a' slots=2 memory=64M
+    configure 'pool b' slots=2 memory=64M
+    start_agent
+    submit_held --memory 48M
+    submit_held --memory 48M
+    submit_held --memory 48M
+    job 3 '.reason == "waiting for a pool with enough free memory"'
+    submit_held --pool a --cpus 2
+    submit_held --pool b --cpus 2
+    submit_held
+    job 6 '.reason | test("saved up for a wider job")'
+    nigh why 3
+    nigh why 6
+}
+
 @test "a new agent steers a job whose pool is gone" {
     configure 'pool old' slots=1
     start_agent
