@@ -49,8 +49,11 @@ static void print_table(const json_t *bill, const char *by) {
         add_row(table, COLOUR_BOLD, "total", total);
     output_table(table);
     int64_t gain = record_integer(total, "gain");
-    printf("\nRevenue: %" PRId64 " credits. Users paid %" PRId64 " %s than at static prices.\n",
-           record_integer(bill, "revenue"), imaxabs(gain), gain < 0 ? "more" : "less");
+    printf("\nRevenue: %" PRId64 " credits.", record_integer(bill, "revenue"));
+    if (gain != 0)
+        printf(" Users paid %" PRId64 " %s than at static prices.", imaxabs(gain),
+               gain < 0 ? "more" : "less");
+    putchar('\n');
 }
 
 static int bill(Invocation *invocation) {
@@ -79,7 +82,7 @@ static int bill(Invocation *invocation) {
 
 const Command bill_command = {
     .name = "bill",
-    .arguments = "",
+    .arguments = "[OPTION...]",
     .summary = "Show what jobs have cost, and accounts have used",
     .details =
         "Amounts are credits. STATIC is the charge at the pools' base prices, and GAIN what following\n"

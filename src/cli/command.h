@@ -25,7 +25,7 @@ typedef struct Command {
     Option options[COMMAND_OPTIONS_MAX];
     size_t min_words, max_words;
     bool takes_job;                     /* it has a job's options, which a word past max_words ends */
-    bool external;                      /* another program reads all that follows its name */
+    bool external;                      /* another program has its help, and reads its arguments */
     int (*run)(Invocation *invocation); /* returns the exit status */
 } Command;
 
@@ -92,5 +92,5 @@ int invocation_id_request(const Invocation *invocation, json_t **ret, Error *err
 /* Sets "uid" from the name or number that an option gave. */
 int request_put_user(json_t *request, const char *option, const char *name, Error *error);
 
-/* For the command or the group that has been named, or else for the program. */
-void help_print(const Invocation *invocation);
+/* For the command or the group that has been named, or else for the program. Returns the exit status. */
+int help_print(Invocation *invocation);

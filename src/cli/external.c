@@ -14,10 +14,12 @@ static int run_program(Invocation *invocation) {
     CLEANUP(strv_clear) Strv argv = {};
     CLEANUP(freep) char *name = string_format("nigh-%s", invocation->command->name);
     strv_push_owned(&argv, path_beside_program(name));
-    if (invocation->json)
+    if (invocation->json && !invocation->help)
         strv_push(&argv, "--json");
     for (size_t i = 0; i < invocation->words.count; i++)
         strv_push(&argv, invocation->words.items[i]);
+    if (invocation->help)
+        strv_push(&argv, "--help");
     if (invocation->client.socket)
         setenv("NIGH_SOCKET", invocation->client.socket, true);
     return command_become(name, argv.items);
@@ -27,40 +29,30 @@ static int run_program(Invocation *invocation) {
 
 const Command doctor_command = {
     .name = "doctor",
-    .arguments = "[OPTION...]",
     .summary = "Say what this host can do, and how to get what is missing",
-    .examples = "nigh doctor\n",
     EXTERNAL,
 };
 
 const Command top_command = {
     .name = "top",
-    .arguments = "[OPTION...]",
     .summary = "Watch and steer the jobs on a full screen",
-    .examples = "nigh top\n",
     EXTERNAL,
 };
 
 const Command calendar_command = {
     .name = "calendar",
-    .arguments = "FILE [--from TIME] [--to TIME]",
     .summary = "List the events that nigh sees in an iCalendar file",
-    .examples = "nigh calendar work.ics\n",
     EXTERNAL,
 };
 
 const Command sim_command = {
     .name = "sim",
-    .arguments = "TRACE --cpus N --policy NAME",
     .summary = "Try policies on a trace, without running anything",
-    .examples = "nigh sim --help\n",
     EXTERNAL,
 };
 
 const Command plan_command = {
     .name = "plan",
-    .arguments = "assign|train|workflow ...",
     .summary = "Work out where work should run, without running it",
-    .examples = "nigh plan --help\n",
     EXTERNAL,
 };

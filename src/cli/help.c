@@ -53,23 +53,27 @@ static void print_program(void) {
                    "nigh help submit\n");
 }
 
-void help_print(const Invocation *invocation) {
+int help_print(Invocation *invocation) {
+    if (invocation->command && invocation->command->external)
+        return invocation->command->run(invocation);
     if (invocation->command)
         print_command(invocation->command);
     else if (invocation->group)
         print_group(invocation->group);
     else
         print_program();
+    return EXIT_SUCCESS;
 }
 
 static int help(Invocation *invocation) {
-    Invocation topic = {};
+    CLEANUP(invocation_clear) Invocation topic = {.spec = SPEC_INIT, .help = true};
     Error error;
-    for (size_t i = 0; i < invocation->words.count && !topic.command; i++)
-        if (invocation_name_command(&topic, invocation->words.items[i], &error) < 0)
+    for (size_t i = 0; i < invocation->words.count; i++)
+        if (topic.command)
+            strv_push(&topic.words, invocation->words.items[i]);
+        else if (invocation_name_command(&topic, invocation->words.items[i], &error) < 0)
             return refuse("%s", error.message);
-    help_print(&topic);
-    return EXIT_SUCCESS;
+    return help_print(&topic);
 }
 
 const Command help_command = {

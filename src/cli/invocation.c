@@ -139,18 +139,26 @@ static int read_option(Invocation *invocation, char **arguments, Error *error) {
     return takes_next;
 }
 
+static bool is_passed_on(const Invocation *invocation, const char *argument) {
+    bool own = streq(argument, "--socket") || strncmp(argument, "--socket=", strlen("--socket=")) == 0 ||
+               streq(argument, "--version") || streq(argument, "-V");
+    return invocation->command && invocation->command->external && !own;
+}
+
 int invocation_parse(Invocation *invocation, char **arguments, Error *error) {
     for (bool options = true; *arguments; arguments++) {
         const char *argument = *arguments;
         int r = 0;
-        if (options && streq(argument, "--")) {
+        if (is_passed_on(invocation, argument)) {
+            strv_push(&invocation->words, argument);
+            options &= !streq(argument, "--");
+        } else if (options && streq(argument, "--")) {
             options = false;
         } else if (options && argument[0] == '-' && argument[1] != '\0') {
             r = read_option(invocation, arguments, error);
             arguments += r > 0;
         } else if (!invocation->command) {
             r = invocation_name_command(invocation, argument, error);
-            options &= !(invocation->command && invocation->command->external);
         } else {
             const Command *command = invocation->command;
             bool of_job = command->takes_job && (!options || invocation->words.count == command->max_words);

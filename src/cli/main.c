@@ -44,10 +44,8 @@ static int dispatch(Invocation *invocation, char **argv) {
     const Command *command = invocation->command;
     if (invocation->version)
         return print_version(invocation);
-    if (invocation->help) {
-        help_print(invocation);
-        return EXIT_SUCCESS;
-    }
+    if (invocation->help)
+        return help_print(invocation);
     if (!command && invocation->group)
         return refuse("%s needs a second word; `nigh help %s` lists them", invocation->group,
                       invocation->group);

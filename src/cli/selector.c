@@ -24,14 +24,15 @@ static int add_states(const char *list, unsigned *states, Error *error) {
     CLEANUP(freep) char *copy = string_copy(list);
     for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
         int state;
+        Error cause;
         if (strcasecmp(word, "unfinished") == 0)
             *states |= SELECT_UNFINISHED;
         else if (strcasecmp(word, "ended") == 0)
             *states |= SELECT_ENDED;
-        else if (parse_choice(word, job_state_names, &state, error) >= 0)
+        else if (parse_choice(word, job_state_names, &state, &cause) >= 0)
             *states |= 1U << state;
         else
-            return error_prefix(error, -EINVAL, "--state");
+            return error_set(error, EINVAL, "--state: %s, unfinished, ended", cause.message);
     }
     return 0;
 }

@@ -133,7 +133,7 @@ static int web_run(Invocation *invocation) {
 
 const Command web_command = {
     .name = "web",
-    .arguments = "",
+    .arguments = "[OPTION...]",
     .summary = "Open the dashboard in a browser",
     .details = "It serves the dashboard on this machine alone, and prints its URL, which holds a token.\n"
                "Ctrl-C ends both; the token lasts " TOKEN_LIFETIME " at most.\n",

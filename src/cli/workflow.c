@@ -211,7 +211,7 @@ static int ask(Invocation *invocation, const char *method, bool wait, json_t **r
         return refuse("\"%s\" is not a workflow's id", format_excerpt(word).text);
     json_auto_t *request =
         must(json_pack("{sI so*}", "id", (json_int_t)id, "wait", wait ? json_true() : NULL));
-    if (client_call(&invocation->client, method, request, ret, &error) < 0)
+    if ((wait ? client_call_patiently : client_call)(&invocation->client, method, request, ret, &error) < 0)
         return fail(&error);
     if (invocation->json)
         output_json(*ret);

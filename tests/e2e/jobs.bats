@@ -111,6 +111,27 @@ END
     { nigh wait 1 --json || true; } | holds '. != null'
 }
 
+@test "a command that is a program of its own has one help, and takes the global options" {
+    for command in doctor top calendar sim plan 'plan assign'; do
+        read -ra words <<<"$command"
+        same "$(nigh help "${words[@]}")" "$(nigh "${words[@]}" --help)"
+        same "$(nigh --help "${words[@]}")" "$(nigh "${words[@]}" --help)"
+        same "$(nigh "${words[@]}" --version)" "$(nigh --version)"
+    done
+    start_agent
+    NIGH_SOCKET=$T/none nigh doctor --socket "$T/socket" --json | holds .checks.agent.ok
+    NIGH_SOCKET=$T/none nigh doctor --json --socket="$T/socket" | holds .checks.agent.ok
+    refused 'cannot read --socket' nigh sim --cpus 1 --policy fifo -- --socket
+}
+
+@test "show, bill and a wrong --state leave nothing out, and say nothing idle" {
+    start_agent
+    nigh run --account acme --result out.pdf --sla 3 --bandwidth 2M -- true
+    same "$(nigh show | grep -E '^(Result|SLA|Bandwidth)' | xargs)" 'Result out.pdf Bandwidth/s 2M SLA 3'
+    nigh bill | grep -x 'Revenue: 0 credits.'
+    refused 'lost, unfinished, ended$' nigh list --state over
+}
+
 @test "help and version need no agent" {
     nigh --version | grep -E '[0-9]+\.[0-9]+\.[0-9]+'
     nighd --version | grep -E '[0-9]+\.[0-9]+\.[0-9]+'

@@ -90,3 +90,15 @@ workflow() {
     starts_are a b
     nigh workflow show --json | holds "length == 1 and .[0].spent == $(nigh bill --json | jq .revenue)"
 }
+
+@test "workflow wait goes on across a restart of the agent" {
+    start_agent
+    jq -n '{stages: [{tasks: [{argv: [env.WORKLOAD, "hold", "release.1"], size: 1}]}]}' >held.json
+    id=$(nigh workflow submit held.json --deadline 1h)
+    background "$PROGRAMS/nigh" workflow wait "$id"
+    eventually sh -c "ls -l /proc/$CHILD/fd | grep -q socket:"
+    stop_agent KILL
+    start_agent
+    release 1
+    child_exits 0
+}
