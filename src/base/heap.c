@@ -52,11 +52,6 @@ void heap_remove(Heap *heap, void *item) {
         settle(heap, place - 1, last);
 }
 
-void heap_reorder(Heap *heap) {
-    for (size_t index = heap->count / 2; index-- > 0;)
-        sink(heap, index, heap->items[index]);
-}
-
 void heap_clear(Heap *heap) {
     free(TAKE(heap->items));
     heap->count = heap->capacity = 0;

@@ -20,8 +20,6 @@ typedef struct Heap {
 void heap_put(Heap *heap, void *item);
 /* Does nothing if the item is in no heap. */
 void heap_remove(Heap *heap, void *item);
-/* Restores the order after many keys have changed. */
-void heap_reorder(Heap *heap);
 /* Frees the heap's own memory without touching the items. */
 void heap_clear(Heap *heap);
 

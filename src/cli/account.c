@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/request.h"
 #include "core/account.h"
 
 static const TableColumn columns[] = {
@@ -33,15 +33,7 @@ static void print_accounts(const json_t *accounts) {
 }
 
 static int account_list(Invocation *invocation) {
-    json_auto_t *reply = NULL;
-    Error error;
-    if (client_call(&invocation->client, "ListAccounts", NULL, &reply, &error) < 0)
-        return fail(&error);
-    const json_t *accounts = json_object_get(reply, "accounts");
-    for (size_t i = 0; i < json_array_size(accounts); i++)
-        record_add_user(json_array_get(accounts, i));
-    (invocation->json ? output_json : print_accounts)(accounts);
-    return EXIT_SUCCESS;
+    return command_list(invocation, "ListAccounts", NULL, "accounts", print_accounts);
 }
 
 static int account_set(Invocation *invocation) {

@@ -7,14 +7,11 @@
 #include "format/units.h"
 
 static void print_job_counts(const json_t *counts) {
-    CLEANUP(freep) char *text = NULL;
-    for (const char *const *state = job_state_names; *state; state++) {
-        int64_t count = record_integer(counts, *state);
-        if (count == 0)
-            continue;
-        CLEANUP(freep) char *before = text;
-        text = string_format("%s%s%" PRId64 " %s", before ?: "", before ? ", " : "", count, *state);
-    }
+    CLEANUP(strv_clear) Strv parts = {};
+    for (const char *const *state = job_state_names; *state; state++)
+        if (record_integer(counts, *state) > 0)
+            strv_push_owned(&parts, string_format("%" PRId64 " %s", record_integer(counts, *state), *state));
+    CLEANUP(freep) char *text = strv_join(&parts, ", ");
     output_fact("Jobs", text ?: "none");
 }
 

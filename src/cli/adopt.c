@@ -1,9 +1,9 @@
 /* adopt, release and units. */
 #include <inttypes.h>
 
-#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/request.h"
 
 #define USER_COLUMN 2
 #define USER_OPTION                                                                                          \
@@ -76,15 +76,7 @@ static void print_units(const json_t *units) {
 }
 
 static int list_units(Invocation *invocation) {
-    json_auto_t *request = must(json_object()), *reply = NULL;
-    Error error;
-    if (client_call(&invocation->client, "ListUnits", request, &reply, &error) < 0)
-        return fail(&error);
-    const json_t *units = json_object_get(reply, "units");
-    for (size_t i = 0; i < json_array_size(units); i++)
-        record_add_user(json_array_get(units, i));
-    (invocation->json ? output_json : print_units)(units);
-    return EXIT_SUCCESS;
+    return command_list(invocation, "ListUnits", NULL, "units", print_units);
 }
 
 const Command adopt_command = {

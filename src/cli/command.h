@@ -84,13 +84,5 @@ void invocation_clear(Invocation *invocation);
 const char *invocation_option(const Invocation *invocation, const char *name);
 /* Every value that such an option was given, in order. */
 const Strv *invocation_repeats(const Invocation *invocation, const char *name);
-/* The words as a list of job ids, rising and without repeats. */
-int invocation_ids(const Invocation *invocation, json_t **ret, Error *error);
-/* The only word, as {"id": 7}. */
-int invocation_id_request(const Invocation *invocation, json_t **ret, Error *error);
-
-/* Sets "uid" from the name or number that an option gave. */
-int request_put_user(json_t *request, const char *option, const char *name, Error *error);
-
 /* For the command or the group that has been named, or else for the program. Returns the exit status. */
 int help_print(Invocation *invocation);

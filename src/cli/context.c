@@ -1,11 +1,9 @@
 #include <inttypes.h>
-#include <pwd.h>
 
-#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/request.h"
 #include "format/moment.h"
-#include "format/origin.h"
 
 #define USER_COLUMN 1
 
@@ -16,15 +14,6 @@ static const TableColumn columns[] = {
     {"CONTEXT", .shrinks = true},
 };
 
-int request_put_user(json_t *request, const char *option, const char *name, Error *error) {
-    const struct passwd *user = getpwnam(name);
-    int64_t uid = user ? user->pw_uid : 0;
-    if (!user && parse_integer(name, 0, UINT32_MAX - 1, &uid, error) < 0)
-        return error_set(error, EINVAL, "%s: there is no user \"%s\"", option, format_excerpt(name).text);
-    json_object_set_new(request, "uid", json_integer(uid));
-    return 0;
-}
-
 /* From the first word, if there is one, and --user. */
 static int put_subject(json_t *request, const Invocation *invocation, Error *error) {
     if (invocation->words.count > 0) {
@@ -34,18 +23,6 @@ static int put_subject(json_t *request, const Invocation *invocation, Error *err
     }
     const char *user = invocation_option(invocation, "user");
     return user ? request_put_user(request, "--user", user, error) : 0;
-}
-
-static int put_pair(json_t *context, const char *pair, Error *error) {
-    if (variable_check(pair, error) < 0)
-        return error_set(error, EINVAL, "\"%s\" is not KEY=VALUE, such as proximity=in",
-                         format_excerpt(pair).text);
-    size_t length = strcspn(pair, "=");
-    if (json_object_getn(context, pair, length))
-        return error_set(error, EINVAL, "%.*s is given twice", (int)length, pair);
-    if (json_object_setn_new(context, pair, length, json_string(pair + length + 1)) < 0)
-        return error_set(error, EINVAL, "\"%s\" is not UTF-8", format_excerpt(pair).text);
-    return 0;
 }
 
 /* The agent may be in another time zone. */
@@ -67,10 +44,10 @@ static int context_set(Invocation *invocation) {
     json_t *context = must(json_object());
     json_auto_t *request = must(json_pack("{so}", "context", context)), *subject = NULL;
     Error error;
-    int r = put_subject(request, invocation, &error);
-    for (size_t i = 1; r >= 0 && i < invocation->words.count; i++)
-        r = put_pair(context, invocation->words.items[i], &error);
-    if (r < 0 || put_times(request, invocation, &error) < 0)
+    if (put_subject(request, invocation, &error) < 0 ||
+        request_put_pairs(context, invocation->words.items + 1, invocation->words.count - 1,
+                          "KEY=VALUE, such as proximity=in", &error) < 0 ||
+        put_times(request, invocation, &error) < 0)
         return refuse("%s", error.message);
     if (client_call(&invocation->client, "SetContext", request, &subject, &error) < 0)
         return fail(&error);
@@ -82,14 +59,12 @@ static int context_set(Invocation *invocation) {
 }
 
 static char *context_text(json_t *context) {
-    char *text = string_copy("");
+    CLEANUP(strv_clear) Strv pairs = {};
     const char *key;
     json_t *value;
-    json_object_foreach (context, key, value) {
-        CLEANUP(freep) char *before = text;
-        text = string_format("%s%s%s=%s", before, *before ? " " : "", key, json_string_value(value) ?: "");
-    }
-    return text;
+    json_object_foreach (context, key, value)
+        strv_push_owned(&pairs, string_format("%s=%s", key, json_string_value(value) ?: ""));
+    return strv_join(&pairs, " ");
 }
 
 static void print_subjects(const json_t *subjects) {
@@ -110,17 +85,11 @@ static void print_subjects(const json_t *subjects) {
 }
 
 static int context_show(Invocation *invocation) {
-    json_auto_t *request = must(json_object()), *reply = NULL;
+    json_auto_t *request = must(json_object());
     Error error;
     if (put_subject(request, invocation, &error) < 0)
         return refuse("%s", error.message);
-    if (client_call(&invocation->client, "GetContext", request, &reply, &error) < 0)
-        return fail(&error);
-    const json_t *subjects = json_object_get(reply, "subjects");
-    for (size_t i = 0; i < json_array_size(subjects); i++)
-        record_add_user(json_array_get(subjects, i));
-    (invocation->json ? output_json : print_subjects)(subjects);
-    return EXIT_SUCCESS;
+    return command_list(invocation, "GetContext", request, "subjects", print_subjects);
 }
 
 static void print_changes(const json_t *changes) {

@@ -2,11 +2,6 @@
 #include "cli/output.h"
 #include "cli/record.h"
 
-static void print_line(const json_t *object) {
-    CLEANUP(freep) char *line = json_print(object);
-    puts(line);
-}
-
 static bool is_wanted(const Invocation *invocation, const json_t *event) {
     for (size_t i = 0; i < invocation->words.count; i++)
         if (streq(invocation->words.items[i], record_text(event, "type") ?: ""))
@@ -18,12 +13,12 @@ static void print_page(const Invocation *invocation, const json_t *page) {
     if (record_flag(page, "missed")) {
         json_auto_t *gap = must(
             json_pack("{ss ss}", "type", "missed", "at", format_timestamp(clock_usec(CLOCK_REALTIME)).text));
-        print_line(gap);
+        output_json(gap);
     }
     const json_t *events = json_object_get(page, "events");
     for (size_t i = 0; i < json_array_size(events); i++)
         if (is_wanted(invocation, json_array_get(events, i)))
-            print_line(json_array_get(events, i));
+            output_json(json_array_get(events, i));
 }
 
 static int check_types(const Strv *words, Error *error) {

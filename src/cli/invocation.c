@@ -185,30 +185,3 @@ const Strv *invocation_repeats(const Invocation *invocation, const char *name) {
         i++;
     return &invocation->repeats[i];
 }
-
-static int compare_ids(const void *a, const void *b) {
-    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-int invocation_ids(const Invocation *invocation, json_t **ret, Error *error) {
-    const Strv *words = &invocation->words;
-    CLEANUP(freep) int64_t *ids = NEW_ARRAY(int64_t, words->count);
-    for (size_t i = 0; i < words->count; i++)
-        if (parse_integer(words->items[i], 1, JOB_ID_MAX, &ids[i], error) < 0)
-            return error_set(error, EINVAL, "\"%s\" is not a job id; `nigh list` shows them",
-                             format_excerpt(words->items[i]).text);
-    qsort(ids, words->count, sizeof(*ids), compare_ids);
-    *ret = must(json_array());
-    for (size_t i = 0; i < words->count; i++)
-        if (i == 0 || ids[i] != ids[i - 1])
-            json_array_append_new(*ret, json_integer(ids[i]));
-    return 0;
-}
-
-int invocation_id_request(const Invocation *invocation, json_t **ret, Error *error) {
-    json_auto_t *ids = NULL;
-    int r = invocation_ids(invocation, &ids, error);
-    if (r >= 0)
-        *ret = must(json_pack("{sO}", "id", json_array_get(ids, 0)));
-    return r;
-}

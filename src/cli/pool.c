@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/request.h"
 
 static const TableColumn columns[] = {
     {"POOL"},
@@ -49,12 +49,7 @@ static void print_pools(const json_t *pools) {
 }
 
 static int pool_list(Invocation *invocation) {
-    json_auto_t *reply = NULL;
-    Error error;
-    if (client_call(&invocation->client, "ListPools", NULL, &reply, &error) < 0)
-        return fail(&error);
-    (invocation->json ? output_json : print_pools)(json_object_get(reply, "pools"));
-    return EXIT_SUCCESS;
+    return command_list(invocation, "ListPools", NULL, "pools", print_pools);
 }
 
 const Command pool_list_command = {

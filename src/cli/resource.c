@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/request.h"
 
 static const TableColumn columns[] = {
     {"RESOURCE"},
@@ -30,12 +30,7 @@ static void print_resources(const json_t *resources) {
 }
 
 static int resource_list(Invocation *invocation) {
-    json_auto_t *reply = NULL;
-    Error error;
-    if (client_call(&invocation->client, "ListResources", NULL, &reply, &error) < 0)
-        return fail(&error);
-    (invocation->json ? output_json : print_resources)(json_object_get(reply, "resources"));
-    return EXIT_SUCCESS;
+    return command_list(invocation, "ListResources", NULL, "resources", print_resources);
 }
 
 const Command resource_list_command = {

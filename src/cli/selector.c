@@ -2,6 +2,7 @@
 
 #include "api/names.h"
 #include "cli/output.h"
+#include "cli/request.h"
 #include "format/shell.h"
 #include "format/units.h"
 
@@ -106,13 +107,15 @@ void complain_of_no_match(const Invocation *invocation, unsigned states) {
 }
 
 int select_named(const Invocation *invocation, Selected *selected, Error *error) {
-    json_auto_t *given = NULL;
-    int r = invocation_ids(invocation, &given, error);
-    if (r < 0)
-        return r;
+    const Strv *words = &invocation->words;
     CLEANUP(job_ids_clear) JobIds ids = {};
-    for (size_t i = 0; i < json_array_size(given); i++)
-        job_ids_push(&ids, (JobId)json_integer_value(json_array_get(given, i)));
+    for (size_t i = 0; i < words->count; i++) {
+        int64_t id;
+        if (parse_integer(words->items[i], 1, JOB_ID_MAX, &id, error) < 0)
+            return error_set(error, EINVAL, "\"%s\" is not a job id; `nigh list` shows them",
+                             format_excerpt(words->items[i]).text);
+        job_ids_push(&ids, (JobId)id);
+    }
     job_ids_sort(&ids);
     selected->ids = job_ids_to_json(&ids);
     return 0;
@@ -135,9 +138,13 @@ int select_jobs(Invocation *invocation, unsigned states, Selected *selected) {
 
 int select_one(Invocation *invocation, json_t **ret) {
     Error error;
-    if (invocation->words.count > 0)
-        return invocation_id_request(invocation, ret, &error) < 0 ? refuse("%s", error.message) : 0;
-    return client_call(&invocation->client, "Latest", NULL, ret, &error) < 0 ? fail(&error) : 0;
+    if (invocation->words.count == 0)
+        return client_call(&invocation->client, "Latest", NULL, ret, &error) < 0 ? fail(&error) : 0;
+    CLEANUP(selected_clear) Selected selected = {};
+    if (select_named(invocation, &selected, &error) < 0)
+        return refuse("%s", error.message);
+    *ret = must(json_pack("{sO}", "id", json_array_get(selected.ids, 0)));
+    return EXIT_SUCCESS;
 }
 
 size_t selected_pages(const Selected *selected) {

@@ -9,8 +9,7 @@ static int print_ids(const Invocation *invocation, json_t *ids, bool batch) {
             must(json_pack("{sO}", batch ? "ids" : "id", batch ? ids : json_array_get(ids, 0)));
         output_json(result);
     } else {
-        for (size_t i = 0; i < json_array_size(ids); i++)
-            printf("%lld\n", json_integer_value(json_array_get(ids, i)));
+        output_ids(ids);
     }
     Error error;
     if (output_flush(&error) >= 0)

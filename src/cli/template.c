@@ -1,39 +1,8 @@
-#include "cli/template.h"
-
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/request.h"
 #include "cli/submission.h"
 #include "format/shell.h"
-
-json_t *named_request(const Invocation *invocation) {
-    json_t *request = must(json_object());
-    json_put_bytes(request, "name", invocation->words.items[0]);
-    return request;
-}
-
-int request_put_pairs(json_t *object, char *const *pairs, size_t count, Error *error) {
-    for (size_t i = 0; i < count; i++) {
-        const char *pair = pairs[i];
-        size_t length = strcspn(pair, "=");
-        if (length == 0 || !pair[length])
-            return error_set(error, EINVAL, "\"%s\" is not NAME=VALUE", format_excerpt(pair).text);
-        if (json_object_getn(object, pair, length))
-            return error_set(error, EINVAL, "%.*s is given twice", (int)length, pair);
-        if (json_object_setn_new(object, pair, length, json_string(pair + length + 1)) < 0)
-            return error_set(error, EINVAL, "\"%s\" is not UTF-8", format_excerpt(pair).text);
-    }
-    return 0;
-}
-
-int command_tell(Invocation *invocation, const char *method, json_t *request) {
-    json_auto_t *reply = NULL, *named = named_request(invocation);
-    Error error;
-    if (client_call(&invocation->client, method, request, &reply, &error) < 0)
-        return fail(&error);
-    if (invocation->json)
-        output_json(named);
-    return EXIT_SUCCESS;
-}
 
 static int declare(json_t *parameters, const char *name, const char *key, json_t *value, Error *error) {
     if (json_object_set(json_object_get(parameters, name), key, value) < 0)
@@ -46,9 +15,9 @@ static int read_declarations(const Invocation *invocation, json_t *parameters, E
                *initial = invocation_repeats(invocation, "default"),
                *dashed = invocation_repeats(invocation, "allow-dash");
     json_auto_t *types = must(json_object()), *defaults = must(json_object());
-    if (request_put_pairs(types, declared->items, declared->count, error) < 0)
+    if (request_put_pairs(types, declared->items, declared->count, "NAME=VALUE", error) < 0)
         return error_prefix(error, -EINVAL, "--param takes NAME=TYPE, such as title=text");
-    if (request_put_pairs(defaults, initial->items, initial->count, error) < 0)
+    if (request_put_pairs(defaults, initial->items, initial->count, "NAME=VALUE", error) < 0)
         return error_prefix(error, -EINVAL, "--default");
     const char *name;
     json_t *value;
@@ -96,12 +65,7 @@ static char *parameters_text(const json_t *template) {
                                               initial ? " (default " : "", initial ?: "", initial ? ")" : "",
                                               record_flag(parameter, "dash") ? " (may begin with -)" : ""));
     }
-    char *text = NULL;
-    for (size_t i = 0; i < words.count; i++) {
-        CLEANUP(freep) char *before = text;
-        text = string_format("%s%s%s", before ?: "", before ? "; " : "", words.items[i]);
-    }
-    return text;
+    return strv_join(&words, "; ");
 }
 
 static void print_templates(const json_t *templates) {
@@ -116,12 +80,7 @@ static void print_templates(const json_t *templates) {
 }
 
 static int template_list(Invocation *invocation) {
-    json_auto_t *request = must(json_object()), *reply = NULL;
-    Error error;
-    if (client_call(&invocation->client, "ListTemplates", request, &reply, &error) < 0)
-        return fail(&error);
-    (invocation->json ? output_json : print_templates)(json_object_get(reply, "templates"));
-    return EXIT_SUCCESS;
+    return command_list(invocation, "ListTemplates", NULL, "templates", print_templates);
 }
 
 static void print_template(const json_t *template) {
@@ -155,7 +114,8 @@ static int template_show(Invocation *invocation) {
 static int template_start(Invocation *invocation) {
     json_auto_t *request = named_request(invocation), *values = must(json_object()), *reply = NULL;
     Error error;
-    if (request_put_pairs(values, invocation->words.items + 1, invocation->words.count - 1, &error) < 0)
+    if (request_put_pairs(values, invocation->words.items + 1, invocation->words.count - 1, "NAME=VALUE",
+                          &error) < 0)
         return refuse("%s", error.message);
     json_object_set(request, "parameters", values);
     json_put_bytes(request, "for", invocation_option(invocation, "for"));

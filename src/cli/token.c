@@ -1,6 +1,6 @@
-#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
+#include "cli/request.h"
 
 #define USER_COLUMN 1
 
@@ -41,12 +41,10 @@ static int token_create(Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
-static void add_list(Table *table, const json_t *list) {
-    CLEANUP(freep) char *text = string_copy("");
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        CLEANUP(freep) char *before = text;
-        text = string_format("%s%s%s", before, i > 0 ? "," : "", json_string_value(json_array_get(list, i)));
-    }
+static void add_list(Table *table, const json_t *token, const char *key) {
+    CLEANUP(strv_clear) Strv items = {};
+    json_get_strv(token, key, &items, &(Error){});
+    CLEANUP(freep) char *text = strv_join(&items, ",");
     table_add(table, COLOUR_NONE, text);
 }
 
@@ -58,9 +56,9 @@ static void print_tokens(const json_t *tokens) {
         has_others |= !record_is_own(token);
         table_add(table, COLOUR_NONE, record_text(token, "name"));
         table_add(table, COLOUR_NONE, record_text(token, "user"));
-        add_list(table, json_object_get(token, "scopes"));
+        add_list(table, token, "scopes");
         table_add(table, COLOUR_NONE, record_text(token, "subject"));
-        add_list(table, json_object_get(token, "templates"));
+        add_list(table, token, "templates");
         table_add(table, COLOUR_NONE, record_text(token, "expires_at") ?: "never");
     }
     if (!has_others)
@@ -69,15 +67,7 @@ static void print_tokens(const json_t *tokens) {
 }
 
 static int token_list(Invocation *invocation) {
-    json_auto_t *reply = NULL;
-    Error error;
-    if (client_call(&invocation->client, "ListTokens", NULL, &reply, &error) < 0)
-        return fail(&error);
-    const json_t *tokens = json_object_get(reply, "tokens");
-    for (size_t i = 0; i < json_array_size(tokens); i++)
-        record_add_user(json_array_get(tokens, i));
-    (invocation->json ? output_json : print_tokens)(tokens);
-    return EXIT_SUCCESS;
+    return command_list(invocation, "ListTokens", NULL, "tokens", print_tokens);
 }
 
 static int token_revoke(Invocation *invocation) {

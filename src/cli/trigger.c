@@ -2,7 +2,7 @@
 
 #include "cli/output.h"
 #include "cli/record.h"
-#include "cli/template.h"
+#include "cli/request.h"
 
 static int put_calendar(json_t *request, const char *calendar, Error *error) {
     CLEANUP(freep) char *directory = *calendar == '/' ? string_copy("") : getcwd(NULL, 0);
@@ -22,7 +22,7 @@ static int trigger_add(Invocation *invocation) {
     if (invocation_repeats(invocation, "on")->count > 1 ||
         invocation_repeats(invocation, "calendar")->count > 1)
         return refuse("a trigger has one --on or --calendar; --when gives its jobs more conditions");
-    if (request_put_pairs(values, pairs->items, pairs->count, &error) < 0 ||
+    if (request_put_pairs(values, pairs->items, pairs->count, "NAME=VALUE", &error) < 0 ||
         (calendar && put_calendar(request, calendar, &error) < 0))
         return refuse("%s", error.message);
     for (const char *const *key = (const char *const[]){"template", "for", "on", "before", NULL}; *key; key++)
@@ -66,12 +66,7 @@ static void print_triggers(const json_t *triggers) {
 }
 
 static int trigger_list(Invocation *invocation) {
-    json_auto_t *request = must(json_object()), *reply = NULL;
-    Error error;
-    if (client_call(&invocation->client, "ListTriggers", request, &reply, &error) < 0)
-        return fail(&error);
-    (invocation->json ? output_json : print_triggers)(json_object_get(reply, "triggers"));
-    return EXIT_SUCCESS;
+    return command_list(invocation, "ListTriggers", NULL, "triggers", print_triggers);
 }
 
 const Command trigger_add_command = {

@@ -110,15 +110,12 @@ static char *pools_text(const json_t *tasks) {
         const char *pool = record_text(json_array_get(tasks, i), "pool");
         json_object_set_new(counts, pool, json_integer(record_integer(counts, pool) + 1));
     }
-    char *text = NULL;
+    CLEANUP(strv_clear) Strv parts = {};
     const char *pool;
     json_t *count;
-    json_object_foreach (counts, pool, count) {
-        CLEANUP(freep) char *before = text;
-        text =
-            string_format("%s%s%lld %s", before ?: "", before ? ", " : "", json_integer_value(count), pool);
-    }
-    return text;
+    json_object_foreach (counts, pool, count)
+        strv_push_owned(&parts, string_format("%lld %s", json_integer_value(count), pool));
+    return strv_join(&parts, ", ");
 }
 
 static void print_stages(const json_t *stages) {
