@@ -70,20 +70,27 @@ static const char *controller_fix(const json_t *host) {
     return "run it as a service, with `sudo systemctl enable --now nighd`";
 }
 
-static void check_controllers(json_t *checks, const json_t *host) {
-    static const struct {
-        const char *name, *key, *controller, *with, *without;
+static void check_controllers(json_t *checks, const Facts *facts) {
+    const json_t *host = facts->host;
+    const struct {
+        const char *name, *controller;
+        bool ok;
+        const char *with, *without;
     } table[] = {
-        {"weights", "weights", "cpu", "nearer jobs get more CPU", "running jobs share the CPU equally"},
-        {"memory", "memory", "memory", "memory is limited and measured", "memory is not limited or measured"},
-        {"pids", "tasks", "pids", "a job's processes can be limited", "a job's processes are not limited"},
+        {"weights", "cpu", json_is_true(json_object_get(host, "weights")), "nearer jobs get more CPU",
+         "running jobs share the CPU equally"},
+        {"memory", "memory", json_is_true(json_object_get(host, "memory")), "memory is limited and measured",
+         "memory is not limited or measured"},
+        {"pids", "pids", json_is_true(json_object_get(host, "tasks")), "a job's processes can be limited",
+         "a job's processes are not limited"},
+        {"cpuset", "cpuset", facts->cpuset, "a pool can be held to its CPUs",
+         "a pool with `cpus` is refused"},
     };
     for (size_t i = 0; i < COUNT_OF(table); i++) {
-        bool ok = json_is_true(json_object_get(host, table[i].key));
         CLEANUP(freep)
         char *fix =
             string_format("give nighd the %s controller: %s", table[i].controller, controller_fix(host));
-        add(checks, table[i].name, ok, ok ? table[i].with : table[i].without, fix);
+        add(checks, table[i].name, table[i].ok, table[i].ok ? table[i].with : table[i].without, fix);
     }
 }
 
@@ -92,7 +99,7 @@ static void check_kernel(json_t *checks, const Facts *facts) {
         "use Linux 5.14 or later");
     add(checks, "kill", facts->kill, facts->kill ? "a job can be killed whole" : "there is no cgroup.kill",
         "use Linux 5.14 or later");
-    check_controllers(checks, facts->host);
+    check_controllers(checks, facts);
 
     bool ebpf = streq(text_at(facts->host, "usage_source") ?: "", "ebpf");
     CLEANUP(freep)

@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "api/client.h"
+#include "doctor/cpuset.h"
 #include "host/keeper_link.h"
 
 #define QUIT_PATIENCE_USEC (30 * USEC_PER_SEC)
@@ -15,11 +16,12 @@ static bool has_file(const char *folder, const char *name) {
 }
 
 /* Takes the reference. */
-static void set_host(Facts *facts, json_t *host) {
+static void set_host(Facts *facts, json_t *host, pid_t keeper) {
     const char *tree = json_string_value(json_object_get(host, "cgroup")) ?: "";
     facts->host = host;
     facts->freeze = has_file(tree, "cgroup.freeze");
     facts->kill = has_file(tree, "cgroup.kill");
+    facts->cpuset = cpuset_is_usable(tree, keeper);
 }
 
 static json_t *describe_keeper(const KeeperInfo *keeper) {
@@ -49,7 +51,7 @@ static int try_keeper(Facts *facts, const char *folder, Error *error) {
                          &link, error);
     if (r < 0)
         return r;
-    set_host(facts, describe_keeper(keeper_link_info(link)));
+    set_host(facts, describe_keeper(keeper_link_info(link)), keeper_link_info(link)->pid);
     keeper_link_quit(link);
     if (sd_event_add_time_relative(event, NULL, CLOCK_MONOTONIC, QUIT_PATIENCE_USEC, 0, NULL, NULL) >= 0)
         sd_event_loop(event);
@@ -76,7 +78,8 @@ void facts_gather(Facts *ret) {
     CLEANUP(client_clear) Client client = {};
     *ret = (Facts){};
     if (client_call(&client, "Status", NULL, &ret->status, &ret->agent_error) >= 0) {
-        set_host(ret, json_incref(json_object_get(ret->status, "host")));
+        pid_t keeper = (pid_t)json_integer_value(json_object_get(ret->status, "keeper_pid"));
+        set_host(ret, json_incref(json_object_get(ret->status, "host")), keeper);
         return;
     }
 

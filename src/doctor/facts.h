@@ -9,6 +9,7 @@ typedef struct Facts {
     json_t *host;       /* as in an agent's status; NULL if jobs cannot run */
     Error cgroup_error; /* why they cannot */
     bool freeze, kill;  /* whether the job tree has those files */
+    bool cpuset;        /* whether a pool can have CPUs of its own */
 } Facts;
 
 void facts_gather(Facts *ret);

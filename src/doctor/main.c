@@ -58,5 +58,9 @@ int main(int argc, char **argv) {
         puts(text);
     } else
         print_report(report, can_run_jobs);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        perror("nigh: cannot write the output");
+        return EXIT_FAILURE;
+    }
     return can_run_jobs ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -21,6 +21,18 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     start_agent
     nigh doctor --json | holds ".checks | .agent.ok and (.ebpf.ok | not) and .cgroup.path == \"$TREE\""
     nigh doctor | grep -F "$TREE"
+    exits 1 nigh doctor >/dev/full
+}
+
+@test "doctor says beforehand whether a pool can have a CPU set" {
+    DEFAULT_OPTIONS=()
+    start_agent
+    local accepted=true
+    nigh doctor --json >report
+    configure 'pool one' "cpus=$(usable_cpus 1)"
+    nigh reload 2>refusal || accepted=false
+    $accepted || grep cpuset refusal
+    holds ".checks.cpuset.ok == $accepted" report
 }
 
 @test "where no cgroup can be written, the agent refuses and both name the fix" {
