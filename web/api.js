@@ -9,7 +9,8 @@
  *   weight: number | null, paused: boolean, usage: Usage, run_s: number, frozen_s: number,
  *   submitted_at: string, ended_at: string | null}} Job
  * @typedef {Job & {title: string, spans: Span[], window: Span[]}} Row
- * @typedef {Job & {name: string | null, argv: string[], when: string[] | null}} JobRecord
+ * @typedef {Job & {name: string | null, argv: string[], when: string[] | null, account: string | null,
+ *   resources: Record<string, number>, cleanup_outcome: {state: string, reason: string | null} | null}} JobRecord
  * @typedef {{subject: string, uid: number, proximity: string, nearest: string | null, jobs: Counts}} Subject
  * @typedef {{now_ms: number, counts: Counts & {ended: number, subjects: number}, subjects: Subject[],
  *   started: Row[], queued: Row[], ended: Row[]}} Overview

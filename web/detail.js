@@ -15,6 +15,15 @@ const newView = (id) => ({
 });
 let view = newView(0);
 
+/** @param {import('./api.js').JobRecord} job */
+function optionalFacts({ account, resources, cleanup_outcome: cleanup }) {
+  return [
+    ['Account', account ?? ''],
+    ['Resources', Object.entries(resources).map(([name, count]) => `${name}=${count}`).join(', ')],
+    ['Cleanup', cleanup?.state ?? '', cleanup?.reason ?? ''],
+  ].filter(([, value]) => value);
+}
+
 /** @param {import('./api.js').JobRecord} job @param {{details: string[], changes: string[]}} why */
 function showJob(job, why) {
   const { usage } = job;
@@ -31,6 +40,7 @@ function showJob(job, why) {
   setTerms(find('#facts'), [
     ['Command', job.argv.join(' ').slice(0, 4000)],
     ['For', job.for === null ? '–' : `${job.for} (${job.proximity})`, job.when?.join(', ') ?? ''],
+    ...optionalFacts(job),
     ['Submitted', new Date(job.submitted_at).toLocaleString()],
     ['CPU weight', job.weight === 0 ? 'idle' : String(job.weight ?? '–')],
     ['Ran', duration(job.run_s)],

@@ -21,19 +21,25 @@ _nigh_commands() {
         if (!seen[words[1]]++) print words[1] (several ? "" : "\t" $4) }'
 }
 
+# The latest rows of the table on stdin, by their ids.
+_nigh_ids() {
+    awk '$1 ~ /^[0-9]+$/ { $1 = $1 "\t"; print }' | tail -n 1000
+}
+
 # _nigh_values VALUE SOCKET PROGRAM: for what --help calls VALUE.
 _nigh_values() {
-    case " $1" in
+    case " ${1# }" in
     *' policy'*)
         "$3" ${2:+"--socket=$2"} policy list --json 2>/dev/null | grep -oE '"name": ?"[[:alnum:]._-]+"' | cut -d '"' -f 4
         [[ $1 != *FILE* ]] || echo :files
         ;;
-    *[\ \[]ID*)
-        "$3" ${2:+"--socket=$2"} list 2>/dev/null | awk '$1 ~ /^[0-9]+$/ { $1 = $1 "\t"; print }' | tail -n 1000
-        ;;
+    ' workflow') "$3" ${2:+"--socket=$2"} workflow show 2>/dev/null | _nigh_ids ;;
+    *[\ \[]ID*) "$3" ${2:+"--socket=$2"} list 2>/dev/null | _nigh_ids ;;
+    ' HOW') printf '%s\n' freeze weight requeue ;;
+    ' CLASS') printf '%s\n' time bandwidth auto ;;
     ' STATE') printf '%s\n' queued running frozen 'done' failed cancelled lost unfinished ended ;;
-    ' OPTION') _nigh_table | awk -F '\t' '$1 == "set" && $2 ~ /^--/ && $2 != "--unset" { print substr($2, 3) }' ;;
-    *KEY=VALUE*) printf 'proximity=%s\n' in near distant out closed ;;
+    ' OPTION') _nigh_table | awk -F '\t' '$1 == "set" && $2 ~ /^--/ && $2 !~ /^--(unset|key|after)/ { print substr($2, 3) }' ;;
+    ' SUBJECT KEY=VALUE'*) printf 'proximity=%s\n' in near distant out closed ;;
     *FILE* | *PATH* | *DIR* | *TRACE*) echo :files ;;
     *) [[ ! $1 =~ ^[a-z-]+([|][a-z-]+)+$ ]] || tr '|' '\n' <<<"$1" ;;
     esac
@@ -49,6 +55,8 @@ _nigh_candidates() {
         if [[ -n $option ]]; then
             [[ $option != --socket ]] || socket=$word
             option=''
+        elif [[ $arguments == ' NAME '* && $word != -* ]] && ((given == 0)); then
+            given=1
         elif [[ $arguments == *'-- COMMAND'* && ($word == -- || $word != -*) ]]; then
             [[ $word == -- ]] || count=$((count - 1))
             echo ":command $count"
@@ -75,6 +83,10 @@ _nigh_candidates() {
         _nigh_table | awk -F '\t' -v name="$name" '($1 == name || $1 == "-") && $2 != "-" { print $2 "\t" $4 }'
     elif [[ -z $arguments || $name == help ]]; then
         _nigh_commands "${name#help}"
+    elif [[ $arguments == ' NAME '* ]] && ((given == 0)); then
+        return
+    elif [[ $name == workflow\ * && $arguments == *ID* ]]; then
+        _nigh_values workflow "$socket" "$program"
     elif [[ $arguments == *'-- COMMAND'* ]]; then
         echo ":command $count"
     elif [[ $name == policy\ * && $arguments == *NAME* ]]; then

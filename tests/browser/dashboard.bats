@@ -21,8 +21,9 @@ row_is() {
 }
 
 @test "context, pause, resume and cancel reach the job, and the focus stays through it" {
+    configure resources gpu=1
     start_agent
-    submit_held --for alice
+    submit_held --for alice --account acme --resource gpu --cleanup 'exit 3'
     open_dashboard
     row_is 1 running
     click '.steps [data-is=out]'
@@ -44,6 +45,7 @@ row_is() {
     state running 1
     press_enter
     page 'text("#detail-state") === "cancelled"'
+    page '["acme", "gpu=1", "exited with status 3"].every((fact) => text("#facts").includes(fact))'
     press_enter
     page '!$("#detail").open && document.activeElement.matches(".job")'
 

@@ -232,3 +232,10 @@ attempt() {
     http 200 GET /v1/jobs
     refused 'only WithToken' as_user "$(id -u nobody)" "$(id -g nobody)" nigh list
 }
+
+@test "a job has every key that the OpenAPI file gives it" {
+    start_all
+    submit --account acme -- true
+    http 200 GET /v1/jobs/1
+    holds "$(jq -c '.components.schemas.Job.properties | keys' "$CHECKOUT/src/gateway/openapi.json") - keys == []" body
+}

@@ -65,6 +65,7 @@ offered() {
     groff -man -Tascii -P-cbou "$INSTALLED/share/man/man1/nigh.1" >page
     grep -qx ' *nigh context set' page
     grep -q -- '--for SUBJECT' page
+    grep -q -- '--machines M' page
 }
 
 @test "completion offers commands, options, job ids and policies" {
@@ -81,5 +82,10 @@ offered() {
     same "$(offered 'nigh policy use fif')" 'fifo-cancel fifo'
     same "$(offered 'nigh sim --policy=ada')" adaptive
     same "$(offered 'nigh run -- sha256s')" sha256sum
+    same "$(offered 'nigh plan ')" 'assign workflow train'
+    same "$(offered 'nigh plan assign --mac')" --machines
+    same "$(offered 'nigh template add report --par')" --param
+    same "$(offered 'nigh submit --preempt w')" weight
+    same "$(offered 'nigh submit --env ')$(offered 'nigh workflow wait ')$(offered 'nigh set 1 --unset ke')" ''
     zsh -n "$INSTALLED/share/zsh/site-functions/_nigh"
 }
