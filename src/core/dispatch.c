@@ -117,9 +117,10 @@ static bool has_room_in(Core *core, const Job *job, Pool *pool, Victims *victims
 static uint8_t choose_pool(Core *core, const Job *job, Victims *victims, usec_t now) {
     uint8_t numbers[POOLS_MAX];
     size_t count = job_rank_pools(core, job, numbers);
-    for (size_t i = 0; i < 2 * count; i++)
-        if (has_room_in(core, job, &core->pools[numbers[i % count] - 1], i < count ? NULL : victims, now))
-            return numbers[i % count];
+    for (int displacing = 0; displacing < 2; displacing++)
+        for (size_t i = 0; i < count; i++)
+            if (has_room_in(core, job, &core->pools[numbers[i] - 1], displacing ? victims : NULL, now))
+                return numbers[i];
     return 0;
 }
 

@@ -117,6 +117,6 @@ void event_happen(void);
 /* Whether it needs a pool or a resource that there is not. */
 bool is_stranded(const Actor *actor);
 void check_all(void);
-__attribute__((format(printf, 2, 3))) void complain(const Actor *actor, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void complain(const Actor *culprit, const char *format, ...);
 
 #define require(condition, actor) ((condition) ? (void)0 : complain(actor, "not so: %s", #condition))

@@ -180,7 +180,7 @@ static void crash(Actor *actor) {
 
 static void measure(Actor *actor) {
     Demand demand = {0.5f * (float)pick(5)};
-    demand.memory_bytes = (float)(pick(4) * GIB / 4);
+    demand.memory_bytes = (float)(pick(4) << 28);
     demand.bandwidth = (float)(pick(3) << 20);
     if (job_is_started(actor->job))
         core_measure(core, actor->job, demand, now);

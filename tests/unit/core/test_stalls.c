@@ -19,8 +19,8 @@ static void open_host(const char *policy, uint32_t slots, int64_t memory_bytes, 
     context("close", PROXIMITY_NEAR);
 }
 
-static void open_pools(int64_t memory_bytes) {
-    scene_open("fifo", 4);
+static void open_pools(const char *policy, int64_t memory_bytes) {
+    scene_open(policy, 4);
     const PoolTerms pools[] = {{"a", 2, 1, .memory_bytes = memory_bytes},
                                {"b", 2, 1, .memory_bytes = memory_bytes}};
     core_set_pools(core, pools, 2);
@@ -72,14 +72,14 @@ static void lines_from_before_and_after_a_cap_do_not_wait_for_each_other(void **
 }
 
 static void a_job_without_memory_enters_a_pool_whose_memory_is_overdrawn(void **state) {
-    open_pools(2);
+    open_pools("fifo", 2);
     for (uint8_t pool = 1; pool <= 2; pool++)
         submit(MEMORY(3), .terms.pinned = true, .pool = pool);
     assert_seated(submit());
 }
 
 static void a_job_that_waits_for_the_memory_of_any_pool_holds_nobody_up(void **state) {
-    open_pools(2);
+    open_pools("fifo", 2);
     submit(MEMORY(2));
     Job *second = submit(MEMORY(2)), *third = submit(MEMORY(2));
     assert_job(third, JOB_QUEUED, WHY_POOL_MEMORY);
@@ -90,7 +90,7 @@ static void a_job_that_waits_for_the_memory_of_any_pool_holds_nobody_up(void **s
 }
 
 static void jobs_without_a_pool_do_not_starve_a_wide_pinned_one(void **state) {
-    open_pools(0);
+    open_pools("fifo", 0);
     submit(.terms.pinned = true, .pool = 1);
     assert_outlasts_flood(submit(.terms.cpus = 2, .terms.pinned = true, .pool = 1), (JobRequest){});
 }
@@ -124,8 +124,10 @@ static void nearer_jobs_do_not_starve_a_plain_one_of_its_users_slots(void **stat
 }
 
 static void nor_do_they_displace_a_wide_one_whenever_it_is_let_through(void **state) {
-    open_host("adaptive", 4, GATE_OPEN, 3);
-    assert_outlasts_flood(submit(.terms.cpus = 3), (JobRequest){.subject = "here"});
+    open_pools("adaptive", 0);
+    context("here", PROXIMITY_IN);
+    assert_outlasts_flood(submit(.terms.cpus = 2),
+                          (JobRequest){.subject = "here", .terms.pinned = true, .pool = 1});
 }
 
 static void room_is_not_saved_for_ever_for_a_job_that_is_overtaken(void **state) {
