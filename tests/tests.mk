@@ -14,7 +14,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
              CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-.PHONY: test test-unit test-e2e test-browser test-sanitized test-vm demo bench bench-goodput experiment lint format \
+.PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak demo bench bench-goodput experiment lint format \
         unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
 
@@ -46,6 +46,11 @@ test-vm:
 	@cp $(PACKAGES)/nigh_$(VERSION)-1_*.deb $(PACKAGES)/nigh-$(VERSION)-1.*.rpm \
 	    $(PACKAGES)/nigh-$(VERSION).1-1.*.rpm $(BUILD)/vm
 	@CI=true ONLY='$(ONLY)' scripts/run-tests vm:$(BUILD)
+
+soak:
+	@scripts/packages build test
+	@+$(SUBMAKE) -s all $(BUILD)/tests/unit/core/test_chance
+	@scripts/soak $(BUILD)
 
 demo:
 	@scripts/packages build demo
