@@ -101,3 +101,12 @@ int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
 }
+
+int admitted_line(const Spec *spec, char **ret, Error *error) {
+    json_auto_t *object = spec_to_json(spec);
+    CLEANUP(freep) char *line = json_print(object);
+    if (strlen(line) > SPEC_LINE_MAX)
+        return error_set(error, E2BIG, "a job cannot be larger than %s", format_size(SPEC_LINE_MAX).text);
+    *ret = TAKE(line);
+    return 0;
+}

@@ -229,7 +229,7 @@ void agent_free(Agent *agent) {
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);
-    job_ids_clear(&agent->cleaned);
+    job_ids_clear(&agent->dropped_logs);
     revisions_clear(&agent->revisions);
     closep(&agent->logs_fd);
     closep(&agent->state_fd);

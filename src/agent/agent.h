@@ -76,7 +76,7 @@ typedef struct Agent {
     uint64_t flush_count;
     JobIds unsaved;
     List revisions;          /* that are in force, and not on disk yet */
-    JobIds cleaned;          /* whose logs go if the next commit succeeds */
+    JobIds dropped_logs;     /* which go if the next commit succeeds */
     JobId committed_through; /* later ids are not on disk yet */
     bool keeper_unsaved;
     Error store_error; /* of the last commit; empty if it succeeded */
@@ -115,6 +115,8 @@ int agent_reload(Agent *agent);
 /* flush.c */
 
 void agent_flush(Agent *agent);
+/* Holds a user to their history limits, as part of the next commit. */
+void agent_prune(Agent *agent, uid_t uid);
 
 /* recover.c */
 

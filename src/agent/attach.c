@@ -9,6 +9,8 @@
 #include "base/file.h"
 
 #define STAT_START_TIME_FIELD 22
+/* Of one connection. Each holds three descriptors until it starts. */
+#define ATTACHED_MAX 16
 
 ProcessId process_identify(pid_t pid) {
     CLEANUP(freep) char *path = string_format("/proc/%d/stat", pid), *text = NULL;
@@ -51,12 +53,18 @@ void run_await_client(Run *run, ProcessId client) {
     take_fd(&pidfd);
 }
 
-int run_attach(Run *run, Client *client, const int stdio[3]) {
+int run_attach(Run *run, Client *client, const int stdio[3], Error *error) {
+    size_t others = 0;
+    list_foreach (Run, other, &run->agent->runs, of_agent) {
+        others += other != run && other->client == client;
+    }
+    if (others >= ATTACHED_MAX)
+        return error_set(error, EDQUOT, "a connection can have %d unfinished jobs of Run", ATTACHED_MAX);
     run_close_stdio(run);
     for (size_t i = 0; i < COUNT_OF(run->stdio) && run->applied.phase != RUN_ALIVE; i++) {
         run->stdio[i] = fcntl(stdio[i], F_DUPFD_CLOEXEC, 3);
         if (run->stdio[i] < 0)
-            return -errno;
+            return error_errno(error, -errno, "cannot take the job's input and output");
     }
     run->attached = true;
     run->client = client;
@@ -70,13 +78,11 @@ int method_attach(Call *call, const json_t *request, Error *error) {
     int r = call_load_job(call, request, &stored, error);
     if (r < 0)
         return r;
-    if (!stored.attached || stored.uid != call->client->identity.uid)
+    if (!stored.attached || stored.uid != call->client->identity.uid || !call_has_groups_of(call, &stored))
         return error_set(error, EINVAL, "job %" PRIu64 " was not started by your `nigh run`", stored.id);
     Job *job = core_find_job(call->agent->core, stored.id);
-    r = job && !job_is_ended(job) ? run_attach(job->driver, call->client, call->stdio) : 0;
-    if (r < 0)
-        return error_errno(error, r, "cannot take the job's input and output");
-    return call_reply(call, json_object());
+    r = job && !job_is_ended(job) ? run_attach(job->driver, call->client, call->stdio, error) : 0;
+    return r < 0 ? r : call_reply(call, json_object());
 }
 
 int method_signal(Call *call, const json_t *request, Error *error) {

@@ -29,7 +29,6 @@ void call_free(Call *call) {
     opening_free(call->opening);
     free(call->secret);
     sd_bus_message_unref(call->request.message);
-    frame_clear(&call->request.frame);
     job_ids_clear(&call->ids);
     waiting_free(call->waiting);
     free(call->subject);
@@ -161,6 +160,27 @@ int call_load_job(const Call *call, const json_t *request, StoredJob *ret, Error
     if (r <= 0)
         return r ?: error_set(error, EINVAL, "the request needs an \"id\"");
     return call_find_job(call, (JobId)id, ret, error);
+}
+
+static bool is_in_group(const Identity *identity, gid_t gid) {
+    for (size_t i = 0; i < identity->group_count; i++)
+        if (identity->groups[i] == gid)
+            return true;
+    return identity->gid == gid;
+}
+
+bool call_has_groups_of(const Call *call, const StoredJob *job) {
+    if (client_is_root(call->client))
+        return true;
+    const Identity *caller = &call->client->identity;
+    CLEANUP(freep) char *text = NULL;
+    Identity then = {};
+    bool has =
+        store_get_origin(call->agent->store, job->origin, &then, &text) >= 0 && is_in_group(caller, then.gid);
+    for (size_t i = 0; has && i < then.group_count; i++)
+        has = is_in_group(caller, then.groups[i]);
+    free(then.groups);
+    return has;
 }
 
 int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error) {

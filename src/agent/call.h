@@ -28,10 +28,11 @@ struct Call {
     Client *connection; /* the same, unless it came with a token */
     Bearer *bearer;
     Request request;
+    size_t request_bytes; /* of its JSON */
     Link of_client, of_queue;
     List *queue;
 
-    /* Arguments besides the JSON request; they belong to `request`. */
+    /* Arguments besides the JSON request; they last only until the method returns. */
     const char *lines, *origin;
     int stdio[3];
 
@@ -53,7 +54,7 @@ struct Call {
 /* Refuses a request that never became a call. */
 void request_fail(Client *connection, const Request *request, int r, const Error *error);
 
-/* Takes the frame. */
+/* The frame has only its head. */
 Call *call_new(Client *client, Request request);
 void call_free(Call *call);
 
@@ -75,6 +76,8 @@ bool client_may_see_job(const Client *client, const StoredJob *job);
 int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error);
 /* The same for the request's "id". */
 int call_load_job(const Call *call, const json_t *request, StoredJob *ret, Error *error);
+/* Whoever can steer what a job does can use its groups. */
+bool call_has_groups_of(const Call *call, const StoredJob *job);
 /* Reads the request's "ids" into the call, sorted and without repeats. */
 int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error);
 /* Its place among them, or NULL. */

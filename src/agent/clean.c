@@ -29,7 +29,7 @@ int method_clean(Call *call, const json_t *request, Error *error) {
     call->ids.count = stored;
     for (size_t i = 0; i < call->ids.count; i++) {
         store_forget_job(agent->store, call->ids.items[i]);
-        job_ids_push(&agent->cleaned, call->ids.items[i]);
+        job_ids_push(&agent->dropped_logs, call->ids.items[i]);
     }
     return call_reply_when_stored(call, call_answer_ids);
 }

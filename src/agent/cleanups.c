@@ -209,15 +209,14 @@ static void take_for_user(Agent *agent, uid_t uid) {
     }
 }
 
-void cleanups_write(Agent *agent, void (*ended)(Agent *agent, uid_t uid, JobIds *dropped_logs),
-                    JobIds *dropped_logs) {
+void cleanups_write(Agent *agent) {
     if (!agent->cleanups->stirred)
         return;
     list_foreach (Cleanup, cleanup, &agent->cleanups->taken, link) {
         if (cleanup->phase != PHASE_ENDED)
             continue;
         write_end(agent, cleanup);
-        ended(agent, cleanup->stored.uid, dropped_logs);
+        agent_prune(agent, cleanup->stored.uid);
     }
     if (is_closed(agent))
         return;

@@ -16,11 +16,9 @@ struct Cleanups {
 int cleanups_resume(Agent *agent, Error *error);
 void cleanups_free(Cleanups *cleanups);
 
-/* The parts of a commit: for each job that has ended, and then once. `ended` is told whose history may now be
- * pruned. */
+/* The parts of a commit: for each job that has ended, and then once. */
 void cleanups_note_end(Agent *agent, JobId id);
-void cleanups_write(Agent *agent, void (*ended)(Agent *agent, uid_t uid, JobIds *dropped_logs),
-                    JobIds *dropped_logs);
+void cleanups_write(Agent *agent);
 void cleanups_committed(Agent *agent, bool success);
 /* When they next need a commit. */
 usec_t cleanups_next(const Agent *agent);

@@ -3,6 +3,7 @@
 #include "agent/launch.h"
 #include "agent/notices.h"
 #include "base/log.h"
+#include "host/joblog.h"
 
 #define AT_ONCE_PER_USER 4
 #define COMMAND_TIMEOUT_USEC USEC_PER_MINUTE
@@ -14,15 +15,16 @@ typedef enum Phase {
 } Phase;
 
 typedef struct Delivery {
-    Notices *notices;
+    Agent *agent;
     Notice notice;
     Phase phase;
     Link link;
 } Delivery;
 
 static void delivery_free(Delivery *delivery) {
-    list_remove(&delivery->notices->deliveries, &delivery->link);
-    delivery->notices->stirred = true;
+    Notices *notices = delivery->agent->notices;
+    list_remove(&notices->deliveries, &delivery->link);
+    notices->stirred = true;
     free(delivery);
 }
 
@@ -42,7 +44,7 @@ static void take_for_user(Agent *agent, uid_t uid) {
     for (Notice notice; count < AT_ONCE_PER_USER && store_take_due_notice(agent->store, uid, &notice);
          count++) {
         Delivery *delivery = NEW(Delivery);
-        *delivery = (Delivery){agent->notices, notice};
+        *delivery = (Delivery){agent, notice};
         list_append(&agent->notices->deliveries, &delivery->link);
     }
 }
@@ -55,8 +57,23 @@ void deliveries_take(Agent *agent) {
         take_for_user(agent, uid);
 }
 
+/* The command has appended to the log of an ended job, which may have been dropped meanwhile. */
+static void settle_log(Agent *agent, JobId id) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    int r = store_get_job(agent->store, id, &job);
+    int64_t bytes = joblog_size(agent->logs_fd, id);
+    if (r == -ENOENT)
+        joblog_remove(agent->logs_fd, id);
+    if (r < 0 || bytes == MAX(job.log_bytes, 0))
+        return;
+    store_resize_log(agent->store, &job, bytes);
+    agent_prune(agent, job.uid);
+}
+
 static void on_done(void *userdata, const AttemptEnd *end) {
     Delivery *delivery = userdata;
+    if (delivery->notice.type == NOTICE_READY)
+        settle_log(delivery->agent, delivery->notice.job);
     if (end->ending != ENDING_EXITED || end->code != 0)
         log_write(LOG_WARNING, delivery->notice.job, 0, "its --notify command failed to say that it is %s",
                   notice_names[delivery->notice.type]);
@@ -75,6 +92,9 @@ static int start(Agent *agent, Delivery *delivery) {
     int r = launch_load(agent->store, notice->job, &launch);
     if (r < 0)
         return r;
+    /* `nigh set` may have taken the command away while the notice waited. */
+    if (!launch.spec.notify)
+        return -ENOENT;
     add_facts(&launch.spec, notice->type);
     /* A late job is still writing its log. */
     return errand_start_script(
@@ -89,7 +109,8 @@ static void try_to_start(Agent *agent, Delivery *delivery) {
     delivery->phase = r < 0 ? PHASE_COMMITTED : PHASE_STARTED;
     if (r >= 0 || r == -EDQUOT)
         return;
-    log_write(LOG_WARNING, delivery->notice.job, 0, "cannot run its --notify command: %s", strerror(-r));
+    if (r != -ENOENT)
+        log_write(LOG_WARNING, delivery->notice.job, 0, "cannot run its --notify command: %s", strerror(-r));
     delivery_free(delivery);
 }
 

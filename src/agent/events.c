@@ -34,6 +34,15 @@ static const char *const why_names[] = {
     [WHY_HOST_MEMORY] = "host-memory",
     [WHY_PRESSURE] = "pressure",
     [WHY_GIVEN_UP] = "given-up",
+    [WHY_CALENDAR] = "calendar",
+    [WHY_POOL_SLOTS] = "pool-slots",
+    [WHY_POOL_MEMORY] = "pool-memory",
+    [WHY_NO_POOL] = "no-pool",
+    [WHY_BUDGET] = "budget",
+    [WHY_WORKFLOW] = "workflow",
+    [WHY_ACCOUNT] = "account",
+    [WHY_RESOURCE] = "resource",
+    [WHY_NO_RESOURCE] = "no-resource",
 };
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */

@@ -43,7 +43,6 @@ static usec_t take_decisions(Agent *agent) {
 typedef struct Commit {
     StoredJob *ended;
     size_t ended_count;
-    JobIds dropped_logs;
     bool has_models;
 } Commit;
 
@@ -51,16 +50,16 @@ static void commit_clear(Commit *commit) {
     for (size_t i = 0; i < commit->ended_count; i++)
         stored_job_clear(&commit->ended[i]);
     free(commit->ended);
-    job_ids_clear(&commit->dropped_logs);
 }
 
 static void note_log(JobId id, void *dropped_logs) {
     job_ids_push(dropped_logs, id);
 }
 
-static void prune(Agent *agent, uid_t uid, JobIds *dropped_logs) {
+void agent_prune(Agent *agent, uid_t uid) {
     const UserLimits *limits = agent_limits(agent, uid);
-    store_prune(agent->store, uid, limits->history, limits->history_logs_bytes, note_log, dropped_logs);
+    store_prune(agent->store, uid, limits->history, limits->history_logs_bytes, note_log,
+                &agent->dropped_logs);
 }
 
 static void write_model(const SavedModel *model, void *userdata) {
@@ -112,7 +111,7 @@ static void write_changes(Agent *agent, Commit *commit) {
         notices_note_end(agent, &job);
         flows_note_end(agent, &job);
         justice_note_end(agent, &job);
-        prune(agent, job.uid, &commit->dropped_logs);
+        agent_prune(agent, job.uid);
         free(TAKE(job.spec));
         GROW(commit->ended, commit->ended_count);
         commit->ended[commit->ended_count++] = job;
@@ -150,8 +149,8 @@ static void after_commit(Agent *agent, const Commit *commit) {
         waits_note_end(agent, &commit->ended[i]);
         logs_wake(agent, commit->ended[i].id);
     }
-    for (size_t i = 0; i < commit->dropped_logs.count; i++)
-        joblog_remove(agent->logs_fd, commit->dropped_logs.items[i]);
+    for (size_t i = 0; i < agent->dropped_logs.count; i++)
+        joblog_remove(agent->logs_fd, agent->dropped_logs.items[i]);
 }
 
 /* Exits stay with the keeper and changes stay in memory, until a later commit succeeds. */
@@ -167,12 +166,11 @@ static void save(Agent *agent) {
     bool asked = store_is_writing(agent->store) || agent->calls[QUEUE_COMMIT].count > 0;
     if (!asked && agent_now() < agent->store_retry_at)
         return;
-    CLEANUP(commit_clear) Commit commit = {.dropped_logs = agent->cleaned};
-    agent->cleaned = (JobIds){};
+    CLEANUP(commit_clear) Commit commit = {};
     bool is_large = agent->unsaved.count + store_next_id(agent->store) - agent->committed_through > TRIM_JOBS;
     uint64_t committed_events = events_end(agent->events);
     write_changes(agent, &commit);
-    cleanups_write(agent, prune, &commit.dropped_logs);
+    cleanups_write(agent);
     notices_write(agent);
     if (agent->store_retry_at > 0)
         store_set_number(agent->store, "retried_at", agent->store_retry_at); /* so that success proves it */
@@ -184,6 +182,7 @@ static void save(Agent *agent) {
     } else {
         after_commit(agent, &commit);
     }
+    job_ids_clear(&agent->dropped_logs);
     cleanups_committed(agent, r >= 0);
     notices_committed(agent, r >= 0);
     triggers_committed(agent, r >= 0);

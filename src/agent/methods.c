@@ -4,6 +4,9 @@
 #include "api/names.h"
 
 #define REQUEST_BYTES_MAX ((size_t)4 << 20)
+/* Of the requests of one user's open calls together. A small one is heard even so. */
+#define OPEN_BYTES_MAX ((size_t)64 << 20)
+#define OPEN_BYTES_FREE ((size_t)4 << 10)
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -88,8 +91,7 @@ static int read_message(Call *call, const MethodEntry *entry, const char **ret_t
     return r;
 }
 
-static int read_frame(Call *call, const MethodEntry *entry, const char **ret_text) {
-    const Frame *frame = &call->request.frame;
+static int read_frame(Call *call, const Frame *frame, const MethodEntry *entry, const char **ret_text) {
     if (entry->takes_token || entry->method == method_subscribe)
         return -EPROTONOSUPPORT;
     /* The kernel drops those that the agent has no number for. */
@@ -101,16 +103,18 @@ static int read_frame(Call *call, const MethodEntry *entry, const char **ret_tex
     return first && (entry->keys || call->origin) ? 0 : -EBADMSG;
 }
 
-static int read_request(Call *call, const MethodEntry *entry, json_t **ret, Error *error) {
+static int read_request(Call *call, const Frame *frame, const MethodEntry *entry, json_t **ret,
+                        Error *error) {
     const char *text = NULL;
-    int r = (call->request.message ? read_message : read_frame)(call, entry, &text);
+    int r = call->request.message ? read_message(call, entry, &text) : read_frame(call, frame, entry, &text);
     if (r < 0)
         return error_errno(error, r, "cannot read the request");
     if (!text)
         return 0;
-    if (strlen(text) > REQUEST_BYTES_MAX)
+    call->request_bytes = strlen(text);
+    if (call->request_bytes > REQUEST_BYTES_MAX)
         return error_set(error, E2BIG, "the request is larger than %zu MiB", REQUEST_BYTES_MAX >> 20);
-    r = json_parse_object(text, strlen(text), ret, error);
+    r = json_parse_object(text, call->request_bytes, ret, error);
     return r < 0 ? r : json_check_keys(*ret, entry->keys, error);
 }
 
@@ -129,14 +133,28 @@ int methods_run(Call *call, const char *name, const json_t *request, Error *erro
     return r < 0 ? r : entry->method(call, request, error);
 }
 
+static size_t open_bytes(const Call *call) {
+    size_t bytes = call->request_bytes;
+    for (size_t queue = 0; queue < CALL_QUEUE_COUNT; queue++) {
+        list_foreach (Call, other, &call->agent->calls[queue], of_queue) {
+            bytes += other->client->identity.uid == call->client->identity.uid ? other->request_bytes : 0;
+        }
+    }
+    return bytes;
+}
+
 /* Calls with tokens are counted for the tokens' owners instead. */
-static int check_caller(const Client *client, const MethodEntry *entry, const json_t *request, Error *error) {
+static int check_caller(const Call *call, const MethodEntry *entry, const json_t *request, Error *error) {
+    const Client *client = call->client;
     if (entry->takes_token && (client->is_gateway || json_object_get(request, "token")))
         return 0;
     if (client->is_gateway)
         return error_set(error, EPERM, "the gateway's account can call only WithToken and OpenResult");
     if (client->calls.count > OPEN_CALLS_MAX)
         return error_set(error, EDQUOT, OPEN_CALLS_REFUSAL, OPEN_CALLS_MAX);
+    if (call->request_bytes > OPEN_BYTES_FREE && open_bytes(call) > OPEN_BYTES_MAX)
+        return error_set(error, EDQUOT, "your open calls may come to %zu MiB; end a `nigh wait` first",
+                         OPEN_BYTES_MAX >> 20);
     return 0;
 }
 
@@ -144,7 +162,9 @@ void methods_call(Client *client, Request whole) {
     const char *name =
         whole.message ? sd_bus_message_get_member(whole.message) : frame_string(&whole.frame, 0);
     const MethodEntry *entry = find_method(name ?: "");
-    Call *call = call_new(client, whole);
+    /* A call that waits keeps neither the strings nor the descriptors of its frame. */
+    CLEANUP(frame_clear) Frame frame = whole.frame;
+    Call *call = call_new(client, (Request){whole.message, {frame.head}});
     json_auto_t *request = NULL;
     Error error;
     if (!entry) {
@@ -152,9 +172,9 @@ void methods_call(Client *client, Request whole) {
                   &error);
         return;
     }
-    int r = read_request(call, entry, &request, &error);
+    int r = read_request(call, &frame, entry, &request, &error);
     if (r >= 0)
-        r = check_caller(client, entry, request, &error);
+        r = check_caller(call, entry, request, &error);
     if (r >= 0)
         r = entry->method(call, request, &error);
     if (r < 0)

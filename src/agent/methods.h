@@ -43,6 +43,8 @@ Method method_submit, method_run;
 
 /* admit.c: refuses what is beyond the user's limits, and fills in their defaults. */
 int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error);
+/* What the store is to keep of it. Defaults and escapes can make that too long to read back. */
+int admitted_line(const Spec *spec, char **ret, Error *error);
 
 /* reload.c */
 Method method_reload;

@@ -67,25 +67,6 @@ static const char *first_changed(const Change *change, const char *const *option
     return *options;
 }
 
-static bool is_in_group(const Identity *identity, gid_t gid) {
-    for (size_t i = 0; i < identity->group_count; i++)
-        if (identity->groups[i] == gid)
-            return true;
-    return identity->gid == gid;
-}
-
-static bool has_groups_of(const Call *call, const StoredJob *job) {
-    const Identity *caller = &call->client->identity;
-    CLEANUP(freep) char *text = NULL;
-    Identity then = {};
-    bool has =
-        store_get_origin(call->agent->store, job->origin, &then, &text) >= 0 && is_in_group(caller, then.gid);
-    for (size_t i = 0; has && i < then.group_count; i++)
-        has = is_in_group(caller, then.groups[i]);
-    free(then.groups);
-    return has;
-}
-
 static int check_change(const Call *call, const StoredJob *stored, const Job *job, const Change *change,
                         Error *error) {
     const char *option = first_changed(change, fixed);
@@ -99,7 +80,7 @@ static int check_change(const Call *call, const StoredJob *stored, const Job *jo
     if (option && store_flow_of_job(call->agent->store, job->id) > 0)
         return error_set(error, EINVAL, "its workflow's plan counts on its --%s", option);
     option = first_changed(change, using_groups);
-    if (option && !client_is_root(call->client) && !has_groups_of(call, stored))
+    if (option && !call_has_groups_of(call, stored))
         return error_set(error, EPERM, "it has a group that you now lack, so you cannot change its --%s",
                          option);
     return 0;
@@ -174,14 +155,11 @@ static int prepare(const Call *call, const json_t *request, const StoredJob *sto
         return r;
 
     json_auto_t *admitted = change.to = spec_to_json(spec);
-    revision->line = json_print(admitted);
     /* A calendar's file may be relative to the directory. */
     revision->renewal.window =
         first_changed(&change, OPTIONS("for", "when")) || (spec->when.count > 0 && changes(&change, "chdir"));
     revision->renewal.place = first_changed(&change, OPTIONS("pool", "cpus", "memory"));
-    if (strlen(revision->line) > SPEC_LINE_MAX)
-        return error_set(error, E2BIG, "a job cannot be larger than %s", format_size(SPEC_LINE_MAX).text);
-    return 0;
+    return admitted_line(spec, &revision->line, error);
 }
 
 static void apply(Agent *agent, const Revision *revision) {

@@ -145,7 +145,6 @@ void run_started(Run *run, pid_t pid) {
                       run_attempt(run).number, pid);
     run->applied.phase = RUN_ALIVE;
     run->applied.pid = pid;
-    run->shortages = 0;
     run_close_stdio(run);
     steer(run);
     logs_wake(run->agent, run->job->id);
@@ -154,6 +153,9 @@ void run_started(Run *run, pid_t pid) {
 /* Nothing ran, so the same attempt can be tried again when the host has recovered. */
 static bool retry_later(Run *run, int cause) {
     if (!is_shortage(cause) || run->job->progress.stop != STOP_NONE || run->shortages == SHORTAGES_MAX)
+        return false;
+    /* A `nigh run` hands over its streams only once, and they went with the process that could not exec. */
+    if (run->attached && !run->job->detached && run->stdio[0] < 0)
         return false;
     if (run->shortages++ == 0)
         log_write(LOG_WARNING, run->job->id, 0, "cannot start it yet: %s", start_failure_text(cause));

@@ -97,5 +97,5 @@ int run_spawn(Run *run);
 void runs_client_gone(Agent *agent, const Client *client);
 /* After a restart: holds the job for its client, or cancels it if that is gone. */
 void run_await_client(Run *run, ProcessId client);
-int run_attach(Run *run, Client *client, const int stdio[3]);
+int run_attach(Run *run, Client *client, const int stdio[3], Error *error);
 ProcessId process_identify(pid_t pid);

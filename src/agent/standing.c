@@ -43,6 +43,9 @@ static char *standing(const Watch *watch, size_t index) {
 
 json_t *job_conditions(const Job *job, const Spec *spec) {
     const Watch *watch = job && job->window ? job->window->driver : NULL;
+    /* While the store cannot be written, its conditions may be those from before a `nigh set`. */
+    if (watch && watch->count != spec->when.count)
+        watch = NULL;
     json_t *list = json_array();
     for (size_t i = 0; i < spec->when.count; i++) {
         CLEANUP(freep) char *reason = watch ? standing(watch, i) : NULL;

@@ -58,12 +58,18 @@ void agent_withdraw(Agent *agent, JobId after) {
     }
 }
 
-static int find_dependency(const Submission *submission, JobId id, StoredJob *ret, Error *error) {
-    if (submission->call)
-        return call_find_job(submission->call, id, ret, error);
-    if (job_load(submission->agent, id, ret) < 0 || ret->uid != submission->uid)
-        return error_set(error, ENOENT, "no job %" PRIu64 " of yours", id);
-    return 0;
+static bool may_follow(const Submission *submission, uid_t owner) {
+    return submission->call ? client_may_see(submission->call->client, owner) : owner == submission->uid;
+}
+
+/* Not the whole job, which can take megabytes, and which each line of a batch may name again. */
+static int find_dependency(const Submission *submission, JobId id, JobState *ret, Error *error) {
+    uid_t owner = EVERY_USER;
+    if (store_get_job_state(submission->agent->store, id, &owner, ret) >= 0 && may_follow(submission, owner))
+        return 0;
+    CLEANUP(stored_job_clear) StoredJob unseen = {};
+    int r = submission->call ? call_find_job(submission->call, id, &unseen, error) : 0;
+    return r < 0 ? r : error_set(error, ENOENT, "no job %" PRIu64 " of yours", id);
 }
 
 /* Leaves in `ret_failed` one that has ended in a way that an --after does not accept. */
@@ -71,15 +77,14 @@ static int check_dependencies(const Submission *submission, const JobIds *ids, J
                               Error *error) {
     for (size_t i = 0; i < ids->count; i++) {
         const Job *live = core_find_job(submission->agent->core, ids->items[i]);
-        if (live && (submission->call ? client_may_see(submission->call->client, live->user->uid)
-                                      : live->user->uid == submission->uid))
+        if (live && may_follow(submission, live->user->uid))
             continue;
-        CLEANUP(stored_job_clear) StoredJob earlier = {};
-        int r = find_dependency(submission, ids->items[i], &earlier, error);
+        JobState state = JOB_QUEUED;
+        int r = find_dependency(submission, ids->items[i], &state, error);
         if (r < 0)
             return error_prefix(error, r, "%s", ret_failed ? "after" : "after-any");
-        if (ret_failed && earlier.progress.state != JOB_DONE)
-            *ret_failed = earlier.id;
+        if (ret_failed && state != JOB_DONE)
+            *ret_failed = ids->items[i];
     }
     return 0;
 }
@@ -105,33 +110,34 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
     return admit_spec(agent, uid, spec, error);
 }
 
-static void store_job(Submission *submission, const Job *job, const Spec *spec) {
+/* Takes the line. */
+static void store_job(Submission *submission, const Job *job, char *line, const char *key) {
     const Client *client = submission->call ? submission->call->client : NULL;
     Store *store = submission->agent->store;
     if (client && submission->origin == 0)
         submission->origin =
             store_add_origin(store, &client->identity, submission->directory, submission->call->origin);
-    json_auto_t *line = spec_to_json(spec);
     CLEANUP(stored_job_clear)
     StoredJob stored = {
         .id = job->id,
         .uid = job->user->uid,
         .origin = submission->origin,
-        .spec = json_print(line),
+        .spec = line,
         .attached = submission->attached,
         .client = client && submission->attached ? process_identify(client->pid) : (ProcessId){},
         .submitted_at = submission->wall_now,
         .progress = job->progress,
         .pool = job_pool_name(submission->agent, job),
     };
-    store_add_job(store, &stored, spec->key);
+    store_add_job(store, &stored, key);
 }
 
 static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *error) {
     Agent *agent = submission->agent;
     JobId failed = 0;
+    CLEANUP(freep) char *line = NULL;
     int r;
-    if ((r = check_job(submission, spec, error)) < 0 ||
+    if ((r = check_job(submission, spec, error)) < 0 || (r = admitted_line(spec, &line, error)) < 0 ||
         (r = check_dependencies(submission, &spec->after, &failed, error)) < 0 ||
         (r = check_dependencies(submission, &spec->after_any, NULL, error)) < 0)
         return r;
@@ -140,7 +146,7 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
     JobRequest request =
         job_request(agent->core, store_take_id(agent->store), submission->uid, spec, kind, submission->now);
     Job *job = core_submit(agent->core, &request, submission->now);
-    store_job(submission, job, spec);
+    store_job(submission, job, TAKE(line), spec->key);
     watch_open(agent, job, spec);
     if (failed > 0)
         core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
@@ -157,9 +163,7 @@ static int check_staying(const Agent *agent, Error *error) {
 }
 
 int agent_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
-    CLEANUP(freep) char *directory = store_origin_directory(agent->store, origin);
-    Submission submission = {agent,     uid,   NULL,        origin,
-                             directory, false, agent_now(), clock_usec(CLOCK_REALTIME)};
+    Submission submission = {agent, uid, NULL, origin, NULL, false, agent_now(), clock_usec(CLOCK_REALTIME)};
     Job *job = NULL;
     int r;
     if ((r = check_staying(agent, error)) < 0 || (r = accept_spec(&submission, spec, &job, error)) < 0)
@@ -187,8 +191,7 @@ static int accept_line(Submission *submission, const char *line, size_t size, Er
     if ((r = accept_spec(submission, &spec, &job, error)) < 0)
         return r;
     job_ids_push(&call->ids, job->id);
-    r = submission->attached ? run_attach(run_obtain(agent, job), call->client, call->stdio) : 0;
-    return r < 0 ? error_errno(error, r, "cannot take the job's input and output") : 0;
+    return submission->attached ? run_attach(run_obtain(agent, job), call->client, call->stdio, error) : 0;
 }
 
 static int accept_lines(Submission *submission, Error *error) {

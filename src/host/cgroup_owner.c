@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
+#include <systemd/sd-bus.h>
 
 #include "base/memory.h"
 #include "host/cgroup_private.h"
@@ -102,6 +103,7 @@ int cgroup_enter_v1(const Cgroup *cgroup) {
 typedef struct Delivery {
     const char *path_end;
     pid_t leader;
+    uid_t sender;
     int signal;
 } Delivery;
 
@@ -113,7 +115,17 @@ static const char *path_end(const Cgroup *cgroup) {
     return end;
 }
 
+static bool belongs_to(pid_t pid, uid_t uid) {
+    CLEANUP(sd_bus_creds_unrefp) sd_bus_creds *process = NULL;
+    uid_t real, saved;
+    return sd_bus_creds_new_from_pid(&process, pid, SD_BUS_CREDS_UID | SD_BUS_CREDS_SUID) >= 0 &&
+           sd_bus_creds_get_uid(process, &real) >= 0 && sd_bus_creds_get_suid(process, &saved) >= 0 &&
+           (real == uid || saved == uid);
+}
+
 static bool is_addressee(const Delivery *delivery, pid_t pid) {
+    if (delivery->sender != 0 && !belongs_to(pid, delivery->sender))
+        return false;
     /* A leader that has only just been cloned does not have its group yet. */
     if (delivery->leader > 0 && pid != delivery->leader && getpgid(pid) != delivery->leader)
         return false;
@@ -137,8 +149,8 @@ static void signal_members(int folder_fd, const char *group, void *userdata) {
     }
 }
 
-void cgroup_signal(const Cgroup *cgroup, pid_t leader, int signal) {
-    Delivery delivery = {path_end(cgroup), leader, signal};
+void cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int signal) {
+    Delivery delivery = {path_end(cgroup), leader, sender, signal};
     cgroupfs_walk(cgroup_parent_fd(cgroup), cgroup->name.text, signal_members, &delivery);
 }
 

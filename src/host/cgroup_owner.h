@@ -14,8 +14,9 @@ int cgroup_open_directory(const Cgroup *cgroup, const char *below);
 /* Moves the caller, which has one thread, into the v1 groups. */
 int cgroup_enter_v1(const Cgroup *cgroup);
 
-/* To its processes and those of nested cgroups: all of them, or with a leader only that one's group. */
-void cgroup_signal(const Cgroup *cgroup, pid_t leader, int signal);
+/* To its processes and those of nested cgroups: all of them, or with a leader only that one's group. A sender
+ * other than root reaches only those that kill() would let it. */
+void cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int signal);
 /* Frozen processes die too. */
 int cgroup_kill(const Cgroup *cgroup);
 /* 1 if it or a nested cgroup has a process, 0 if not. */

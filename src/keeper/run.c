@@ -186,6 +186,7 @@ static int start(Run *run, const Packet *packet) {
         if (r < 0)
             log_job_errno(run->id.job, r, "measured by cgroup counters, as the probes cannot take it");
     }
+    run->uid = spawn.request.uid;
     spawn.request.stdio = has_stdio ? packet->fds + 1 : NULL;
     return start_process(run, spawn.request);
 }
@@ -245,8 +246,8 @@ void run_stop(Run *run, usec_t grace_usec) {
     bool first = run->phase == RUN_ALIVE && !run->end.stopped;
     if (first) {
         run->end.stopped = true;
-        cgroup_signal(run->cgroup, 0, SIGTERM);
-        cgroup_signal(run->cgroup, 0, SIGCONT);
+        cgroup_signal(run->cgroup, 0, 0, SIGTERM);
+        cgroup_signal(run->cgroup, 0, 0, SIGCONT);
     }
     if (!run->end.stopped || run->phase > RUN_EMPTYING)
         return;
@@ -256,9 +257,15 @@ void run_stop(Run *run, usec_t grace_usec) {
     wake_at(run, run->phase == RUN_ALIVE ? run->kill_at : now);
 }
 
+/* A terminal or a stop sends these to a set-user-ID program too. */
+static bool reaches_any_user(int signal) {
+    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
+           signal == SIGTSTP || signal == SIGCONT || signal == SIGWINCH;
+}
+
 void run_signal(Run *run, int signal) {
     if (run->phase == RUN_ALIVE)
-        cgroup_signal(run->cgroup, run->child.pid, signal);
+        cgroup_signal(run->cgroup, run->child.pid, reaches_any_user(signal) ? 0 : run->uid, signal);
 }
 
 void run_watch_output(Run *run, uint64_t offset) {

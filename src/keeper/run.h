@@ -17,6 +17,7 @@ typedef struct Run {
     Keeper *keeper;
     Link link;
     RunPhase phase;
+    uid_t uid;
     Cgroup *cgroup;
     Child child;
     Output *output;

@@ -175,3 +175,17 @@ ann_with_a_group() {
     release 1
     exits 1 nigh wait --all
 }
+
+@test "a --notify command that is unset while it waits for its turn does not run" {
+    start_agent
+    nigh drain
+    for _ in 1 2 3 4 5 6; do
+        submit --for alice --notify "echo \$NIGH_JOB_ID >>starts; \$WORKLOAD hold release.all" -- true
+    done
+    context alice in
+    for id in 1 2 3 4; do started "$id"; done
+    nigh set 5 --unset notify
+    release all
+    started 6
+    not grep -qx 5 starts
+}

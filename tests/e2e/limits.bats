@@ -80,3 +80,59 @@ agent_ticks() {
     nigh run -- true
     job 1 '.usage.source == "cgroup"'
 }
+
+@test "a job that its defaults would make too large to read back is refused" {
+    configure users timeout-default=1h
+    start_agent
+    { printf '{"argv":["' && head -c $((8 * 1024 * 1024 - 13)) /dev/zero | tr '\0' a && echo '"]}'; } >batch
+    refused 'larger than 8' nigh submit --batch batch
+}
+
+# frames PYTHON: it can connect(), and send(connection, strings...) a call with three descriptors. reply(connection)
+# gives the next reply's text.
+frames() {
+    timeout "$PATIENCE" python3 -c "
+import os, socket, struct
+def connect():
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(os.environ['NIGH_SOCKET'])
+    return connection
+def send(connection, *strings):
+    body = '\0'.join(strings).encode() + b'\0'
+    socket.send_fds(connection, [struct.pack('III', 0x6e31316e, 1, len(body))], [0, 1, 2])
+    connection.sendall(body)
+def reply(connection):
+    size = struct.unpack('III', connection.recv(12, socket.MSG_WAITALL))[2]
+    return connection.recv(size, socket.MSG_WAITALL).split(b'\0')[1].decode()
+$1" </dev/null
+}
+
+@test "one connection cannot fill the agent with the descriptors of its jobs" {
+    start_agent
+    nigh drain
+    frames '
+one = connect()
+for _ in range(17):
+    send(one, "Run", "{\"argv\": [\"true\"]}", "{}")
+    print(reply(one))' >replies
+    same "$(grep -c ids replies)" 16
+    grep -q 'a connection can have 16' replies
+}
+
+@test "calls that wait cannot fill the agent's memory or descriptors" {
+    start_agent
+    nigh drain
+    submit -- true
+    before=$(holdings)
+    frames "
+connections = [connect(), connect()]
+for i in range(17):
+    send(connections[i % 2], 'Wait', '{\"ids\": [1]}'.ljust(4 << 20))
+    send(connections[i % 2], 'Latest', '{}')
+    print(reply(connections[i % 2]))
+print(len([fd for fd in os.scandir('/proc/$AGENT/fd') if os.readlink(fd) == '$T/replies']))" >replies
+    same "$(grep -c '"id"' replies)" 16
+    grep -q 'your open calls' replies
+    same "$(tail -n 1 replies)" 0
+    eventually holdings_are "$before"
+}

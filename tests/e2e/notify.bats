@@ -131,3 +131,25 @@ restart() {
     write_meeting '-1 minute'
     eventually told 'ready 1'
 }
+
+@test "a command's output counts towards history-logs, and leaves no log for a job that has gone" {
+    configure users history-logs=4K
+    start_agent
+    submit --notify 'head -c 5000 /dev/zero' -- true
+    eventually refused history-logs nigh logs 1
+    submit --notify 'echo 2 >starts; $WORKLOAD hold release.2; echo late; false' -- true
+    started 2
+    nigh clean 2
+    release 2
+    eventually grep -q 'job 2: its --notify command failed' agent.log
+    same "$(ls state/logs)" ''
+}
+
+@test "an event says why a job waits for its account" {
+    start_agent
+    nigh account set shop --running 1
+    submit_held --account shop
+    started 1
+    submit_held --account shop
+    nigh events --no-follow submitted | jq -s . | holds '.[1].why == "account"'
+}

@@ -194,3 +194,12 @@ refused_or_wait() {
     cleaned_once
     nigh reload
 }
+
+@test "a nigh run whose exec finds no process to spare fails, since its streams have been handed over" {
+    share_programs
+    AGENT_PREFIX=(prlimit --nproc=0)
+    start_agent
+    background setpriv --reuid 61001 --regid 61001 --groups "$(id -g)" "$PROGRAMS/nigh" run -- true
+    child_exits 126
+    job 1 '.state == "failed" and (.reason | test("processes"))'
+}

@@ -80,3 +80,16 @@ start_shared_agent() {
     refused 'group' as_user 61003 61003 nigh list
     nigh list --json | holds '. == []'
 }
+
+@test "a process that has become another user gets only the signals that a terminal could send" {
+    share_programs
+    install -o 61002 -g "$GROUP" -m 4750 "$(command -v setpriv)" become
+    start_agent --group "$GROUP"
+    as_user 61001 "$GROUP" nigh submit -- ./become --reuid 61002 sleep 1000
+    eventually sh -c "grep -qx sleep /proc/\$($PROGRAMS/nigh show 1 --json | jq .pid)/comm"
+    for signal in 9 2; do
+        busctl --address "unix:path=$NIGH_SOCKET" call org.nigh.Agent1 /org/nigh/Agent1 org.nigh.Agent1 \
+            Signal s "{\"id\": 1, \"signal\": $signal}"
+    done
+    eventually job 1 '.signal == 2'
+}
