@@ -15,7 +15,7 @@ SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan'
              CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak demo bench bench-goodput experiment lint format \
-        unit-programs e2e-programs bench-programs fuzz \
+        test-limits unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
 
 test:
@@ -28,6 +28,11 @@ test-unit test-e2e: test-%:
 	@scripts/packages build test
 	@+$(SUBMAKE) -s $*-programs
 	@scripts/run-tests $*:$(BUILD) $(if $(filter e2e,$*),alone:$(BUILD))
+
+test-limits:
+	@scripts/packages build test
+	@+$(SUBMAKE) -s e2e-programs
+	@NIGH_TEST_PATIENCE=$${NIGH_TEST_PATIENCE:-180} NIGH_PROGRAMS=$(BUILD) bats --timing tests/e2e/alone/limits.bats tests/limits
 
 test-browser:
 	@scripts/packages build test browser

@@ -17,6 +17,7 @@ Call *call_new(Client *client, Request request) {
     sd_bus_message_ref(request.message);
     list_append(&client->calls, &call->of_client);
     call->connection = client;
+    client->open_bytes += request.bytes;
     return call;
 }
 
@@ -24,6 +25,7 @@ void call_free(Call *call) {
     if (call->queue)
         list_remove(call->queue, &call->of_queue);
     list_remove(&call->connection->calls, &call->of_client);
+    call->connection->open_bytes -= call->request.bytes;
     client_note_reply(call->connection, call->bearer ? call->client->identity.uid : EVERY_USER);
     bearer_free(call->bearer);
     opening_free(call->opening);
@@ -35,10 +37,44 @@ void call_free(Call *call) {
     free(call);
 }
 
+int call_charge(Call *call, size_t bytes, Error *error) {
+    size_t more = MAX(bytes, call->request.bytes) - call->request.bytes;
+    call->request.bytes += more;
+    call->connection->open_bytes += more;
+    return client_check_memory(call->connection, 0, error);
+}
+
+int request_check_values(const char *text, size_t size, size_t values_max, Error *error) {
+    size_t values = 0;
+    bool quoted = false;
+    for (size_t i = 0; size > values_max && i < size; i++) {
+        if (text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            quoted = !quoted;
+        else if (!quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{') && ++values > values_max)
+            return error_set(error, E2BIG, "the JSON has more than %zu values", values_max);
+    }
+    return 0;
+}
+
+/* One that is no larger than its request always fits, so the ids of a batch are never lost. */
+static int check_reply(const Call *call, size_t bytes, Error *error) {
+    int r = bytes > call->request.bytes
+                ? client_check_memory(call->connection, bytes - call->request.bytes, error)
+                : 0;
+    return r < 0 && call->answer ? error_prefix(error, r, "it is done, but there is no room for the reply")
+                                 : r;
+}
+
 int call_reply(Call *call, json_t *reply) {
     bearer_trim(call->bearer, reply);
     CLEANUP(freep) char *text = json_print(reply);
     json_decref(reply);
+    Error error;
+    int r = check_reply(call, strlen(text), &error);
+    if (r < 0)
+        return call_fail(call, r, &error);
     if (call->request.message) {
         sd_bus_reply_method_return(call->request.message, "s", text);
         call->connection->unsent_bytes += call->connection->name ? 0 : strlen(text);
@@ -197,7 +233,7 @@ int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *er
         job_ids_push(ids, (JobId)json_integer_value(id));
     }
     job_ids_sort(ids);
-    return 0;
+    return call_charge(call, call->request.bytes + json_array_size(list) * sizeof(JobId), error);
 }
 
 const JobId *call_find_id(const Call *call, JobId id) {

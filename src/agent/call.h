@@ -7,6 +7,9 @@
 #include "agent/server.h"
 #include "api/frame.h"
 
+/* Room for the ids of the largest batch, and for more arguments than the kernel takes by default. */
+#define REQUEST_VALUES_MAX 300000
+
 typedef struct Call Call;
 
 /* Builds a reply when the time has come. */
@@ -20,6 +23,7 @@ typedef struct Opening Opening;
 typedef struct Request {
     sd_bus_message *message;
     Frame frame;
+    size_t bytes; /* what its connection is charged while it is open */
 } Request;
 
 struct Call {
@@ -28,7 +32,6 @@ struct Call {
     Client *connection; /* the same, unless it came with a token */
     Bearer *bearer;
     Request request;
-    size_t request_bytes; /* of its JSON */
     Link of_client, of_queue;
     List *queue;
 
@@ -57,6 +60,10 @@ void request_fail(Client *connection, const Request *request, int r, const Error
 /* The frame has only its head. */
 Call *call_new(Client *client, Request request);
 void call_free(Call *call);
+/* Raises what its connection is charged for it to that much. Fails if the user may not hold it. */
+int call_charge(Call *call, size_t bytes, Error *error);
+/* Refuses JSON that has more values, before it is parsed: three bytes of it can take 250 in memory. */
+int request_check_values(const char *text, size_t size, size_t values_max, Error *error);
 
 /* Takes the reference. */
 int call_reply(Call *call, json_t *reply);

@@ -51,11 +51,11 @@ void direct_reply(Client *client, uint32_t serial, const char *error_name, const
 }
 
 static int admit_frame(Client *client, Error *error) {
-    uint32_t size = client->direct->incoming.head.size;
-    if (size > MESSAGE_BYTES_MAX)
+    const Frame *frame = &client->direct->incoming;
+    if (frame->head.size > MESSAGE_BYTES_MAX)
         return error_set(error, E2BIG, "a call has at most %zu MiB", MESSAGE_BYTES_MAX >> 20);
-    client->unfinished_bytes = size;
-    return client_check(client, error);
+    client->unfinished_bytes = frame->head.size + frame->fd_count * DESCRIPTOR_BYTES;
+    return client_check_admitted(client, error) ?: client_check_memory(client, 0, error);
 }
 
 static int read_call(Client *client) {
@@ -70,7 +70,7 @@ static int read_call(Client *client) {
     }
     if ((r = frame_receive(client->fd, frame)) <= 0)
         return r;
-    Request request = {.frame = *frame};
+    Request request = {.frame = *frame, .bytes = client->unfinished_bytes};
     *frame = (Frame){};
     client->unfinished_bytes = 0;
     methods_call(client, request);

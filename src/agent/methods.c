@@ -4,9 +4,8 @@
 #include "api/names.h"
 
 #define REQUEST_BYTES_MAX ((size_t)4 << 20)
-/* Of the requests of one user's open calls together. A small one is heard even so. */
-#define OPEN_BYTES_MAX ((size_t)64 << 20)
-#define OPEN_BYTES_FREE ((size_t)4 << 10)
+/* An open call with a token keeps its request in parsed form. */
+#define TOKEN_REQUEST_VALUES_MAX 2000
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -109,12 +108,16 @@ static int read_request(Call *call, const Frame *frame, const MethodEntry *entry
     int r = call->request.message ? read_message(call, entry, &text) : read_frame(call, frame, entry, &text);
     if (r < 0)
         return error_errno(error, r, "cannot read the request");
-    if (!text)
-        return 0;
-    call->request_bytes = strlen(text);
-    if (call->request_bytes > REQUEST_BYTES_MAX)
+    size_t size = text ? strlen(text) : strlen(call->lines) + strlen(call->origin);
+    if (text && size > REQUEST_BYTES_MAX)
         return error_set(error, E2BIG, "the request is larger than %zu MiB", REQUEST_BYTES_MAX >> 20);
-    r = json_parse_object(text, call->request_bytes, ret, error);
+    /* On the system bus nothing has been charged yet. */
+    if ((r = call_charge(call, size, error)) < 0 || !text)
+        return r;
+    r = request_check_values(text, size, entry->takes_token ? TOKEN_REQUEST_VALUES_MAX : REQUEST_VALUES_MAX,
+                             error);
+    if (r >= 0)
+        r = json_parse_object(text, size, ret, error);
     return r < 0 ? r : json_check_keys(*ret, entry->keys, error);
 }
 
@@ -133,16 +136,6 @@ int methods_run(Call *call, const char *name, const json_t *request, Error *erro
     return r < 0 ? r : entry->method(call, request, error);
 }
 
-static size_t open_bytes(const Call *call) {
-    size_t bytes = call->request_bytes;
-    for (size_t queue = 0; queue < CALL_QUEUE_COUNT; queue++) {
-        list_foreach (Call, other, &call->agent->calls[queue], of_queue) {
-            bytes += other->client->identity.uid == call->client->identity.uid ? other->request_bytes : 0;
-        }
-    }
-    return bytes;
-}
-
 /* Calls with tokens are counted for the tokens' owners instead. */
 static int check_caller(const Call *call, const MethodEntry *entry, const json_t *request, Error *error) {
     const Client *client = call->client;
@@ -152,9 +145,6 @@ static int check_caller(const Call *call, const MethodEntry *entry, const json_t
         return error_set(error, EPERM, "the gateway's account can call only WithToken and OpenResult");
     if (client->calls.count > OPEN_CALLS_MAX)
         return error_set(error, EDQUOT, OPEN_CALLS_REFUSAL, OPEN_CALLS_MAX);
-    if (call->request_bytes > OPEN_BYTES_FREE && open_bytes(call) > OPEN_BYTES_MAX)
-        return error_set(error, EDQUOT, "your open calls may come to %zu MiB; end a `nigh wait` first",
-                         OPEN_BYTES_MAX >> 20);
     return 0;
 }
 
@@ -164,7 +154,7 @@ void methods_call(Client *client, Request whole) {
     const MethodEntry *entry = find_method(name ?: "");
     /* A call that waits keeps neither the strings nor the descriptors of its frame. */
     CLEANUP(frame_clear) Frame frame = whole.frame;
-    Call *call = call_new(client, (Request){whole.message, {frame.head}});
+    Call *call = call_new(client, (Request){whole.message, {frame.head}, whole.bytes});
     json_auto_t *request = NULL;
     Error error;
     if (!entry) {

@@ -10,9 +10,9 @@
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
+#include "agent/call.h"
 #include "agent/direct.h"
 #include "agent/events.h"
-#include "agent/methods.h"
 #include "agent/peer.h"
 #include "agent/run.h"
 #include "agent/socket_bus.h"
@@ -31,8 +31,8 @@
  */
 #define SPARE_DESCRIPTORS 128
 
-/* What one user's connections may hold together, in calls that are arriving and in replies left unread.
- * A connection that holds little is heard even so. */
+/* What one user's connections may hold together, in calls that are arriving or open and in replies left
+ * unread. A connection that holds little is heard even so. */
 #define HELD_BYTES_MAX ((size_t)256 << 20)
 #define HELD_BYTES_FREE ((size_t)64 << 10)
 
@@ -40,6 +40,9 @@
 #define REFUSED_MAX 64
 #define REFUSED_OF_USER_MAX 16
 #define REFUSED_USEC (5 * USEC_PER_SEC)
+
+/* A user whose call took this long then gives way to others for as long as it took. */
+#define SLOW_CALL_USEC (10 * USEC_PER_MSEC)
 
 #ifndef SO_PEERPIDFD
 #define SO_PEERPIDFD 77 /* Linux 6.5 */
@@ -58,7 +61,7 @@ struct Server {
     gid_t group, socket_group;
     uid_t gateway;
     sd_id128_t id;
-    sd_event_source *source, *pause;
+    sd_event_source *source, *pause, *pardon;
     sd_bus_vtable *vtable;
     SystemBus *system_bus;
     List clients, refused;
@@ -103,13 +106,13 @@ void client_drop(Client *client) {
 }
 
 static size_t held_bytes(const Client *client) {
-    return client->unfinished_bytes + client->unsent_bytes;
+    return client->unfinished_bytes + client->open_bytes + client->unsent_bytes;
 }
 
-int client_check_memory(const Client *client, Error *error) {
-    if (held_bytes(client) <= HELD_BYTES_FREE)
+int client_check_memory(const Client *client, size_t more_bytes, Error *error) {
+    if (held_bytes(client) + more_bytes <= HELD_BYTES_FREE)
         return 0;
-    size_t bytes = 0;
+    size_t bytes = more_bytes;
     list_foreach (Client, other, list_of(client), of_server) {
         bytes += other->identity.uid == client->identity.uid ? held_bytes(other) : 0;
     }
@@ -121,9 +124,9 @@ int client_check_memory(const Client *client, Error *error) {
     return 0;
 }
 
-int client_check(const Client *client, Error *error) {
+int client_check_admitted(const Client *client, Error *error) {
     if (!client->refusal)
-        return client_check_memory(client, error);
+        return 0;
     *error = client->refusal->error;
     return client->refusal->code;
 }
@@ -134,11 +137,6 @@ int client_confine_subject(const Client *client, char **subject, Error *error) {
     else if (client->subject && !streq(*subject, client->subject))
         return error_set(error, EPERM, "this token reaches only the subject %s", client->subject);
     return 0;
-}
-
-static int on_call(sd_bus_message *message, void *client, sd_bus_error *unused) {
-    methods_call(client, (Request){message});
-    return 1;
 }
 
 static int read_identity(int fd, Client *client) {
@@ -250,9 +248,36 @@ static void hear_first_byte(Client *client) {
         client_free(client);
 }
 
+static int on_pardon(sd_event_source *source, uint64_t now, void *userdata) {
+    Server *server = userdata;
+    server->pardon = sd_event_source_disable_unref(server->pardon);
+    list_foreach (Client, client, &server->clients, of_server) {
+        if (client->source)
+            sd_event_source_set_priority(client->source, SD_EVENT_PRIORITY_NORMAL);
+    }
+    return 0;
+}
+
+/* The loop takes connections in turn, so others would wait for a slow call on each of this user's. */
+static void give_way(Server *server, uid_t uid, usec_t until) {
+    if (!server->pardon && sd_event_add_time(server->agent->event, &server->pardon, CLOCK_MONOTONIC,
+                                             (uint64_t)until, 1, on_pardon, server) < 0)
+        return;
+    list_foreach (Client, client, &server->clients, of_server) {
+        if (client->source && client->identity.uid == uid)
+            sd_event_source_set_priority(client->source, SD_EVENT_PRIORITY_IDLE);
+    }
+}
+
 static int on_client_ready(sd_event_source *source, int fd, uint32_t events, void *userdata) {
     Client *client = userdata;
+    Server *server = client->agent->server;
+    uid_t uid = client->identity.uid;
+    usec_t start = clock_usec(CLOCK_MONOTONIC);
     client->serve(client);
+    usec_t end = clock_usec(CLOCK_MONOTONIC);
+    if (end - start >= SLOW_CALL_USEC)
+        give_way(server, uid, end + (end - start));
     return 0;
 }
 
@@ -386,8 +411,8 @@ static int obtain_socket(Server *server, const char *path, Error *error) {
 
 int server_open(Agent *agent, Server **ret, Error *error) {
     Server *server = NEW(Server);
-    *server = (Server){
-        .agent = agent, .fd = -1, .vtable = methods_describe(on_call), .job_capabilities = UINT64_MAX};
+    *server =
+        (Server){.agent = agent, .fd = -1, .vtable = socket_bus_describe(), .job_capabilities = UINT64_MAX};
     sd_id128_randomize(&server->id);
     int r = find_group(agent->config.group, &server->group, error);
     if (r < 0 || (r = find_gateway(server, agent->config.gateway_user, error)) < 0 ||
@@ -414,7 +439,7 @@ void server_catch_up(Server *server) {
         return;
     list_foreach (Client, client, &server->clients, of_server) {
         uint64_t queued = 0;
-        if (!client->bus || sd_bus_get_n_queued_read(client->bus, &queued) < 0 || queued == 0)
+        if (!client->name || sd_bus_get_n_queued_read(client->bus, &queued) < 0 || queued == 0)
             continue;
         list_remove(&server->clients, &client->of_server);
         list_append(&server->clients, &client->of_server);
@@ -438,6 +463,7 @@ void server_free(Server *server) {
     if (!server)
         return;
     server_unlisten(server);
+    sd_event_source_disable_unref(server->pardon);
     system_bus_free(server->system_bus);
     list_foreach (Client, client, &server->clients, of_server) {
         client_free(client);

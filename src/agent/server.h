@@ -8,7 +8,11 @@
 /* The largest batch with the largest environment, and room for what frames them. */
 #define MESSAGE_BYTES_MAX ((size_t)80 << 20)
 
+/* What a descriptor that a client has sent counts for, so that one bound covers both. */
+#define DESCRIPTOR_BYTES ((size_t)64 << 10)
+
 typedef struct Direct Direct;
+typedef struct Meter Meter;
 typedef struct Refusal Refusal;
 typedef struct Subscription Subscription;
 
@@ -19,9 +23,10 @@ typedef struct Client {
     void (*serve)(struct Client *client); /* when the socket is ready */
     sd_bus *bus;                          /* one of these two, once it has spoken */
     Direct *direct;
-    size_t unfinished_bytes, unsent_bytes; /* of a call that is arriving, and of replies */
-    const char *name;                      /* on the system bus, which it then shares; NULL on the socket */
-    Identity identity;                     /* as of connect() */
+    Meter *meter;                                      /* while sd-bus reads from the socket */
+    size_t unfinished_bytes, open_bytes, unsent_bytes; /* of an arriving call, open calls, and replies */
+    const char *name;  /* on the system bus, which it then shares; NULL on the socket */
+    Identity identity; /* as of connect() */
     pid_t pid;
     bool is_gateway;     /* it can call nothing without a token */
     bool has_token;      /* it stands in for a token's owner */
@@ -38,7 +43,7 @@ typedef struct Client {
 /* Binds the socket, or takes the one that was passed. Connections wait until server_listen(). */
 int server_open(Agent *agent, Server **ret, Error *error);
 int server_listen(Server *server, Error *error);
-/* Handles one message that has been read and still waits, taking the clients in turn. */
+/* Handles one message from the system bus that has been read and still waits. */
 void server_catch_up(Server *server);
 /* Removes the socket, unless it was passed; connections stay. */
 void server_unlisten(Server *server);
@@ -50,9 +55,10 @@ int client_admit(Client *client, int pidfd, Error *error);
 void client_free(Client *client);
 /* The same, and it cancels the jobs of the client's `nigh run`. */
 void client_drop(Client *client);
-/* Whether its next call may be heard. The second checks only what its user's connections hold. */
-int client_check(const Client *client, Error *error);
-int client_check_memory(const Client *client, Error *error);
+/* Fails with the reason if the connection was refused. */
+int client_check_admitted(const Client *client, Error *error);
+/* Whether its user's connections may hold what they do, and that much more. */
+int client_check_memory(const Client *client, size_t more_bytes, Error *error);
 
 /* Whose tokens' replies a gateway has yet to read. The owner is EVERY_USER for a reply to no token. */
 void client_note_reply(Client *client, uid_t owner);

@@ -22,7 +22,7 @@ static int read_file(Config *config, const char *given, Error *error) {
     if (r == -ENOENT && !given)
         return 0;
     if (r < 0)
-        return error_errno(error, r, "cannot read the configuration %s", path);
+        return ini_explain_unread(r, "configuration", path, error);
     return config_parse(config, path, text, size, error);
 }
 

@@ -1,16 +1,57 @@
 #include "agent/socket_bus.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <sys/socket.h>
 
-#include "agent/call.h"
+#include "agent/methods.h"
 #include "api/names.h"
-#include "base/file.h"
 
 /* Replies that a client has left unread before it is dropped. */
 #define UNREAD_REPLIES_MAX 8
 #define GATEWAY_UNREAD_REPLIES_MAX 4096
-/* Steps that one client gets before the others' turn. */
+/* What one client gets before the others' turn. */
 #define STEPS_MAX 16
+#define TURN_USEC (5 * USEC_PER_MSEC)
+/* sd-bus asks for 8 MiB, and what lies there unread is charged to no client. */
+#define SEND_BUFFER_BYTES (100 << 10)
+/* A client that sends this many at once is dropped, since any more go uncounted. */
+#define DESCRIPTORS_SEEN 8
+
+/* sd-bus gathers a whole message, and any number of descriptors, before it shows any, and does not say how
+ * much it holds. The kernel can tell: each read lowers a socket's peek offset by its size, and descriptors
+ * that arrive get the lowest free numbers. */
+struct Meter {
+    bool running;
+    int free_fds[DESCRIPTORS_SEEN];
+    size_t free_count;
+    size_t message_bytes; /* of the message that this step completed */
+};
+
+static int meter_start(Client *client, Meter *meter) {
+    *meter = (Meter){.running = true};
+    for (int fd = -1; meter->free_count < DESCRIPTORS_SEEN; close(fd)) {
+        if ((fd = fcntl(client->fd, F_DUPFD_CLOEXEC, fd + 1)) < 0)
+            break;
+        meter->free_fds[meter->free_count++] = fd;
+    }
+    return setsockopt(client->fd, SOL_SOCKET, SO_PEEK_OFF, &(int){INT_MAX}, sizeof(int)) < 0 ? -errno : 0;
+}
+
+/* Charges the client for what has been read since the start. */
+static int meter_stop(Client *client, Meter *meter) {
+    if (!meter->running)
+        return 0;
+    meter->running = false;
+    int offset;
+    if (getsockopt(client->fd, SOL_SOCKET, SO_PEEK_OFF, &offset, &(socklen_t){sizeof(offset)}) < 0)
+        return -errno;
+    size_t taken = 0;
+    while (taken < meter->free_count && fcntl(meter->free_fds[taken], F_GETFD) >= 0)
+        taken++;
+    client->unfinished_bytes += (size_t)(INT_MAX - offset) + taken * DESCRIPTOR_BYTES;
+    return taken == DESCRIPTORS_SEEN ? -ETOOMANYREFS : 0;
+}
 
 static uint64_t count_unread(const Client *client) {
     uint64_t unread = 0;
@@ -36,6 +77,11 @@ size_t client_count_unread(const Client *client, uid_t owner) {
 
 static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
     Client *client = userdata;
+    if (meter_stop(client, client->meter) < 0) {
+        client->is_over = true;
+        return 1;
+    }
+    client->meter->message_bytes = client->unfinished_bytes;
     client->unfinished_bytes = 0;
     /* `busctl --address` takes the agent for a broker, and asks for a name first. */
     if (!client->greeted && sd_bus_message_is_method_call(message, "org.freedesktop.DBus", "Hello") > 0) {
@@ -46,37 +92,44 @@ static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *unu
     uint64_t unread_max =
         client->is_gateway || client->repliees ? GATEWAY_UNREAD_REPLIES_MAX : UNREAD_REPLIES_MAX;
     Error error;
-    int r = client_check(client, &error);
+    int r = client_check_admitted(client, &error);
     if (r < 0)
         request_fail(client, &(Request){message}, r, &error);
     client->is_over = r < 0 || count_unread(client) > unread_max || message_is_disconnection(message);
     return client->is_over;
 }
 
-static int64_t resident_bytes(void) {
-    CLEANUP(freep) char *text = NULL;
-    if (file_read(AT_FDCWD, "/proc/self/statm", 256, &text, NULL) < 0)
-        return 0;
-    return strtoll(strchrnul(text, ' '), NULL, 10) * sysconf(_SC_PAGESIZE);
+static int on_call(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
+    Client *client = userdata;
+    methods_call(client, (Request){message, .bytes = client->meter->message_bytes});
+    return 1;
 }
 
-/* sd-bus gathers a whole message before it shows any, and does not say how much it holds. So a client is
- * charged what the agent grows by in the steps that yield none. */
+sd_bus_vtable *socket_bus_describe(void) {
+    return methods_describe(on_call);
+}
+
 static int step(Client *client) {
-    size_t unfinished = client->unfinished_bytes = client->unfinished_bytes ?: 1;
-    int64_t before = resident_bytes();
-    int r = sd_bus_process(client->bus, NULL);
-    if (r < 0 || client->unfinished_bytes == 0)
+    Meter meter;
+    size_t before = client->unfinished_bytes;
+    int r = meter_start(client, &meter);
+    if (r < 0)
         return r;
-    int64_t grown = resident_bytes() - before;
-    client->unfinished_bytes = unfinished + (size_t)MAX(grown, 0);
-    return grown > 0 && client_check_memory(client, &(Error){}) < 0 ? -ENOBUFS : r;
+    client->meter = &meter;
+    r = sd_bus_process(client->bus, NULL);
+    client->meter = NULL;
+    if (meter_stop(client, &meter) < 0 ||
+        (client->unfinished_bytes > before && client_check_memory(client, 0, &(Error){}) < 0))
+        return -ENOBUFS;
+    return r;
 }
 
 static void serve(Client *client) {
-    int r = 1;
-    for (int steps = 0; r > 0 && !client->is_over && steps < STEPS_MAX; steps++)
+    usec_t end = clock_usec(CLOCK_MONOTONIC) + TURN_USEC;
+    int r, steps = 0;
+    do
         r = step(client);
+    while (r > 0 && !client->is_over && ++steps < STEPS_MAX && clock_usec(CLOCK_MONOTONIC) < end);
     client->has_more = r > 0;
     if (r < 0 || client->is_over)
         client_drop(client);
@@ -105,6 +158,7 @@ void socket_bus_start(Client *client, sd_id128_t server_id, const sd_bus_vtable 
     if (sd_bus_set_server(client->bus, true, server_id) < 0 ||
         sd_bus_add_filter(client->bus, NULL, on_message, client) < 0 ||
         sd_bus_add_object_vtable(client->bus, NULL, API_PATH, API_INTERFACE, vtable, client) < 0 ||
-        sd_event_source_set_prepare(client->source, on_prepare) < 0 || sd_bus_start(client->bus) < 0)
+        sd_event_source_set_prepare(client->source, on_prepare) < 0 || sd_bus_start(client->bus) < 0 ||
+        setsockopt(client->fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int)) < 0)
         client_drop(client);
 }

@@ -179,8 +179,8 @@ static int accept_line(Submission *submission, const char *line, size_t size, Er
     if (call->ids.count == (submission->attached ? 1 : BATCH_JOBS_MAX))
         return error_set(error, E2BIG, "one call takes at most %zu jobs", call->ids.count);
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    int r = spec_parse(&spec, line, size, error);
-    if (r < 0)
+    int r = request_check_values(line, size, REQUEST_VALUES_MAX, error);
+    if (r < 0 || (r = spec_parse(&spec, line, size, error)) < 0)
         return r;
     JobId same = spec.key && !submission->attached ? store_find_key(agent->store, uid, spec.key) : 0;
     if (same > 0) {
@@ -217,8 +217,8 @@ static int submit(Call *call, bool attached, Error *error) {
         return error_set(error, E2BIG, "one call takes %zu MiB of jobs and %zu MiB of environment",
                          BATCH_BYTES_MAX >> 20, ORIGIN_BYTES_MAX >> 20);
     CLEANUP(origin_clear) Origin origin = {};
-    int r = origin_parse(call->origin, &origin, error);
-    if (r < 0)
+    int r = request_check_values(call->origin, strlen(call->origin), REQUEST_VALUES_MAX, error);
+    if (r < 0 || (r = origin_parse(call->origin, &origin, error)) < 0)
         return error_prefix(error, r, "origin");
 
     Submission submission = {agent,       call->client->identity.uid, call, 0, origin.directory, attached,
@@ -240,5 +240,15 @@ int method_submit(Call *call, const json_t *request, Error *error) {
 }
 
 int method_run(Call *call, const json_t *request, Error *error) {
+    /* Each keeps three descriptors in the agent until it starts. */
+    uid_t uid = call->client->identity.uid;
+    int64_t count = 0, count_max = agent_limits(call->agent, uid)->connections_max;
+    list_foreach (Run, run, &call->agent->runs, of_agent) {
+        count += run->attached && run->job->user->uid == uid && !job_is_ended(run->job);
+    }
+    if (count >= count_max)
+        return error_set(error, EDQUOT,
+                         "you may have %" PRId64 " unfinished jobs of `nigh run` (connections-max)",
+                         count_max);
     return submit(call, true, error);
 }

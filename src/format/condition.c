@@ -192,6 +192,8 @@ static int check_fact(Fact *fact, Error *error) {
     const char *dot = strrchr(fact->key, '.');
     bool next = dot && streq(dot, ".next");
     Dimension dimension;
+    if (strlen(fact->key) - (next ? strlen(dot) : 0) > FACT_KEY_MAX)
+        return error_set(error, EINVAL, "a context key cannot be longer than %d bytes", FACT_KEY_MAX);
     if (!streq(fact->key, "proximity") &&
         (!find_dimension(fact->key, next ? (size_t)(dot - fact->key) : strlen(fact->key), &dimension) ||
          (dimension < DIMENSION_PLACE && (dimension != DIMENSION_LOCATION || next))))

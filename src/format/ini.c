@@ -111,3 +111,9 @@ int ini_read(const char *name, const char *text, size_t size, IniVisitor visit, 
         return error_set(error, EINVAL, "%s:%d: expected [section] or key = value", name, bad_line);
     return reader.result < 0 ? error_prefix(error, reader.result, "%s:%d", name, reader.line) : 0;
 }
+
+int ini_explain_unread(int r, const char *kind, const char *path, Error *error) {
+    if (r == -EFBIG)
+        return error_set(error, EFBIG, "the %s %s is larger than %zu MiB", kind, path, INI_BYTES_MAX >> 20);
+    return error_errno(error, r, "cannot read the %s %s", kind, path);
+}

@@ -12,3 +12,6 @@ typedef int (*IniVisitor)(void *userdata, const char *section, const char *key, 
 
 /* An error begins with "NAME:LINE: ". A key that is given twice in a section is one. */
 int ini_read(const char *name, const char *text, size_t size, IniVisitor visit, void *userdata, Error *error);
+
+/* The error for a file of that kind that file_read() could not give. */
+int ini_explain_unread(int r, const char *kind, const char *path, Error *error);

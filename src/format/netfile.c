@@ -77,6 +77,6 @@ int netfile_load(const char *path, Net *ret, Error *error) {
     size_t size;
     int r = file_read(AT_FDCWD, path, INI_BYTES_MAX, &text, &size);
     if (r < 0)
-        return error_errno(error, r, "cannot read the model %s", path);
+        return ini_explain_unread(r, "model", path, error);
     return netfile_parse(path, text, size, ret, error);
 }

@@ -26,7 +26,7 @@ int policy_load_text(const char *name, Policy *ret, char **ret_text, Error *erro
         return error_set(error, ENOENT,
                          "there is no policy \"%s\"; `nigh policy list` names them, or give a file", name);
     if (r < 0)
-        return error_errno(error, r, "cannot read the policy %s", path);
+        return ini_explain_unread(r, "policy", path, error);
     r = policy_parse(path, text, size, ret, error);
     if (r >= 0)
         *ret_text = TAKE(text);

@@ -119,7 +119,7 @@ for _ in range(17):
     grep -q 'a connection can have 16' replies
 }
 
-@test "calls that wait cannot fill the agent's memory or descriptors" {
+@test "calls that wait keep none of their descriptors" {
     start_agent
     nigh drain
     submit -- true
@@ -131,8 +131,7 @@ for i in range(17):
     send(connections[i % 2], 'Latest', '{}')
     print(reply(connections[i % 2]))
 print(len([fd for fd in os.scandir('/proc/$AGENT/fd') if os.readlink(fd) == '$T/replies']))" >replies
-    same "$(grep -c '"id"' replies)" 16
-    grep -q 'your open calls' replies
+    same "$(grep -c '"id"' replies)" 17
     same "$(tail -n 1 replies)" 0
     eventually holdings_are "$before"
 }
