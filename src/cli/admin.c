@@ -85,7 +85,7 @@ static int reload(Invocation *invocation) {
     if (invocation->json)
         output_json(reply);
     for (size_t i = 0; !invocation->json && i < json_array_size(keys); i++)
-        printf("The new %s takes effect when the agent is restarted.\n",
+        printf("The change of %s takes effect when the agent is restarted.\n",
                json_string_value(json_array_get(keys, i)));
     return EXIT_SUCCESS;
 }

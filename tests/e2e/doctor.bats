@@ -27,12 +27,19 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 @test "doctor says beforehand whether a pool can have a CPU set" {
     DEFAULT_OPTIONS=()
     start_agent
-    local accepted=true
     nigh doctor --json >report
-    configure 'pool one' "cpus=$(usable_cpus 1)"
-    nigh reload 2>refusal || accepted=false
-    $accepted || grep cpuset refusal
-    holds ".checks.cpuset.ok == $accepted" report
+    stop_agent TERM
+    cpu=$(usable_cpus 1)
+    configure 'pool one' "cpus=$cpu"
+    if [[ $(jq .checks.cpuset.ok report) == true ]]; then
+        start_agent
+        same "$(nigh run -- sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)" "$cpu"
+    else
+        holds '.checks.cpuset.fix | test("cpuset")' report
+        not start_agent
+        AGENT=''
+        grep 'cpus: .*cpuset' agent.log
+    fi
 }
 
 @test "where no cgroup can be written, the agent refuses and both name the fix" {
