@@ -85,7 +85,7 @@ static int authenticate(Store *store, const char *secret, StoredToken *ret, Erro
     token_digest(secret ?: "", digest);
     int r = store_find_token(store, digest, ret);
     if (r < 0 && r != -ENOENT)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(store));
+        return store_read_error(store, error);
     return r < 0 || ret->expires_at <= clock_usec(CLOCK_REALTIME) ? refuse_token(error) : 0;
 }
 

@@ -97,9 +97,7 @@ static int locate(Binding *binding, JobId id, const Spec *spec) {
         return r;
     CLEANUP(freep) char *directory = path_resolve(origin.directory, spec->chdir);
     binding->file = path_resolve(directory, condition_of(binding)->key);
-    for (size_t i = 0; i < origin.environment.count && !binding->zone; i++)
-        if (strncmp(origin.environment.items[i], "TZ=", 3) == 0)
-            binding->zone = must(strndup(origin.environment.items[i] + 3, NAME_MAX));
+    binding->zone = calendar_zone(&origin.environment);
     return 0;
 }
 

@@ -267,6 +267,13 @@ static Source *source_obtain(Agent *agent, const FollowRequest *request) {
     return source;
 }
 
+char *calendar_zone(const Strv *environment) {
+    for (size_t i = 0; i < environment->count; i++)
+        if (strncmp(environment->items[i], "TZ=", 3) == 0)
+            return must(strndup(environment->items[i] + 3, NAME_MAX));
+    return NULL;
+}
+
 Follower *calendar_follow(Agent *agent, const FollowRequest *request) {
     Follower *follower = NEW(Follower);
     *follower = (Follower){source_obtain(agent, request),

@@ -22,6 +22,9 @@ typedef struct FollowRequest {
     const char *id; /* if not NULL, only that occurrence, whatever its summary has become */
 } FollowRequest;
 
+/* Its TZ, or NULL. The caller frees it. */
+char *calendar_zone(const Strv *environment);
+
 /* Copies the request. The first call comes from the event loop, once the file has been read; then one comes
  * after each change, and perhaps without one. It may be used before the keeper has been joined. */
 Follower *calendar_follow(Agent *agent, const FollowRequest *request);

@@ -185,7 +185,7 @@ int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error) {
     }
     stored_job_clear(&job);
     if (r < 0 && r != -ENOENT)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(call->agent->store));
+        return store_read_error(call->agent->store, error);
     return error_set(error, ENOENT, "no job %" PRIu64 "%s; `nigh list` shows those that are kept", id,
                      client_is_root(call->client) ? "" : " of yours");
 }
@@ -238,6 +238,10 @@ int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *er
 
 const JobId *call_find_id(const Call *call, JobId id) {
     return job_ids_find(&call->ids, id);
+}
+
+json_t *call_answer_nothing(Call *call) {
+    return json_object();
 }
 
 json_t *call_answer_ids(Call *call) {

@@ -90,6 +90,7 @@ int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *er
 /* Its place among them, or NULL. */
 const JobId *call_find_id(const Call *call, JobId id);
 
-/* Answers: those ids, and their jobs' outcomes. */
+/* Answers: {}, those ids, and their jobs' outcomes. */
+json_t *call_answer_nothing(Call *call);
 json_t *call_answer_ids(Call *call);
 json_t *call_answer_outcomes(Call *call);

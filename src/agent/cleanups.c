@@ -159,7 +159,7 @@ static void restore(const StoredCleanup *stored, void *userdata) {
 int cleanups_resume(Agent *agent, Error *error) {
     agent->cleanups->stirred = true;
     int r = store_visit_running_cleanups(agent->store, restore, agent);
-    return r < 0 ? error_set(error, -r, "cannot read the store: %s", store_last_error(agent->store)) : 0;
+    return r < 0 ? store_read_error(agent->store, error) : 0;
 }
 
 void cleanups_note_end(Agent *agent, JobId id) {

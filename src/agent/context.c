@@ -154,12 +154,8 @@ int method_get_context_history(Call *call, const json_t *request, Error *error) 
         return r;
     json_auto_t *changes = json_array();
     if (store_visit_changes(call->agent->store, call->uid, call->subject, list_change, changes) < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(call->agent->store));
+        return store_read_error(call->agent->store, error);
     return call_reply(call, json_pack("{s:O}", "changes", changes));
-}
-
-static json_t *answer_nothing(Call *call) {
-    return json_object();
 }
 
 int method_erase_context_history(Call *call, const json_t *request, Error *error) {
@@ -167,7 +163,7 @@ int method_erase_context_history(Call *call, const json_t *request, Error *error
     if (r < 0)
         return r;
     store_erase_changes(call->agent->store, call->uid, call->subject);
-    return call_reply_when_stored(call, answer_nothing);
+    return call_reply_when_stored(call, call_answer_nothing);
 }
 
 typedef struct Listing {

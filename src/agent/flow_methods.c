@@ -224,7 +224,7 @@ int method_cancel_workflow(Call *call, const json_t *request, Error *error) {
 
 int method_list_workflows(Call *call, const json_t *request, Error *error) {
     Store *store = call->agent->store;
-    uid_t scope = client_may_see(call->client, EVERY_USER) ? EVERY_USER : call->client->identity.uid;
+    uid_t scope = client_scope(call->client);
     int64_t id = 0;
     if (json_get_integer(request, "after", 0, (int64_t)JOB_ID_MAX, &id, error) < 0)
         return -EINVAL;

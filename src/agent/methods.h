@@ -10,7 +10,8 @@ typedef int Method(Call *call, const json_t *request, Error *error);
 #define OPEN_CALLS_REFUSAL "a connection can have %d calls open at once"
 /* The caller frees it. The handler finds the client, and passes the message to methods_call(). */
 sd_bus_vtable *methods_describe(sd_bus_message_handler_t on_call);
-void methods_call(Client *client, Request request);
+/* Takes the frame. */
+void methods_call(Client *client, Request whole);
 /* For a call that has yet to run any method but WithToken. */
 int methods_run(Call *call, const char *name, const json_t *request, Error *error);
 
@@ -107,8 +108,10 @@ void waits_note_end(Agent *agent, const StoredJob *job);
 void waits_answer(Agent *agent);
 void waiting_free(Waiting *waiting);
 
-/* service.c */
+/* pools.c */
 Method method_list_pools;
+
+/* service.c */
 Method method_status, method_drain, method_shutdown;
 /* The kept jobs of one user or of EVERY_USER, by state. */
 void agent_count_jobs(const Agent *agent, uid_t scope, int64_t ret[JOB_STATE_COUNT]);

@@ -161,7 +161,7 @@ int method_overview(Call *call, const json_t *request, Error *error) {
     JobId ended[RECENT_ENDS_MAX];
     int ended_count = store_recent_ends(agent->store, call->uid, call->subject, ended);
     if (ended_count < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(agent->store));
+        return store_read_error(agent->store, error);
     index_visit(&agent->core->jobs, visit_job, &view);
     index_visit(&agent->core->subjects, visit_subject, &view);
 

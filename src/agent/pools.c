@@ -68,6 +68,5 @@ int method_list_pools(Call *call, const json_t *request, Error *error) {
     json_t *pools = must(json_array());
     for (size_t i = 0; i < core->pool_count; i++)
         json_array_append_new(pools, pool_to_json(core, &core->pools[i]));
-    call_reply(call, json_pack("{s:o}", "pools", pools));
-    return 0;
+    return call_reply(call, json_pack("{s:o}", "pools", pools));
 }

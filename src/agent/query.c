@@ -82,7 +82,7 @@ int method_list(Call *call, const json_t *request, Error *error) {
     r = call->ids.count > 0 ? fill_from_ids(call, &query, &page)
                             : store_visit_jobs(call->agent->store, &query, add_to_page, &page);
     if (r < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(call->agent->store));
+        return store_read_error(call->agent->store, error);
     json_t *next = r > 0 ? json_integer((json_int_t)page.last) : json_null();
     return call_reply(call, json_pack("{s:O, s:o}", "jobs", records, "next", next));
 }

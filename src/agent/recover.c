@@ -1,8 +1,8 @@
 /* Taking over from an earlier agent, and following the keeper. */
-#include "agent/adopted.h"
-#include "agent/batch.h"
 #include <systemd/sd-daemon.h>
 
+#include "agent/adopted.h"
+#include "agent/batch.h"
 #include "agent/errand.h"
 #include "agent/flow.h"
 #include "agent/methods.h"
@@ -87,7 +87,7 @@ int agent_restore(Agent *agent, Error *error) {
     agent->core->keeps_marks = true;
     if (r >= 0)
         notices_restore(agent);
-    return r < 0 ? error_set(error, -r, "cannot read the store: %s", store_last_error(agent->store)) : 0;
+    return r < 0 ? store_read_error(agent->store, error) : 0;
 }
 
 /* NULL for an attempt whose end is stored already, or that this store has never heard of. */
@@ -153,22 +153,9 @@ static void on_keeper_gone(void *userdata) {
     }
 }
 
-static int compare_attempts(const void *a, const void *b) {
-    return COMPARE(((const AttemptId *)a)->job, ((const AttemptId *)b)->job);
-}
-
 bool keeper_holds(const KeeperInfo *keeper, AttemptId id) {
-    const AttemptId *held = keeper->held_count > 0
-                                ? bsearch(&id, keeper->held, keeper->held_count, sizeof(id), compare_attempts)
-                                : NULL;
-    if (!held)
-        return false;
-    while (held > keeper->held && held[-1].job == id.job)
-        held--;
-    for (; held < keeper->held + keeper->held_count && held->job == id.job; held++)
-        if (held->number == id.number)
-            return true;
-    return false;
+    return keeper->held_count > 0 &&
+           bsearch(&id, keeper->held, keeper->held_count, sizeof(id), attempt_id_compare);
 }
 
 /* A keeper forgets an attempt only once its end is stored. So one that the same keeper does not hold was

@@ -44,7 +44,7 @@ static int renew_origin(Rerun *rerun, const StoredJob *job, Error *error) {
     CLEANUP(freep) char *text = NULL, *directory = store_origin_directory(store, job->origin);
     Identity earlier = {};
     if (store_get_origin(store, job->origin, &earlier, &text) < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(store));
+        return store_read_error(store, error);
     rerun->bytes += strlen(text);
     int r = job->uid == caller->uid ? 0 : drop_lost_groups(rerun, &earlier, error);
     if (r >= 0) {
@@ -63,7 +63,7 @@ static int renew_dependencies(const Rerun *rerun, JobIds *ids, bool any, Error *
     for (size_t i = 0; i < ids->count && !rerun->alone; i++) {
         JobId id = ids->items[i];
         const JobId *place = call_find_id(call, id);
-        CLEANUP(stored_job_clear) StoredJob earlier = {};
+        JobState state = JOB_DONE;
         CLEANUP(freep) char *key = string_format("%" PRIu64, id);
         json_int_t copy = json_integer_value(json_object_get(rerun->copies, key));
         if (copy > 0)
@@ -72,8 +72,8 @@ static int renew_dependencies(const Rerun *rerun, JobIds *ids, bool any, Error *
             ids->items[kept++] = rerun->made.items[place - call->ids.items];
         else if (core_find_job(call->agent->core, id))
             ids->items[kept++] = id;
-        else if (!any && store_get_job(call->agent->store, id, &earlier) >= 0 &&
-                 earlier.progress.state != JOB_DONE)
+        else if (!any && store_get_job_state(call->agent->store, id, &(uid_t){0}, &state) >= 0 &&
+                 state != JOB_DONE)
             return error_set(error, EINVAL,
                              "it comes after job %" PRIu64 ", which is not done; rerun both, or use --alone",
                              id);

@@ -108,7 +108,7 @@ int method_open_result(Call *call, const json_t *request, Error *error) {
     Identity identity;
     CLEANUP(freep) char *origin = NULL;
     if (store_get_origin(call->agent->store, job.origin, &identity, &origin) < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(call->agent->store));
+        return store_read_error(call->agent->store, error);
     CLEANUP(freep)
     char *directory = job_directory(call->agent, &job, &spec), *path = path_resolve(directory, spec.result);
     r = start_errand(call, &identity, path, error);

@@ -121,7 +121,7 @@ int method_select(Call *call, const json_t *request, Error *error) {
         return r;
     r = store_visit_jobs(store, &span, consider, &selection);
     if (r < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(store));
+        return store_read_error(store, error);
     return call_reply(call, json_pack("{s:o, s:o, s:I}", "ids", job_ids_to_json(&selection.ids), "next",
                                       r > 0 ? json_integer((json_int_t)selection.last) : json_null(),
                                       "through", (json_int_t)span.through));

@@ -14,10 +14,6 @@ int request_read_name(const json_t *request, char **ret, Error *error) {
     return template_name_check(*ret, error);
 }
 
-json_t *answer_stored(Call *call) {
-    return json_object();
-}
-
 static void list_template(const StoredTemplate *stored, void *templates) {
     json_t *template = json_pack("{s:s, s:I}", "name", stored->name, "origin", (json_int_t)stored->origin);
     json_object_update_new(template, json_loads(stored->definition, 0, NULL));
@@ -26,7 +22,7 @@ static void list_template(const StoredTemplate *stored, void *templates) {
 
 static int find_templates(Agent *agent, uid_t uid, const char *name, json_t *templates, Error *error) {
     if (store_visit_templates(agent->store, uid, name, list_template, templates) < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(agent->store));
+        return store_read_error(agent->store, error);
     if (name && json_array_size(templates) == 0)
         return error_set(error, ENOENT, "you have no template \"%s\"; `nigh template list` shows yours",
                          format_excerpt(name).text);
@@ -87,7 +83,7 @@ int method_add_template(Call *call, const json_t *request, Error *error) {
     int64_t origin_id = store_add_origin(store, identity, origin.directory, origin_text);
     store_put_template(store, &(StoredTemplate){identity->uid, name, origin_id, text});
     triggers_refollow(call->agent, identity->uid, name);
-    return call_reply_when_stored(call, answer_stored);
+    return call_reply_when_stored(call, call_answer_nothing);
 }
 
 int method_remove_template(Call *call, const json_t *request, Error *error) {
@@ -101,7 +97,7 @@ int method_remove_template(Call *call, const json_t *request, Error *error) {
     if ((trigger = store_trigger_of(call->agent->store, uid, name)))
         return error_set(error, EINVAL, "trigger \"%s\" uses it; remove that first", trigger);
     store_drop_template(call->agent->store, uid, name);
-    return call_reply_when_stored(call, answer_stored);
+    return call_reply_when_stored(call, call_answer_nothing);
 }
 
 static int reply_templates(Call *call, const char *name, Error *error) {

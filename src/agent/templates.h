@@ -12,6 +12,3 @@ int request_read_name(const json_t *request, char **ret, Error *error);
 /* Its jobs' name and kind default to its own name. The caller clears it, even after a failure. */
 int template_load(Agent *agent, uid_t uid, const char *name, Template *ret, int64_t *ret_origin,
                   Error *error);
-
-/* The reply {}, for call_reply_when_stored(). */
-json_t *answer_stored(Call *call);

@@ -38,7 +38,7 @@ int adopted_thaw_stored(const char *state_dir, Error *error) {
         return r;
     Thaw thaw = {};
     if (store_visit_adoptions(store, thaw_row, &thaw) < 0)
-        r = error_set(error, EIO, "cannot read the store: %s", store_last_error(store));
+        r = store_read_error(store, error);
     else if (thaw.failures > 0)
         r = error_set(error, EIO, "some units may still be frozen; try `systemctl thaw`");
     sd_bus_flush_close_unref(thaw.bus);

@@ -127,12 +127,8 @@ static void list_token(const StoredToken *token, void *tokens) {
 int method_list_tokens(Call *call, const json_t *request, Error *error) {
     json_auto_t *tokens = json_array();
     if (store_visit_tokens(call->agent->store, client_scope(call->client), list_token, tokens) < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(call->agent->store));
+        return store_read_error(call->agent->store, error);
     return call_reply(call, json_pack("{s:O}", "tokens", tokens));
-}
-
-static json_t *answer_revoked(Call *call) {
-    return json_object();
 }
 
 int method_revoke_token(Call *call, const json_t *request, Error *error) {
@@ -148,5 +144,5 @@ int method_revoke_token(Call *call, const json_t *request, Error *error) {
         return error_set(error, ENOENT, "no token \"%s\"; `nigh token list` shows them", name);
     store_drop_token(call->agent->store, uid, name);
     bearers_revoke(call->agent, uid, name);
-    return call_reply_when_stored(call, answer_revoked);
+    return call_reply_when_stored(call, call_answer_nothing);
 }

@@ -1,6 +1,4 @@
 /* Triggers that fire as a calendar's event approaches. */
-#include <limits.h>
-
 #include "agent/templates.h"
 #include "agent/trigger.h"
 #include "format/origin.h"
@@ -78,9 +76,7 @@ static int follow(Trigger *trigger, Error *error) {
     CLEANUP(freep) gid_t *groups = identity.groups;
     if ((r = origin_parse(text, &origin, error)) < 0)
         return r;
-    for (size_t i = 0; i < origin.environment.count && !zone; i++)
-        if (strncmp(origin.environment.items[i], "TZ=", 3) == 0)
-            zone = must(strndup(origin.environment.items[i] + 3, NAME_MAX));
+    zone = calendar_zone(&origin.environment);
     if ((r = sd_event_add_time(agent->event, &trigger->timer, CLOCK_REALTIME, UINT64_MAX, 1, on_due,
                                trigger)) < 0)
         return error_errno(error, r, "cannot set a timer");

@@ -41,7 +41,7 @@ int method_add_trigger(Call *call, const json_t *request, Error *error) {
     store_add_trigger(call->agent->store, trigger_key(trigger), trigger->template, definition);
     call->agent->triggers->unsaved = true;
     trigger_start(TAKE(trigger), true);
-    return call_reply_when_stored(call, answer_stored);
+    return call_reply_when_stored(call, call_answer_nothing);
 }
 
 int method_remove_trigger(Call *call, const json_t *request, Error *error) {
@@ -55,7 +55,7 @@ int method_remove_trigger(Call *call, const json_t *request, Error *error) {
     store_drop_trigger(call->agent->store, trigger_key(trigger));
     call->agent->triggers->unsaved = true;
     trigger_free(trigger);
-    return call_reply_when_stored(call, answer_stored);
+    return call_reply_when_stored(call, call_answer_nothing);
 }
 
 typedef struct Listing {
@@ -92,6 +92,6 @@ int method_list_triggers(Call *call, const json_t *request, Error *error) {
     Store *store = call->agent->store;
     if (store_visit_triggers(store, call->client->identity.uid, list_trigger,
                              &(Listing){call->agent, triggers}) < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(store));
+        return store_read_error(store, error);
     return call_reply(call, json_pack("{s:O}", "triggers", triggers));
 }

@@ -95,7 +95,7 @@ static int await_all(Call *call, Error *error) {
     int64_t remaining = store_count_jobs(agent->store, &unfinished);
     waiting->count = store_count_jobs(agent->store, &waiting->span);
     if (remaining < 0 || store_visit_jobs(agent->store, &failures, tally_stored, call) < 0)
-        return error_set(error, EIO, "cannot read the store: %s", store_last_error(agent->store));
+        return store_read_error(agent->store, error);
     waiting->remaining = (size_t)remaining;
     if (mark.pruned_failure > mark.through) {
         waiting->unsuccessful++;
@@ -184,15 +184,11 @@ void waits_answer(Agent *agent) {
     }
 }
 
-static json_t *answer_nothing(Call *call) {
-    return json_object();
-}
-
 int method_mark_waited(Call *call, const json_t *request, Error *error) {
     int64_t through = 0;
     int r = json_get_integer(request, "through", 0, (int64_t)call->agent->committed_through, &through, error);
     if (r < 0)
         return r;
     store_set_waited(call->agent->store, call->client->identity.uid, (JobId)through);
-    return call_reply_when_stored(call, answer_nothing);
+    return call_reply_when_stored(call, call_answer_nothing);
 }

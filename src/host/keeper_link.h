@@ -26,7 +26,7 @@ typedef struct KeeperInfo {
     pid_t pid;
     Tree *tree;
     const char *probes_error; /* why eBPF is not in use, or NULL */
-    const AttemptId *held;    /* what it held when the link opened, ended or not, sorted by job */
+    const AttemptId *held;    /* what it held when the link opened, ended or not, sorted */
     size_t held_count;
 } KeeperInfo;
 

@@ -64,11 +64,7 @@ int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **re
     int r = sql_step(store, row);
     if (r <= 0)
         return r ?: -ENOENT;
-    size_t count = (size_t)sqlite3_column_bytes(row, 2) / sizeof(gid_t);
-    *ret_identity = (Identity){(uid_t)sqlite3_column_int64(row, 0), (gid_t)sqlite3_column_int64(row, 1),
-                               NEW_ARRAY(gid_t, count), count};
-    if (count > 0)
-        memcpy(ret_identity->groups, sqlite3_column_blob(row, 2), count * sizeof(gid_t));
+    *ret_identity = sql_column_identity(row);
     *ret_origin = string_copy(sql_column_text(row, 3));
     return 0;
 }

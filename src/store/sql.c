@@ -53,6 +53,10 @@ const char *store_last_error(const Store *store) {
     return store->last_error;
 }
 
+int store_read_error(const Store *store, Error *error) {
+    return error_set(error, EIO, "cannot read the store: %s", store->last_error);
+}
+
 static sqlite3_stmt *prepare(Store *store, const char *sql) {
     store->statements.compare = statement_compare;
     Statement *statement = index_find(&store->statements, &(Statement){.sql = sql});
@@ -100,6 +104,15 @@ int sql_step(Store *store, sqlite3_stmt *query) {
 int64_t sql_number(Store *store, const char *sql, const SqlValue *values) {
     CLEANUP(sqlite3_resetp) sqlite3_stmt *query = sql_query(store, sql, values);
     return sql_step(store, query) > 0 ? sqlite3_column_int64(query, 0) : 0;
+}
+
+Identity sql_column_identity(sqlite3_stmt *row) {
+    size_t count = (size_t)sqlite3_column_bytes(row, 2) / sizeof(gid_t);
+    gid_t *groups = NEW_ARRAY(gid_t, count);
+    if (count > 0)
+        memcpy(groups, sqlite3_column_blob(row, 2), count * sizeof(gid_t));
+    return (Identity){(uid_t)sqlite3_column_int64(row, 0), (gid_t)sqlite3_column_int64(row, 1), groups,
+                      count};
 }
 
 void store_begin(Store *store) {

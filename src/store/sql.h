@@ -77,6 +77,9 @@ static inline const char *sql_column_text(sqlite3_stmt *row, int column) {
     return (const char *)sqlite3_column_text(row, column);
 }
 
+/* From the first three columns: uid, gid and groups. The caller frees the groups. */
+Identity sql_column_identity(sqlite3_stmt *row);
+
 /* schema.c */
 int schema_apply(Store *store, int64_t format);
 

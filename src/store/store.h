@@ -66,6 +66,8 @@ void store_mark(Store *store);
 void store_unmark(Store *store, bool keep);
 /* The cause of the last failure. */
 const char *store_last_error(const Store *store);
+/* Reports that as a failed read, and yields -EIO. */
+int store_read_error(const Store *store, Error *error);
 
 /* Small values by name. One that was never set is 0. */
 int64_t store_get_number(Store *store, const char *key);

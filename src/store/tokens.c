@@ -32,13 +32,9 @@ void store_drop_expired_tokens(Store *store, uid_t uid, usec_t now) {
 }
 
 static StoredToken read_token(sqlite3_stmt *row) {
-    size_t count = (size_t)sqlite3_column_bytes(row, 2) / sizeof(gid_t);
-    Identity identity = {(uid_t)sqlite3_column_int64(row, 0), (gid_t)sqlite3_column_int64(row, 1),
-                         NEW_ARRAY(gid_t, count), count};
-    if (count > 0)
-        memcpy(identity.groups, sqlite3_column_blob(row, 2), count * sizeof(gid_t));
-    return (StoredToken){identity, string_copy(sql_column_text(row, 3)), string_copy(sql_column_text(row, 4)),
-                         sqlite3_column_int64(row, 5), sql_column_or(row, 6, USEC_NEVER)};
+    return (StoredToken){sql_column_identity(row), string_copy(sql_column_text(row, 3)),
+                         string_copy(sql_column_text(row, 4)), sqlite3_column_int64(row, 5),
+                         sql_column_or(row, 6, USEC_NEVER)};
 }
 
 int store_find_token(Store *store, const uint8_t *digest, StoredToken *ret) {

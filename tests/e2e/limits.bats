@@ -84,8 +84,8 @@ agent_ticks() {
 @test "a job that its defaults would make too large to read back is refused" {
     configure users timeout-default=1h
     start_agent
-    { printf '{"argv":["' && head -c $((8 * 1024 * 1024 - 13)) /dev/zero | tr '\0' a && echo '"]}'; } >batch
-    refused 'larger than 8' nigh submit --batch batch
+    { printf '{"argv":["' && head -c $((8 * 1024 * 1024 - 13)) /dev/zero | tr '\0' a && echo '"]}'; } >large.jsonl
+    refused 'larger than 8' nigh submit --batch large.jsonl
 }
 
 # frames PYTHON: it can connect(), and send(connection, strings...) a call with three descriptors. reply(connection)
