@@ -29,7 +29,7 @@ submit_raw() {
 try_jobs() { queue "$1"; }
 try_raw_jobs() { series "$1" '{"argv": ["true"]}' '\n' >jobs.jsonl && submit_raw; }
 try_waited() { echo "{\"ids\": [$(series "$1" 1)]}" >request && method Wait @request; }
-try_changed() { echo "{\"ids\": [$(series "$1" %d)]}" >request && method Cancel @request; }
+try_changed() { echo "{\"ids\": [$(series "$1" %d)], \"states\": [\"lost\"]}" >request && method Clean @request; }
 try_after() { echo "{\"argv\": [\"true\"], \"after\": [$(series "$1" %d)]}" >jobs.jsonl && submit_raw; }
 
 @test "a batch's jobs" {
@@ -44,6 +44,7 @@ END
 @test "lists of ids" {
     start_idle_agent
     queue 100001 >/dev/null
+    nigh cancel 1
     rows <<'END'
 after    100000  290000  100000 jobs
 changed  500     290000  500 ids
