@@ -128,23 +128,26 @@ char *placeholder_name(const char *word) {
     return length > 0 && streq(word + 1 + length, "}") ? must(strndup(word + 1, length)) : NULL;
 }
 
-/* The first operand of a shell is its script, or the script's file. */
-static bool is_shell_text(const Strv *argv, size_t index) {
+/* The arguments after the first shell, through its first operand: its script, or the script's file. */
+typedef struct ShellText {
+    size_t first, last;
+} ShellText;
+
+static ShellText find_shell_text(const Strv *argv) {
     static const char *const shells[] = {"sh",  "bash", "dash", "ash",  "ksh",
                                          "zsh", "csh",  "tcsh", "fish", NULL};
     size_t i = 0;
-    while (i < index && parse_choice(basename(argv->items[i]), shells, &(int){0}, &(Error){}) < 0)
+    while (i < argv->count && parse_choice(basename(argv->items[i]), shells, &(int){0}, &(Error){}) < 0)
         i++;
-    if (i++ == index)
-        return false;
-    while (i < index && (*argv->items[i] == '-' || *argv->items[i] == '+')) {
+    size_t first = ++i;
+    while (i < argv->count && (*argv->items[i] == '-' || *argv->items[i] == '+')) {
         const char *option = argv->items[i];
         i += tolower((unsigned char)option[strlen(option) - 1]) == 'o' ? 2 : 1; /* -o takes a name */
     }
-    return i >= index;
+    return (ShellText){first, i};
 }
 
-static int check_argument(const Template *template, size_t index, Error *error) {
+static int check_argument(const Template *template, size_t index, ShellText shell, Error *error) {
     const char *word = template->spec.argv.items[index];
     CLEANUP(freep) char *name = placeholder_name(word);
     if (name && index == 0)
@@ -152,7 +155,7 @@ static int check_argument(const Template *template, size_t index, Error *error) 
     if (name && !template_parameter(template, name, error))
         return error_set(error, EINVAL, "%s is not declared; add --param %s=text, or write {%s} for the text",
                          word, name, word);
-    if (name && is_shell_text(&template->spec.argv, index))
+    if (name && index >= shell.first && index <= shell.last)
         return error_set(error, EINVAL, "%s: a parameter cannot be a shell's script", word);
     for (size_t i = 0; !name && i < template->count; i++) {
         CLEANUP(freep) char *placeholder = string_format("{%s}", template->parameters[i].name);
@@ -182,8 +185,9 @@ int template_read(Template *template, const json_t *object, Error *error) {
     json_object_foreach (parameters, name, declaration)
         if (read_parameter(&template->parameters[template->count++], name, declaration, error) < 0)
             return -EINVAL;
+    ShellText shell = find_shell_text(&spec->argv);
     for (size_t i = 0; i < spec->argv.count; i++)
-        if (check_argument(template, i, error) < 0)
+        if (check_argument(template, i, shell, error) < 0)
             return -EINVAL;
     return 0;
 }

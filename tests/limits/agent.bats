@@ -32,13 +32,15 @@ try_waited() { echo "{\"ids\": [$(series "$1" 1)]}" >request && method Wait @req
 try_changed() { echo "{\"ids\": [$(series "$1" %d)], \"states\": [\"lost\"]}" >request && method Clean @request; }
 try_after() { echo "{\"argv\": [\"true\"], \"after\": [$(series "$1" %d)]}" >jobs.jsonl && submit_raw; }
 
-@test "a batch's jobs" {
+@test "a batch's jobs, as the agent counts them" {
     configure users jobs-max=1000000
     start_idle_agent
-    rows <<'END'
-raw_jobs  250000  3000000  250000 jobs
-jobs      250000  5000000  250000 jobs
-END
+    rows <<<'raw_jobs 250000 3000000 250000 jobs'
+}
+
+@test "a batch's jobs, as the command counts them" {
+    start_idle_agent
+    rows <<<'jobs 250000 5000000 250000 jobs'
 }
 
 @test "lists of ids" {
@@ -118,18 +120,11 @@ END
 
 # Beside a short name, "true" and the JSON around them.
 try_template_kib() { capped nigh template add a -- true "$(letters $(($1 * KIB)))"; }
-try_filled_in() {
-    local arguments
-    read -ra arguments < <(series "$1" '{a}' ' ')
-    nigh template add b --replace --param a=text:16384 -- true "${arguments[@]}" >/dev/null
-    capped nigh template start b "a=$(letters 16384)"
-}
 
 @test "templates" {
     start_idle_agent
     rows <<'END'
 template_kib  63  120   larger than 64K
-filled_in     31  5000  more than 512K
 END
 }
 

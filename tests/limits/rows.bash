@@ -77,7 +77,7 @@ assign() {
 
 # stages COUNT TASKS: a workflow with that many in each.
 stages() {
-    echo "{\"stages\": [$(series "$1" "{\"argv\": [\"true\"], \"size\": 1, \"foreach\": [$(series "$2" '"a"')]}")]}"
+    echo "{\"stages\": [$(series "$1" "{\"argv\": [\"true\", \"{}\"], \"size\": 1, \"foreach\": [$(series "$2" '"a"')]}")]}"
 }
 
 # list_events [OPTION...]: of a calendar whose one event has the lines on stdin.

@@ -50,6 +50,13 @@ try_parameters() {
     capped nigh template add c "${options[@]}" -- true
 }
 
+try_filled_in() {
+    local arguments
+    read -ra arguments < <(series "$1" '{a}' ' ')
+    nigh template add d --replace --param a=text:16384 -- true "${arguments[@]}" >/dev/null
+    capped nigh template start d "a=$(letters 16384)"
+}
+
 @test "context, accounts, templates, tokens and requests" {
     start_capped_agent
     rows <<'END'
@@ -60,6 +67,7 @@ weight           10000  10**18   10000
 template_name    64     100000   64
 parameters       32     1000     32 parameters
 parameter_bytes  16384  10**18   16384
+filled_in        31     10000    more than 512K
 pattern_bytes    256    50000    256 bytes
 token_name       64     100000   64
 token_templates  64     10000    64 templates
