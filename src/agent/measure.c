@@ -34,7 +34,7 @@ void run_measure(Run *run) {
     if (!applied->cgroup || cgroup_read_usage(applied->cgroup, &usage) < 0)
         return;
 
-    Demand demand = predict_demand(core->predictor, job);
+    Demand demand = predict_demand(job);
     if (span_usec >= SPAN_LEAST_USEC) {
         Demand recent = demand_between(&applied->measured, &usage, span_usec);
         bool first = applied->measured_after_usec == 0;

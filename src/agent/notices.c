@@ -51,7 +51,7 @@ usec_t notices_foresee(Agent *agent, const Watch *watch, usec_t now) {
         if (needed_at <= now || needed_at == USEC_NEVER || watch->window->proximity == PROXIMITY_OUT)
             return USEC_NEVER;
         usec_t run_usec = job_attempt_usec(job, agent_now());
-        usec_t left_usec = predict_service_usec(agent->core->predictor, job, run_usec) - run_usec;
+        usec_t left_usec = predict_service_usec(job, run_usec) - run_usec;
         usec_t slack_usec = needed_at - now - left_usec;
         usec_t least_usec = job->progress.state == JOB_RUNNING ? left_usec / RECHECK_PART : 0;
         if (slack_usec >= 0)

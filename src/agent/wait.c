@@ -131,11 +131,11 @@ static json_t *predict_left(const Call *call) {
         if (!job || !covers(call, job->user->uid, id))
             continue;
         usec_t run_usec = job_is_started(job) ? job_attempt_usec(job, agent_now()) : 0;
-        usec_t whole_usec = predict_service_usec(core->predictor, job, 0);
+        usec_t whole_usec = predict_service_usec(job, 0);
         if (job->progress.paused || (job->terms.estimate_usec == 0 && predict_forecast(job->kind)->runs == 0))
             return json_null();
         if (whole_usec <= run_usec)
-            whole_usec = predict_service_usec(core->predictor, job, run_usec);
+            whole_usec = predict_service_usec(job, run_usec);
         double seconds = usec_to_seconds(MAX(whole_usec - run_usec, 0));
         longest = MAX(longest, seconds);
         work += seconds * job->terms.cpus;

@@ -43,18 +43,17 @@ static const Facts *facts_of(const Situation *situation) {
 }
 
 /* Once the job is near, what is learned meanwhile must not send it back. */
-static void renew_lead(const Core *core, Watch *watch) {
+static void renew_lead(Watch *watch) {
     const Job *job = watch->window->job;
     if (!job || job_is_ended(job) || (watch->lead_usec > 0 && watch->window->proximity != PROXIMITY_DISTANT))
         return;
-    watch->lead_usec =
-        LEAD_LEAST_USEC + (usec_t)(LEAD_FACTOR * (double)predict_service_usec(core->predictor, job, 0));
+    watch->lead_usec = LEAD_LEAST_USEC + (usec_t)(LEAD_FACTOR * (double)predict_service_usec(job, 0));
 }
 
 /* True if it has closed, which the caller must carry out. */
 static bool judge(Agent *agent, Watch *watch) {
     Window *window = watch->window;
-    renew_lead(agent->core, watch);
+    renew_lead(watch);
     Circumstances circumstances = {facts_of(window->subject->driver), NULL, clock_usec(CLOCK_REALTIME),
                                    watch->lead_usec};
     Proximity farthest = PROXIMITY_IN;

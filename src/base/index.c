@@ -9,6 +9,10 @@ typedef struct Visitor {
     void *userdata;
 } Visitor;
 
+int index_compare_text(const void *a, const void *b) {
+    return strcmp(a, b);
+}
+
 void *index_find(const Index *index, const void *probe) {
     void **node = tfind(probe, &index->root, index->compare);
     return node ? *node : NULL;

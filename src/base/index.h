@@ -10,6 +10,9 @@ typedef struct Index {
     size_t count;
 } Index;
 
+/* For items that are text, or begin with it. */
+int index_compare_text(const void *a, const void *b);
+
 /* The probe is an item with only its key filled in. */
 void *index_find(const Index *index, const void *probe);
 void index_add(Index *index, void *item);

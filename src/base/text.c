@@ -26,6 +26,10 @@ size_t text_decode(const char *bytes, size_t size, wchar_t *ret_character) {
     return length <= size && *ret_character <= UNICODE_MAX ? length : 0;
 }
 
+size_t text_mark_size(const char *bytes, size_t size) {
+    return size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 char *text_lossy(const char *bytes) {
     const char *end = bytes + strlen(bytes);
     char *text = NEW_ARRAY(char, 3 * (size_t)(end - bytes) + 1);

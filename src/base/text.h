@@ -7,6 +7,9 @@
 /* Decodes the character that `bytes` begins with, and returns its length: 0 if it is not UTF-8. */
 size_t text_decode(const char *bytes, size_t size, wchar_t *ret_character);
 
+/* The length of the byte order mark that they begin with, or 0. */
+size_t text_mark_size(const char *bytes, size_t size);
+
 /* Each byte that is not UTF-8 becomes U+FFFD. */
 char *text_lossy(const char *bytes);
 

@@ -13,6 +13,8 @@ typedef int64_t usec_t;
 #define USEC_PER_HOUR (60 * USEC_PER_MINUTE)
 #define USEC_PER_DAY (24 * USEC_PER_HOUR)
 #define USEC_NEVER INT64_MAX
+/* On the wall clock: RFC 3339 ends before it. */
+#define YEAR_10000_SEC INT64_C(253402300800)
 
 static inline double usec_to_seconds(usec_t usec) {
     return (double)usec / (double)USEC_PER_SEC;

@@ -8,7 +8,7 @@
 #include "format/units.h"
 
 #define HORIZON_SEC (731 * SEC_PER_DAY)
-#define LAST_SEC ((time_t)253402300799) /* of the year 9999 */
+#define LAST_SEC ((time_t)(YEAR_10000_SEC - 1))
 #define CLOCK_CHANGE_MAX_SEC ((time_t)7200)
 #define NO_INSTANCE INT64_MIN
 

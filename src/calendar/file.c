@@ -126,7 +126,7 @@ int calendar_read(const char *path, Calendar *ret, Error *error) {
     if (strlen(bytes) != size)
         return error_set(error, EINVAL, "it has NUL bytes, as UTF-16 and archives do; save it as UTF-8 text");
     unfold(bytes);
-    const char *text = bytes + (begins(bytes, "\xef\xbb\xbf") ? 3 : 0);
+    const char *text = bytes + text_mark_size(bytes, strlen(bytes));
     text += strspn(text, " \t\n");
     if ((r = check_lines(text, error)) < 0)
         return r;

@@ -41,7 +41,7 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .users = {.compare = user_compare},
         .subjects = {.compare = subject_compare},
         .accounts = {.compare = account_compare},
-        .resources = {.compare = resource_compare},
+        .resources = {.compare = index_compare_text},
         .bounds = {slots, GATE_OPEN},
         .memory = {GATE_OPEN, .why = WHY_HOST_MEMORY},
         .lines = {.compare = line_compare},

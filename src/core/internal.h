@@ -71,7 +71,6 @@ void accounts_advance_all(Core *core, usec_t now);
 
 /* resource.c */
 
-int resource_compare(const void *a, const void *b);
 void resources_declare(Core *core, const ResourceWant *declared, size_t count);
 /* NULL for no wants, which the others take too. */
 Holdings *holdings_new(Core *core, const ResourceWants *wants);

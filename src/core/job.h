@@ -1,4 +1,5 @@
-/* Jobs, and the users and subjects that they belong to. Anyone may read these; only the core writes them. */
+/* Jobs, and the users and subjects that they belong to. Anyone may read these; only the core writes them,
+ * but for the members that are the driver's. */
 #pragma once
 
 #include "base/heap.h"

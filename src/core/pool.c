@@ -71,7 +71,7 @@ void job_admit(Core *core, Job *job, uint8_t pool) {
 static double speedup(const Core *core, const Pool *pool, const Job *job) {
     if (core->pool_count == 1)
         return 1;
-    double speed = pool->terms.speed, busy = predict_demand(core->predictor, job).cpus / MIN(speed, 1);
+    double speed = pool->terms.speed, busy = predict_demand(job).cpus / MIN(speed, 1);
     return 1 + (speed - 1) * MIN(busy, 1);
 }
 
@@ -83,7 +83,7 @@ void core_pin(Core *core, Job *job, uint8_t pool, usec_t now) {
 }
 
 usec_t pool_run_usec(const Core *core, const Pool *pool, const Job *job) {
-    double usec = (double)predict_service_usec(core->predictor, job, 0) / speedup(core, pool, job);
+    double usec = (double)predict_service_usec(job, 0) / speedup(core, pool, job);
     return predict_pool_usec(job->kind, pool->terms.name, (usec_t)usec);
 }
 

@@ -3,10 +3,6 @@
 #include "base/memory.h"
 #include "core/internal.h"
 
-int resource_compare(const void *a, const void *b) {
-    return strcmp(a, b);
-}
-
 Resource *core_find_resource(const Core *core, const char *name) {
     static_assert(offsetof(Resource, name) == 0, "a name serves as a probe");
     return index_find(&core->resources, name);

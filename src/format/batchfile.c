@@ -1,8 +1,7 @@
 #include "format/batchfile.h"
 
+#include "base/text.h"
 #include "format/units.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 typedef struct Line {
     const char *start, *end;
@@ -27,9 +26,7 @@ static Line take_line(Line *text) {
     text->start = line.end + (line.end < text->end) + crlf;
 
     /* On any line, since files get joined with cat. */
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if ((size_t)(line.end - line.start) >= mark && memcmp(line.start, BYTE_ORDER_MARK, mark) == 0)
-        line.start += mark;
+    line.start += text_mark_size(line.start, (size_t)(line.end - line.start));
     return line;
 }
 

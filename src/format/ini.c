@@ -19,10 +19,6 @@ typedef struct Reader {
     Error *error;
 } Reader;
 
-static int compare_text(const void *a, const void *b) {
-    return strcmp(a, b);
-}
-
 /* Without its ending. No-break spaces, which come with text from a web page, become plain ones. */
 static char *plain_line(const char *start, const char *stop) {
     char *line = must(strndup(start, (size_t)(stop - start))), *out = line;
@@ -103,8 +99,8 @@ static int on_entry(void *userdata, const char *raw_section, const char *raw_key
 
 int ini_read(const char *name, const char *text, size_t size, IniVisitor visit, void *userdata,
              Error *error) {
-    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    Reader reader = {text + mark, text + size, 0, {.compare = compare_text}, visit, userdata, 0, error};
+    size_t mark = text_mark_size(text, size);
+    Reader reader = {text + mark, text + size, 0, {.compare = index_compare_text}, visit, userdata, 0, error};
     int bad_line = ini_parse_stream(next_line, &reader, on_entry, &reader);
     index_clear(&reader.seen, free);
     if (bad_line > 0 && (reader.result >= 0 || bad_line < reader.line))

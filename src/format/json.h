@@ -31,7 +31,7 @@ int json_get_integer(const json_t *object, const char *key, int64_t min, int64_t
                      Error *error);
 int json_get_boolean(const json_t *object, const char *key, bool *ret, Error *error);
 
-/* Refuses a key that is not in the NULL-ended list, or such a key's _base64 sibling. */
+/* Refuses a key that is neither in the NULL-ended list nor the _base64 sibling of one that is. */
 int json_check_keys(const json_t *object, const char *const known[], Error *error);
 
 /* The caller frees the results. Decoded data is followed by a NUL that the size does not count. */

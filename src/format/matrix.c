@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/memory.h"
+#include "core/model.h"
 #include "format/sheet.h"
 #include "format/units.h"
 
@@ -47,10 +48,7 @@ static size_t row_margin(const Sheet *sheet) {
 }
 
 static bool is_one_of(const char *cell, const char *const *words) {
-    for (; *words; words++)
-        if (strcasecmp(cell, *words) == 0)
-            return true;
-    return false;
+    return name_index(words, cell) >= 0;
 }
 
 /* A heading that makes its column one of labels, even if they are numbers. */

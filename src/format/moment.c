@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "format/units.h"
 
-#define YEAR_10000_USEC (INT64_C(253402300800) * USEC_PER_SEC)
+#define YEAR_10000_USEC (YEAR_10000_SEC * USEC_PER_SEC)
 
 /* A time that the clocks skip is one after the change. Of a repeated one mktime() gives either, and this
  * the first. */

@@ -1,7 +1,5 @@
 #include "format/occurrence.h"
 
-#define YEAR_10000_SEC INT64_C(253402300800)
-
 void occurrence_clear(Occurrence *occurrence) {
     free(occurrence->id);
     free(occurrence->summary);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "format/units.h"
 
 #define SAMPLE_ROWS 64
@@ -148,8 +149,7 @@ int sheet_open(Sheet *sheet, const char *text, size_t size, Error *error) {
     const char *end = text + size;
     if (memchr(text, '\0', size))
         return error_set(error, EINVAL, "this is not UTF-8 text; unpack it, or save it as CSV in UTF-8");
-    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
-        text += 3;
+    text += text_mark_size(text, size);
     *sheet = from_start(text, end, find_separator(text, end));
     return 0;
 }

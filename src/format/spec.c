@@ -120,10 +120,8 @@ static void field_clear(const Field *field, Value value) {
         strv_clear(value.strv);
     if (holds_text(field))
         free(TAKE(*value.text));
-    if (field->type == FIELD_IDS) {
-        free(value.ids->items);
-        *value.ids = (JobIds){};
-    }
+    if (field->type == FIELD_IDS)
+        job_ids_clear(value.ids);
 }
 
 void spec_clear(Spec *spec) {

@@ -44,12 +44,8 @@ typedef struct Reader {
     size_t width; /* of the header */
 } Reader;
 
-static int name_compare(const void *a, const void *b) {
-    return strcmp(a, b);
-}
-
 static const char *keep_name(Trace *trace, const char *name) {
-    trace->names.compare = name_compare;
+    trace->names.compare = index_compare_text;
     char *kept = index_find(&trace->names, name);
     if (!kept)
         index_add(&trace->names, kept = string_copy(name));

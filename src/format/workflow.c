@@ -2,12 +2,12 @@
 
 #include <math.h>
 
+#include "base/text.h"
 #include "format/units.h"
 #include "plan/charge.h"
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PLACEHOLDER "{}"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* Of all commands together: foreach multiplies what the file holds. Each argument counts with its overhead.
  */
 #define COMMAND_BYTES_MAX ((size_t)32 << 20)
@@ -237,9 +237,7 @@ int workflow_file_from_json(const json_t *object, WorkflowFile *ret, Error *erro
 }
 
 int workflow_file_parse(const char *text, size_t size, WorkflowFile *ret, Error *error) {
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (size < mark || memcmp(text, BYTE_ORDER_MARK, mark) != 0)
-        mark = 0;
+    size_t mark = text_mark_size(text, size);
     if (memchr(text, 0, size))
         return error_set(error, EINVAL, "it has NUL bytes, as UTF-16 does; save it as UTF-8");
     if (size == mark)

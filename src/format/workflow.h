@@ -1,12 +1,5 @@
-/* A workflow file:
- *
- *   {"name": TEXT, "stages": [STAGE, ...]}
- *   STAGE: {"name": TEXT, "tasks": [TASK, ...]}, or
- *          {"name": TEXT, "argv": [..., "{}"], "size": TIME, "foreach": [TEXT or {"input": TEXT, "size":
- * TIME}]} TASK:  {"name": TEXT, "options": [{"time": TIME, "price": CREDITS}, ...]}, or
- *          {"name": TEXT, "argv": [...], "size": TIME}
- *
- * A TIME is seconds, or text such as "5m". Names are optional. `foreach` becomes a task for each input. */
+/* A workflow file. docs/planning.md and docs/workflows.md describe it. `foreach` becomes a task for each
+ * input. */
 #pragma once
 
 #include "format/json.h"

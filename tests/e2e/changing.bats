@@ -1,14 +1,8 @@
 #!/usr/bin/env bats
 # set, rerun, clean and drain --off.
 
-# shellcheck source=harness.bash
-source "$BATS_TEST_DIRNAME/harness.bash"
-
-GROUP=61000
-
-ann() {
-    as_user 61001 "$GROUP" nigh "$@"
-}
+# shellcheck source=member.bash
+source "$BATS_TEST_DIRNAME/member.bash"
 
 ann_with_a_group() {
     as_user 61001 "$GROUP,61010" nigh "$@"

@@ -1,14 +1,8 @@
 #!/usr/bin/env bats
 # --delegate: cgroups that a job owns, below the one that holds its weight, limits and freezer.
 
-# shellcheck source=harness.bash
-source "$BATS_TEST_DIRNAME/harness.bash"
-
-GROUP=61000
-
-ann() {
-    as_user 61001 "$GROUP" nigh "$@"
-}
+# shellcheck source=member.bash
+source "$BATS_TEST_DIRNAME/member.bash"
 
 start_shared_agent() {
     share_programs

@@ -315,6 +315,17 @@ as_user() {
     timeout --foreground "$PATIENCE" setpriv --reuid "$1" --regid "$1" --groups "$2" "$PROGRAMS/$3" "${@:4}"
 }
 
+## A terminal: a tmux of the test's own
+
+term() {
+    tmux -u -f /dev/null -S "$T/tmux" "$@" 3>&- 4>&-
+}
+
+on_screen() {
+    term capture-pane -p >screen
+    grep -qE -- "$1" screen || fail "no /$1/ in: $(cat screen)"
+}
+
 ## Jobs. A fresh agent numbers them from 1, and the tests rely on it.
 
 submit() {

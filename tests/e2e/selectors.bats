@@ -1,14 +1,8 @@
 #!/usr/bin/env bats
 # Naming jobs by what they are, and the progress of `wait`.
 
-# shellcheck source=harness.bash
-source "$BATS_TEST_DIRNAME/harness.bash"
-
-GROUP=61000
-
-ann() {
-    as_user 61001 "$GROUP" nigh "$@"
-}
+# shellcheck source=member.bash
+source "$BATS_TEST_DIRNAME/member.bash"
 
 # selects IDS SELECTOR...
 selects() {
@@ -114,15 +108,6 @@ selects() {
     nigh cancel --kind some --json | holds 'map(.id) == [1, range(2; 2601; 2)]'
     not nigh wait --kind some
     [[ ! -e ran ]]
-}
-
-term() {
-    tmux -f /dev/null -S "$T/tmux" "$@" 3>&- 4>&-
-}
-
-on_screen() {
-    term capture-pane -p >screen
-    grep -qE -- "$1" screen || fail "no /$1/ in: $(cat screen)"
 }
 
 @test "wait draws a bar with an estimate on a terminal, across a restart, and nothing elsewhere" {

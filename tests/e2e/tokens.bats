@@ -1,15 +1,10 @@
 #!/usr/bin/env bats
 # Tokens, results and metrics, as the gateway's account reaches them on the agent's socket.
 
-# shellcheck source=harness.bash
-source "$BATS_TEST_DIRNAME/harness.bash"
+# shellcheck source=member.bash
+source "$BATS_TEST_DIRNAME/member.bash"
 
-GROUP=61000
 GATEWAY=(setpriv --reuid 61009 --regid 61009 --groups "$GROUP" dbus-send --print-reply=literal)
-
-ann() {
-    as_user 61001 "$GROUP" nigh "$@"
-}
 
 start_shared_agent() {
     share_programs

@@ -4,18 +4,9 @@
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
 
-term() {
-    tmux -u -f /dev/null -S "$T/tmux" "$@" 3>&- 4>&-
-}
-
 open_top() {
     LC_ALL=C.UTF-8 term new-session -d -x 80 -y 14 "'$PROGRAMS/nigh' top; echo \$? >status"
     CHILDREN+=("$(term display-message -p '#{pid}')")
-}
-
-on_screen() {
-    term capture-pane -p >screen
-    grep -qE -- "$1" screen || fail "no /$1/ in: $(cat screen)"
 }
 
 # press KEYS PATTERN

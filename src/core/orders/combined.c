@@ -23,7 +23,7 @@ static usec_t end(Order *order, usec_t now) {
 }
 
 static char *explain(Order *order, const Job *job, usec_t now) {
-    CLEANUP(freep) char *turns = token_explain(order, job, now), *ratio = ratio_explain(order, job, now);
+    CLEANUP(freep) char *turns = token_explain(order, job, now), *ratio = ratio_explain(job, now);
     return string_format("%s %s That multiplies its weight, by at most %g.", turns, ratio, boost_of(order));
 }
 

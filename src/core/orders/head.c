@@ -45,7 +45,7 @@ Member *head_admit(Head *head, const Core *core, Job *job) {
         member = job->order_data = NEW(Member);
         *member = (Member){.candidate.id = job->id, .job = job};
         if (core->policy.parameters[TOKEN_HISTORY] > 0)
-            member->candidate.predicted_use = (double)predict_service_usec(core->predictor, job, 0);
+            member->candidate.predicted_use = (double)predict_service_usec(job, 0);
         heap_remove(&head->backlog, job);
         list_append(&head->members, &member->link);
     }
@@ -60,7 +60,7 @@ Member *head_admit(Head *head, const Core *core, Job *job) {
     if (!is_new && !job->measured)
         return member;
 
-    Demand demand = predict_demand(core->predictor, job);
+    Demand demand = predict_demand(job);
     const double readings[VOTE_RESOURCES] = {demand.cpus, demand.memory_bytes / GIB, demand.bandwidth / MIB};
     for (size_t i = 0; i < VOTE_RESOURCES; i++) {
         double *held = &member->candidate.demand[i];

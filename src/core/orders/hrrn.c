@@ -112,7 +112,7 @@ static void group_update(HrrnOrder *self, Group *group) {
     Job *job = heap_top(&group->jobs);
     group->entrant.job = job;
     group->entrant.waits_since = (usec_t)job->rank;
-    group->entrant.service_usec = MAX(predict_service_usec(self->order.core->predictor, job, 0), 1);
+    group->entrant.service_usec = MAX(predict_service_usec(job, 0), 1);
     tournament_put(&self->tournament, &group->entrant);
 }
 
@@ -182,7 +182,7 @@ static usec_t end(Order *order, usec_t now) {
 }
 
 static char *explain(Order *order, const Job *job, usec_t now) {
-    CLEANUP(freep) char *ratio = ratio_explain(order, job, now);
+    CLEANUP(freep) char *ratio = ratio_explain(job, now);
     return string_format("%s Among jobs of one --priority the highest ratio starts next and keeps its slot. "
                          "The ratio also multiplies its weight, by at most %g.",
                          ratio, boost_of(order));

@@ -1,3 +1,4 @@
+/* The `priority` order's comparison, which other orders and the gates' lines use too. */
 #pragma once
 
 #include <stdbool.h>

@@ -7,9 +7,9 @@
 #define REVIEW_LEAST_USEC (100 * USEC_PER_MSEC)
 #define FACTOR_NEGLIGIBLE 1.005
 
-static usec_t service_usec(const Order *order, const Job *job, usec_t now) {
+static usec_t service_usec(const Job *job, usec_t now) {
     usec_t run_usec = job_is_started(job) ? job_attempt_usec(job, now) : 0;
-    return MAX(predict_service_usec(order->core->predictor, job, run_usec), 1);
+    return MAX(predict_service_usec(job, run_usec), 1);
 }
 
 static double ratio_of(const Job *job, usec_t service, usec_t now) {
@@ -17,7 +17,7 @@ static double ratio_of(const Job *job, usec_t service, usec_t now) {
 }
 
 void ratio_scale_weight(Order *order, Job *job, double boost, usec_t now) {
-    usec_t service = service_usec(order, job, now), run_usec = job_attempt_usec(job, now);
+    usec_t service = service_usec(job, now), run_usec = job_attempt_usec(job, now);
     double factor = MIN(ratio_of(job, service, now), boost);
     order_scale_weight(order, job, factor);
     /* The gaps grow with the run, so a long job is reviewed only a few dozen times. */
@@ -37,8 +37,8 @@ usec_t ratio_review_weights(Order *order, double boost, usec_t now) {
     return isinf(next) ? USEC_NEVER : (usec_t)next;
 }
 
-char *ratio_explain(const Order *order, const Job *job, usec_t now) {
-    usec_t service = service_usec(order, job, now);
+char *ratio_explain(const Job *job, usec_t now) {
+    usec_t service = service_usec(job, now);
     return string_format("It has waited %.1f s and should run for %.1f s in all: a response ratio of %.2f.",
                          usec_to_seconds(job_waited_usec(job, now)), usec_to_seconds(service),
                          ratio_of(job, service, now));

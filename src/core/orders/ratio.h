@@ -16,4 +16,4 @@ static inline usec_t job_waited_usec(const Job *job, usec_t now) {
 void ratio_scale_weight(Order *order, Job *job, double boost, usec_t now);
 /* Lowers the weights of jobs that have outrun their predictions, and returns when the next one will have. */
 usec_t ratio_review_weights(Order *order, double boost, usec_t now);
-char *ratio_explain(const Order *order, const Job *job, usec_t now);
+char *ratio_explain(const Job *job, usec_t now);

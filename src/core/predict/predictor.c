@@ -172,7 +172,7 @@ static bool goes_by_estimate(const Forecast *forecast, const Job *job) {
     return forecast->runs == 0 && job->terms.estimate_usec > 0;
 }
 
-usec_t predict_service_usec(const Predictor *predictor, const Job *job, usec_t run_usec) {
+usec_t predict_service_usec(const Job *job, usec_t run_usec) {
     const Forecast *forecast = predict_forecast(job->kind);
     if (goes_by_estimate(forecast, job))
         return run_usec < job->terms.estimate_usec ? job->terms.estimate_usec : 2 * run_usec;
@@ -185,12 +185,12 @@ void predict_work_left(const Job *job, usec_t run_usec, float *ret, int count) {
         curve_sample_left(&forecast->run, (float)run_usec, ret, count);
         return;
     }
-    float left = (float)(predict_service_usec(NULL, job, run_usec) - run_usec);
+    float left = (float)(predict_service_usec(job, run_usec) - run_usec);
     for (int i = 0; i < count; i++)
         ret[i] = left * (0.5f + ((float)i + 0.5f) / (float)count);
 }
 
-Demand predict_demand(const Predictor *predictor, const Job *job) {
+Demand predict_demand(const Job *job) {
     if (job->measured)
         return job->demand;
     if (job->kind->measurements > 0)

@@ -31,9 +31,9 @@ void predictor_learn_window(Predictor *predictor, const Window *window, Proximit
 
 /* The whole run time to expect of a job that has run this long without ending: always longer than that. For
  * the first job of a kind it is the --estimate, if there is one. */
-usec_t predict_service_usec(const Predictor *predictor, const Job *job, usec_t run_usec);
+usec_t predict_service_usec(const Job *job, usec_t run_usec);
 /* What was measured for the job, or else for its kind, or else what it declared. */
-Demand predict_demand(const Predictor *predictor, const Job *job);
+Demand predict_demand(const Job *job);
 
 /* Successful runs in a pool, by its name. A kind remembers the pools that it used last. */
 #define KIND_POOLS_MAX 8

@@ -158,7 +158,7 @@ static void run_times_are_learned_by_pool_and_kept(void **state) {
     for (int i = 0; i < 20; i++)
         run_for(submit(.kind = "k", .pool = 1, .terms.pinned = true), 10);
     Job *job = submit(.kind = "k", .pool = 2, .terms.pinned = true);
-    assert_in_range(predict_service_usec(core->predictor, job, 0), SECONDS(34), SECONDS(48));
+    assert_in_range(predict_service_usec(job, 0), SECONDS(34), SECONDS(48));
     assert_in_range(pool_run_usec(core, &core->pools[1], job), SECONDS(17), SECONDS(24));
     for (int i = 0; i < 8; i++, job = submit(.kind = "k", .pool = 2, .terms.pinned = true))
         run_for(job, 5);

@@ -32,7 +32,7 @@ static void teach(uint32_t uid, const char *kind, int times, double seconds, boo
 static usec_t expected(const char *kind, double run_seconds, double estimate_seconds) {
     Job job = {.kind = predictor_hold_kind(predictor, UID, kind),
                .terms.estimate_usec = SECONDS(estimate_seconds)};
-    usec_t service = predict_service_usec(predictor, &job, SECONDS(run_seconds));
+    usec_t service = predict_service_usec(&job, SECONDS(run_seconds));
     predictor_release_kind(predictor, job.kind);
     return service;
 }
