@@ -210,6 +210,7 @@ void agent_free(Agent *agent) {
     adopted_close(agent);
     keeper_link_free(TAKE(agent->keeper));
     store_free(agent->store);
+    origin_memo_clear(&agent->origin_memo);
     server_unlisten(agent->server);
     closep(&agent->lock_fd);
     /* Only now, so that whoever asked can start the next agent at once. */

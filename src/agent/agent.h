@@ -2,7 +2,8 @@
  *
  * Handlers tell the core what happened and return. After each pass of the event loop, agent_flush() takes
  * the core's decisions and carries them out in one order: weights and freezes at once; then one commit;
- * then what must not outrun the store, which is spawns, kills and replies. */
+ * then what must not outrun the store, which is spawns, kills and replies. During the commit the keeper
+ * makes the spawns ready. */
 #pragma once
 
 #include <sys/resource.h>
@@ -11,6 +12,7 @@
 #include "agent/settings.h"
 #include "base/memory.h"
 #include "core/core.h"
+#include "format/origin.h"
 #include "format/spec.h"
 #include "host/keeper_link.h"
 #include "store/store.h"
@@ -66,7 +68,9 @@ typedef struct Agent {
     List subscriptions;
     List bearers;
     Pressure *pressure;
+    OriginMemo origin_memo;
     List runs, errands;
+    size_t tentative_runs; /* not yet told to proceed, even if they have been freed */
     List flows;
     List adopted, calendars;
     struct sd_bus *manager; /* systemd, once a unit needs it */

@@ -116,7 +116,7 @@ static int spawn(Agent *agent, Cleanup *cleanup) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
     int r = store_get_job(agent->store, cleanup->stored.job, &job);
-    if (r < 0 || (r = launch_load(agent->store, job.id, &launch)) < 0)
+    if (r < 0 || (r = launch_load(agent, job.id, &launch)) < 0)
         return r;
     add_facts(&launch.spec.env, &job);
     return errand_start_script(agent, &launch, launch.spec.cleanup, job.attached,

@@ -89,7 +89,7 @@ static void add_facts(Spec *spec, NoticeType type) {
 static int start(Agent *agent, Delivery *delivery) {
     const Notice *notice = &delivery->notice;
     CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
-    int r = launch_load(agent->store, notice->job, &launch);
+    int r = launch_load(agent, notice->job, &launch);
     if (r < 0)
         return r;
     /* `nigh set` may have taken the command away while the notice waited. */

@@ -203,6 +203,7 @@ void agent_flush(Agent *agent) {
         situations_advance(agent);
         flows_advance(agent);
         next = take_decisions(agent);
+        runs_prepare(agent);
         save(agent);
         usec_t runs_next = runs_proceed(agent);
         usec_t units_next = adopted_proceed(agent);

@@ -52,14 +52,14 @@ void launch_clear(Launch *launch) {
     free(launch->identity.groups);
 }
 
-int launch_load(Store *store, JobId id, Launch *launch) {
+int launch_load(Agent *agent, JobId id, Launch *launch) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     CLEANUP(freep) char *origin_text = NULL;
     Error error;
-    int r = store_get_job(store, id, &job);
+    int r = store_get_job(agent->store, id, &job);
     if (r >= 0)
-        r = store_get_origin(store, job.origin, &launch->identity, &origin_text);
+        r = store_get_origin(agent->store, job.origin, &launch->identity, &origin_text);
     if (r >= 0)
         r = spec_parse(&launch->spec, job.spec, strlen(job.spec), &error);
-    return r < 0 ? r : origin_parse(origin_text, &launch->origin, &error);
+    return r < 0 ? r : origin_recall(&agent->origin_memo, origin_text, &launch->origin, &error);
 }

@@ -1,9 +1,7 @@
 /* What the store holds about how, where and as whom a job's processes are started. */
 #pragma once
 
-#include "format/origin.h"
-#include "format/spec.h"
-#include "store/store.h"
+#include "agent/agent.h"
 
 typedef struct Launch {
     Spec spec; /* starts as SPEC_INIT */
@@ -12,6 +10,6 @@ typedef struct Launch {
 } Launch;
 
 void launch_clear(Launch *launch);
-int launch_load(Store *store, JobId id, Launch *launch);
+int launch_load(Agent *agent, JobId id, Launch *launch);
 /* The origin with --env and --chdir laid over it. The caller clears it. */
 Origin launch_surroundings(const Launch *launch);

@@ -7,6 +7,7 @@
 #include "agent/adopted.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "host/slice.h"
 #include "format/policyfile.h"
 
 #define EXIT_USAGE 2
@@ -134,6 +135,7 @@ int main(int argc, char **argv) {
     }
     log_info("ready on %s, with %" PRIu32 " slot%s and the %s policy", agent->config.socket,
              agent->core->slots, agent->core->slots == 1 ? "" : "s", agent->core->policy.name);
+    slice_shorten();
     sd_notify(false, "READY=1");
     sd_event_set_watchdog(agent->event, true);
     r = sd_event_loop(agent->event);

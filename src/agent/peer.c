@@ -28,8 +28,9 @@ int process_capabilities(pid_t pid, uint64_t *ret) {
 /* The namespace's own identity is shown only to those who may trace the process; its map is shown to all. */
 static int shares_user_namespace(pid_t pid) {
     CLEANUP(freep) char *link = string_format("/proc/%d/ns/user", pid);
-    struct stat own, other;
-    if (stat("/proc/self/ns/user", &own) < 0)
+    static struct stat own;
+    struct stat other;
+    if (own.st_ino == 0 && stat("/proc/self/ns/user", &own) < 0)
         return errno == ENOENT ? 1 : -errno; /* a kernel without them */
     if (stat(link, &other) == 0)
         return own.st_dev == other.st_dev && own.st_ino == other.st_ino;

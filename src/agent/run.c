@@ -9,6 +9,7 @@
 /* A freeze usually completes at once, but its notification can be 10 ms late: look a few times first. */
 #define FREEZE_POLL_USEC 250
 #define FREEZE_POLL_FOR_USEC (10 * USEC_PER_MSEC)
+#define FIRST_VERSION_WITH_TENTATIVE 4
 
 Run *run_obtain(Agent *agent, Job *job) {
     if (!job->driver) {
@@ -202,14 +203,31 @@ void run_ended(Run *run, const AttemptEnd *end) {
     core_exited(run->agent->core, run->job, outcome_of(&run->end), end->ended_at, agent_now());
 }
 
-static bool may_spawn(const Run *run) {
-    return run->applied.phase == RUN_UNSPAWNED && job_action(run->job) == ACTION_RUN &&
-           !run->job->driver_mark && !run->job->progressed && !run->agent->keeper_unsaved &&
-           !run->job->detached;
+static bool is_due(const Run *run) {
+    return run->applied.phase == RUN_UNSPAWNED && run->retry_at == 0 && job_action(run->job) == ACTION_RUN &&
+           !run->agent->keeper_unsaved && !run->job->detached;
+}
+
+void runs_prepare(Agent *agent) {
+    if (agent->store_retry_at > 0 || keeper_link_info(agent->keeper)->version < FIRST_VERSION_WITH_TENTATIVE)
+        return;
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        if (!run->job->driver_mark || !is_due(run) || run_spawn(run, true) < 0)
+            continue;
+        run->applied.tentative = true;
+        run->applied.weight = run->job->weight;
+        agent->tentative_runs++;
+    }
 }
 
 static void spawn(Run *run) {
-    int r = run_spawn(run);
+    if (run->applied.tentative) {
+        keeper_link_proceed(run->agent->keeper, run_attempt(run));
+        run->agent->tentative_runs--;
+        run->applied = (Applied){.phase = RUN_SPAWNING, .weight = run->applied.weight, .freezer = FREEZER_THAWED};
+        return;
+    }
+    int r = run_spawn(run, false);
     if (r < 0) {
         run_ended(run, &(AttemptEnd){run_attempt(run), ENDING_NO_RESOURCES, -r, .ended_at = agent_now(),
                                      .usage = USAGE_EMPTY});
@@ -228,8 +246,10 @@ static usec_t run_proceed(Run *run, usec_t now) {
         run->retry_at = 0;
         steer(run);
     }
-    if (run->retry_at == 0 && may_spawn(run))
+    if (is_due(run) && !run->job->driver_mark && !run->job->progressed)
         spawn(run);
+    else if (applied->tentative)
+        run_reset(run);
     if (applied->freezer == FREEZER_ASKED && now < applied->freeze_asked_at + FREEZE_POLL_FOR_USEC) {
         check_freeze(run);
         if (applied->freezer == FREEZER_ASKED)
@@ -244,6 +264,9 @@ usec_t runs_proceed(Agent *agent) {
         usec_t again = run_proceed(run, now);
         next = MIN(next, again);
     }
+    if (agent->tentative_runs > 0)
+        keeper_link_discard(agent->keeper);
+    agent->tentative_runs = 0;
     return next;
 }
 

@@ -24,6 +24,7 @@ typedef enum Freezer {
 /* Of the attempt that the job is on. */
 typedef struct Applied {
     RunPhase phase;
+    bool tentative; /* unspawned, but made ready by the keeper; only during a commit */
     pid_t pid;
     Cgroup *cgroup;
     int weight; /* -1 until it is known */
@@ -71,6 +72,8 @@ void run_reset(Run *run);
 
 /* Applies what may go ahead of the store: weights, freezes and thaws. True if that ended the attempt. */
 bool run_decide(Agent *agent, const Decision *decision);
+/* Has the keeper make ready, while the disk is busy, the jobs that the coming commit lets start. */
+void runs_prepare(Agent *agent);
 /* The job's progress is on disk. May free the run; takes NULL. */
 void run_saved(Run *run);
 /* Spawns, stops and confirms freezes. Returns when to look again. */
@@ -91,7 +94,7 @@ void run_measure(Run *run);
 void run_measure_end(Run *run, const AttemptEnd *end);
 
 /* spawn.c */
-int run_spawn(Run *run);
+int run_spawn(Run *run, bool tentative);
 
 /* attach.c */
 void runs_client_gone(Agent *agent, const Client *client);

@@ -4,7 +4,7 @@
 #include "agent/run.h"
 #include "host/joblog.h"
 
-static int send_request(Run *run, const Launch *launch) {
+static int send_request(Run *run, const Launch *launch, bool tentative) {
     const Spec *spec = &launch->spec;
     const Identity *identity = &launch->identity;
     CLEANUP(origin_clear) Origin origin = launch_surroundings(launch);
@@ -22,6 +22,7 @@ static int send_request(Run *run, const Launch *launch) {
         .umask = origin.umask,
         .pool = pool ? pool->terms.name : NULL,
         .delegate = spec->delegate,
+        .tentative = tentative,
         .weight = run->job->weight,
         .memory_max_bytes = spec->memory_bytes,
         .tasks_max = limits->tasks_max,
@@ -31,13 +32,13 @@ static int send_request(Run *run, const Launch *launch) {
     return keeper_link_spawn(run->agent->keeper, &request);
 }
 
-int run_spawn(Run *run) {
+int run_spawn(Run *run, bool tentative) {
     Agent *agent = run->agent;
     /* A store put back from a backup can give out an id whose log, perhaps another user's, is still there. */
     if (run->job->progress.attempt == 1)
         joblog_remove(agent->logs_fd, run->job->id);
     CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
-    int r = launch_load(agent->store, run->job->id, &launch);
+    int r = launch_load(agent, run->job->id, &launch);
     resources_add_variables(agent, run->job, &launch.spec.env);
-    return r < 0 ? r : send_request(run, &launch);
+    return r < 0 ? r : send_request(run, &launch, tentative);
 }

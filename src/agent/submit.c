@@ -218,7 +218,7 @@ static int submit(Call *call, bool attached, Error *error) {
                          BATCH_BYTES_MAX >> 20, ORIGIN_BYTES_MAX >> 20);
     CLEANUP(origin_clear) Origin origin = {};
     int r = request_check_values(call->origin, strlen(call->origin), REQUEST_VALUES_MAX, error);
-    if (r < 0 || (r = origin_parse(call->origin, &origin, error)) < 0)
+    if (r < 0 || (r = origin_recall(&agent->origin_memo, call->origin, &origin, error)) < 0)
         return error_prefix(error, r, "origin");
 
     Submission submission = {agent,       call->client->identity.uid, call, 0, origin.directory, attached,

@@ -4,6 +4,7 @@
 
 #define UMASK_DEFAULT 022
 #define UMASK_MAX 0777
+#define MEMO_BYTES_MAX 65536
 
 void origin_clear(Origin *origin) {
     strv_clear(&origin->environment);
@@ -51,6 +52,27 @@ int origin_parse(const char *text, Origin *ret, Error *error) {
         return r;
     }
     *ret = origin;
+    return 0;
+}
+
+void origin_memo_clear(OriginMemo *memo) {
+    free(TAKE(memo->text));
+    origin_clear(&memo->origin);
+}
+
+int origin_recall(OriginMemo *memo, const char *text, Origin *ret, Error *error) {
+    if (strlen(text) > MEMO_BYTES_MAX)
+        return origin_parse(text, ret, error);
+    if (!memo->text || !streq(memo->text, text)) {
+        origin_memo_clear(memo);
+        int r = origin_parse(text, &memo->origin, error);
+        if (r < 0)
+            return r;
+        memo->text = string_copy(text);
+    }
+    *ret = (Origin){.directory = string_copy(memo->origin.directory), .umask = memo->origin.umask};
+    for (size_t i = 0; i < memo->origin.environment.count; i++)
+        strv_push(&ret->environment, memo->origin.environment.items[i]);
     return 0;
 }
 

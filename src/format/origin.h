@@ -17,5 +17,15 @@ void origin_clear(Origin *origin);
 int origin_parse(const char *text, Origin *ret, Error *error);
 json_t *origin_to_json(const Origin *origin);
 
+/* The origin that was parsed last. A user's jobs mostly come with the same one. */
+typedef struct OriginMemo {
+    char *text;
+    Origin origin;
+} OriginMemo;
+
+/* As origin_parse(). */
+int origin_recall(OriginMemo *memo, const char *text, Origin *ret, Error *error);
+void origin_memo_clear(OriginMemo *memo);
+
 /* Refuses an entry of an environment that is not KEY=VALUE. */
 int variable_check(const char *variable, Error *error);

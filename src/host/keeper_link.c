@@ -160,6 +160,14 @@ void keeper_link_signal(KeeperLink *link, AttemptId id, int signal) {
     channel_send(link->channel, message_new(MESSAGE_SIGNAL, id, signal));
 }
 
+void keeper_link_proceed(KeeperLink *link, AttemptId id) {
+    channel_send(link->channel, message_new(MESSAGE_PROCEED, id, 0));
+}
+
+void keeper_link_discard(KeeperLink *link) {
+    channel_send(link->channel, message_new(MESSAGE_DISCARD, (AttemptId){}, 0));
+}
+
 void keeper_link_release(KeeperLink *link, AttemptId id) {
     channel_send(link->channel, message_new(MESSAGE_RELEASE, id, 0));
 }

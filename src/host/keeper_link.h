@@ -47,6 +47,10 @@ const KeeperInfo *keeper_link_info(const KeeperLink *link);
 
 /* Fails only if this process is out of descriptors or memory, and has then sent nothing. */
 int keeper_link_spawn(KeeperLink *link, const SpawnRequest *request);
+/* Lets a tentative attempt run. */
+void keeper_link_proceed(KeeperLink *link, AttemptId id);
+/* Ends the attempts that are still tentative, with ENDING_NO_RESOURCES. The link's closing does too. */
+void keeper_link_discard(KeeperLink *link);
 /* SIGTERM to all its processes, a thaw, and SIGKILL after the grace time, even if the agent is gone. */
 void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec);
 /* To the main process's group, as a terminal would send it. */

@@ -70,6 +70,7 @@ int message_from_spawn(const SpawnRequest *request, Message *ret) {
         .tasks_max = request->tasks_max,
         .log_max_bytes = request->log_max_bytes,
         .delegate = request->delegate,
+        .tentative = request->tentative,
     };
     snprintf(ret->spawn.pool, sizeof(ret->spawn.pool), "%s", request->pool ?: "");
     CLEANUP(strv_clear) Strv directory = {}, groups = {};
@@ -128,6 +129,7 @@ int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret) 
         .umask = body->umask,
         .pool = *body->pool ? body->pool : NULL,
         .delegate = body->delegate,
+        .tentative = body->tentative,
         .weight = body->weight,
         .memory_max_bytes = body->memory_max_bytes,
         .tasks_max = body->tasks_max,

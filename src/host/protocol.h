@@ -8,7 +8,7 @@
 #include "host/attempt.h"
 
 /* Raised with each addition, so that an agent can tell what its keeper understands. */
-#define PROTOCOL_VERSION 3
+#define PROTOCOL_VERSION 4
 
 /* In the state directory. */
 #define KEEPER_SOCKET "keeper.sock"
@@ -28,6 +28,8 @@ typedef enum MessageType {
     MESSAGE_RELEASE = 67,
     MESSAGE_WATCH = 68, /* value: the offset */
     MESSAGE_QUIT = 69,
+    MESSAGE_PROCEED = 70,
+    MESSAGE_DISCARD = 71,
 } MessageType;
 
 /* Its descriptors are a parcel, a folder for each bit in `hierarchies`, and the probes' map if there is one.
@@ -48,7 +50,7 @@ typedef struct SpawnBody {
     uint32_t argument_count, variable_count, group_count, has_stdio;
     int64_t memory_max_bytes, tasks_max, log_max_bytes;
     char pool[40]; /* empty for none */
-    uint32_t delegate;
+    uint32_t delegate, tentative;
 } SpawnBody;
 
 typedef struct EndedBody {

@@ -19,6 +19,8 @@
 #include "keeper/subtree.h"
 
 #define REPORT_FD (STDERR_FILENO + 1)
+/* Signals of this kind queue, so one that is meant for the job does not merge with it. */
+#define PROCEED_SIGNAL SIGRTMIN
 
 typedef struct Report {
     AttemptEnding ending;
@@ -30,15 +32,36 @@ static noreturn void give_up(int report_fd, AttemptEnding ending, int code) {
     _exit(write(report_fd, &report, sizeof(report)) < 0 ? 126 : 127);
 }
 
-/* Ignored signals and the mask outlast an exec. glibc's sigaction() refuses the two signals that glibc uses,
- * though its posix_spawn() leaves them ignored. */
+/* Ignored signals outlast an exec. glibc's sigaction() refuses the two signals that glibc uses, though its
+ * posix_spawn() leaves them ignored. */
 static void reset_signals(void) {
     static const struct sigaction by_default; /* zeros, in the kernel's layout as in glibc's */
     for (int signal = 1; signal < NSIG; signal++)
         syscall(SYS_rt_sigaction, signal, &by_default, NULL, NSIG / 8);
+}
+
+static void unblock_signals(void) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static sigset_t proceed_signals(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, PROCEED_SIGNAL);
+    return set;
+}
+
+void children_prepare(void) {
+    sigset_t set = proceed_signals();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+/* The child is still the keeper's user, so nobody else can send it. */
+static void await_proceed(void) {
+    sigset_t set = proceed_signals();
+    TEMP_FAILURE_RETRY(sigwaitinfo(&set, NULL));
 }
 
 static bool is_spared_by_oom_killer(void) {
@@ -109,6 +132,9 @@ static noreturn void become_job(const SpawnRequest *request, const Cgroup *cgrou
         give_up(report_fd, ENDING_NO_RESOURCES, -r);
     setrlimit(RLIMIT_NOFILE, files);
 
+    if (request->tentative)
+        await_proceed();
+    unblock_signals();
     r = become_user(request);
     if (r < 0)
         give_up(REPORT_FD, ENDING_NO_IDENTITY, -r);
@@ -141,6 +167,11 @@ int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct 
         become_job(request, cgroup, files, spared, write_fd);
     *ret = (Child){pid, pidfd, take_fd(&read_fd)};
     return 0;
+}
+
+void child_proceed(const Child *child) {
+    if (child->pidfd >= 0)
+        pidfd_send_signal(child->pidfd, PROCEED_SIGNAL, NULL, 0);
 }
 
 void child_kill(const Child *child) {

@@ -14,8 +14,12 @@ typedef struct Child {
 
 #define CHILD_NONE ((Child){.pidfd = -1, .report_fd = -1})
 
+/* Once, before the first child. */
+void children_prepare(void);
 /* The request's stdio is not NULL here. `files` is the descriptor limit that the keeper had at first. */
 int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files, Child *ret);
+/* For the child of a tentative request. */
+void child_proceed(const Child *child);
 void child_kill(const Child *child);
 /* Sets the ending, its code and its time. Blocks if the child has not exited. */
 void child_reap(const Child *child, AttemptEnd *end);

@@ -8,6 +8,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "host/slice.h"
+#include "keeper/ballast.h"
 #include "keeper/run.h"
 #include "keeper/scope.h"
 #include "keeper/session.h"
@@ -64,8 +66,7 @@ static int on_idle(sd_event_source *source, uint64_t time, void *userdata) {
 }
 
 void keeper_spare(Keeper *keeper, const Cgroup *cgroup, const AttemptEnd *end) {
-    if (!spares_keep(&keeper->spares, cgroup, end) ||
-        sd_event_source_get_enabled(keeper->spares_timer, NULL) > 0)
+    if (!spares_keep(&keeper->spares, cgroup, end))
         return;
     sd_event_source_set_time_relative(keeper->spares_timer, SPARES_USEC);
     sd_event_source_set_enabled(keeper->spares_timer, SD_EVENT_ONESHOT);
@@ -206,6 +207,8 @@ static int prepare_process(Keeper *keeper) {
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* if ignored, the kernel would discard exit statuses */
+    children_prepare();
+    slice_shorten();
 
     /* This fills any gap in 0 to 2 on the way, so that no other descriptor lands there. */
     while (keeper->null_fd <= STDERR_FILENO)
@@ -241,6 +244,7 @@ int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error) {
     watch_state(keeper);
     take_over(keeper);
     load_probes(keeper);
+    ballast_drop();
     if (lock_was_deleted(keeper))
         keeper_quit(keeper);
     return 0;

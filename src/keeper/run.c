@@ -38,14 +38,17 @@ void run_free(Run *run) {
 }
 
 void run_report(const Run *run) {
-    if (run->phase == RUN_ENDED)
+    if (run->phase == RUN_ENDED && run->consent != CONSENT_AWAITED)
         keeper_tell(run->keeper, message_from_end(&run->end));
-    else if (run->child.pid > 0)
+    else if (run->child.pid > 0 && run->consent == CONSENT_GIVEN)
         keeper_tell(run->keeper, message_new(MESSAGE_STARTED, run->id, run->child.pid));
 }
 
 static void finish(Run *run) {
     drop_resources(run);
+    if (run->consent == CONSENT_REFUSED)
+        run->end = (AttemptEnd){run->id, ENDING_NO_RESOURCES, EAGAIN, .ended_at = run->end.ended_at,
+                                .usage = USAGE_EMPTY};
     run->phase = RUN_ENDED;
     run_report(run);
     keeper_run_ended(run->keeper, run->id, run->end.ending == ENDING_LOST);
@@ -193,6 +196,7 @@ static int start(Run *run, const Packet *packet) {
 
 void run_spawn(Keeper *keeper, const Packet *packet) {
     Run *run = run_new(keeper, message_id(&packet->message));
+    run->consent = packet->message.spawn.tentative ? CONSENT_AWAITED : CONSENT_GIVEN;
     int r = start(run, packet);
     if (r >= 0) {
         run_report(run);
@@ -205,6 +209,25 @@ void run_spawn(Keeper *keeper, const Packet *packet) {
         wind_down(run);
     else
         finish(run);
+}
+
+void run_proceed(Run *run) {
+    if (run->consent != CONSENT_AWAITED)
+        return;
+    run->consent = CONSENT_GIVEN;
+    child_proceed(&run->child);
+    run_report(run);
+}
+
+void run_discard_tentative(Keeper *keeper) {
+    list_foreach (Run, run, &keeper->runs, link) {
+        if (run->consent != CONSENT_AWAITED)
+            continue;
+        run->consent = CONSENT_REFUSED;
+        child_kill(&run->child);
+        if (run->phase == RUN_ENDED)
+            run_free(run);
+    }
 }
 
 static void adopt(Keeper *keeper, Tree *tree, AttemptId id) {

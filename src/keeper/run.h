@@ -12,11 +12,18 @@ typedef enum RunPhase {
     RUN_ENDED,
 } RunPhase;
 
+typedef enum Consent {
+    CONSENT_GIVEN,
+    CONSENT_AWAITED, /* it is tentative */
+    CONSENT_REFUSED,
+} Consent;
+
 typedef struct Run {
     AttemptId id; /* first, as the key of the keeper's index */
     Keeper *keeper;
     Link link;
     RunPhase phase;
+    Consent consent;
     uid_t uid;
     Cgroup *cgroup;
     Child child;
@@ -36,6 +43,8 @@ void run_spawn(Keeper *keeper, const Packet *packet);
 void run_adopt_all(Keeper *keeper, Tree *tree);
 void run_free(Run *run);
 
+void run_proceed(Run *run);
+void run_discard_tentative(Keeper *keeper);
 void run_stop(Run *run, usec_t grace_usec);
 void run_signal(Run *run, int signal);
 void run_watch_output(Run *run, uint64_t offset);

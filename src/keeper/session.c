@@ -11,7 +11,9 @@
 #define OLDEST_AGENT_VERSION 1
 
 static void handle_for_run(Run *run, const Message *message) {
-    if (message->type == MESSAGE_STOP)
+    if (message->type == MESSAGE_PROCEED)
+        run_proceed(run);
+    else if (message->type == MESSAGE_STOP)
         run_stop(run, message->value);
     else if (message->type == MESSAGE_SIGNAL)
         run_signal(run, (int)message->value);
@@ -25,6 +27,7 @@ static void drop_agent(Keeper *keeper) {
     if (keeper->agent)
         keeper_set_attended(keeper, false);
     channel_free(TAKE(keeper->agent));
+    run_discard_tentative(keeper);
     sd_event_source_set_enabled(keeper->listener, keeper->quitting ? SD_EVENT_OFF : SD_EVENT_ON);
 }
 
@@ -37,6 +40,8 @@ static void on_packet(void *userdata, const Packet *packet) {
     Run *run = run_find(keeper, message_id(&packet->message));
     if (packet->message.type == MESSAGE_QUIT)
         keeper_quit(keeper);
+    else if (packet->message.type == MESSAGE_DISCARD)
+        run_discard_tentative(keeper);
     else if (run)
         handle_for_run(run, &packet->message);
     else if (packet->message.type == MESSAGE_SPAWN && !keeper->quitting)
