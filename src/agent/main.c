@@ -7,10 +7,8 @@
 #include "agent/adopted.h"
 #include "base/log.h"
 #include "base/paths.h"
-#include "host/slice.h"
 #include "format/policyfile.h"
-
-#define EXIT_USAGE 2
+#include "host/slice.h"
 
 static const char help[] =
     "Usage: nighd [OPTION...]\n"

@@ -7,8 +7,6 @@
 /* An open call with a token keeps its request in parsed form. */
 #define TOKEN_REQUEST_VALUES_MAX 2000
 
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 typedef struct MethodEntry {
     const char *name;
     Method *method;

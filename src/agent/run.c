@@ -224,7 +224,8 @@ static void spawn(Run *run) {
     if (run->applied.tentative) {
         keeper_link_proceed(run->agent->keeper, run_attempt(run));
         run->agent->tentative_runs--;
-        run->applied = (Applied){.phase = RUN_SPAWNING, .weight = run->applied.weight, .freezer = FREEZER_THAWED};
+        run->applied =
+            (Applied){.phase = RUN_SPAWNING, .weight = run->applied.weight, .freezer = FREEZER_THAWED};
         return;
     }
     int r = run_spawn(run, false);

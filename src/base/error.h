@@ -20,3 +20,6 @@ int error_errno(Error *error, int r, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Puts a place, such as "line 3", before the message. Yields r. */
 int error_prefix(Error *error, int r, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The exit status for a mistake on the command line. */
+#define EXIT_USAGE 2

@@ -8,7 +8,6 @@
 #include "format/table.h"
 #include "format/units.h"
 
-#define EXIT_USAGE 2
 #define DEFAULT_SPAN_USEC (7 * USEC_PER_DAY)
 
 static const char help[] =

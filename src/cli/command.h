@@ -4,7 +4,6 @@
 #include "api/client.h"
 #include "format/spec.h"
 
-#define EXIT_USAGE 2
 #define WORDS_ANY SIZE_MAX
 #define COMMAND_OPTIONS_MAX 16
 

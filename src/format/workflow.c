@@ -6,7 +6,6 @@
 #include "format/units.h"
 #include "plan/charge.h"
 
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PLACEHOLDER "{}"
 /* Of all commands together: foreach multiplies what the file holds. Each argument counts with its overhead.
  */

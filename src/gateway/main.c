@@ -10,7 +10,6 @@
 #include "format/units.h"
 #include "gateway/routes.h"
 
-#define EXIT_USAGE 2
 #define PEM_BYTES_MAX ((size_t)1 << 20)
 
 static const char help[] =

@@ -47,7 +47,8 @@ typedef enum AttemptEnding {
     ENDING_LOST,         /* an earlier keeper died and left it behind; it has been killed */
 } AttemptEnding;
 
-/* Reported once the attempt's cgroup is empty and gone, and its output is in the log. */
+/* Reported once the attempt's cgroup is empty and its output is in the log. The cgroup is gone too, or about
+ * to go if the main process exited unasked. */
 typedef struct AttemptEnd {
     AttemptId id;
     AttemptEnding ending;

@@ -10,8 +10,6 @@
 #include "format/units.h"
 #include "keeper/keeper.h"
 
-#define EXIT_USAGE 2
-
 static const char usage[] =
     "Usage: nigh-keeper [OPTION...]\n"
     "\n"

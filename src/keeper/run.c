@@ -38,20 +38,36 @@ void run_free(Run *run) {
 }
 
 void run_report(const Run *run) {
-    if (run->phase == RUN_ENDED && run->consent != CONSENT_AWAITED)
+    if (run->end_is_known && run->consent != CONSENT_AWAITED)
         keeper_tell(run->keeper, message_from_end(&run->end));
     else if (run->child.pid > 0 && run->consent == CONSENT_GIVEN)
         keeper_tell(run->keeper, message_new(MESSAGE_STARTED, run->id, run->child.pid));
 }
 
-static void finish(Run *run) {
-    drop_resources(run);
+static void announce_end(Run *run) {
+    if (run->end_is_known)
+        return;
+    output_free(TAKE(run->output));
     if (run->consent == CONSENT_REFUSED)
         run->end = (AttemptEnd){run->id, ENDING_NO_RESOURCES, EAGAIN, .ended_at = run->end.ended_at,
                                 .usage = USAGE_EMPTY};
-    run->phase = RUN_ENDED;
+    run->end_is_known = true;
     run_report(run);
+}
+
+static void finish(Run *run) {
+    announce_end(run);
+    drop_resources(run);
+    run->phase = RUN_ENDED;
     keeper_run_ended(run->keeper, run->id, run->end.ending == ENDING_LOST);
+    if (run->released)
+        run_free(run);
+}
+
+void run_release(Run *run) {
+    run->released = run->end_is_known;
+    if (run->phase == RUN_ENDED)
+        run_free(run);
 }
 
 static void wake_at(Run *run, usec_t time) {
@@ -83,6 +99,10 @@ static void wind_down(Run *run) {
             return;
         }
         take_readings(run);
+        /* The cgroup then goes while the agent writes to disk. An attempt that may be made again under the
+         * same name, or that somebody wants gone, is not over until it has. */
+        if (run->end.ending == ENDING_EXITED && !run->end.stopped)
+            announce_end(run);
         keeper_spare(run->keeper, run->cgroup, &run->end);
         run->phase = RUN_REMOVING;
         run->poll_usec = POLL_FIRST_USEC;

@@ -33,6 +33,8 @@ typedef struct Run {
     usec_t poll_usec; /* the wait before the next look at an ending cgroup */
     uint64_t watched; /* the agent waits for the log to pass this offset */
     AttemptEnd end;
+    bool end_is_known;
+    bool released; /* by the agent, before its cgroups had gone */
 } Run;
 
 /* NULL if it is not held. */
@@ -41,6 +43,8 @@ Run *run_find(Keeper *keeper, AttemptId id);
 void run_spawn(Keeper *keeper, const Packet *packet);
 /* Holds and kills what an earlier keeper left in this tree. */
 void run_adopt_all(Keeper *keeper, Tree *tree);
+/* Frees it once it has ended, and does nothing before its end has been reported. */
+void run_release(Run *run);
 void run_free(Run *run);
 
 void run_proceed(Run *run);

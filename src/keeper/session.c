@@ -19,8 +19,8 @@ static void handle_for_run(Run *run, const Message *message) {
         run_signal(run, (int)message->value);
     else if (message->type == MESSAGE_WATCH)
         run_watch_output(run, message->value);
-    else if (message->type == MESSAGE_RELEASE && run->phase == RUN_ENDED)
-        run_free(run);
+    else if (message->type == MESSAGE_RELEASE)
+        run_release(run);
 }
 
 static void drop_agent(Keeper *keeper) {

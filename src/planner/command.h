@@ -3,8 +3,6 @@
 
 #include "base/error.h"
 
-#define EXIT_USAGE 2
-
 /* argv[0] is the subcommand's name, and the rest is for getopt_long(), including --json and --help. It
  * returns the exit status; with any but 0 it fills the error, which main() prints. */
 typedef int PlanCommand(int argc, char **argv, Error *error);

@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "sim/report.h"
 
-#define EXIT_USAGE 2
-
 static bool is_same_file(const char *path, const char *other) {
     struct stat a, b;
     return path && other && stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&

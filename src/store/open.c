@@ -71,7 +71,7 @@ static int connect_file(Store *store, const char *path) {
         snprintf(store->last_error, sizeof(store->last_error), "%s", strerror(-r));
         return r;
     }
-    closep(&fd); /* closing it later would drop SQLite's locks */
+    closep(&fd);                                /* closing it later would drop SQLite's locks */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* they take a lock for each allocation */
     if (sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return sql_fail(store);

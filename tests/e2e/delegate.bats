@@ -119,7 +119,7 @@ echo "$depth $((${#made[@]} + depth - 1))"
 END
     ann wait 1
     same "$(ann logs 1)" '16 256'
-    [[ ! -e $TREE/1.1 ]]
+    eventually test ! -e "$TREE/1.1"
 }
 
 @test "a subtree is steered and removed after the agent's restart, and after the keeper's" {

@@ -233,6 +233,10 @@ assert_nothing_left() {
     return "$status"
 }
 
+has_no_folder() {
+    not compgen -G "$1/*/"
+}
+
 # The descriptors of the agent and the keeper, the entries of each eBPF map, and the cgroups.
 # Sockets come and go with clients, and the probes' links with work.
 holdings() {

@@ -142,10 +142,6 @@ END
     done
 }
 
-has_no_folder() {
-    not compgen -G "$1/*/"
-}
-
 @test "a job that follows a tiny one has its own weight, and no group is left" {
     start_agent --slots 1
     need_host .weights
@@ -160,4 +156,9 @@ has_no_folder() {
     for folder in $(tree_folders "$TREE"); do
         eventually has_no_folder "$folder/jobs"
     done
+}
+
+@test "a job has the kernel's usual turn on the CPU, not the keeper's short one" {
+    start_agent
+    same "$(nigh run -- sed -n /^se.slice/p /proc/self/sched)" "$(sed -n /^se.slice/p /proc/self/sched)"
 }

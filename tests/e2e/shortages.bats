@@ -88,6 +88,24 @@ restore_descriptors() {
     [ ! -e refused ]
 }
 
+@test "a job's process is made during the commit, runs nothing before it ends, and goes if it fails" {
+    start_agent
+    nigh run -- true
+    eventually has_no_folder "$TREE"
+    before=$(holdings)
+    trace "$AGENT" --inject=fdatasync:error=EIO:signal=STOP:when=1
+    background "$PROGRAMS/nigh" submit -- touch refused 2>/dev/null
+    eventually grep -q '^populated 1' "$TREE/2.1/cgroup.events"
+    eventually grep -q 'stopped by SIGSTOP' calls
+    eventually grep -q '^State:.S' "/proc/$(<"$TREE/2.1/cgroup.procs")/status"
+    untrace
+    kill -CONT "$AGENT"
+    child_exits 1
+    eventually holdings_are "$before"
+    nigh run -- true
+    [ ! -e refused ]
+}
+
 @test "a job whose log cannot be written goes on, and its later output is kept" {
     start_agent
     trace "$KEEPER" --inject=pwrite64:error=EIO
