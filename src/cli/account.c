@@ -26,7 +26,7 @@ static void print_accounts(const json_t *accounts) {
         table_add(table, COLOUR_NONE, record_is_own(account) ? NULL : record_text(account, "user"));
         table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(account, "weight"));
         table_add(table, COLOUR_NONE, cap_text);
-        for (JobState state = JOB_QUEUED; state <= JOB_FROZEN; state++)
+        for (int state = JOB_QUEUED; state <= JOB_FROZEN; state++)
             table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(account, job_state_names[state]));
     }
     output_table(table);

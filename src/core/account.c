@@ -27,7 +27,9 @@ Account *core_find_account(const Core *core, uint32_t uid, const char *name) {
 }
 
 Account *account_obtain(Core *core, User *user, const char *name) {
-    Account *account = name ? core_find_account(core, user->uid, name) : &user->accounts.own;
+    if (!name)
+        return &user->accounts.own;
+    Account *account = core_find_account(core, user->uid, name);
     if (!account) {
         account = NEW(Account);
         *account = account_of_user(user);

@@ -13,12 +13,12 @@
 
 typedef struct PoolTerms {
     char name[POOL_NAME_MAX + 1];
+    bool reserve;                 /* only for jobs that are in, when the others are full */
+    char cpus[POOL_CPUS_MAX + 1]; /* such as 0-3,8; empty for all */
     int64_t slots;
     double speed;
     int64_t price;                   /* for a second of CPU time, when demand equals the slots */
     int64_t memory_bytes, bandwidth; /* 0 for no limit; bandwidth in bytes a second */
-    bool reserve;                    /* only for jobs that are in, when the others are full */
-    char cpus[POOL_CPUS_MAX + 1];    /* such as 0-3,8; empty for all */
     double quota;                    /* in CPUs; 0 for no limit */
 } PoolTerms;
 

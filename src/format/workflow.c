@@ -231,7 +231,7 @@ int workflow_file_from_json(const json_t *object, WorkflowFile *ret, Error *erro
                              WORKFLOW_TASKS_MAX);
     }
     *ret = file;
-    file = (WorkflowFile){};
+    memset(&file, 0, sizeof(file));
     return 0;
 }
 

@@ -84,7 +84,7 @@ int message_from_spawn(const SpawnRequest *request, Message *ret) {
 static int parcel_read(int fd, char **ret_bytes, const char **ret_end) {
     struct stat status;
     if (fstat(fd, &status) < 0)
-        return -errno;
+        return -EBADF;
     char *bytes = *ret_bytes = NEW_ARRAY(char, status.st_size + 1);
     *ret_end = bytes + status.st_size;
     return pread(fd, bytes, status.st_size, 0) == status.st_size ? 0 : -EIO;

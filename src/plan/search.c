@@ -6,6 +6,7 @@
  * loads.
  *
  * The constants were chosen on matrices made by Braun's method, in all its twelve classes. */
+#include <assert.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -215,6 +216,7 @@ static void walker_close(Walker *walker) {
 static void rank_machines(const Search *search, size_t job, Random *random, uint16_t *ret) {
     const double *row = matrix_row(search->matrix, job);
     size_t machines = search->matrix->machines;
+    assert(machines > 0);
     double charges[CHOICES + 1];
     uint16_t ranked[CHOICES + 1];
     for (size_t machine = 0; machine < machines; machine++) {

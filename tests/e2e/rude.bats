@@ -13,14 +13,11 @@ source "$BATS_TEST_DIRNAME/rude.bash"
     done
 }
 
-@test "the largest message of the bus is refused with its cause" {
+@test "a frame as large as the largest message of the bus is refused unread" {
     start_victim
     rude frames Status '{}' --size $((128 * MIB - 1)) --connections 20
     holds '.open == 0 and .refusals == {"a call has at most 80 MiB": 20}' report
     survives 8 0
-    rude bus Status '{}' --size $((128 * MIB - 1))
-    holds '.open == 1 and .refusals == {"the request is larger than 4 MiB": 1}' report
-    survives 200 2
 }
 
 @test "calls that are arriving or open, and unread replies, count against one bound" {

@@ -7,7 +7,7 @@
 
 #define SAVED_VERSION 1
 #define SAVED_SIZE_MAX                                                                                       \
-    (64 + KIND_POOLS_MAX * sizeof(PoolRuns) + SPAN_COUNT * ENDING_COUNT * (1 + CURVE_BUCKETS * 5))
+    (64 + KIND_POOLS_MAX * sizeof(PoolRuns) + (size_t)SPAN_COUNT * ENDING_COUNT * (1 + CURVE_BUCKETS * 5))
 /* Far above any real figure, and low enough that sums of them stay finite and a time fits a usec_t. */
 #define SAVED_VALUE_MAX 1e18f
 

@@ -19,10 +19,10 @@ static const struct Task {
 
 static void open_machines(int64_t slots) {
     const PoolTerms pools[MACHINES] = {
-        {"a", slots, .speed = 4, .memory_bytes = 2048, .bandwidth = 500},
-        {"b", slots, .speed = 2, .memory_bytes = 1024, .bandwidth = 2000},
-        {"c", slots, .speed = 1, .memory_bytes = 512, .bandwidth = 1000},
-        {"d", slots, .speed = 3, .memory_bytes = 4096, .bandwidth = 1500},
+        {"a", .slots = slots, .speed = 4, .memory_bytes = 2048, .bandwidth = 500},
+        {"b", .slots = slots, .speed = 2, .memory_bytes = 1024, .bandwidth = 2000},
+        {"c", .slots = slots, .speed = 1, .memory_bytes = 512, .bandwidth = 1000},
+        {"d", .slots = slots, .speed = 3, .memory_bytes = 4096, .bandwidth = 1500},
     };
     scene_open("berg", (uint32_t)(MACHINES * slots));
     core_set_pools(core, pools, MACHINES);

@@ -8,9 +8,9 @@ enum {
 
 static void open_pools(const char *policy) {
     static const PoolTerms pools[] = {
-        {"slow", 1, .speed = 1, .price = 10},
-        {"fast", 1, .speed = 2, .price = 100, .memory_bytes = 50},
-        {"spare", 1, .speed = 4, .reserve = true},
+        {"slow", .slots = 1, .speed = 1, .price = 10},
+        {"fast", .slots = 1, .speed = 2, .price = 100, .memory_bytes = 50},
+        {"spare", .slots = 1, .speed = 4, .reserve = true},
     };
     scene_open(policy, 2);
     core_set_pools(core, pools, COUNT_OF(pools));

@@ -21,8 +21,8 @@ static void open_host(const char *policy, uint32_t slots, int64_t memory_bytes, 
 
 static void open_pools(const char *policy, int64_t memory_bytes) {
     scene_open(policy, 4);
-    const PoolTerms pools[] = {{"a", 2, 1, .memory_bytes = memory_bytes},
-                               {"b", 2, 1, .memory_bytes = memory_bytes}};
+    const PoolTerms pools[] = {{"a", .slots = 2, .speed = 1, .memory_bytes = memory_bytes},
+                               {"b", .slots = 2, .speed = 1, .memory_bytes = memory_bytes}};
     core_set_pools(core, pools, 2);
 }
 

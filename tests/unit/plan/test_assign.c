@@ -20,7 +20,7 @@ static uint32_t assignment[JOBS_MAX];
 /* Each reading is a millisecond later, so that the work done does not depend on the host. */
 static usec_t ticking(void) {
     static _Atomic usec_t now;
-    return now += USEC_PER_MSEC;
+    return atomic_fetch_add(&now, USEC_PER_MSEC) + USEC_PER_MSEC;
 }
 
 static double search(const Matrix *matrix, usec_t duration, unsigned threads) {
