@@ -40,9 +40,10 @@ static Errand *errand_new(Agent *agent, AttemptId id, uid_t uid, usec_t timeout_
     Errand *errand = NEW(Errand);
     *errand = (Errand){agent, id, uid};
     list_append(&agent->errands, &errand->link);
+    /* A relative timer would count from the start of this pass of the loop, which may have held a commit. */
     if (timeout_usec > 0)
-        sd_event_add_time_relative(agent->event, &errand->timer, CLOCK_MONOTONIC, (uint64_t)timeout_usec, 0,
-                                   on_timeout, errand);
+        sd_event_add_time(agent->event, &errand->timer, CLOCK_MONOTONIC,
+                          (uint64_t)(agent_now() + timeout_usec), 0, on_timeout, errand);
     return errand;
 }
 
