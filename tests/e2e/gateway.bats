@@ -230,7 +230,7 @@ attempt() {
     url=$(<url)
     GATEWAY_URL=${url%/#*} TOKEN=${url#*=}
     http 200 GET /v1/jobs
-    refused 'only WithToken' as_user "$(id -u nobody)" "$(id -g nobody)" nigh list
+    refused 'only WithToken' as_user "$(id -u nobody)" "$(stat -c %g "$NIGH_SOCKET")" nigh list
 }
 
 @test "a job has every key that the OpenAPI file gives it" {

@@ -66,8 +66,8 @@ only_thawed() {
 @test "under hrrn a short job passes a long one, at a weight that falls once it outruns its estimate" {
     start_agent --slots 1 --policy hrrn
     need_host .weights
-    submit_held --kind first
-    submit_held --kind long --estimate 10h
+    submit_held --kind first --estimate 1000h
+    submit_held --kind long --estimate 1000h
     submit_held --kind short --estimate 1s
     started 1
     weight_is 1 100
