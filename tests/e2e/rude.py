@@ -113,6 +113,7 @@ def parse_options():
     parser.add_argument("--half", action="store_true", help="leave out its last byte")
     parser.add_argument("--drip", type=int, default=0, help="send only so many bytes, each with the descriptors")
     parser.add_argument("--deaf", action="store_true", help="read no reply")
+    parser.add_argument("--together", action="store_true", help="read a reply only once all connections have called")
     parser.add_argument("--flood", action="store_true", help="after the report, go on calling for ever")
     parser.add_argument("--stay", action="store_true", help="after the report, keep the connections")
     options = parser.parse_args()
@@ -133,7 +134,7 @@ def call(connection, options, number):
 
 
 def pester(connection, options, refusals):
-    reads = not (options.deaf or options.half or options.drip)
+    reads = not (options.deaf or options.together or options.half or options.drip)
     try:
         for number in range(options.calls):
             try:
@@ -165,6 +166,8 @@ def main():
     for _ in range(options.connections):
         connections.append(connect())
         pester(connections[-1], options, refusals)
+    if options.together:
+        refusals.update(text.decode() for connection in connections if (text := connection.read_refusal()))
     # The agent has one thread, so this is answered after whatever it has already read.
     last = Frames()
     with contextlib.suppress(ConnectionError):

@@ -4,7 +4,8 @@
 # shellcheck source=member.bash
 source "$BATS_TEST_DIRNAME/member.bash"
 
-GATEWAY=(setpriv --reuid 61009 --regid 61009 --groups "$GROUP" dbus-send --print-reply=literal)
+AS_GATEWAY=(setpriv --reuid 61009 --regid 61009 --groups "$GROUP")
+GATEWAY=("${AS_GATEWAY[@]}" dbus-send --print-reply=literal)
 
 start_shared_agent() {
     share_programs
@@ -103,15 +104,14 @@ open_result() {
     start_shared_agent
     hers=$(ann token create a --scope read)
     roots=$(nigh token create a --scope read)
-    for _ in {1..64}; do
-        background "${GATEWAY[@]}" org.nigh.Agent1.WithToken \
-            "string:{\"token\": \"$hers\", \"method\": \"Events\", \"request\": {\"wait\": true}}" 2>>errors
-    done
+    background "${AS_GATEWAY[@]}" /usr/bin/python3 - --connections 64 --together bus WithToken \
+        "{\"token\": \"$hers\", \"method\": \"Events\", \"request\": {\"wait\": true}}" \
+        <"$CHECKOUT/tests/e2e/rude.py" >report
     eventually refused 'Limit.*64 calls' with "$hers" Whoami
     with "$roots" Whoami | holds '.uid == 0'
     ann token revoke a
-    wait "${CHILDREN[@]}" || CHILDREN=()
-    same "$(grep -c Unauthenticated errors)" 64
+    child_exits 0
+    holds '.refusals == {"the token is missing, wrong, revoked or expired": 64}' report
 }
 
 @test "a result is a regular file of the job's owner, once the job is done" {
