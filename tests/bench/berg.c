@@ -27,10 +27,10 @@ typedef struct Trial {
 
 /* The tasks are its Table 1. It does not list its machines. */
 static const Trial paper = {
-    {{"a", 1, .speed = 4, .memory_bytes = 2048, .bandwidth = 500},
-     {"b", 1, .speed = 2, .memory_bytes = 1024, .bandwidth = 2000},
-     {"c", 1, .speed = 1, .memory_bytes = 512, .bandwidth = 1000},
-     {"d", 1, .speed = 3, .memory_bytes = 4096, .bandwidth = 1500}},
+    {{"a", .slots = 1, .speed = 4, .memory_bytes = 2048, .bandwidth = 500},
+     {"b", .slots = 1, .speed = 2, .memory_bytes = 1024, .bandwidth = 2000},
+     {"c", .slots = 1, .speed = 1, .memory_bytes = 512, .bandwidth = 1000},
+     {"d", .slots = 1, .speed = 3, .memory_bytes = 4096, .bandwidth = 1500}},
     {{CLASS_TIME, 2000, 200},
      {CLASS_TIME, 1500, 100},
      {CLASS_TIME, 1000, 70},
@@ -113,6 +113,9 @@ static void run_trial(const Policy *policy, const Trial *trial, int set, bool pl
             core_exited(core, job, OUTCOME_SUCCESS, now, now);
         }
     }
+    for (JobId id = 1; id <= TASKS; id++)
+        if (!job_is_ended(core_find_job(core, id)))
+            errx(EXIT_FAILURE, "task %d of set %d never ran", (int)id - 1, set);
     core_free(core);
 }
 
