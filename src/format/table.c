@@ -11,7 +11,7 @@
 #define SHRUNK_MIN 6 /* narrower than this, a cell says nothing */
 
 typedef struct Cell {
-    char *text; /* NULL if empty */
+    size_t offset; /* in the table's text */
     Colour colour;
 } Cell;
 
@@ -31,6 +31,8 @@ struct Table {
     size_t column_count;
     Cell *cells; /* the header's come first */
     size_t cell_count;
+    char *text; /* of all cells, since a block for each would leave the heap in pieces */
+    size_t text_size, text_capacity;
 };
 
 static const char *const colour_codes[] = {
@@ -38,8 +40,15 @@ static const char *const colour_codes[] = {
     [COLOUR_GREEN] = "32", [COLOUR_YELLOW] = "33", [COLOUR_CYAN] = "36",
 };
 
-static const char *cell_text(const Cell *cell) {
-    return cell->text ?: "-";
+static size_t keep_text(Table *table, const char *text) {
+    size_t offset = table->text_size, size = strlen(text) + 1;
+    table->text_size += size;
+    if (table->text_size > table->text_capacity) {
+        table->text_capacity = 2 * table->text_size;
+        table->text = must(realloc(table->text, table->text_capacity));
+    }
+    memcpy(table->text + offset, text, size);
+    return offset;
 }
 
 Table *table_new(const TableColumn *columns, size_t column_count) {
@@ -55,24 +64,20 @@ Table *table_new(const TableColumn *columns, size_t column_count) {
 void table_free(Table *table) {
     if (!table)
         return;
-    for (size_t i = 0; i < table->cell_count; i++)
-        free(table->cells[i].text);
+    free(table->text);
     free(table->cells);
     free(table->extents);
     free(table);
 }
 
 void table_add(Table *table, Colour colour, const char *bytes) {
-    Cell cell = {.colour = COLOUR_DIM};
-    if (bytes && *bytes) {
-        /* The copy sheds the room that text_printable() leaves for escapes. */
-        CLEANUP(freep) char *text = text_printable(bytes);
-        cell = (Cell){string_copy(text), colour};
-    }
+    bool filled = bytes && *bytes;
+    CLEANUP(freep) char *text = text_printable(filled ? bytes : "-");
+    Cell cell = {keep_text(table, text), filled ? colour : COLOUR_DIM};
     Extent *extent = &table->extents[table->cell_count % table->column_count];
-    size_t width = text_width(cell_text(&cell));
+    size_t width = text_width(text);
     extent->width = MAX(extent->width, width);
-    extent->filled |= cell.text != NULL;
+    extent->filled |= filled;
     GROW(table->cells, table->cell_count);
     table->cells[table->cell_count++] = cell;
 }
@@ -134,14 +139,13 @@ static char *cut_to_width(const char *text, size_t width) {
 }
 
 /* Blanks are owed until text follows them, so that no line ends in any. */
-static void print_cell(const Cell *cell, size_t width, bool right, bool colour, size_t *owed, FILE *out) {
-    const char *text = cell_text(cell);
+static void print_cell(const char *text, Colour colour, size_t width, bool right, size_t *owed, FILE *out) {
     CLEANUP(freep) char *cut = text_width(text) > width ? cut_to_width(text, width) : NULL;
     text = cut ?: text;
     size_t slack = width - text_width(text);
     fprintf(out, "%*s", (int)(*owed + (right ? slack : 0)), "");
-    if (colour && cell->colour != COLOUR_NONE)
-        fprintf(out, "\033[%sm%s\033[0m", colour_codes[cell->colour], text);
+    if (colour != COLOUR_NONE)
+        fprintf(out, "\033[%sm%s\033[0m", colour_codes[colour], text);
     else
         fputs(text, out);
     *owed = GAP + (right ? 0 : slack);
@@ -152,8 +156,10 @@ void table_print(const Table *table, TableStyle style, FILE *out) {
     size_t owed = 0;
     for (size_t i = 0; i < table->cell_count; i++) {
         size_t column = i % table->column_count, width = column_width(table, column, fit);
+        const Cell *cell = &table->cells[i];
         if (width > 0)
-            print_cell(&table->cells[i], width, table->columns[column].right, style.colour, &owed, out);
+            print_cell(table->text + cell->offset, style.colour ? cell->colour : COLOUR_NONE, width,
+                       table->columns[column].right, &owed, out);
         if (column + 1 == table->column_count) {
             fputc('\n', out);
             owed = 0;
