@@ -97,9 +97,9 @@ def connect():
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(os.environ['NIGH_SOCKET'])
     return connection
-def send(connection, *strings):
+def send(connection, *strings, fds=(0, 1, 2)):
     body = '\0'.join(strings).encode() + b'\0'
-    socket.send_fds(connection, [struct.pack('III', 0x6e31316e, 1, len(body))], [0, 1, 2])
+    socket.send_fds(connection, [struct.pack('III', 0x6e31316e, 1, len(body))], fds)
     connection.sendall(body)
 def reply(connection):
     size = struct.unpack('III', connection.recv(12, socket.MSG_WAITALL))[2]
@@ -130,6 +130,9 @@ for i in range(17):
     send(connections[i % 2], 'Wait', '{\"ids\": [1]}'.ljust(4 << 20))
     send(connections[i % 2], 'Latest', '{}')
     print(reply(connections[i % 2]))
+# A call's descriptors are closed just after its reply.
+send(connections[0], 'Status', '{}', fds=())
+reply(connections[0])
 print(len([fd for fd in os.scandir('/proc/$AGENT/fd') if os.readlink(fd) == '$T/replies']))" >replies
     same "$(grep -c '"id"' replies)" 17
     same "$(tail -n 1 replies)" 0
