@@ -12,6 +12,7 @@ typedef struct Reply {
 struct Direct {
     Frame incoming;
     List unsent;
+    bool gone; /* a reply could not be sent, so the calls that it left behind are not worth making */
 };
 
 static void reply_free(Direct *direct, Reply *reply) {
@@ -30,12 +31,14 @@ void direct_free(Direct *direct) {
     free(direct);
 }
 
-/* Nothing is read from a client until it has taken its replies. One that has gone is found by reading. */
+/* Nothing is read from a client until it has taken its replies. */
 static void send_replies(Client *client) {
     Direct *direct = client->direct;
     list_foreach (Reply, reply, &direct->unsent, link) {
-        if (frame_send(client->fd, &reply->frame, NULL) == 0)
+        int r = frame_send(client->fd, &reply->frame, NULL);
+        if (r == 0)
             break;
+        direct->gone |= r < 0;
         client->unsent_bytes -= reply->frame.head.size;
         reply_free(direct, reply);
     }
@@ -80,7 +83,7 @@ static int read_call(Client *client) {
 static void serve(Client *client) {
     if (client->direct->unsent.count > 0)
         send_replies(client);
-    else if (read_call(client) < 0)
+    else if (client->direct->gone || read_call(client) < 0)
         client_drop(client);
 }
 

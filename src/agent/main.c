@@ -1,5 +1,6 @@
 /* nighd: its options, and its life from start to exit. */
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
@@ -9,6 +10,8 @@
 #include "base/paths.h"
 #include "format/policyfile.h"
 #include "host/slice.h"
+
+#define LARGE_BLOCK_BYTES (1 << 20)
 
 static const char help[] =
     "Usage: nighd [OPTION...]\n"
@@ -122,6 +125,9 @@ int main(int argc, char **argv) {
     if (arguments.check)
         return EXIT_SUCCESS;
 
+    /* Left to itself, malloc moves ever larger blocks into the heap, where their holes stay resident. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BLOCK_BYTES);
     umask(022);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -1,7 +1,5 @@
 #include "format/workflow.h"
 
-#include <math.h>
-
 #include "base/text.h"
 #include "format/units.h"
 #include "plan/charge.h"
@@ -63,7 +61,8 @@ static int get_time(const json_t *object, const char *key, usec_t *ret, Error *e
     if (seconds < 0 || seconds > usec_to_seconds(DURATION_MAX_USEC))
         return error_set(error, EINVAL, "\"%s\" is %s: %g", key, seconds < 0 ? "negative" : "over ten years",
                          seconds);
-    *ret = llrint(seconds * USEC_PER_SEC);
+    /* To the nearest, without libm, which `nigh` does not load. */
+    *ret = ((usec_t)(2 * seconds * USEC_PER_SEC) + 1) / 2;
     return 0;
 }
 
@@ -85,7 +84,7 @@ static int read_option(const json_t *object, TimeCost *option, Error *error) {
                          value ? "must be a number, without quotes" : "is missing");
     if (price < 0 || price > CREDITS_MAX)
         return error_set(error, EINVAL, "\"price\" is %s: %g", price < 0 ? "negative" : "over 10^12", price);
-    if (price != floor(price))
+    if (price != (double)(int64_t)price)
         return error_set(error, EINVAL, "\"price\" must be whole, not %g; use a smaller unit, such as cents",
                          price);
     option->cost = (int64_t)price;

@@ -4,6 +4,8 @@
 source "${BASH_SOURCE[0]%/*}/harness.bash"
 
 export MIB=$((1 << 20))
+# How the polite clients are started.
+AS_OTHER=(timeout --foreground "${NIGH_TEST_PATIENCE:-60}")
 
 agent_mib() {
     awk -v key="$1:" '$1 == key { print int($2 / 1024) }' "/proc/$AGENT/status"
@@ -37,9 +39,9 @@ leave() {
 
 # survives MIB DESCRIPTORS: the agent serves others and has grown by no more. Then the rude client leaves.
 survives() {
-    nigh show 1 >/dev/null
-    busctl --address "unix:path=$NIGH_SOCKET" call org.nigh.Agent1 /org/nigh/Agent1 org.nigh.Agent1 \
-        Status s '{}' >/dev/null
+    "${AS_OTHER[@]}" "$PROGRAMS/nigh" status >/dev/null
+    "${AS_OTHER[@]}" busctl --address "unix:path=$NIGH_SOCKET" call org.nigh.Agent1 /org/nigh/Agent1 \
+        org.nigh.Agent1 Status s '{}' >/dev/null
     local grown=$(($(agent_mib VmHWM) - RESIDENT))
     ((grown <= $1)) || fail "the agent grew by $grown MiB"
     eventually descriptors_within "$2"

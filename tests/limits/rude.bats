@@ -39,13 +39,15 @@ source "$BATS_TEST_DIRNAME/../e2e/rude.bash"
     nigh show 2 >/dev/null
 }
 
-@test "slow calls on many connections do not add up for the others" {
+@test "slow calls on many connections do not add up for other users" {
+    share_programs
+    AS_OTHER=(timeout 15 setpriv --reuid 61001 --regid 61001 --groups "${GROUPS[0]}")
     start_victim
     write_job 7000000
     nigh submit --batch large.jsonl
     rude frames Show '{"id": 2}' --flood --calls 0 --connections 500
     for _ in 1 2 3; do
-        timeout 15 "$PROGRAMS/nigh" show 1 >/dev/null
+        "${AS_OTHER[@]}" "$PROGRAMS/nigh" status >/dev/null
     done
     survives 400 500
 }

@@ -5,7 +5,7 @@
 source "$BATS_TEST_DIRNAME/../e2e/harness.bash"
 
 in_clone() {
-    env -u MAKEFLAGS -u BUILD make -s -C "$BATS_FILE_TMPDIR/$1" -j"$(nproc)" CFLAGS=-O0 "${@:2}"
+    env -u MAKEFLAGS -u BUILD make -s -C "$BATS_FILE_TMPDIR/$1" -j"$(nproc)" CFLAGS='-O0 -fno-builtin' "${@:2}"
 }
 
 # Leaves an installation in $INSTALLED, and its sources under another name than they were built in.
