@@ -9,8 +9,6 @@
 /* The agent cannot tell that a remote caller has left, so a long poll gives its place back by itself. */
 #define POLL_USEC (25 * USEC_PER_SEC)
 
-#define METHODS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 struct Bearer {
     Call *call;
     Client client;
@@ -25,12 +23,12 @@ struct Bearer {
 const char *const scope_names[] = {"context", "read", "start", "control", "metrics", NULL};
 
 static const char *const *const scope_methods[] = {
-    METHODS("SetContext"),
-    METHODS("List", "Show", "Why", "ReadLog", "Events", "GetContext", "GetContextHistory", "Status",
+    STRINGS("SetContext"),
+    STRINGS("List", "Show", "Why", "ReadLog", "Events", "GetContext", "GetContextHistory", "Status",
             "Overview", "ListPools", "ListResources", "ListTemplates", "OpenResult"),
-    METHODS("StartTemplate"),
-    METHODS("Pause", "Resume", "Cancel"),
-    METHODS("Metrics"),
+    STRINGS("StartTemplate"),
+    STRINGS("Pause", "Resume", "Cancel"),
+    STRINGS("Metrics"),
 };
 
 void token_digest(const char *secret, uint8_t ret[TOKEN_DIGEST_BYTES]) {

@@ -7,16 +7,14 @@
 #include "format/units.h"
 #include "store/flows.h"
 
-#define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-static const char *const *const fixed = OPTIONS("argv", "key", "after", "after-any");
+static const char *const *const fixed = STRINGS("argv", "key", "after", "after-any");
 /* Naming those that are safe makes a new option wait until somebody has thought about it. */
 static const char *const *const while_started =
-    OPTIONS("for", "when", "name", "kind", "priority", "timeout", "retries", "estimate", "expect", "sla",
+    STRINGS("for", "when", "name", "kind", "priority", "timeout", "retries", "estimate", "expect", "sla",
             "class", "bandwidth", "must-finish", "notify", "result");
-static const char *const *const planned_by_workflow = OPTIONS("pool", "cpus", "retries");
+static const char *const *const planned_by_workflow = STRINGS("pool", "cpus", "retries");
 /* These have something read or run, with the groups that the job was submitted with. */
-static const char *const *const using_groups = OPTIONS("env", "chdir", "result", "notify", "cleanup", "when");
+static const char *const *const using_groups = STRINGS("env", "chdir", "result", "notify", "cleanup", "when");
 
 /* It stays in agent->revisions until it is on disk. */
 typedef struct Revision {
@@ -157,8 +155,8 @@ static int prepare(const Call *call, const json_t *request, const StoredJob *sto
     json_auto_t *admitted = change.to = spec_to_json(spec);
     /* A calendar's file may be relative to the directory. */
     revision->renewal.window =
-        first_changed(&change, OPTIONS("for", "when")) || (spec->when.count > 0 && changes(&change, "chdir"));
-    revision->renewal.place = first_changed(&change, OPTIONS("pool", "cpus", "memory"));
+        first_changed(&change, STRINGS("for", "when")) || (spec->when.count > 0 && changes(&change, "chdir"));
+    revision->renewal.place = first_changed(&change, STRINGS("pool", "cpus", "memory"));
     return admitted_line(spec, &revision->line, error);
 }
 

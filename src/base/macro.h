@@ -11,6 +11,7 @@
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PRINTF_LIKE(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 
 static inline bool streq(const char *a, const char *b) {

@@ -31,8 +31,6 @@ int json_get_integer(const json_t *object, const char *key, int64_t min, int64_t
                      Error *error);
 int json_get_boolean(const json_t *object, const char *key, bool *ret, Error *error);
 
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Refuses a key that is neither in the NULL-ended list nor the _base64 sibling of one that is. */
 int json_check_keys(const json_t *object, const char *const known[], Error *error);
 

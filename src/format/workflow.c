@@ -72,7 +72,7 @@ static int get_size(const json_t *object, usec_t *ret, Error *error) {
 }
 
 static int read_option(const json_t *object, TimeCost *option, Error *error) {
-    int r = check_object(object, KEYS("time", "price"), error);
+    int r = check_object(object, STRINGS("time", "price"), error);
     if (r >= 0)
         r = get_time(object, "time", &option->time, error);
     if (r < 0)
@@ -111,7 +111,7 @@ static int read_command(const json_t *object, WorkflowTask *task, Error *error) 
 }
 
 static int read_task(const json_t *object, WorkflowTask *task, Error *error) {
-    int r = check_object(object, KEYS("options", "argv", "size", "name", "pool"), error);
+    int r = check_object(object, STRINGS("options", "argv", "size", "name", "pool"), error);
     if (r >= 0)
         r = json_get_bytes(object, "pool", &task->pool, error);
     if (r >= 0)
@@ -135,7 +135,7 @@ static int read_input(const json_t *stage, const json_t *input, WorkflowTask *ta
     if (json_is_string(input)) {
         task->name = string_copy(json_string_value(input));
     } else {
-        int r = json_is_object(input) ? json_check_keys(input, KEYS("input", "size"), error) : 0;
+        int r = json_is_object(input) ? json_check_keys(input, STRINGS("input", "size"), error) : 0;
         if (r >= 0)
             r = json_get_bytes(input, "input", &task->name, error);
         if (r < 0)
@@ -188,9 +188,10 @@ static int read_foreach(const json_t *object, const json_t *inputs, WorkflowStag
 static int read_stage(const json_t *object, WorkflowStage *stage, size_t *command_bytes, Error *error) {
     bool foreach = json_object_get(object, "foreach");
     json_t *list = NULL;
-    int r = check_object(
-        object, foreach ? KEYS("foreach", "argv", "size", "name", "pool") : KEYS("tasks", "foreach", "name"),
-        error);
+    int r = check_object(object,
+                         foreach ? STRINGS("foreach", "argv", "size", "name", "pool")
+                                 : STRINGS("tasks", "foreach", "name"),
+                         error);
     if (r >= 0)
         r = json_get_bytes(object, "name", &stage->name, error);
     if (r >= 0)
@@ -210,7 +211,7 @@ static int read_stage(const json_t *object, WorkflowStage *stage, size_t *comman
 int workflow_file_from_json(const json_t *object, WorkflowFile *ret, Error *error) {
     CLEANUP(workflow_file_clear) WorkflowFile file = {};
     json_t *list = NULL;
-    int r = check_object(object, KEYS("stages", "name"), error);
+    int r = check_object(object, STRINGS("stages", "name"), error);
     if (r >= 0)
         r = json_get_bytes(object, "name", &file.name, error);
     if (r >= 0)
