@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include "agent/descriptors.h"
 #include "agent/methods.h"
 
 typedef struct Reply {
@@ -64,9 +65,15 @@ static int admit_frame(Client *client, Error *error) {
 static int read_call(Client *client) {
     Frame *frame = &client->direct->incoming;
     int r = frame_receive_head(client->fd, frame);
+    Error error;
+    /* The head has been seen, though it stays unread. */
+    if (r == -EMFILE || r == -ETOOMANYREFS) {
+        error_format(&error, "cannot take the call's descriptors: %s",
+                     r == -EMFILE ? strerror(EMFILE) : "too many that you sent earlier are slow to close");
+        request_fail(client, &(Request){.frame = *frame}, -EDQUOT, &error);
+    }
     if (r <= 0)
         return r;
-    Error error;
     if (!frame->body && (r = admit_frame(client, &error)) < 0) {
         request_fail(client, &(Request){.frame = *frame}, r, &error);
         return r;

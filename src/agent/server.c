@@ -11,6 +11,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/call.h"
+#include "agent/descriptors.h"
 #include "agent/direct.h"
 #include "agent/events.h"
 #include "agent/peer.h"
@@ -307,6 +308,7 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
     client->serve = hear_first_byte;
     Error error;
     int r = read_identity(fd, client);
+    descriptors_guard(fd, client->identity.uid, NULL);
     if (r >= 0 && (r = admit_peer(client, fd, &error)) < 0)
         r = refuse(server, client, r, &error);
     if (r < 0 ||
@@ -456,7 +458,8 @@ void server_unlisten(Server *server) {
     server->bound = false;
     server->source = sd_event_source_disable_unref(server->source);
     server->pause = sd_event_source_disable_unref(server->pause);
-    closep(&server->fd);
+    /* Connections that were never accepted may hold descriptors. */
+    close_later(take_fd(&server->fd), EVERY_USER);
 }
 
 void server_free(Server *server) {

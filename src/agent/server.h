@@ -8,11 +8,7 @@
 /* The largest batch with the largest environment, and room for what frames them. */
 #define MESSAGE_BYTES_MAX ((size_t)80 << 20)
 
-/* What a descriptor that a client has sent counts for, so that one bound covers both. */
-#define DESCRIPTOR_BYTES ((size_t)64 << 10)
-
 typedef struct Direct Direct;
-typedef struct Meter Meter;
 typedef struct Refusal Refusal;
 typedef struct Subscription Subscription;
 
@@ -23,7 +19,7 @@ typedef struct Client {
     void (*serve)(struct Client *client); /* when the socket is ready */
     sd_bus *bus;                          /* one of these two, once it has spoken */
     Direct *direct;
-    Meter *meter;                                      /* while sd-bus reads from the socket */
+    size_t message_bytes;                              /* of the last message that sd-bus completed */
     size_t unfinished_bytes, open_bytes, unsent_bytes; /* of an arriving call, open calls, and replies */
     const char *name;  /* on the system bus, which it then shares; NULL on the socket */
     Identity identity; /* as of connect() */

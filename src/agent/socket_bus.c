@@ -1,9 +1,9 @@
 #include "agent/socket_bus.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/socket.h>
 
+#include "agent/descriptors.h"
 #include "agent/methods.h"
 #include "api/names.h"
 
@@ -15,43 +15,6 @@
 #define TURN_USEC (5 * USEC_PER_MSEC)
 /* sd-bus asks for 8 MiB, and what lies there unread is charged to no client. */
 #define SEND_BUFFER_BYTES (100 << 10)
-/* A client that sends this many at once is dropped, since any more go uncounted. */
-#define DESCRIPTORS_SEEN 8
-
-/* sd-bus gathers a whole message, and any number of descriptors, before it shows any, and does not say how
- * much it holds. The kernel can tell: each read lowers a socket's peek offset by its size, and descriptors
- * that arrive get the lowest free numbers. */
-struct Meter {
-    bool running;
-    int free_fds[DESCRIPTORS_SEEN];
-    size_t free_count;
-    size_t message_bytes; /* of the message that this step completed */
-};
-
-static int meter_start(Client *client, Meter *meter) {
-    *meter = (Meter){.running = true};
-    for (int fd = -1; meter->free_count < DESCRIPTORS_SEEN; close(fd)) {
-        if ((fd = fcntl(client->fd, F_DUPFD_CLOEXEC, fd + 1)) < 0)
-            break;
-        meter->free_fds[meter->free_count++] = fd;
-    }
-    return setsockopt(client->fd, SOL_SOCKET, SO_PEEK_OFF, &(int){INT_MAX}, sizeof(int)) < 0 ? -errno : 0;
-}
-
-/* Charges the client for what has been read since the start. */
-static int meter_stop(Client *client, Meter *meter) {
-    if (!meter->running)
-        return 0;
-    meter->running = false;
-    int offset;
-    if (getsockopt(client->fd, SOL_SOCKET, SO_PEEK_OFF, &offset, &(socklen_t){sizeof(offset)}) < 0)
-        return -errno;
-    size_t taken = 0;
-    while (taken < meter->free_count && fcntl(meter->free_fds[taken], F_GETFD) >= 0)
-        taken++;
-    client->unfinished_bytes += (size_t)(INT_MAX - offset) + taken * DESCRIPTOR_BYTES;
-    return taken == DESCRIPTORS_SEEN ? -ETOOMANYREFS : 0;
-}
 
 static uint64_t count_unread(const Client *client) {
     uint64_t unread = 0;
@@ -77,11 +40,7 @@ size_t client_count_unread(const Client *client, uid_t owner) {
 
 static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
     Client *client = userdata;
-    if (meter_stop(client, client->meter) < 0) {
-        client->is_over = true;
-        return 1;
-    }
-    client->meter->message_bytes = client->unfinished_bytes;
+    client->message_bytes = client->unfinished_bytes;
     client->unfinished_bytes = 0;
     /* `busctl --address` takes the agent for a broker, and asks for a name first. */
     if (!client->greeted && sd_bus_message_is_method_call(message, "org.freedesktop.DBus", "Hello") > 0) {
@@ -101,7 +60,7 @@ static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *unu
 
 static int on_call(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
     Client *client = userdata;
-    methods_call(client, (Request){message, .bytes = client->meter->message_bytes});
+    methods_call(client, (Request){message, .bytes = client->message_bytes});
     return 1;
 }
 
@@ -109,17 +68,11 @@ sd_bus_vtable *socket_bus_describe(void) {
     return methods_describe(on_call);
 }
 
+/* sd-bus gathers a whole message, and any number of descriptors, before it shows any. */
 static int step(Client *client) {
-    Meter meter;
     size_t before = client->unfinished_bytes;
-    int r = meter_start(client, &meter);
-    if (r < 0)
-        return r;
-    client->meter = &meter;
-    r = sd_bus_process(client->bus, NULL);
-    client->meter = NULL;
-    if (meter_stop(client, &meter) < 0 ||
-        (client->unfinished_bytes > before && client_check_memory(client, 0, &(Error){}) < 0))
+    int r = sd_bus_process(client->bus, NULL);
+    if (client->unfinished_bytes > before && client_check_memory(client, 0, &(Error){}) < 0)
         return -ENOBUFS;
     return r;
 }
@@ -152,7 +105,7 @@ void socket_bus_start(Client *client, sd_id128_t server_id, const sd_bus_vtable 
         client_drop(client);
         return;
     }
-    take_fd(&fd);
+    descriptors_guard(take_fd(&fd), client->identity.uid, &client->unfinished_bytes);
     client->serve = serve;
     client->has_more = true;
     if (sd_bus_set_server(client->bus, true, server_id) < 0 ||

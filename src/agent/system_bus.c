@@ -1,5 +1,6 @@
 #include "agent/system_bus.h"
 
+#include "agent/descriptors.h"
 #include "agent/methods.h"
 #include "agent/presence.h"
 #include "agent/run.h"
@@ -243,6 +244,9 @@ static int on_message(sd_bus_message *message, void *system, sd_bus_error *unuse
 static void join(SystemBus *system) {
     int r = sd_bus_open_system(&system->bus);
     sd_bus *bus = system->bus;
+    /* Who sent a descriptor shows only later, so all callers here count as one user. */
+    if (r >= 0 && (r = sd_bus_get_fd(bus)) >= 0)
+        descriptors_guard(r, EVERY_USER, NULL);
     if (r < 0 || (r = sd_bus_set_close_on_exit(bus, false)) < 0 ||
         (r = sd_bus_add_filter(bus, NULL, on_message, system)) < 0 ||
         (r = sd_bus_add_object_vtable(bus, NULL, API_PATH, API_INTERFACE, system->vtable, system)) < 0 ||

@@ -65,7 +65,7 @@ int frame_receive_head(int socket_fd, Frame *frame) {
     while (frame->moved < sizeof(FrameHead)) {
         Control control;
         struct iovec part = {(char *)&frame->head + frame->moved, sizeof(FrameHead) - frame->moved};
-        /* The kernel closes the descriptors that there is no room for. */
+        /* Descriptors that there is no room for are closed. */
         struct msghdr message = {.msg_iov = &part,
                                  .msg_iovlen = 1,
                                  .msg_control = &control,
@@ -90,7 +90,9 @@ int frame_receive(int socket_fd, Frame *frame) {
     /* The extra byte ends a last string that the sender left open. */
     frame->body = frame->body ?: NEW_ARRAY(char, (size_t)frame->head.size + 1);
     for (size_t got; (got = frame->moved - sizeof(FrameHead)) < frame->head.size;) {
-        ssize_t size = recv(socket_fd, frame->body + got, frame->head.size - got, MSG_DONTWAIT);
+        /* Not recv(), which would drop stray descriptors where the agent cannot see to them. */
+        struct iovec part = {frame->body + got, frame->head.size - got};
+        ssize_t size = recvmsg(socket_fd, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, MSG_DONTWAIT);
         if (size <= 0)
             return size == 0 ? -ECONNRESET : outcome_of_errno();
         frame->moved += (size_t)size;
