@@ -43,6 +43,7 @@ static const char *const why_names[] = {
     [WHY_ACCOUNT] = "account",
     [WHY_RESOURCE] = "resource",
     [WHY_NO_RESOURCE] = "no-resource",
+    [WHY_USER_FROZEN] = "user-frozen",
 };
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */

@@ -76,6 +76,8 @@ static char *why_text(const Agent *agent, const Job *job) {
         return string_copy("using CPU time that other jobs leave idle");
     case WHY_NO_ROOM:
         return string_format("%s was out, and too much was frozen", job->window->subject->name);
+    case WHY_USER_FROZEN:
+        return string_copy("its user has more frozen jobs, or frozen memory, than their share");
     case WHY_USER_SLOTS:
         return string_format("its user may hold only %" PRId64 " slot%s", job->user->slots.capacity,
                              job->user->slots.capacity == 1 ? "" : "s");

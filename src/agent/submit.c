@@ -45,6 +45,7 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
         .terms.retries = (uint16_t)spec->retries,
         .terms.preempt = spec->preempt,
         .terms.must_finish = spec->must_finish,
+        .terms.cleans_up = spec->cleanup,
     };
 }
 

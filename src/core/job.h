@@ -41,6 +41,7 @@ typedef enum __attribute__((packed)) Why {
     WHY_ACCOUNT,  /* it waits at that gate, as with the next */
     WHY_RESOURCE,
     WHY_NO_RESOURCE, /* the configuration has changed, and has less than it takes */
+    WHY_USER_FROZEN, /* its user is past their share of the bounds on frozen jobs */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -111,7 +112,8 @@ typedef struct JobTerms {
     Preempt preempt;
     JobClass class;
     bool must_finish;
-    bool pinned; /* to its pool */
+    bool pinned;    /* to its pool */
+    bool cleans_up; /* a command runs after its end, and needs its resources */
 } JobTerms;
 
 /* What has happened: with the terms, all that a restart needs. */
