@@ -106,6 +106,9 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TABLE subjects (uid INTEGER, name BLOB,"
     "  proximity INTEGER NOT NULL CHECK (proximity BETWEEN 0 AND 3), since INTEGER NOT NULL,"
     "  PRIMARY KEY (uid, name)) WITHOUT ROWID;",
+
+    /* Format 2 */
+    "CREATE INDEX unstarted_by_end ON jobs (uid, ended_at) WHERE ended_at IS NOT NULL AND attempt = 0;",
 };
 
 int schema_apply(Store *store, int64_t format) {

@@ -11,7 +11,7 @@
 #include "core/predict/predictor.h"
 #include "core/usage.h"
 
-#define STORE_FORMAT 1
+#define STORE_FORMAT 2
 
 typedef struct Store Store;
 
