@@ -63,7 +63,7 @@ int method_add_template(Call *call, const json_t *request, Error *error) {
     int r;
     if ((r = request_read_name(request, &name, error)) < 0 ||
         (r = template_read(&template, request, error)) < 0 ||
-        (r = check_room(call, name, request, error)) < 0)
+        (r = template_check_labels(&template, error)) < 0 || (r = check_room(call, name, request, error)) < 0)
         return r;
     const json_t *given = json_object_get(request, "origin");
     origin_text = given ? json_print(given) : string_copy("{}");

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "format/pattern.h"
@@ -168,6 +169,45 @@ static int check_argument(const Template *template, size_t index, ShellText shel
     return 0;
 }
 
+/* The options in which a placeholder may be part of the text. */
+static const struct Label {
+    const char *option;
+    size_t offset;
+} labels[] = {
+    {"result", offsetof(Spec, result)},
+    {"name", offsetof(Spec, name)},
+    {"account", offsetof(Spec, account)},
+};
+
+static const char *label_text(const Spec *spec, const struct Label *label) {
+    return *(char *const *)((const char *)spec + label->offset);
+}
+
+/* The name in the {name} with which the text begins, or else NULL. */
+static char *leading_placeholder(const char *text) {
+    size_t length = *text == '{' && islower((unsigned char)text[1]) ? strspn(text + 1, LOWER DIGITS "_") : 0;
+    return length > 0 && text[1 + length] == '}' ? must(strndup(text + 1, length)) : NULL;
+}
+
+/* The length of the {{name}} with which the text begins, or else 0. */
+static size_t leading_quotation(const char *text) {
+    CLEANUP(freep) char *name = *text == '{' ? leading_placeholder(text + 1) : NULL;
+    return name && text[strlen(name) + 3] == '}' ? strlen(name) + 4 : 0;
+}
+
+int template_check_labels(const Template *template, Error *error) {
+    for (const struct Label *label = labels; label < labels + COUNT_OF(labels); label++)
+        for (const char *c = label_text(&template->spec, label); c && *c; c += leading_quotation(c) ?: 1) {
+            CLEANUP(freep) char *name = leading_placeholder(c);
+            if (name && !template_parameter(template, name, error))
+                return error_set(
+                    error, EINVAL,
+                    "--%s: {%s} is not declared; add --param %s=text, or write {{%s}} for the text",
+                    label->option, name, name, name);
+        }
+    return 0;
+}
+
 int template_read(Template *template, const json_t *object, Error *error) {
     json_t *parameters = json_object_get(object, "parameters"), *declaration;
     Spec *spec = &template->spec;
@@ -222,6 +262,54 @@ static char *fill_argument(const Template *template, const char *word, const Str
     return string_copy(quoted ? inner : word);
 }
 
+/* The owner wrote the choices and the default. Any other value must stay within one name in one folder, and
+ * may not make that a hidden file's. */
+static int check_file_name(const Parameter *parameter, const char *value, Error *error) {
+    bool is_owners = strncasecmp(parameter->type, "choice:", strlen("choice:")) == 0 ||
+                     (parameter->initial && streq(parameter->initial, value));
+    if (is_owners || (*value && *value != '.' && !strchr(value, '/')))
+        return 0;
+    return error_set(
+        error, EINVAL,
+        "parameter %s: it names the result's file, so it cannot be empty, begin with . or hold /",
+        parameter->name);
+}
+
+static int fill_label(Template *template, const struct Label *label, const Strv *values, Error *error) {
+    const char *text = label_text(&template->spec, label);
+    if (!text)
+        return 0;
+    CLEANUP(freep) char *filled = NULL;
+    size_t size = 0;
+    CLEANUP(fclosep) FILE *out = must(open_memstream(&filled, &size));
+    while (*text) {
+        size_t quoted = leading_quotation(text);
+        CLEANUP(freep) char *name = leading_placeholder(text);
+        const Parameter *parameter = name ? template_parameter(template, name, &(Error){}) : NULL;
+        if (quoted > 0) {
+            fwrite(text + 1, 1, quoted - 2, out);
+            text += quoted;
+        } else if (parameter) {
+            const char *value = values->items[parameter - template->parameters];
+            if (streq(label->option, "result") && check_file_name(parameter, value, error) < 0)
+                return -EINVAL;
+            fputs(value, out);
+            text += strlen(name) + 2;
+        } else {
+            fputc(*text++, out);
+        }
+    }
+    fflush(out);
+    return spec_set_option(&template->spec, label->option, filled, error);
+}
+
+bool spec_has_parameters(const Spec *spec) {
+    for (size_t i = 0; i < spec->env.count; i++)
+        if (strncmp(spec->env.items[i], "NIGH_PARAM_", strlen("NIGH_PARAM_")) == 0)
+            return true;
+    return false;
+}
+
 int template_fill(Template *template, const json_t *given, Error *error) {
     if (given && !json_is_null(given) && !json_is_object(given))
         return error_set(error, EINVAL, "\"parameters\" must be an object, such as {\"month\": 7}");
@@ -238,6 +326,9 @@ int template_fill(Template *template, const json_t *given, Error *error) {
             return -EINVAL;
         spec_put_variable(spec, "PARAM", parameter->name, values.items[i]);
     }
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (fill_label(template, &labels[i], &values, error) < 0)
+            return -EINVAL;
     size_t bytes = 0;
     for (size_t i = 0; i < spec->argv.count; i++) {
         CLEANUP(freep) char *word = spec->argv.items[i];

@@ -29,6 +29,10 @@ void template_clear(Template *template);
  * a failure. */
 int template_read(Template *template, const json_t *object, Error *error);
 
+/* Refuses a placeholder in --result, --name or --account that is not declared. template_fill() takes one as
+ * text. */
+int template_check_labels(const Template *template, Error *error);
+
 /* Refuses a name for a template or a trigger that could not stand in a URL as it is. */
 int template_name_check(const char *name, Error *error);
 
@@ -38,6 +42,9 @@ int parameter_check(const Parameter *parameter, const char *value, Error *error)
 
 /* Checks the values, {NAME: VALUE} or NULL, and puts them into the template's spec. */
 int template_fill(Template *template, const json_t *given, Error *error);
+
+/* Whether it was filled in with values. */
+bool spec_has_parameters(const Spec *spec);
 
 /* What is between the braces of a word such as {name} or {env.load}, or else NULL. The caller frees it. */
 char *placeholder_name(const char *word);
