@@ -56,7 +56,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     start_agent
     need_host .tasks
     submit -- sh -c 'for i in 1 2 3 4 5 6; do sleep 100 & done'
-    not nigh wait 1
+    exits 2 nigh wait 1
     logged 1 fork
 }
 

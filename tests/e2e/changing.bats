@@ -43,7 +43,7 @@ ann_with_a_group() {
     refused 'job 1: it has started, so its --cpus cannot change' nigh set 1 --cpus 2
     refused 'started.*--account' nigh set 1 --account acme
     nigh set 1 --timeout 1ms
-    not nigh wait 1
+    exits 143 nigh wait 1
     job 1 '.state == "failed" and (.reason | test("time"))'
     refused 'already ended.*rerun' nigh set 1 --priority 1
 }
@@ -102,7 +102,7 @@ ann_with_a_group() {
     start_agent
     WORD=first submit --key once --name copy -- sh -c "echo \$WORD; test -e mended"
     submit --after 1 -- true
-    not nigh wait 1 2
+    exits 1 nigh wait 1 2
     refused 'after job 1.*--alone' nigh rerun 2
     touch mended
     same "$(cd / && WORD=second nigh rerun --state failed,cancelled)" $'3\n4'
@@ -160,7 +160,7 @@ ann_with_a_group() {
     submit_held
     submit -- echo kept
     submit -- sh -c 'echo gone; false'
-    not nigh wait 2 3
+    exits 1 nigh wait 2 3
     refused 'job 1 is still running' nigh clean 1 2
     same "$(nigh clean --state failed)" 'Forgot 1 job.'
     grep -rq kept state/logs

@@ -99,7 +99,7 @@ mkdir "$NIGH_SUBTREE/roomy"
 echo 0 >"$NIGH_SUBTREE/roomy/cgroup.procs"
 exec "$WORKLOAD" allocate 128
 END
-    not ann wait 1
+    exits 137 ann wait 1
     job 1 '.reason | test("out of memory")'
 }
 

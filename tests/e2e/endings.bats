@@ -29,7 +29,7 @@ END
     eventually frozen_is 1 1
     asked=${EPOCHREALTIME/[.,]/}
     nigh cancel 1
-    not nigh wait 1
+    exits 137 nigh wait 1
     ((${EPOCHREALTIME/[.,]/} - asked >= 2000000))
     logged 1 handled
     job 1 '.state == "cancelled" and .signal == 9'
@@ -68,7 +68,7 @@ END
     submit --memory 32M -- "$WORKLOAD" allocate 256
     submit -- sh -c 'kill -KILL $$'
     submit -- sh -c 'exit 137'
-    not nigh wait --all
+    exits 1 nigh wait --all
     state failed 1 2 3
     job 1 '.reason | test("memory")'
     job 2 '.signal == 9 and (.reason | test("memory") | not)'
@@ -85,7 +85,7 @@ END
     submit --chdir fleeting -- true
     rmdir fleeting
     release 1
-    not nigh wait --all
+    exits 1 nigh wait --all
     job 2 '.state == "failed" and .exit_code == 127 and (.reason | test("no-such-program"))'
     job 3 '.state == "failed" and .exit_code == 126 and (.reason | test("directory|fleeting"))'
     eventually holdings_are "$before"
@@ -110,7 +110,7 @@ END
 @test "a job that outlasts --timeout fails, saying so" {
     start_agent
     submit --timeout 300ms -- sleep 999
-    not nigh wait 1
+    exits 143 nigh wait 1
     job 1 '.state == "failed" and (.reason | test("time")) and .run_s >= 0.3'
 }
 
@@ -131,7 +131,7 @@ END
     submit_held
     started 1
     nigh cancel 2 1
-    not nigh wait --all
+    exits 1 nigh wait --all
     state cancelled 1 2
     starts_are 1
 }

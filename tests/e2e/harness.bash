@@ -56,14 +56,15 @@ holds() {
     jq -ne "input | if $1 then true else \"not true of \(tojson)\\n\" | halt_error(1) end" "${@:2}" >/dev/null
 }
 
-not() {
-    if "$@"; then fail "succeeded: $*"; fi
-}
-
 exits() {
     local status=0
     "${@:2}" || status=$?
-    same "$status" "$1"
+    ((status == $1)) || fail "${*:2}: got status $status, wanted $1"
+}
+
+# Only status 1 is a "no". A timeout, a crash, or a file that grep cannot find must not pass for one.
+not() {
+    exits 1 "$@"
 }
 
 # refused PATTERN COMMAND...: it fails by itself, prints nothing, and names the cause in one line.

@@ -108,7 +108,8 @@ END
         nigh "${words[@]}" --json >printed
         [[ ! -s printed ]] || jq . printed >/dev/null
     done
-    { nigh wait 1 --json || true; } | holds '. != null'
+    exits 143 nigh wait 1 --json >printed
+    holds '. != null' printed
 }
 
 @test "a command that is a program of its own has one help, and takes the global options" {

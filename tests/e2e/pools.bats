@@ -32,7 +32,7 @@ cpus_are() {
     start_agent
     stop_agent KILL
     configure 'pool a' bandwidth=1M
-    not nighd 2>refusal
+    exits 1 nighd 2>refusal
     grep -q 'pool a.*bandwidth: needs the eBPF probes' refusal
     eventually process_ended "$KEEPER"
 }
@@ -55,7 +55,7 @@ cpus_are() {
     job 2 '.usage.cpu_s >= 0.25 and .run_s > 0.3'
     same "$(field 2 usage.source)" "$(nigh status --json | jq -r .host.usage_source)"
     submit --pool small -- "$WORKLOAD" allocate 128
-    not nigh wait 3
+    exits 137 nigh wait 3
     job 3 '.reason | test("memory")'
 }
 

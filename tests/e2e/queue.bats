@@ -53,9 +53,9 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     submit --after 1 -- touch ran
     submit --after 2 -- touch ran
     touch go
-    not nigh wait 3
+    exits 1 nigh wait 3
     submit --after 1 -- touch ran
-    not nigh wait 4
+    exits 1 nigh wait 4
     state cancelled 2 3 4
     job 2 '.reason | test("1")'
     job 4 '.reason | test("1")'

@@ -100,7 +100,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     eventually test -e "/proc/$pid"
     start_agent
     nigh cancel 1
-    not nigh wait 1
+    exits 1 nigh wait 1
     end_agent
     same "$(cgroup_of "$pid")" "$(cgroup_of self)"
     touch go
@@ -119,7 +119,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     end_agent
     rm -f state/nigh.db-*
     seq 5000 | tee damage >state/nigh.db
-    not nighd 2>message
+    exits 1 nighd 2>message
     grep 'nigh.db.damaged-' message
     cmp damage state/nigh.db.damaged-*[0-9Z]
     start_agent

@@ -106,7 +106,7 @@ selects() {
     nigh list --for away --ids | xargs "$PROGRAMS/nigh" set --name later
     nigh list --name later --json | holds 'map(.id) == [range(3; 2602; 2)]'
     nigh cancel --kind some --json | holds 'map(.id) == [1, range(2; 2601; 2)]'
-    not nigh wait --kind some
+    exits 1 nigh wait --kind some
     [[ ! -e ran ]]
 }
 

@@ -124,7 +124,7 @@ open_result() {
         'ln -s ../private/secret r5' 'touch r6; false'; do
         ann submit --chdir home --result "r$((++JOB))" -- sh -c "$making"
     done
-    not ann wait --all
+    exits 1 ann wait --all
     job 1 '.result == "r1"'
     open_result "$token" 1 >reply
     holds '.name == "r1" and .size == 6' reply

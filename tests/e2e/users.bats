@@ -64,7 +64,7 @@ start_shared_agent() {
 @test "a job cannot start in a directory that is closed to its user" {
     start_shared_agent
     mkdir -m 700 private
-    not ann run --chdir private -- true
+    exits 126 ann run --chdir private -- true
 }
 
 @test "a member cannot drain or shut down the agent" {

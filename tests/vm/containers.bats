@@ -110,7 +110,7 @@ echo "limit $(busybox cat "$job/memory.max") of $(busybox cat /sys/fs/cgroup/mem
 exec busybox tail /dev/zero
 END
     )" --memory 200M
-    not nigh wait "$JOB"
+    exits 137 nigh wait "$JOB"
     nigh logs "$JOB"
     logged "$JOB" '^6$'
     logged "$JOB" "limit $((200 << 20)) of $((1 << 30))"
@@ -156,6 +156,6 @@ END
     # shellcheck disable=SC2016 # the job's shell expands them
     id=$(as ann nigh submit --delegate -- sh -c 'cd "$NIGH_SUBTREE" && mkdir small && echo 64M >small/memory.max &&
         echo 0 >small/cgroup.procs && cd - && exec "$WORKLOAD" allocate 128')
-    not nigh wait "$id"
+    exits 137 nigh wait "$id"
     job "$id" '.reason | test("out of memory")'
 }

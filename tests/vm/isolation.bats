@@ -48,7 +48,7 @@ ann_is_unharmed() {
 @test "a memory hog ends only its own job, with a limit or without" {
     for limit in --memory=32M --retries=0; do
         id=$(as ben nigh submit "$limit" -- tail /dev/zero)
-        not nigh wait "$id"
+        exits 137 nigh wait "$id"
         job "$id" '.state == "failed" and (.reason | test("memory"))'
     done
     ann_is_unharmed

@@ -41,7 +41,7 @@ removes() {
     eventually frozen_is 1 "$JOB"
     cgroup=$(field "$JOB" cgroup)
     "$@"
-    not systemctl is-active --quiet nighd.service nighd.socket nigh-keeper.service nigh.slice
+    exits 3 systemctl is-active --quiet nighd.service nighd.socket nigh-keeper.service nigh.slice
     [[ ! -e $cgroup && ! -e /usr/libexec/nigh ]]
     same "$(find /etc/systemd -name 'nigh*')" ''
     [[ -s /var/lib/nigh/nigh.db ]]

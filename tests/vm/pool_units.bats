@@ -24,7 +24,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     (($(cgroup_value "$pool/cpu.stat" nr_throttled) > 0))
 
     id=$(as ann nigh submit --pool small --delegate -- "$WORKLOAD" allocate 128)
-    not nigh wait "$id"
+    exits 137 nigh wait "$id"
     job "$id" '.reason | test("memory")'
 
     id=$(as ann nigh submit --pool thin -- "$WORKLOAD" send 1)
