@@ -111,12 +111,14 @@ static void write_changes(Agent *agent, Commit *commit) {
         notices_note_end(agent, &job);
         flows_note_end(agent, &job);
         justice_note_end(agent, &job);
-        agent_prune(agent, job.uid);
         free(TAKE(job.spec));
         GROW(commit->ended, commit->ended_count);
         commit->ended[commit->ended_count++] = job;
         job.reason = job.pool = job.indices = NULL;
     }
+    /* Only now, since a job's end is written with a look at the jobs that it came after. */
+    for (size_t i = 0; i < commit->ended_count; i++)
+        agent_prune(agent, commit->ended[i].uid);
 }
 
 static void after_commit(Agent *agent, const Commit *commit) {

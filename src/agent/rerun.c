@@ -56,14 +56,30 @@ static int renew_origin(Rerun *rerun, const StoredJob *job, Error *error) {
     return r;
 }
 
+static int check_was_done(Store *store, JobId later, JobId id, Error *error) {
+    JobState state = JOB_DONE;
+    int r = store_get_job_state(store, id, &(uid_t){0}, &state);
+    if (r < 0 && r != -ENOENT)
+        return store_read_error(store, error);
+    if (state != JOB_DONE)
+        return error_set(error, EINVAL,
+                         "it comes after job %" PRIu64 ", which is not done; rerun both, or use --alone", id);
+    if (r < 0 && store_dependency_is_unmet(store, later, id))
+        return error_set(error, EINVAL,
+                         "it comes after job %" PRIu64
+                         ", which is not done and has been forgotten; --alone runs it even so",
+                         id);
+    return 0;
+}
+
 /* Follows a prerequisite that is rerun too, keeps one that is unfinished, and drops one that is over. */
-static int renew_dependencies(const Rerun *rerun, JobIds *ids, bool any, Error *error) {
+static int renew_dependencies(const Rerun *rerun, JobId later, JobIds *ids, bool any, Error *error) {
     const Call *call = rerun->call;
     size_t kept = 0;
     for (size_t i = 0; i < ids->count && !rerun->alone; i++) {
         JobId id = ids->items[i];
         const JobId *place = call_find_id(call, id);
-        JobState state = JOB_DONE;
+        int r = 0;
         CLEANUP(freep) char *key = string_format("%" PRIu64, id);
         json_int_t copy = json_integer_value(json_object_get(rerun->copies, key));
         if (copy > 0)
@@ -72,11 +88,10 @@ static int renew_dependencies(const Rerun *rerun, JobIds *ids, bool any, Error *
             ids->items[kept++] = rerun->made.items[place - call->ids.items];
         else if (core_find_job(call->agent->core, id))
             ids->items[kept++] = id;
-        else if (!any && store_get_job_state(call->agent->store, id, &(uid_t){0}, &state) >= 0 &&
-                 state != JOB_DONE)
-            return error_set(error, EINVAL,
-                             "it comes after job %" PRIu64 ", which is not done; rerun both, or use --alone",
-                             id);
+        else if (!any)
+            r = check_was_done(call->agent->store, later, id, error);
+        if (r < 0)
+            return r;
     }
     ids->count = kept;
     return 0;
@@ -89,8 +104,8 @@ static int rerun_job(Rerun *rerun, const StoredJob *job, Error *error) {
         return error_set(error, E2BIG, "one call takes %zu MiB of jobs", BATCH_BYTES_MAX >> 20);
     int r;
     if ((r = spec_parse(&spec, job->spec, strlen(job->spec), error)) < 0 ||
-        (r = renew_dependencies(rerun, &spec.after, false, error)) < 0 ||
-        (r = renew_dependencies(rerun, &spec.after_any, true, error)) < 0 ||
+        (r = renew_dependencies(rerun, job->id, &spec.after, false, error)) < 0 ||
+        (r = renew_dependencies(rerun, job->id, &spec.after_any, true, error)) < 0 ||
         (r = renew_origin(rerun, job, error)) < 0)
         return r;
     free(TAKE(spec.key));

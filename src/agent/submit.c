@@ -1,5 +1,6 @@
 /* Accepting jobs: all of a call's, or none. */
 #include "agent/batch.h"
+#include "agent/keys.h"
 #include "agent/methods.h"
 #include "agent/record.h"
 #include "agent/run.h"
@@ -183,7 +184,9 @@ static int accept_line(Submission *submission, const char *line, size_t size, Er
     int r = request_check_values(line, size, REQUEST_VALUES_MAX, error);
     if (r < 0 || (r = spec_parse(&spec, line, size, error)) < 0)
         return r;
-    JobId same = spec.key && !submission->attached ? store_find_key(agent->store, uid, spec.key) : 0;
+    JobId same = spec.key && !submission->attached
+                     ? key_holder(agent, store_find_key(agent->store, uid, spec.key))
+                     : 0;
     if (same > 0) {
         job_ids_push(&call->ids, same);
         return 0;

@@ -58,7 +58,7 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
         (r = call_read_ids(call, request, BATCH_JOBS_MAX, error)) < 0)
         return r;
     /* A missing job up to this one may have failed, which must not pass for success. */
-    JobId doubtful = store_wait_mark(call->agent->store, call->client->identity.uid).pruned_failure;
+    JobId doubtful = store_wait_mark(call->agent->store, client_scope(call->client)).pruned_failure;
     size_t kept = 0;
     for (size_t i = 0; i < call->ids.count; i++) {
         JobId id = call->ids.items[i];

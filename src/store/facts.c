@@ -34,9 +34,10 @@ int store_visit_facts(Store *store, FactVisitor *visit, void *userdata) {
 void store_add_change(Store *store, const StoredFact *fact) {
     sql_write(store, "INSERT INTO changes VALUES (?, ?, ?, ?, ?)",
               SQL_VALUES(FACT_KEY(fact), sql_text(fact->value), sql_integer(fact->at)));
-    int64_t row = sqlite3_last_insert_rowid(store->db);
-    if (row > CHANGES_MAX)
-        sql_write(store, "DELETE FROM changes WHERE rowid <= ?", SQL_VALUES(sql_integer(row - CHANGES_MAX)));
+    const SqlValue *user = SQL_VALUES(sql_integer(fact->uid));
+    if (sql_number(store, "SELECT count FROM change_counts WHERE uid = ?", user) > CHANGES_PER_USER_MAX)
+        sql_write(store, "DELETE FROM changes WHERE rowid = (SELECT min(rowid) FROM changes WHERE uid = ?)",
+                  user);
 }
 
 int store_visit_changes(Store *store, uid_t uid, const char *subject, FactVisitor *visit, void *userdata) {

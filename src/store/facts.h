@@ -4,7 +4,7 @@
 #include "store/store.h"
 
 #define CHANGES_PER_SUBJECT_MAX 1000
-#define CHANGES_MAX 1000000
+#define CHANGES_PER_USER_MAX 1000000
 
 typedef struct StoredFact {
     uid_t uid;

@@ -6,6 +6,9 @@
 #define PRUNE_SHARE 1000
 /* Jobs kept beyond the limit while the oldest waits for its cleanup: a whole batch. */
 #define CLEANUP_BACKLOG_MAX 250000
+/* Jobs that never started go first while they are more than this part of the limit. So in a history that is
+ * full, one that has just been cancelled can still be shown and waited for. */
+#define UNSTARTED_PART 1000
 
 void history_count(Store *store, uid_t uid, JobState state, int64_t jobs, int64_t log_bytes) {
     sql_write(store,
@@ -61,11 +64,22 @@ void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes) {
     history_count(store, job->uid, job->progress.state, 0, log_bytes - MAX(job->log_bytes, 0));
 }
 
-#define OLDEST_ENDED "SELECT id FROM jobs WHERE uid = ? AND ended_at IS NOT NULL ORDER BY ended_at LIMIT 1"
+#define ENDED_OF_USER "SELECT id FROM jobs WHERE uid = ? AND ended_at IS NOT NULL"
+#define UNSTARTED_OF_USER ENDED_OF_USER " AND attempt = 0"
 
-static bool oldest_awaits_cleanup(Store *store, uid_t uid) {
-    return store_cleanup_is_pending(store,
-                                    (JobId)sql_number(store, OLDEST_ENDED, SQL_VALUES(sql_integer(uid))));
+static JobId next_to_drop(Store *store, uid_t uid, int64_t jobs_max) {
+    bool unstarted = sql_number(store, UNSTARTED_OF_USER " LIMIT 1 OFFSET ?",
+                                SQL_VALUES(sql_integer(uid), sql_integer(jobs_max / UNSTARTED_PART)));
+    return (JobId)sql_number(store,
+                             unstarted ? UNSTARTED_OF_USER " ORDER BY ended_at LIMIT 1"
+                                       : ENDED_OF_USER " ORDER BY ended_at LIMIT 1",
+                             SQL_VALUES(sql_integer(uid)));
+}
+
+static JobId oldest_log(Store *store, uid_t uid) {
+    return (JobId)sql_number(store,
+                             "SELECT id FROM jobs WHERE uid = ? AND log_bytes > 0 ORDER BY ended_at LIMIT 1",
+                             SQL_VALUES(sql_integer(uid)));
 }
 
 void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
@@ -75,23 +89,17 @@ void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_ma
     for (size_t i = 0; i < JOB_STATE_COUNT; i++)
         jobs += history.jobs[i];
 
-    for (int done = 0; store->failure == 0 && (jobs > jobs_max || history.log_bytes > log_bytes_max);
-         done++) {
-        if (done == PRUNE_SHARE)
-            break;
-        bool whole = jobs > jobs_max;
-        if (whole && jobs <= jobs_max + CLEANUP_BACKLOG_MAX && oldest_awaits_cleanup(store, uid))
-            whole = false;
+    for (int done = 0; store->failure == 0 && done < PRUNE_SHARE; done++) {
+        JobId whole = jobs > jobs_max ? next_to_drop(store, uid, jobs_max) : 0;
+        if (whole && jobs <= jobs_max + CLEANUP_BACKLOG_MAX && store_cleanup_is_pending(store, whole))
+            whole = 0;
         if (!whole && history.log_bytes <= log_bytes_max)
             break;
-        const char *oldest =
-            whole ? OLDEST_ENDED
-                  : "SELECT id FROM jobs WHERE uid = ? AND log_bytes > 0 ORDER BY ended_at LIMIT 1";
         CLEANUP(stored_job_clear) StoredJob job = {};
-        if (store_get_job(store, (JobId)sql_number(store, oldest, SQL_VALUES(sql_integer(uid))), &job) < 0)
+        if (store_get_job(store, whole ?: oldest_log(store, uid), &job) < 0)
             break;
         (whole ? drop_job : drop_log_only)(store, &job);
-        jobs -= whole;
+        jobs -= whole > 0;
         history.log_bytes -= MAX(job.log_bytes, 0);
         drop_log(job.id, userdata);
     }
@@ -99,8 +107,9 @@ void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_ma
 
 WaitMark store_wait_mark(Store *store, uid_t uid) {
     CLEANUP(sqlite3_resetp)
-    sqlite3_stmt *row = sql_query(store, "SELECT waited_through, pruned_failure FROM users WHERE uid = ?",
-                                  SQL_VALUES(sql_integer(uid)));
+    sqlite3_stmt *row = sql_query(
+        store, "SELECT max(waited_through), max(pruned_failure) FROM users WHERE ?1 IS NULL OR uid = ?1",
+        SQL_VALUES(sql_optional(uid, EVERY_USER)));
     if (sql_step(store, row) <= 0)
         return (WaitMark){};
     return (WaitMark){(JobId)sqlite3_column_int64(row, 0), (JobId)sqlite3_column_int64(row, 1)};

@@ -81,6 +81,23 @@ void store_add_job(Store *store, const StoredJob *job, const char *key) {
                    sql_text(job->pool), sql_integer(job->progress.price)));
 }
 
+/* One that started had all that it came after. The one that cancelled it may be gone already. */
+static void note_unmet(Store *store, const StoredJob *job) {
+    if (job->progress.attempt > 0 || !strstr(job->spec, "\"after\":"))
+        return;
+    sql_write(store,
+              "INSERT OR IGNORE INTO unmet SELECT ?1, value FROM json_each(?2, '$.after')"
+              " WHERE value = ?3 OR EXISTS (SELECT 1 FROM jobs WHERE id = value AND state != 3)",
+              SQL_VALUES(sql_id(job->id), sql_text(job->spec),
+                         sql_id(job->progress.why == WHY_DEPENDENCY_FAILED ? job->progress.other : 0)));
+}
+
+bool store_dependency_is_unmet(Store *store, JobId id, JobId earlier) {
+    /* In this form, a read that fails is no success. */
+    return !sql_number(store, "SELECT NOT EXISTS (SELECT 1 FROM unmet WHERE job = ? AND earlier = ?)",
+                       SQL_VALUES(sql_id(id), sql_id(earlier)));
+}
+
 void store_update_job(Store *store, const StoredJob *job) {
     const JobProgress *p = &job->progress;
     const Usage *u = &job->usage;
@@ -103,6 +120,7 @@ void store_update_job(Store *store, const StoredJob *job) {
     if (state_is_ended(p->state)) {
         history_count(store, job->uid, p->state, 1, job->log_bytes);
         tallies_note_end(store, job);
+        note_unmet(store, job);
     }
 }
 
@@ -205,6 +223,25 @@ int store_get_job(Store *store, JobId id, StoredJob *ret) {
 JobId store_find_key(Store *store, uid_t uid, const char *key) {
     return (JobId)sql_number(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?",
                              SQL_VALUES(sql_integer(uid), sql_bytes(key)));
+}
+
+void store_release_key(Store *store, JobId id) {
+    sql_write(store, "UPDATE jobs SET key = NULL WHERE id = ?", SQL_VALUES(sql_id(id)));
+}
+
+int store_get_job_cause(Store *store, JobId id, JobProgress *ret, bool *ret_closed) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(store, "SELECT state, why, other, stop, closed_at FROM jobs WHERE id = ?",
+                                  SQL_VALUES(sql_id(id)));
+    int r = sql_step(store, row);
+    if (r <= 0)
+        return r ?: -ENOENT;
+    *ret = (JobProgress){.state = (JobState)sqlite3_column_int(row, 0),
+                         .why = (Why)sqlite3_column_int(row, 1),
+                         .other = (JobId)sqlite3_column_int64(row, 2),
+                         .stop = (Stop)sqlite3_column_int(row, 3)};
+    *ret_closed = sqlite3_column_int64(row, 4) > 0;
+    return 0;
 }
 
 int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state) {

@@ -108,7 +108,25 @@ static const char *const steps[STORE_FORMAT] = {
     "  PRIMARY KEY (uid, name)) WITHOUT ROWID;",
 
     /* Format 2 */
-    "CREATE INDEX unstarted_by_end ON jobs (uid, ended_at) WHERE ended_at IS NOT NULL AND attempt = 0;",
+    "CREATE INDEX unstarted_by_end ON jobs (uid, ended_at) WHERE ended_at IS NOT NULL AND attempt = 0;"
+
+    "CREATE TABLE unmet (job INTEGER, earlier INTEGER, PRIMARY KEY (job, earlier)) WITHOUT ROWID;"
+    "CREATE INDEX unmet_by_earlier ON unmet (earlier);"
+    "CREATE TRIGGER unmet_of_job AFTER DELETE ON jobs BEGIN DELETE FROM unmet WHERE job = old.id;"
+    "  DELETE FROM unmet WHERE old.state = 3 AND earlier = old.id; END;"
+    /* Format 1 cannot say how one that it has forgotten ended. */
+    "INSERT OR IGNORE INTO unmet SELECT later.id, value"
+    "  FROM jobs later, json_each(iif(json_valid(later.spec), later.spec, '{}'), '$.after')"
+    "  WHERE later.ended_at IS NOT NULL AND later.attempt = 0"
+    "  AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = value AND state = 3);"
+
+    "CREATE INDEX changes_by_user ON changes (uid);"
+    "CREATE TABLE change_counts (uid INTEGER PRIMARY KEY, count INTEGER NOT NULL);"
+    "INSERT INTO change_counts SELECT uid, count(*) FROM changes GROUP BY uid;"
+    "CREATE TRIGGER change_added AFTER INSERT ON changes BEGIN"
+    "  INSERT INTO change_counts VALUES (new.uid, 1) ON CONFLICT DO UPDATE SET count = count + 1; END;"
+    "CREATE TRIGGER change_dropped AFTER DELETE ON changes BEGIN"
+    "  UPDATE change_counts SET count = count - 1 WHERE uid = old.uid; END;",
 };
 
 int schema_apply(Store *store, int64_t format) {

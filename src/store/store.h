@@ -99,8 +99,13 @@ void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at);
 /* -ENOENT if it is not kept. */
 int store_get_job(Store *store, JobId id, StoredJob *ret);
 int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state);
+/* The same, with the state, why, other and stop of its progress, and whether its window has closed. */
+int store_get_job_cause(Store *store, JobId id, JobProgress *ret, bool *ret_closed);
 /* 0 if there is none. */
 JobId store_find_key(Store *store, uid_t uid, const char *key);
+void store_release_key(Store *store, JobId id);
+/* Whether a job ended before that one of its --after was done. It answers for one that is not kept. */
+bool store_dependency_is_unmet(Store *store, JobId id, JobId earlier);
 JobId store_latest_job(Store *store, uid_t uid);
 
 #define STATES_UNFINISHED (1 << JOB_QUEUED | 1 << JOB_RUNNING | 1 << JOB_FROZEN)
@@ -129,8 +134,8 @@ History store_history(Store *store, uid_t uid);
 /* For an ended job whose log has grown since. */
 void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes);
 
-/* Drops a user's oldest ended jobs and logs until both fit, or it has done one call's share. The logs' files
- * are the caller's to remove, after the commit. */
+/* Drops a user's oldest ended jobs and logs until both fit, or it has done one call's share. Jobs that never
+ * started go first. The logs' files are the caller's to remove, after the commit. */
 void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
                  void (*drop_log)(JobId id, void *userdata), void *userdata);
 
@@ -142,6 +147,7 @@ typedef struct WaitMark {
     JobId pruned_failure; /* the highest id among the user's pruned jobs that were not done */
 } WaitMark;
 
+/* For EVERY_USER, the highest of each. */
 WaitMark store_wait_mark(Store *store, uid_t uid);
 void store_set_waited(Store *store, uid_t uid, JobId through);
 

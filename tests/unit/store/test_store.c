@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 
+#include "store/facts.h"
 #include "store/sql.h"
 
 static char *folder;
@@ -42,6 +43,7 @@ static JobId add(uid_t uid, JobState state, int64_t log_bytes) {
     job.origin = store_add_origin(store, &(Identity){.uid = uid}, "/", "{}");
     store_add_job(store, &job, NULL);
     job.progress.state = state;
+    job.progress.attempt = state != JOB_QUEUED && state != JOB_CANCELLED;
     job.ended_at = state_is_ended(state) ? (usec_t)job.id : 0;
     job.log_bytes = log_bytes;
     store_update_job(store, &job);
@@ -52,6 +54,7 @@ static JobId add(uid_t uid, JobState state, int64_t log_bytes) {
 static void a_job_reads_back_whole(void **state) {
     StoredJob job = {.id = add(7, JOB_QUEUED, 0),
                      .uid = 7,
+                     .spec = "{}",
                      .started_at = 11,
                      .ended_at = 12,
                      .reason = "b\xff",
@@ -99,6 +102,46 @@ static void pruning_takes_one_users_oldest(void **state) {
     assert_int_equal(store_wait_mark(store, 7).pruned_failure, failed);
 }
 
+static bool is_kept(JobId id) {
+    return store_get_job_state(store, id, &(uid_t){0}, &(JobState){0}) >= 0;
+}
+
+static void a_full_history_keeps_its_latest_jobs_that_never_started(void **state) {
+    sql_number(store, "PRAGMA synchronous = OFF", NULL);
+    for (int i = 0; i < 2000; i++)
+        add(7, JOB_DONE, 0);
+    for (int i = 0; i < 50; i++) {
+        JobId cancelled = add(7, JOB_CANCELLED, 0);
+        store_prune(store, 7, 2000, 0, count_log, &(int){0});
+        assert_true(is_kept(cancelled));
+    }
+    assert_int_equal(store_history(store, 7).jobs[JOB_CANCELLED], 2);
+    assert_true(is_kept(3));
+}
+
+static void count_change(const StoredFact *change, void *count) {
+    ++*(int *)count;
+}
+
+static void one_users_context_history_pushes_out_only_their_own(void **state) {
+    store_add_change(store, &(StoredFact){8, "bo", "place", "home", 1});
+    store_add_change(store, &(StoredFact){7, "old", "place", "home", 1});
+    sql_write(store,
+              "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?)"
+              " INSERT INTO changes SELECT 7, x'61', 'place', '', 2 FROM n",
+              SQL_VALUES(sql_integer(CHANGES_PER_USER_MAX)));
+    for (int i = 0; i < 3; i++)
+        store_add_change(store, &(StoredFact){7, "a", "place", "work", 3});
+    assert_int_equal(store_commit(store, &error), 0);
+
+    int others = 0, own = 0;
+    store_visit_changes(store, 8, "bo", count_change, &others);
+    store_visit_changes(store, 7, "old", count_change, &own);
+    assert_int_equal(others, 1);
+    assert_int_equal(own, 0);
+    assert_int_equal(sql_number(store, "SELECT count(*) FROM changes", NULL), CHANGES_PER_USER_MAX + 1);
+}
+
 static void ids_are_never_reused(void **state) {
     JobId last = add(7, JOB_DONE, 0);
     store_prune(store, 7, 0, 0, count_log, &(int){0});
@@ -143,6 +186,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         store_test(a_job_reads_back_whole),
         store_test(pruning_takes_one_users_oldest),
+        store_test(a_full_history_keeps_its_latest_jobs_that_never_started),
+        store_test(one_users_context_history_pushes_out_only_their_own),
         store_test(ids_are_never_reused),
         store_test(one_failed_write_takes_back_the_whole_transaction),
         store_test(a_newer_format_is_refused_and_left_alone),
