@@ -31,6 +31,8 @@ void call_free(Call *call) {
     opening_free(call->opening);
     free(call->secret);
     sd_bus_message_unref(call->request.message);
+    frame_clear(&call->request.frame);
+    json_decref(call->arguments);
     job_ids_clear(&call->ids);
     waiting_free(call->waiting);
     free(call->subject);

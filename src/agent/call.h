@@ -39,6 +39,10 @@ struct Call {
     const char *lines, *origin;
     int stdio[3];
 
+    /* While it waits for the store's lock, and has yet to run. It then keeps its whole frame too. */
+    const char *method;
+    json_t *arguments;
+
     /* What an answer needs. */
     Answer answer;
     JobIds ids;
