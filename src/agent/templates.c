@@ -1,5 +1,6 @@
 #include "agent/templates.h"
 
+#include "agent/keys.h"
 #include "agent/methods.h"
 #include "agent/trigger.h"
 #include "format/origin.h"
@@ -158,7 +159,7 @@ int method_start_template(Call *call, const json_t *request, Error *error) {
         (r = template_fill(&template, json_object_get(request, "parameters"), error)) < 0)
         return r;
     StartKey start = {uid, name, template.spec.subject, key};
-    JobId id = key ? store_find_start(agent->store, &start) : 0;
+    JobId id = key ? key_holder(agent, store_find_start(agent->store, &start)) : 0;
     if (id == 0) {
         if ((r = agent_submit(agent, uid, origin, &template.spec, &id, error)) < 0)
             return r;
