@@ -110,6 +110,8 @@ static char *why_text(const Agent *agent, const Job *job) {
     case WHY_GIVEN_UP:
         return string_copy("given up as the least needed job, because the host stayed short of memory");
     case WHY_CALENDAR:
+        if (job->progress.state == JOB_QUEUED)
+            return string_copy("waiting for its calendar to be read");
         return store_get_binding_problem(agent->store, job->id) ?: string_copy("its calendar cannot be read");
     case WHY_EXITED:
         break;

@@ -152,6 +152,8 @@ void core_set_paused(Core *core, Job *job, bool paused, usec_t now);
 void core_set_freezing(Job *job, bool freezing, usec_t now);
 /* A detached job does not start. */
 void core_set_detached(Core *core, Job *job, bool detached, usec_t now);
+/* Nor does one whose calendar has yet to be read. */
+void core_await_calendar(Core *core, Job *job, bool awaits, usec_t now);
 void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now);
 /* Stops a started job for its memory. One that asked to be requeued or to finish may get another attempt. */
 void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now);

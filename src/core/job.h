@@ -32,7 +32,7 @@ typedef enum __attribute__((packed)) Why {
     WHY_HOST_MEMORY,
     WHY_PRESSURE, /* nothing starts while the host is short of memory */
     WHY_GIVEN_UP, /* because the shortage lasted */
-    WHY_CALENDAR, /* its event cannot be found */
+    WHY_CALENDAR, /* its calendar has yet to be read, or its event cannot be found */
     WHY_POOL_SLOTS,
     WHY_POOL_MEMORY,
     WHY_NO_POOL,  /* the pools have changed, and none that it may use could take it */
@@ -159,6 +159,7 @@ struct Job {
     uint16_t weight;
     uint8_t class; /* of its proximity, in the policy */
     bool measured, detached, progressed, backfilled;
+    bool awaits_calendar;
     bool waiting; /* the order has it */
 
     /* The order's. */

@@ -240,6 +240,8 @@ static Why why_held(const Core *core, const Job *job) {
         return WHY_NO_POOL;
     if (holdings_oversized(job->holdings))
         return WHY_NO_RESOURCE;
+    if (job->awaits_calendar)
+        return WHY_CALENDAR;
     if (job->detached)
         return WHY_DETACHED;
     if (core->draining)
@@ -396,6 +398,13 @@ void core_set_paused(Core *core, Job *job, bool paused, usec_t now) {
         return;
     job->progress.paused = paused;
     job_changed(core, job);
+    job_reconsider(core, job, now);
+}
+
+void core_await_calendar(Core *core, Job *job, bool awaits, usec_t now) {
+    if (job->awaits_calendar == awaits)
+        return;
+    job->awaits_calendar = awaits;
     job_reconsider(core, job, now);
 }
 
