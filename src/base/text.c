@@ -6,6 +6,7 @@
 #include "base/memory.h"
 
 #define UNICODE_MAX 0x10ffff
+#define NO_BREAK_SPACE "\u00a0"
 
 /* Returns the locale to go back to. */
 static locale_t use_utf8(void) {
@@ -28,6 +29,22 @@ size_t text_decode(const char *bytes, size_t size, wchar_t *ret_character) {
 
 size_t text_mark_size(const char *bytes, size_t size) {
     return size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
+int text_check(const char *bytes, Error *error) {
+    for (size_t left = strlen(bytes), length; left > 0; bytes += length, left -= length)
+        if ((length = text_decode(bytes, left, &(wchar_t){0})) == 0)
+            return error_set(error, EINVAL, "this is not UTF-8 text; save the file as UTF-8");
+    return 0;
+}
+
+size_t text_blanks(const char *text) {
+    size_t size = strspn(text, " \t");
+    while (strncmp(text + size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) {
+        size += strlen(NO_BREAK_SPACE);
+        size += strspn(text + size, " \t");
+    }
+    return size;
 }
 
 char *text_lossy(const char *bytes) {

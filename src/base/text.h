@@ -4,11 +4,19 @@
 #include <stddef.h>
 #include <wchar.h>
 
+#include "base/error.h"
+
 /* Decodes the character that `bytes` begins with, and returns its length: 0 if it is not UTF-8. */
 size_t text_decode(const char *bytes, size_t size, wchar_t *ret_character);
 
 /* The length of the byte order mark that they begin with, or 0. */
 size_t text_mark_size(const char *bytes, size_t size);
+
+/* Refuses what is not UTF-8. */
+int text_check(const char *bytes, Error *error);
+
+/* How many bytes of spaces, tabs and no-break spaces it begins with. */
+size_t text_blanks(const char *text);
 
 /* Each byte that is not UTF-8 becomes U+FFFD. */
 char *text_lossy(const char *bytes);

@@ -1,111 +1,112 @@
 #include "format/ini.h"
 
 #include <ctype.h>
-#include <ini.h>
 
 #include "base/index.h"
+#include "base/lines.h"
 #include "base/memory.h"
 #include "base/text.h"
 
-#define NO_BREAK_SPACE "\u00a0"
-
 typedef struct Reader {
-    const char *next, *end;
-    int line;
+    char *section;
     Index seen;
     IniVisitor visit;
     void *userdata;
-    int result;
-    Error *error;
 } Reader;
 
-/* Without its ending. No-break spaces, which come with text from a web page, become plain ones. */
-static char *plain_line(const char *start, const char *stop) {
-    char *line = must(strndup(start, (size_t)(stop - start))), *out = line;
-    for (const char *in = line; *in;) {
-        bool no_break = strncmp(in, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
-        *out++ = (char)(no_break ? ' ' : *in);
-        in += no_break ? strlen(NO_BREAK_SPACE) : 1;
+static void reader_clear(Reader *reader) {
+    free(reader->section);
+    index_clear(&reader->seen, free);
+}
+
+static bool is_over(const char *text) {
+    text += text_blanks(text);
+    return !*text || *text == '#' || *text == ';';
+}
+
+/* Up to the comment, if there is one, and without the blanks around it. */
+static char *bare_text(const char *text, size_t size) {
+    const char *start = NULL, *end = text;
+    for (const char *at = text; at < text + size; at++) {
+        size_t blanks = text_blanks(at);
+        if (blanks > 0 && (at + blanks >= text + size || is_over(at + blanks)))
+            break;
+        at += blanks;
+        start = start ?: at;
+        end = at + 1;
     }
-    *out = '\0';
-    return line;
+    return start ? must(strndup(start, (size_t)(end - start))) : string_copy("");
 }
 
-/* Drops indentation, which inih would take for the continuation of a value, and comments after a value. */
-static char *next_line(char *buffer, int capacity, void *userdata) {
-    Reader *reader = userdata;
-    if (reader->next == reader->end || reader->result < 0)
-        return NULL;
-    const char *start = reader->next;
-    const char *stop = start;
-    while (stop < reader->end && *stop != '\n' && *stop != '\r')
-        stop++;
-    bool crlf = reader->end - stop >= 2 && stop[0] == '\r' && stop[1] == '\n';
-    reader->next = MIN(stop + 1 + crlf, reader->end);
-    reader->line++;
-    CLEANUP(freep) char *whole = plain_line(start, stop);
-    char *line = whole + strspn(whole, " \t"), *end = line;
-    while (*end && !((*end == '#' || *end == ';') && (end == line || isblank((unsigned char)end[-1]))))
-        end++;
-    *end = '\0';
-    CLEANUP(freep) char *lossy = text_lossy(line);
-    if (memchr(start, '\0', (size_t)(stop - start)) || !streq(line, lossy))
-        reader->result = error_set(reader->error, EINVAL, "this is not UTF-8 text; save the file as UTF-8");
-    else if (end - line >= capacity - 2)
-        reader->result = error_set(reader->error, EINVAL, "the line is longer than %d bytes", capacity - 3);
-    else
-        snprintf(buffer, (size_t)capacity, "%s\n", line);
-    return reader->result < 0 ? NULL : buffer;
+/* The first word gets lower case and dashes, and one space after it. */
+static char *read_name(const char *text, size_t size) {
+    char *name = bare_text(text, size), *at = name;
+    for (; *at && text_blanks(at) == 0; at++)
+        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    if (*at) {
+        const char *rest = at + text_blanks(at);
+        *at = ' ';
+        memmove(at + 1, rest, strlen(rest) + 1);
+    }
+    return name;
 }
 
-static char *normal_name(const char *name) {
-    char *normal = string_copy(name + strspn(name, " \t"));
-    for (size_t length = strlen(normal); length > 0 && isblank((unsigned char)normal[length - 1]);)
-        normal[--length] = '\0';
-    for (char *c = normal; *c && *c != ' '; c++)
-        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
-    return normal;
-}
-
-static char *unquoted(const char *value) {
+static char *read_value(const char *text) {
     static const char *const quotes[][2] = {
         {"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}, {"\u201e", "\u201c"}};
-    size_t length = strlen(value);
+    const char *start = text + text_blanks(text);
     for (size_t i = 0; i < COUNT_OF(quotes); i++) {
         size_t mark = strlen(quotes[i][0]);
-        if (length >= 2 * mark && strncmp(value, quotes[i][0], mark) == 0 &&
-            streq(value + length - mark, quotes[i][1]))
-            return must(strndup(value + mark, length - 2 * mark));
+        if (strncmp(start, quotes[i][0], mark) != 0)
+            continue;
+        for (const char *end = start + mark; (end = strstr(end, quotes[i][1])); end += mark)
+            if (is_over(end + mark))
+                return must(strndup(start + mark, (size_t)(end - start) - mark));
     }
-    return string_copy(value);
+    return bare_text(text, strlen(text));
 }
 
-static int on_entry(void *userdata, const char *raw_section, const char *raw_key, const char *raw_value) {
-    Reader *reader = userdata;
-    CLEANUP(freep) char *section = normal_name(raw_section);
-    CLEANUP(freep) char *key = normal_name(raw_key);
-    CLEANUP(freep) char *value = unquoted(raw_value);
-    CLEANUP(freep) char *place = string_format("%s]%s", section, key);
-    if (!*section) {
-        reader->result = error_set(reader->error, EINVAL, "\"%s\" comes before any [section]", key);
-    } else if (index_find(&reader->seen, place)) {
-        reader->result = error_set(reader->error, EINVAL, "\"%s\" is given twice in [%s]", key, section);
-    } else {
-        index_add(&reader->seen, TAKE(place));
-        reader->result = reader->visit(reader->userdata, section, key, value, reader->error);
-    }
-    return reader->result >= 0;
+static int read_section(Reader *reader, const char *line, Error *error) {
+    const char *end = strchr(line, ']');
+    if (!end || !is_over(end + 1))
+        return error_set(error, EINVAL, "expected [section] on a line of its own");
+    free(reader->section);
+    reader->section = read_name(line + 1, (size_t)(end - line - 1));
+    return text_check(reader->section, error);
+}
+
+static int read_entry(Reader *reader, const char *line, Error *error) {
+    CLEANUP(freep) char *uncommented = bare_text(line, strlen(line));
+    size_t length = strcspn(uncommented, "=:");
+    if (!uncommented[length])
+        return error_set(error, EINVAL, "expected [section] or key = value");
+    CLEANUP(freep) char *key = read_name(line, length);
+    CLEANUP(freep) char *value = read_value(line + length + 1);
+    if (text_check(key, error) < 0 || text_check(value, error) < 0)
+        return -EINVAL;
+    if (!reader->section || !*reader->section)
+        return error_set(error, EINVAL, "\"%s\" comes before any [section]", key);
+    CLEANUP(freep) char *place = string_format("%s]%s", reader->section, key);
+    if (index_find(&reader->seen, place))
+        return error_set(error, EINVAL, "\"%s\" is given twice in [%s]", key, reader->section);
+    index_add(&reader->seen, TAKE(place));
+    return reader->visit(reader->userdata, reader->section, key, value, error);
 }
 
 int ini_read(const char *name, const char *text, size_t size, IniVisitor visit, void *userdata,
              Error *error) {
-    size_t mark = text_mark_size(text, size);
-    Reader reader = {text + mark, text + size, 0, {.compare = index_compare_text}, visit, userdata, 0, error};
-    int bad_line = ini_parse_stream(next_line, &reader, on_entry, &reader);
-    index_clear(&reader.seen, free);
-    if (bad_line > 0 && (reader.result >= 0 || bad_line < reader.line))
-        return error_set(error, EINVAL, "%s:%d: expected [section] or key = value", name, bad_line);
-    return reader.result < 0 ? error_prefix(error, reader.result, "%s:%d", name, reader.line) : 0;
+    CLEANUP(reader_clear) Reader reader = {NULL, {.compare = index_compare_text}, visit, userdata};
+    Lines lines;
+    int r = lines_open(&lines, text, size, error);
+    if (r < 0)
+        return error_prefix(error, r, "%s", name);
+    while (lines_next(&lines)) {
+        CLEANUP(freep) char *whole = must(strndup(lines.text, lines.size));
+        const char *line = whole + text_blanks(whole);
+        if (!is_over(line) && (r = (*line == '[' ? read_section : read_entry)(&reader, line, error)) < 0)
+            return error_prefix(error, r, "%s:%zu", name, lines.number);
+    }
+    return 0;
 }
 
 int ini_explain_unread(int r, const char *kind, const char *path, Error *error) {

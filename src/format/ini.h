@@ -1,5 +1,8 @@
-/* Files of [sections] and `key = value` lines, read through inih. Sections and keys may be in any letter
- * case, with dashes or underscores, and lines may be indented. */
+/* Files of [sections] and `key = value` lines. Sections and keys may be in any letter case, with dashes or
+ * underscores, and lines may be indented. Outside quotes, # or ; begins a comment at the start of a line or
+ * after a blank.
+ *
+ * inih would not do: it cuts a section's name at 49 bytes and a line at 199, and knows no quotes. */
 #pragma once
 
 #include "base/error.h"

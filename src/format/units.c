@@ -36,7 +36,7 @@ static const Unit time_units[] = {
 };
 
 static const char *skip_blanks(const char *text) {
-    return text + strspn(text, " \t");
+    return text + text_blanks(text);
 }
 
 static bool is_whole_text(const char *text, const char *end) {
