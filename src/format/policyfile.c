@@ -12,13 +12,23 @@
 #define ENDING ".conf"
 
 bool policy_name_is_file(const char *name) {
-    return strchr(name, '/') || streq(strrchr(name, '.') ?: "", ENDING);
+    return strchr(name, '/') || strcasecmp(strrchr(name, '.') ?: "", ENDING) == 0;
+}
+
+/* An installed policy's name is known in any letter case. An exact match comes first. */
+static char *installed_path(const char *name) {
+    CLEANUP(freep) char *folder = path_beside_program("policies");
+    CLEANUP(strv_clear) Strv names = policy_installed_names();
+    const char *found = NULL;
+    for (size_t i = 0; i < names.count; i++)
+        if (streq(names.items[i], name) || (!found && strcasecmp(names.items[i], name) == 0))
+            found = names.items[i];
+    return string_format("%s/%s" ENDING, folder, found ?: name);
 }
 
 int policy_load_text(const char *name, Policy *ret, char **ret_text, Error *error) {
     bool is_file = policy_name_is_file(name);
-    CLEANUP(freep) char *folder = path_beside_program("policies");
-    CLEANUP(freep) char *path = is_file ? string_copy(name) : string_format("%s/%s" ENDING, folder, name);
+    CLEANUP(freep) char *path = is_file ? string_copy(name) : installed_path(name);
     CLEANUP(freep) char *text = NULL;
     size_t size;
     int r = file_read(AT_FDCWD, path, INI_BYTES_MAX, &text, &size);
@@ -39,7 +49,7 @@ int policy_load(const char *name, Policy *ret, Error *error) {
 }
 
 static int is_policy(const struct dirent *entry) {
-    return policy_name_is_file(entry->d_name);
+    return streq(strrchr(entry->d_name, '.') ?: "", ENDING);
 }
 
 Strv policy_installed_names(void) {

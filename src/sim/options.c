@@ -129,7 +129,8 @@ static int take_option(Options *options, Key key, const char *value, Error *erro
         return add_each(options, value, add_policy, error);
     case KEY_SLOTS:
         options->slots = 0;
-        return streq(value, "auto") ? 0 : parse_integer(value, 1, SIM_CPUS_MAX, &options->slots, error);
+        return strcasecmp(value, "auto") == 0 ? 0
+                                              : parse_integer(value, 1, SIM_CPUS_MAX, &options->slots, error);
     case KEY_CHART:
         options->chart = value;
         break;
