@@ -12,8 +12,16 @@ static bool skip(Lines *lines, const char *bytes) {
 }
 
 int lines_open(Lines *ret, const char *bytes, size_t size, Error *error) {
-    if (memchr(bytes, '\0', size))
-        return error_set(error, EINVAL, "it has NUL bytes, as UTF-16 and archives do; save it as UTF-8 text");
+    const char *nul = memchr(bytes, '\0', size);
+    if (nul) {
+        Lines before = {.rest = bytes, .end = nul + 1};
+        while (before.rest < before.end)
+            lines_next(&before);
+        return error_set(
+            error, EINVAL,
+            "line %zu: it has NUL bytes, as UTF-16 and archives do; unpack it, or save it as UTF-8",
+            before.number);
+    }
     *ret = (Lines){.text = bytes, .rest = bytes, .end = bytes + size};
     skip(ret, BYTE_ORDER_MARK);
     return 0;

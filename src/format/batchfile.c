@@ -1,11 +1,7 @@
 #include "format/batchfile.h"
 
-#include "base/text.h"
+#include "base/lines.h"
 #include "format/units.h"
-
-typedef struct Line {
-    const char *start, *end;
-} Line;
 
 int batchfile_line(Spec *spec, char **ret, Error *error) {
     spec_pin_times(spec, clock_usec(CLOCK_REALTIME));
@@ -17,44 +13,37 @@ int batchfile_line(Spec *spec, char **ret, Error *error) {
     return 0;
 }
 
-/* Takes a line off the front of the text. It may end in LF, CRLF or CR. */
-static Line take_line(Line *text) {
-    Line line = {text->start, text->start};
-    while (line.end < text->end && *line.end != '\n' && *line.end != '\r')
-        line.end++;
-    bool crlf = text->end - line.end >= 2 && line.end[0] == '\r' && line.end[1] == '\n';
-    text->start = line.end + (line.end < text->end) + crlf;
-
-    /* On any line, since files get joined with cat. */
-    line.start += text_mark_size(line.start, (size_t)(line.end - line.start));
-    return line;
+/* The items of -0 are held like lines, but every byte of them counts. */
+static bool next_nul_ended(Lines *items) {
+    if (items->rest == items->end)
+        return false;
+    items->text = items->rest;
+    items->size = strnlen(items->text, (size_t)(items->end - items->text));
+    items->rest += items->size + (items->text + items->size < items->end);
+    items->number++;
+    return true;
 }
 
-static Line take_trimmed_line(Line *text) {
-    Line line = take_line(text);
-    while (line.end > line.start && (line.end[-1] == ' ' || line.end[-1] == '\t'))
-        line.end--;
-    return line;
+static size_t size_without_blanks(const Lines *line) {
+    size_t size = line->size;
+    while (size > 0 && (line->text[size - 1] == ' ' || line->text[size - 1] == '\t'))
+        size--;
+    return size;
 }
 
-/* A line of nothing but spaces is empty. */
-static Line take_listed_line(Line *text) {
-    Line ahead = *text, trimmed = take_trimmed_line(&ahead), line = take_line(text);
-    return trimmed.start < trimmed.end ? line : trimmed;
+/* A line of nothing but blanks is empty. */
+static bool next_line(Lines *lines) {
+    if (!lines_next(lines))
+        return false;
+    if (size_without_blanks(lines) == 0)
+        lines->size = 0;
+    return true;
 }
 
-static Line take_nul_ended(Line *text) {
-    Line item = {text->start, memchr(text->start, '\0', (size_t)(text->end - text->start)) ?: text->end};
-    text->start = item.end + (item.end < text->end);
-    return item;
-}
-
-static int convert_line(Line line, const Spec *defaults, FILE *out, Error *error) {
-    size_t size = (size_t)(line.end - line.start);
-    if (memchr(line.start, '\0', size))
-        return error_set(error, EINVAL, "has NUL bytes, as UTF-16 does; save the batch as UTF-8");
-    if (line.start[strspn(line.start, " \t")] != '{' || line.end[-1] != '}') {
-        CLEANUP(freep) char *text = must(strndup(line.start, size));
+static int convert_line(const Lines *line, const Spec *defaults, FILE *out, Error *error) {
+    size_t size = size_without_blanks(line);
+    if (line->text[strspn(line->text, " \t")] != '{' || line->text[size - 1] != '}') {
+        CLEANUP(freep) char *text = must(strndup(line->text, size));
         return error_set(error, EINVAL,
                          "each line must be one whole JSON object, such as {\"argv\": [\"gzip\", \"a\"]}, "
                          "and this one is: %s",
@@ -62,15 +51,14 @@ static int convert_line(Line line, const Spec *defaults, FILE *out, Error *error
     }
     CLEANUP(spec_clear) Spec spec = spec_copy(defaults);
     CLEANUP(freep) char *converted = NULL;
-    if (spec_parse(&spec, line.start, size, error) < 0 || batchfile_line(&spec, &converted, error) < 0)
+    if (spec_parse(&spec, line->text, size, error) < 0 || batchfile_line(&spec, &converted, error) < 0)
         return -EINVAL;
     fputs(converted, out);
     return 0;
 }
 
-static int convert_item(Line line, const Spec *model, FILE *out, Error *error) {
-    size_t size = (size_t)(line.end - line.start);
-    CLEANUP(freep) char *item = must(strndup(line.start, size)), *converted = NULL;
+static int convert_item(const Lines *line, const Spec *model, FILE *out, Error *error) {
+    CLEANUP(freep) char *item = must(strndup(line->text, line->size)), *converted = NULL;
     CLEANUP(spec_clear) Spec spec = spec_copy(model);
     strv_clear(&spec.argv);
     bool placed = false;
@@ -87,13 +75,9 @@ static int convert_item(Line line, const Spec *model, FILE *out, Error *error) {
     return 0;
 }
 
-static int convert_listed_line(Line line, const Spec *model, FILE *out, Error *error) {
-    size_t size = (size_t)(line.end - line.start);
-    if (memchr(line.start, '\0', size))
-        return error_set(error, EINVAL,
-                         "has NUL bytes; give -0 if they end the items, or save the list as UTF-8");
+static int convert_listed_line(const Lines *line, const Spec *model, FILE *out, Error *error) {
     /* Nobody sees it, so it could be a slip or part of a name. */
-    if (line.end[-1] == ' ' || line.end[-1] == '\t')
+    if (size_without_blanks(line) < line->size)
         return error_set(error, EINVAL,
                          "ends in a space or tab; remove it, or if it belongs to the item, end the items in "
                          "NUL and give -0");
@@ -102,8 +86,8 @@ static int convert_listed_line(Line line, const Spec *model, FILE *out, Error *e
 
 typedef struct Reader {
     const char *unit;
-    Line (*take)(Line *text);
-    int (*convert)(Line line, const Spec *defaults, FILE *out, Error *error);
+    bool (*next)(Lines *lines);
+    int (*convert)(const Lines *line, const Spec *defaults, FILE *out, Error *error);
 } Reader;
 
 static int refuse_size(Error *error) {
@@ -111,13 +95,12 @@ static int refuse_size(Error *error) {
                      BATCH_JOBS_MAX, format_size(BATCH_BYTES_MAX).text);
 }
 
-static int convert_lines(const Reader *reader, Line text, const Spec *defaults, FILE *out, Error *error) {
+static int convert_lines(const Reader *reader, Lines lines, const Spec *defaults, FILE *out, Error *error) {
     int jobs = 0;
-    for (size_t number = 1; text.start < text.end; number++) {
-        Line line = reader->take(&text);
-        if (line.start < line.end) {
-            if (reader->convert(line, defaults, out, error) < 0)
-                return error_prefix(error, -EINVAL, "%s %zu", reader->unit, number);
+    while (reader->next(&lines)) {
+        if (lines.size > 0) {
+            if (reader->convert(&lines, defaults, out, error) < 0)
+                return error_prefix(error, -EINVAL, "%s %zu", reader->unit, lines.number);
             jobs++;
         }
         fputc('\n', out);
@@ -127,14 +110,13 @@ static int convert_lines(const Reader *reader, Line text, const Spec *defaults, 
     return jobs;
 }
 
-static int convert(const Reader *reader, const char *text, size_t size, const Spec *defaults, char **ret,
-                   Error *error) {
-    if (size > BATCH_BYTES_MAX)
+static int convert(const Reader *reader, Lines lines, const Spec *defaults, char **ret, Error *error) {
+    if ((size_t)(lines.end - lines.rest) > BATCH_BYTES_MAX)
         return refuse_size(error);
     CLEANUP(freep) char *converted = NULL;
     size_t converted_size;
     FILE *out = must(open_memstream(&converted, &converted_size));
-    int r = convert_lines(reader, (Line){text, text + size}, defaults, out, error);
+    int r = convert_lines(reader, lines, defaults, out, error);
     fclose(out);
     if (r >= 0)
         *ret = must(TAKE(converted));
@@ -142,15 +124,29 @@ static int convert(const Reader *reader, const char *text, size_t size, const Sp
 }
 
 int batchfile_convert(const char *text, size_t size, const Spec *defaults, char **ret, Error *error) {
-    return convert(&(Reader){"line", take_trimmed_line, convert_line}, text, size, defaults, ret, error);
+    Lines lines;
+    int r = lines_open(&lines, text, size, error);
+    return r < 0 ? r : convert(&(Reader){"line", next_line, convert_line}, lines, defaults, ret, error);
+}
+
+static int convert_nul_ended(const char *text, size_t size, const Spec *model, char **ret, Error *error) {
+    /* Each of its letters would become a job. */
+    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+        return error_set(error, EINVAL, "it is UTF-16; save the list as UTF-8");
+    if (!memchr(text, '\0', size) && memchr(text, '\n', size))
+        return error_set(error, EINVAL, "it has lines and no NUL byte; leave out -0");
+    return convert(&(Reader){"item", next_nul_ended, convert_item}, (Lines){.rest = text, .end = text + size},
+                   model, ret, error);
 }
 
 int batchfile_each(const ItemList *list, const Spec *model, char **ret, Error *error) {
-    if (list->size >= 2 && (memcmp(list->text, "\xff\xfe", 2) == 0 || memcmp(list->text, "\xfe\xff", 2) == 0))
-        return error_set(error, EINVAL, "it is UTF-16; save the list as UTF-8");
-    if (list->nul_ended && !memchr(list->text, '\0', list->size) && memchr(list->text, '\n', list->size))
-        return error_set(error, EINVAL, "it has lines and no NUL byte; leave out -0");
-    Reader reader = list->nul_ended ? (Reader){"item", take_nul_ended, convert_item}
-                                    : (Reader){"line", take_listed_line, convert_listed_line};
-    return convert(&reader, list->text, list->size, model, ret, error);
+    if (list->nul_ended)
+        return convert_nul_ended(list->text, list->size, model, ret, error);
+    Lines lines;
+    int r = lines_open(&lines, list->text, list->size, error);
+    if (r < 0) {
+        Error cause = *error;
+        return error_set(error, EINVAL, "%s, or give -0 if they end the items", cause.message);
+    }
+    return convert(&(Reader){"line", next_line, convert_listed_line}, lines, model, ret, error);
 }
