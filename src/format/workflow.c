@@ -1,6 +1,6 @@
 #include "format/workflow.h"
 
-#include "base/text.h"
+#include "base/lines.h"
 #include "format/units.h"
 #include "plan/charge.h"
 
@@ -235,14 +235,43 @@ int workflow_file_from_json(const json_t *object, WorkflowFile *ret, Error *erro
     return 0;
 }
 
+/* What people bring from other workflow systems, or NULL. The object is NULL if the file is not JSON. */
+static const char *other_format(const Lines *file, const json_t *object) {
+    static const char *const signs[][2] = {{"<adag", "a Pegasus DAX file"},
+                                           {"pegasus:", "a Pegasus workflow in YAML"},
+                                           {"cwlVersion:", "a Common Workflow Language file"},
+                                           {"<?xml", "XML"}};
+    if (object) {
+        const json_t *inner = json_object_get(object, "workflow");
+        bool is_wfcommons = json_object_get(inner, "specification") || json_object_get(inner, "tasks") ||
+                            json_object_get(inner, "jobs") ||
+                            (inner && json_object_get(object, "schemaVersion"));
+        return is_wfcommons ? "a WfCommons (WfFormat) file" : NULL;
+    }
+    if (file->rest[strspn(file->rest, " \t\r\n")] == '{')
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (memmem(file->rest, (size_t)(file->end - file->rest), signs[i][0], strlen(signs[i][0])))
+            return signs[i][1];
+    return NULL;
+}
+
 int workflow_file_parse(const char *text, size_t size, WorkflowFile *ret, Error *error) {
-    size_t mark = text_mark_size(text, size);
-    if (memchr(text, 0, size))
-        return error_set(error, EINVAL, "it has NUL bytes, as UTF-16 does; save it as UTF-8");
-    if (size == mark)
+    Lines file;
+    int r = lines_open(&file, text, size, error);
+    if (r < 0)
+        return r;
+    if (file.rest == file.end)
         return error_set(error, EINVAL, "it is empty");
     json_error_t syntax;
-    json_auto_t *object = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &syntax);
+    json_auto_t *object =
+        json_loadb(file.rest, (size_t)(file.end - file.rest), JSON_REJECT_DUPLICATES, &syntax);
+    const char *format = other_format(&file, object);
+    if (format)
+        return error_set(error, EINVAL,
+                         "it is %s; nigh expects a chain of stages in JSON, such as "
+                         "{\"stages\": [{\"tasks\": [{\"argv\": [\"make\"], \"size\": 60}]}]}",
+                         format);
     if (object)
         return workflow_file_from_json(object, ret, error);
     return error_prefix(error, json_explain_syntax(&syntax, error), "line %d", syntax.line);
@@ -256,8 +285,31 @@ bool workflow_file_needs_pools(const WorkflowFile *file) {
     return false;
 }
 
+size_t workflow_task_first_pool(const WorkflowTask *task, const PoolRate *pools, size_t pool_count) {
+    for (size_t i = 0; task->pool && task->options.count == 0 && i < pool_count; i++)
+        if (streq(pools[i].name, task->pool))
+            return i;
+    return 0;
+}
+
+int workflow_file_check_pools(const WorkflowFile *file, const PoolRate *pools, size_t pool_count,
+                              Error *error) {
+    for (size_t i = 0; i < file->stage_count; i++)
+        for (size_t j = 0; j < file->stages[i].task_count; j++) {
+            const WorkflowTask *task = &file->stages[i].tasks[j];
+            if (task->pool && task->options.count == 0 &&
+                !streq(pools[workflow_task_first_pool(task, pools, pool_count)].name, task->pool))
+                return error_set(
+                    error, EINVAL,
+                    "stage %zu: task %zu: pool: \"%s\" is unknown or a reserve; see `nigh pool list`", i + 1,
+                    j + 1, format_excerpt(task->pool).text);
+        }
+    return 0;
+}
+
 static Alternatives task_options(const WorkflowTask *task, const PoolRate *pools, size_t pool_count) {
-    size_t count = task->options.count ?: pool_count;
+    size_t count = task->options.count ?: task->pool ? 1 : pool_count;
+    pools += workflow_task_first_pool(task, pools, pool_count);
     TimeCost *items = NEW_ARRAY(TimeCost, count);
     for (size_t i = 0; i < count; i++)
         items[i] = task->options.count > 0 ? task->options.items[i]

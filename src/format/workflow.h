@@ -42,5 +42,10 @@ int workflow_file_from_json(const json_t *object, WorkflowFile *ret, Error *erro
 void workflow_file_clear(WorkflowFile *file);
 
 bool workflow_file_needs_pools(const WorkflowFile *file);
-/* A task with a size gets an option for each pool, in their order. */
+/* Refuses a task with a size whose pool is not one of these. */
+int workflow_file_check_pools(const WorkflowFile *file, const PoolRate *pools, size_t pool_count,
+                              Error *error);
+/* The pool of a task's first option: the one that it names, or else 0. */
+size_t workflow_task_first_pool(const WorkflowTask *task, const PoolRate *pools, size_t pool_count);
+/* A task with a size gets an option for the pool that it names, or else for each pool, in their order. */
 PlanProblem workflow_file_problem(const WorkflowFile *file, const PoolRate *pools, size_t pool_count);

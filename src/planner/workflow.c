@@ -145,7 +145,9 @@ int workflow_main(int argc, char **argv, Error *error) {
         return EXIT_FAILURE;
     }
     json_auto_t *pools = NULL;
-    if (workflow_file_needs_pools(&planning.file) && fetch_pools(&planning, &pools, error) < 0)
+    if (workflow_file_needs_pools(&planning.file) &&
+        (fetch_pools(&planning, &pools, error) < 0 ||
+         workflow_file_check_pools(&planning.file, planning.pools, planning.pool_count, error) < 0))
         return EXIT_FAILURE;
     planning.problem = workflow_file_problem(&planning.file, planning.pools, planning.pool_count);
     return answer(&request, &planning, error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

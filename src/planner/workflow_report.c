@@ -28,8 +28,13 @@ static void print_gap(usec_t gap) {
                usec_to_seconds(gap));
 }
 
+/* Among all pools, also for a task that is kept to one. */
+static size_t choice_number(const Planning *planning, const WorkflowTask *task, size_t choice) {
+    return workflow_task_first_pool(task, planning->pools, planning->pool_count) + choice;
+}
+
 static const char *pool_name(const Planning *planning, const WorkflowTask *task, size_t choice) {
-    return task->options.count == 0 ? planning->pools[choice].name : NULL;
+    return task->options.count == 0 ? planning->pools[choice_number(planning, task, choice)].name : NULL;
 }
 
 static void print_plan_json(const Planning *planning, const WorkflowPlan *plan, const char *method) {
@@ -39,7 +44,8 @@ static void print_plan_json(const Planning *planning, const WorkflowPlan *plan, 
         const WorkflowStage *stage = &planning->file.stages[i];
         json_t *numbers = must(json_array()), *names = must(json_array());
         for (size_t j = 0; j < stage->task_count; j++, choice++) {
-            json_array_append_new(numbers, json_integer((json_int_t)*choice));
+            json_array_append_new(
+                numbers, json_integer((json_int_t)choice_number(planning, &stage->tasks[j], *choice)));
             json_array_append_new(names, json_pack("s?", pool_name(planning, &stage->tasks[j], *choice)));
         }
         json_array_append_new(choices, numbers);
