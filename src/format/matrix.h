@@ -14,9 +14,11 @@
 typedef struct NamedMatrix {
     Matrix matrix;
     Strv jobs, machines; /* a name for each, or empty */
+    Strv left_out;       /* such as `column "total"` */
 } NamedMatrix;
 
-/* With `machines` above 0, bare numbers are taken job by job, however they are spread over lines. An error
- * names its line. */
+/* With `machines` above 0, bare numbers are taken job by job, however they are spread over lines. Columns
+ * that are no machines and rows that are no jobs are left out, and those in doubt are refused. `machines`
+ * also settles the doubt about a column. An error names its place. */
 int matrix_parse(const char *text, size_t size, size_t machines, NamedMatrix *ret, Error *error);
 void named_matrix_clear(NamedMatrix *named);

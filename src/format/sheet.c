@@ -19,7 +19,7 @@ static bool separates(const Sheet *sheet, char c) {
 }
 
 static bool at_row_end(const Sheet *sheet) {
-    return sheet->at == sheet->end || *sheet->at == '\n' || *sheet->at == '\r';
+    return sheet->at == sheet->lines.text + sheet->lines.size;
 }
 
 static void skip_blanks(Sheet *sheet) {
@@ -28,18 +28,20 @@ static void skip_blanks(Sheet *sheet) {
 }
 
 static bool skip(Sheet *sheet, char c) {
-    bool there = sheet->at < sheet->end && *sheet->at == c;
+    bool there = !at_row_end(sheet) && *sheet->at == c;
     sheet->at += there;
     return there;
 }
 
 /* Reads up to the closing quote. Returns the end of what it wrote, or NULL if there is no such quote. */
 static char *read_quoted(Sheet *sheet, char *out, const char *limit) {
-    while (sheet->at < sheet->end && out < limit) {
+    while (out < limit) {
+        /* A line's ending is part of the cell. */
+        if (sheet->at == sheet->lines.rest && !lines_next(&sheet->lines))
+            break;
         char c = *sheet->at++;
         if (c == '"' && !skip(sheet, '"'))
             return out;
-        sheet->next_line += c == '\n';
         *out++ = c;
     }
     return NULL;
@@ -59,7 +61,8 @@ static char *read_cell(Sheet *sheet, char *out, const char *limit) {
 
 static int read_row(Sheet *sheet, Error *error) {
     char *out = sheet->buffer, *limit = out + sheet->buffer_size - 1;
-    sheet->line = sheet->next_line;
+    sheet->line = sheet->lines.number;
+    sheet->at = sheet->lines.text;
     sheet->count = 0;
     skip_blanks(sheet);
     if (sheet->comment && skip(sheet, sheet->comment))
@@ -81,14 +84,11 @@ static int read_row(Sheet *sheet, Error *error) {
         if (sheet->separator == ' ')
             skip_blanks(sheet);
     } while (!at_row_end(sheet) && (sheet->separator == ' ' || skip(sheet, sheet->separator)));
-    skip(sheet, '\r');
-    skip(sheet, '\n');
-    sheet->next_line++;
     return 0;
 }
 
 int sheet_next(Sheet *sheet, Error *error) {
-    while (sheet->at < sheet->end) {
+    while (lines_next(&sheet->lines)) {
         int r = read_row(sheet, error);
         if (r < 0)
             return r;
@@ -105,20 +105,27 @@ void sheet_close(Sheet *sheet) {
     free(TAKE(sheet->buffer));
 }
 
-static Sheet from_start(const char *text, const char *end, char separator) {
-    size_t size = MIN((size_t)(end - text), SHEET_ROW_BYTES_MAX) + 2;
+Sheet sheet_fork(const Sheet *sheet) {
+    Sheet fork = *sheet;
+    fork.cells = NULL;
+    fork.count = 0;
+    fork.buffer = must(malloc(fork.buffer_size));
+    return fork;
+}
+
+static Sheet from_start(Lines start, char separator) {
+    size_t size = MIN((size_t)(start.end - start.rest), SHEET_ROW_BYTES_MAX) + 2;
     return (Sheet){.separator = separator,
-                   .text = text,
-                   .at = text,
-                   .end = end,
-                   .next_line = 1,
+                   .names = SIZE_MAX,
+                   .start = start,
+                   .lines = start,
                    .buffer = must(malloc(size)),
                    .buffer_size = size};
 }
 
 /* How many of the first rows it splits, plus how many of them agree on the number of cells. */
-static size_t separator_score(const char *text, const char *end, char separator) {
-    CLEANUP(sheet_close) Sheet trial = from_start(text, end, separator);
+static size_t separator_score(Lines start, char separator) {
+    CLEANUP(sheet_close) Sheet trial = from_start(start, separator);
     trial.on_trial = true;
     size_t widths[SAMPLE_ROWS], split = 0, agreeing = 0;
     for (size_t row = 0; row < SAMPLE_ROWS && sheet_next(&trial, &(Error){}) > 0; row++) {
@@ -135,9 +142,9 @@ static size_t separator_score(const char *text, const char *end, char separator)
 }
 
 /* Commas and spaces also turn up inside cells, so they must do clearly better than tabs and semicolons. */
-static char find_separator(const char *text, const char *end) {
-    size_t tab = separator_score(text, end, '\t'), semicolon = separator_score(text, end, ';');
-    size_t comma = separator_score(text, end, ','), space = separator_score(text, end, ' ');
+static char find_separator(Lines start) {
+    size_t tab = separator_score(start, '\t'), semicolon = separator_score(start, ';');
+    size_t comma = separator_score(start, ','), space = separator_score(start, ' ');
     if (space > comma && space > 2 * MAX(tab, semicolon))
         return ' ';
     if (2 * MAX(tab, semicolon) <= comma)
@@ -146,12 +153,11 @@ static char find_separator(const char *text, const char *end) {
 }
 
 int sheet_open(Sheet *sheet, const char *text, size_t size, Error *error) {
-    const char *end = text + size;
-    if (memchr(text, '\0', size))
-        return error_set(error, EINVAL, "this is not UTF-8 text; unpack it, or save it as CSV in UTF-8");
-    text += text_mark_size(text, size);
-    *sheet = from_start(text, end, find_separator(text, end));
-    return 0;
+    Lines start;
+    int r = lines_open(&start, text, size, error);
+    if (r >= 0)
+        *sheet = from_start(start, find_separator(start));
+    return r;
 }
 
 /* One to three digits, and then one or more groups of three, each after the mark. Returns the end, or NULL.
@@ -168,8 +174,7 @@ static const char *skip_thousands(const char *digits, char mark) {
 
 /* Copies a number, with this mark for each no-break space. False if it holds what no number does. */
 static bool copy_number(const char *cell, char mark, char ret[NUMBER_BYTES_MAX]) {
-    /* The last is that of Windows-1252. */
-    static const char *const spaces[] = {"\u00a0", "\u202f", "\xa0"};
+    static const char *const spaces[] = {"\u00a0", "\u202f"};
     size_t length = strlen(cell);
     if (length == 0 || length >= NUMBER_BYTES_MAX)
         return false;
@@ -207,35 +212,53 @@ static bool read_number(const char *text, char decimal, double *ret) {
     return *end == '\0' && isfinite(*ret);
 }
 
-/* The mark of most numbers that can be read in only one way; '?' if there are none. */
-static char find_decimal_mark(const Sheet *sheet) {
-    CLEANUP(sheet_close) Sheet scan = from_start(sheet->text, sheet->end, sheet->separator);
-    int64_t lean = 0;
+/* The mark of the numbers that can be read in only one way; '?' if there are none, or they disagree. */
+static void find_decimal_mark(Sheet *sheet) {
+    CLEANUP(sheet_close) Sheet scan = sheet_fork(sheet);
+    scan.lines = scan.start;
+    size_t points = 0, commas = 0;
     double unused;
-    while (llabs(lean) < SAMPLE_ROWS && sheet_next(&scan, &(Error){}) > 0)
-        for (size_t i = 0; i < scan.count; i++)
-            lean += read_number(scan.cells[i], '.', &unused) - read_number(scan.cells[i], ',', &unused);
-    if (lean == 0)
-        return '?';
-    return lean > 0 ? '.' : ',';
+    while (points + commas < SAMPLE_ROWS && sheet_next(&scan, &(Error){}) > 0)
+        for (size_t i = 0; i < scan.count; i++) {
+            const char *cell = scan.cells[i];
+            if (i == sheet->names)
+                continue;
+            bool as_point = read_number(cell, '.', &unused), as_comma = read_number(cell, ',', &unused);
+            points += as_point && !as_comma;
+            commas += as_comma && !as_point;
+            sheet->has_hundreds |= strspn(cell, DIGITS) == 3 && !cell[3];
+        }
+    if ((points > 0) == (commas > 0))
+        sheet->decimal_mark = '?';
+    else
+        sheet->decimal_mark = points > 0 ? '.' : ',';
+}
+
+/* Spreadsheets separate with semicolons where the comma is the decimal mark, and with tabs anywhere. */
+static char usual_mark(const Sheet *sheet, const char *cell) {
+    if (!strchr(cell, '.'))
+        return sheet->separator == ';' ? ',' : '?';
+    return sheet->separator == ';' || (sheet->separator == '\t' && sheet->has_hundreds) ? '?' : '.';
 }
 
 int sheet_number(Sheet *sheet, const char *cell, double *ret, Error *error) {
     double point, comma;
     bool as_point = read_number(cell, '.', &point), as_comma = read_number(cell, ',', &comma);
     if (!as_point && !as_comma)
-        return error_set(error, EINVAL, "\"%s\" is not a number", format_excerpt(cell).text);
+        return text_check(cell, error)
+                   ?: error_set(error, EINVAL, "\"%s\" is not a number", format_excerpt(cell).text);
     if (!as_point || !as_comma || point == comma) {
         *ret = as_point ? point : comma;
         return 0;
     }
     if (!sheet->decimal_mark)
-        sheet->decimal_mark = find_decimal_mark(sheet);
-    char mark = sheet->decimal_mark;
+        find_decimal_mark(sheet);
+    int mark = sheet->decimal_mark == '?' ? usual_mark(sheet, cell) : sheet->decimal_mark;
     if (mark == '?' && strchr(cell, '.'))
-        mark = '.';
-    else if (mark == '?' && sheet->separator == ';')
-        mark = ',';
+        return error_set(
+            error, EDOM,
+            "%s is ambiguous, since its point may set off thousands; write %g, or %s0 for a fraction", cell,
+            comma, cell);
     if (mark == '?')
         return error_set(error, EDOM, "\"%s\" may be %g or %g; write it with a point, or without the comma",
                          cell, comma, point);

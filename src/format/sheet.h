@@ -1,11 +1,11 @@
 /* Tables as people save them, read row by row: separated by commas, semicolons, tabs or white space, with or
- * without quotes, a byte order mark, any line ending and empty rows. Which rows are a title or a header is
+ * without quotes and empty rows. Which rows are a title or a header is
  * for the caller to say. */
 #pragma once
 
 #include <stdio.h>
 
-#include "base/error.h"
+#include "base/lines.h"
 
 typedef struct Sheet {
     /* The present row. Its cells are trimmed, and last until the next call of sheet_next(). */
@@ -16,13 +16,15 @@ typedef struct Sheet {
     /* A format that fixes these may set them after sheet_open(). */
     char separator; /* a space stands for any run of white space */
     char comment;   /* begins a line to skip; 0 for none */
+    size_t names;   /* a column whose cells say nothing of how numbers are written; SIZE_MAX for none */
 
-    const char *text, *at, *end;
-    size_t next_line;
+    Lines start, lines;
+    const char *at; /* in the present line */
     char *buffer;
     size_t buffer_size;
     bool on_trial;     /* the separator is a guess */
     char decimal_mark; /* 0 until a number needs it */
+    bool has_hundreds; /* a whole number of three digits, beside which 1.200 may be 1200 */
 } Sheet;
 
 #define SHEET_ROW_BYTES_MAX (16 << 20)
@@ -34,13 +36,16 @@ void sheet_close(Sheet *sheet);
 /* Moves to the next row that is not empty. Returns 1, or 0 at the end. An error names its line. */
 int sheet_next(Sheet *sheet, Error *error);
 
+/* A sheet of its own, whose next row is this one's next. */
+Sheet sheet_fork(const Sheet *sheet);
+
 /* A cell of the present row; "" past its end. */
 static inline const char *sheet_cell(const Sheet *sheet, size_t column) {
     return column < sheet->count ? sheet->cells[column] : "";
 }
 
-/* A finite number, with a decimal point or comma. Whether 1,234 has a fraction follows from the rest of the
- * sheet; where it does not, the result is -EDOM. What is no number at all gives -EINVAL. */
+/* A finite number, with a decimal point or comma. Whether 1,234 or 1.234 has a fraction follows from the rest
+ * of the sheet; where it does not, the result is -EDOM. What is no number at all gives -EINVAL. */
 int sheet_number(Sheet *sheet, const char *cell, double *ret, Error *error);
 
 /* Writes one CSV field, quoted where it must be. One that a spreadsheet would take for a formula gets an

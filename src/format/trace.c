@@ -1,14 +1,18 @@
 #include "format/trace.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/memory.h"
+#include "base/text.h"
+#include "format/heading.h"
 #include "format/sheet.h"
 #include "format/swf.h"
 #include "format/units.h"
 
 #define TITLE_ROWS_MAX 100
+#define LEFT_OUT_MAX 100
 #define ABSENT SIZE_MAX
 
 typedef enum Column {
@@ -41,7 +45,8 @@ static const char *const column_names[] = {"id",     "user",      "kind",       
 typedef struct Reader {
     Sheet sheet;
     size_t places[COLUMN_COUNT];
-    size_t width; /* of the header */
+    size_t width;        /* of the header */
+    size_t summary_line; /* the first of the totals and means, which must be the last rows; or 0 */
 } Reader;
 
 static const char *keep_name(Trace *trace, const char *name) {
@@ -85,6 +90,7 @@ void trace_clear(Trace *trace) {
         free((char *)trace->jobs[i].user);
     }
     free(trace->jobs);
+    strv_clear(&trace->left_out);
     index_clear(&trace->names, free);
     *trace = (Trace){};
 }
@@ -96,17 +102,23 @@ int trace_seconds(double seconds, usec_t *ret, Error *error) {
     return 0;
 }
 
-/* "Run time (s)" names the column runtime. */
-static bool names_column(const char *cell, const char *name) {
+/* What the cell has after the column's name, or NULL. "Run time (s)" is runtime, with "(s)". */
+static const char *after_name(const char *cell, const char *name) {
     for (;; cell++, name++) {
         cell += strspn(cell, " _-#");
+        cell += text_blanks(cell);
         name += strspn(name, "_");
         if (!*name)
-            return !*cell || strcasecmp(cell, "s") == 0 || strcasecmp(cell, "(s)") == 0 ||
-                   strcasecmp(cell, "(seconds)") == 0;
+            return cell;
         if (strncasecmp(cell, name, 1) != 0)
-            return false;
+            return NULL;
     }
+}
+
+static bool names_column(const char *cell, const char *name) {
+    const char *rest = after_name(cell, name);
+    return rest && (!*rest || heading_as_unit(rest) == USEC_PER_SEC || strcasecmp(rest, "(bytes)") == 0 ||
+                    strcasecmp(rest, "bytes") == 0);
 }
 
 /* Returns how many columns the present row names. */
@@ -145,6 +157,35 @@ static int check_window_columns(const Reader *reader, Error *error) {
     return 0;
 }
 
+static bool is_unit(const char *text) {
+    text += strspn(text, "([");
+    CLEANUP(freep) char *one = string_format("1%.*s", (int)strcspn(text, ")]/"), text);
+    return isalpha((unsigned char)*text) &&
+           (heading_as_unit(text) > 0 || parse_size(one, &(int64_t){0}, &(Error){}) >= 0);
+}
+
+/* Other columns are not read. That would be no help to someone who wrote "memory (MB)". */
+static int check_other_columns(const Reader *reader, Trace *trace, Error *error) {
+    for (size_t i = 0; i < reader->sheet.count; i++) {
+        const char *cell = reader->sheet.cells[i];
+        bool is_read = !*cell;
+        for (Column column = 0; column < COLUMN_COUNT; column++) {
+            const char *rest = after_name(cell, column_names[column]);
+            is_read |= reader->places[column] == i;
+            if (column > COLUMN_KIND && !has(reader, column) && rest &&
+                !(isalpha((unsigned char)rest[-1]) && isalpha((unsigned char)*rest)) && is_unit(rest))
+                return error_set(
+                    error, EINVAL,
+                    "line %zu: column \"%s\": times are in seconds and sizes in bytes; convert it, "
+                    "and call it \"%s\"",
+                    reader->sheet.line, format_excerpt(cell).text, column_names[column]);
+        }
+        if (!is_read && trace->left_out.count < LEFT_OUT_MAX)
+            strv_push_owned(&trace->left_out, string_format("column \"%s\"", format_excerpt(cell).text));
+    }
+    return 0;
+}
+
 static int read_header(Reader *reader, Error *error) {
     Sheet *sheet = &reader->sheet;
     size_t most = 1;
@@ -156,6 +197,7 @@ static int read_header(Reader *reader, Error *error) {
         const char *repeated;
         size_t found = place_columns(reader, &repeated);
         reader->width = sheet->count;
+        sheet->names = reader->places[COLUMN_ID];
         if (has(reader, COLUMN_SUBMIT) && has(reader, COLUMN_RUNTIME))
             return repeated ? error_set(error, EINVAL, "line %zu: two columns are called \"%s\"", sheet->line,
                                         repeated)
@@ -172,7 +214,9 @@ static int read_time(Sheet *sheet, const char *cell, usec_t *ret, Error *error) 
     double seconds;
     int r = sheet_number(sheet, cell, &seconds, error);
     if (r == -EINVAL)
-        return error_set(error, EINVAL, "\"%s\" is not a number of seconds", format_excerpt(cell).text);
+        return text_check(cell, error)
+                   ?: error_set(error, EINVAL, "\"%s\" is not a number of seconds",
+                                format_excerpt(cell).text);
     return r < 0 ? r : trace_seconds(seconds, ret, error);
 }
 
@@ -302,9 +346,30 @@ static int check_width(const Reader *reader, Error *error) {
     return 0;
 }
 
-static bool is_total(const Reader *reader) {
-    static const char *const labels[] = {"total", "totals", "grand total", "sum", NULL};
-    return name_index(labels, sheet_cell(&reader->sheet, reader->places[COLUMN_ID])) >= 0;
+/* Returns 1 for a row of totals or means, whose name and run time both say so, and 0 for a job. */
+static int read_summary(Reader *reader, Trace *trace, Error *error) {
+    Sheet *sheet = &reader->sheet;
+    const char *id = sheet_cell(sheet, reader->places[COLUMN_ID]);
+    const char *cell = sheet_cell(sheet, reader->places[COLUMN_RUNTIME]), *label = id;
+    for (size_t i = 0; !*label; i++)
+        label = sheet->cells[i];
+    HeadingKind kind = heading_kind(label);
+    if (kind != HEADING_TOTAL && kind != HEADING_AVERAGE)
+        return 0;
+    double runtime = 0;
+    double expected = trace->work_seconds / (kind == HEADING_TOTAL ? 1 : (double)MAX(trace->count, 1));
+    bool adds_up = !*cell || (sheet_number(sheet, cell, &runtime, error) >= 0 &&
+                              fabs(runtime - expected) <= fmin(0.5, expected / 20));
+    /* A kind may be called "sum". */
+    if (adds_up && trace->count > 0 && !index_find(&trace->names, label)) {
+        reader->summary_line = reader->summary_line ?: sheet->line;
+        if (trace->left_out.count < LEFT_OUT_MAX)
+            strv_push_owned(&trace->left_out, string_format("row \"%s\"", format_excerpt(label).text));
+        return 1;
+    }
+    if (kind == HEADING_TOTAL && label != sheet_cell(sheet, reader->places[COLUMN_KIND]))
+        return error_set(error, EINVAL, "a row of totals is not a job; remove it");
+    return 0;
 }
 
 static int read_job(Reader *reader, Trace *trace, Error *error) {
@@ -314,8 +379,12 @@ static int read_job(Reader *reader, Trace *trace, Error *error) {
     int r = check_width(reader, error);
     if (r < 0)
         return r;
-    if (is_total(reader))
-        return error_set(error, EINVAL, "a row of totals is not a job; remove it");
+    if ((r = read_summary(reader, trace, error)) != 0)
+        return r;
+    if (reader->summary_line > 0)
+        return error_set(error, EINVAL,
+                         "a job follows the totals or means on line %zu; remove or rename them",
+                         reader->summary_line);
     for (Column column = 0; column < COLUMN_COUNT; column++) {
         const char *cell = sheet_cell(sheet, reader->places[column]);
         if (!is_empty(column, cell))
@@ -334,6 +403,8 @@ static int read_table(const char *text, size_t size, Trace *trace, Error *error)
     int r = sheet_open(&reader.sheet, text, size, error);
     if (r >= 0)
         r = read_header(&reader, error);
+    if (r >= 0)
+        r = check_other_columns(&reader, trace, error);
     while (r >= 0 && (r = sheet_next(&reader.sheet, error)) > 0) {
         r = read_job(&reader, trace, error);
         if (r < 0)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/index.h"
+#include "base/strv.h"
 #include "core/job.h"
 
 #define TRACE_BYTES_MAX (INT64_C(1) << 30)
@@ -28,6 +29,7 @@ typedef struct Trace {
     TraceJob *jobs; /* in order of submission, after trace_finish() */
     size_t count;
     size_t skipped; /* records of a log that never ran, or do not say for how long */
+    Strv left_out;  /* of a table, such as `column "host"` */
     double work_seconds;
     Index names;
 } Trace;

@@ -23,7 +23,7 @@ static const char help[] =
     "  --method NAME      min-min, ann (a net), or best: a search that also proves a lower bound (best)\n"
     "  --model FILE       a net from `nigh plan train`, for ann (the one that is built in)\n"
     "  --objective NAME   what best makes least: makespan, or cost, the sum of the times (makespan)\n"
-    "  --machines M       the file is bare numbers, M for each job\n"
+    "  --machines M       how many there are; bare numbers are taken M for each job\n"
     "  --time TIME        how long best may search (1s)\n"
     "  --seed N           for the search's random choices (1)\n"
     "  --threads N        how many search at once (one for each CPU)\n"
@@ -124,7 +124,12 @@ static int load_matrix(const Options *options, NamedMatrix *ret, Error *error) {
     r = matrix_parse(text, size, (size_t)options->machines, ret, error);
     if (r >= 0 && ret->matrix.machines == 1 && !options->machines && !ret->jobs.count)
         r = error_set(error, EINVAL, "there is one number a line; say how many make a job with --machines");
-    return r < 0 ? error_prefix(error, r, "%s", options->path) : 0;
+    if (r < 0)
+        return error_prefix(error, r, "%s", options->path);
+    CLEANUP(freep) char *left_out = strv_join(&ret->left_out, ", ");
+    if (left_out)
+        fprintf(stderr, "nigh: left out %s\n", left_out);
+    return 0;
 }
 
 static usec_t steady_now(void) {

@@ -62,6 +62,9 @@ static int run(const Options *options, Error *error) {
     if (study.trace.skipped > 0)
         fprintf(stderr, "nigh: left out %zu of the log's jobs, which lack a time or a processor count\n",
                 study.trace.skipped);
+    CLEANUP(freep) char *left_out = strv_join(&study.trace.left_out, ", ");
+    if (left_out)
+        fprintf(stderr, "nigh: left out %s\n", left_out);
     if (study.run_count == 0)
         trace_write(&study.trace, stdout);
     else

@@ -44,6 +44,7 @@ static void rows_keep_their_cells_and_lines(void **state) {
         {"a , b\n,\n\"x,\"\"y\"\"\nz\",2\n3,\n", "1:a|b 3:x,\"y\"\nz|2 5:3| "},
         {"a,b \t\n1,2 \t\n", "1:a|b 2:1|2 "},
         {"a,b\n1,\"\nx\ty\nx\ty\"", "1:a|b 2:1|\nx\ty\nx\ty "},
+        {"\"a\r\rb\",1\rc,2", "1:a\r\rb|1 4:c|2 "},
         {"", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -65,6 +66,7 @@ static void the_sheet_decides_what_a_comma_means(void **state) {
     } cases[] = {
         {"1,5;a", 1.5},      {"1.234,5;a", 1234.5}, {"\"1,234.5\",a", 1234.5}, {"\"1,234\",0.5", 1234},
         {"1.234;0,5", 1234}, {"1.234,a", 1.234},    {"1,234;a", 1.234},        {"-2e3,a", -2000},
+        {"1.200;0.5", 1.2},  {"1.200\t2", 1.2},
     };
     double value;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -72,6 +74,9 @@ static void the_sheet_decides_what_a_comma_means(void **state) {
         assert_true(value == cases[i].value);
     }
     assert_refused(first_number("\"1,234\",a", &value), &error, "may be 1.234 or 1234");
+    static const char *const doubtful[] = {"1.200;950", "1.200\t950", "1.200;2.5;0,5"};
+    for (size_t i = 0; i < COUNT_OF(doubtful); i++)
+        assert_refused(first_number(doubtful[i], &value), &error, "write 1200, or 1.2000 for a fraction");
     static const char *const bad[] = {"inf,a", "nan,a", "1e999,a", "0x10,a", "1.2.3,a", ",a"};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         assert_refused(first_number(bad[i], &value), &error, "is not a number");

@@ -44,6 +44,36 @@ static void a_missing_value_falls_back_or_leaves_the_job_out(void **state) {
     assert_int_equal(earliest->uid, 0);
 }
 
+static void headers_and_further_fields_are_passed_over(void **state) {
+    static const char *const texts[] = {
+        "7 10 5 100 4 99.5 2048 8 600 -1 1 3 1 -1 -1 1 -1 -1 {3,3} \"short queue\" 1:ppn=2\n",
+        "job submit wait runtime procs cpu mem rp rt rm status uid gid exe q part prev think\n" JOB,
+        "; a log\n1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18\n" JOB,
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        CLEANUP(trace_clear) Trace trace = {};
+        assert_accepted(parse("log", texts[i], &trace), &error);
+        assert_int_equal(trace.count, 1);
+        assert_int_equal(trace.jobs[0].terms.cpus, 4);
+    }
+}
+
+#define WHOLE "1 0 0 100 1 -1 -1 1 200 -1 1 1 1 1 1 1 -1 -1\n"
+#define PART "1 0 0 60 1 -1 -1 1 200 -1 2 1 1 1 1 1 -1 -1\n"
+#define LAST_PART "1 -1 10 40 1 -1 -1 1 200 -1 4 1 1 1 1 1 -1 -1\n"
+
+static void a_job_in_parts_is_one_job(void **state) {
+    static const char *const texts[] = {WHOLE PART LAST_PART JOB, PART JOB LAST_PART,
+                                        PART LAST_PART JOB WHOLE};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        CLEANUP(trace_clear) Trace trace = {};
+        assert_accepted(parse("log", texts[i], &trace), &error);
+        assert_int_equal(trace.count, 2);
+        assert_int_equal(trace.skipped, 0);
+        assert_int_equal(trace.jobs[0].run_usec, 100 * USEC_PER_SEC);
+    }
+}
+
 static void a_bad_log_gets_its_line_and_cause(void **state) {
     static const TextCase cases[] = {
         {"; Version: 2.2\n", "a.SWF: there are no jobs"},
@@ -61,6 +91,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_record_becomes_a_plain_job_whatever_the_file_is_called),
         cmocka_unit_test(a_missing_value_falls_back_or_leaves_the_job_out),
+        cmocka_unit_test(headers_and_further_fields_are_passed_over),
+        cmocka_unit_test(a_job_in_parts_is_one_job),
         cmocka_unit_test(a_bad_log_gets_its_line_and_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
