@@ -20,7 +20,7 @@ typedef enum Role {
 typedef struct Entry {
     Role role;
     uid_t uid;
-    size_t *received_bytes;
+    Intake *intake;
 } Entry;
 
 typedef union Rights {
@@ -41,6 +41,10 @@ static void entry_set(int fd, Entry entry) {
         GROW(entries, entry_count);
         entries[entry_count++] = (Entry){};
     }
+    if (entries[fd].role == ROLE_RECEIVED && entries[fd].intake)
+        entries[fd].intake->descriptors--;
+    if (entry.role == ROLE_RECEIVED && entry.intake)
+        entry.intake->descriptors++;
     entries[fd] = entry;
 }
 
@@ -51,10 +55,16 @@ void close_later(int fd, uid_t uid) {
     closer_add(fd, uid);
 }
 
-void descriptors_guard(int socket_fd, uid_t uid, size_t *received_bytes) {
+void descriptors_guard(int socket_fd, uid_t uid, Intake *intake) {
     /* Otherwise a read drops an out-of-band byte, and the descriptors that came with it. */
     setsockopt(socket_fd, SOL_SOCKET, SO_OOBINLINE, &(int){true}, sizeof(int));
-    entry_set(socket_fd, (Entry){ROLE_GUARDED, uid, received_bytes});
+    entry_set(socket_fd, (Entry){ROLE_GUARDED, uid, intake});
+}
+
+void descriptors_end_intake(Intake *intake) {
+    for (size_t fd = 0; intake->descriptors > 0; fd++)
+        if (entries[fd].role == ROLE_RECEIVED && entries[fd].intake == intake)
+            close_later((int)fd, entries[fd].uid);
 }
 
 int close(int fd) {
@@ -89,14 +99,14 @@ static bool peek_descriptors(int fd, struct iovec part, int ret_fds[MESSAGE_FDS_
 }
 
 /* Gives the caller as many as it has room for, as the kernel would. */
-static void hand_over(struct msghdr *message, const int *fds, size_t count, uid_t uid) {
+static void hand_over(struct msghdr *message, const int *fds, size_t count, const Entry *source) {
     size_t room = (MAX(message->msg_controllen, CMSG_LEN(0)) - CMSG_LEN(0)) / sizeof(int);
     size_t given = MIN(count, room);
     for (size_t i = 0; i < count; i++)
         if (i < given)
-            entry_set(fds[i], (Entry){ROLE_RECEIVED, uid});
+            entry_set(fds[i], (Entry){ROLE_RECEIVED, source->uid, source->intake});
         else
-            closer_add(fds[i], uid);
+            closer_add(fds[i], source->uid);
     message->msg_flags = given < count ? MSG_CTRUNC : 0;
     message->msg_controllen = given > 0 ? CMSG_LEN(given * sizeof(int)) : 0;
     if (given == 0)
@@ -121,17 +131,17 @@ static ssize_t receive_guarded(int fd, const Entry *entry, struct msghdr *messag
         if (closer_is_full(entry->uid))
             return -ETOOMANYREFS;
         if (!peek_descriptors(fd, part, fds, &count)) {
-            hand_over(&(struct msghdr){}, fds, count, entry->uid);
+            hand_over(&(struct msghdr){}, fds, count, entry);
             return -EMFILE;
         }
     }
     if (size > 0 && read_into(fd, part, &(struct msghdr){}, 0) != size) {
-        hand_over(&(struct msghdr){}, fds, count, entry->uid);
+        hand_over(&(struct msghdr){}, fds, count, entry);
         return -EIO;
     }
-    hand_over(message, fds, count, entry->uid);
-    if (entry->received_bytes)
-        *entry->received_bytes += (size_t)size + count * DESCRIPTOR_BYTES;
+    hand_over(message, fds, count, entry);
+    if (entry->intake)
+        entry->intake->bytes += (size_t)size;
     return size;
 }
 

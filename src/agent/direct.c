@@ -59,7 +59,7 @@ static int admit_frame(Client *client, Error *error) {
     if (frame->head.size > MESSAGE_BYTES_MAX)
         return error_set(error, E2BIG, "a call has at most %zu MiB", MESSAGE_BYTES_MAX >> 20);
     client->unfinished_bytes = frame->head.size + frame->fd_count * DESCRIPTOR_BYTES;
-    return client_check_admitted(client, error) ?: client_check_memory(client, 0, error);
+    return client_check_admitted(client, NULL, error) ?: client_check_memory(client, 0, error);
 }
 
 static int read_call(Client *client) {
@@ -80,6 +80,10 @@ static int read_call(Client *client) {
     }
     if ((r = frame_receive(client->fd, frame)) <= 0)
         return r;
+    if ((r = client_check_admitted(client, frame_string(frame, 0) ?: "", &error)) < 0) {
+        request_fail(client, &(Request){.frame = *frame}, r, &error);
+        return r;
+    }
     Request request = {.frame = *frame, .bytes = client->unfinished_bytes};
     *frame = (Frame){};
     client->unfinished_bytes = 0;

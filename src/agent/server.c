@@ -37,7 +37,8 @@
 #define HELD_BYTES_MAX ((size_t)256 << 20)
 #define HELD_BYTES_FREE ((size_t)64 << 10)
 
-/* A refused connection is kept until its first call, to be told why. Past these bounds it is just closed. */
+/* A refused connection is kept until its first call, to be told why, or for as long as it makes the calls
+ * below. Past these bounds a new one takes the place of another. */
 #define REFUSED_MAX 64
 #define REFUSED_OF_USER_MAX 16
 #define REFUSED_USEC (5 * USEC_PER_SEC)
@@ -48,6 +49,12 @@
 #ifndef SO_PEERPIDFD
 #define SO_PEERPIDFD 77 /* Linux 6.5 */
 #endif
+
+/* What ends or steers the work for which connections wait. A bound on connections must not shut it out. */
+static const char *const relieving_methods[] = {
+    "Select",     "Cancel",  "CancelWorkflow", "Signal", "Pause",  "Resume",
+    "SetContext", "Release", "RevokeToken",    "Drain",  "Reload", "Shutdown",
+};
 
 struct Refusal {
     int code;
@@ -90,6 +97,7 @@ void client_free(Client *client) {
     list_remove(list_of(client), &client->of_server);
     if (!client->name)
         sd_bus_close_unref(client->bus);
+    descriptors_end_intake(&client->intake);
     direct_free(client->direct);
     if (client->refusal)
         sd_event_source_disable_unref(client->refusal->timer);
@@ -106,18 +114,34 @@ void client_drop(Client *client) {
     client_free(client);
 }
 
+static bool is_lack_of_room(int code) {
+    return code == -EDQUOT || code == -EMFILE;
+}
+
+static bool is_barred(const Client *client) {
+    return client->refusal && !is_lack_of_room(client->refusal->code);
+}
+
 static size_t held_bytes(const Client *client) {
-    return client->unfinished_bytes + client->open_bytes + client->unsent_bytes;
+    return client->unfinished_bytes + client->open_bytes + client->unsent_bytes + client->intake.bytes +
+           client->intake.descriptors * DESCRIPTOR_BYTES;
+}
+
+static size_t held_by_user(const List *clients, uid_t uid) {
+    size_t bytes = 0;
+    list_foreach (Client, client, clients, of_server) {
+        bytes += client->identity.uid == uid ? held_bytes(client) : 0;
+    }
+    return bytes;
 }
 
 int client_check_memory(const Client *client, size_t more_bytes, Error *error) {
     if (held_bytes(client) + more_bytes <= HELD_BYTES_FREE)
         return 0;
-    size_t bytes = more_bytes;
-    list_foreach (Client, other, list_of(client), of_server) {
-        bytes += other->identity.uid == client->identity.uid ? held_bytes(other) : 0;
-    }
-    if (bytes > (client->refusal ? 0 : HELD_BYTES_MAX))
+    const Server *server = client->agent->server;
+    uid_t uid = client->identity.uid;
+    size_t bytes = more_bytes + held_by_user(&server->clients, uid) + held_by_user(&server->refused, uid);
+    if (is_barred(client) || bytes > HELD_BYTES_MAX)
         return error_set(error, EDQUOT,
                          "your connections may hold %zu MiB of unfinished calls and unread replies; try "
                          "again when the others are done",
@@ -125,11 +149,27 @@ int client_check_memory(const Client *client, size_t more_bytes, Error *error) {
     return 0;
 }
 
-int client_check_admitted(const Client *client, Error *error) {
-    if (!client->refusal)
+static bool is_relieving(const char *method) {
+    for (size_t i = 0; i < COUNT_OF(relieving_methods); i++)
+        if (streq(method, relieving_methods[i]))
+            return true;
+    return false;
+}
+
+int client_check_admitted(Client *client, const char *method, Error *error) {
+    const Refusal *refusal = client->refusal;
+    if (!refusal)
         return 0;
-    *error = client->refusal->error;
-    return client->refusal->code;
+    if (is_barred(client) || (method && !is_relieving(method))) {
+        *error = refusal->error;
+        return refusal->code;
+    }
+    if (method && refusal->timer) {
+        sd_event_source_set_time_relative(refusal->timer, REFUSED_USEC);
+        list_remove(list_of(client), &client->of_server);
+        list_append(list_of(client), &client->of_server);
+    }
+    return 0;
 }
 
 int client_confine_subject(const Client *client, char **subject, Error *error) {
@@ -179,7 +219,7 @@ static bool needs_root_check(const Client *client) {
     return client_is_root(client) && geteuid() == 0;
 }
 
-int client_admit(Client *client, int pidfd, Error *error) {
+static int check_identity(Client *client, int pidfd, Error *error) {
     Server *server = client->agent->server;
     uid_t uid = client->identity.uid;
     client->is_gateway = uid == server->gateway;
@@ -189,49 +229,89 @@ int client_admit(Client *client, int pidfd, Error *error) {
                                           "only members of the group %s may use this agent; join it and "
                                           "log in again",
                                           client->agent->config.group ?: DEFAULT_GROUP);
-    int r =
-        needs_root_check(client) ? peer_check_root(client->pid, pidfd, job_capabilities(server), error) : 0;
-    if (r < 0)
-        return r;
-    int64_t connections_max = agent_limits(client->agent, uid)->connections_max;
-    if (count_of_user(&server->clients, uid) >= connections_max)
-        return error_set(error, EDQUOT,
-                         "you may have %" PRId64 " connections to the agent (connections-max); end a `nigh "
-                         "run`, `wait` or `logs` first",
-                         connections_max);
-    list_append(&server->clients, &client->of_server);
-    return 0;
+    return needs_root_check(client) ? peer_check_root(client->pid, pidfd, job_capabilities(server), error)
+                                    : 0;
 }
 
-static int admit_peer(Client *client, int fd, Error *error) {
+static int check_room(const Client *client, Error *error) {
     /* A new descriptor has the lowest free number. */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    if ((rlim_t)fd >= files.rlim_cur - MIN(files.rlim_cur / 4, SPARE_DESCRIPTORS))
+    if (client->fd >= 0 && (rlim_t)client->fd >= files.rlim_cur - MIN(files.rlim_cur / 4, SPARE_DESCRIPTORS))
         return error_set(
             error, EMFILE,
             "the agent is short of descriptors (its limit is %ju); try again when other commands "
             "have ended",
             (uintmax_t)files.rlim_cur);
-    CLEANUP(closep) int pidfd = -1;
-    if (needs_root_check(client) &&
-        getsockopt(fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &(socklen_t){sizeof(pidfd)}) < 0 &&
-        errno != ENOPROTOOPT)
-        return error_errno(error, -errno, "cannot find the process that connected");
-    return client_admit(client, pidfd, error);
-}
-
-static int on_refusal_expired(sd_event_source *source, uint64_t now, void *client) {
-    client_free(client);
+    uid_t uid = client->identity.uid;
+    int64_t connections_max = agent_limits(client->agent, uid)->connections_max;
+    if (count_of_user(&client->agent->server->clients, uid) >= connections_max)
+        return error_set(error, EDQUOT,
+                         "you may have %" PRId64 " connections to the agent (connections-max); end a `nigh "
+                         "run`, `wait` or `logs` first, or cancel its job",
+                         connections_max);
     return 0;
 }
 
-static int refuse(Server *server, Client *client, int code, const Error *error) {
-    if (server->refused.count >= REFUSED_MAX ||
-        count_of_user(&server->refused, client->identity.uid) >= REFUSED_OF_USER_MAX)
-        return code;
+void client_admit(Client *client, int pidfd) {
+    Refusal refusal = {};
+    refusal.code = check_identity(client, pidfd, &refusal.error) ?: check_room(client, &refusal.error);
+    if (refusal.code == 0) {
+        list_append(&client->agent->server->clients, &client->of_server);
+        return;
+    }
     client->refusal = NEW(Refusal);
-    *client->refusal = (Refusal){code, *error};
+    *client->refusal = refusal;
+}
+
+static void admit_peer(Client *client) {
+    CLEANUP(closep) int pidfd = -1;
+    if (!needs_root_check(client) ||
+        getsockopt(client->fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &(socklen_t){sizeof(pidfd)}) == 0 ||
+        errno == ENOPROTOOPT) {
+        client_admit(client, pidfd);
+        return;
+    }
+    client->refusal = NEW(Refusal);
+    error_errno(&client->refusal->error, -errno, "cannot find the process that connected");
+    client->refusal->code = -EPERM;
+}
+
+static int on_refusal_expired(sd_event_source *source, uint64_t now, void *userdata) {
+    Client *client = userdata;
+    if (client->calls.count == 0) {
+        client_free(client);
+        return 0;
+    }
+    sd_event_source_set_time_relative(source, REFUSED_USEC);
+    return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
+/* The longest silent of the user who has the most, or of this one unless that is EVERY_USER. Root's stay
+ * while a call is open, since a shutdown takes time. */
+static Client *choose_evicted(const Server *server, uid_t uid) {
+    Client *chosen = NULL;
+    int64_t most = 0;
+    list_foreach (Client, client, &server->refused, of_server) {
+        int64_t count = count_of_user(&server->refused, client->identity.uid);
+        bool is_busy = client->calls.count > 0 && client_is_root(client);
+        if ((uid == EVERY_USER || uid == client->identity.uid) && !is_busy && count > most) {
+            chosen = client;
+            most = count;
+        }
+    }
+    return chosen;
+}
+
+static int hold_refused(Server *server, Client *client) {
+    uid_t uid = client->identity.uid;
+    bool user_is_full = count_of_user(&server->refused, uid) >= REFUSED_OF_USER_MAX;
+    if (user_is_full || server->refused.count >= REFUSED_MAX) {
+        Client *evicted = is_barred(client) ? NULL : choose_evicted(server, user_is_full ? uid : EVERY_USER);
+        if (!evicted)
+            return client->refusal->code;
+        client_free(evicted);
+    }
     list_append(&server->refused, &client->of_server);
     return sd_event_add_time_relative(server->agent->event, &client->refusal->timer, CLOCK_MONOTONIC,
                                       REFUSED_USEC, 0, on_refusal_expired, client);
@@ -306,11 +386,12 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
     Client *client = client_new(server->agent);
     client->fd = fd;
     client->serve = hear_first_byte;
-    Error error;
     int r = read_identity(fd, client);
     descriptors_guard(fd, client->identity.uid, NULL);
-    if (r >= 0 && (r = admit_peer(client, fd, &error)) < 0)
-        r = refuse(server, client, r, &error);
+    if (r >= 0)
+        admit_peer(client);
+    if (client->refusal)
+        r = hold_refused(server, client);
     if (r < 0 ||
         sd_event_add_io(server->agent->event, &client->source, fd, EPOLLIN, on_client_ready, client) < 0)
         client_free(client);

@@ -4,6 +4,7 @@
 #include <systemd/sd-bus.h>
 
 #include "agent/agent.h"
+#include "agent/descriptors.h"
 
 /* The largest batch with the largest environment, and room for what frames them. */
 #define MESSAGE_BYTES_MAX ((size_t)80 << 20)
@@ -19,8 +20,9 @@ typedef struct Client {
     void (*serve)(struct Client *client); /* when the socket is ready */
     sd_bus *bus;                          /* one of these two, once it has spoken */
     Direct *direct;
-    size_t message_bytes;                              /* of the last message that sd-bus completed */
-    size_t unfinished_bytes, open_bytes, unsent_bytes; /* of an arriving call, open calls, and replies */
+    Intake intake;        /* of sd-bus; the bytes are those of a message that is arriving */
+    size_t message_bytes; /* of the last one that it completed */
+    size_t unfinished_bytes, open_bytes, unsent_bytes; /* of an arriving frame, open calls, and replies */
     const char *name;  /* on the system bus, which it then shares; NULL on the socket */
     Identity identity; /* as of connect() */
     pid_t pid;
@@ -46,13 +48,15 @@ void server_unlisten(Server *server);
 void server_free(Server *server);
 
 Client *client_new(Agent *agent);
-/* Applies the rules for who may connect to its identity and pid. The pidfd may be -1. */
-int client_admit(Client *client, int pidfd, Error *error);
+/* Applies the rules for who may connect to its identity and pid, and sets its refusal if they are against it.
+ * The pidfd may be -1. */
+void client_admit(Client *client, int pidfd);
 void client_free(Client *client);
 /* The same, and it cancels the jobs of the client's `nigh run`. */
 void client_drop(Client *client);
-/* Fails with the reason if the connection was refused. */
-int client_check_admitted(const Client *client, Error *error);
+/* Fails with the reason if the connection was refused. One that only found no room may still call what makes
+ * room, such as Cancel. The method is NULL while it is not known. */
+int client_check_admitted(Client *client, const char *method, Error *error);
 /* Whether its user's connections may hold what they do, and that much more. */
 int client_check_memory(const Client *client, size_t more_bytes, Error *error);
 

@@ -40,8 +40,8 @@ size_t client_count_unread(const Client *client, uid_t owner) {
 
 static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
     Client *client = userdata;
-    client->message_bytes = client->unfinished_bytes;
-    client->unfinished_bytes = 0;
+    client->message_bytes = client->intake.bytes;
+    client->intake.bytes = 0;
     /* `busctl --address` takes the agent for a broker, and asks for a name first. */
     if (!client->greeted && sd_bus_message_is_method_call(message, "org.freedesktop.DBus", "Hello") > 0) {
         client->greeted = true;
@@ -51,7 +51,7 @@ static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *unu
     uint64_t unread_max =
         client->is_gateway || client->repliees ? GATEWAY_UNREAD_REPLIES_MAX : UNREAD_REPLIES_MAX;
     Error error;
-    int r = client_check_admitted(client, &error);
+    int r = client_check_admitted(client, sd_bus_message_get_member(message) ?: "", &error);
     if (r < 0)
         request_fail(client, &(Request){message}, r, &error);
     client->is_over = r < 0 || count_unread(client) > unread_max || message_is_disconnection(message);
@@ -70,9 +70,10 @@ sd_bus_vtable *socket_bus_describe(void) {
 
 /* sd-bus gathers a whole message, and any number of descriptors, before it shows any. */
 static int step(Client *client) {
-    size_t before = client->unfinished_bytes;
+    Intake before = client->intake;
     int r = sd_bus_process(client->bus, NULL);
-    if (client->unfinished_bytes > before && client_check_memory(client, 0, &(Error){}) < 0)
+    bool has_grown = client->intake.bytes > before.bytes || client->intake.descriptors > before.descriptors;
+    if (has_grown && client_check_memory(client, 0, &(Error){}) < 0)
         return -ENOBUFS;
     return r;
 }
@@ -105,7 +106,7 @@ void socket_bus_start(Client *client, sd_id128_t server_id, const sd_bus_vtable 
         client_drop(client);
         return;
     }
-    descriptors_guard(take_fd(&fd), client->identity.uid, &client->unfinished_bytes);
+    descriptors_guard(take_fd(&fd), client->identity.uid, &client->intake);
     client->serve = serve;
     client->has_more = true;
     if (sd_bus_set_server(client->bus, true, server_id) < 0 ||

@@ -129,7 +129,27 @@ static int identify(Client *client, sd_bus_message *reply, Error *error) {
         return error_set(error, EPERM,
                          "cannot learn your user and groups from the system bus (%s); use the socket %s",
                          strerror(-r), client->agent->config.socket);
-    return client_admit(client, credentials.pidfd, error);
+    client_admit(client, credentials.pidfd);
+    return 0;
+}
+
+static void serve(Caller *caller, sd_bus_message *message) {
+    Error error;
+    int r = client_check_admitted(caller->client, sd_bus_message_get_member(message), &error);
+    if (r < 0)
+        request_fail(caller->client, &(Request){message}, r, &error);
+    else
+        methods_call(caller->client, (Request){message});
+}
+
+static bool is_turned_away(const Caller *caller) {
+    return caller->client && caller->client->refusal && caller->client->calls.count == 0;
+}
+
+/* Its next call is then judged afresh. */
+static void forget(Caller *caller) {
+    index_remove(&caller->system->callers, caller);
+    caller_free(caller);
 }
 
 static int on_credentials(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
@@ -145,14 +165,12 @@ static int on_credentials(sd_bus_message *reply, void *userdata, sd_bus_error *u
         if (r < 0)
             request_fail(caller->client, &(Request){caller->held[i]}, r, &error);
         else
-            methods_call(caller->client, (Request){caller->held[i]});
+            serve(caller, caller->held[i]);
         sd_bus_message_unref(caller->held[i]);
     }
     caller->held_count = 0;
-    if (r < 0) {
-        index_remove(&system->callers, caller);
-        caller_free(caller);
-    }
+    if (r < 0 || is_turned_away(caller))
+        forget(caller);
     return 1;
 }
 
@@ -174,12 +192,15 @@ static int caller_obtain(SystemBus *system, const char *name, Caller **ret) {
 }
 
 static int on_call(sd_bus_message *message, void *system, sd_bus_error *failure) {
-    Caller *caller;
-    int r = caller_obtain(system, sd_bus_message_get_sender(message) ?: "", &caller);
+    const char *name = sd_bus_message_get_sender(message) ?: "";
+    Caller *caller = index_find(&((SystemBus *)system)->callers, &(Caller){.name = (char *)name});
+    if (caller && is_turned_away(caller))
+        forget(caller);
+    int r = caller_obtain(system, name, &caller);
     if (r < 0)
         return r;
     if (caller->client)
-        methods_call(caller->client, (Request){message});
+        serve(caller, message);
     else if (caller->held_count < OPEN_CALLS_MAX)
         caller->held[caller->held_count++] = sd_bus_message_ref(message);
     else

@@ -3,6 +3,8 @@
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
+# shellcheck source=broker.bash
+source "$BATS_TEST_DIRNAME/broker.bash"
 
 # The broker wants users with accounts, and every system has these two.
 GROUP=61000
@@ -10,30 +12,6 @@ ANN=(setpriv --reuid 1 --regid 61001 --groups "$GROUP")
 BEN=(setpriv --reuid 2 --regid 61002 --groups "$GROUP")
 AGENT1=(org.nigh.Agent1 /org/nigh/Agent1 org.nigh.Agent1)
 ORIGIN='{"environment": ["PATH=/usr/bin:/bin", "SECRET=hunter2"], "directory": "/", "umask": 18}'
-
-# The rules before the include are the defaults of a system bus.
-start_broker() {
-    cat >broker.conf <<END
-<busconfig>
-  <listen>$DBUS_SYSTEM_BUS_ADDRESS</listen>
-  <auth>EXTERNAL</auth>
-  <policy context="default">
-    <allow user="*"/>
-    <deny own="*"/>
-    <deny send_type="method_call"/>
-    <allow send_type="signal"/>
-    <allow send_requested_reply="true" send_type="method_return"/>
-    <allow send_requested_reply="true" send_type="error"/>
-    <allow receive_sender="*"/>
-    <allow send_destination="org.freedesktop.DBus"/>
-  </policy>
-  <include>$CHECKOUT/units/org.nigh.Agent1.conf</include>
-</busconfig>
-END
-    background dbus-daemon --nofork --nosyslog --config-file broker.conf
-    BROKER=$CHILD
-    eventually busctl list >/dev/null
-}
 
 prepare() {
     cp "${WORKLOAD%/*}/subscriber" .
@@ -131,6 +109,8 @@ listen() {
     eventually state running 1
     refused 'may have 1 connections' ann List '{}'
     refused 'may have 1 connections' "${ANN[@]}" "$PROGRAMS/nigh" list
+    submit_held
+    refused 'no job 2' ann Cancel '{"ids": [2]}'
     kill "$CHILD"
     eventually ann List '{}'
     eventually state cancelled 1

@@ -87,6 +87,7 @@ class Bus(Connection):
             b"\1\1o\0" + bus_string(b"/org/nigh/Agent1"),
             b"\2\1s\0" + bus_string(b"org.nigh.Agent1"),
             b"\3\1s\0" + bus_string(method),
+            b"\6\1s\0" + bus_string(b"org.nigh.Agent1"),
             b"\10\1g\0" + bytes([len(signature)]) + signature + b"\0",
             b"\11\1u\0" + struct.pack("<I", fd_count),
         ]
@@ -183,4 +184,5 @@ def main():
         signal.pause()
 
 
-main()
+if __name__ == "__main__":
+    main()
