@@ -7,13 +7,19 @@
 #include "format/units.h"
 #include "store/bindings.h"
 
+/* Both times of an occurrence that is not in the file. */
+#define GONE 0
+#define SUBMIT_USEC (2 * USEC_PER_SEC)
+
 typedef struct Binding {
     Agent *agent;
     Watch *watch;
     size_t position;
     Identity identity;
     char *file, *zone;
-    char *occurrence; /* NULL until the file has been read */
+    char *occurrence;              /* as in FollowRequest.id; NULL until one has been chosen */
+    usec_t from, until, opened_at; /* on the wall clock */
+    bool unread;                   /* no answer has come since it was opened */
     Follower *follower;
     Link link;
 } Binding;
@@ -37,18 +43,47 @@ static void follow(Binding *binding) {
     calendar_unfollow(earlier);
 }
 
-/* May free the binding. */
-static void move(Binding *binding, usec_t from, usec_t until) {
+/* The job starts only when every one of its calendars has been read. */
+static void hold_job(const Binding *changed) {
+    Job *job = unfinished_job(changed);
+    bool awaits = false;
+    list_foreach (Binding, binding, &changed->watch->bindings, link) {
+        awaits |= binding->unread;
+    }
+    if (job)
+        core_await_calendar(changed->agent->core, job, awaits, agent_now());
+}
+
+/* The window stays open for the job of an event with no length. It does so too where a stored end has passed,
+ * until the file has shown that the event was not put off meanwhile. */
+static void set_times(Binding *binding) {
+    bool stays_open =
+        binding->from == binding->until || (binding->unread && binding->until <= clock_usec(CLOCK_REALTIME));
     Condition *condition = condition_of(binding);
-    if (condition->from == from && condition->until == until)
+    condition->from = binding->from;
+    condition->until =
+        stays_open && binding->until != GONE && unfinished_job(binding) ? USEC_NEVER : binding->until;
+}
+
+/* Takes NULL for an occurrence that has gone. */
+static void bind_to(Binding *binding, const Occurrence *own) {
+    usec_t from = own ? own->start : GONE, until = own ? own->end : GONE;
+    CLEANUP(freep) char *alias = own ? occurrence_alias(own) : NULL;
+    CLEANUP(freep) char *name = own ? string_format("%s %s", own->id, alias) : NULL;
+    bool renamed = name && !streq(name, binding->occurrence ?: "");
+    if (!renamed && binding->from == from && binding->until == until)
         return;
-    condition->from = from;
-    condition->until = until;
+    binding->from = from;
+    binding->until = until;
+    if (renamed) {
+        free(binding->occurrence);
+        binding->occurrence = TAKE(name);
+        follow(binding);
+    }
     const Job *job = unfinished_job(binding);
     if (job && binding->occurrence)
         store_put_binding(binding->agent->store, job->id, binding->position,
                           &(StoredBinding){binding->occurrence, from, until});
-    watch_judge(binding->agent, binding->watch);
 }
 
 static void refuse(Binding *binding, const char *problem) {
@@ -57,31 +92,34 @@ static void refuse(Binding *binding, const char *problem) {
         store_put_binding_problem(binding->agent->store, job->id, problem);
         core_cancel(binding->agent->core, job, WHY_CALENDAR, 0, agent_now());
     }
-    move(binding, 0, 0);
+    bind_to(binding, NULL);
 }
 
 static void bind_first(Binding *binding, const Occurrences *occurrences, const char *problem) {
-    if (occurrences->count == 0) {
-        CLEANUP(freep)
-        char *none = string_format("%.200s: " OCCURRENCE_NONE_FORMAT, binding->file,
-                                   format_excerpt(condition_of(binding)->text).text);
-        refuse(binding, problem ?: none);
-        return;
+    for (size_t i = 0; i < occurrences->count; i++) {
+        /* `nigh submit` has looked a moment before the agent, and the file's times are whole seconds. */
+        if (occurrences->items[i].end >= binding->opened_at - SUBMIT_USEC) {
+            bind_to(binding, &occurrences->items[i]);
+            return;
+        }
     }
-    binding->occurrence = string_copy(occurrences->items->id);
-    follow(binding);
-    move(binding, occurrences->items->start, occurrences->items->end);
+    CLEANUP(freep)
+    char *none = string_format("%.200s: " OCCURRENCE_NONE_FORMAT, binding->file,
+                               format_excerpt(condition_of(binding)->text).text);
+    refuse(binding, problem ?: none);
 }
 
+/* May free the binding. */
 static void on_changed(void *userdata, const Occurrences *occurrences, const char *problem) {
     Binding *binding = userdata;
-    if (!binding->occurrence) {
+    if (!binding->occurrence)
         bind_first(binding, occurrences, problem);
-        return;
-    }
-    const Occurrence *own = occurrences_find(occurrences, binding->occurrence);
-    if (!problem)
-        move(binding, own ? own->start : 0, own ? own->end : 0);
+    else if (!problem)
+        bind_to(binding, occurrences->count > 0 ? occurrences->items : NULL);
+    binding->unread = false;
+    set_times(binding);
+    hold_job(binding);
+    watch_judge(binding->agent, binding->watch);
 }
 
 /* Finds out who asks, and for which file. */
@@ -104,14 +142,22 @@ static int locate(Binding *binding, JobId id, const Spec *spec) {
 static void binding_open(Agent *agent, Watch *watch, size_t position, const Spec *spec) {
     JobId id = watch->window->job->id;
     Binding *binding = NEW(Binding);
-    *binding = (Binding){agent, watch, position};
+    *binding = (Binding){agent,
+                         watch,
+                         position,
+                         .from = USEC_NEVER,
+                         .until = USEC_NEVER,
+                         .opened_at = clock_usec(CLOCK_REALTIME),
+                         .unread = true};
     list_append(&watch->bindings, &binding->link);
     StoredBinding stored;
     if (store_get_binding(agent->store, id, position, &stored)) {
         binding->occurrence = stored.occurrence;
-        condition_of(binding)->from = stored.from;
-        condition_of(binding)->until = stored.until;
+        binding->from = stored.from;
+        binding->until = stored.until;
     }
+    set_times(binding);
+    hold_job(binding);
     int r = locate(binding, id, spec);
     if (r < 0)
         log_job_errno(id, r, "cannot follow its calendar");
@@ -125,8 +171,20 @@ void bindings_open(Agent *agent, Watch *watch, const Spec *spec) {
             binding_open(agent, watch, i, spec);
 }
 
+void bindings_job_ended(Watch *watch) {
+    list_foreach (Binding, binding, &watch->bindings, link) {
+        set_times(binding);
+        /* Judging it here could free it, so the timer does that. */
+        watch->due_at = 0;
+        heap_put(&binding->agent->situations->due, watch);
+    }
+}
+
 void bindings_close(Watch *watch) {
     list_foreach (Binding, binding, &watch->bindings, link) {
+        Job *job = unfinished_job(binding);
+        if (job)
+            core_await_calendar(binding->agent->core, job, false, agent_now());
         calendar_unfollow(binding->follower);
         free(binding->identity.groups);
         free(binding->file);

@@ -7,9 +7,10 @@
 
 typedef struct Follower Follower;
 
-/* What has not ended yet, by start: at most the next OCCURRENCES_REPORTED_MAX. More are reported as those
- * end. With a problem, the file cannot be read just now and there are no items: keep to what was known.
- * It is all valid only during the call, which may follow and unfollow. */
+/* What has not ended yet, and what has no length and began within OCCURRENCE_LATE_USEC, by start: at most
+ * OCCURRENCES_REPORTED_MAX. More are reported as those end. With a problem, the file cannot be read just now
+ * and there are no items: keep to what was known. It is all valid only during the call, which may follow and
+ * unfollow. */
 typedef void FollowerCallback(void *userdata, const Occurrences *occurrences, const char *problem);
 
 typedef struct FollowRequest {
@@ -19,7 +20,9 @@ typedef struct FollowRequest {
     const char *zone; /* the user's TZ, for all-day events and times without a zone; NULL for the host's */
     FollowerCallback *changed;
     void *userdata;
-    const char *id; /* if not NULL, only that occurrence, whatever its summary has become */
+    /* If not NULL, only that occurrence, whatever its summary and times have become. Its alias may follow,
+     * after a space. */
+    const char *id;
 } FollowRequest;
 
 /* Its TZ, or NULL. The caller frees it. */

@@ -7,9 +7,6 @@
 #include "base/text.h"
 #include "calendar/calendar.h"
 
-/* libical drops the values of a line past this many, and does not say so. */
-#define LINE_VALUES_MAX 500
-
 char *text_kept(const char *text) {
     char *kept = text_lossy(text ?: "");
     size_t length = strnlen(kept, OCCURRENCE_TEXT_MAX);
@@ -44,103 +41,85 @@ static int read_text(const char *path, char **ret, size_t *ret_size, Error *erro
     return r < 0 ? error_errno(error, r, "cannot read it") : 0;
 }
 
-/* Joins folded lines, and ends each line in LF alone. */
-static void unfold(char *text) {
-    char *out = text;
-    for (const char *in = text; *in;) {
-        size_t breaks = strspn(in, "\r\n");
-        in += breaks;
-        if (breaks == 0)
-            *out++ = *in++;
-        else if (*in == ' ' || *in == '\t')
-            in++;
-        else
-            *out++ = '\n';
-    }
-    *out = '\0';
+static const char *value_of(icalcomponent *component, const char *name) {
+    return content_value(content_first(component, name));
 }
 
-static bool begins(const char *line, const char *word) {
-    return strncasecmp(line, word, strlen(word)) == 0;
+static time_t time_of(icalcomponent *component, const char *name) {
+    WrittenTime time = {};
+    clock_parse_time(value_of(component, name), &time);
+    return time.local;
 }
 
-static size_t count_values(const char *line) {
-    size_t count = 1;
-    for (; *line && *line != '\n'; line++)
-        count += *line == ',';
-    return count;
-}
-
-/* libical would return what it has of a file that is cut short, as if the other events had been deleted. */
-static int check_lines(const char *text, Error *error) {
-    const char *last = text;
-    long depth = 0;
-    if (!begins(text, "BEGIN:VCALENDAR"))
-        return error_set(error, EINVAL, "it is %s",
-                         *text ? "not an iCalendar file, which begins with BEGIN:VCALENDAR" : "empty");
-    for (const char *line = text; *line; line = strchrnul(line, '\n'), line += strspn(line, "\n")) {
-        last = line;
-        depth += begins(line, "BEGIN:") - begins(line, "END:");
-        if ((begins(line, "EXDATE") || begins(line, "RDATE")) && count_values(line) > LINE_VALUES_MAX)
-            return error_set(error, EINVAL, "one EXDATE or RDATE cannot have more than %d dates",
-                             LINE_VALUES_MAX);
-    }
-    if (!begins(last, "END:VCALENDAR"))
-        return error_set(error, EINVAL, "it is incomplete: it does not end with END:VCALENDAR");
-    return depth == 0 ? 0 : error_set(error, EINVAL, "its BEGIN and END lines do not pair up");
-}
-
-/* FNV-1a */
-static uint64_t hash(const char *text) {
-    uint64_t value = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++)
-        value = (value ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return value;
+/* Some programs spell it with one L. */
+static bool says_cancel(icalcomponent *component, const char *name) {
+    return strncasecmp(value_of(component, name), "CANCEL", strlen("CANCEL")) == 0;
 }
 
 static void add_events(Calendar *calendar, icalcomponent *parent) {
+    Zones *zones = &calendar->zones[calendar->zones_count++];
+    zones->calendar = parent;
     for (icalcompiter i = icalcomponent_begin_component(parent, ICAL_VEVENT_COMPONENT);
          icalcompiter_deref(&i); icalcompiter_next(&i)) {
         icalcomponent *component = icalcompiter_deref(&i);
         char *summary = text_kept(icalcomponent_get_summary(component));
         const char *uid = icalcomponent_get_uid(component);
-        uint64_t series =
-            uid ? hash(uid)
-                : hash(summary) + (uint64_t)fields_to_seconds(icalcomponent_get_dtstart(component));
         GROW(calendar->events, calendar->count);
-        calendar->events[calendar->count++] =
-            (Event){component, series, summary, text_folded(summary), icalcomponent_get_location(component)};
+        calendar->events[calendar->count] = (Event){
+            .component = component,
+            .zones = zones,
+            .series = uid ? occurrence_hash(uid)
+                          : occurrence_hash(summary) + (uint64_t)time_of(component, "DTSTART"),
+            .position = calendar->count,
+            .sequence = strtol(value_of(component, "SEQUENCE"), NULL, 10),
+            .modified_at = time_of(component, "LAST-MODIFIED"),
+            .stamped_at = time_of(component, "DTSTAMP"),
+            .summary = summary,
+            .folded_summary = text_folded(summary),
+            .location = icalcomponent_get_location(component),
+            .cancelled = says_cancel(component, "STATUS") || says_cancel(parent, "METHOD"),
+            .is_edit = content_first(component, "RECURRENCE-ID"),
+        };
+        calendar->count++;
     }
 }
 
-static int compare_series(const void *a, const void *b) {
-    return COMPARE(((const Event *)a)->series, ((const Event *)b)->series);
+static int compare_events(const void *first, const void *second) {
+    const Event *a = first, *b = second;
+    return COMPARE(a->series, b->series) ?: COMPARE(a->is_edit, b->is_edit) ?: event_compare_versions(b, a) ?: COMPARE(b->position, a->position);
+}
+
+/* Some feeds give different events one UID. Where nothing makes one the later version, each counts. */
+static void sort_events(Event *events, size_t count) {
+    qsort(events, count, sizeof(Event), compare_events);
+    for (Event *latest = events, *event = events + 1; event < events + count; event++) {
+        time_t start = time_of(event->component, "DTSTART");
+        if (event->series != latest->series)
+            latest = event;
+        else if (!event->is_edit && event->zones == latest->zones &&
+                 event_compare_versions(event, latest) == 0 && start != time_of(latest->component, "DTSTART"))
+            event->series += occurrence_hash(event->summary) + (uint64_t)start;
+    }
+    qsort(events, count, sizeof(Event), compare_events);
 }
 
 int calendar_read(const char *path, Calendar *ret, Error *error) {
     CLEANUP(freep) char *bytes = NULL;
     size_t size = 0;
-    int r = read_text(path, &bytes, &size, error);
-    if (r < 0)
+    Calendar calendar = {};
+    int r;
+    if ((r = read_text(path, &bytes, &size, error)) < 0 ||
+        (r = content_parse(bytes, size, &calendar.root, error)) < 0)
         return r;
-    if (strlen(bytes) != size)
-        return error_set(error, EINVAL, "it has NUL bytes, as UTF-16 and archives do; save it as UTF-8 text");
-    unfold(bytes);
-    const char *text = bytes + text_mark_size(bytes, strlen(bytes));
-    text += strspn(text, " \t\n");
-    if ((r = check_lines(text, error)) < 0)
-        return r;
-    icalerror_set_errors_are_fatal(false);
-    Calendar calendar = {icalparser_parse_string(text)};
-    if (!calendar.root)
-        return error_set(error, EINVAL, "it cannot be parsed as iCalendar");
-    add_events(&calendar, calendar.root);
     /* Files that were joined end to end. */
+    int joined = icalcomponent_count_components(calendar.root, ICAL_VCALENDAR_COMPONENT);
+    calendar.zones = NEW_ARRAY(Zones, (size_t)joined + 1);
+    add_events(&calendar, calendar.root);
     for (icalcompiter i = icalcomponent_begin_component(calendar.root, ICAL_VCALENDAR_COMPONENT);
          icalcompiter_deref(&i); icalcompiter_next(&i))
         add_events(&calendar, icalcompiter_deref(&i));
     if (calendar.count > 0)
-        qsort(calendar.events, calendar.count, sizeof(Event), compare_series);
+        sort_events(calendar.events, calendar.count);
     *ret = calendar;
     return 0;
 }
@@ -150,6 +129,9 @@ void calendar_clear(Calendar *calendar) {
         free(calendar->events[i].summary);
         free(calendar->events[i].folded_summary);
     }
+    for (size_t i = 0; i < calendar->zones_count; i++)
+        zones_clear(&calendar->zones[i]);
+    free(calendar->zones);
     free(calendar->events);
     if (calendar->root)
         icalcomponent_free(calendar->root);

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 
 #include "base/text.h"
@@ -10,6 +11,9 @@
 
 /* A save is many events, and one reading serves them all. */
 #define SETTLE_USEC 100000
+/* inotify does not see what another host writes to a network file system. */
+#define LOOK_MSEC 30000
+#define PASSED_MAX (OCCURRENCES_REPORTED_MAX / 4)
 #define ENTRY_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB)
 #define FILE_EVENTS (IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_DELETE_SELF)
 
@@ -17,6 +21,7 @@ typedef struct Following {
     const char *file;
     json_t *queries;
     char target[PATH_MAX]; /* where its links last led */
+    struct stat status;    /* when it was last read; all 0 if there was none */
     int inotify_fd, timer_fd, file_watch;
     time_t *stale_at; /* shared with the reader */
 } Following;
@@ -33,6 +38,32 @@ static int send_problem(int query, const Error *error) {
     return EXIT_SUCCESS;
 }
 
+static void move_to(Occurrences *all, Occurrence *occurrence) {
+    all->items[all->count++] = *occurrence;
+    *occurrence = (Occurrence){};
+}
+
+/* Puts before the others the last few with no length that have just passed, since the agent may have been
+ * down at their time. */
+static void add_passed(const Calendar *calendar, const Query *query, Occurrences *found) {
+    CLEANUP(occurrences_clear) Occurrences passed = {}, all = {};
+    Query earlier = {query->text, NULL, query->from - OCCURRENCE_LATE_USEC / USEC_PER_SEC, query->from};
+    if (calendar_expand(calendar, &earlier, &passed, &(Error){}) < 0)
+        return;
+    size_t first = passed.count;
+    for (size_t count = 0; first > 0 && count < PASSED_MAX; first--)
+        count += !occurrence_has_length(&passed.items[first - 1]);
+    all.items = NEW_ARRAY(Occurrence, OCCURRENCES_REPORTED_MAX);
+    for (size_t i = first; i < passed.count; i++)
+        if (!occurrence_has_length(&passed.items[i]))
+            move_to(&all, &passed.items[i]);
+    for (size_t i = 0; i < found->count && all.count < OCCURRENCES_REPORTED_MAX; i++)
+        move_to(&all, &found->items[i]);
+    occurrences_clear(found);
+    *found = (Occurrences){TAKE(all.items), all.count};
+    all.count = 0;
+}
+
 static int report(void *userdata) {
     Following *following = userdata;
     CLEANUP(calendar_clear) Calendar calendar = {};
@@ -44,7 +75,10 @@ static int report(void *userdata) {
         Query query = query_upcoming(json_string_value(json_object_get(asked, "text")),
                                      json_string_value(json_object_get(asked, "id")));
         CLEANUP(occurrences_clear) Occurrences found = {};
-        if (calendar_expand(&calendar, &query, &found, &error) < 0)
+        int r = calendar_expand(&calendar, &query, &found, &error);
+        if (r >= 0 && !query.id)
+            add_passed(&calendar, &query, &found);
+        if (r < 0)
             send_problem((int)i, &error);
         else
             send_line(json_pack("{siso}", "query", (int)i, "occurrences", occurrences_to_report(&found)));
@@ -65,6 +99,17 @@ static void watch_folders(const Following *following, const char *path) {
     }
 }
 
+static struct stat status_of(const char *file) {
+    struct stat status;
+    return stat(file, &status) == 0 ? status : (struct stat){};
+}
+
+static bool looks_changed(const Following *following) {
+    const struct stat now = status_of(following->file), *then = &following->status;
+    return now.st_ino != then->st_ino || now.st_size != then->st_size ||
+           now.st_ctim.tv_sec != then->st_ctim.tv_sec || now.st_ctim.tv_nsec != then->st_ctim.tv_nsec;
+}
+
 static void watch(Following *following) {
     char target[PATH_MAX];
     watch_folders(following, following->file);
@@ -72,6 +117,7 @@ static void watch(Following *following) {
         memcpy(following->target, target, sizeof(target));
     watch_folders(following, following->target);
     following->file_watch = inotify_add_watch(following->inotify_fd, following->file, FILE_EVENTS);
+    following->status = status_of(following->file);
 }
 
 static bool has_part(const char *path, const char *name) {
@@ -101,9 +147,9 @@ static bool await_change(const Following *following) {
                     &(struct itimerspec){.it_value.tv_sec = *following->stale_at}, NULL);
     struct pollfd fds[] = {{STDOUT_FILENO}, {following->timer_fd, POLLIN}, {following->inotify_fd, POLLIN}};
     do {
-        if ((poll(fds, COUNT_OF(fds), -1) < 0 && errno != EINTR) || fds[0].revents)
+        if ((poll(fds, COUNT_OF(fds), LOOK_MSEC) < 0 && errno != EINTR) || fds[0].revents)
             return false;
-    } while (!fds[1].revents && !drain_events(following));
+    } while (!fds[1].revents && !drain_events(following) && !looks_changed(following));
     usleep(SETTLE_USEC);
     drain_events(following);
     return true;

@@ -1,5 +1,7 @@
 #include "format/occurrence.h"
 
+#include <inttypes.h>
+
 void occurrence_clear(Occurrence *occurrence) {
     free(occurrence->id);
     free(occurrence->summary);
@@ -14,11 +16,17 @@ void occurrences_clear(Occurrences *occurrences) {
     *occurrences = (Occurrences){};
 }
 
-const Occurrence *occurrences_find(const Occurrences *occurrences, const char *id) {
-    for (size_t i = 0; i < occurrences->count; i++)
-        if (streq(occurrences->items[i].id, id))
-            return &occurrences->items[i];
-    return NULL;
+/* FNV-1a */
+uint64_t occurrence_hash(const char *text) {
+    uint64_t value = UINT64_C(0xcbf29ce484222325);
+    for (; *text; text++)
+        value = (value ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    return value;
+}
+
+char *occurrence_alias(const Occurrence *occurrence) {
+    return string_format("%016" PRIx64 "@%" PRId64, occurrence_hash(occurrence->summary),
+                         occurrence->start / USEC_PER_SEC);
 }
 
 json_t *occurrences_to_report(const Occurrences *occurrences) {

@@ -4,15 +4,6 @@
 # shellcheck source=calendar.bash
 source "$BATS_TEST_DIRNAME/calendar.bash"
 
-march() {
-    nigh calendar "${1:-c.ics}" --from 2027-03-01 --to 2027-04-01 --json
-}
-
-# sees "DAYTHH:MM-DAYTHH:MM SUMMARY"...: in March 2027, in UTC.
-sees() {
-    same "$(march | jq -r '.[] | "\(.start[8:16])-\(.end[8:16]) \(.summary)"')" "$(printf '%s\n' "$@")"
-}
-
 @test "a series keeps its hour across a daylight-saving change, and UNTIL is inclusive" {
     event a Weekly 'DTSTART;TZID=Europe/Berlin:20270322T100000' DURATION:PT1H \
         'RRULE:FREQ=WEEKLY;UNTIL=20270329T080000Z' | calendar c.ics

@@ -4,25 +4,6 @@
 # shellcheck source=calendar.bash
 source "$BATS_TEST_DIRNAME/calendar.bash"
 
-# meeting UID SUMMARY FROM UNTIL LINE...: in seconds from now.
-meeting() {
-    local now=$EPOCHSECONDS
-    event "$1" "$2" "$(printf 'DTSTART:%(%Y%m%dT%H%M%S)TZ' $((now + $3)))" \
-        "$(printf 'DTEND:%(%Y%m%dT%H%M%S)TZ' $((now + $4)))" "${@:5}"
-}
-
-reaches() {
-    eventually job "$2" ".proximity == \"$1\""
-}
-
-reader() {
-    pgrep -P "$KEEPER" -x nigh-calendar
-}
-
-no_reader() {
-    not reader
-}
-
 @test "a changed file moves the window, and the event's end cancels the job" {
     start_agent
     meeting a 'Board meeting' 9000 9900 | calendar c.ics
@@ -77,12 +58,6 @@ no_reader() {
     sed -E 's/^DTSTART(.*)/&\nEXDATE\1/' series | calendar c.ics
     start_agent
     eventually state cancelled 1
-}
-
-# submit_over_bus FILE:TEXT [PREFIX...]
-submit_over_bus() {
-    "${@:2}" busctl --address="unix:path=$NIGH_SOCKET" call org.nigh.Agent1 /org/nigh/Agent1 org.nigh.Agent1 \
-        Submit ss "{\"argv\": [\"sleep\", \"999\"], \"when\": [\"calendar=$1\"]}" "{\"directory\": \"$T\"}"
 }
 
 @test "a submit with no such calendar or event is refused" {

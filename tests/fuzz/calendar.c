@@ -21,7 +21,7 @@ static void fuzz_file(const char *text, size_t size) {
     if (found.count == 0)
         return;
     const Query again = {NULL, found.items[0].id, FROM, TO, 1};
-    REQUIRE(calendar_expand(&calendar, &again, &by_id, &error) >= 0 && by_id.count == 1);
+    REQUIRE(!accepted(calendar_expand(&calendar, &again, &by_id, &error)) || by_id.count == 1);
 }
 
 /* The lines of an event, so that fewer changes spoil the file. */
