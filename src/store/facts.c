@@ -32,12 +32,22 @@ int store_visit_facts(Store *store, FactVisitor *visit, void *userdata) {
 }
 
 void store_add_change(Store *store, const StoredFact *fact) {
-    sql_write(store, "INSERT INTO changes VALUES (?, ?, ?, ?, ?)",
-              SQL_VALUES(FACT_KEY(fact), sql_text(fact->value), sql_integer(fact->at)));
+    sql_write(store, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",
+              SQL_VALUES(FACT_KEY(fact), sql_text(fact->value), sql_integer(fact->at),
+                         sql_integer(fact->observed_at)));
     const SqlValue *user = SQL_VALUES(sql_integer(fact->uid));
     if (sql_number(store, "SELECT count FROM change_counts WHERE uid = ?", user) > CHANGES_PER_USER_MAX)
         sql_write(store, "DELETE FROM changes WHERE rowid = (SELECT min(rowid) FROM changes WHERE uid = ?)",
                   user);
+}
+
+usec_t store_last_observed(Store *store, uid_t uid, const char *subject, const char *key) {
+    return sql_number(
+        store,
+        "SELECT observed_at FROM (SELECT rowid AS n, * FROM changes WHERE uid = ? AND subject = ?"
+        " ORDER BY rowid DESC LIMIT ?) WHERE key = ? ORDER BY n DESC LIMIT 1",
+        SQL_VALUES(sql_integer(uid), sql_bytes(subject), sql_integer(CHANGES_PER_SUBJECT_MAX),
+                   sql_text(key)));
 }
 
 int store_visit_changes(Store *store, uid_t uid, const char *subject, FactVisitor *visit, void *userdata) {

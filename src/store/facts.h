@@ -1,4 +1,4 @@
-/* Subjects' context other than their proximity, and the recent changes of all of it. */
+/* Subjects' context, and its recent changes. */
 #pragma once
 
 #include "store/store.h"
@@ -11,6 +11,7 @@ typedef struct StoredFact {
     const char *subject, *key;
     const char *value;     /* NULL for one that was removed or has expired */
     usec_t at, expires_at; /* on the wall clock */
+    usec_t observed_at;    /* of a change that is added, whose `at` is when it took effect */
 } StoredFact;
 
 typedef void FactVisitor(const StoredFact *fact, void *userdata);
@@ -19,6 +20,8 @@ void store_put_fact(Store *store, const StoredFact *fact);
 int store_visit_facts(Store *store, FactVisitor *visit, void *userdata);
 
 void store_add_change(Store *store, const StoredFact *fact);
+/* When the latest change of that key in the history was observed, or 0. */
+usec_t store_last_observed(Store *store, uid_t uid, const char *subject, const char *key);
 /* Oldest first. */
 int store_visit_changes(Store *store, uid_t uid, const char *subject, FactVisitor *visit, void *userdata);
 /* Of all the user's subjects, for NULL. */

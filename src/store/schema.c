@@ -108,6 +108,10 @@ static const char *const steps[STORE_FORMAT] = {
     "  PRIMARY KEY (uid, name)) WITHOUT ROWID;",
 
     /* Format 2 */
+    "ALTER TABLE changes ADD COLUMN observed_at INTEGER;"
+    "CREATE TABLE graces (job INTEGER PRIMARY KEY, since INTEGER NOT NULL);"
+    "CREATE TRIGGER grace_of_job AFTER DELETE ON jobs BEGIN DELETE FROM graces WHERE job = old.id; END;"
+
     "CREATE INDEX unstarted_by_end ON jobs (uid, ended_at) WHERE ended_at IS NOT NULL AND attempt = 0;"
 
     "CREATE TABLE unmet (job INTEGER, earlier INTEGER, PRIMARY KEY (job, earlier)) WITHOUT ROWID;"

@@ -128,7 +128,7 @@ static void one_users_context_history_pushes_out_only_their_own(void **state) {
     store_add_change(store, &(StoredFact){7, "old", "place", "home", 1});
     sql_write(store,
               "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?)"
-              " INSERT INTO changes SELECT 7, x'61', 'place', '', 2 FROM n",
+              " INSERT INTO changes SELECT 7, x'61', 'place', '', 2, 2 FROM n",
               SQL_VALUES(sql_integer(CHANGES_PER_USER_MAX)));
     for (int i = 0; i < 3; i++)
         store_add_change(store, &(StoredFact){7, "a", "place", "work", 3});
