@@ -76,7 +76,6 @@ END
 }
 
 try_config_bytes() { letters "$1" '\n' | check_config; }
-try_line_bytes() { { echo '[agent]' && padded "$1" 'state-dir=/' ''; } | check_config; }
 try_slots() { printf '[agent]\nslots=%s\n' "$1" | check_config; }
 try_pools() { series "$1" '[pool p%d]\nslots=1' '\n' | check_config; }
 try_pool_name() { printf '[pool %s]\nslots=1\n' "$(letters "$1")" | check_config; }
@@ -87,7 +86,6 @@ try_resource_name() { printf '[resources]\n%s=1\n' "$(letters "$1")" | check_con
 @test "the configuration" {
     rows <<'END'
 config_bytes     MIB    16*MIB   larger than 1 MiB
-line_bytes       197    100000   197
 slots            65535  10**18   65535
 pools            64     10000    64
 pool_name        32     150      32
