@@ -10,6 +10,7 @@
 #include "agent/adopted.h"
 #include "agent/call.h"
 #include "agent/cleanups.h"
+#include "agent/erasure.h"
 #include "agent/errand.h"
 #include "agent/events.h"
 #include "agent/flow.h"
@@ -19,9 +20,11 @@
 #include "agent/run.h"
 #include "agent/server.h"
 #include "agent/situation.h"
+#include "agent/store_lock.h"
 #include "agent/trigger.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "store/wipe.h"
 
 /* A predecessor that was just killed may hold the lock a moment longer. */
 #define LOCK_PATIENCE_USEC USEC_PER_SEC
@@ -64,7 +67,17 @@ static int open_state(Agent *agent, Error *error) {
     agent->logs_fd = openat(agent->state_fd, "logs", O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
     if (agent->logs_fd < 0)
         return error_errno(error, -errno, "cannot open %s/logs", absolute);
-    return store_open(absolute, agent->state_fd, &agent->store, error);
+    r = store_open(absolute, agent->state_fd, &agent->store, error);
+    if (r < 0)
+        return r;
+    if (store_has_old_pages(agent->store))
+        log_warning("what an older nigh cleaned may stay in the store until a later start: %s",
+                    store_last_error(agent->store));
+    agent_redo_drops(agent);
+    /* What is restored may write, and there is no loop yet to hold up. */
+    while (!agent_lock_store(agent))
+        usleep(10000);
+    return 0;
 }
 
 static uint32_t count_slots(const Config *config) {
@@ -186,6 +199,7 @@ int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Erro
         .events = events_new(),
         .notices = NEW(Notices),
         .cleanups = NEW(Cleanups),
+        .erasure = erasure_new(),
         .state_fd = -1,
         .lock_fd = -1,
         .logs_fd = -1,
@@ -227,6 +241,7 @@ void agent_free(Agent *agent) {
     errands_free(agent);
     notices_free(agent->notices);
     cleanups_free(agent->cleanups);
+    free(agent->erasure);
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);

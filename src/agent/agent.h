@@ -18,6 +18,7 @@
 #include "store/store.h"
 
 typedef struct Cleanups Cleanups;
+typedef struct Erasure Erasure;
 typedef struct Events Events;
 typedef struct Notices Notices;
 typedef struct Server Server;
@@ -28,7 +29,9 @@ typedef struct Triggers Triggers;
 
 /* Calls that have yet to be answered, by what they wait for. */
 typedef enum CallQueue {
+    QUEUE_STORE_LOCK, /* these have yet to run */
     QUEUE_COMMIT,
+    QUEUE_ERASURE,
     QUEUE_KERNEL,
     QUEUE_JOB_ENDS,
     QUEUE_WORKFLOW_ENDS,
@@ -65,6 +68,7 @@ typedef struct Agent {
     Events *events;
     Notices *notices;
     Cleanups *cleanups;
+    Erasure *erasure;
     List subscriptions;
     List bearers;
     Pressure *pressure;
@@ -85,6 +89,7 @@ typedef struct Agent {
     bool keeper_unsaved;
     Error store_error; /* of the last commit; empty if it succeeded */
     usec_t store_retry_at;
+    usec_t locked_out_at; /* since when another process has had the store's lock, or 0 */
     usec_t models_due_at; /* what has been learned waits until then to be saved */
     usec_t measured_at;
 } Agent;
@@ -119,6 +124,8 @@ int agent_reload(Agent *agent);
 /* flush.c */
 
 void agent_flush(Agent *agent);
+/* Removes the files of the jobs that the last agent dropped last, in case it died first. */
+void agent_redo_drops(Agent *agent);
 /* Holds a user to their history limits, as part of the next commit. */
 void agent_prune(Agent *agent, uid_t uid);
 

@@ -1,4 +1,5 @@
 /* Clean. */
+#include "agent/erasure.h"
 #include "agent/methods.h"
 #include "api/names.h"
 #include "store/cleanups.h"
@@ -31,5 +32,5 @@ int method_clean(Call *call, const json_t *request, Error *error) {
         store_forget_job(agent->store, call->ids.items[i]);
         job_ids_push(&agent->dropped_logs, call->ids.items[i]);
     }
-    return call_reply_when_stored(call, call_answer_ids);
+    return call_reply_when_erased(call, call_answer_ids);
 }

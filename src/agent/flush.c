@@ -4,6 +4,7 @@
 #include "agent/adopted.h"
 #include "agent/call.h"
 #include "agent/cleanups.h"
+#include "agent/erasure.h"
 #include "agent/events.h"
 #include "agent/flow.h"
 #include "agent/methods.h"
@@ -14,6 +15,7 @@
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "agent/spans.h"
+#include "agent/store_lock.h"
 #include "agent/trigger.h"
 #include "base/log.h"
 #include "host/joblog.h"
@@ -60,6 +62,25 @@ void agent_prune(Agent *agent, uid_t uid) {
     const UserLimits *limits = agent_limits(agent, uid);
     store_prune(agent->store, uid, limits->history, limits->history_logs_bytes, note_log,
                 &agent->dropped_logs);
+}
+
+static void remove_files(Agent *agent, JobId id) {
+    joblog_remove(agent->logs_fd, id);
+}
+
+static void write_drops(Agent *agent) {
+    if (agent->dropped_logs.count == 0)
+        return;
+    json_auto_t *ids = job_ids_to_json(&agent->dropped_logs);
+    CLEANUP(freep) char *text = json_print(ids);
+    store_set_text(agent->store, "dropped", text);
+}
+
+void agent_redo_drops(Agent *agent) {
+    CLEANUP(freep) char *text = store_get_text(agent->store, "dropped");
+    json_auto_t *ids = json_loads(text ?: "[]", 0, NULL);
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        remove_files(agent, (JobId)json_integer_value(json_array_get(ids, i)));
 }
 
 static void write_model(const SavedModel *model, void *userdata) {
@@ -152,7 +173,7 @@ static void after_commit(Agent *agent, const Commit *commit) {
         logs_wake(agent, commit->ended[i].id);
     }
     for (size_t i = 0; i < agent->dropped_logs.count; i++)
-        joblog_remove(agent->logs_fd, agent->dropped_logs.items[i]);
+        remove_files(agent, agent->dropped_logs.items[i]);
 }
 
 /* Exits stay with the keeper and changes stay in memory, until a later commit succeeds. */
@@ -166,30 +187,43 @@ static void after_failure(Agent *agent, const Error *error) {
 
 static void save(Agent *agent) {
     bool asked = store_is_writing(agent->store) || agent->calls[QUEUE_COMMIT].count > 0;
-    if (!asked && agent_now() < agent->store_retry_at)
+    if (!asked && agent_now() < agent->store_retry_at) {
+        store_commit(agent->store, &(Error){}); /* lets go of the lock */
         return;
+    }
     CLEANUP(commit_clear) Commit commit = {};
     bool is_large = agent->unsaved.count + store_next_id(agent->store) - agent->committed_through > TRIM_JOBS;
     uint64_t committed_events = events_end(agent->events);
     write_changes(agent, &commit);
     cleanups_write(agent);
     notices_write(agent);
+    erasure_write(agent);
+    write_drops(agent);
     if (agent->store_retry_at > 0)
         store_set_number(agent->store, "retried_at", agent->store_retry_at); /* so that success proves it */
     Error error;
+    bool wrote = store_is_writing(agent->store);
     int r = store_commit(agent->store, &error);
-    if (r < 0) {
+    /* Then no call has written, since it would have waited for the lock. Calls go on waiting, for the next
+     * commit. */
+    bool locked_out = r == -EBUSY && agent_awaits_store(agent);
+    if (r < 0)
         events_rewind(agent->events, committed_events);
+    if (locked_out)
+        agent_withdraw(agent, agent->committed_through);
+    else if (r < 0)
         after_failure(agent, &error);
-    } else {
+    else
         after_commit(agent, &commit);
-    }
     job_ids_clear(&agent->dropped_logs);
     cleanups_committed(agent, r >= 0);
     notices_committed(agent, r >= 0);
     triggers_committed(agent, r >= 0);
     flows_committed(agent, r >= 0);
-    calls_committed(agent, r < 0 ? &error : NULL);
+    if (!locked_out) {
+        erasure_committed(agent, wrote, r < 0 ? &error : NULL);
+        calls_committed(agent, r < 0 ? &error : NULL);
+    }
     if (is_large)
         malloc_trim(0);
 }
@@ -199,25 +233,33 @@ void agent_flush(Agent *agent) {
         return;
     agent->flush_count++;
     usec_t next;
+    bool may_write;
     do {
+        may_write = agent_lock_store(agent);
         agent_measure(agent);
         pressure_proceed(agent);
-        situations_advance(agent);
-        flows_advance(agent);
+        if (may_write) {
+            methods_resume(agent);
+            situations_advance(agent);
+            flows_advance(agent);
+        }
         next = take_decisions(agent);
-        runs_prepare(agent);
-        save(agent);
+        if (may_write)
+            runs_prepare(agent);
+        if (may_write || store_is_writing(agent->store))
+            save(agent);
         usec_t runs_next = runs_proceed(agent);
         usec_t units_next = adopted_proceed(agent);
         next = MIN(MIN(next, runs_next), units_next);
-        next = MIN(next, flows_next(agent));
+        next = MIN(next, may_write ? flows_next(agent) : USEC_NEVER);
     } while (next == 0 || agent->core->changed_jobs.count > 0);
 
     usec_t calls_next = calls_confirm(agent);
     waits_answer(agent);
     events_answer(agent);
     subscriptions_send(agent);
-    service_proceed(agent);
+    if (may_write)
+        service_proceed(agent);
 
     usec_t measure_next = agent_next_measure(agent);
     next = MIN(MIN(next, calls_next), measure_next);
@@ -225,6 +267,10 @@ void agent_flush(Agent *agent) {
     usec_t cleanups_at = cleanups_next(agent);
     next = MIN(next, cleanups_at);
     next = MIN(next, agent->store_retry_at ?: agent->models_due_at ?: USEC_NEVER);
+    next = MIN(next, erasure_next(agent));
+    usec_t lock_at = store_lock_next(agent);
+    /* What is overdue for want of the lock would make the loop spin. */
+    next = may_write ? MIN(next, lock_at) : lock_at;
     sd_event_source_set_time(agent->timer, (uint64_t)next);
     sd_event_source_set_enabled(agent->timer, next == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
 }

@@ -1,6 +1,7 @@
 /* From requests to methods. */
 #include "agent/methods.h"
 
+#include "agent/store_lock.h"
 #include "api/names.h"
 
 #define REQUEST_BYTES_MAX ((size_t)4 << 20)
@@ -12,11 +13,12 @@ typedef struct MethodEntry {
     Method *method;
     const char *const *keys; /* of its request; NULL if it takes jobs and their origin instead */
     bool takes_stdio, takes_token, gives_file;
+    bool writes; /* to the store, and not only by way of the core */
 } MethodEntry;
 
 static const MethodEntry methods[] = {
-    {"Submit", method_submit, NULL},
-    {"Run", method_run, NULL, .takes_stdio = true},
+    {"Submit", method_submit, NULL, .writes = true},
+    {"Run", method_run, NULL, .takes_stdio = true, .writes = true},
     {"Attach", method_attach, STRINGS("id"), .takes_stdio = true},
     {"Signal", method_signal, STRINGS("id", "signal")},
     {"Show", method_show, STRINGS("id")},
@@ -25,44 +27,46 @@ static const MethodEntry methods[] = {
     {"Select", method_select,
      STRINGS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through")},
     {"Latest", method_latest, STRINGS(NULL)},
-    {"Set", method_set, STRINGS("ids", "set", "unset")},
-    {"Rerun", method_rerun, STRINGS("ids", "alone", "groups", "copies")},
-    {"Clean", method_clean, STRINGS("ids", "states")},
+    {"Set", method_set, STRINGS("ids", "set", "unset"), .writes = true},
+    {"Rerun", method_rerun, STRINGS("ids", "alone", "groups", "copies"), .writes = true},
+    {"Clean", method_clean, STRINGS("ids", "states"), .writes = true},
     {"Overview", method_overview, STRINGS("subject", "uid", "offset", "limit")},
     {"ReadLog", method_read_log, STRINGS("id", "offset", "wait")},
     {"Wait", method_wait, STRINGS("ids", "all", "skip_missing")},
     {"WaitProgress", method_wait_progress, STRINGS(NULL)},
-    {"MarkWaited", method_mark_waited, STRINGS("through")},
+    {"MarkWaited", method_mark_waited, STRINGS("through"), .writes = true},
     {"Pause", method_pause, STRINGS("ids", "states")},
     {"Resume", method_resume, STRINGS("ids", "states")},
     {"Cancel", method_cancel, STRINGS("ids", "states")},
-    {"SetContext", method_set_context, STRINGS("subject", "context", "uid", "at", "expires")},
+    {"SetContext", method_set_context, STRINGS("subject", "context", "uid", "at", "expires"), .writes = true},
     {"GetContextHistory", method_get_context_history, STRINGS("subject", "uid")},
-    {"EraseContextHistory", method_erase_context_history, STRINGS("subject", "uid")},
+    {"EraseContextHistory", method_erase_context_history, STRINGS("subject", "uid"), .writes = true},
     {"GetContext", method_get_context, STRINGS("subject", "uid")},
-    {"AddTemplate", method_add_template, STRINGS("name", "job", "parameters", "origin", "replace")},
-    {"RemoveTemplate", method_remove_template, STRINGS("name")},
+    {"AddTemplate", method_add_template, STRINGS("name", "job", "parameters", "origin", "replace"),
+     .writes = true},
+    {"RemoveTemplate", method_remove_template, STRINGS("name"), .writes = true},
     {"ListTemplates", method_list_templates, STRINGS(NULL)},
     {"ShowTemplate", method_show_template, STRINGS("name")},
-    {"StartTemplate", method_start_template, STRINGS("name", "parameters", "for", "key")},
+    {"StartTemplate", method_start_template, STRINGS("name", "parameters", "for", "key"), .writes = true},
     {"AddTrigger", method_add_trigger,
-     STRINGS("name", "template", "for", "on", "calendar", "before", "when", "parameters")},
-    {"RemoveTrigger", method_remove_trigger, STRINGS("name")},
+     STRINGS("name", "template", "for", "on", "calendar", "before", "when", "parameters"), .writes = true},
+    {"RemoveTrigger", method_remove_trigger, STRINGS("name"), .writes = true},
     {"ListTriggers", method_list_triggers, STRINGS(NULL)},
     {"SubmitWorkflow", method_submit_workflow,
-     STRINGS("workflow", "budget", "deadline", "for", "when", "origin")},
+     STRINGS("workflow", "budget", "deadline", "for", "when", "origin"), .writes = true},
     {"ShowWorkflow", method_show_workflow, STRINGS("id", "wait")},
     {"ListWorkflows", method_list_workflows, STRINGS("after")},
-    {"CancelWorkflow", method_cancel_workflow, STRINGS("id")},
+    {"CancelWorkflow", method_cancel_workflow, STRINGS("id"), .writes = true},
     {"Adopt", method_adopt, STRINGS("unit", "subject", "uid", "stop", "user")},
     {"Release", method_release, STRINGS("unit", "user")},
     {"ListUnits", method_list_units, STRINGS(NULL)},
     {"Events", method_events, STRINGS("after", "wait")},
     {"Subscribe", method_subscribe, STRINGS(NULL)},
     {"Unsubscribe", method_unsubscribe, STRINGS(NULL)},
-    {"CreateToken", method_create_token, STRINGS("name", "scopes", "subject", "templates", "expires")},
+    {"CreateToken", method_create_token, STRINGS("name", "scopes", "subject", "templates", "expires"),
+     .writes = true},
     {"ListTokens", method_list_tokens, STRINGS(NULL)},
-    {"RevokeToken", method_revoke_token, STRINGS("name", "uid")},
+    {"RevokeToken", method_revoke_token, STRINGS("name", "uid"), .writes = true},
     {"WithToken", method_with_token, STRINGS("token", "method", "request"), .takes_token = true},
     {"OpenResult", method_open_result, STRINGS("id", "token"), .takes_token = true, .gives_file = true},
     {"Bill", method_bill, STRINGS("from", "to", "by")},
@@ -70,13 +74,13 @@ static const MethodEntry methods[] = {
     {"Status", method_status, STRINGS(NULL)},
     {"ListPools", method_list_pools, STRINGS(NULL)},
     {"ListResources", method_list_resources, STRINGS(NULL)},
-    {"SetAccount", method_set_account, STRINGS("name", "weight", "running_max")},
+    {"SetAccount", method_set_account, STRINGS("name", "weight", "running_max"), .writes = true},
     {"ListAccounts", method_list_accounts, STRINGS(NULL)},
     {"GetPolicy", method_get_policy, STRINGS(NULL)},
-    {"UsePolicy", method_use_policy, STRINGS("name", "text")},
+    {"UsePolicy", method_use_policy, STRINGS("name", "text"), .writes = true},
     {"Reload", method_reload, STRINGS(NULL)},
-    {"Drain", method_drain, STRINGS("off", "wait")},
-    {"Shutdown", method_shutdown, STRINGS("keep_queued")},
+    {"Drain", method_drain, STRINGS("off", "wait"), .writes = true},
+    {"Shutdown", method_shutdown, STRINGS("keep_queued"), .writes = true},
 };
 
 static int read_message(Call *call, const MethodEntry *entry, const char **ret_text) {
@@ -126,12 +130,39 @@ static const MethodEntry *find_method(const char *name) {
     return NULL;
 }
 
+static bool must_wait(const Call *call, const MethodEntry *entry) {
+    return entry->writes &&
+           (call->agent->calls[QUEUE_STORE_LOCK].count > 0 || !agent_lock_store(call->agent));
+}
+
+static int postpone(Call *call, const MethodEntry *entry, const json_t *request) {
+    call->method = entry->name;
+    call->arguments = json_incref((json_t *)request);
+    return call_defer(call, QUEUE_STORE_LOCK);
+}
+
+void methods_resume(Agent *agent) {
+    List *queue = &agent->calls[QUEUE_STORE_LOCK];
+    for (Call *call; (call = list_first(queue, Call, of_queue));) {
+        list_remove(TAKE(call->queue), &call->of_queue);
+        CLEANUP(frame_clear) Frame frame = call->request.frame;
+        call->request.frame = (Frame){frame.head};
+        json_auto_t *request = TAKE(call->arguments);
+        Error error;
+        int r = find_method(call->method)->method(call, request, &error);
+        if (r < 0)
+            call_fail(call, r, &error);
+    }
+}
+
 int methods_run(Call *call, const char *name, const json_t *request, Error *error) {
     const MethodEntry *entry = find_method(name);
     if (!entry)
         return error_set(error, ENOENT, "there is no method %s", name);
     int r = json_check_keys(request, entry->keys, error);
-    return r < 0 ? r : entry->method(call, request, error);
+    if (r < 0)
+        return r;
+    return must_wait(call, entry) ? postpone(call, entry, request) : entry->method(call, request, error);
 }
 
 /* Calls with tokens are counted for the tokens' owners instead. */
@@ -163,8 +194,13 @@ void methods_call(Client *client, Request whole) {
     int r = read_request(call, &frame, entry, &request, &error);
     if (r >= 0)
         r = check_caller(call, entry, request, &error);
-    if (r >= 0)
+    if (r >= 0 && must_wait(call, entry)) {
+        call->request.frame = frame;
+        frame = (Frame){};
+        r = postpone(call, entry, request);
+    } else if (r >= 0) {
         r = entry->method(call, request, &error);
+    }
     if (r < 0)
         call_fail(call, r, &error);
 }

@@ -14,6 +14,8 @@ sd_bus_vtable *methods_describe(sd_bus_message_handler_t on_call);
 void methods_call(Client *client, Request whole);
 /* For a call that has yet to run any method but WithToken. */
 int methods_run(Call *call, const char *name, const json_t *request, Error *error);
+/* Runs the calls that have waited for the store's lock. */
+void methods_resume(Agent *agent);
 
 /* tokens.c and bearer.c */
 Method method_create_token, method_list_tokens, method_revoke_token, method_with_token;

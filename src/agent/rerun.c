@@ -2,6 +2,7 @@
 #include "agent/batch.h"
 #include "agent/methods.h"
 #include "api/names.h"
+#include "store/copies.h"
 
 typedef struct Rerun {
     Call *call;
@@ -102,6 +103,9 @@ static int rerun_job(Rerun *rerun, const StoredJob *job, Error *error) {
     rerun->bytes += strlen(job->spec);
     if (rerun->bytes > BATCH_BYTES_MAX)
         return error_set(error, E2BIG, "one call takes %zu MiB of jobs", BATCH_BYTES_MAX >> 20);
+    if (store_copy_is_erased(rerun->call->agent->store, job->id))
+        return error_set(error, EINVAL,
+                         "the context that its trigger gave it has been erased; use `nigh template start`");
     int r;
     if ((r = spec_parse(&spec, job->spec, strlen(job->spec), error)) < 0 ||
         (r = renew_dependencies(rerun, job->id, &spec.after, false, error)) < 0 ||
@@ -111,9 +115,11 @@ static int rerun_job(Rerun *rerun, const StoredJob *job, Error *error) {
     free(TAKE(spec.key));
     JobId id = 0;
     r = agent_submit(rerun->call->agent, job->uid, rerun->new_origin, &spec, &id, error);
-    if (r >= 0)
-        job_ids_push(&rerun->made, id);
-    return r;
+    if (r < 0)
+        return r;
+    job_ids_push(&rerun->made, id);
+    store_inherit_copy(rerun->call->agent->store, id, job->id);
+    return 0;
 }
 
 static int rerun_jobs(Rerun *rerun, Error *error) {

@@ -8,6 +8,7 @@
 #include "format/kind.h"
 #include "format/origin.h"
 #include "format/resource.h"
+#include "store/wipe.h"
 
 #define ORIGIN_BYTES_MAX ((size_t)16 << 20)
 
@@ -232,6 +233,8 @@ static int submit(Call *call, bool attached, Error *error) {
     r = accept_lines(&submission, error);
     store_unmark(agent->store, r >= 0);
     if (r < 0) {
+        /* A large batch has spilled into the store's log. */
+        store_need_wipe(agent->store, store_next_id(agent->store) - 1 > before ? WIPE_NOW : WIPE_NONE);
         agent_withdraw(agent, before);
         return r;
     }

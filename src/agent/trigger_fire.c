@@ -4,6 +4,7 @@
 #include "format/condition.h"
 #include "format/units.h"
 #include "store/bindings.h"
+#include "store/copies.h"
 
 #define EVENT_PREFIX "event."
 
@@ -112,6 +113,8 @@ static int submit(const Trigger *trigger, const Occurrence *occurrence, JobId *r
         store_put_binding(agent->store, store_next_id(agent->store), template.spec.when.count - 1,
                           &(StoredBinding){occurrence->id, occurrence->start, occurrence->end});
     r = agent_submit(agent, trigger->uid, origin, &template.spec, ret, error);
+    if (r >= 0)
+        store_note_copy(agent->store, *ret, trigger->uid, trigger->subject ?: SPEC_OWN_SUBJECT);
     store_unmark(agent->store, r >= 0);
     return r;
 }

@@ -1,5 +1,6 @@
 #include "store/facts.h"
 
+#include "format/spec.h"
 #include "store/sql.h"
 
 #define FACT_KEY(fact) sql_integer((fact)->uid), sql_bytes((fact)->subject), sql_text((fact)->key)
@@ -64,6 +65,14 @@ void store_erase_changes(Store *store, uid_t uid, const char *subject) {
                   SQL_VALUES(sql_integer(uid), sql_bytes(subject)));
     else
         sql_write(store, "DELETE FROM changes WHERE uid = ?", SQL_VALUES(sql_integer(uid)));
+    /* A trigger's problem may quote the value that its template refused. */
+    sql_write(
+        store,
+        "UPDATE triggers SET problem = CAST('its job was refused, for a reason that has been erased' AS BLOB)"
+        " WHERE uid = ?1 AND instr(CAST(problem AS TEXT), 'parameter ') AND (?2 IS NULL OR instr(definition, "
+        "'\"for_base64\":')"
+        " OR CAST(coalesce(json_extract(definition, '$.for'), '" SPEC_OWN_SUBJECT "') AS BLOB) = ?2)",
+        SQL_VALUES(sql_integer(uid), sql_bytes(subject)));
 }
 
 usec_t store_expire_changes(Store *store, usec_t before) {
@@ -72,5 +81,6 @@ usec_t store_expire_changes(Store *store, usec_t before) {
     if (at == 0 || at >= before)
         return at;
     sql_write(store, "DELETE FROM changes WHERE at < ?", SQL_VALUES(sql_integer(before)));
+    store_need_wipe(store, WIPE_SOON);
     return sql_number(store, oldest, NULL);
 }

@@ -127,6 +127,23 @@ char *store_step_line(Store *store, int64_t flow, size_t position) {
     return string_copy(sql_step(store, row) > 0 ? sql_column_text(row, 0) : "");
 }
 
+void store_forget_step(Store *store, JobId job) {
+    if (store_flow_of_job(store, job) == 0)
+        return;
+    const SqlValue *values = SQL_VALUES(sql_id(job));
+    sql_write(
+        store,
+        "DELETE FROM step_lines WHERE (flow, position) IN (SELECT flow, position FROM steps WHERE job = ?)",
+        values);
+    sql_write(store, "UPDATE steps SET name = NULL WHERE job = ?", values);
+    sql_write(
+        store,
+        "UPDATE flows SET reason = CAST('job ' || ?1 || ' did not succeed, and has been cleaned' AS BLOB)"
+        " WHERE id IN (SELECT flow FROM steps WHERE job = ?1) AND instr(CAST(reason AS TEXT), 'job ' || ?1 "
+        "|| ' ') = 1",
+        values);
+}
+
 int64_t store_flow_spent(Store *store, int64_t flow) {
     return sql_number(store, "SELECT sum(charge) FROM steps WHERE flow = ?", SQL_VALUES(sql_integer(flow)));
 }

@@ -48,6 +48,8 @@ void store_update_step(Store *store, const Flow *flow, size_t position);
 int store_get_flow(Store *store, int64_t id, bool with_steps, Flow *ret);
 /* The caller frees it. */
 char *store_step_line(Store *store, int64_t flow, size_t position);
+/* Drops the command and the name of that job's task, and its reason if that is the workflow's. */
+void store_forget_step(Store *store, JobId job);
 int64_t store_flow_spent(Store *store, int64_t flow);
 /* 0 for a job that is no step. */
 int64_t store_flow_of_job(Store *store, JobId job);

@@ -1,5 +1,6 @@
 /* Ended jobs: how many each user has, and dropping the oldest. */
 #include "store/cleanups.h"
+#include "store/flows.h"
 #include "store/sql.h"
 
 /* Jobs dropped in one call, which keeps a lowered limit from stalling the agent. */
@@ -33,6 +34,7 @@ History store_history(Store *store, uid_t uid) {
 static void drop_job(Store *store, const StoredJob *job) {
     sql_write(store, "DELETE FROM jobs WHERE id = ?", SQL_VALUES(sql_id(job->id)));
     origin_collect(store, job->origin);
+    store_need_wipe(store, WIPE_SOON);
     history_count(store, job->uid, job->progress.state, -1, -MAX(job->log_bytes, 0));
     if ((int64_t)job->id > store_get_number(store, "pruned_id"))
         store_set_number(store, "pruned_id", (int64_t)job->id);
@@ -46,8 +48,11 @@ static void drop_job(Store *store, const StoredJob *job) {
 void store_forget_job(Store *store, JobId id) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     store_begin(store); /* so that a failed read fails the commit */
-    if (store_get_job(store, id, &job) >= 0)
-        drop_job(store, &job);
+    if (store_get_job(store, id, &job) < 0)
+        return;
+    drop_job(store, &job);
+    sql_write(store, "DELETE FROM timelines WHERE job = ?", SQL_VALUES(sql_id(id)));
+    store_forget_step(store, id);
 }
 
 static void drop_log_only(Store *store, const StoredJob *job) {

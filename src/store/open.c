@@ -73,18 +73,30 @@ static int connect_file(Store *store, const char *path) {
     }
     closep(&fd);                                /* closing it later would drop SQLite's locks */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* they take a lock for each allocation */
-    if (sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, wipe_vfs()) !=
+        SQLITE_OK)
         return sql_fail(store);
+    sqlite3_busy_timeout(store->db, STORE_PATIENCE_USEC / USEC_PER_MSEC); /* only until it is open */
     /* Until it has been found sound, closing must not fold the journal into it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     return 0;
 }
 
-static int configure(Store *store) {
+static int configure(Store *store, int64_t format) {
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    const char *pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-                          "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608";
-    return sqlite3_exec(store->db, pragmas, NULL, NULL, NULL) == SQLITE_OK ? 0 : sql_fail(store);
+    const char *pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;"
+                          "PRAGMA journal_size_limit = 8388608; PRAGMA max_page_count = 33554431";
+    if (sqlite3_exec(store->db, pragmas, NULL, NULL, NULL) != SQLITE_OK)
+        return sql_fail(store);
+    int r = schema_apply(store, format);
+    if (r < 0)
+        return r;
+    wipe_old_pages(store);
+    /* The last agent may have died between a commit and its wipe. */
+    store_need_wipe(store, WIPE_NOW);
+    sqlite3_exec(store->db, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL);
+    sqlite3_busy_timeout(store->db, 0);
+    return 0;
 }
 
 int store_open(const char *state_dir, int state_fd, Store **ret, Error *error) {
@@ -105,9 +117,7 @@ int store_open(const char *state_dir, int state_fd, Store **ret, Error *error) {
                          "install the newer nigh that wrote it",
                          path, format, STORE_FORMAT);
     if (r >= 0)
-        r = configure(store);
-    if (r >= 0)
-        r = schema_apply(store, format);
+        r = configure(store, format);
     if (r < 0)
         return error_set(error, -r, "cannot open the store %s: %s", path, store->last_error);
     ids_load(store);

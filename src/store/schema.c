@@ -130,14 +130,26 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TRIGGER change_added AFTER INSERT ON changes BEGIN"
     "  INSERT INTO change_counts VALUES (new.uid, 1) ON CONFLICT DO UPDATE SET count = count + 1; END;"
     "CREATE TRIGGER change_dropped AFTER DELETE ON changes BEGIN"
-    "  UPDATE change_counts SET count = count - 1 WHERE uid = old.uid; END;",
+    "  UPDATE change_counts SET count = count - 1 WHERE uid = old.uid; END;"
+
+    "CREATE TABLE copies (job INTEGER PRIMARY KEY, uid INTEGER NOT NULL, subject BLOB,"
+    "  state INTEGER NOT NULL CHECK (state BETWEEN 0 AND 2));"
+    "CREATE INDEX copies_by_state ON copies (state, uid);"
+    "CREATE TRIGGER copy_of_job AFTER DELETE ON jobs BEGIN DELETE FROM copies WHERE job = old.id; END;"
+    /* The job of a calendar's trigger may be for another subject than its context came from. */
+    "INSERT INTO copies SELECT id, uid, iif(instr(spec, '\"NIGH_EVENT_START=') OR instr(spec, "
+    "'\"for_base64\":'),"
+    "  NULL, CAST(json_extract(spec, '$.for') AS BLOB)), 0"
+    "  FROM jobs WHERE instr(spec, '\"NIGH_TRIGGER_NAME=') AND json_valid(spec);"
+
+    "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };
 
 int schema_apply(Store *store, int64_t format) {
     for (; format < STORE_FORMAT; format++) {
         CLEANUP(freep)
-        char *script =
-            string_format("BEGIN; %s PRAGMA user_version = %d; COMMIT", steps[format], (int)format + 1);
+        char *script = string_format("BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT", steps[format],
+                                     (int)format + 1);
         if (sqlite3_exec(store->db, script, NULL, NULL, NULL) != SQLITE_OK)
             return sql_fail(store);
     }

@@ -120,11 +120,18 @@ Identity sql_column_identity(sqlite3_stmt *row) {
                       count};
 }
 
+int store_lock(Store *store) {
+    if (store->locked || store->failure < 0)
+        return store->failure;
+    CLEANUP(sqlite3_resetp) sqlite3_stmt *begin = sql_query(store, "BEGIN IMMEDIATE", NULL);
+    int r = sql_step(store, begin);
+    store->locked = r >= 0;
+    return r;
+}
+
 void store_begin(Store *store) {
-    if (store->writing)
-        return;
     store->writing = true;
-    sql_number(store, "BEGIN IMMEDIATE", NULL);
+    store_lock(store);
 }
 
 void sql_write(Store *store, const char *sql, const SqlValue *values) {
@@ -148,8 +155,12 @@ void store_unmark(Store *store, bool keep) {
 }
 
 int store_commit(Store *store, Error *error) {
-    if (!store->writing)
+    if (!store->writing) {
+        if (store->locked)
+            sql_number(store, "ROLLBACK", NULL);
+        store->locked = false;
         return 0;
+    }
     if (store->failure == 0)
         store->failure = ids_reserve(store);
     sql_write(store, "COMMIT", NULL);
@@ -160,7 +171,7 @@ int store_commit(Store *store, Error *error) {
         /* The pages of the failed write may be all that fills the disk. */
         sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
     }
-    store->writing = false;
+    store->locked = store->writing = false;
     store->failure = 0;
     return r;
 }

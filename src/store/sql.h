@@ -6,12 +6,14 @@
 #include "base/index.h"
 #include "base/memory.h"
 #include "store/store.h"
+#include "store/wipe.h"
 
 struct Store {
     sqlite3 *db;
     int state_fd;
     Index statements;
-    bool writing;
+    bool locked, writing; /* a transaction is open; and something has been written, or has failed to be */
+    WipeNeed wipe_need;
     int failure; /* in the open transaction */
     char last_error[200];
     JobId next_id, id_ceiling;
@@ -92,6 +94,11 @@ int ids_reserve(Store *store);
 
 /* jobs.c: drops an origin that no job, template or unfinished workflow has. */
 void origin_collect(Store *store, int64_t id);
+
+/* wipe.c */
+const char *wipe_vfs(void);
+/* If that fails, as for want of space, the store is as it was. */
+void wipe_old_pages(Store *store);
 
 /* history.c */
 void history_count(Store *store, uid_t uid, JobState state, int64_t jobs, int64_t log_bytes);

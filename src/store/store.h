@@ -13,6 +13,9 @@
 
 #define STORE_FORMAT 2
 
+/* For how long another process's lock is waited for. */
+#define STORE_PATIENCE_USEC (30 * USEC_PER_SEC)
+
 typedef struct Store Store;
 
 typedef struct Identity {
@@ -58,6 +61,9 @@ void stored_job_clear(StoredJob *job);
 int store_open(const char *state_dir, int state_fd, Store **ret, Error *error);
 void store_free(Store *store);
 
+/* Takes the write lock until the commit, though there may be nothing to write. It never waits: -EBUSY if
+ * another process has the lock, or had it when a write that is yet to be taken back was tried. */
+int store_lock(Store *store);
 void store_begin(Store *store);
 bool store_is_writing(const Store *store);
 int store_commit(Store *store, Error *error);
@@ -139,7 +145,8 @@ void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes);
 void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
                  void (*drop_log)(JobId id, void *userdata), void *userdata);
 
-/* Drops one job whose end is stored. Its log is likewise the caller's to remove. */
+/* Drops one job whose end is stored, and what its workflow has of its text. Its log is likewise the caller's
+ * to remove. */
 void store_forget_job(Store *store, JobId id);
 
 typedef struct WaitMark {

@@ -13,6 +13,7 @@ void store_add_trigger(Store *store, TriggerKey key, const char *template, const
 void store_drop_trigger(Store *store, TriggerKey key) {
     sql_write(store, "DELETE FROM triggers WHERE uid = ? AND name = ?", SQL_VALUES(KEY_VALUES(key)));
     store_drop_occurrences(store, key, USEC_NEVER);
+    store_need_wipe(store, WIPE_NOW);
 }
 
 int64_t store_count_triggers(Store *store, uid_t uid) {

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # What holds once jobs have been cleaned, evicted or cancelled by their context.
 
-# shellcheck source=released_store.bash
-source "$BATS_TEST_DIRNAME/released_store.bash"
+# shellcheck source=store.bash
+source "$BATS_TEST_DIRNAME/store.bash"
 
 kept_are() {
     same "$(nigh list --ids | paste -sd ' ')" "$*"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # A store of format 1. tests/unit/store/test_formats.c compares its rows.
 
-# shellcheck source=released_store.bash
-source "$BATS_TEST_DIRNAME/released_store.bash"
+# shellcheck source=store.bash
+source "$BATS_TEST_DIRNAME/store.bash"
 
 open_kind() {
     nigh list --ids --kind "open-$1"

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 
+#include "base/file.h"
 #include "store/facts.h"
 #include "store/sql.h"
 
@@ -142,6 +143,40 @@ static void one_users_context_history_pushes_out_only_their_own(void **state) {
     assert_int_equal(sql_number(store, "SELECT count(*) FROM changes", NULL), CHANGES_PER_USER_MAX + 1);
 }
 
+static void mark_found(const char *name, bool *found) {
+    CLEANUP(freep) char *bytes = NULL;
+    size_t size = 0;
+    assert_int_equal(file_read(folder_fd, name, SIZE_MAX, &bytes, &size), 0);
+    for (char *at = bytes; (at = memmem(at, size - (size_t)(at - bytes), "secret-", 7)); at++)
+        if (strspn(at + 7, "0123456789") == 5)
+            found[strtol(at + 7, NULL, 10)] = true;
+}
+
+/* Rows that grow and go in no order are moved between pages, which is where secure_delete leaves copies. */
+static void no_copy_of_a_forgotten_job_outlasts_a_wipe(void **state) {
+    enum {
+        JOBS = 6000
+    };
+    bool found[JOBS + 1] = {};
+    unsigned seed = 1;
+    for (JobId id = 1; id <= JOBS; id++) {
+        CLEANUP(freep) char *key = string_format("%d secret-%05d.", rand_r(&seed), (int)id);
+        CLEANUP(freep) char *spec = string_format("%s%*s", key, rand_r(&seed) % 400, "");
+        StoredJob job = {.id = store_take_id(store), .spec = spec, .progress.state = JOB_DONE, .ended_at = 1};
+        store_add_job(store, &job, key);
+        store_update_job(store, &job);
+        store_forget_job(store, 1 + (JobId)rand_r(&seed) % id);
+        if (id % 500 == 0)
+            assert_int_equal(store_commit(store, &error), 0);
+    }
+    assert_int_equal(store_wipe(store), 0);
+    mark_found("nigh.db", found);
+    mark_found("nigh.db-wal", found);
+    for (JobId id = 1; id <= JOBS; id++)
+        assert_int_equal(found[id], is_kept(id));
+    assert_int_equal(sql_number(store, "SELECT integrity_check = 'ok' FROM pragma_integrity_check", NULL), 1);
+}
+
 static void ids_are_never_reused(void **state) {
     JobId last = add(7, JOB_DONE, 0);
     store_prune(store, 7, 0, 0, count_log, &(int){0});
@@ -188,6 +223,7 @@ int main(void) {
         store_test(pruning_takes_one_users_oldest),
         store_test(a_full_history_keeps_its_latest_jobs_that_never_started),
         store_test(one_users_context_history_pushes_out_only_their_own),
+        store_test(no_copy_of_a_forgotten_job_outlasts_a_wipe),
         store_test(ids_are_never_reused),
         store_test(one_failed_write_takes_back_the_whole_transaction),
         store_test(a_newer_format_is_refused_and_left_alone),
