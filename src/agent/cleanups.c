@@ -3,6 +3,7 @@
 #include "agent/errand.h"
 #include "agent/notices.h"
 #include "agent/record.h"
+#include "agent/resources.h"
 #include "agent/shortage.h"
 #include "base/log.h"
 #include "format/units.h"
@@ -91,6 +92,7 @@ static void on_done(void *userdata, const AttemptEnd *end) {
         return;
     cleanup->phase = PHASE_ENDED;
     cleanup->end = *end;
+    core_end_lease(cleanup->agent->core, cleanup->stored.job);
     cleanup->agent->cleanups->stirred = true;
 }
 
@@ -119,6 +121,7 @@ static int spawn(Agent *agent, Cleanup *cleanup) {
     if (r < 0 || (r = launch_load(agent, job.id, &launch)) < 0)
         return r;
     add_facts(&launch.spec.env, &job);
+    resources_add_lease_variables(agent, job.id, &launch.spec.env);
     return errand_start_script(agent, &launch, launch.spec.cleanup, job.attached,
                                (ErrandRequest){.job = job.id,
                                                .timeout_usec = MAX(time_left(cleanup), 1),
@@ -158,6 +161,8 @@ static void restore(const StoredCleanup *stored, void *userdata) {
 
 int cleanups_resume(Agent *agent, Error *error) {
     agent->cleanups->stirred = true;
+    for (JobId id = 0; (id = store_next_pending_cleanup(agent->store, id)) != 0;)
+        resources_restore_lease(agent, id);
     int r = store_visit_running_cleanups(agent->store, restore, agent);
     return r < 0 ? store_read_error(agent->store, error) : 0;
 }

@@ -92,23 +92,30 @@ static void finish_chunk(void *task) {
     Run *run = job ? job->driver : NULL;
     if (run && !chunk->more)
         run->applied.reclaimed_freeze = chunk->freeze;
+    if (run && job_true_state(job) == JOB_FROZEN)
+        run_measure(run);
     close(chunk->reclaimer.fd);
     chunk->agent->pressure->reclaiming = false;
     chunk->agent->pressure->due_at = 0;
 }
 
-static Run *next_to_reclaim(const Agent *agent) {
+/* In a shortage any frozen job's memory is reclaimed, and otherwise that of users who are past their share.
+ */
+static Run *next_to_reclaim(const Agent *agent, bool is_short) {
+    if (!is_short && !frozen_overflows(agent->core))
+        return NULL;
     list_foreach (Run, run, &agent->runs, of_agent) {
         const Applied *applied = &run->applied;
-        if (job_true_state(run->job) == JOB_FROZEN && applied->reclaimed_freeze != applied->freeze_asked_at)
+        if (job_true_state(run->job) == JOB_FROZEN && applied->reclaimed_freeze != applied->freeze_asked_at &&
+            (is_short || frozen_past_share(agent->core, run->job->user)))
             return run;
     }
     return NULL;
 }
 
 /* One chunk at a time, so that it ends as soon as the job thaws or the shortage is over. */
-static void reclaim(Agent *agent) {
-    for (Run *run; !agent->pressure->reclaiming && (run = next_to_reclaim(agent));) {
+static void reclaim(Agent *agent, bool is_short) {
+    for (Run *run; !agent->pressure->reclaiming && (run = next_to_reclaim(agent, is_short));) {
         Chunk *chunk = NEW(Chunk);
         *chunk = (Chunk){agent, run->job->id, run->applied.freeze_asked_at, .reclaimer.fd = -1};
         agent->pressure->reclaiming = cgroup_open_reclaimer(run->applied.cgroup, &chunk->reclaimer) >= 0 &&
@@ -121,13 +128,18 @@ static void reclaim(Agent *agent) {
     }
 }
 
+static bool is_surplus(const Core *core, const Job *job) {
+    return job->progress.state == JOB_FROZEN && job->progress.why == WHY_PROXIMITY &&
+           frozen_past_share(core, job->user);
+}
+
 static void give_up(Agent *agent, const MemoryReading *reading) {
     CLEANUP(freep) Holding *holdings = NEW_ARRAY(Holding, agent->runs.count);
     size_t count = 0;
     list_foreach (Run, run, &agent->runs, of_agent) {
         int64_t bytes;
         if (run->applied.cgroup && cgroup_read_held(run->applied.cgroup, &bytes) >= 0)
-            holdings[count++] = (Holding){run->job, bytes};
+            holdings[count++] = (Holding){run->job, bytes, is_surplus(agent->core, run->job)};
     }
     Job *job = shortage_choose(holdings, count, reading);
     if (!job)
@@ -154,7 +166,7 @@ static void observe(Agent *agent, usec_t now) {
         return;
     }
     reading.stalled_at = pressure->trigger ? pressure->stalled_at : now;
-    reading.reclaiming = pressure->reclaiming || next_to_reclaim(agent);
+    reading.reclaiming = pressure->reclaiming || next_to_reclaim(agent, true);
     reading.giving_up = is_giving_up(agent->core);
     Relief relief =
         shortage_observe(&pressure->shortage, &reading, agent->config.pressure_patience_usec, now);
@@ -166,7 +178,7 @@ static void observe(Agent *agent, usec_t now) {
     if (relief == RELIEF_GIVE_UP)
         give_up(agent, &reading);
     if (relief >= RELIEF_RECLAIM)
-        reclaim(agent);
+        reclaim(agent, true);
 }
 
 void pressure_proceed(Agent *agent) {
@@ -181,11 +193,14 @@ void pressure_proceed(Agent *agent) {
     }
     if (watching && now >= pressure->due_at)
         observe(agent, now);
+    reclaim(agent, false);
     core_set_pressed(agent->core, pressure->shortage.present, now);
 }
 
 usec_t pressure_next(const Agent *agent) {
     const Pressure *pressure = agent->pressure;
+    if (!pressure->reclaiming && next_to_reclaim(agent, false))
+        return agent_now();
     bool polls = agent->config.pressure && !pressure->trigger && agent->core->started.count > 0;
     return polls || pressure->shortage.present ? pressure->due_at : USEC_NEVER;
 }

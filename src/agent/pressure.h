@@ -1,4 +1,5 @@
-/* Watches the host's memory, and carries out what core/shortage.h decides. */
+/* Watches the host's memory, and carries out what core/shortage.h decides. It also reclaims the memory of
+ * frozen jobs beyond their bounds. */
 #pragma once
 
 #include <jansson.h>

@@ -54,11 +54,11 @@ uint16_t *resources_parse_indices(const char *text, const ResourceWants *wants) 
     return TAKE(indices);
 }
 
-void resources_add_variables(const Agent *agent, const Job *job, Strv *variables) {
+static void add_variables(const Agent *agent, const Holdings *holdings, Strv *variables) {
     for (size_t i = 0; i < agent->config.resource_count; i++) {
         const DeclaredResource *declared = &agent->config.resources[i];
         CLEANUP(freep)
-        char *indices = print_indices(job->holdings, core_find_resource(agent->core, declared->stock.name));
+        char *indices = print_indices(holdings, core_find_resource(agent->core, declared->stock.name));
         char *variable = string_format("NIGH_RESOURCE_%s=%s", declared->stock.name, indices);
         for (char *letter = variable; *letter != '='; letter++)
             *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
@@ -66,6 +66,28 @@ void resources_add_variables(const Agent *agent, const Job *job, Strv *variables
         if (*declared->variable)
             strv_push_owned(variables, string_format("%s=%s", declared->variable, indices));
     }
+}
+
+void resources_add_variables(const Agent *agent, const Job *job, Strv *variables) {
+    add_variables(agent, job->holdings, variables);
+}
+
+void resources_add_lease_variables(const Agent *agent, JobId id, Strv *variables) {
+    list_foreach (Lease, lease, &agent->core->leases, of_core) {
+        if (lease->job == id)
+            add_variables(agent, lease->holdings, variables);
+    }
+}
+
+void resources_restore_lease(Agent *agent, JobId id) {
+    CLEANUP(stored_job_clear) StoredJob stored = {};
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (store_get_job(agent->store, id, &stored) < 0 || !stored.indices ||
+        spec_parse(&spec, stored.spec, strlen(stored.spec), &(Error){}) < 0)
+        return;
+    ResourceWants wants = resource_wants_read(&spec.resources);
+    CLEANUP(freep) uint16_t *indices = resources_parse_indices(stored.indices, &wants);
+    core_restore_lease(agent->core, id, stored.uid, &wants, indices);
 }
 
 void resources_describe(json_t *record, const Spec *spec, const char *indices) {
@@ -86,13 +108,23 @@ void resources_describe(json_t *record, const Spec *spec, const char *indices) {
     json_object_set_new(record, "resource_indices", given);
 }
 
-/* The ids of the caller's jobs that hold some. */
+static bool has_some(const Holdings *holdings, const Resource *resource) {
+    for (size_t i = 0; holdings && i < holdings->count; i++)
+        if (holdings->items[i].resource == resource)
+            return true;
+    return false;
+}
+
+/* The ids of the caller's jobs that hold some, or whose cleanups do. */
 static json_t *describe_holders(const Call *call, const Resource *resource) {
     json_t *ids = json_array();
+    list_foreach (Lease, lease, &call->agent->core->leases, of_core) {
+        if (has_some(lease->holdings, resource) && client_may_see_subject(call->client, lease->uid, NULL))
+            json_array_append_new(ids, json_integer((json_int_t)lease->job));
+    }
     list_foreach (Job, job, &call->agent->core->started, started) {
-        for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
-            if (job->holdings->items[i].resource == resource && client_may_see_live_job(call->client, job))
-                json_array_append_new(ids, json_integer((json_int_t)job->id));
+        if (has_some(job->holdings, resource) && client_may_see_live_job(call->client, job))
+            json_array_append_new(ids, json_integer((json_int_t)job->id));
     }
     return ids;
 }

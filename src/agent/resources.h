@@ -14,5 +14,9 @@ uint16_t *resources_parse_indices(const char *text, const ResourceWants *wants);
 
 /* Adds NAME=INDICES for every resource, so that none is inherited and a job that takes none sees none. */
 void resources_add_variables(const Agent *agent, const Job *job, Strv *variables);
+/* The same for a job's cleanup, if that has the job's resources. */
+void resources_add_lease_variables(const Agent *agent, JobId id, Strv *variables);
+/* For an ended job whose cleanup is not over, once the started jobs have been restored. */
+void resources_restore_lease(Agent *agent, JobId id);
 /* Sets the record's "resources" and "resource_indices". */
 void resources_describe(json_t *record, const Spec *spec, const char *indices);

@@ -67,9 +67,10 @@ static char *context_command(const Job *job, const char *proximity) {
 }
 
 static void advise_waiting(const Core *core, const Job *job, json_t *details, json_t *changes) {
-    if (core->shelf_full && !job_is_started(job))
+    if (job->user->frozen.refused_round == core->round && !job_is_started(job))
         say_format(details,
-                   "As many jobs, or as much memory, are frozen as may be, so a new job can displace none.");
+                   "As many jobs of yours, or as much memory, are frozen as may be, so a new job can "
+                   "displace none of yours.");
     say_format(changes, "It gets a slot when its turn comes and one is free.");
     const PolicyRow *now = &core->policy.rows[job->progress.proximity],
                     *in = &core->policy.rows[PROXIMITY_IN];
@@ -86,6 +87,15 @@ static void advise_lined(const Job *job, json_t *changes) {
                "Your jobs that wait for the same (%zu) go on, nearest and then oldest first, as others %s.",
                job->line->jobs.count,
                job->line->gate->seats ? "end or give way" : "end; frozen ones keep their part");
+}
+
+static void advise_held_back(const Job *job, json_t *changes) {
+    const Frozen *frozen = &job->user->frozen.used;
+    say_format(changes,
+               "Your frozen and paused jobs (%" PRId64
+               ") hold %s. It can start once enough of them have gone on "
+               "or ended. Until then only jobs that are in start.",
+               frozen->jobs, format_size(frozen->memory_bytes).text);
 }
 
 static void advise_running(const Core *core, const Job *job, json_t *changes) {
@@ -136,6 +146,8 @@ static void advise_unfinished(const Core *core, const Job *job, const StoredJob 
         advise_running(core, job, changes);
     else if (job->line)
         advise_lined(job, changes);
+    else if (why == WHY_USER_FROZEN)
+        advise_held_back(job, changes);
     else if (why == WHY_PRESSURE)
         say_format(changes, "Jobs start again once the host has memory to spare.");
     else if (why == WHY_PROXIMITY)

@@ -17,7 +17,7 @@ void account_free(void *item) {
 }
 
 Account account_of_user(User *user) {
-    return (Account){user, .weight = 1, .running = {GATE_OPEN, .why = WHY_ACCOUNT, .seats = true},
+    return (Account){user, .weight = 1, .running = {GATE_OPEN, .why = WHY_ACCOUNT},
                      .seat_usec = SEAT_FIRST_USEC};
 }
 

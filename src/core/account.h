@@ -14,7 +14,7 @@ typedef struct User User;
 
 typedef struct AccountTerms {
     int64_t weight;
-    int64_t running_max; /* GATE_OPEN for no bound */
+    int64_t running_max; /* of started jobs, frozen ones too; GATE_OPEN for no bound */
 } AccountTerms;
 
 #define ACCOUNT_TERMS_USUAL ((AccountTerms){1, GATE_OPEN})

@@ -2,9 +2,6 @@
 #include "base/memory.h"
 #include "core/internal.h"
 
-#define FROZEN_MAX_LEAST 64
-#define FROZEN_PER_SLOT 8
-
 static int job_compare(const void *a, const void *b) {
     return COMPARE(((const Job *)a)->id, ((const Job *)b)->id);
 }
@@ -26,10 +23,6 @@ static bool spare_before(const void *first, const void *second) {
 static void create_order(Core *core) {
     core->order = core->policy.order->create(&core->policy);
     *core->order = (Order){.type = core->policy.order, .core = core};
-}
-
-int64_t frozen_max_for(uint32_t slots) {
-    return MAX(FROZEN_MAX_LEAST, FROZEN_PER_SLOT * (int64_t)slots);
 }
 
 Core *core_new(const Policy *policy, uint32_t slots) {
@@ -60,6 +53,9 @@ void core_free(Core *core) {
     if (!core)
         return;
     core->order->type->destroy(core->order);
+    list_foreach (Lease, lease, &core->leases, of_core) {
+        lease_end(core, lease);
+    }
     free(core->marks);
     free(core->pools);
     heap_clear(&core->alarms);
@@ -87,7 +83,7 @@ User *core_find_user(const Core *core, uint32_t uid) {
 static void user_bound(User *user, const Bounds *bounds) {
     Allowance allowance = bounds->allowance ? bounds->allowance(bounds->userdata, user->uid)
                                             : (Allowance){GATE_OPEN, GATE_OPEN};
-    user->slots.capacity = allowance.slots;
+    user->slots.capacity = user->plain_slots.capacity = allowance.slots;
     user->memory.capacity = allowance.memory_bytes;
 }
 
@@ -96,6 +92,7 @@ User *user_obtain(Core *core, uint32_t uid) {
     if (!user) {
         user = NEW(User);
         *user = (User){uid, .slots = {.why = WHY_USER_SLOTS, .seats = true}, .memory.why = WHY_USER_MEMORY};
+        user->plain_slots.why = WHY_USER_SLOTS;
         user->accounts.own = account_of_user(user);
         user_bound(user, &core->bounds);
         index_add(&core->users, user);
@@ -163,6 +160,9 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
         gates_count(core, job, false, 1);
         holdings_take(job->holdings, request->indices);
         job_hold_slots(core, job, progress->seated, now);
+        job->yields = job->holdings && !progress->seated && progress->state == JOB_RUNNING &&
+                      progress->why != WHY_BACKFILL;
+        frozen_follow(core, job);
         job_changed(core, job);
     }
     job_reconsider(core, job, now);
@@ -173,6 +173,7 @@ void core_forget(Core *core, Job *job, usec_t now) {
     job_stand_aside(core, job, now);
     if (core->order->type->forget)
         core->order->type->forget(core->order, job);
+    frozen_leave(core, job);
     job->user->jobs[job->progress.state]--;
     pools_count_queued(core, job, -1);
     if (job_is_started(job)) {
@@ -217,9 +218,25 @@ static void user_leave_order(void *item, void *userdata) {
     ((User *)item)->order_data = NULL;
 }
 
-void core_set_policy(Core *core, const Policy *policy, usec_t now) {
+static bool orders_alike(const Policy *a, const Policy *b) {
+    bool alike = a->order == b->order;
+    for (size_t i = 0; i < POLICY_PARAMETERS_MAX; i++)
+        alike &= a->parameters[i] == b->parameters[i];
+    for (size_t i = 0; i < PROXIMITY_COUNT; i++)
+        alike &= a->rows[i].class == b->rows[i].class;
+    return alike;
+}
+
+static bool treats_alike(const Policy *a, const Policy *b) {
+    bool alike =
+        a->yield_weight == b->yield_weight && a->backfill == b->backfill && a->placement == b->placement;
+    for (size_t i = 0; i < PROXIMITY_COUNT; i++)
+        alike &= a->rows[i].treatment == b->rows[i].treatment && a->rows[i].weight == b->rows[i].weight;
+    return alike;
+}
+
+static void replace_order(Core *core, usec_t now) {
     core->order->type->destroy(core->order);
-    core->policy = *policy;
     heap_clear(&core->spare);
     core->backfilled = 0;
     core->waiting = 0;
@@ -230,7 +247,15 @@ void core_set_policy(Core *core, const Policy *policy, usec_t now) {
         if (job->progress.seated && core->order->type->seat)
             core->order->type->seat(core->order, job, now);
     }
-    index_visit(&core->jobs, reconsider_one, &(Sweep){core, now});
+}
+
+void core_set_policy(Core *core, const Policy *policy, usec_t now) {
+    bool keeps_order = orders_alike(&core->policy, policy), keeps_rest = treats_alike(&core->policy, policy);
+    core->policy = *policy;
+    if (!keeps_order)
+        replace_order(core, now);
+    if (!keeps_order || !keeps_rest)
+        index_visit(&core->jobs, reconsider_one, &(Sweep){core, now});
 }
 
 void core_set_draining(Core *core, bool draining, usec_t now) {
@@ -247,23 +272,38 @@ void core_set_pressed(Core *core, bool pressed, usec_t now) {
     index_visit(&core->jobs, reconsider_one, &(Sweep){core, now});
 }
 
-static void user_count_anew(void *item, void *userdata) {
-    ((User *)item)->slots_held = 0;
-    user_bound(item, userdata);
+static void bound_one(void *user, void *bounds) {
+    user_bound(user, bounds);
+}
+
+static void follow_bounds(void *job, void *userdata) {
+    const Sweep *sweep = userdata;
+    job_follow_bounds(sweep->core, job, sweep->now);
+}
+
+/* A job that is wider than the host holds all the slots, so it gives them back and takes the new number. */
+static void set_slots(Core *core, uint32_t slots, usec_t now) {
+    CLEANUP(freep) Job **wide = NULL;
+    size_t count = 0;
+    list_foreach (Job, job, &core->started, started) {
+        if (!job->progress.seated || job_slots(core, job) == MIN(job->terms.cpus, slots))
+            continue;
+        GROW(wide, count);
+        wide[count++] = job;
+        job_hold_slots(core, job, false, now);
+    }
+    core->slots = slots;
+    for (size_t i = 0; i < count; i++)
+        job_hold_slots(core, wide[i], true, now);
 }
 
 void core_set_bounds(Core *core, const Bounds *bounds, usec_t now) {
     core->bounds = *bounds;
-    core->slots = bounds->slots;
     core->memory.capacity = bounds->memory_bytes;
     resources_declare(core, bounds->resources, bounds->resource_count);
-    core->slots_held = 0;
-    index_visit(&core->users, user_count_anew, &core->bounds);
-    list_foreach (Job, job, &core->started, started) {
-        core->slots_held += job->progress.seated * job_host_slots(core, job);
-        job->user->slots_held += job->progress.seated * job_slots(core, job);
-    }
-    core_set_policy(core, &core->policy, now);
+    index_visit(&core->users, bound_one, &core->bounds);
+    set_slots(core, bounds->slots, now);
+    index_visit(&core->jobs, follow_bounds, &(Sweep){core, now});
 }
 
 usec_t core_advance(Core *core, usec_t now) {

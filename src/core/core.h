@@ -2,7 +2,8 @@
  *
  * Tell it all that happened at one instant, call core_advance(), then take the decisions. The time never
  * goes back. No event scans the queue: the cost grows with the jobs that it touches and those that have
- * started. Only a change of the policy, the bounds, draining or memory pressure looks at every job. */
+ * started. Only a change of the policy, the bounds, draining or memory pressure looks at every job, and a
+ * user's passing their share of the frozen set at all of theirs. */
 #pragma once
 
 #include "base/index.h"
@@ -56,15 +57,18 @@ typedef struct Core {
     Gate memory;
     Index lines;
     List stirred_gates; /* whose lines may be able to move */
+    List leases;
 
     /* Collected only for a driver that asks, and empties them. */
     bool keeps_marks;
     WindowMark *marks;
     size_t mark_count;
 
-    /* Bounds on the started jobs that a policy keeps without a slot. The driver may set them. */
-    int64_t frozen_max, frozen_memory_max_bytes;
-    bool shelf_full; /* they held a job back in the last dispatch */
+    int64_t frozen_max, frozen_memory_max_bytes; /* the driver may set these */
+    Frozen frozen;
+    int64_t frozen_users; /* who have jobs in it */
+    List frozen_shares;
+    bool frozen_refused; /* those bounds prevented a displacement in the last dispatch */
 
     /* The driver sets the cap before there are jobs, and how many may backfill now from what it measures. */
     uint32_t backfill_max, backfill_allowed, backfilled;
@@ -115,9 +119,6 @@ typedef struct Decision {
     bool progressed; /* job->progress has changed, and not just the weight */
 } Decision;
 
-/* The usual Core.frozen_max. */
-int64_t frozen_max_for(uint32_t slots);
-
 Core *core_new(const Policy *policy, uint32_t slots);
 void core_free(Core *core);
 
@@ -159,19 +160,27 @@ void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now);
 void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now);
 void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t now);
 
-/* A new policy takes over the jobs where they stand. */
+/* The job's cleanup is over, or there will be none. Does nothing unless the job has a lease. */
+void core_end_lease(Core *core, JobId id);
+
+/* A new policy takes over the jobs where they stand. Turns and shares stay, unless it has another order,
+ * other parameters for that, or other classes. */
 void core_set_policy(Core *core, const Policy *policy, usec_t now);
 void core_set_draining(Core *core, bool draining, usec_t now);
 /* While the host is pressed for memory, no job starts. */
 void core_set_pressed(Core *core, bool pressed, usec_t now);
-/* Jobs that hold more than the new bounds allow keep it until they end or give way. */
+/* Jobs that hold more than the new bounds allow keep it until they end or give way. Turns and shares
+ * stay. */
 void core_set_bounds(Core *core, const Bounds *bounds, usec_t now);
-/* The same goes for an account's running jobs. */
+/* The same goes for an account's started jobs. */
 void core_set_account(Core *core, uint32_t uid, const char *name, AccountTerms terms, usec_t now);
 
 /* After a restart: first the predictor's models, then the subjects, oldest context first, then the jobs. */
 void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since);
 Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *progress, usec_t now);
+/* Last, the ended jobs whose cleanups are not over. Does nothing if another job has one of the indices. */
+void core_restore_lease(Core *core, JobId id, uint32_t uid, const ResourceWants *wants,
+                        const uint16_t *indices);
 
 /* Fires what is due and gives out the slots. Returns when to call it again if nothing else happens. */
 usec_t core_advance(Core *core, usec_t now);

@@ -2,27 +2,39 @@
 #include "base/memory.h"
 #include "core/internal.h"
 
-/* Started jobs that a policy has set aside. They hold memory, so there is a bound. */
-typedef struct Shelf {
-    int64_t jobs, memory_bytes;
-} Shelf;
+/* A waiting job, and the one whose turn it takes: usually itself. */
+typedef struct Turn {
+    Job *job;
+    const Job *of;
+} Turn;
 
-static void shelf_add(Shelf *shelf, const Job *job, int sign) {
-    shelf->jobs += sign;
-    shelf->memory_bytes += sign * (int64_t)job->demand.memory_bytes;
+static bool are_plain_peers(const Job *a, const Job *b) {
+    return a->user == b->user && !a->window && !b->window;
 }
 
-static Shelf shelf_of(const Core *core) {
-    Shelf shelf = {};
+/* A user's plain job does not start while another of theirs waits to go on, or one slot would interleave
+ * them. An order that gives turns does so on purpose. */
+static Turn turn_of(const Core *core, Job *next) {
+    Turn turn = {next, next};
+    if (next->window || job_is_started(next) || next->user->frozen.used.jobs == 0 ||
+        core->order->type->shares_slot)
+        return turn;
     list_foreach (Job, job, &core->started, started) {
-        if (!job->progress.seated && !job->progress.paused && job->progress.stop == STOP_NONE)
-            shelf_add(&shelf, job, 1);
+        if (job->waiting && are_plain_peers(job, next) &&
+            (turn.job == next || job->terms.priority > turn.job->terms.priority))
+            turn.job = job;
     }
-    return shelf;
+    return turn;
 }
 
-static bool shelf_overflows(const Core *core, Shelf shelf) {
-    return shelf.jobs > core->frozen_max || shelf.memory_bytes > core->frozen_memory_max_bytes;
+/* Among a user's plain jobs --priority only chooses the next start, which is the next turn where there are
+ * turns. */
+static bool displaces(Core *core, Turn turn, const Job *seated, usec_t now) {
+    const OrderType *type = core->order->type;
+    if (are_plain_peers(turn.of, seated) && turn.of->terms.priority > seated->terms.priority &&
+        !(type->shares_slot && type->shares_slot(core->order, seated)))
+        return false;
+    return type->displaces(core->order, turn.of, seated, now);
 }
 
 typedef struct Victims {
@@ -55,71 +67,76 @@ static bool yields_before(Core *core, const Job *a, const Job *b, usec_t now) {
     return a_stops != b_stops ? a_stops : core->order->type->yields_before(core->order, a, b, now);
 }
 
-static Job *next_victim(Core *core, const Job *waiting, const Gate *gate, const Victims *chosen, usec_t now) {
+static Job *next_victim(Core *core, Turn turn, const Gate *gate, const Victims *chosen, usec_t now) {
     Job *victim = NULL;
     list_foreach (Job, job, &core->started, started) {
         /* Sparing the jobs seated in this round makes every dispatch end, whatever the order says. */
         if (!job->progress.seated || job->round == core->round || held_by(core, job, gate) == 0)
             continue;
-        if ((!victim || yields_before(core, job, victim, now)) &&
-            core->order->type->displaces(core->order, waiting, job, now) && !contains(chosen, job))
+        if ((!victim || yields_before(core, job, victim, now)) && displaces(core, turn, job, now) &&
+            !contains(chosen, job))
             victim = job;
     }
     return victim;
 }
 
-/* A job that has started only changes places with its victims, and takes no more memory. */
-static bool shelf_takes(const Core *core, const Job *waiting, const Victims *victims) {
-    if (job_is_started(waiting))
-        return true;
-    Shelf before = shelf_of(core), after = before;
-    for (size_t i = 0; i < victims->count; i++) {
+/* A job that has started only changes places with its victims, and takes no more memory. Other users' victims
+ * count against their own shares: a full share must not keep its user's jobs on the slots. */
+static bool share_takes_victims(const Core *core, const Job *waiting, const Victims *victims) {
+    Frozen more = {};
+    for (size_t i = 0; i < victims->count && !job_is_started(waiting); i++) {
         const Job *victim = victims->jobs[i];
-        if (victim->progress.stop == STOP_NONE && victim->terms.preempt != PREEMPT_REQUEUE)
-            shelf_add(&after, victim, 1);
+        if (victim->user != waiting->user || victim->progress.stop != STOP_NONE ||
+            victim->terms.preempt == PREEMPT_REQUEUE)
+            continue;
+        more.jobs++;
+        more.memory_bytes += frozen_part(victim).memory_bytes;
     }
-    return after.jobs == before.jobs || !shelf_overflows(core, after);
+    return more.jobs == 0 || !frozen_past_share_with(core, waiting->user, more);
 }
 
 /* Adds victims until they free what is lacking of that gate, or else of the host's slots. */
-static bool choose_victims(Core *core, const Job *waiting, const Gate *gate, int64_t lacking,
-                           Victims *victims, usec_t now) {
+static bool choose_victims(Core *core, Turn turn, const Gate *gate, int64_t lacking, Victims *victims,
+                           usec_t now) {
     for (size_t i = 0; i < victims->count; i++)
         lacking -= held_by(core, victims->jobs[i], gate);
     while (lacking > 0) {
-        Job *victim = core->order->type->displaces ? next_victim(core, waiting, gate, victims, now) : NULL;
+        Job *victim = core->order->type->displaces ? next_victim(core, turn, gate, victims, now) : NULL;
         if (!victim)
             return false;
         GROW(victims->jobs, victims->count);
         victims->jobs[victims->count++] = victim;
         lacking -= held_by(core, victim, gate);
     }
-    if (victims->count == 0 || shelf_takes(core, waiting, victims))
+    if (share_takes_victims(core, turn.job, victims))
         return true;
-    core->shelf_full = true;
+    core->frozen_refused = true;
+    turn.job->user->frozen.refused_round = core->round;
+    turn.job->user->frozen.refused_sweep = core->sweep;
     return false;
 }
 
-static bool has_room_in(Core *core, const Job *job, Pool *pool, Victims *victims, usec_t now) {
+static bool has_room_in(Core *core, Turn turn, Pool *pool, Victims *victims, usec_t now) {
+    const Job *job = turn.job;
     if (pool_barrier(core, job, pool))
         return false;
     int64_t lacking = gate_lack(&pool->slots, job->terms.cpus);
     if (!victims)
         return lacking <= 0;
     size_t before = victims->count;
-    if (choose_victims(core, job, &pool->slots, lacking, victims, now))
+    if (choose_victims(core, turn, &pool->slots, lacking, victims, now))
         return true;
     victims->count = before;
     return false;
 }
 
 /* A free slot anywhere is better than displacing a job. Returns the pool's number, or 0. */
-static uint8_t choose_pool(Core *core, const Job *job, Victims *victims, usec_t now) {
+static uint8_t choose_pool(Core *core, Turn turn, Victims *victims, usec_t now) {
     uint8_t numbers[POOLS_MAX];
-    size_t count = job_rank_pools(core, job, numbers);
+    size_t count = job_rank_pools(core, turn.job, numbers);
     for (int displacing = 0; displacing < 2; displacing++)
         for (size_t i = 0; i < count; i++)
-            if (has_room_in(core, job, &core->pools[numbers[i] - 1], displacing ? victims : NULL, now))
+            if (has_room_in(core, turn, &core->pools[numbers[i] - 1], displacing ? victims : NULL, now))
                 return numbers[i];
     return 0;
 }
@@ -134,17 +151,22 @@ static Gate *first_pool_barrier(Core *core, const Job *job) {
     return barrier;
 }
 
-/* Seats the job, or sends it to wait at a gate. False if it lacks only slots of the host, or of every pool.
- */
-static bool offer(Core *core, Job *job, usec_t now) {
+/* Seats the job, or takes it out of the order to wait for something else. False if it lacks only slots of the
+ * host, or of every pool. */
+static bool offer(Core *core, Turn turn, usec_t now) {
+    Job *job = turn.job;
+    if (frozen_holds_back(core, job)) {
+        job_hold_back(core, job, now);
+        return true;
+    }
     CLEANUP(victims_clear) Victims victims = {};
     Claims needs = job_needs(core, job);
     Gate *barrier = job_barrier(core, job, &needs);
     for (size_t i = 0; i < needs.count && !barrier; i++)
-        if (!choose_victims(core, job, needs.gates[i], gate_lack(needs.gates[i], needs.amounts[i]), &victims,
+        if (!choose_victims(core, turn, needs.gates[i], gate_lack(needs.gates[i], needs.amounts[i]), &victims,
                             now))
             barrier = needs.gates[i];
-    uint8_t pool = barrier ? 0 : job->progress.pool ?: choose_pool(core, job, &victims, now);
+    uint8_t pool = barrier ? 0 : job->progress.pool ?: choose_pool(core, turn, &victims, now);
     if (!barrier && pool == 0)
         barrier = first_pool_barrier(core, job);
     if (barrier) {
@@ -153,7 +175,7 @@ static bool offer(Core *core, Job *job, usec_t now) {
     }
     int64_t lacking =
         core->pool_count > 1 ? 0 : (int64_t)core->slots_held + job_slots(core, job) - core->slots;
-    if (pool == 0 || !choose_victims(core, job, NULL, lacking, &victims, now))
+    if (pool == 0 || !choose_victims(core, turn, NULL, lacking, &victims, now))
         return false;
     for (size_t i = 0; i < victims.count; i++)
         job_displace(core, victims.jobs[i], job, now);
@@ -164,23 +186,6 @@ static bool offer(Core *core, Job *job, usec_t now) {
     return true;
 }
 
-/* Displacing stops at the bound, but subjects can step away without end. Then the grace of the one that has
- * been out longest is cut short. */
-static void trim_shelf(Core *core, usec_t now) {
-    while (core->out_subjects.count > 0 && core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL &&
-           shelf_overflows(core, shelf_of(core))) {
-        Job *longest = NULL;
-        list_foreach (Job, job, &core->started, started) {
-            if (job->progress.why == WHY_PROXIMITY && job->progress.stop == STOP_NONE &&
-                (!longest || job->window->since < longest->window->since))
-                longest = job;
-        }
-        if (!longest)
-            return;
-        core_cancel(core, longest, WHY_NO_ROOM, 0, now);
-    }
-}
-
 static void backfill(Core *core, usec_t now) {
     uint32_t allowed = core->policy.backfill ? MIN(core->backfill_allowed, core->backfill_max) : 0;
     for (Link *link = core->started.last; link && core->backfilled > allowed;) {
@@ -189,15 +194,17 @@ static void backfill(Core *core, usec_t now) {
         job_end_backfill(core, job, now);
     }
     for (Job *job; core->backfilled < allowed && (job = heap_top(&core->spare));) {
-        Shelf shelf = shelf_of(core);
-        shelf_add(&shelf, job, 1);
-        if (!job_is_started(job) && shelf_overflows(core, shelf))
-            break;
-        if (job_may_borrow(core, job))
+        bool has_room = job_is_started(job) || !frozen_past_share_with(core, job->user, frozen_part(job));
+        if (has_room && job_may_borrow(core, job))
             job_backfill(core, job, now);
         else
             heap_remove(&core->spare, job);
     }
+}
+
+static void wake(Core *core, usec_t now) {
+    frozen_wake(core, now);
+    gates_wake(core, now);
 }
 
 usec_t core_dispatch(Core *core, usec_t now) {
@@ -205,16 +212,15 @@ usec_t core_dispatch(Core *core, usec_t now) {
     const OrderType *type = order->type;
     core->round++;
     core->sweep++;
-    core->shelf_full = false;
+    core->frozen_refused = false;
     accounts_advance_all(core, now);
-    trim_shelf(core, now);
-    gates_wake(core, now);
+    wake(core, now);
     if (type->begin)
         type->begin(order, now);
     /* Unless the order says so, nobody passes a job that does not fit yet: narrow jobs would starve a wide
      * one. */
-    for (Job *job; (job = type->first(order, now)); gates_wake(core, now))
-        if (!offer(core, job, now) && (!type->pass_over || !type->pass_over(order, job, now)))
+    for (Job *job; (job = type->first(order, now)); wake(core, now))
+        if (!offer(core, turn_of(core, job), now) && (!type->pass_over || !type->pass_over(order, job, now)))
             break;
     backfill(core, now);
     return type->end ? type->end(order, now) : USEC_NEVER;

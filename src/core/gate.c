@@ -16,6 +16,7 @@ Claims job_claims(Core *core, const Job *job) {
     Claims claims = {};
     claim(&claims, &job->user->memory, job->terms.memory_bytes);
     claim(&claims, &core->memory, job->terms.memory_bytes);
+    claim(&claims, &job->user->plain_slots, job->window ? 0 : job->terms.cpus);
     claim(&claims, &job->user->slots, job->terms.cpus);
     claim(&claims, &job->account->running, 1);
     for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
@@ -215,7 +216,8 @@ bool job_may_borrow(Core *core, const Job *job) {
     Claims needs = job_needs(core, job);
     for (size_t i = 0; i < needs.count; i++) {
         const Gate *gate = needs.gates[i];
-        if (gate->seats || gate->lines.count > 0 || gate_lack(gate, needs.amounts[i]) > 0)
+        if (gate->seats || gate->why == WHY_ACCOUNT || gate->lines.count > 0 ||
+            gate_lack(gate, needs.amounts[i]) > 0)
             return false;
     }
     return !job->line && job_pool(core, job);
@@ -233,6 +235,9 @@ static bool has_free_pool(Core *core, const Job *job) {
 
 /* At a full gate of slots, the head gets one try in a dispatch at displacing a holder. */
 static bool has_chance(Core *core, const Gate *gate, const Job *head) {
+    /* It is woken only to leave the line. */
+    if (frozen_holds_back(core, head))
+        return true;
     if (is_placing(gate, head))
         return head->round != core->round || has_free_pool(core, head);
     int64_t amount = wanted_of(core, gate, head);

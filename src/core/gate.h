@@ -11,7 +11,7 @@
 
 #define GATE_OPEN INT64_MAX
 #define RESOURCES_PER_JOB_MAX 8
-#define CLAIMS_MAX (6 + RESOURCES_PER_JOB_MAX)
+#define CLAIMS_MAX (7 + RESOURCES_PER_JOB_MAX)
 
 typedef struct Gate {
     int64_t capacity, used;

@@ -12,10 +12,14 @@ void job_seat(Core *core, Job *job, usec_t now);
 void job_displace(Core *core, Job *job, const Job *by, usec_t now);
 /* It leaves the order to wait at the gate, and returns. */
 void job_park(Core *core, Job *job, Gate *gate, usec_t now);
+/* Likewise, until its user is within their share of the frozen set. */
+void job_hold_back(Core *core, Job *job, usec_t now);
 void job_wake(Core *core, Job *job, usec_t now);
 /* Takes it out of the order and its line, and frees its slots. */
 void job_stand_aside(Core *core, Job *job, usec_t now);
 void job_hold_slots(Core *core, Job *job, bool seated, usec_t now);
+/* As job_reconsider(), but a job that can go on waiting keeps its place. */
+void job_follow_bounds(Core *core, Job *job, usec_t now);
 void job_ring_alarm(Core *core, Job *job, usec_t now);
 void job_backfill(Core *core, Job *job, usec_t now);
 void job_end_backfill(Core *core, Job *job, usec_t now);
@@ -55,6 +59,16 @@ void line_leave(Core *core, Job *job, bool served);
  * them in vain would be kept from those behind for ever. */
 void lines_overtake(Core *core, const Job *job);
 
+/* frozen.c */
+
+/* The first follows a change of the job's state or slots. The second comes before one of its demand. */
+void frozen_follow(Core *core, Job *job);
+void frozen_leave(Core *core, Job *job);
+/* Whether the job may not start even on a free slot. */
+bool frozen_holds_back(const Core *core, const Job *job);
+/* Returns to the order the jobs of users who are within their share again. */
+void frozen_wake(Core *core, usec_t now);
+
 /* account.c */
 
 int account_compare(const void *first, const void *second);
@@ -78,6 +92,9 @@ void holdings_free(Holdings *holdings);
 /* Takes these indices or, with NULL, the lowest free ones. */
 void holdings_take(Holdings *holdings, const uint16_t *indices);
 void holdings_mark(const Holdings *holdings, bool taken);
+/* The job has just ended, and takes its resources again. */
+void lease_begin(Core *core, const Job *job);
+void lease_end(Core *core, Lease *lease);
 
 /* pool.c */
 

@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "base/time.h"
 #include "core/account.h"
+#include "core/frozen.h"
 #include "core/model.h"
 #include "core/resource.h"
 
@@ -61,6 +62,8 @@ struct User {
     size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
     uint32_t slots_held;
     Gate slots, memory;
+    Gate plain_slots; /* the same bound as `slots`, for plain jobs from their start to their end */
+    FrozenShare frozen;
     Accounts accounts;
     List subjects;
     void *order_data;
@@ -147,7 +150,7 @@ struct Job {
     JobTerms terms;
     JobProgress progress;
     Dependents *dependents;
-    Link changed, started;
+    Link changed, started, held_back;
     usec_t alarm_at;
     Line *line;
     HeapPlace alarm_place, spare_place, line_place;
@@ -158,8 +161,9 @@ struct Job {
     float redress; /* the part by which Berg placement raises its weight */
     uint16_t weight;
     uint8_t class; /* of its proximity, in the policy */
-    bool measured, detached, progressed, backfilled;
     bool awaits_calendar;
+    bool measured, detached, progressed, backfilled, in_frozen_set;
+    bool yields;  /* it has resources, and runs on though another user has taken its slots */
     bool waiting; /* the order has it */
 
     /* The order's. */

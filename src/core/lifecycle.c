@@ -70,11 +70,15 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
             holdings_take(job->holdings, NULL);
         else if (had_started && !job_is_started(job))
             holdings_mark(job->holdings, false);
+        if (had_started && state_is_ended(state) && job->holdings && job->terms.cleans_up)
+            lease_begin(core, job);
         (job_is_started(job) ? list_append : list_remove)(&core->started, &job->started);
+        job->yields = false;
         job_changed(core, job);
     }
     progress->why = why;
     progress->other = other;
+    frozen_follow(core, job);
     update_alarm(core, job);
 }
 
@@ -110,6 +114,7 @@ void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
     job->user->slots_held += sign * job_slots(core, job);
     gates_count(core, job, true, seated ? 1 : -1);
     account_seat(job, now);
+    frozen_follow(core, job);
     job_changed(core, job);
     void (*tell)(Order *, Job *, usec_t) = seated ? core->order->type->seat : core->order->type->unseat;
     if (tell)
@@ -130,7 +135,13 @@ static void set_backfilled(Core *core, Job *job, bool backfilled) {
  * must be able to stop for free. */
 static bool can_backfill(const Job *job) {
     return job->window && job->terms.cpus == 1 && job->terms.timeout_usec == 0 &&
-           job->terms.preempt == PREEMPT_FREEZE;
+           job->terms.preempt == PREEMPT_FREEZE && !job->yields;
+}
+
+static void update_spare(Core *core, Job *job) {
+    bool spare = job->waiting && !job->backfilled && core->policy.backfill && core->backfill_max > 0 &&
+                 can_backfill(job);
+    (spare ? heap_put : heap_remove)(&core->spare, job);
 }
 
 static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
@@ -139,14 +150,14 @@ static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
     job->waiting = waiting;
     core->waiting += waiting ? 1 : (size_t)-1;
     (waiting ? core->order->type->enqueue : core->order->type->dequeue)(core->order, job, now);
-    if (core->policy.backfill && core->backfill_max > 0 && can_backfill(job))
-        (waiting ? heap_put : heap_remove)(&core->spare, job);
     set_backfilled(core, job, false);
+    update_spare(core, job);
 }
 
 static void cease_waiting(Core *core, Job *job, usec_t now) {
     set_waiting(core, job, false, now);
     line_leave(core, job, false);
+    list_remove(&job->user->frozen.held_back, &job->held_back);
 }
 
 void job_stand_aside(Core *core, Job *job, usec_t now) {
@@ -215,11 +226,14 @@ void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now) {
 /* For a job without a slot. Only a pause by hand freezes one that asked to give way otherwise. */
 static void give_way(Core *core, Job *job, Why why, JobId other, usec_t now) {
     JobState state = job->progress.state;
+    Preempt preempt = job->terms.preempt;
+    if (preempt == PREEMPT_FREEZE && job->yields && why != WHY_PROXIMITY)
+        preempt = PREEMPT_WEIGHT;
     if (state == JOB_QUEUED)
         set_state(core, job, JOB_QUEUED, why, other, now);
-    else if (why != WHY_PAUSED && job->terms.preempt == PREEMPT_WEIGHT)
+    else if (why != WHY_PAUSED && preempt == PREEMPT_WEIGHT)
         set_state(core, job, JOB_RUNNING, why, other, now);
-    else if (why != WHY_PAUSED && job->terms.preempt == PREEMPT_REQUEUE && state == JOB_RUNNING)
+    else if (why != WHY_PAUSED && preempt == PREEMPT_REQUEUE && state == JOB_RUNNING)
         begin_stop(core, job, STOP_REQUEUE, why, other, now);
     else
         set_state(core, job, JOB_FROZEN, why, other, now);
@@ -282,6 +296,16 @@ void job_reconsider(Core *core, Job *job, usec_t now) {
         requalify(core, job, now);
 }
 
+void job_follow_bounds(Core *core, Job *job, usec_t now) {
+    if ((!job->waiting && !job->line) || why_held(core, job) != WHY_NO_SLOT) {
+        job_reconsider(core, job, now);
+        return;
+    }
+    if (job->line)
+        gate_stir(core, job->line->gate);
+    update_spare(core, job);
+}
+
 static void set_running(Core *core, Job *job, Why why, usec_t now) {
     if (!job_is_started(job)) {
         job->progress.attempt++;
@@ -304,7 +328,9 @@ void job_end_backfill(Core *core, Job *job, usec_t now) {
 }
 
 void core_measure(Core *core, Job *job, Demand demand, usec_t now) {
+    frozen_leave(core, job);
     job->demand = demand;
+    frozen_follow(core, job);
     job->measured = true;
     revise(core, job, now);
     update_redress(core, job, now);
@@ -316,6 +342,7 @@ void job_seat(Core *core, Job *job, usec_t now) {
     line_leave(core, job, true);
     lines_overtake(core, job);
     job->round = core->round;
+    job->yields = false;
     set_running(core, job, WHY_HAS_SLOT, now);
     job_hold_slots(core, job, true, now);
     update_redress(core, job, now);
@@ -326,6 +353,8 @@ void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
     job_hold_slots(core, job, false, now);
     if (job->progress.stop != STOP_NONE)
         return;
+    /* Frozen, it would keep a GPU idle, and from everybody, for the sake of a CPU. */
+    job->yields = job->holdings && by->user != job->user;
     job->progress.why = WHY_DISPLACED;
     job->progress.other = by->id;
     requalify(core, job, now);
@@ -336,6 +365,12 @@ void job_park(Core *core, Job *job, Gate *gate, usec_t now) {
     line_join(core, job, gate, now);
     give_way(core, job, gate->why, 0, now);
     update_weight(core, job);
+}
+
+void job_hold_back(Core *core, Job *job, usec_t now) {
+    cease_waiting(core, job, now);
+    list_append(&job->user->frozen.held_back, &job->held_back);
+    give_way(core, job, WHY_USER_FROZEN, 0, now);
 }
 
 void job_wake(Core *core, Job *job, usec_t now) {

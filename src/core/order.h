@@ -48,6 +48,9 @@ struct OrderType {
      * before b. Both are NULL in an order that never preempts. */
     bool (*displaces)(Order *order, const Job *waiting, const Job *seated, usec_t now);
     bool (*yields_before)(Order *order, const Job *a, const Job *b, usec_t now);
+    /* Whether a seated job takes turns with a waiting one. NULL in an order that gives level jobs no turns.
+     */
+    bool (*shares_slot)(Order *order, const Job *seated);
     /* The first job cannot have its slots now. True asks for first() again, which must then offer another
      * until Core.sweep changes; false ends the dispatch. */
     bool (*pass_over)(Order *order, Job *job, usec_t now);
@@ -82,7 +85,7 @@ extern const OrderType *const order_types[];
 /* The job's weight becomes that of its proximity times this factor. */
 void order_scale_weight(Order *order, Job *job, double factor);
 
-/* Whether it has started, and holds memory or resources that another job waits for. */
+/* Whether it has started, and holds memory, resources or a place under a cap that another job waits for. */
 bool job_holds_up_others(Core *core, const Job *job);
 
 /* A job that asked for more slots than there are takes them all. */

@@ -75,3 +75,55 @@ void holdings_take(Holdings *holdings, const uint16_t *indices) {
         memcpy(holdings->indices, indices, units * sizeof(*indices));
     holdings_mark(holdings, true);
 }
+
+static bool are_free(const Holdings *holdings, const uint16_t *index) {
+    for (size_t i = 0; i < holdings->count; i++)
+        for (size_t unit = 0; unit < holdings->items[i].count; unit++)
+            if (holdings->items[i].resource->taken[*index++])
+                return false;
+    return true;
+}
+
+void core_restore_lease(Core *core, JobId id, uint32_t uid, const ResourceWants *wants,
+                        const uint16_t *indices) {
+    Holdings *holdings = holdings_new(core, wants);
+    if (!holdings || !indices || !are_free(holdings, indices)) {
+        holdings_free(holdings);
+        return;
+    }
+    holdings_take(holdings, indices);
+    for (size_t i = 0; i < holdings->count; i++)
+        holdings->items[i].resource->gate.used += holdings->items[i].count;
+    Lease *lease = NEW(Lease);
+    *lease = (Lease){id, uid, holdings};
+    list_append(&core->leases, &lease->of_core);
+}
+
+void lease_begin(Core *core, const Job *job) {
+    const Holdings *holdings = job->holdings;
+    ResourceWants wants = {holdings->count};
+    for (size_t i = 0; i < holdings->count; i++) {
+        memcpy(wants.items[i].name, holdings->items[i].resource->name, sizeof(wants.items[i].name));
+        wants.items[i].count = holdings->items[i].count;
+    }
+    core_restore_lease(core, job->id, job->user->uid, &wants, holdings->indices);
+}
+
+void lease_end(Core *core, Lease *lease) {
+    Holdings *holdings = lease->holdings;
+    holdings_mark(holdings, false);
+    for (size_t i = 0; i < holdings->count; i++) {
+        holdings->items[i].resource->gate.used -= holdings->items[i].count;
+        gate_stir(core, &holdings->items[i].resource->gate);
+    }
+    list_remove(&core->leases, &lease->of_core);
+    holdings_free(holdings);
+    free(lease);
+}
+
+void core_end_lease(Core *core, JobId id) {
+    list_foreach (Lease, lease, &core->leases, of_core) {
+        if (lease->job == id)
+            lease_end(core, lease);
+    }
+}

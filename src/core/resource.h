@@ -1,8 +1,9 @@
 /* Counted resources, such as GPUs. Each is a gate whose units have indices, which a job holds from its start
- * to its end. */
+ * to its end, or to that of its cleanup. */
 #pragma once
 
 #include "core/gate.h"
+#include "core/model.h"
 
 #define RESOURCE_NAME_MAX 31
 #define RESOURCE_COUNT_MAX 1024
@@ -34,6 +35,14 @@ typedef struct Holdings {
         uint16_t count;
     } items[];
 } Holdings;
+
+/* The resources of a job that has ended, while its cleanup waits or runs. It outlasts the job. */
+typedef struct Lease {
+    JobId job;
+    uint32_t uid;
+    Holdings *holdings;
+    Link of_core;
+} Lease;
 
 static inline size_t holdings_units(const Holdings *holdings) {
     size_t units = 0;

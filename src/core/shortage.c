@@ -65,18 +65,32 @@ static bool goes_before(const Holding *a, const Holding *b) {
                 ?: COMPARE(b->job->id, a->job->id)) < 0;
 }
 
-Job *shortage_choose(Holding holdings[], size_t count, const MemoryReading *reading) {
-    const User *culprit = find_culprit(holdings, count, reading->total_bytes - reading->available_bytes);
-    int64_t least = MAX((reading->reserve_bytes - reading->available_bytes) / HELP_DIVISOR, HELP_LEAST_BYTES);
+/* Of the surplus jobs, or else of that user's, the first to go that holds at least so much. */
+static const Holding *least_needed(const Holding holdings[], size_t count, const User *user, int64_t least) {
     const Holding *victim = NULL;
     for (const Holding *holding = holdings; holding < holdings + count; holding++) {
-        if (holding->job->user != culprit || holding->bytes < least)
+        if ((user ? holding->job->user != user : !holding->surplus) || holding->bytes < least)
             continue;
-        /* Its memory is about to come back. */
         if (holding->job->progress.stop != STOP_NONE)
-            return NULL;
+            return holding;
         if (!victim || goes_before(holding, victim))
             victim = holding;
     }
-    return victim ? victim->job : NULL;
+    return victim;
+}
+
+Job *shortage_choose(Holding holdings[], size_t count, const MemoryReading *reading) {
+    const User *culprit = find_culprit(holdings, count, reading->total_bytes - reading->available_bytes);
+    int64_t least = MAX((reading->reserve_bytes - reading->available_bytes) / HELP_DIVISOR, HELP_LEAST_BYTES);
+    int64_t surplus_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        surplus_bytes += holdings[i].surplus ? holdings[i].bytes : 0;
+    const Holding *victim = least_needed(holdings, count, NULL, least);
+    if (!victim && culprit)
+        victim = least_needed(holdings, count, culprit, least);
+    /* Many small ones help only together, and slowly. */
+    if (!victim && surplus_bytes >= least)
+        victim = least_needed(holdings, count, NULL, 0);
+    /* The memory of one that is being stopped is about to come back. */
+    return victim && victim->job->progress.stop == STOP_NONE ? victim->job : NULL;
 }

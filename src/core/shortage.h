@@ -37,6 +37,7 @@ Relief shortage_observe(Shortage *shortage, const MemoryReading *reading, usec_t
 typedef struct Holding {
     Job *job;
     int64_t bytes;
+    bool surplus; /* it is out and frozen, and its user is past their share of the frozen set */
 } Holding;
 
 /* The job to give up, or NULL if that would be unjust or of no use. Reorders the holdings. */

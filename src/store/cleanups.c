@@ -49,6 +49,12 @@ bool store_cleanup_is_pending(Store *store, JobId id) {
     return sql_number(store, "SELECT 1 FROM cleanups WHERE job = ? AND state < 2", SQL_VALUES(sql_id(id)));
 }
 
+JobId store_next_pending_cleanup(Store *store, JobId after) {
+    return (JobId)sql_number(store,
+                             "SELECT job FROM cleanups WHERE state < 2 AND job > ? ORDER BY job LIMIT 1",
+                             SQL_VALUES(sql_id(after)));
+}
+
 int store_visit_running_cleanups(Store *store, void (*visit)(const StoredCleanup *cleanup, void *userdata),
                                  void *userdata) {
     CLEANUP(sqlite3_resetp)

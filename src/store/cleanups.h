@@ -32,5 +32,7 @@ void store_end_cleanup(Store *store, JobId id, CleanupState state, const char *r
 /* -ENOENT if the job has none, or has not ended. The caller frees the reason, which is NULL until the end. */
 int store_get_cleanup(Store *store, JobId id, CleanupState *ret_state, char **ret_reason);
 bool store_cleanup_is_pending(Store *store, JobId id);
+/* The lowest job after this one whose cleanup waits or runs, or 0. */
+JobId store_next_pending_cleanup(Store *store, JobId after);
 int store_visit_running_cleanups(Store *store, void (*visit)(const StoredCleanup *cleanup, void *userdata),
                                  void *userdata);

@@ -114,7 +114,7 @@ why() {
     state queued 2 5
 }
 
-@test "past the bound on frozen jobs, none is displaced and the longest absent subject loses its job" {
+@test "at the bound on frozen jobs none is displaced, and past it none is cancelled" {
     configure agent frozen-max=1
     start_agent --slots 1
     submit_held --for alice
@@ -129,8 +129,7 @@ why() {
     started 3
     context alice out
     context bob out
-    eventually job 1 '.state == "cancelled" and (.reason | test("too much was frozen"))'
-    state frozen 3
+    eventually state frozen 1 3
 }
 
 @test "a job whose memory would pass the bound on frozen memory is not displaced" {

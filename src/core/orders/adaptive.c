@@ -117,7 +117,8 @@ static void follow_stage(Entry *entry, usec_t now) {
 }
 
 static bool is_holder(const Job *job) {
-    return job_is_started(job) && (job->holdings || job->terms.memory_bytes > 0);
+    return job_is_started(job) &&
+           (job->holdings || job->terms.memory_bytes > 0 || job->account->running.capacity != GATE_OPEN);
 }
 
 /* A wide job may never find enough worse ones to displace, a window may never end one that must finish, and
@@ -157,7 +158,6 @@ static void count_seat(Adaptive *self, Job *job, int sign, usec_t now) {
     if (lane_of(job) != LANE_PLAIN)
         (sign > 0 ? list_append : list_remove)(&self->seated, &((Entry *)job->order_data)->rotation);
     count_shares(self, job, sign * (int)job_slots(self->order.core, job), 0, now);
-    self->seated_jobs += (size_t)sign;
     self->changed_at = now;
 }
 

@@ -43,7 +43,6 @@ typedef struct Adaptive {
     ShareGroup users;
     List tenants, entries;
     List waiting, seated; /* entries, the least recently ranked first */
-    size_t seated_jobs;
     usec_t changed_at;
     bool weights_levelled;
 

@@ -80,8 +80,9 @@ static bool may_displace_by_rank(Adaptive *self, const Job *waiting, const Job *
     const Core *core = self->order.core;
     if (seated->terms.preempt == PREEMPT_REQUEUE && lane_of(waiting) >= lane_of(seated))
         return false;
-    return job_is_started(waiting) ||
-           (int64_t)(core->started.count - self->seated_jobs) < core->frozen_max * 3 / 4;
+    int64_t most = core->frozen_max * 3 / 4, own = waiting->user->frozen.used.jobs;
+    return job_is_started(waiting) || core->frozen.jobs < most ||
+           own < most / (core->frozen_users + (own == 0));
 }
 
 static bool outranks(const Adaptive *self, const Job *waiting, const Job *seated) {

@@ -91,8 +91,11 @@ static Job *last_waiting(const Head *head) {
 /* Every member may come to be frozen, so the core's bound on those bounds the head too. */
 static void fill(Head *head, const Core *core) {
     size_t beyond_slots = (size_t)MAX(1, MIN((int64_t)core->policy.parameters[TOKEN_HEAD], core->frozen_max));
+    size_t slots = core->slots;
+    for (size_t i = 0; i < core->pool_count; i++)
+        slots += core->pools[i].terms.reserve ? (size_t)core->pools[i].terms.slots : 0;
     for (Job *job; (job = heap_top(&head->backlog));) {
-        if (head->members.count >= core->slots + beyond_slots) {
+        if (head->members.count >= slots + beyond_slots) {
             Job *last = last_waiting(head);
             if (!last || job_compare_level(job, last) <= 0)
                 return;

@@ -60,14 +60,23 @@ static void dequeue(Order *order, Job *job, usec_t now) {
         queue_free(order, TAKE(job->user->order_data));
 }
 
+static bool is_refused(const Order *order, const Job *job) {
+    return job->user->frozen.refused_sweep == order->core->sweep;
+}
+
 static Job *first(Order *order, usec_t now) {
     Job *best = NULL;
     list_foreach (UserQueue, queue, queues_of(order), of_order) {
         Job *job = account_queue_top(&queue->jobs);
-        if (!best || priority_goes_before(job, best))
+        if (!is_refused(order, job) && (!best || priority_goes_before(job, best)))
             best = job;
     }
     return best;
+}
+
+/* One user's full share of the frozen set must not hold up another's job. But free slots are kept. */
+static bool pass_over(Order *order, Job *job, usec_t now) {
+    return is_refused(order, job) && order->core->slots_held >= order->core->slots;
 }
 
 static bool before(Order *order, const Job *a, const Job *b, usec_t now) {
@@ -81,7 +90,8 @@ static char *explain_fifo(Order *order, const Job *job, usec_t now) {
 
 static char *explain_priority(Order *order, const Job *job, usec_t now) {
     return string_copy("Jobs go by the class of their proximity, then by --priority, then in the order of "
-                       "submission. One that is higher in either of the first two takes a lower one's slot.");
+                       "submission. One that is higher in either of the first two takes a lower one's slot, "
+                       "but none of your plain jobs takes that of another.");
 }
 
 static bool displaces(Order *order, const Job *waiting, const Job *seated, usec_t now) {
@@ -108,4 +118,5 @@ const OrderType order_priority = {
     .explain = explain_priority,
     .displaces = displaces,
     .yields_before = yields_before,
+    .pass_over = pass_over,
 };

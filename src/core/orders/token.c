@@ -132,12 +132,20 @@ bool token_yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
     return goes_before(order, member_of(b), member_of(a));
 }
 
+bool token_shares_slot(Order *order, const Job *seated) {
+    list_foreach (Member, member, &head_of(order)->members, link) {
+        if (member->job->waiting && job_compare_level(member->job, seated) == 0)
+            return takes_turns(seated);
+    }
+    return false;
+}
+
 bool token_pass_over(Order *order, Job *job, usec_t now) {
     Core *core = order->core;
     bool overdue = is_overdue(order, member_of(job));
     /* Where a job of one slot has none, those behind it have none either, unless the bound on frozen jobs was
      * what stopped it. The jobs that have started then go on taking turns, until there is room. */
-    if (!core->shelf_full && (overdue || job_slots(core, job) == 1))
+    if (!core->frozen_refused && (overdue || job_slots(core, job) == 1))
         return false;
     if (overdue)
         self_of(order)->barred_in = core->sweep;
@@ -168,7 +176,7 @@ usec_t token_end(Order *order, usec_t now) {
     const Member *rival = next_waiting(order, false);
     if (!rival)
         return USEC_NEVER;
-    bool renew = !is_overdue(order, rival) || order->core->shelf_full;
+    bool renew = !is_overdue(order, rival) || order->core->frozen_refused;
     usec_t next = USEC_NEVER;
     list_foreach (Member, member, &head_of(order)->members, link) {
         const Job *job = member->job;

@@ -35,6 +35,7 @@ enum {
     .dequeue = token_dequeue, \
     .first = token_first, \
     .before = token_before, \
+    .shares_slot = token_shares_slot, \
     .displaces = token_displaces, \
     .yields_before = token_yields_before, \
     .pass_over = token_pass_over, \
@@ -52,6 +53,7 @@ Job *token_first(Order *order, usec_t now);
 bool token_before(Order *order, const Job *a, const Job *b, usec_t now);
 bool token_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now);
 bool token_yields_before(Order *order, const Job *a, const Job *b, usec_t now);
+bool token_shares_slot(Order *order, const Job *seated);
 bool token_pass_over(Order *order, Job *job, usec_t now);
 void token_seat(Order *order, Job *job, usec_t now);
 void token_revise(Order *order, Job *job, usec_t now);

@@ -25,7 +25,7 @@ typedef enum Feature {
 
 typedef struct Setup {
     uint32_t slots;
-    int64_t memory_bytes, frozen_max;
+    int64_t memory_bytes, frozen_max, frozen_memory_max_bytes;
     Allowance allowances[USERS];
     ResourceWant stocks[STOCKS];
     AccountTerms accounts[USERS][ACCOUNTS];
@@ -55,8 +55,15 @@ typedef struct Actor {
     usec_t run_usec, frozen_usec;
 
     /* Before the latest dispatch. */
-    bool was_seated, was_started;
+    bool was_seated, was_started, was_stopping;
 } Actor;
+
+/* It runs after its job, and with that job's resources. */
+typedef struct Cleanup {
+    JobRequest request;
+    uint16_t indices[2 * STOCKS];
+    usec_t ends_at;
+} Cleanup;
 
 typedef struct World {
     Random random;
@@ -68,6 +75,8 @@ typedef struct World {
     usec_t scale_usec; /* the longest job */
     Actor actors[LIVE_MAX];
     size_t count;
+    Cleanup cleanups[LIVE_MAX];
+    size_t cleanup_count;
     JobId last_id;
     JobState *ends; /* by id; JOB_QUEUED until it ends */
     bool forgets_late;
@@ -118,5 +127,11 @@ void event_happen(void);
 bool is_stranded(const Actor *actor);
 void check_all(void);
 __attribute__((format(printf, 2, 3))) void complain(const Actor *culprit, const char *format, ...);
+
+/* chance_sharing.c */
+
+/* Whether the job must wait for its user's frozen jobs, even beside a free slot. */
+bool is_held_back(const Actor *actor);
+void check_sharing(void);
 
 #define require(condition, actor) ((condition) ? (void)0 : complain(actor, "not so: %s", #condition))

@@ -8,10 +8,11 @@
 enum {
     HOST_SLOTS,
     USER_SLOTS,
-    ACCOUNT_JOBS = USER_SLOTS + USERS,
-    POOL_SLOTS = ACCOUNT_JOBS + USERS * ACCOUNTS,
+    POOL_SLOTS = USER_SLOTS + USERS,
     /* From here on a job holds its part while it is started, and not only while it has slots. */
-    HOST_MEMORY = POOL_SLOTS + POOLS,
+    PLAIN_SLOTS = POOL_SLOTS + POOLS,
+    ACCOUNT_JOBS = PLAIN_SLOTS + USERS,
+    HOST_MEMORY = ACCOUNT_JOBS + USERS * ACCOUNTS,
     USER_MEMORY,
     POOL_MEMORY = USER_MEMORY + USERS,
     STOCK_UNITS = POOL_MEMORY + POOLS,
@@ -65,7 +66,7 @@ static void read_capacity(void) {
     capacity.of[HOST_SLOTS] = setup->pool_count == 1 ? setup->slots : GATE_OPEN;
     capacity.of[HOST_MEMORY] = setup->memory_bytes;
     for (int user = 0; user < USERS; user++) {
-        capacity.of[USER_SLOTS + user] = setup->allowances[user].slots;
+        capacity.of[USER_SLOTS + user] = capacity.of[PLAIN_SLOTS + user] = setup->allowances[user].slots;
         capacity.of[USER_MEMORY + user] = setup->allowances[user].memory_bytes;
         for (int i = 0; i < ACCOUNTS; i++)
             capacity.of[ACCOUNT_JOBS + user * ACCOUNTS + i] = setup->accounts[user][i].running_max;
@@ -89,7 +90,8 @@ static Amounts takes(const Actor *actor, int pool, bool seated, bool started) {
     int64_t cpus = seated ? request->terms.cpus : 0, memory_bytes = started ? request->terms.memory_bytes : 0;
     Amounts amounts = {};
     amounts.of[HOST_SLOTS] = amounts.of[USER_SLOTS + actor->user] = cpus;
-    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] = seated;
+    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] = started;
+    amounts.of[PLAIN_SLOTS + actor->user] = started && !request->subject ? request->terms.cpus : 0;
     amounts.of[HOST_MEMORY] = amounts.of[USER_MEMORY + actor->user] = memory_bytes;
     if (pool > 0) {
         amounts.of[POOL_SLOTS + pool - 1] = cpus;
@@ -102,6 +104,11 @@ static Amounts takes(const Actor *actor, int pool, bool seated, bool started) {
 
 static void count_used(void) {
     used = (Amounts){};
+    for (size_t i = 0; i < world.cleanup_count; i++) {
+        const ResourceWants *wants = &world.cleanups[i].request.resources;
+        for (size_t j = 0; j < wants->count; j++)
+            used.of[STOCK_UNITS + stock_of(&wants->items[j])] += wants->items[j].count;
+    }
     each_actor (actor) {
         const Job *job = actor->job;
         if (!job_is_started(job))
@@ -128,6 +135,12 @@ static void check_bounds(const Actor *actor) {
 
 static void check_indices(void) {
     uint32_t taken[STOCKS] = {};
+    for (const Cleanup *cleanup = world.cleanups; cleanup < world.cleanups + world.cleanup_count; cleanup++) {
+        const ResourceWants *wants = &cleanup->request.resources;
+        for (size_t i = 0, unit = 0; i < wants->count; i++)
+            for (size_t end = unit + wants->items[i].count; unit < end; unit++)
+                taken[stock_of(&wants->items[i])] |= 1U << cleanup->indices[unit];
+    }
     each_actor (actor) {
         const ResourceWants *wants = &actor->request.resources;
         for (size_t i = 0, unit = 0; job_is_started(actor->job) && i < wants->count; i++) {
@@ -189,7 +202,8 @@ static void check_state(const Actor *actor) {
         return;
     require(!job->progress.paused, actor);
     require(job->terms.preempt == PREEMPT_WEIGHT ||
-                (may_run(job) && (job->progress.seated || job->backfilled)),
+                (may_run(job) && (job->progress.seated || job->backfilled ||
+                                  (job->holdings && job->terms.preempt == PREEMPT_FREEZE))),
             actor);
     require(job->terms.timeout_usec == 0 ||
                 (actor->attempt_usec < job->terms.timeout_usec &&
@@ -224,6 +238,7 @@ static void check_totals(void) {
         backfilled += job->backfilled;
         run_usec += progress_run_usec(&job->progress, now);
         require(job->user->slots.used == used.of[USER_SLOTS + actor->user], actor);
+        require(job->user->plain_slots.used == used.of[PLAIN_SLOTS + actor->user], actor);
         require(job->user->memory.used == used.of[USER_MEMORY + actor->user], actor);
         require(job->account->running.used == used.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account],
                 actor);
@@ -237,13 +252,14 @@ static void check_totals(void) {
     require(core->memory.used == used.of[HOST_MEMORY], NULL);
     require(core->started.count == started && core->waiting == waiting, NULL);
     require(core->backfilled == backfilled && backfilled <= core->backfill_allowed, NULL);
+    require(core->leases.count == world.cleanup_count, NULL);
     require(run_usec == world.busy_usec, NULL);
 }
 
 static bool wants_slots(const Actor *actor) {
     const Job *job = actor->job;
     return !job_is_ended(job) && !job->progress.seated && job->progress.stop == STOP_NONE && may_run(job) &&
-           (job_is_started(job) || (may_start(actor) && !is_stranded(actor)));
+           (job_is_started(job) || (may_start(actor) && !is_stranded(actor) && !is_held_back(actor)));
 }
 
 static Amounts needs(const Actor *actor, int pool) {
@@ -300,5 +316,6 @@ void check_all(void) {
         check_idleness(actor);
     }
     check_indices();
+    check_sharing();
     check_totals();
 }

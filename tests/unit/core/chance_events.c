@@ -11,6 +11,7 @@ static void bounds_draw(void) {
         setup->slots += setup->pools[i].reserve ? 0 : (uint32_t)setup->pools[i].slots;
     setup->memory_bytes = (one_in(2) ? 1000 : 3 + pick(6)) * GIB;
     setup->frozen_max = one_in(3) ? 1 + pick(4) : frozen_max_for(setup->slots);
+    setup->frozen_memory_max_bytes = one_in(4) ? (1 + pick(3)) * GIB / 2 : INT64_MAX;
     setup->backfills = one_in(2);
     for (size_t i = 0; i < USERS; i++)
         setup->allowances[i] =
@@ -68,6 +69,7 @@ Actor actor_draw(void) {
     terms->retries = one_in(4) ? (uint16_t)pick(3) : 0;
     terms->sla = (uint8_t)pick(3);
     terms->must_finish = request->subject && one_in(6);
+    terms->cleans_up = one_in(3);
     terms->pinned = one_in(5);
     request->pool = terms->pinned ? (uint8_t)(1 + pick(MIN(world.setup.pool_count, POOLS - 1))) : 0;
     return actor;
@@ -120,6 +122,14 @@ static void set_bounds(void) {
 static void set_policy(void) {
     world.policy = world.policies[one_in(3) ? pick(world.policy_count) : world.home];
     core_set_policy(core, &world.policy, now);
+}
+
+static void reload(void) {
+    const Order *order = core->order;
+    size_t lines = core->lines.count, waiting = core->waiting;
+    host_bound();
+    core_set_policy(core, &world.policy, now);
+    require(core->order == order && core->lines.count == lines && core->waiting >= waiting, NULL);
 }
 
 static void fail_store(void) {
@@ -217,6 +227,7 @@ static void revise(Actor *actor) {
     if (job_is_started(actor->job)) {
         request->account = old.account;
         request->resources = old.resources;
+        request->terms.cleans_up = old.terms.cleans_up;
     } else {
         actor->account = drawn.account;
     }
@@ -237,6 +248,7 @@ void event_happen(void) {
         {4, set_backfill},
         {2, set_bounds},
         {2, set_policy},
+        {2, reload},
         {2, fail_store},
         {2, step_clock},
         {2, restart},

@@ -13,6 +13,7 @@ static Allowance allowance_of(const void *userdata, uint32_t uid) {
 void host_bound(void) {
     const Setup *setup = &world.setup;
     core->frozen_max = setup->frozen_max;
+    core->frozen_memory_max_bytes = setup->frozen_memory_max_bytes;
     core->backfill_max = setup->backfills && setup->pool_count == 1 ? 2 * setup->slots : 0;
     core_set_bounds(
         core, &(Bounds){setup->slots, setup->memory_bytes, allowance_of, NULL, setup->stocks, STOCKS}, now);
@@ -68,6 +69,8 @@ static void forget_ended(void) {
 
 void host_start(void) {
     forget_ended();
+    for (size_t i = 0; i < world.cleanup_count; i++)
+        world.cleanups[i].ends_at = MIN(world.cleanups[i].ends_at, now + world.scale_usec);
     Core *old = core;
     core = core_new(&world.policy, 1);
     core_set_pools(core, world.setup.pools, world.setup.pool_count);
@@ -94,6 +97,9 @@ void host_start(void) {
     core_free(old);
     each_actor (actor)
         restore_job(actor);
+    for (const Cleanup *cleanup = world.cleanups; cleanup < world.cleanups + world.cleanup_count; cleanup++)
+        core_restore_lease(core, cleanup->request.id, cleanup->request.uid, &cleanup->request.resources,
+                           cleanup->indices);
 }
 
 Actor *host_submit(const Actor *wanted) {
@@ -113,8 +119,24 @@ static bool has_processes(const Actor *actor) {
 }
 
 void host_exit(Actor *actor, Outcome outcome, usec_t ended_at) {
+    bool was_started = job_is_started(actor->job);
     actor->action = has_processes(actor) ? ACTION_WAIT : actor->action;
     core_exited(core, actor->job, outcome, ended_at, now);
+    if (!was_started || !job_is_ended(actor->job) || !actor->request.terms.cleans_up ||
+        actor->request.resources.count == 0)
+        return;
+    Cleanup *cleanup = &world.cleanups[world.cleanup_count++];
+    *cleanup = (Cleanup){actor->request, .ends_at = now + pick_usec(world.scale_usec / 8)};
+    memcpy(cleanup->indices, actor->indices, sizeof(cleanup->indices));
+}
+
+static void end_cleanups(void) {
+    for (size_t i = world.cleanup_count; i-- > 0;) {
+        if (world.cleanups[i].ends_at > now)
+            continue;
+        core_end_lease(core, world.cleanups[i].request.id);
+        world.cleanups[i] = world.cleanups[--world.cleanup_count];
+    }
 }
 
 static void apply(Actor *actor, const Decision *decision) {
@@ -141,6 +163,7 @@ static void apply(Actor *actor, const Decision *decision) {
 void host_flush(void) {
     each_actor (actor) {
         actor->was_seated = actor->job->progress.seated;
+        actor->was_stopping = actor->job->progress.stop == STOP_CANCEL;
         actor->was_started = job_is_started(actor->job);
     }
     /* A job that was frozen just as its time ran out is due as soon as it is thawed. */
@@ -169,6 +192,8 @@ usec_t host_next(void) {
     usec_t next = next_alarm;
     each_actor (actor)
         next = is_working(actor) ? MIN(next, now + actor->left_usec) : next;
+    for (size_t i = 0; i < world.cleanup_count; i++)
+        next = MIN(next, world.cleanups[i].ends_at);
     return next;
 }
 
@@ -181,6 +206,7 @@ static Outcome outcome_of(const Actor *actor) {
 void host_leap(usec_t to) {
     usec_t from = now;
     now = to;
+    end_cleanups();
     each_actor (actor) {
         actor->frozen_usec += actor->action == ACTION_FREEZE ? to - from : 0;
         if (!is_working(actor))

@@ -131,6 +131,7 @@ static void play_out(void) {
         if (now == until)
             complain(world.actors, "it never ends");
     require(core->jobs.count == 0 && core->lines.count == 0 && core->alarms.count == 0, NULL);
+    require(core->frozen.jobs == 0 && core->frozen_users == 0, NULL);
 }
 
 static void close_world(void) {

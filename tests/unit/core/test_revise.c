@@ -39,7 +39,7 @@ static void another_change_keeps_the_jobs_place(void **state) {
 
 static void a_running_job_that_is_lowered_gives_way(void **state) {
     scene_open("context", 1);
-    Job *first = submit(), *second = submit();
+    Job *first = submit(.subject = "a"), *second = submit(.subject = "b");
     revise(first, KEEP, .terms.priority = -1);
     assert_job(first, JOB_FROZEN, WHY_DISPLACED);
     assert_job(second, JOB_RUNNING, WHY_HAS_SLOT);

@@ -1,0 +1,66 @@
+/* Who may give way to whom, and the shares of the frozen set: checked after every dispatch. */
+#include "chance.h"
+
+/* Of that user, or with -1 of all. */
+static Frozen frozen_of(int user) {
+    Frozen frozen = {};
+    each_actor (actor) {
+        const Job *job = actor->job;
+        if ((user >= 0 && actor->user != user) || !job_is_started(job) || job->progress.seated ||
+            actor->action == ACTION_STOP)
+            continue;
+        frozen.jobs++;
+        frozen.memory_bytes += (int64_t)job->demand.memory_bytes;
+    }
+    return frozen;
+}
+
+static bool is_past_share(int user) {
+    const Setup *setup = &world.setup;
+    Frozen all = frozen_of(-1), own = frozen_of(user);
+    int64_t sharers = 1;
+    for (int other = 0; other < USERS; other++)
+        sharers += other != user && frozen_of(other).jobs > 0;
+    return (all.jobs > setup->frozen_max && own.jobs > 1 && own.jobs * sharers > setup->frozen_max) ||
+           (all.memory_bytes > setup->frozen_memory_max_bytes &&
+            own.memory_bytes * sharers > setup->frozen_memory_max_bytes);
+}
+
+bool is_held_back(const Actor *actor) {
+    return !job_is_started(actor->job) && actor->job->progress.proximity != PROXIMITY_IN &&
+           is_past_share(actor->user);
+}
+
+static void check_displacement(const Actor *actor) {
+    const Job *job = actor->job, *by = core_find_job(core, job->progress.other);
+    if (!actor->was_seated || job->progress.seated || job->progress.why != WHY_DISPLACED)
+        return;
+    if (by->user != job->user) {
+        require(!job->holdings || actor->action != ACTION_FREEZE, actor);
+        return;
+    }
+    require(job->window || by->window || world.policy.order->shares_slot, actor);
+    require(job->terms.preempt != PREEMPT_FREEZE || actor->action == ACTION_FREEZE || job->backfilled, actor);
+}
+
+static void check_frozen_set(void) {
+    Frozen all = frozen_of(-1);
+    require(core->frozen.jobs == all.jobs && core->frozen.memory_bytes == all.memory_bytes, NULL);
+    for (int user = 0; user < USERS; user++) {
+        const User *known = core_find_user(core, UID + (uint32_t)user);
+        require(!known || frozen_past_share(core, known) == is_past_share(user), NULL);
+    }
+}
+
+void check_sharing(void) {
+    check_frozen_set();
+    each_actor (actor) {
+        const Job *job = actor->job;
+        check_displacement(actor);
+        require(job->progress.why != WHY_USER_FROZEN || is_held_back(actor), actor);
+        /* No bound cancels a job. */
+        require(actor->was_stopping || job->progress.stop != STOP_CANCEL ||
+                    job->progress.proximity == PROXIMITY_CLOSED,
+                actor);
+    }
+}
