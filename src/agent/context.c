@@ -1,6 +1,7 @@
 /* SetContext, GetContext and GetContextHistory. */
 #include "agent/methods.h"
 #include "agent/situation.h"
+#include "agent/trigger.h"
 #include "format/condition.h"
 #include "format/moment.h"
 #include "format/units.h"
@@ -79,8 +80,28 @@ static int read_times(const json_t *request, Fact *ret, Error *error) {
     return 0;
 }
 
-static int read_fact(const char *key, const json_t *value, Fact *ret, Error *error) {
+/* The value that {"add": WORDS} or {"remove": WORDS} makes of the present one. "none" stands for no words. */
+static int edit_words(const Call *call, const char *key, const json_t *edit, char **ret, Error *error) {
+    CLEANUP(freep) char *add = NULL, *remove = NULL, *none = NULL;
+    if (json_check_keys(edit, STRINGS("add", "remove", "none"), error) < 0 ||
+        json_get_bytes(edit, "add", &add, error) < 0 || json_get_bytes(edit, "remove", &remove, error) < 0 ||
+        json_get_bytes(edit, "none", &none, error) < 0)
+        return error_prefix(error, -EINVAL, "%s", format_excerpt(key).text);
+    if (!add && !remove)
+        return error_set(error, EINVAL, "%s: expected a single value", format_excerpt(key).text);
+    if (MAX(strlen(add ?: ""), strlen(remove ?: "")) > FACT_VALUE_MAX)
+        return error_set(error, EINVAL, "%s: a value has at most %d bytes", format_excerpt(key).text,
+                         FACT_VALUE_MAX);
+    const Fact *held = facts_find(subject_facts(call->agent, call->uid, call->subject), key);
+    const char *present = held && !streq(held->value, none ?: "") ? held->value : "";
+    *ret = words_edit(present, add ?: "", remove ?: "") ?: string_copy(none ?: "");
+    return 0;
+}
+
+static int read_fact(const Call *call, const char *key, const json_t *value, Fact *ret, Error *error) {
     CLEANUP(freep) char *scalar = json_is_number(value) || json_is_boolean(value) ? json_print(value) : NULL;
+    if (json_is_object(value) && edit_words(call, key, value, &scalar, error) < 0)
+        return -EINVAL;
     const char *text = json_is_null(value) ? "" : scalar ?: json_string_value(value);
     if (!text)
         return error_set(error, EINVAL, "%s: expected a single value", format_excerpt(key).text);
@@ -91,7 +112,7 @@ static int read_fact(const char *key, const json_t *value, Fact *ret, Error *err
     return r;
 }
 
-static int read_context(const json_t *request, Facts *facts, Error *error) {
+static int read_context(const Call *call, const json_t *request, Facts *facts, Error *error) {
     json_t *context = json_object_get(request, "context"), *value;
     if (json_object_size(context) == 0)
         return error_set(error, EINVAL, "no context was given; try proximity=in");
@@ -104,13 +125,16 @@ static int read_context(const json_t *request, Facts *facts, Error *error) {
     const char *key;
     json_object_foreach (context, key, value) {
         Fact *fact = &facts->items[facts->count++];
-        if (read_fact(key, value, fact, error) < 0)
+        if (read_fact(call, key, value, fact, error) < 0)
             return -EINVAL;
         fact->at = times.at;
         fact->expires_at = times.expires_at;
         /* What has run out on its way here must not move a job even for a moment. */
         if (fact->expires_at <= clock_usec(CLOCK_REALTIME))
             *fact->value = '\0';
+        if (json_object_get(request, "at") &&
+            context_is_outdated(call->agent, call->uid, call->subject, fact))
+            fact_clear(&facts->items[--facts->count]);
     }
     return 0;
 }
@@ -137,7 +161,8 @@ int method_set_context(Call *call, const json_t *request, Error *error) {
     CLEANUP(facts_clear) Facts facts = {};
     int r;
     if ((r = read_named_subject(call, request, error)) < 0 ||
-        (r = read_context(request, &facts, error)) < 0 || (r = check_facts_room(call, &facts, error)) < 0)
+        (r = read_context(call, request, &facts, error)) < 0 ||
+        (r = check_facts_room(call, &facts, error)) < 0)
         return r;
     context_update(call->agent, call->uid, call->subject, &facts);
     return call_reply_when_applied(call, answer_subject);

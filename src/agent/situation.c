@@ -37,7 +37,7 @@ static void situation_free(Situation *situation) {
 
 void situation_collect(Agent *agent, Situation *situation) {
     Subject *subject = situation->subject;
-    if (situation->facts.count > 0 || situation->watchers.count > 0)
+    if (situation->facts.count > 0 || situation->watchers.count > 0 || subject->proximity == PROXIMITY_OUT)
         return;
     situation_free(situation);
     subject_collect(agent->core, subject);
@@ -65,8 +65,9 @@ static void note_change(Agent *agent, const Subject *subject, const Fact *fact) 
     usec_t now = clock_usec(CLOCK_REALTIME);
     if (agent->config.context_history_usec == 0)
         return;
-    store_add_change(agent->store, &(StoredFact){subject->user->uid, subject->name, fact->key,
-                                                 *fact->value ? fact->value : NULL, now});
+    store_add_change(agent->store,
+                     &(StoredFact){subject->user->uid, subject->name, fact->key,
+                                   *fact->value ? fact->value : NULL, now, .observed_at = fact->at});
     agent->situations->oldest_change_at = agent->situations->oldest_change_at ?: now;
 }
 
@@ -79,56 +80,102 @@ static void keep_fact(Agent *agent, Situation *situation, const Fact *fact) {
     hold_fact(agent, situation, fact);
 }
 
-/* The core holds it. It is also kept as a fact if it is to expire. */
-static void set_proximity(Agent *agent, Situation *situation, const Fact *fact) {
+/* The core holds it. It is also kept as a fact for its times, unless that would keep a subject that is over.
+ */
+static void set_proximity(Agent *agent, Situation *situation, const Fact *given, bool closes_conditions) {
     Subject *subject = situation->subject;
     int proximity = PROXIMITY_DISTANT;
-    parse_choice(fact->value, proximity_names, &proximity, &(Error){});
+    parse_choice(given->value, proximity_names, &proximity, &(Error){});
+    Fact fact = {given->key, *given->value ? (char *)proximity_names[proximity] : "", given->at,
+                 given->expires_at};
     if (proximity != subject->proximity)
-        note_change(agent, subject, fact);
-    keep_fact(agent, situation, fact->expires_at == USEC_NEVER ? &(Fact){fact->key, ""} : fact);
+        note_change(agent, subject, &fact);
+    if ((proximity == PROXIMITY_DISTANT || proximity == PROXIMITY_CLOSED) && fact.expires_at == USEC_NEVER)
+        fact.value = "";
+    keep_fact(agent, situation, &fact);
     core_set_proximity(agent->core, subject->user->uid, subject->name, (Proximity)proximity, agent_now());
-    if (proximity == PROXIMITY_CLOSED)
+    if (proximity == PROXIMITY_CLOSED && closes_conditions)
         watches_close(agent, subject);
 }
 
-void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *facts) {
-    Situation *situation = situation_obtain(agent, uid, subject);
+/* Every change of a subject comes through here. */
+static void change_subject(Agent *agent, Situation *situation, const Facts *facts, bool closes_conditions) {
+    const Subject *subject = situation->subject;
     /* Keeps the situation while its watches close. */
     Watcher visitor = {};
     list_append(&situation->watchers, &visitor.link);
     json_auto_t *changed = json_array();
-    usec_t now = clock_usec(CLOCK_REALTIME);
     for (const Fact *fact = facts->items; fact < facts->items + facts->count; fact++) {
-        const Fact *old = facts_find(&situation->facts, fact->key);
         if (streq(fact->key, "proximity")) {
-            set_proximity(agent, situation, fact);
-        } else if (!old || old->at <= fact->at || old->at > now /* the clock was set back */) {
-            if (!streq(old ? old->value : "", fact->value)) {
-                note_change(agent, situation->subject, fact);
-                json_array_append_new(changed, json_string(fact->key));
-            }
-            keep_fact(agent, situation, fact);
+            set_proximity(agent, situation, fact, closes_conditions);
+            continue;
         }
+        const Fact *old = facts_find(&situation->facts, fact->key);
+        if (!streq(old ? old->value : "", fact->value)) {
+            note_change(agent, subject, fact);
+            json_array_append_new(changed, json_string(fact->key));
+        }
+        keep_fact(agent, situation, fact);
     }
     if (json_array_size(changed) > 0) {
         /* Without the values, which would outlast an erased history. */
-        events_add(agent->events, (Event){"context", uid, .subject = situation->subject->name,
+        events_add(agent->events, (Event){"context", subject->user->uid, .subject = subject->name,
                                           .details = json_pack("{s:O}", "keys", changed)});
         watches_judge(agent, situation);
     }
-    triggers_judge(agent, uid, subject);
+    triggers_judge(agent, subject->user->uid, subject->name);
     list_remove(&situation->watchers, &visitor.link);
     situation_collect(agent, situation);
 }
 
-static void expire_fact(Agent *agent, const Situation *situation) {
-    const Fact *fact = situation->facts.items;
-    while (fact->expires_at != situation->expires_at)
-        fact++;
-    CLEANUP(freep) char *key = string_copy(fact->key);
-    context_update(agent, situation->subject->user->uid, situation->subject->name,
-                   &(Facts){&(Fact){key, "", fact->at, USEC_NEVER}, 1});
+void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *facts) {
+    change_subject(agent, situation_obtain(agent, uid, subject), facts, true);
+}
+
+/* Only the history remembers a key that has been removed or has run out. */
+bool context_is_outdated(Agent *agent, uid_t uid, const char *subject, const Fact *fact) {
+    const Fact *held = facts_find(subject_facts(agent, uid, subject), fact->key);
+    usec_t latest_at = held ? held->at : store_last_observed(agent->store, uid, subject, fact->key);
+    /* One that lies ahead is from before the clock was set back. */
+    return fact->at < latest_at && latest_at <= clock_usec(CLOCK_REALTIME);
+}
+
+/* Those that were given together go together, or a job would move through a state that never was. */
+static void expire_facts(Agent *agent, Situation *situation) {
+    const Facts *held = &situation->facts;
+    Facts gone = {NEW_ARRAY(Fact, held->count)};
+    for (const Fact *fact = held->items; fact < held->items + held->count; fact++)
+        if (fact->expires_at == situation->expires_at)
+            gone.items[gone.count++] = (Fact){string_copy(fact->key), "", fact->at, USEC_NEVER};
+    change_subject(agent, situation, &gone, false);
+    for (size_t i = 0; i < gone.count; i++)
+        free(gone.items[i].key);
+    free(gone.items);
+}
+
+/* Jobs with conditions did not follow the subject out, so they do not close with it. */
+static void end_grace(Agent *agent, const Subject *subject) {
+    Situation *situation = situation_obtain(agent, subject->user->uid, subject->name);
+    const Fact *out = facts_find(&situation->facts, "proximity");
+    Fact closed = {"proximity", "closed", out ? out->at : subject->since + wall_offset(), USEC_NEVER};
+    change_subject(agent, situation, &(Facts){&closed, 1}, false);
+}
+
+/* In the order in which they fell due, which matters after a time without an agent. */
+static void advance_subjects(Agent *agent, usec_t now) {
+    usec_t offset = now - agent_now();
+    for (;;) {
+        Situation *expiring = heap_top(&agent->situations->expiring);
+        const Subject *out = list_first(&agent->core->out_subjects, Subject, out);
+        usec_t expires_at = expiring ? expiring->expires_at : USEC_NEVER;
+        usec_t closes_at = out ? out->since + agent->core->policy.grace_usec + offset : USEC_NEVER;
+        if (expiring && expires_at <= MIN(now, closes_at))
+            expire_facts(agent, expiring);
+        else if (out && closes_at <= now)
+            end_grace(agent, out);
+        else
+            return;
+    }
 }
 
 static usec_t expire_history(Agent *agent, usec_t now) {
@@ -145,13 +192,14 @@ static usec_t expire_history(Agent *agent, usec_t now) {
 void situations_advance(Agent *agent) {
     Situations *all = agent->situations;
     usec_t now = clock_usec(CLOCK_REALTIME);
-    const Situation *situation;
-    while ((situation = heap_top(&all->expiring)) && situation->expires_at <= now)
-        expire_fact(agent, situation);
+    advance_subjects(agent, now);
+    if (all->grace_usec != agent->core->policy.grace_usec)
+        watches_renew_graces(agent);
+    all->grace_usec = agent->core->policy.grace_usec;
     Watch *watch;
     while ((watch = heap_top(&all->due)) && watch->due_at <= now)
         watch_judge(agent, watch);
-    situation = heap_top(&all->expiring);
+    const Situation *situation = heap_top(&all->expiring);
     usec_t next = expire_history(agent, now);
     next = MIN(next, MIN(situation ? situation->expires_at : USEC_NEVER, watch ? watch->due_at : USEC_NEVER));
     sd_event_source_set_time(all->timer, (uint64_t)next);
@@ -179,6 +227,9 @@ int situations_open(Agent *agent) {
     all->expiring = HEAP_INIT(Situation, place, expires_before);
     all->due = HEAP_INIT(Watch, place, due_before);
     all->oldest_change_at = store_expire_changes(agent->store, 0);
+    list_foreach (Subject, subject, &agent->core->out_subjects, out) {
+        situation_obtain(agent, subject->user->uid, subject->name);
+    }
     int r = sd_event_add_time(agent->event, &all->timer, CLOCK_REALTIME, UINT64_MAX, 1, on_timer, NULL);
     return r < 0 ? r : store_visit_facts(agent->store, restore_fact, agent);
 }

@@ -5,7 +5,7 @@
 #include "agent/agent.h"
 #include "core/condition.h"
 
-/* A Subject's driver. It exists while the subject has facts or is watched. */
+/* A Subject's driver. It exists while the subject has facts, is watched or is out. */
 typedef struct Situation {
     Subject *subject;
     Facts facts;
@@ -38,6 +38,7 @@ struct Situations {
     Heap expiring, due;
     List with_jobs, lingering; /* watches */
     sd_event_source *timer;
+    usec_t grace_usec;       /* that the watches last went by */
     usec_t oldest_change_at; /* in the store; 0 for none */
 };
 
@@ -54,9 +55,10 @@ Situation *situation_obtain(Agent *agent, uid_t uid, const char *name);
 void situation_collect(Agent *agent, Situation *situation);
 
 /* Changes a subject's context, as one event: stores it, and moves the windows that watch it. A fact with an
- * empty value is removed, and one that was observed before the one that it would replace is ignored. The
- * caller has checked the limits, and a proximity's name. */
+ * empty value is removed. The caller has checked the limits, and a proximity's name. */
 void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *facts);
+/* Whether there is later news of its key. */
+bool context_is_outdated(Agent *agent, uid_t uid, const char *subject, const Fact *fact);
 
 /* standing.c */
 
@@ -71,5 +73,7 @@ void watch_open(Agent *agent, Job *job, const Spec *spec);
 /* Moves the window to where its conditions put it. If that is closed, it frees the watch. */
 void watch_judge(Agent *agent, Watch *watch);
 void watches_judge(Agent *agent, Situation *situation);
+/* After the policy's grace has changed. */
+void watches_renew_graces(Agent *agent);
 void watches_close(Agent *agent, const Subject *subject);
 void watch_free(Agent *agent, Watch *watch);

@@ -4,6 +4,7 @@
 #include "agent/presence.h"
 #include "agent/situation.h"
 #include "format/condition.h"
+#include "store/graces.h"
 
 /* A job is near this long before it is needed: its predicted run time, half as much again, and a second. */
 #define LEAD_FACTOR 1.5
@@ -50,6 +51,14 @@ static void renew_lead(Watch *watch) {
     watch->lead_usec = LEAD_LEAST_USEC + (usec_t)(LEAD_FACTOR * (double)predict_service_usec(job, 0));
 }
 
+static void move_window(Agent *agent, Window *window, Proximity proximity, usec_t now) {
+    if (window->job && window->proximity != PROXIMITY_OUT && proximity == PROXIMITY_OUT)
+        store_begin_grace(agent->store, window->job_id, now + wall_offset());
+    else if (window->proximity == PROXIMITY_OUT && proximity != PROXIMITY_OUT)
+        store_end_grace(agent->store, window->job_id);
+    core_move_window(agent->core, window, proximity, now);
+}
+
 /* True if it has closed, which the caller must carry out. */
 static bool judge(Agent *agent, Watch *watch) {
     Window *window = watch->window;
@@ -67,7 +76,7 @@ static bool judge(Agent *agent, Watch *watch) {
     if (farthest == PROXIMITY_CLOSED)
         return true;
     usec_t now = agent_now();
-    core_move_window(agent->core, window, proximity_after(window->proximity, farthest), now);
+    move_window(agent, window, proximity_after(window->proximity, farthest), now);
     usec_t grace_left_usec = window->since + agent->core->policy.grace_usec - now;
     if (window->proximity == PROXIMITY_OUT)
         watch->due_at = MIN(watch->due_at, circumstances.now + grace_left_usec);
@@ -82,13 +91,23 @@ void watch_judge(Agent *agent, Watch *watch) {
         watch_close(agent, watch);
 }
 
+static void judge_soon(Agent *agent, Watch *watch) {
+    watch->due_at = 0;
+    heap_put(&agent->situations->due, watch);
+}
+
 /* Closing would take watchers out of the list, so the timer does that. */
 void watches_judge(Agent *agent, Situation *situation) {
     list_foreach (Watcher, watcher, &situation->watchers, link) {
-        if (!watcher->watch || !judge(agent, watcher->watch))
-            continue;
-        watcher->watch->due_at = 0;
-        heap_put(&agent->situations->due, watcher->watch);
+        if (watcher->watch && judge(agent, watcher->watch))
+            judge_soon(agent, watcher->watch);
+    }
+}
+
+void watches_renew_graces(Agent *agent) {
+    list_foreach (Watch, watch, &agent->situations->with_jobs, link) {
+        if (watch->window->proximity == PROXIMITY_OUT)
+            judge_soon(agent, watch);
     }
 }
 
@@ -124,7 +143,14 @@ void watch_open(Agent *agent, Job *job, const Spec *spec) {
     }
     bindings_open(agent, watch, spec);
     watch_subject(agent, watch, watch->count, window->subject->name);
-    watch_judge(agent, watch);
+    usec_t out_since = window->proximity == PROXIMITY_OUT ? store_grace_since(agent->store, job->id) : 0;
+    if (out_since == 0) {
+        watch_judge(agent, watch);
+        return;
+    }
+    /* Not yet, since what put it out may have expired while no agent was there. */
+    window->since = MIN(out_since - wall_offset(), agent_now());
+    judge_soon(agent, watch);
 }
 
 static void watch_drop(Agent *agent, Watch *watch) {

@@ -82,6 +82,9 @@ usec_t subjects_expire(Core *core, usec_t now) {
         usec_t closes_at = subject->since + core->policy.grace_usec;
         if (closes_at > now)
             return closes_at;
+        /* A driver has more to do at a change than the core knows of, so it makes this one too. */
+        if (subject->driver)
+            return now;
         subject_move(core, subject, PROXIMITY_CLOSED, now);
     }
     return USEC_NEVER;

@@ -27,6 +27,22 @@ static Strv split_commas(const char *text) {
     }
 }
 
+static bool has_word(const Strv *words, const char *word) {
+    for (size_t i = 0; i < words->count; i++)
+        if (strcasecmp(words->items[i], word) == 0)
+            return true;
+    return false;
+}
+
+char *words_edit(const char *words, const char *added, const char *removed) {
+    CLEANUP(freep) char *both = string_format("%s,%s", words, added);
+    CLEANUP(strv_clear) Strv all = split_commas(both), unwanted = split_commas(removed), kept = {};
+    for (size_t i = 0; i < all.count; i++)
+        if (*all.items[i] && !has_word(&unwanted, all.items[i]) && !has_word(&kept, all.items[i]))
+            strv_push(&kept, all.items[i]);
+    return strv_join(&kept, ",");
+}
+
 static int parse_distance(const char *text, double *ret_m, Error *error) {
     static const struct {
         const char *name;

@@ -19,3 +19,6 @@ char *condition_pinned(const char *text, usec_t now);
 /* Fills in the key, in lower case, the value and any fix. An empty value is allowed for every key. */
 int fact_parse(const char *key, const char *value, Fact *ret, Error *error);
 void fact_clear(Fact *fact);
+
+/* All are lists with commas. NULL if no word is left. The caller frees it. */
+char *words_edit(const char *words, const char *added, const char *removed);
