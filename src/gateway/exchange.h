@@ -9,6 +9,12 @@ typedef struct Route Route;
 /* The reply stays the caller's. */
 typedef void Step(Exchange *exchange, json_t *reply);
 
+/* Where in its JSON a body stands, for one that is not kept whole. */
+typedef struct Sieve {
+    bool in_string, escaped;
+    size_t string_bytes;
+} Sieve;
+
 struct Exchange {
     Gateway *gateway;
     struct MHD_Connection *connection;
@@ -19,7 +25,9 @@ struct Exchange {
     char *name; /* the path's variable part */
     char *token, *user;
     char body[BODY_BYTES_MAX];
-    size_t body_size; /* as sent, so it may be more than is kept */
+    size_t body_size; /* more than is kept, if it is too large */
+    size_t received_bytes;
+    Sieve sieve;
     json_t *request;
 
     sd_bus *bus;

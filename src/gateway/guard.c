@@ -3,39 +3,78 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 
+#include "gateway/owntracks.h"
+
 #define BURST_USEC (5 * USEC_PER_SEC)
 #define TOKEN_BYTES_MAX 256
+/* More than one, so that a single client with a wrong token does not use it all. */
+#define UNPROVEN_RATES 2
+#define FNV_OFFSET UINT64_C(0xcbf29ce484222325)
+#define FNV_PRIME UINT64_C(0x100000001b3)
+
+/* For each bucket, the last client whose token the agent accepted. */
+static uint64_t accepted_keys[RATE_BUCKETS];
 
 static bool deny(Exchange *exchange, unsigned status, const char *message) {
     exchange_refuse(exchange, status, message);
     return false;
 }
 
-/* An IPv6 client has a whole /64 to choose from. */
-static size_t bucket_of(const Address *address) {
+static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * FNV_PRIME;
+    return hash;
+}
+
+/* Of the request's address and that text. An IPv6 client has a whole /64 to choose from. */
+static uint64_t client_key(const Exchange *exchange, const char *text) {
+    const Address *address =
+        (const void *)MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr;
     uint64_t key = 0;
     if (address->any.sa_family == AF_INET)
         key = address->v4.sin_addr.s_addr;
     else
         memcpy(&key, &address->v6.sin6_addr.s6_addr[IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr) ? 8 : 0],
                sizeof(key));
+    return hash_bytes(hash_bytes(FNV_OFFSET, &key, sizeof(key)), text, strlen(text));
+}
+
+static size_t bucket_of(uint64_t key) {
     return ((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 40) % RATE_BUCKETS;
 }
 
+static bool pay(Gateway *gateway, uint64_t key, int64_t requests_per_s) {
+    usec_t now = clock_usec(CLOCK_MONOTONIC), *paid_until = &gateway->paid_until[bucket_of(key)];
+    usec_t next = MAX(*paid_until, now) + USEC_PER_SEC / requests_per_s;
+    if (next > now + BURST_USEC)
+        return false;
+    *paid_until = next;
+    return true;
+}
+
+/* On loopback or behind a proxy all clients have one address, so each set of credentials has a rate of its
+ * own. Anybody can make those up, so the ones that have yet to be accepted also share one. */
 bool guard_rate(Exchange *exchange) {
     Gateway *gateway = exchange->gateway;
-    const void *address =
-        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
-    usec_t now = clock_usec(CLOCK_MONOTONIC), *paid_until = &gateway->paid_until[bucket_of(address)];
-    usec_t next = MAX(*paid_until, now) + USEC_PER_SEC / gateway->settings.requests_per_s;
-    if (next <= now + BURST_USEC) {
-        *paid_until = next;
+    int64_t rate = gateway->settings.requests_per_s;
+    const char *credentials = exchange_header(exchange, "Authorization") ?: "";
+    uint64_t key = client_key(exchange, credentials);
+    bool is_unproven = *credentials && accepted_keys[bucket_of(key)] != key;
+    if (pay(gateway, key, rate) &&
+        (!is_unproven || pay(gateway, client_key(exchange, "\n"), UNPROVEN_RATES * rate)))
         return true;
-    }
     CLEANUP(freep)
-    char *message = string_format("too many requests: an address may make %lld a second",
-                                  (long long)gateway->settings.requests_per_s);
-    return deny(exchange, MHD_HTTP_TOO_MANY_REQUESTS, message);
+    char *message = string_format("too many requests: a client may make %lld a second", (long long)rate);
+    unsigned status = MHD_HTTP_TOO_MANY_REQUESTS;
+    return deny(exchange, owntracks_is_route(exchange) ? owntracks_status(status) : status, message);
+}
+
+void guard_note_answer(const Exchange *exchange) {
+    if (!exchange->token || exchange->status >= MHD_HTTP_BAD_REQUEST)
+        return;
+    uint64_t key = client_key(exchange, exchange_header(exchange, "Authorization"));
+    accepted_keys[bucket_of(key)] = key;
 }
 
 /* Anybody can point a name of theirs at this machine. They cannot do that with an address, or past TLS. */
@@ -102,8 +141,9 @@ bool guard_credentials(Exchange *exchange, bool basic) {
 
 bool guard_body_size(Exchange *exchange) {
     size_t announced = strtoull(exchange_header(exchange, "Content-Length") ?: "0", NULL, 10);
-    if (MAX(announced, exchange->body_size) <= BODY_BYTES_MAX)
+    size_t bytes_max = owntracks_is_route(exchange) ? OWNTRACKS_BYTES_MAX : BODY_BYTES_MAX;
+    if (MAX(announced, exchange->received_bytes) <= bytes_max)
         return true;
-    CLEANUP(freep) char *message = string_format("the body is larger than %zu KiB", BODY_BYTES_MAX >> 10);
+    CLEANUP(freep) char *message = string_format("the body is larger than %zu KiB", bytes_max >> 10);
     return deny(exchange, MHD_HTTP_CONTENT_TOO_LARGE, message);
 }

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
+#include "gateway/guard.h"
+#include "gateway/owntracks.h"
 #include "gateway/routes.h"
 
 static int on_deadline(sd_event_source *source, uint64_t now, void *connection) {
@@ -31,6 +33,16 @@ static void on_connection(void *userdata, struct MHD_Connection *connection, voi
 }
 
 static void take_body(Exchange *exchange, const char *data, size_t size) {
+    size_t before = exchange->received_bytes;
+    exchange->received_bytes += size;
+    if (owntracks_is_route(exchange)) {
+        /* A photo on a slow link takes longer than any other request may. */
+        if (before < OWNTRACKS_BYTES_MAX &&
+            before / BODY_BYTES_MAX < exchange->received_bytes / BODY_BYTES_MAX)
+            set_deadline(exchange->gateway, exchange->connection, true);
+        owntracks_take_body(exchange, data, size);
+        return;
+    }
     if (exchange->body_size + size <= BODY_BYTES_MAX)
         memcpy(exchange->body + exchange->body_size, data, size);
     exchange->body_size += size;
@@ -38,8 +50,10 @@ static void take_body(Exchange *exchange, const char *data, size_t size) {
 
 static enum MHD_Result send_answer(Exchange *exchange) {
     set_deadline(exchange->gateway, exchange->connection, false);
-    if (exchange->response)
+    if (exchange->response) {
+        guard_note_answer(exchange);
         return MHD_queue_response(exchange->connection, exchange->status, exchange->response);
+    }
     if (exchange->gateway->stopping)
         return MHD_NO;
     exchange_suspend(exchange);
