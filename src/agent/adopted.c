@@ -1,9 +1,14 @@
 #include "agent/adopted.h"
 
+#include "agent/descriptors.h"
+#include "agent/host_shutdown.h"
 #include "base/log.h"
 #include "format/unit_name.h"
 
 #define RETRY_USEC (2 * USEC_PER_SEC)
+
+/* It is there while the agent has units, and a connection to their manager. */
+static HostShutdown *host_shutdown;
 
 Adopted *adopted_new(Agent *agent, const Adoption *row, AdoptedPhase phase) {
     Adopted *unit = NEW(Adopted);
@@ -59,8 +64,10 @@ static const PolicyRow *policy_row(const Adopted *unit) {
     return &unit->agent->core->policy.rows[unit->row.proximity];
 }
 
+/* From version 256 on systemd does not stop a frozen unit. */
 static bool is_following(const Adopted *unit) {
-    return unit->phase == ADOPTED_FOLLOWING && !unit->refusal.message[0];
+    return unit->phase == ADOPTED_FOLLOWING && !unit->refusal.message[0] &&
+           !host_shutdown_is_coming(host_shutdown);
 }
 
 /* Before systemd 252 there is no idle weight. */
@@ -192,10 +199,14 @@ static int on_change(sd_bus_message *signal, void *userdata, sd_bus_error *unuse
 
 static int connect_unit(Adopted *unit) {
     Agent *agent = unit->agent;
-    int r = agent->manager ? 0 : manager_open(agent->event, &agent->manager);
-    return r < 0 || unit->watch
-               ? r
-               : manager_watch(agent->manager, unit->row.unit, on_change, unit, &unit->watch);
+    if (!agent->manager) {
+        int r = manager_open(agent->event, &agent->manager);
+        if (r < 0)
+            return r;
+        /* Anybody on the bus can address a signal with descriptors to it. */
+        descriptors_guard(sd_bus_get_fd(agent->manager), EVERY_USER, NULL);
+    }
+    return unit->watch ? 0 : manager_watch(agent->manager, unit->row.unit, on_change, unit, &unit->watch);
 }
 
 /* Returns when it is next due, if that is not on a reply. It may free the unit. */
@@ -235,6 +246,19 @@ static void drop_manager(Agent *agent) {
         unit->retry_at = agent_now() + RETRY_USEC;
     }
     agent->manager = sd_bus_close_unref(agent->manager);
+    host_shutdown_free(TAKE(host_shutdown));
+}
+
+static void follow_host(Agent *agent) {
+    if (agent->adopted.count == 0)
+        host_shutdown_free(TAKE(host_shutdown));
+    else if (agent->manager && !host_shutdown)
+        host_shutdown = host_shutdown_watch(agent->event);
+    list_foreach (Adopted, unit, &agent->adopted, of_agent) {
+        if (unit->step != STEP_NONE)
+            return;
+    }
+    host_shutdown_allow(host_shutdown);
 }
 
 usec_t adopted_proceed(Agent *agent) {
@@ -248,6 +272,7 @@ usec_t adopted_proceed(Agent *agent) {
         usec_t due = proceed(unit);
         next = MIN(next, due);
     }
+    follow_host(agent);
     return next;
 }
 

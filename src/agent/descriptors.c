@@ -56,6 +56,8 @@ void close_later(int fd, uid_t uid) {
 }
 
 void descriptors_guard(int socket_fd, uid_t uid, Intake *intake) {
+    if (socket_fd < 0)
+        return;
     /* Otherwise a read drops an out-of-band byte, and the descriptors that came with it. */
     setsockopt(socket_fd, SOL_SOCKET, SO_OOBINLINE, &(int){true}, sizeof(int));
     entry_set(socket_fd, (Entry){ROLE_GUARDED, uid, intake});

@@ -72,6 +72,8 @@ static int read_property(UnitFacts *facts, const char *key, sd_bus_message *mess
             return sd_bus_message_read(message, "v", "t", fields[i].number);
         return fields[i].text ? read_text(message, fields[i].text) : read_names(message, fields[i].names);
     }
+    if (streq(key, "Job"))
+        return sd_bus_message_read(message, "v", "(uo)", &facts->job, NULL);
     if (!streq(key, "DefaultDependencies"))
         return sd_bus_message_skip(message, "v");
     int value = 0, r = sd_bus_message_read(message, "v", "b", &value);
@@ -208,16 +210,48 @@ static int take_step(sd_bus *bus, const char *unit, UnitStep step, uint64_t weig
     return r < 0 ? error_set(error, -r, "%s", failure.message ?: strerror(-r)) : 0;
 }
 
+static bool is_shutting_down(sd_bus *bus) {
+    CLEANUP(freep) char *state = NULL;
+    return sd_bus_get_property_string(bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD ".Manager", "SystemState", NULL,
+                                      &state) >= 0 &&
+           streq(state, "stopping");
+}
+
+static int read_afresh(sd_bus *bus, const char *unit, UnitFacts *facts, Error *error) {
+    unit_facts_clear(facts);
+    return take_step(bus, unit, STEP_READ, 0, facts, error);
+}
+
+static bool needs_thaw(const UnitFacts *facts) {
+    return unit_is_frozen(facts) && unit_is_active(facts);
+}
+
+/* systemd refuses a thaw while a freeze is under way or the unit has a job. At shutdown that job is a stop,
+ * which may wait for long and then fails on a frozen unit, so in the end it is cancelled. */
+static int thaw(sd_bus *bus, const char *unit, bool shutting_down, UnitFacts *facts, Error *error) {
+    for (int tries = 1; needs_thaw(facts); tries++) {
+        if (shutting_down && facts->job != 0 && tries == THAW_TRIES)
+            sd_bus_call_method(bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD ".Manager", "CancelJob", NULL, NULL, "u",
+                               facts->job);
+        int r = take_step(bus, unit, STEP_THAW, 0, NULL, error);
+        if (r >= 0 || r == -ETIMEDOUT || tries == THAW_TRIES)
+            return r;
+        usleep(100 * USEC_PER_MSEC);
+        if ((r = read_afresh(bus, unit, facts, error)) < 0)
+            return r;
+    }
+    return 0;
+}
+
 int manager_let_go(sd_bus *bus, const char *unit, uint64_t weight, Error *error) {
     CLEANUP(unit_facts_clear) UnitFacts facts = {};
-    int r = take_step(bus, unit, STEP_READ, 0, &facts, error);
-    /* systemd refuses a thaw while a freeze is under way or the unit has a job. */
-    for (int tries = 0; unit_is_frozen(&facts) && unit_is_active(&facts) && tries < THAW_TRIES; tries++) {
-        r = take_step(bus, unit, STEP_THAW, 0, NULL, error);
-        if (r >= 0 || r == -ETIMEDOUT)
-            break;
-        usleep(100 * USEC_PER_MSEC);
-    }
+    int r = read_afresh(bus, unit, &facts, error);
+    if (r < 0)
+        return r;
+    bool must_stop = needs_thaw(&facts) && is_shutting_down(bus);
+    r = thaw(bus, unit, must_stop, &facts, error);
+    if (r >= 0 && must_stop)
+        return unit_is_active(&facts) ? take_step(bus, unit, STEP_STOP, 0, NULL, error) : 0;
     if (r >= 0 && unit_is_loaded(&facts) && facts.weight != weight)
         r = take_step(bus, unit, STEP_WEIGH, weight, NULL, error);
     return r;

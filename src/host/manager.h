@@ -14,6 +14,7 @@ typedef struct UnitFacts {
     Strv required_by, wanted_by, before;
     uint64_t weight; /* UINT64_MAX if none is set */
     uint64_t watchdog_usec;
+    uint32_t job; /* that systemd has queued for it, or 0 */
     bool default_dependencies;
 } UnitFacts;
 
@@ -44,5 +45,6 @@ int manager_watch(sd_bus *bus, const char *unit, sd_bus_message_handler_t handle
 /* The weight is for STEP_WEIGH. */
 int manager_begin(sd_bus *bus, const char *unit, UnitStep step, uint64_t weight,
                   sd_bus_message_handler_t handler, void *userdata, sd_bus_slot **ret);
-/* Thaws the unit and gives it that weight. One that is gone needs neither. */
+/* Thaws the unit and gives it that weight. One that is gone needs neither. If the manager is shutting down,
+ * it also stops one that was frozen, which systemd may have given up on. */
 int manager_let_go(sd_bus *bus, const char *unit, uint64_t weight, Error *error);
