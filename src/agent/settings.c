@@ -2,20 +2,22 @@
 
 #include <fcntl.h>
 
+#include "agent/unit_settings.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/paths.h"
 #include "format/ini.h"
 #include "format/policyfile.h"
 
-bool config_source_overrides(const ConfigSource *source, const char *key) {
+const char *config_source_value(const ConfigSource *source, const char *key) {
     for (size_t i = 0; i < source->override_count; i++)
         if (streq(source->overrides[i].key, key))
-            return true;
-    return false;
+            return source->overrides[i].value;
+    return NULL;
 }
 
-static int read_file(Config *config, const char *given, Error *error) {
+int settings_read_file(Config *config, const ConfigSource *source, Error *error) {
+    const char *given = source->path;
     CLEANUP(freep) char *path = given ? string_copy(given) : path_default_config(), *text = NULL;
     size_t size;
     int r = path ? file_read(AT_FDCWD, path, INI_BYTES_MAX, &text, &size) : -ENOENT;
@@ -29,7 +31,9 @@ static int read_file(Config *config, const char *given, Error *error) {
 int settings_load(Settings *settings, const ConfigSource *source, Error *error) {
     *settings = (Settings){.config = config_defaults()};
     Config *config = &settings->config;
-    int r = read_file(config, source->path, error);
+    int r = settings_read_file(config, source, error);
+    if (r >= 0 && source->join_keeper)
+        r = unit_settings_check(config, source, error);
     for (size_t i = 0; r >= 0 && i < source->override_count; i++)
         r = config_set(config, source->overrides[i].key, source->overrides[i].value, error);
     if (r < 0)

@@ -21,7 +21,15 @@ typedef struct Settings {
     char *policy_text;
 } Settings;
 
-bool config_source_overrides(const ConfigSource *source, const char *key);
+/* What an option gives for that key, or NULL. */
+const char *config_source_value(const ConfigSource *source, const char *key);
+
+static inline bool config_source_overrides(const ConfigSource *source, const char *key) {
+    return config_source_value(source, key);
+}
+
+/* Adds what the file says, and no option. */
+int settings_read_file(Config *config, const ConfigSource *source, Error *error);
 
 /* Reads files and asks the name service. Clear the settings after a failure too. */
 int settings_load(Settings *settings, const ConfigSource *source, Error *error);
