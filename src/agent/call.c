@@ -3,6 +3,7 @@
 #include "agent/adopted.h"
 #include "agent/bearer.h"
 #include "agent/direct.h"
+#include "agent/errand.h"
 #include "agent/methods.h"
 #include "agent/record.h"
 #include "agent/run.h"
@@ -29,6 +30,7 @@ void call_free(Call *call) {
     client_note_reply(call->connection, call->bearer ? call->client->identity.uid : EVERY_USER);
     bearer_free(call->bearer);
     opening_free(call->opening);
+    errand_abandon(call->trial);
     free(call->secret);
     sd_bus_message_unref(call->request.message);
     frame_clear(&call->request.frame);

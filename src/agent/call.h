@@ -51,6 +51,7 @@ struct Call {
     uint64_t offset;
     Waiting *waiting;
     Opening *opening;
+    struct Errand *trial;
     char *secret;
 
     bool takes_effect; /* whether or not the commit succeeds */
