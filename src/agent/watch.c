@@ -166,6 +166,7 @@ void agent_forget_job(Agent *agent, Job *job) {
     core_forget(agent->core, job, agent_now());
     if (!watch)
         return;
+    bindings_job_ended(watch);
     list_remove(&all->with_jobs, &watch->link);
     list_append(&all->lingering, &watch->link);
     if (!done || all->lingering.count > LINGERING_MAX)

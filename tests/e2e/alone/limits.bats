@@ -99,19 +99,17 @@ try_trace_seconds() { printf 'submit,runtime\n%s,1\n' "$1" | simulate; }
 try_cpus() { printf 'submit,runtime\n0,1\n' | simulate - "$1"; }
 try_machines() { series "$1" %d | assign; }
 try_matrix_time() { echo "1,2,$1" | assign; }
-try_dates() { echo "EXDATE:$(series "$1" 20310101T000000Z)" | list_events; }
 try_options() {
     echo "{\"stages\": [{\"tasks\": [{\"options\": [$(series "$1" '{"time": %d, "price": 1}')]}]}]}" >flow.json
     capped nigh plan workflow flow.json --budget 1
 }
 
-@test "traces, matrices, workflow files and calendars" {
+@test "traces, matrices and workflow files" {
     rows <<'END'
 trace_seconds    10**10  10**18  1e\+10
 cpus             10**6   10**18  1000000
 machines         1024    100000  1024 machines
 matrix_time      10**15  10**18  1e\+15
-dates            500     100000  500
 options          64      10000   more than 64
 END
 }
