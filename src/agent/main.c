@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/adopted.h"
+#include "agent/unit_settings.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "format/policyfile.h"
@@ -26,6 +27,7 @@ static const char help[] =
     "  --policy NAME|FILE   who runs first (default: " DEFAULT_POLICY ")\n"
     "  --group NAME         the group whose members may submit jobs (default: nigh)\n"
     "  --join-keeper        wait for a keeper that runs as a service; start none, and leave it running\n"
+    "  --keeper             be that service: run nigh-keeper with the settings, and with what follows --\n"
     "  --help, --version\n"
     "\n"
     "Example:\n"
@@ -33,17 +35,24 @@ static const char help[] =
     "  NIGH_SOCKET=/tmp/nigh.sock nigh run -- uptime\n";
 
 static const struct option options[] = {
-    {"config", required_argument, NULL, 'c'}, {"state-dir", required_argument, NULL, 's'},
-    {"socket", required_argument, NULL, 's'}, {"slots", required_argument, NULL, 's'},
-    {"policy", required_argument, NULL, 's'}, {"group", required_argument, NULL, 's'},
-    {"check", no_argument, NULL, 'k'},        {"thaw", no_argument, NULL, 't'},
-    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
-    {"join-keeper", no_argument, NULL, 'j'},  {},
+    {"config", required_argument, NULL, 'c'},
+    {"state-dir", required_argument, NULL, 's'},
+    {"socket", required_argument, NULL, 's'},
+    {"slots", required_argument, NULL, 's'},
+    {"policy", required_argument, NULL, 's'},
+    {"group", required_argument, NULL, 's'},
+    {"check", no_argument, NULL, 'k'},
+    {"thaw", no_argument, NULL, 't'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
+    {"join-keeper", no_argument, NULL, 'j'},
+    {"keeper", no_argument, NULL, 'K'},
+    {},
 };
 
 typedef struct Arguments {
     ConfigSource source;
-    bool check, thaw;
+    bool check, keeper, thaw;
 } Arguments;
 
 static void override(ConfigSource *source, const char *key, const char *value) {
@@ -69,6 +78,8 @@ static int read_arguments(int argc, char **argv, Arguments *ret, Error *error) {
             ret->source.path = optarg;
         else if (option == 'j')
             ret->source.join_keeper = true;
+        else if (option == 'K')
+            ret->keeper = true;
         else if (option == 'k')
             ret->check = true;
         else if (option == 't')
@@ -76,7 +87,7 @@ static int read_arguments(int argc, char **argv, Arguments *ret, Error *error) {
         else
             override(&ret->source, options[index].name, optarg);
     }
-    return optind < argc
+    return optind < argc && !ret->keeper
                ? error_set(error, EINVAL, "unexpected argument \"%s\"; see nighd --help", argv[optind])
                : 0;
 }
@@ -118,6 +129,8 @@ int main(int argc, char **argv) {
         return EXIT_SUCCESS;
     if (r == 0 && arguments.thaw)
         return thaw(&arguments.source);
+    if (r == 0 && arguments.keeper)
+        r = unit_settings_exec_keeper(&arguments.source, argv + optind, &error);
     if (r < 0 || load(&arguments, &settings, &error) < 0) {
         log_error("%s", error.message);
         return EXIT_USAGE;

@@ -2,6 +2,7 @@
 #include "agent/methods.h"
 
 #include "agent/store_lock.h"
+#include "agent/trial.h"
 #include "api/names.h"
 
 #define REQUEST_BYTES_MAX ((size_t)4 << 20)
@@ -72,6 +73,7 @@ static const MethodEntry methods[] = {
     {"Bill", method_bill, STRINGS("from", "to", "by")},
     {"Metrics", method_metrics, STRINGS(NULL)},
     {"Status", method_status, STRINGS(NULL)},
+    {"TryStart", method_try_start, STRINGS(NULL)},
     {"ListPools", method_list_pools, STRINGS(NULL)},
     {"ListResources", method_list_resources, STRINGS(NULL)},
     {"SetAccount", method_set_account, STRINGS("name", "weight", "running_max"), .writes = true},
