@@ -1,4 +1,5 @@
 /* SetContext, GetContext and GetContextHistory. */
+#include "agent/erasure.h"
 #include "agent/methods.h"
 #include "agent/situation.h"
 #include "agent/trigger.h"
@@ -187,8 +188,7 @@ int method_erase_context_history(Call *call, const json_t *request, Error *error
     int r = call_read_subject(call, request, call->client->identity.uid, error);
     if (r < 0)
         return r;
-    store_erase_changes(call->agent->store, call->uid, call->subject);
-    return call_reply_when_stored(call, call_answer_nothing);
+    return erasure_erase_context(call);
 }
 
 typedef struct Listing {

@@ -120,6 +120,9 @@ static int context_history(Invocation *invocation) {
         (invocation->json ? output_json : print_changes)(json_object_get(reply, "changes"));
     else if (invocation->json)
         output_json(reply);
+    if (json_object_get(reply, "jobs_pending"))
+        complain("jobs that a trigger gave this context keep it until they have ended: %lld",
+                 json_integer_value(json_object_get(reply, "jobs_pending")));
     return EXIT_SUCCESS;
 }
 

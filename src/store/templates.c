@@ -18,6 +18,7 @@ void store_put_template(Store *store, const StoredTemplate *template) {
               SQL_VALUES(sql_integer(template->uid), sql_text(template->name), sql_integer(template->origin),
                          sql_text(template->definition)));
     origin_collect(store, earlier);
+    store_need_wipe(store, earlier > 0 ? WIPE_NOW : WIPE_NONE);
 }
 
 void store_drop_template(Store *store, uid_t uid, const char *name) {
@@ -25,6 +26,7 @@ void store_drop_template(Store *store, uid_t uid, const char *name) {
     sql_write(store, "DELETE FROM templates WHERE uid = ? AND name = ?",
               SQL_VALUES(sql_integer(uid), sql_text(name)));
     origin_collect(store, origin);
+    store_need_wipe(store, WIPE_NOW);
 }
 
 int64_t store_count_templates(Store *store, uid_t uid) {
