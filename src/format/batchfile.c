@@ -40,8 +40,26 @@ static bool next_line(Lines *lines) {
     return true;
 }
 
+static bool next_trimmed_line(Lines *lines) {
+    if (!lines_next(lines))
+        return false;
+    lines->size = size_without_blanks(lines);
+    return true;
+}
+
+/* Blanks at the end of every line come from an editor or a report, and not from the names. */
+static bool is_padded(Lines lines) {
+    size_t padded = 0;
+    while (next_line(&lines)) {
+        if (lines.size > 0 && size_without_blanks(&lines) == lines.size)
+            return false;
+        padded += lines.size > 0;
+    }
+    return padded > 1;
+}
+
 static int convert_line(const Lines *line, const Spec *defaults, FILE *out, Error *error) {
-    size_t size = size_without_blanks(line);
+    size_t size = line->size;
     if (line->text[strspn(line->text, " \t")] != '{' || line->text[size - 1] != '}') {
         CLEANUP(freep) char *text = must(strndup(line->text, size));
         return error_set(error, EINVAL,
@@ -126,7 +144,8 @@ static int convert(const Reader *reader, Lines lines, const Spec *defaults, char
 int batchfile_convert(const char *text, size_t size, const Spec *defaults, char **ret, Error *error) {
     Lines lines;
     int r = lines_open(&lines, text, size, error);
-    return r < 0 ? r : convert(&(Reader){"line", next_line, convert_line}, lines, defaults, ret, error);
+    return r < 0 ? r
+                 : convert(&(Reader){"line", next_trimmed_line, convert_line}, lines, defaults, ret, error);
 }
 
 static int convert_nul_ended(const char *text, size_t size, const Spec *model, char **ret, Error *error) {
@@ -148,5 +167,6 @@ int batchfile_each(const ItemList *list, const Spec *model, char **ret, Error *e
         Error cause = *error;
         return error_set(error, EINVAL, "%s, or give -0 if they end the items", cause.message);
     }
-    return convert(&(Reader){"line", next_line, convert_listed_line}, lines, model, ret, error);
+    return convert(&(Reader){"line", is_padded(lines) ? next_trimmed_line : next_line, convert_listed_line},
+                   lines, model, ret, error);
 }

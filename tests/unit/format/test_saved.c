@@ -119,8 +119,8 @@ static const Saving savings[] = {
     {ALL, "\ufeff", {{"\n", "\r\n"}}},
     {ALL, "\n", {{"\n", "\r\n\r\n"}}},
     {ALL, "", {{"\n", "\r"}}},
-    {ALL & ~(1U << LIST), "", {{"\n", " \t\n"}}},
-    {1U << LIST, "", {{"\n", " \n"}}, .cause = "line 1: ends in a space"},
+    {ALL, "", {{"\n", " \t\n"}}},
+    {1U << LIST, "", {{"a\n", "a \n"}}, .cause = "line 1: ends in a space"},
     {ALL, "\ufeff", .encoding = "UTF-16LE", .cause = "UTF-8"},
     {ALL, .encoding = "UTF-16BE", .cause = "UTF-8"},
 
