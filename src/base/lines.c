@@ -4,11 +4,11 @@
 
 #define BYTE_ORDER_MARK "\ufeff"
 
-static bool skip(Lines *lines, const char *bytes) {
-    size_t size = strlen(bytes);
-    bool there = (size_t)(lines->end - lines->rest) >= size && memcmp(lines->rest, bytes, size) == 0;
-    lines->rest += there ? size : 0;
-    return there;
+static const char *after_mark(const char *at, const char *end) {
+    size_t size = sizeof(BYTE_ORDER_MARK) - 1;
+    bool there =
+        (size_t)(end - at) >= size && *at == *BYTE_ORDER_MARK && memcmp(at, BYTE_ORDER_MARK, size) == 0;
+    return there ? at + size : at;
 }
 
 int lines_open(Lines *ret, const char *bytes, size_t size, Error *error) {
@@ -22,21 +22,20 @@ int lines_open(Lines *ret, const char *bytes, size_t size, Error *error) {
             "line %zu: it has NUL bytes, as UTF-16 and archives do; unpack it, or save it as UTF-8",
             before.number);
     }
-    *ret = (Lines){.text = bytes, .rest = bytes, .end = bytes + size};
-    skip(ret, BYTE_ORDER_MARK);
+    *ret = (Lines){.text = bytes, .rest = after_mark(bytes, bytes + size), .end = bytes + size};
     return 0;
 }
 
 bool lines_next(Lines *lines) {
     if (lines->rest == lines->end)
         return false;
-    skip(lines, BYTE_ORDER_MARK);
-    lines->text = lines->rest;
-    while (lines->rest < lines->end && *lines->rest != '\n' && *lines->rest != '\r')
-        lines->rest++;
-    lines->size = (size_t)(lines->rest - lines->text);
+    const char *end = lines->end, *at = lines->text = after_mark(lines->rest, end);
+    while (at < end && *at != '\n' && *at != '\r')
+        at++;
+    lines->size = (size_t)(at - lines->text);
     lines->number++;
-    skip(lines, "\r");
-    skip(lines, "\n");
+    at += at < end && *at == '\r';
+    at += at < end && *at == '\n';
+    lines->rest = at;
     return true;
 }

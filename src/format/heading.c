@@ -11,7 +11,7 @@
 static const char *const words_of[] = {
     [HEADING_TOTAL] =
         " total totals subtotal sum sums tot overall summe gesamt gesamtergebnis somme suma soma "
-        "totale totaal summa razem ",
+        "totale totaal summa razem \u03a3 \u2211 ",
     [HEADING_AVERAGE] = " mean means average averages avg median stdev stddev std sd deviation variance "
                         "mittelwert durchschnitt moyenne promedio gemiddelde ",
     [HEADING_EXTREME] = " min minimum max maximum best worst ",
@@ -19,15 +19,17 @@ static const char *const words_of[] = {
         " job jobs task tasks id ids no nr num number name names index idx label row jobid taskid "
         "jobname key ",
     [HEADING_DETAIL] =
-        " priority priorities prio urgency importance rank order weight deadline deadlines due "
-        "date size sizes length count qty quantity cost price budget arrival release submit "
-        "start end finish owner user uid status type kind category group note notes comment "
-        "comments remark remarks description ratio speedup difference diff spread range percent "
-        "assigned assignment sla timeout limit retries ",
-    [HEADING_UNSURE] = " memory mem ram cpus cores threads gpus nodes bytes kb mb gb disk estimate load ",
+        " priority priorities prio urgency importance difficulty rank order weight deadline "
+        "deadlines due date year size sizes length count qty quantity cost price arrival release submit "
+        "start "
+        "end finish owner user uid status type kind category note notes comment comments remark remarks "
+        "description ratio speedup difference diff spread percent assigned assignment sla timeout retries ",
+    [HEADING_UNSURE] =
+        " memory mem ram cpus cores threads gpus nodes bytes kb mb gb disk estimate load budget "
+        "range group limit all combined together aggregate cumulative slack score value frames files items "
+        "rows ",
 };
-static const char fillers[] =
-    " time times runtime run s sec secs seconds ms of the all per in grand standard ";
+static const char fillers[] = " time times runtime run s sec secs seconds ms of the per in grand standard ";
 
 static HeadingKind word_kind(const char *spaced) {
     for (HeadingKind kind = HEADING_TOTAL; kind <= HEADING_UNSURE; kind++)
@@ -40,13 +42,18 @@ static bool in_word(char c) {
     return isalnum((unsigned char)c) || (unsigned char)c >= 0x80;
 }
 
+/* "TotalTime" is two words. */
+static bool begins_word(const char *at) {
+    return isupper((unsigned char)*at) && islower((unsigned char)at[-1]);
+}
+
 HeadingKind heading_kind(const char *heading) {
     HeadingKind found = HEADING_PLAIN;
     bool has_other = false;
     for (const char *at = heading; *at && *at != '(' && *at != '[';) {
         char spaced[WORD_BYTES_MAX + 3] = " ";
         size_t length = 0;
-        for (; in_word(*at); at++)
+        for (; in_word(*at) && !(length > 0 && begins_word(at)); at++)
             if (length < WORD_BYTES_MAX)
                 spaced[++length] = (char)tolower((unsigned char)*at);
         spaced[length + 1] = ' ';

@@ -71,7 +71,8 @@ static bool is_meant_as_time(const char *cell) {
 
 /* A heading that makes its column one of labels, even if they are numbers. */
 static bool heads_labels(const char *cell) {
-    return !*cell || streq(cell, "#") || strchr(cell, '\\') || heading_kind(cell) == HEADING_LABEL;
+    return !*cell || is_one_of(cell, STRINGS("#", "Unnamed: 0")) || strchr(cell, '\\') ||
+           heading_kind(cell) == HEADING_LABEL;
 }
 
 static bool counts_machines(const Sheet *sheet) {
@@ -100,7 +101,7 @@ static bool numbers_machines(const Reader *reader) {
         is_one_of(corner, STRINGS("", "#", "id", "job", "jobs", "task", "tasks", "name", "machine"));
     if (!is_corner || reader->header.count + 1 >= width || sheet_next(&ahead, &(Error){}) <= 0)
         return false;
-    return !heads_labels(ahead.cells[0]);
+    return !heads_labels(ahead.cells[0]) && (*corner || !is_number(&ahead, ahead.cells[0]));
 }
 
 /* A row with a name under a header is a job, whatever it has for times. */
@@ -317,10 +318,29 @@ static int add_time(Reader *reader, size_t column, Error *error) {
     return 0;
 }
 
+/* A row such as "Total", whose cells need not be times. A program called sum may take less than the job above
+ * it, which no total does. */
+static bool sums_rows_above(Reader *reader) {
+    Sheet *sheet = &reader->sheet;
+    const Matrix *matrix = &reader->named.matrix;
+    if (reader->count == 0 || heading_kind(sheet->cells[row_margin(sheet)]) != HEADING_TOTAL)
+        return false;
+    const double *above = matrix->times + reader->count - matrix->machines;
+    for (size_t column = reader->margin; column < reader->width; column++) {
+        double time;
+        if (!reader->is_machine[column])
+            continue;
+        if (sheet_number(sheet, sheet_cell(sheet, column), &time, &(Error){}) >= 0 && time < *above)
+            return false;
+        above++;
+    }
+    return true;
+}
+
 static int read_job(Reader *reader, Error *error) {
     Sheet *sheet = &reader->sheet;
     size_t width = row_width(sheet), margin = row_margin(sheet), end = reader->width;
-    if (heading_kind(sheet->cells[margin]) == HEADING_TOTAL) {
+    if (sums_rows_above(reader)) {
         if (reader->named.left_out.count < COLUMNS_MAX)
             strv_push_owned(&reader->named.left_out,
                             string_format("row \"%s\"", format_excerpt(sheet->cells[margin]).text));
@@ -378,8 +398,6 @@ int matrix_parse(const char *text, size_t size, size_t machines, NamedMatrix *re
     } while (r >= 0 && (r = sheet_next(sheet, error)) > 0);
     if (r < 0)
         return r;
-    if (reader.count == 0)
-        return error_set(error, EINVAL, "there are only totals; give a row of numbers for each job");
     if (reader.count % matrix->machines != 0)
         return error_set(error, EINVAL,
                          "%zu times do not make whole jobs on %zu machines: the last has only %zu",

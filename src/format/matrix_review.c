@@ -6,6 +6,8 @@
 #include "format/heading.h"
 #include "format/units.h"
 
+#define SUMMARY_ROWS_MAX 32 /* more of them are jobs of one name */
+
 /* The matrix as a list of its rows, or of its columns. Either is a series. */
 typedef struct View {
     const double *times;
@@ -45,7 +47,7 @@ static bool is_about(double shown, double exact) {
 
 /* Which summaries of the series from `first` up to `end` this one is. */
 static unsigned summaries(const View *view, size_t series, size_t first, size_t end) {
-    bool sum = end - first >= 2, mean = sum, least = sum, most = sum;
+    bool sum = end > first, mean = sum, least = sum, most = sum;
     for (size_t i = 0; i < view->length && (sum || mean || least || most); i++) {
         double time = time_at(view, series, i), total = 0, low = INFINITY, high = 0;
         for (size_t other = first; other < end; other++) {
@@ -129,7 +131,7 @@ static void remove_column(NamedMatrix *named, size_t column) {
 
 static bool names_summary(const View *view, size_t series) {
     HeadingKind kind = heading_kind(name_of(view, series));
-    return kind == HEADING_AVERAGE || kind == HEADING_EXTREME;
+    return kind == HEADING_TOTAL || kind == HEADING_AVERAGE || kind == HEADING_EXTREME;
 }
 
 /* How many come before the summaries, by name, with which it ends. */
@@ -155,7 +157,7 @@ static int review_named_rows(NamedMatrix *named, Error *error) {
     size_t first = 0, end = count_plain(&rows);
     while (first < end && names_summary(&rows, first))
         first++;
-    if (end - first < 2)
+    if (first == end || rows.count - (end - first) > SUMMARY_ROWS_MAX)
         return 0;
     for (size_t row = 0; row < rows.count; row++)
         if ((row < first || row >= end) && !summaries(&rows, row, first, end))
@@ -185,7 +187,9 @@ static const char *column_doubt(const View *columns, size_t column) {
     HeadingKind kind = heading_kind(name);
     if (columns->names->count > 0 && !*name)
         return "anything, since it has no heading";
-    if (kind == HEADING_UNSURE || kind == HEADING_EXTREME)
+    if (headings_are_alike(name, "job1") || headings_are_alike(name, "task1"))
+        return "a job, and jobs belong in rows";
+    if (strcasecmp(name, "machine") == 0 || kind == HEADING_UNSURE || kind == HEADING_EXTREME)
         return "something other than a machine's times";
     if (is_like_neighbour(columns, column))
         return NULL;

@@ -89,6 +89,8 @@ static int read_row(Sheet *sheet, Error *error) {
 
 int sheet_next(Sheet *sheet, Error *error) {
     while (lines_next(&sheet->lines)) {
+        if (sheet->lines.size == 0)
+            continue;
         int r = read_row(sheet, error);
         if (r < 0)
             return r;

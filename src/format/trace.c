@@ -115,10 +115,15 @@ static const char *after_name(const char *cell, const char *name) {
     }
 }
 
+/* Seconds or bytes. */
+static bool is_own_unit(const char *text) {
+    return heading_as_unit(text) == USEC_PER_SEC ||
+           name_index(STRINGS("bytes", "(bytes)", "[bytes]", "B", "(B)", "B/s", "(B/s)"), text) >= 0;
+}
+
 static bool names_column(const char *cell, const char *name) {
     const char *rest = after_name(cell, name);
-    return rest && (!*rest || heading_as_unit(rest) == USEC_PER_SEC || strcasecmp(rest, "(bytes)") == 0 ||
-                    strcasecmp(rest, "bytes") == 0);
+    return rest && (!*rest || is_own_unit(rest));
 }
 
 /* Returns how many columns the present row names. */
@@ -372,12 +377,30 @@ static int read_summary(Reader *reader, Trace *trace, Error *error) {
     return 0;
 }
 
+/* Returns 1 for a row under the header that gives units such as "s", and 0 for a job. */
+static int read_units(const Reader *reader, Error *error) {
+    for (Column column = 0; column < COLUMN_COUNT; column++) {
+        const char *cell = sheet_cell(&reader->sheet, reader->places[column]);
+        if (strpbrk(cell, "0123456789") || (column == COLUMN_ID && *cell && !streq(cell, "-")))
+            return 0;
+    }
+    for (Column column = COLUMN_SUBMIT; column < COLUMN_COUNT; column++) {
+        const char *cell = sheet_cell(&reader->sheet, reader->places[column]);
+        if (is_unit(cell) && !is_own_unit(cell))
+            return error_set(error, EINVAL, "%s: times are in seconds and sizes in bytes, not in %s",
+                             column_names[column], format_excerpt(cell).text);
+    }
+    return 1;
+}
+
 static int read_job(Reader *reader, Trace *trace, Error *error) {
     Sheet *sheet = &reader->sheet;
     TraceJob job = TRACE_JOB_INIT;
     job.line = (uint32_t)sheet->line;
     int r = check_width(reader, error);
     if (r < 0)
+        return r;
+    if (trace->count == 0 && (r = read_units(reader, error)) != 0)
         return r;
     if ((r = read_summary(reader, trace, error)) != 0)
         return r;

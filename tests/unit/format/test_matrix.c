@@ -70,6 +70,7 @@ static void what_is_plainly_no_machine_or_job_is_left_out(void **state) {
         "job,fast,slow,Total time (s)\nx,20,30,50\ny,28,21,49\n",
         "job,fast,slow,avg,min,max\nx,20,30,25,20,30\ny,28,21,24.5,21,28\n",
         "id,name,Priority,fast,due date,slow,size_mb\n7,x,1,20,2027-01-04,30,5\n9,y,2,28,2027-01-05,21,6\n",
+        "Unnamed: 0,fast,slow,DueDate\n0,20,30,7\n1,28,21,9\n",
         "priority,job,fast,slow\n1,x,20,30\n2,y,28,21\n",
         "job,fast,,slow,spare,checked by\nx,20,,30,,Ann\ny,28,,21,,\n",
         "job,fast,slow,notes\nx,20,30\ny,28,21,2 tries\n",
@@ -83,6 +84,7 @@ static void what_is_plainly_no_machine_or_job_is_left_out(void **state) {
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_gives(texts[i], 0, "fast,slow: 20 30 28 21");
     assert_gives("job,8,16,total\nx,20,30,50\n", 0, "8,16: 20 30");
+    assert_gives("job,a,b\nx,20,30\nMean,20,30\n", 0, "a,b: 20 30");
     assert_gives(",8,16\nx,20,30\n", 0, "8,16: 20 30");
 }
 
@@ -106,6 +108,8 @@ static void what_is_in_doubt_is_refused_by_name(void **state) {
         {"job,fast,slow\nx,20,30s\ny,28,21s\n", "\"30s\" is not a number, under \"slow\""},
         {"job,fast,slow\nx,20s,30s\ny,28,21\n", "line 2, column 2"},
         {"job,fast,slow\nx,,\ny,28,21\n", "line 2, column 2: the time is missing"},
+        {",20,30\n5,28,21\n", "line 2 has 3 cells"},
+        {"machine,job1,job2\nfast,20,28\nslow,30,21\n", "jobs belong in rows"},
         {"job,fast (s),slow (min)\nx,20,30\n", "different units"},
         {"job,fast,slow\n,s,min\nx,20,30\n", "different units"},
     };
@@ -120,6 +124,7 @@ static void machines_and_jobs_that_only_look_odd_are_kept(void **state) {
     assert_gives("job,fast,fair,slow\nx,1,2,3\ny,2,4,6\nz,3,6,9\n", 0, "fast,fair,slow: 1 2 3 2 4 6 3 6 9");
     assert_gives("job,M1 Max,8 cores,cpu,gpu\nx,5,6,7,9\n", 0, "M1 Max,8 cores,cpu,gpu: 5 6 7 9");
     assert_gives("job,a,b\nsort,5,6\nmean,7,9\nindex,3,1\n", 0, "a,b: 5 6 7 9 3 1");
+    assert_gives("job,a,b\nsort,5,6\nsum,2,9\nzip,3,1\n", 0, "a,b: 5 6 2 9 3 1");
     assert_gives("task,a,b\nindex,5,6\nzip,7,9\n", 0, "a,b: 5 6 7 9");
     assert_gives("index,5,6\nzip,7,9\n", 0, ": 5 6 7 9");
 }

@@ -27,6 +27,7 @@ static void a_trace_reads_the_same_however_it_was_saved(void **state) {
     static const char *const texts[] = {
         clean,
         HEADER "1,ann,zip,.5,2,3,9,1.25\n2,bo,pdf,1,2,,4,7\nTotal,,,,,,,8.25\n,Average,,.75,,,,4.13\n",
+        HEADER ",,,s,s,s,-,sec\n1,ann,zip,.5,2,3,9,1.25\n2,bo,pdf,1,2,,4,7\n",
         HEADER "2,bo,pdf,1,2,NA,4,7,,\n1,ann,zip,.5,2,3,9,1.25",
         "\xef\xbb\xbfMonday's load\r\n\r\nID;User;Kind;Submit;Near;In;Closed;Run time (s)\r\n"
         "1;ann;zip;0,5;2;3;9;1,25\r\n;;;;;;;\r\n2;bo;pdf;1;2;;4;7\r\n",
@@ -91,6 +92,7 @@ static void a_bad_trace_gets_its_line_and_cause(void **state) {
         {HEADER "1,ann,k,0,1,2,3,4\nTotal,,,0,1,2,3,9\n", "line 3: a row of totals"},
         {HEADER "1,,k,0,,,,4\nSubtotal,,,,,,,4\n2,,k,0,,,,4\n", "line 4: a job follows the totals"},
         {"submit,runtime,memory (MB)\n0,1,512\n", "column \"memory (MB)\": times are in seconds"},
+        {"submit,runtime\ns,min\n0,1\n", "line 2: runtime: times are in seconds"},
         {"submit,runtime,estimate_min\n0,1,5\n", "column \"estimate_min\""},
         {"id;submit;runtime\n1.1;0;1.200\n", "line 2: runtime: 1.200 is ambiguous"},
         {"submit,runtime,cpus\n0,1,1.5\n", "line 2: cpus: 1.5 is not a whole number"},
