@@ -27,10 +27,6 @@ size_t text_decode(const char *bytes, size_t size, wchar_t *ret_character) {
     return length <= size && *ret_character <= UNICODE_MAX ? length : 0;
 }
 
-size_t text_mark_size(const char *bytes, size_t size) {
-    return size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-}
-
 int text_check(const char *bytes, Error *error) {
     for (size_t left = strlen(bytes), length; left > 0; bytes += length, left -= length)
         if ((length = text_decode(bytes, left, &(wchar_t){0})) == 0)

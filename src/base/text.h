@@ -9,9 +9,6 @@
 /* Decodes the character that `bytes` begins with, and returns its length: 0 if it is not UTF-8. */
 size_t text_decode(const char *bytes, size_t size, wchar_t *ret_character);
 
-/* The length of the byte order mark that they begin with, or 0. */
-size_t text_mark_size(const char *bytes, size_t size);
-
 /* Refuses what is not UTF-8. */
 int text_check(const char *bytes, Error *error);
 
