@@ -215,7 +215,9 @@ static void job_leave_order(void *item, void *userdata) {
 }
 
 static void user_leave_order(void *item, void *userdata) {
-    ((User *)item)->order_data = NULL;
+    User *user = item;
+    user->order_data = NULL;
+    user->plain_resuming = 0;
 }
 
 static bool orders_alike(const Policy *a, const Policy *b) {

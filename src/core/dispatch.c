@@ -16,7 +16,7 @@ static bool are_plain_peers(const Job *a, const Job *b) {
  * them. An order that gives turns does so on purpose. */
 static Turn turn_of(const Core *core, Job *next) {
     Turn turn = {next, next};
-    if (next->window || job_is_started(next) || next->user->frozen.used.jobs == 0 ||
+    if (next->window || job_is_started(next) || next->user->plain_resuming == 0 ||
         core->order->type->shares_slot)
         return turn;
     list_foreach (Job, job, &core->started, started) {

@@ -61,6 +61,7 @@ struct User {
     uint32_t uid;
     size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
     uint32_t slots_held;
+    size_t plain_resuming; /* plain jobs that have started, and that the order has */
     Gate slots, memory;
     Gate plain_slots; /* the same bound as `slots`, for plain jobs from their start to their end */
     FrozenShare frozen;

@@ -149,6 +149,8 @@ static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
         return;
     job->waiting = waiting;
     core->waiting += waiting ? 1 : (size_t)-1;
+    if (!job->window && job_is_started(job))
+        job->user->plain_resuming += waiting ? 1 : (size_t)-1;
     (waiting ? core->order->type->enqueue : core->order->type->dequeue)(core->order, job, now);
     set_backfilled(core, job, false);
     update_spare(core, job);

@@ -48,7 +48,13 @@ static void check_frozen_set(void) {
     require(core->frozen.jobs == all.jobs && core->frozen.memory_bytes == all.memory_bytes, NULL);
     for (int user = 0; user < USERS; user++) {
         const User *known = core_find_user(core, UID + (uint32_t)user);
+        size_t resuming = 0;
+        each_actor (actor) {
+            const Job *job = actor->job;
+            resuming += actor->user == user && !job->window && job_is_started(job) && job->waiting;
+        }
         require(!known || frozen_past_share(core, known) == is_past_share(user), NULL);
+        require(!known || known->plain_resuming == resuming, NULL);
     }
 }
 
