@@ -80,7 +80,6 @@ static int read_rule(Series *series, icalproperty *property, const char *text, E
     Rule *rule = &series->rules[series->rule_count];
     if (rule_parse(text, start->local, start->is_date, rule, error) < 0)
         return -EINVAL;
-    rule->until.local = rule->has_until ? last_start(series, rule->until) : LAST_SEC;
     series->rule_count++;
     return 0;
 }
@@ -162,10 +161,14 @@ int series_visit(const Series *series, time_t first, time_t last, SeriesVisitor 
     first -= CLOCK_CHANGE_MAX_SEC;
     last += CLOCK_CHANGE_MAX_SEC;
     visit_span(&visit, &series->first);
-    for (size_t i = 0; i < series->rule_count; i++)
-        if (rule_expand(&series->rules[i], first, MIN(last, series->rules[i].until.local), visit_local,
+    for (size_t i = 0; i < series->rule_count; i++) {
+        const Rule *rule = &series->rules[i];
+        /* For a far-off year, a zone's changes would have to be worked out up to it. */
+        bool ends = rule->has_until && rule->until.local < last + 2 * SEC_PER_DAY;
+        if (rule_expand(rule, first, ends ? MIN(last, last_start(series, rule->until)) : last, visit_local,
                         &visit, error) < 0)
             return -EINVAL;
+    }
     for (size_t i = 0; i < series->date_count; i++) {
         const Span *date = &series->dates[i];
         if (date->start.local <= last + 2 * SEC_PER_DAY &&

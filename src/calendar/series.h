@@ -18,7 +18,7 @@ typedef struct Instances {
 typedef struct Series {
     const Event *event;
     Span first;
-    Rule *rules; /* their UNTIL is a local time */
+    Rule *rules;
     Span *dates;
     size_t rule_count, date_count;
     Instances excluded;
