@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "agent/adopted.h"
@@ -17,52 +16,24 @@
 #include "agent/notices.h"
 #include "agent/presence.h"
 #include "agent/pressure.h"
+#include "agent/restore.h"
 #include "agent/run.h"
 #include "agent/server.h"
 #include "agent/situation.h"
+#include "agent/state_dir.h"
 #include "agent/store_lock.h"
 #include "agent/trigger.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "store/wipe.h"
 
-/* A predecessor that was just killed may hold the lock a moment longer. */
-#define LOCK_PATIENCE_USEC USEC_PER_SEC
 #define BACKFILL_PER_SLOT 2
 
-static int lock_state(Agent *agent, Error *error) {
-    agent->lock_fd = openat(agent->state_fd, "agent.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (agent->lock_fd < 0)
-        return error_errno(error, -errno, "cannot write in %s", agent->config.state_dir);
-    for (usec_t deadline = agent_now() + LOCK_PATIENCE_USEC; flock(agent->lock_fd, LOCK_EX | LOCK_NB) < 0;
-         usleep(10000))
-        if (agent_now() > deadline)
-            return error_set(error, EBUSY, "another nighd is using %s; stop it, or give another --state-dir",
-                             agent->config.state_dir);
-    return 0;
-}
-
 static int open_state(Agent *agent, Error *error) {
-    Config *config = &agent->config;
-    int r = folder_make(config->state_dir, 0700);
-    char *absolute = r < 0 ? NULL : realpath(config->state_dir, NULL);
-    if (!absolute)
-        return error_errno(error, r < 0 ? r : -errno, "cannot make the state directory %s",
-                           config->state_dir);
-    free(config->state_dir);
-    config->state_dir = absolute;
-
-    struct stat status;
-    agent->state_fd = open(absolute, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (agent->state_fd < 0 || fstat(agent->state_fd, &status) < 0)
-        return error_errno(error, -errno, "cannot open the state directory %s", absolute);
-    /* Whoever can write there can put a job of any user in the store. */
-    if (status.st_uid != geteuid() || (status.st_mode & S_IWOTH))
-        return error_set(error, EPERM, "others can write in %s; give a --state-dir that only this user can",
-                         absolute);
-    r = lock_state(agent, error);
-    if (r < 0)
+    int r;
+    if ((r = state_dir_take(&agent->config.state_dir, &agent->state_fd, &agent->lock_fd, error)) < 0 ||
+        (r = restore_check_finished(agent->state_fd, error)) < 0)
         return r;
+    const char *absolute = agent->config.state_dir;
     mkdirat(agent->state_fd, "logs", 0700);
     agent->logs_fd = openat(agent->state_fd, "logs", O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
     if (agent->logs_fd < 0)

@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/adopted.h"
+#include "agent/restore.h"
 #include "agent/unit_settings.h"
 #include "base/log.h"
 #include "base/paths.h"
@@ -21,6 +22,7 @@ static const char help[] =
     "  --config FILE        settings, which options override (root: " SYSTEM_CONFIG ")\n"
     "  --check              only check the settings\n"
     "  --thaw               only thaw the units that a dead agent had adopted\n"
+    "  --restore FILE       only put what `nigh backup` wrote in place of the state\n"
     "  --state-dir DIR      the store and the logs (root: /var/lib/nigh; others: ~/.local/state/nigh)\n"
     "  --socket PATH        where to listen (root: " SYSTEM_SOCKET "; others: in $XDG_RUNTIME_DIR)\n"
     "  --slots N|auto       how many jobs run at once (auto: the usable CPUs)\n"
@@ -47,12 +49,14 @@ static const struct option options[] = {
     {"version", no_argument, NULL, 'V'},
     {"join-keeper", no_argument, NULL, 'j'},
     {"keeper", no_argument, NULL, 'K'},
+    {"restore", required_argument, NULL, 'r'},
     {},
 };
 
 typedef struct Arguments {
     ConfigSource source;
     bool check, keeper, thaw;
+    const char *backup;
 } Arguments;
 
 static void override(ConfigSource *source, const char *key, const char *value) {
@@ -82,11 +86,15 @@ static int read_arguments(int argc, char **argv, Arguments *ret, Error *error) {
             ret->keeper = true;
         else if (option == 'k')
             ret->check = true;
+        else if (option == 'r')
+            ret->backup = optarg;
         else if (option == 't')
             ret->thaw = true;
         else
             override(&ret->source, options[index].name, optarg);
     }
+    if (ret->backup && (ret->check || ret->keeper || ret->thaw))
+        return error_set(error, EINVAL, "--restore goes with none of --check, --keeper and --thaw");
     return optind < argc && !ret->keeper
                ? error_set(error, EINVAL, "unexpected argument \"%s\"; see nighd --help", argv[optind])
                : 0;
@@ -120,6 +128,14 @@ static int thaw(const ConfigSource *source) {
     return EXIT_FAILURE;
 }
 
+static int restore(const char *backup, const char *state_dir) {
+    Error error;
+    if (restore_backup(backup, state_dir, &error) >= 0)
+        return EXIT_SUCCESS;
+    log_error("%s", error.message);
+    return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv) {
     Arguments arguments = {};
     CLEANUP(settings_clear) Settings settings = {};
@@ -144,6 +160,8 @@ int main(int argc, char **argv) {
     umask(022);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    if (arguments.backup)
+        return restore(arguments.backup, settings.config.state_dir);
     Agent *agent;
     r = agent_open(&settings, &arguments.source, &agent, &error);
     if (r < 0) {

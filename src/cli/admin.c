@@ -1,6 +1,7 @@
-/* The commands about the agent: status, reload, drain and shutdown. */
+/* The commands about the agent: status, reload, backup, drain and shutdown. */
 #include <inttypes.h>
 
+#include "cli/backup.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/record.h"
@@ -137,6 +138,19 @@ const Command reload_command = {
                "agent's own user may do this.\n",
     .examples = "nigh reload\n",
     .run = reload,
+};
+
+const Command backup_command = {
+    .name = "backup",
+    .arguments = "FILE",
+    .summary = "Copy the store and the logs into a file, while the agent runs",
+    .details = "The file holds every user's environments, so only you can read it. It takes the\n"
+               "place of an earlier one once it is whole. Only root and the agent's own user may\n"
+               "do this. `nighd --restore FILE` puts it back.\n",
+    .examples = "nigh backup /var/backups/nigh\n",
+    .min_words = 1,
+    .max_words = 1,
+    .run = back_up,
 };
 
 const Command drain_command = {

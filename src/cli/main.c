@@ -26,7 +26,7 @@ const Command *const commands[] = {
     &sim_command, &plan_command,
     /* The agent */
     &pool_list_command, &status_command, &bill_command, &web_command, &doctor_command, &reload_command,
-    &drain_command, &shutdown_command, &help_command, NULL};
+    &backup_command, &drain_command, &shutdown_command, &help_command, NULL};
 
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */
 static void fill_closed_stdio(void) {

@@ -8,15 +8,18 @@
 #define CEILING_FILE "id-ceiling"
 #define CEILING_STEP 1000
 
+JobId ids_read_ceiling(int state_fd) {
+    CLEANUP(freep) char *text = NULL;
+    return file_read(state_fd, CEILING_FILE, 64, &text, NULL) < 0 ? 0 : strtoull(text, NULL, 10);
+}
+
 void ids_load(Store *store) {
     /* Pruning records the last id, since it may remove that job. */
     int64_t last = sql_number(store, "SELECT max(id) FROM jobs", NULL);
     int64_t pruned = store_get_number(store, "pruned_id");
     store->next_id = (JobId)MAX(last, pruned) + 1;
 
-    CLEANUP(freep) char *text = NULL;
-    if (file_read(store->state_fd, CEILING_FILE, 64, &text, NULL) >= 0)
-        store->id_ceiling = strtoull(text, NULL, 10);
+    store->id_ceiling = ids_read_ceiling(store->state_fd);
     /* A store that has kept up with the ceiling knows of it. */
     if (store->id_ceiling > (JobId)store_get_number(store, "id_ceiling"))
         store->next_id = MAX(store->next_id, store->id_ceiling);

@@ -5,7 +5,6 @@
 
 #include "store/sql.h"
 
-#define STORE_FILE "nigh.db"
 #define APPLICATION_ID 0x6e696768
 
 void store_free(Store *store) {
@@ -58,8 +57,9 @@ static int move_aside(Store *store, const char *path, Error *error) {
             return error_errno(error, -errno, "the store %s is damaged, and cannot be moved aside", path);
     }
     return error_set(error, EUCLEAN,
-                     "the store is damaged: %s. It is kept as %s. Put a backup, or what sqlite3's .recover "
-                     "saves from it, in its place; or start nighd again to begin with an empty one",
+                     "the store is damaged: %s. It is kept as %s. Use `nighd --restore FILE`, or put what "
+                     "sqlite3's .recover "
+                     "saves from it in its place; or start nighd again to begin with an empty one",
                      store->last_error, aside);
 }
 
@@ -89,7 +89,7 @@ static int configure(Store *store, int64_t format) {
     if (sqlite3_exec(store->db, pragmas, NULL, NULL, NULL) != SQLITE_OK)
         return sql_fail(store);
     int r = schema_apply(store, format);
-    if (r < 0)
+    if (r < 0 || (r = revocations_apply(store)) < 0)
         return r;
     wipe_old_pages(store);
     /* The last agent may have died between a commit and its wipe. */

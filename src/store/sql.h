@@ -88,12 +88,20 @@ Identity sql_column_identity(sqlite3_stmt *row);
 int schema_apply(Store *store, int64_t format);
 
 /* ids.c */
+/* 0 if the state directory has none. */
+JobId ids_read_ceiling(int state_fd);
 void ids_load(Store *store);
 bool ids_were_given(const Store *store);
 int ids_reserve(Store *store);
 
 /* jobs.c: drops an origin that no job, template or unfinished workflow has. */
 void origin_collect(Store *store, int64_t id);
+
+/* revocations.c */
+/* For a token that is about to be dropped. */
+void revocations_add(Store *store, uid_t uid, const char *name);
+/* Drops those that an older copy of the store has brought back. */
+int revocations_apply(Store *store);
 
 /* wipe.c */
 const char *wipe_vfs(void);

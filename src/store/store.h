@@ -11,6 +11,7 @@
 #include "core/predict/predictor.h"
 #include "core/usage.h"
 
+#define STORE_FILE "nigh.db"
 #define STORE_FORMAT 2
 
 /* For how long another process's lock is waited for. */

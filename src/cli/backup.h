@@ -1,0 +1,6 @@
+/* What `nigh backup` does. */
+#pragma once
+
+#include "cli/command.h"
+
+HEAVY(back_up);
