@@ -4,7 +4,7 @@
 
 static bool is_wanted(const Invocation *invocation, const json_t *event) {
     for (size_t i = 0; i < invocation->words.count; i++)
-        if (streq(invocation->words.items[i], record_text(event, "type") ?: ""))
+        if (strcasecmp(invocation->words.items[i], record_text(event, "type") ?: "") == 0)
             return true;
     return invocation->words.count == 0;
 }
