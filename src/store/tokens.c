@@ -22,6 +22,7 @@ void store_add_token(Store *store, const StoredToken *token, const uint8_t *dige
 }
 
 void store_drop_token(Store *store, uid_t uid, const char *name) {
+    revocations_add(store, uid, name);
     sql_write(store, "DELETE FROM tokens WHERE uid = ? AND name = ?",
               SQL_VALUES(sql_integer(uid), sql_text(name)));
 }
