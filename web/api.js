@@ -10,6 +10,7 @@
  *   submitted_at: string, ended_at: string | null}} Job
  * @typedef {Job & {title: string, spans: Span[], window: Span[]}} Row
  * @typedef {Job & {name: string | null, argv: string[], when: string[] | null, account: string | null,
+ *   result: string | null, result_bytes: number | null, result_error: string | null,
  *   resources: Record<string, number>, cleanup_outcome: {state: string, reason: string | null} | null}} JobRecord
  * @typedef {{subject: string, uid: number, proximity: string, nearest: string | null, jobs: Counts}} Subject
  * @typedef {{now_ms: number, counts: Counts & {ended: number, subjects: number}, subjects: Subject[],
@@ -37,8 +38,8 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
-/** @param {string} method @param {string} path @param {object} [body] @returns {Promise<any>} */
-export async function call(method, path, body) {
+/** @param {string} method @param {string} path @param {object} [body] */
+async function request(method, path, body) {
   // fetch() would report a token that cannot go in a header as a fault of the network.
   if (!/^[!-~]+$/.test(token.get() ?? '')) throw new Refusal(401, 'that is not a token');
   const patience = new AbortController();
@@ -50,9 +51,22 @@ export async function call(method, path, body) {
     cache: 'no-store',
     signal: patience.signal,
   }).finally(() => clearTimeout(timer));
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   const reply = await response.json().catch(() => ({}));
   throw new Refusal(response.status, reply.error ?? `the gateway answered ${response.status}`);
+}
+
+/** @param {string} method @param {string} path @param {object} [body] @returns {Promise<any>} */
+export async function call(method, path, body) {
+  return (await request(method, path, body)).json();
+}
+
+// A link could not carry the token.
+/** @param {number} id */
+export async function fetchResult(id) {
+  const response = await request('GET', `jobs/${id}/result`);
+  const name = /filename="(.*)"/.exec(response.headers.get('Content-Disposition') ?? '')?.[1] ?? 'result';
+  return { name, blob: await response.blob() };
 }
 
 /** @param {string} path @param {Record<string, string | number | null>} [query] Nulls are left out. */

@@ -1,10 +1,11 @@
 // One job, in a dialog: why it is where it is, its usage, its output and its controls.
-import { call, explain, get } from './api.js';
+import { call, explain, fetchResult, get } from './api.js';
 import { find, make, reconcile, setTag, setTerms, setText } from './dom.js';
 import { bytes, duration } from './format.js';
 
 const LOG_CHARACTERS_MAX = 200000;
 const LOG_READS_MAX = 4; // in one refresh
+const SAVING_MS = 60000; // for the browser to begin reading a download
 
 const dialog = /** @type {HTMLDialogElement} */ (find('#detail'));
 
@@ -16,10 +17,11 @@ const newView = (id) => ({
 let view = newView(0);
 
 /** @param {import('./api.js').JobRecord} job */
-function optionalFacts({ account, resources, cleanup_outcome: cleanup }) {
+function optionalFacts({ account, resources, cleanup_outcome: cleanup, result_bytes: size, result_error: resultError }) {
   return [
     ['Account', account ?? ''],
     ['Resources', Object.entries(resources).map(([name, count]) => `${name}=${count}`).join(', ')],
+    ['Result', resultError ? 'not kept' : size === null ? '' : bytes(size), resultError ?? ''],
     ['Cleanup', cleanup?.state ?? '', cleanup?.reason ?? ''],
   ].filter(([, value]) => value);
 }
@@ -34,6 +36,8 @@ function showJob(job, why) {
   setText(find('#pause'), job.paused ? 'Resume' : 'Pause');
   if (job.ended_at && find('#controls').contains(document.activeElement)) find('#close').focus();
   find('#controls').hidden = job.ended_at !== null;
+  const mayBeCopied = job.state === 'done' && job.result !== null && job.result_error === null;
+  find('#result').hidden = job.result_bytes === null && !mayBeCopied;
   const sentences = [...why.details, ...why.changes];
   reconcile(find('#why'), sentences.length ? sentences : [job.reason ?? job.state], (_, index) => index,
     () => make('li'), setText);
@@ -107,6 +111,7 @@ export function openDetail(id, mayControl) {
   setText(find('#detail-title'), `#${id}`);
   setConfirming(false);
   find('#controls').hidden = true;
+  find('#result').hidden = true;
   for (const button of find('#controls').querySelectorAll('button')) button.disabled = !mayControl;
   dialog.showModal();
   refreshDetail();
@@ -121,6 +126,16 @@ async function control(deed) {
   refreshDetail();
 }
 
+async function download() {
+  const { name, blob } = await fetchResult(view.id);
+  const href = URL.createObjectURL(blob);
+  Object.assign(make('a'), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
+}
+
+find('#download').addEventListener('click', async () => {
+  setText(find('#detail-problem'), await download().then(() => '', explain));
+});
 find('#close').addEventListener('click', closeDetail);
 find('#pause').addEventListener('click', () => control(view.paused ? 'resume' : 'pause'));
 find('#cancel').addEventListener('blur', () => setConfirming(false));

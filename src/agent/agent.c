@@ -14,9 +14,11 @@
 #include "agent/events.h"
 #include "agent/flow.h"
 #include "agent/notices.h"
+#include "agent/owners.h"
 #include "agent/presence.h"
 #include "agent/pressure.h"
 #include "agent/restore.h"
+#include "agent/results.h"
 #include "agent/run.h"
 #include "agent/server.h"
 #include "agent/situation.h"
@@ -105,8 +107,8 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
     if (started > 0)
         log_info("stopping; %zu started %s on until nighd is started again", started,
                  started == 1 ? "job goes" : "jobs go");
-    if (started > 0 || cleanups_busy(agent) || agent->source.join_keeper || agent->unsaved.count > 0 ||
-        agent->leaving == LEAVING_KEEPER)
+    if (started > 0 || cleanups_busy(agent) || deliveries_busy(agent) || agent->source.join_keeper ||
+        agent->unsaved.count > 0 || agent->leaving == LEAVING_KEEPER)
         return sd_event_exit(agent->event, 0);
     /* The keeper has nothing to keep. */
     agent->leaving = LEAVING_JOBS;
@@ -150,7 +152,7 @@ static int start(Agent *agent, Error *error) {
         return r;
     agent_restore_policy(agent, config_source_overrides(&agent->source, "policy"));
     if ((r = agent_restore(agent, error)) < 0 || (r = agent_join_keeper(agent, error)) < 0 ||
-        (r = cleanups_resume(agent, error)) < 0)
+        (r = cleanups_resume(agent, error)) < 0 || (r = deliveries_resume(agent, error)) < 0)
         return r;
     /* Hear what became of each job before anybody can ask. */
     for (usec_t deadline = agent_now() + 2 * USEC_PER_SEC;
@@ -170,6 +172,7 @@ int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Erro
         .events = events_new(),
         .notices = NEW(Notices),
         .cleanups = NEW(Cleanups),
+        .results = results_new(),
         .erasure = erasure_new(),
         .state_fd = -1,
         .lock_fd = -1,
@@ -209,7 +212,9 @@ void agent_free(Agent *agent) {
     triggers_free(agent);
     flows_free(agent);
     situations_free(agent);
+    results_free(agent->results);
     errands_free(agent);
+    owners_free(agent->owners);
     notices_free(agent->notices);
     cleanups_free(agent->cleanups);
     free(agent->erasure);

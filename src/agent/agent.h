@@ -21,6 +21,8 @@ typedef struct Cleanups Cleanups;
 typedef struct Erasure Erasure;
 typedef struct Events Events;
 typedef struct Notices Notices;
+typedef struct Owners Owners;
+typedef struct Results Results;
 typedef struct Server Server;
 typedef struct Presence Presence;
 typedef struct Pressure Pressure;
@@ -68,6 +70,8 @@ typedef struct Agent {
     Events *events;
     Notices *notices;
     Cleanups *cleanups;
+    Results *results;
+    Owners *owners;
     Erasure *erasure;
     List subscriptions;
     List bearers;

@@ -2,12 +2,15 @@
 
 #include <nettle/sha2.h>
 
+#include "agent/owners.h"
+#include "format/condition.h"
 #include "format/units.h"
 
 /* Calls that are open or whose replies are unread, over all of one user's tokens. */
 #define OWNER_CALLS_MAX 64
 /* The agent cannot tell that a remote caller has left, so a long poll gives its place back by itself. */
 #define POLL_USEC (25 * USEC_PER_SEC)
+#define GAVE_WAY "gave way to "
 
 struct Bearer {
     Call *call;
@@ -97,7 +100,7 @@ static int check_room(const Call *call, uid_t uid, Error *error) {
     return 0;
 }
 
-int bearer_admit(Call *call, const json_t *request, const char *method, Error *error) {
+int bearer_admit(Call *call, const json_t *request, const char *method, const char *outer, Error *error) {
     CLEANUP(stored_token_clear) StoredToken token = {};
     int r =
         authenticate(call->agent->store, json_string_value(json_object_get(request, "token")), &token, error);
@@ -112,7 +115,13 @@ int bearer_admit(Call *call, const json_t *request, const char *method, Error *e
     token = (StoredToken){};
     call->client = &bearer->client;
     list_append(&call->agent->bearers, &bearer->of_agent);
-    return check_scope(bearer, method, error);
+    if (!owner_is_known(call->agent, bearer->token.identity.uid))
+        return owner_await(call, bearer->token.identity.uid, outer, request);
+    r = owner_narrow(call->agent, &bearer->client.identity, bearer->token.is_unchecked, NULL, error);
+    if (r < 0)
+        return r == -EPERM ? error_prefix(error, -EKEYREJECTED, "the token has stopped") : r;
+    r = check_scope(bearer, method, error);
+    return r < 0 ? r : 1;
 }
 
 void bearer_free(Bearer *bearer) {
@@ -129,7 +138,7 @@ void bearer_free(Bearer *bearer) {
 /* Any other call that is open has already had its effect, and is owed its reply. */
 static bool is_waiting(const Call *call) {
     const List *queues = call->agent->calls;
-    return call->opening || call->queue == &queues[QUEUE_EVENTS] || call->queue == &queues[QUEUE_OUTPUT];
+    return call->deferral || call->queue == &queues[QUEUE_EVENTS] || call->queue == &queues[QUEUE_OUTPUT];
 }
 
 void bearers_revoke(Agent *agent, uid_t uid, const char *name) {
@@ -145,14 +154,49 @@ static bool allows_template(const Bearer *bearer, const char *name) {
     return json_array_size(templates) == 0 || has_text(templates, name);
 }
 
-void bearer_trim(const Bearer *bearer, json_t *reply) {
-    if (!bearer || !bearer->method || !streq(bearer->method, "ListTemplates"))
-        return;
-    json_t *templates = json_object_get(reply, "templates");
+static void trim_templates(const Bearer *bearer, json_t *templates) {
     for (size_t i = json_array_size(templates); i-- > 0;)
         if (!allows_template(bearer,
                              json_string_value(json_object_get(json_array_get(templates, i), "name"))))
             json_array_remove(templates, i);
+}
+
+/* Whoever can move one subject and read its distance from another can work out where that one is. */
+void bearer_trim_conditions(const Bearer *bearer, json_t *conditions) {
+    for (size_t i = 0; bearer && bearer->client.subject && i < json_array_size(conditions); i++) {
+        json_t *item = json_array_get(conditions, i);
+        CLEANUP(freep) char *text = NULL;
+        CLEANUP(condition_clear) Condition condition = {};
+        if (json_get_bytes(item, "when", &text, &(Error){}) > 0 &&
+            condition_parse(text, clock_usec(CLOCK_REALTIME), &condition, &(Error){}) >= 0 &&
+            condition.dimension == DIMENSION_BESIDE)
+            json_put_bytes(item, "reason", NULL);
+    }
+}
+
+/* The job that it gave way to may be another subject's. */
+static void trim_job(const Bearer *bearer, json_t *job) {
+    bearer_trim_conditions(bearer, json_object_get(job, "conditions"));
+    const char *reason = json_string_value(json_object_get(job, "reason")) ?: "",
+               *found = strstr(reason, GAVE_WAY "job ");
+    if (!found)
+        return;
+    const char *id = found + strlen(GAVE_WAY "job ");
+    CLEANUP(freep)
+    char *text = string_format("%.*s" GAVE_WAY "another job%s", (int)(found - reason), reason,
+                               id + strspn(id, "0123456789"));
+    json_put_bytes(job, "reason", text);
+}
+
+void bearer_trim(const Bearer *bearer, json_t *reply) {
+    if (bearer && streq(bearer->method ?: "", "ListTemplates"))
+        trim_templates(bearer, json_object_get(reply, "templates"));
+    if (!bearer || !bearer->client.subject)
+        return;
+    trim_job(bearer, reply);
+    for (const char *const *key = STRINGS("jobs", "started", "queued"); *key; key++)
+        for (size_t i = 0; i < json_array_size(json_object_get(reply, *key)); i++)
+            trim_job(bearer, json_array_get(json_object_get(reply, *key), i));
 }
 
 static int confine_start(const Bearer *bearer, json_t *request, Error *error) {
@@ -192,8 +236,8 @@ static int bound_poll(Bearer *bearer, Error *error) {
 
 int method_with_token(Call *call, const json_t *outer, Error *error) {
     const char *method = json_string_value(json_object_get(outer, "method")) ?: "";
-    int r = bearer_admit(call, outer, method, error);
-    if (r < 0)
+    int r = bearer_admit(call, outer, method, "WithToken", error);
+    if (r <= 0)
         return r;
     Bearer *bearer = call->bearer;
     bearer->request = json_incref((json_t *)outer);

@@ -14,10 +14,17 @@ void token_digest(const char *secret, uint8_t ret[TOKEN_DIGEST_BYTES]);
 /* All but its secret. */
 json_t *token_to_json(const StoredToken *token);
 
-/* Checks the request's "token", and that it may call that method. The call is then its owner's. */
-int bearer_admit(Call *call, const json_t *request, const char *method, Error *error);
+/* Checks the request's "token", and that it may call that method. Returns 1, and the call is then its
+ * owner's; or 0 if it has been put off until the owner has been looked up, when the `outer` method runs
+ * again. */
+int bearer_admit(Call *call, const json_t *request, const char *method, const char *outer, Error *error);
 /* Takes out of a reply what the token is not meant to see. */
 void bearer_trim(const Bearer *bearer, json_t *reply);
+/* The same for a job's conditions. Both take NULL. */
+void bearer_trim_conditions(const Bearer *bearer, json_t *conditions);
 void bearer_free(Bearer *bearer);
 /* Fails the calls that wait with this token. */
 void bearers_revoke(Agent *agent, uid_t uid, const char *name);
+
+/* tokens.c */
+void tokens_revoke_all(Agent *agent, uid_t uid);

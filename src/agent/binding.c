@@ -6,6 +6,7 @@
 #include "format/origin.h"
 #include "format/units.h"
 #include "store/bindings.h"
+#include "store/notices.h"
 
 /* Both times of an occurrence that is not in the file. */
 #define GONE 0
@@ -129,7 +130,7 @@ static int locate(Binding *binding, JobId id, const Spec *spec) {
     CLEANUP(origin_clear) Origin origin = {};
     CLEANUP(freep) char *origin_text = NULL;
     int r;
-    if ((r = store_get_job(store, id, &job)) < 0 ||
+    if ((r = store_get_job_or_orphan(store, id, &job)) < 0 ||
         (r = store_get_origin(store, job.origin, &binding->identity, &origin_text)) < 0 ||
         (r = origin_parse(origin_text, &origin, &(Error){})) < 0)
         return r;

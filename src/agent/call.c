@@ -2,6 +2,7 @@
 
 #include "agent/adopted.h"
 #include "agent/bearer.h"
+#include "agent/deferral.h"
 #include "agent/direct.h"
 #include "agent/errand.h"
 #include "agent/methods.h"
@@ -29,7 +30,7 @@ void call_free(Call *call) {
     call->connection->open_bytes -= call->request.bytes;
     client_note_reply(call->connection, call->bearer ? call->client->identity.uid : EVERY_USER);
     bearer_free(call->bearer);
-    opening_free(call->opening);
+    deferral_free(call->deferral);
     errand_abandon(call->trial);
     free(call->secret);
     sd_bus_message_unref(call->request.message);

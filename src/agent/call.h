@@ -17,7 +17,7 @@ typedef json_t *(*Answer)(Call *call);
 
 typedef struct Waiting Waiting;
 typedef struct Bearer Bearer;
-typedef struct Opening Opening;
+typedef struct Deferral Deferral;
 
 /* A call as it came: on the bus, or else as a frame. */
 typedef struct Request {
@@ -50,7 +50,7 @@ struct Call {
     uid_t uid;
     uint64_t offset;
     Waiting *waiting;
-    Opening *opening;
+    Deferral *deferral;
     struct Errand *trial;
     char *secret;
 

@@ -11,6 +11,7 @@
 #include "store/cleanups.h"
 
 #define AT_ONCE_PER_USER 4
+#define BACKLOG_MAX 250000
 #define CLOSING_USEC USEC_PER_MINUTE
 
 static const char *const state_names[] = {
@@ -82,7 +83,7 @@ static bool retry_later(Cleanup *cleanup, int cause) {
     if (cleanup->shortages++ == 0)
         log_write(LOG_WARNING, cleanup->stored.job, 0, "cannot start its --cleanup command yet: %s",
                   start_failure_text(cause));
-    keeper_link_release(agent->keeper, errand_once_id(cleanup->stored.job));
+    keeper_link_release(agent->keeper, errand_once_id(cleanup->stored.job, ONCE_CLEANUP));
     return true;
 }
 
@@ -127,12 +128,12 @@ static int spawn(Agent *agent, Cleanup *cleanup) {
                                                .timeout_usec = MAX(time_left(cleanup), 1),
                                                .done = on_done,
                                                .userdata = cleanup,
-                                               .once = true});
+                                               .once = ONCE_CLEANUP});
 }
 
 /* For an end that the keeper will not report. */
 static void give_up(Cleanup *cleanup, AttemptEnding ending, int code) {
-    on_done(cleanup, &(AttemptEnd){errand_once_id(cleanup->stored.job), ending, code});
+    on_done(cleanup, &(AttemptEnd){errand_once_id(cleanup->stored.job, ONCE_CLEANUP), ending, code});
 }
 
 static void start(Cleanup *cleanup) {
@@ -154,7 +155,7 @@ static void restore(const StoredCleanup *stored, void *userdata) {
     Agent *agent = userdata;
     Cleanup *cleanup = cleanup_new(agent, stored);
     /* One that has yet to run gets its whole time. */
-    if (!keeper_holds(keeper_link_info(agent->keeper), errand_once_id(stored->job)))
+    if (!keeper_holds(keeper_link_info(agent->keeper), errand_once_id(stored->job, ONCE_CLEANUP)))
         cleanup->stored.started_at = clock_usec(CLOCK_REALTIME);
     resume(cleanup);
 }
@@ -259,6 +260,36 @@ bool cleanups_busy(const Agent *agent) {
             return true;
     }
     return false;
+}
+
+bool cleanups_precede(Agent *agent, const Spec *spec) {
+    const JobIds *lists[] = {&spec->after, &spec->after_any};
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = lists[list]->count; i-- > 0;) {
+            /* The core has a job until its end is stored, and with that its cleanup. */
+            const Job *job = core_find_job(agent->core, lists[list]->items[i]);
+            if (job ? job->terms.cleans_up : store_cleanup_is_pending(agent->store, lists[list]->items[i]))
+                return true;
+        }
+    return false;
+}
+
+int cleanups_check_room(Agent *agent, uid_t uid, const Spec *spec, Error *error) {
+    Cleanups *cleanups = agent->cleanups;
+    if (!spec->cleanup && !spec->notify)
+        return 0;
+    /* Once for a whole batch. */
+    if (cleanups->counted_in != agent->flush_count + 1 || cleanups->counted_uid != uid) {
+        if (store_count_waiting_cleanups(agent->store, uid) + store_count_orphan_notices(agent->store, uid) >=
+            BACKLOG_MAX)
+            return error_set(error, EDQUOT,
+                             "you have %d --cleanup and --notify commands waiting; let some run, or set "
+                             "subjects that are over to `closed`",
+                             BACKLOG_MAX);
+        cleanups->counted_in = agent->flush_count + 1;
+        cleanups->counted_uid = uid;
+    }
+    return 0;
 }
 
 json_t *cleanup_outcome(Agent *agent, JobId id) {

@@ -7,9 +7,11 @@
 #include "agent/agent.h"
 
 struct Cleanups {
-    List taken;        /* those that have had their turn, until their end is stored */
-    bool stirred;      /* a waiting one may be able to go */
-    usec_t closing_at; /* in a shutdown, when the last may start */
+    List taken;          /* those that have had their turn, until their end is stored */
+    bool stirred;        /* a waiting one may be able to go */
+    usec_t closing_at;   /* in a shutdown, when the last may start */
+    uint64_t counted_in; /* the flush before which this user was last found to have room */
+    uid_t counted_uid;
 };
 
 /* Takes over an earlier agent's. It comes before the keeper's first report. */
@@ -22,6 +24,11 @@ void cleanups_write(Agent *agent);
 void cleanups_committed(Agent *agent, bool success);
 /* When they next need a commit. */
 usec_t cleanups_next(const Agent *agent);
+
+/* Whether a job that this one comes after has a cleanup that has not ended. */
+bool cleanups_precede(Agent *agent, const Spec *spec);
+/* No --cleanup or --notify command is dropped, so a job with one is refused while too many wait. */
+int cleanups_check_room(Agent *agent, uid_t uid, const Spec *spec, Error *error);
 
 /* Whether the keeper is still needed for one. */
 bool cleanups_busy(const Agent *agent);

@@ -1,6 +1,7 @@
 /* SetContext, GetContext and GetContextHistory. */
 #include "agent/erasure.h"
 #include "agent/methods.h"
+#include "agent/owners.h"
 #include "agent/situation.h"
 #include "agent/trigger.h"
 #include "format/condition.h"
@@ -159,6 +160,9 @@ static int read_named_subject(Call *call, const json_t *request, Error *error) {
 }
 
 int method_set_context(Call *call, const json_t *request, Error *error) {
+    uid_t caller = call->client->identity.uid;
+    if (!call->bearer && triggers_await_owner(call->agent, caller))
+        return owner_await(call, caller, "SetContext", request);
     CLEANUP(facts_clear) Facts facts = {};
     int r;
     if ((r = read_named_subject(call, request, error)) < 0 ||

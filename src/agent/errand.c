@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/random.h>
 
+#include "agent/outbox.h"
+
 #define WEIGHT 100
 #define MEMORY_MAX_BYTES (INT64_C(1) << 30)
 #define ORPHAN_USEC USEC_PER_MINUTE
@@ -67,7 +69,7 @@ int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret) {
     const Identity *identity = request->identity;
     if (!agent->keeper)
         return -ENOTCONN;
-    if (!request->once && count_errands(agent, identity->uid) >= ERRANDS_PER_USER_MAX)
+    if (!request->once && !request->is_bounded && count_errands(agent, identity->uid) >= ERRANDS_PER_USER_MAX)
         return -EDQUOT;
     /* Random, so that it is not that of an earlier agent's errand. */
     AttemptId id = {request->job};
@@ -75,7 +77,7 @@ int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret) {
         return -errno;
     id.number |= ATTEMPT_ERRAND | 1;
     if (request->once)
-        id = errand_once_id(request->job);
+        id = errand_once_id(request->job, request->once);
     const UserLimits *limits = agent_limits(agent, identity->uid);
     int r = keeper_link_spawn(agent->keeper,
                               &(SpawnRequest){
@@ -99,7 +101,7 @@ int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret) {
     if (r < 0)
         return r;
     Errand *errand = errand_new(agent, id, identity->uid, request->timeout_usec);
-    errand->once = request->once;
+    errand->once = request->once != ONCE_NOT;
     errand->done = request->done;
     errand->userdata = request->userdata;
     if (ret)
@@ -110,6 +112,8 @@ int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret) {
 int errand_start_script(Agent *agent, Launch *launch, char *script, bool silent, ErrandRequest request) {
     Spec *spec = &launch->spec;
     strv_push_owned(&spec->env, string_format("NIGH_JOB_NAME=%s", spec->name ?: spec->argv.items[0]));
+    /* The file has been moved by now, and one that was inherited is another job's. */
+    strv_push(&spec->env, OUTBOX_VARIABLE "=");
     CLEANUP(origin_clear) Origin origin = launch_surroundings(launch);
     CLEANUP(closep) int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null_fd < 0)

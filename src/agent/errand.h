@@ -10,6 +10,14 @@
 
 typedef struct Errand Errand;
 
+/* The errands that a job has just one of. The keeper holds these numbers, and random ones are odd. */
+typedef enum ErrandOnce {
+    ONCE_NOT,
+    ONCE_CLEANUP,
+    ONCE_LATE,
+    ONCE_READY,
+} ErrandOnce;
+
 typedef struct ErrandRequest {
     const Identity *identity;
     const Origin *origin;
@@ -22,11 +30,12 @@ typedef struct ErrandRequest {
     void *userdata;
     /* It gets errand_once_id(), so the keeper ignores a repeat, and holds the end until the caller releases
      * it. The caller also bounds how many there are. */
-    bool once;
+    ErrandOnce once;
+    bool is_bounded; /* by the caller, so that it is not refused for their number */
 } ErrandRequest;
 
-static inline AttemptId errand_once_id(JobId job) {
-    return (AttemptId){job, ATTEMPT_ERRAND};
+static inline AttemptId errand_once_id(JobId job, ErrandOnce once) {
+    return (AttemptId){job, ATTEMPT_ERRAND | 2 * (once - ONCE_CLEANUP)};
 }
 
 /* -EDQUOT if the user has too many. `ret` may be NULL. */

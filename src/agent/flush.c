@@ -12,6 +12,7 @@
 #include "agent/placement.h"
 #include "agent/pressure.h"
 #include "agent/record.h"
+#include "agent/results.h"
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "agent/spans.h"
@@ -194,9 +195,11 @@ static void save(Agent *agent) {
     CLEANUP(commit_clear) Commit commit = {};
     bool is_large = agent->unsaved.count + store_next_id(agent->store) - agent->committed_through > TRIM_JOBS;
     uint64_t committed_events = events_end(agent->events);
+    results_write(agent);
     write_changes(agent, &commit);
     cleanups_write(agent);
     notices_write(agent);
+    results_forget(agent);
     erasure_write(agent);
     write_drops(agent);
     if (agent->store_retry_at > 0)
@@ -216,6 +219,7 @@ static void save(Agent *agent) {
     else
         after_commit(agent, &commit);
     job_ids_clear(&agent->dropped_logs);
+    results_committed(agent, r >= 0);
     cleanups_committed(agent, r >= 0);
     notices_committed(agent, r >= 0);
     triggers_committed(agent, r >= 0);

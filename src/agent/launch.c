@@ -3,6 +3,7 @@
 #include "base/index.h"
 #include "base/memory.h"
 #include "base/paths.h"
+#include "store/notices.h"
 
 static int compare_names(const void *first, const void *second) {
     const char *a = first, *b = second;
@@ -56,7 +57,7 @@ int launch_load(Agent *agent, JobId id, Launch *launch) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     CLEANUP(freep) char *origin_text = NULL;
     Error error;
-    int r = store_get_job(agent->store, id, &job);
+    int r = store_get_job_or_orphan(agent->store, id, &job);
     if (r >= 0)
         r = store_get_origin(agent->store, job.origin, &launch->identity, &origin_text);
     if (r >= 0)

@@ -33,7 +33,6 @@ json_t *results_describe(const Client *client);
 
 /* result.c */
 Method method_open_result;
-void opening_free(Opening *opening);
 
 /* events.c */
 Method method_events;

@@ -14,7 +14,7 @@ const char *const notice_names[] = {[NOTICE_LATE] = "late", [NOTICE_READY] = "re
 static void restore_window(Agent *agent, JobId id) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    if (store_get_job(agent->store, id, &stored) < 0 ||
+    if (store_get_job_or_orphan(agent->store, id, &stored) < 0 ||
         spec_parse(&spec, stored.spec, strlen(stored.spec), &(Error){}) < 0)
         return;
     usec_t now = agent_now(), submitted_at = stored.submitted_at - wall_offset();
@@ -132,11 +132,11 @@ void notices_write(Agent *agent) {
         follow_mark(agent, &agent->core->marks[i]);
     for (size_t i = 0; i < agent->notices->late.count; i++)
         announce_late(agent, agent->notices->late.items[i]);
-    deliveries_take(agent);
+    deliveries_write(agent);
 }
 
 void notices_committed(Agent *agent, bool success) {
     if (success)
         job_ids_clear(&agent->notices->late);
-    deliveries_start(agent, success);
+    deliveries_committed(agent, success);
 }

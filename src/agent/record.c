@@ -5,6 +5,7 @@
 #include "agent/cleanups.h"
 #include "agent/placement.h"
 #include "agent/resources.h"
+#include "agent/results.h"
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "base/paths.h"
@@ -198,6 +199,7 @@ json_t *job_record(Agent *agent, const StoredJob *stored) {
     double justice = job_justice(stored, &spec);
     put(record, "justice", isnan(justice) ? json_null() : json_real(justice));
     put(record, "cleanup_outcome", spec.cleanup ? cleanup_outcome(agent, stored->id) : json_null());
+    results_put_outcome(agent, stored, record);
     put(record, "conditions", job_conditions(job, &spec));
     put(record, "usage", usage_to_json(stored->usage, applied->cgroup));
     return record;

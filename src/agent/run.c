@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "agent/methods.h"
+#include "agent/results.h"
 #include "agent/shortage.h"
 #include "base/log.h"
 
@@ -188,6 +189,8 @@ static void log_end(const Run *run) {
 }
 
 void run_ended(Run *run, const AttemptEnd *end) {
+    if (results_hold_end(run, end))
+        return;
     run_reset(run);
     if (end->ending == ENDING_NO_RESOURCES && retry_later(run, end->code))
         return;
@@ -229,6 +232,8 @@ static void spawn(Run *run) {
         return;
     }
     int r = run_spawn(run, false);
+    if (r == -EINPROGRESS)
+        return;
     if (r < 0) {
         run_ended(run, &(AttemptEnd){run_attempt(run), ENDING_NO_RESOURCES, -r, .ended_at = agent_now(),
                                      .usage = USAGE_EMPTY});

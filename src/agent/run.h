@@ -48,6 +48,7 @@ typedef struct Run {
     unsigned shortages;
     int shortage; /* an errno */
     usec_t retry_at;
+    bool awaits_cleanup; /* of a job that it comes after */
 
     bool has_end;
     AttemptEnd end; /* the keeper holds it too, until it is stored */
@@ -93,7 +94,7 @@ void run_measure(Run *run);
 /* Over the whole of an attempt that has ended. */
 void run_measure_end(Run *run, const AttemptEnd *end);
 
-/* spawn.c */
+/* spawn.c: -EINPROGRESS if it is to be asked again at the run's retry_at. */
 int run_spawn(Run *run, bool tentative);
 
 /* attach.c */

@@ -194,7 +194,7 @@ static int read_identity(int fd, Client *client) {
     return getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, client->identity.groups, &size) < 0 ? -errno : 0;
 }
 
-static bool may_connect(const Server *server, const Identity *identity) {
+bool server_admits(const Server *server, const Identity *identity) {
     bool allowed = identity->uid == 0 || identity->uid == geteuid() || identity->gid == server->group;
     for (size_t i = 0; i < identity->group_count; i++)
         allowed |= identity->groups[i] == server->group;
@@ -223,7 +223,7 @@ static int check_identity(Client *client, int pidfd, Error *error) {
     Server *server = client->agent->server;
     uid_t uid = client->identity.uid;
     client->is_gateway = uid == server->gateway;
-    if (!client->is_gateway && !may_connect(server, &client->identity))
+    if (!client->is_gateway && !server_admits(server, &client->identity))
         return geteuid() != 0 ? error_set(error, EPERM, "this agent serves only user %u", geteuid())
                               : error_set(error, EPERM,
                                           "only members of the group %s may use this agent; join it and "

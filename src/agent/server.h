@@ -46,6 +46,8 @@ void server_catch_up(Server *server);
 /* Removes the socket, unless it was passed; connections stay. */
 void server_unlisten(Server *server);
 void server_free(Server *server);
+/* Whether its user and groups may use the agent. */
+bool server_admits(const Server *server, const Identity *identity);
 
 Client *client_new(Agent *agent);
 /* Applies the rules for who may connect to its identity and pid, and sets its refusal if they are against it.

@@ -1,6 +1,7 @@
 /* The agent as a whole: Status, Drain and Shutdown. */
 #include "agent/cleanups.h"
 #include "agent/methods.h"
+#include "agent/notices.h"
 #include "agent/placement.h"
 #include "agent/pressure.h"
 #include "agent/run.h"
@@ -142,7 +143,8 @@ void service_proceed(Agent *agent) {
             call_reply(call, answer_status(call));
         }
     }
-    if (agent->leaving == LEAVING_JOBS && agent->core->started.count == 0 && !cleanups_busy(agent)) {
+    if (agent->leaving == LEAVING_JOBS && agent->core->started.count == 0 && !cleanups_busy(agent) &&
+        !deliveries_busy(agent)) {
         agent->leaving = LEAVING_KEEPER;
         keeper_link_quit(agent->keeper);
     }

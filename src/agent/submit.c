@@ -1,5 +1,6 @@
 /* Accepting jobs: all of a call's, or none. */
 #include "agent/batch.h"
+#include "agent/cleanups.h"
 #include "agent/keys.h"
 #include "agent/methods.h"
 #include "agent/record.h"
@@ -110,7 +111,8 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
                          "you may have %" PRId64 " unfinished jobs; wait for some, or cancel them", jobs_max);
     if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
         return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
-    return admit_spec(agent, uid, spec, error);
+    int r = cleanups_check_room(submission->agent, uid, spec, error);
+    return r < 0 ? r : admit_spec(agent, uid, spec, error);
 }
 
 /* Takes the line. */

@@ -2,6 +2,7 @@
 
 #include "agent/keys.h"
 #include "agent/methods.h"
+#include "agent/owners.h"
 #include "agent/trigger.h"
 #include "format/origin.h"
 #include "format/units.h"
@@ -42,6 +43,42 @@ int template_load(Agent *agent, uid_t uid, const char *name, Template *ret, int6
     return 0;
 }
 
+int template_narrow(Agent *agent, const char *name, Identity *identity, const Identity *present,
+                    Error *error) {
+    /* If it is not, owner_narrow() says so, and the triggers hear of the answer. */
+    owner_is_known(agent, identity->uid);
+    return owner_narrow(agent, identity, store_template_is_unchecked(agent->store, identity->uid, name),
+                        present, error);
+}
+
+/* The template keeps its own, so that it has a group again when its owner does. */
+static int narrow_origin(Agent *agent, const TemplateStart *start, int64_t *ret, Error *error) {
+    CLEANUP(freep) char *text = NULL;
+    Identity identity = {};
+    if (store_get_origin(agent->store, start->origin, &identity, &text) < 0)
+        return store_read_error(agent->store, error);
+    Identity whole = identity;
+    int r = template_narrow(agent, start->name, &identity, start->present, error);
+    *ret = start->origin;
+    if (r >= 0 && (identity.gid != whole.gid || identity.group_count != whole.group_count)) {
+        CLEANUP(freep) char *directory = store_origin_directory(agent->store, start->origin);
+        *ret = store_add_origin(agent->store, &identity, directory, text);
+    }
+    free(identity.groups);
+    return r;
+}
+
+int template_submit(Agent *agent, const TemplateStart *start, Spec *spec, JobId *ret, Error *error) {
+    int64_t origin = 0;
+    int r = narrow_origin(agent, start, &origin, error);
+    if (r < 0)
+        return r;
+    r = agent_submit(agent, start->uid, origin, spec, ret, error);
+    if (r < 0 && origin != start->origin)
+        store_release_origin(agent->store, origin);
+    return r;
+}
+
 static int check_room(const Call *call, const char *name, const json_t *request, Error *error) {
     uid_t uid = call->client->identity.uid;
     bool replace = false;
@@ -61,8 +98,10 @@ int method_add_template(Call *call, const json_t *request, Error *error) {
     CLEANUP(freep) char *name = NULL, *origin_text = NULL, *text = NULL;
     CLEANUP(template_clear) Template template = {};
     CLEANUP(origin_clear) Origin origin = {};
+    if (!owner_is_known(call->agent, identity->uid))
+        return owner_await(call, identity->uid, "AddTemplate", request);
     int r;
-    if ((r = request_read_name(request, &name, error)) < 0 ||
+    if ((r = owner_check(call, error)) < 0 || (r = request_read_name(request, &name, error)) < 0 ||
         (r = template_read(&template, request, error)) < 0 ||
         (r = template_check_labels(&template, error)) < 0 || (r = check_room(call, name, request, error)) < 0)
         return r;
@@ -151,6 +190,8 @@ int method_start_template(Call *call, const json_t *request, Error *error) {
     CLEANUP(freep) char *name = NULL, *key = NULL;
     CLEANUP(template_clear) Template template = {};
     int64_t origin = 0;
+    if (!call->bearer && !owner_is_known(agent, uid))
+        return owner_await(call, uid, "StartTemplate", request);
     int r;
     if ((r = request_read_name(request, &name, error)) < 0 ||
         (r = template_load(agent, uid, name, &template, &origin, error)) < 0 ||
@@ -161,7 +202,9 @@ int method_start_template(Call *call, const json_t *request, Error *error) {
     StartKey start = {uid, name, template.spec.subject, key};
     JobId id = key ? key_holder(agent, store_find_start(agent->store, &start)) : 0;
     if (id == 0) {
-        if ((r = agent_submit(agent, uid, origin, &template.spec, &id, error)) < 0)
+        const Identity *present = call->bearer ? NULL : &call->client->identity;
+        if ((r = template_submit(agent, &(TemplateStart){uid, name, origin, present}, &template.spec, &id,
+                                 error)) < 0)
             return r;
         if (key)
             store_key_start(agent->store, &start, id);

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include "agent/bearer.h"
+#include "agent/owners.h"
 #include "format/moment.h"
 #include "format/units.h"
 
@@ -103,8 +104,11 @@ int method_create_token(Call *call, const json_t *request, Error *error) {
     uid_t uid = call->client->identity.uid;
     CLEANUP(freep) char *name = NULL, *terms = NULL;
     usec_t now = clock_usec(CLOCK_REALTIME), expires_at = USEC_NEVER;
+    if (!owner_is_known(call->agent, uid))
+        return owner_await(call, uid, "CreateToken", request);
     int r;
-    if ((r = read_name(request, &name, error)) < 0 || (r = read_terms(request, &terms, error)) < 0 ||
+    if ((r = owner_check(call, error)) < 0 || (r = read_name(request, &name, error)) < 0 ||
+        (r = read_terms(request, &terms, error)) < 0 ||
         (r = read_expiry(request, now, &expires_at, error)) < 0 ||
         (r = make_secret(&call->secret, error)) < 0)
         return r;
@@ -129,6 +133,20 @@ int method_list_tokens(Call *call, const json_t *request, Error *error) {
     if (store_visit_tokens(call->agent->store, client_scope(call->client), list_token, tokens) < 0)
         return store_read_error(call->agent->store, error);
     return call_reply(call, json_pack("{s:O}", "tokens", tokens));
+}
+
+static void note_name(const StoredToken *token, void *names) {
+    strv_push(names, token->name);
+}
+
+void tokens_revoke_all(Agent *agent, uid_t uid) {
+    CLEANUP(strv_clear) Strv names = {};
+    store_begin(agent->store); /* so that a failed read fails the commit */
+    store_visit_tokens(agent->store, uid, note_name, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        store_drop_token(agent->store, uid, names.items[i]);
+        bearers_revoke(agent, uid, names.items[i]);
+    }
 }
 
 int method_revoke_token(Call *call, const json_t *request, Error *error) {

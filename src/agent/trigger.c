@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "agent/owners.h"
 #include "agent/templates.h"
 #include "base/log.h"
 #include "format/condition.h"
@@ -10,12 +11,15 @@
 
 #define BEFORE_DEFAULT_USEC USEC_PER_HOUR
 #define RELOAD_DELAY_USEC USEC_PER_SEC
+#define RETRY_FIRST_USEC USEC_PER_SEC
+#define RETRY_LONGEST_USEC USEC_PER_MINUTE
 #define PROXIMITY_PREFIX "proximity="
 
 void trigger_free(Trigger *trigger) {
     list_remove(&trigger->agent->triggers->all, &trigger->link);
     trigger_unlisten(trigger);
     trigger_unfollow(trigger);
+    sd_event_source_disable_unref(trigger->retry);
     free(trigger->name);
     free(trigger->template);
     free(trigger->subject);
@@ -92,10 +96,58 @@ int trigger_new(Agent *agent, uid_t uid, const json_t *definition, Trigger **ret
     return r;
 }
 
+static void follow_again(Trigger *trigger) {
+    trigger_unfollow(trigger);
+    trigger_follow(trigger);
+    if (!trigger->follower)
+        trigger_retry_later(trigger);
+}
+
+static int on_retry(sd_event_source *source, uint64_t now, void *userdata) {
+    Trigger *trigger = userdata;
+    trigger->retry = sd_event_source_disable_unref(trigger->retry);
+    if (!trigger_has_calendar(trigger))
+        trigger_judge(trigger);
+    else if (!trigger->follower)
+        follow_again(trigger);
+    return 0;
+}
+
+void trigger_retry_later(Trigger *trigger) {
+    if (trigger->retry)
+        return;
+    trigger->retry_usec = CLAMP(2 * trigger->retry_usec, RETRY_FIRST_USEC, RETRY_LONGEST_USEC);
+    sd_event_add_time_relative(trigger->agent->event, &trigger->retry, CLOCK_MONOTONIC,
+                               (uint64_t)trigger->retry_usec, 0, on_retry, trigger);
+}
+
+void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed) {
+    list_foreach (Trigger, trigger, &agent->triggers->all, link) {
+        if (trigger->uid != uid)
+            continue;
+        if (!trigger_has_calendar(trigger)) {
+            trigger_judge(trigger);
+        } else if (has_changed || !trigger->follower) {
+            follow_again(trigger);
+        } else {
+            sd_event_source_set_time(trigger->timer, 0);
+            sd_event_source_set_enabled(trigger->timer, SD_EVENT_ONESHOT);
+        }
+    }
+}
+
+bool triggers_await_owner(Agent *agent, uid_t uid) {
+    list_foreach (Trigger, trigger, &agent->triggers->all, link) {
+        if (trigger->uid == uid && !trigger_has_calendar(trigger))
+            return !owner_is_known(agent, uid);
+    }
+    return false;
+}
+
 void trigger_start(Trigger *trigger, bool is_new) {
     list_append(&trigger->agent->triggers->all, &trigger->link);
     if (trigger_has_calendar(trigger))
-        trigger_follow(trigger);
+        follow_again(trigger);
     else
         trigger_listen(trigger, is_new);
 }

@@ -28,6 +28,8 @@ struct Trigger {
     Condition condition;
     Strv when;
     json_t *values;
+    sd_event_source *retry;
+    usec_t retry_usec;
     Link link;
 
     /* On context. */
@@ -67,6 +69,13 @@ DEFINE_CLEANUP(Trigger *, trigger_free)
 /* A new one does not fire for a condition that holds already. */
 void trigger_start(Trigger *trigger, bool is_new);
 
+/* After its job, or the reading of its calendar, was refused. Each wait is longer than the last. */
+void trigger_retry_later(Trigger *trigger);
+/* The user's account has been looked up. */
+void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed);
+/* Whether a change of this user's context may fire a trigger, but their account has to be looked up first. */
+bool triggers_await_owner(Agent *agent, uid_t uid);
+
 /* They are read from the store once the event loop runs. */
 int triggers_open(Agent *agent);
 void triggers_free(Agent *agent);
@@ -83,6 +92,8 @@ bool trigger_fire(Trigger *trigger, const Occurrence *occurrence);
 /* trigger_context.c */
 
 void trigger_listen(Trigger *trigger, bool is_new);
+/* Fires if its condition holds and it has not fired for that. */
+void trigger_judge(Trigger *trigger);
 void trigger_unlisten(Trigger *trigger);
 int interest_compare(const void *a, const void *b);
 /* The subject's context has been set. */

@@ -125,7 +125,8 @@ static int follow(Trigger *trigger, Error *error) {
     if ((r = store_get_origin(agent->store, origin_id, &identity, &text)) < 0)
         return error_errno(error, r, "cannot read the template's origin");
     CLEANUP(freep) gid_t *groups = identity.groups;
-    if ((r = origin_parse(text, &origin, error)) < 0)
+    if ((r = template_narrow(agent, trigger->template, &identity, NULL, error)) < 0 ||
+        (r = origin_parse(text, &origin, error)) < 0)
         return r;
     zone = calendar_zone(&origin.environment);
     if ((r = sd_event_add_time(agent->event, &trigger->timer, CLOCK_REALTIME, UINT64_MAX, 1, on_due,

@@ -60,8 +60,16 @@ static void judge(Trigger *trigger, bool may_fire) {
         return;
     }
     store_put_occurrence(agent->store, trigger_key(trigger), HOLDING, USEC_NEVER);
-    if (may_fire)
-        trigger_fire(trigger, NULL);
+    if (!may_fire || trigger_fire(trigger, NULL)) {
+        trigger->retry_usec = 0;
+        return;
+    }
+    store_drop_occurrences(agent->store, trigger_key(trigger), USEC_NEVER);
+    trigger_retry_later(trigger);
+}
+
+void trigger_judge(Trigger *trigger) {
+    judge(trigger, true);
 }
 
 void triggers_judge(Agent *agent, uid_t uid, const char *subject) {

@@ -112,7 +112,8 @@ static int submit(const Trigger *trigger, const Occurrence *occurrence, JobId *r
     if (occurrence)
         store_put_binding(agent->store, store_next_id(agent->store), template.spec.when.count - 1,
                           &(StoredBinding){occurrence->id, occurrence->start, occurrence->end});
-    r = agent_submit(agent, trigger->uid, origin, &template.spec, ret, error);
+    r = template_submit(agent, &(TemplateStart){trigger->uid, trigger->template, origin}, &template.spec, ret,
+                        error);
     if (r >= 0)
         store_note_copy(agent->store, *ret, trigger->uid, trigger->subject ?: SPEC_OWN_SUBJECT);
     store_unmark(agent->store, r >= 0);

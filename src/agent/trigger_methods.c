@@ -1,5 +1,6 @@
 /* AddTrigger, RemoveTrigger and ListTriggers. */
 #include "agent/methods.h"
+#include "agent/owners.h"
 #include "agent/templates.h"
 #include "agent/trigger.h"
 #include "format/units.h"
@@ -29,6 +30,8 @@ static int check_room(const Trigger *added, Error *error) {
 }
 
 int method_add_trigger(Call *call, const json_t *request, Error *error) {
+    if (!owner_is_known(call->agent, call->client->identity.uid))
+        return owner_await(call, call->client->identity.uid, "AddTrigger", request);
     CLEANUP(freep) char *definition = json_print(request);
     if (strlen(definition) > TRIGGER_BYTES_MAX)
         return error_set(error, E2BIG, "a trigger cannot be larger than %s",

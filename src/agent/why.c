@@ -1,5 +1,6 @@
 /* Why: a job's state in plain words, what is ahead of it, and what would change that. */
 #include "agent/batch.h"
+#include "agent/bearer.h"
 #include "agent/methods.h"
 #include "agent/placement.h"
 #include "agent/record.h"
@@ -188,10 +189,11 @@ static void explain_policy(const Core *core, const Job *job, json_t *details) {
         say_format(details, "Its CPU weight is %u.", job->weight);
 }
 
-static void explain_conditions(const Job *job, const StoredJob *stored, json_t *details) {
+static void explain_conditions(const Call *call, const Job *job, const StoredJob *stored, json_t *details) {
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
     json_auto_t *conditions = job_conditions(job, &spec);
+    bearer_trim_conditions(call->bearer, conditions);
     for (size_t i = 0; i < spec.when.count; i++) {
         const char *proximity, *reason;
         if (json_unpack(json_array_get(conditions, i), "{s:s, s:s}", "proximity", &proximity, "reason",
@@ -211,7 +213,7 @@ int method_why(Call *call, const json_t *request, Error *error) {
     if (job) {
         explain_policy(core, job, details);
         placement_explain(core, job, details);
-        explain_conditions(job, &stored, details);
+        explain_conditions(call, job, &stored, details);
         advise_unfinished(core, job, &stored, details, changes);
     } else {
         if (stored.pool && core->pool_count > 1 && stored.progress.attempt > 0)

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/units.h"
 
 typedef enum Shape {
     SHAPE_TEXT,
@@ -177,6 +178,10 @@ static int show(Invocation *invocation) {
             output_fact_format("Charge", "%" PRId64 " credits, at %" PRId64 " a CPU second",
                                record_integer(record, "charge"), record_integer(record, "price"));
         print_resources(record);
+        if (json_is_integer(json_object_get(record, "result_bytes")))
+            output_fact("Result kept", format_size(record_integer(record, "result_bytes")).text);
+        if (record_text(record, "result_error"))
+            output_fact_format("Result kept", "no (%s)", record_text(record, "result_error"));
         print_cleanup(json_object_get(record, "cleanup_outcome"));
         print_conditions(json_object_get(record, "conditions"));
         print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));

@@ -135,6 +135,7 @@ const Command template_add_command = {
     .summary = "Keep a job under a name, to be started later",
     .details = "Its jobs run as you, with the environment and directory that you have now.\n"
                "A parameter fills each argument that is just {NAME}, and $NIGH_PARAM_<NAME>.\n"
+               "It also fills {NAME} anywhere in --result, --name and --account.\n"
                "The types are text[:BYTES], integer[:MIN..MAX], choice:A,B and pattern:REGEX.\n",
     .options = {{"param", "NAME=TYPE", "declare a parameter; may be repeated"},
                 {"default", "NAME=X", "its value when none is given"},

@@ -289,7 +289,7 @@ static int fill_label(Template *template, const struct Label *label, const Strv 
         if (quoted > 0) {
             fwrite(text + 1, 1, quoted - 2, out);
             text += quoted;
-        } else if (parameter) {
+        } else if (parameter && values->items) {
             const char *value = values->items[parameter - template->parameters];
             if (streq(label->option, "result") && check_file_name(parameter, value, error) < 0)
                 return -EINVAL;

@@ -6,6 +6,7 @@
 #include "gateway/routes.h"
 
 #define FILE_NAME_MAX 100
+#define BLOCK_BYTES (64 << 10)
 
 static const char *type_of(const char *name) {
     static const char *const types[][2] = {
@@ -48,11 +49,24 @@ static char *disposition_of(const char *path) {
     return string_format("attachment; filename=\"%s\"", *name ? name : "result");
 }
 
+/* The agent empties a result that it removes, and sendfile() would then be tried for ever. */
+static ssize_t read_result(void *fd, uint64_t position, char *buffer, size_t room) {
+    ssize_t size = pread(*(int *)fd, buffer, room, (off_t)position);
+    return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void close_result(void *fd) {
+    closep(fd);
+    free(fd);
+}
+
 void answer_result(Exchange *exchange, json_t *reply) {
     uint64_t size = (uint64_t)json_integer_value(json_object_get(reply, "size"));
     CLEANUP(freep)
     char *disposition = disposition_of(json_string_value(json_object_get(reply, "name")) ?: "");
+    int *fd = NEW(int);
+    *fd = take_fd(&exchange->reply_fd);
     exchange_answer(exchange, MHD_HTTP_OK, "application/octet-stream",
-                    MHD_create_response_from_fd64(size, take_fd(&exchange->reply_fd)));
+                    MHD_create_response_from_callback(size, BLOCK_BYTES, read_result, fd, close_result));
     exchange_add_header(exchange, "Content-Disposition", disposition);
 }

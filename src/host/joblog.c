@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "host/result_file.h"
 
 #define TRAILER_MAGIC UINT64_C(0x01ff676f6c68676e)
 #define READ_TRIES 8
@@ -138,10 +139,12 @@ int joblog_read(int logs_fd, JobId job, uint64_t offset, void *buffer, size_t ca
 
 int64_t joblog_size(int logs_fd, JobId job) {
     struct stat status;
-    return fstatat(logs_fd, file_name(job).text, &status, AT_SYMLINK_NOFOLLOW) < 0 ? 0 : status.st_size;
+    bool exists = fstatat(logs_fd, file_name(job).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    return (exists ? status.st_size : 0) + result_file_size(logs_fd, job);
 }
 
 void joblog_remove(int logs_fd, JobId job) {
+    result_file_remove(logs_fd, job);
     unlinkat(logs_fd, file_name(job).text, 0);
 }
 

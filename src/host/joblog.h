@@ -17,7 +17,7 @@ typedef struct JoblogChunk {
 
 /* Safe while the keeper writes. At the end of the log, or if there is none, size and skipped are 0. */
 int joblog_read(int logs_fd, JobId job, uint64_t offset, void *buffer, size_t capacity, JoblogChunk *ret);
-/* What it takes on disk; 0 if there is none. */
+/* What it takes on disk, with the job's kept result; 0 if there is neither. They also go together. */
 int64_t joblog_size(int logs_fd, JobId job);
 void joblog_remove(int logs_fd, JobId job);
 

@@ -10,6 +10,11 @@ bool store_add_cleanup(Store *store, JobId id) {
     return store->failure == 0 && sqlite3_changes(store->db) > 0;
 }
 
+int64_t store_count_waiting_cleanups(Store *store, uid_t uid) {
+    return sql_number(store, "SELECT count(*) FROM cleanups WHERE state = 0 AND uid = ?",
+                      SQL_VALUES(sql_integer(uid)));
+}
+
 uid_t store_next_cleanup_user(Store *store, uid_t from) {
     return sql_user(store, "SELECT uid FROM cleanups WHERE state = 0 AND uid >= ? ORDER BY uid LIMIT 1",
                     SQL_VALUES(sql_integer(from)));

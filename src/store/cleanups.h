@@ -22,6 +22,7 @@ typedef struct StoredCleanup {
 
 /* False, and nothing is written, for a job without --cleanup. */
 bool store_add_cleanup(Store *store, JobId id);
+int64_t store_count_waiting_cleanups(Store *store, uid_t uid);
 /* The lowest uid from this one on that has a waiting cleanup, or EVERY_USER. */
 uid_t store_next_cleanup_user(Store *store, uid_t from);
 /* Marks the user's longest-waiting cleanup as running, and fills in its job. False if there is none. */

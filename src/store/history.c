@@ -5,8 +5,6 @@
 
 /* Jobs dropped in one call, which keeps a lowered limit from stalling the agent. */
 #define PRUNE_SHARE 1000
-/* Jobs kept beyond the limit while the oldest waits for its cleanup: a whole batch. */
-#define CLEANUP_BACKLOG_MAX 250000
 /* Jobs that never started go first while they are more than this part of the limit. So in a history that is
  * full, one that has just been cancelled can still be shown and waited for. */
 #define UNSTARTED_PART 1000
@@ -96,7 +94,7 @@ void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_ma
 
     for (int done = 0; store->failure == 0 && done < PRUNE_SHARE; done++) {
         JobId whole = jobs > jobs_max ? next_to_drop(store, uid, jobs_max) : 0;
-        if (whole && jobs <= jobs_max + CLEANUP_BACKLOG_MAX && store_cleanup_is_pending(store, whole))
+        if (whole && store_cleanup_is_pending(store, whole))
             whole = 0;
         if (!whole && history.log_bytes <= log_bytes_max)
             break;

@@ -46,6 +46,7 @@ void origin_collect(Store *store, int64_t id) {
     sql_write(store,
               "DELETE FROM origins WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE origin = ?1)"
               " AND NOT EXISTS (SELECT 1 FROM flows WHERE origin = ?1 AND ended_at = 0)"
+              " AND NOT EXISTS (SELECT 1 FROM orphan_notices WHERE origin = ?1)"
               " AND NOT EXISTS (SELECT 1 FROM templates WHERE origin = ?1)",
               SQL_VALUES(sql_integer(id)));
 }

@@ -1,6 +1,7 @@
 #include "store/notices.h"
 
 #include "store/sql.h"
+#include "store/wipe.h"
 
 #define NOTICE_VALUES(notice)                                                                                \
     sql_id((notice)->job), sql_integer((notice)->type), sql_integer((notice)->uid),                          \
@@ -12,12 +13,29 @@ bool store_mark_late(Store *store, JobId id, usec_t at) {
     return store->failure == 0 && sqlite3_changes(store->db) > 0;
 }
 
+/* Drops what was kept for an orphan, if the job has no notice or delivery left. */
+static void collect_orphan(Store *store, JobId id) {
+    const SqlValue *job = SQL_VALUES(sql_id(id));
+    int64_t origin = sql_number(store,
+                                "SELECT origin FROM orphan_notices WHERE job = ?1"
+                                " AND NOT EXISTS (SELECT 1 FROM notices WHERE job = ?1)"
+                                " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE job = ?1)",
+                                job);
+    if (origin == 0)
+        return;
+    sql_write(store, "DELETE FROM orphan_notices WHERE job = ?", job);
+    origin_collect(store, origin);
+    store_need_wipe(store,
+                    sql_number(store, "SELECT 1 FROM orphan_notices LIMIT 1", NULL) ? WIPE_SOON : WIPE_NOW);
+}
+
 /* While the job's cleanup may write to its log, `due` is 2, and the command waits. */
 void store_add_due_notice(Store *store, const Notice *notice) {
     sql_write(store,
               "REPLACE INTO notices SELECT id, ?2, ?3, ?4, 0,"
               " 1 + EXISTS (SELECT 1 FROM cleanups WHERE job = ?1 AND state < 2) FROM jobs"
-              " WHERE id = ?1 AND json_extract(spec, '$.notify', '$.notify_base64') != '[null,null]'",
+              " WHERE id = ?1 AND json_extract(spec, '$.notify', '$.notify_base64') != '[null,null]'"
+              " UNION ALL SELECT job, ?2, ?3, ?4, 0, 1 FROM orphan_notices WHERE job = ?1",
               SQL_VALUES(NOTICE_VALUES(notice)));
 }
 
@@ -59,12 +77,20 @@ bool store_take_job_notice(Store *store, JobId id, uid_t *ret_uid, char **ret_su
 }
 
 void store_drop_subject_notices(Store *store, uid_t uid, const char *subject) {
-    sql_write(store, "DELETE FROM notices WHERE uid = ? AND subject = ?",
-              SQL_VALUES(sql_integer(uid), sql_bytes(subject)));
+    const SqlValue *values = SQL_VALUES(sql_integer(uid), sql_bytes(subject));
+    CLEANUP(job_ids_clear)
+    JobIds orphans = query_ids(store,
+                               "SELECT job FROM notices AS n WHERE uid = ? AND subject = ?"
+                               " AND EXISTS (SELECT 1 FROM orphan_notices WHERE job = n.job)",
+                               values);
+    sql_write(store, "DELETE FROM notices WHERE uid = ? AND subject = ?", values);
+    for (size_t i = 0; i < orphans.count; i++)
+        collect_orphan(store, orphans.items[i]);
 }
 
 void store_drop_job_notices(Store *store, JobId id) {
     sql_write(store, "DELETE FROM notices WHERE job = ?", SQL_VALUES(sql_id(id)));
+    collect_orphan(store, id);
 }
 
 JobIds store_waiting_notices(Store *store, int64_t count_max) {
@@ -89,6 +115,52 @@ bool store_take_due_notice(Store *store, uid_t uid, Notice *ret) {
         return false;
     *ret = (Notice){(JobId)sqlite3_column_int64(row, 0), (NoticeType)sqlite3_column_int(row, 1), uid};
     sqlite3_reset(row);
+    sql_write(store, "REPLACE INTO deliveries VALUES (?, ?, ?)",
+              SQL_VALUES(sql_id(ret->job), sql_integer(ret->type), sql_integer(uid)));
     store_drop_job_notices(store, ret->job);
     return store->failure == 0;
+}
+
+void store_end_delivery(Store *store, const Notice *notice) {
+    sql_write(store, "DELETE FROM deliveries WHERE job = ? AND type = ?",
+              SQL_VALUES(sql_id(notice->job), sql_integer(notice->type)));
+    collect_orphan(store, notice->job);
+}
+
+int store_visit_deliveries(Store *store, void (*visit)(const Notice *notice, void *userdata),
+                           void *userdata) {
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(store, "SELECT job, type, uid FROM deliveries", NULL);
+    int r;
+    while ((r = sql_step(store, row)) > 0)
+        visit(&(Notice){(JobId)sqlite3_column_int64(row, 0), (NoticeType)sqlite3_column_int(row, 1),
+                        (uid_t)sqlite3_column_int64(row, 2)},
+              userdata);
+    return r;
+}
+
+int store_get_job_or_orphan(Store *store, JobId id, StoredJob *ret) {
+    int r = store_get_job(store, id, ret);
+    if (r != -ENOENT)
+        return r;
+    CLEANUP(sqlite3_resetp)
+    sqlite3_stmt *row = sql_query(
+        store, "SELECT uid, origin, spec, submitted_at, proximity FROM orphan_notices WHERE job = ?",
+        SQL_VALUES(sql_id(id)));
+    if ((r = sql_step(store, row)) <= 0)
+        return r ?: -ENOENT;
+    *ret = (StoredJob){.id = id,
+                       .uid = (uid_t)sqlite3_column_int64(row, 0),
+                       .origin = sqlite3_column_int64(row, 1),
+                       .spec = string_copy(sql_column_text(row, 2)),
+                       .submitted_at = sqlite3_column_int64(row, 3),
+                       .progress = {.state = JOB_DONE,
+                                    .why = WHY_EXITED,
+                                    .proximity = (Proximity)sqlite3_column_int(row, 4)}};
+    return 0;
+}
+
+int64_t store_count_orphan_notices(Store *store, uid_t uid) {
+    return sql_number(store, "SELECT count(*) FROM orphan_notices WHERE uid = ?",
+                      SQL_VALUES(sql_integer(uid)));
 }

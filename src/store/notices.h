@@ -1,5 +1,8 @@
 /* What has yet to be announced. A notice waits while its result is not wanted, and is due while its command
- * waits for a turn. It goes when its job does. */
+ * waits for a turn. It is a delivery from the command's start to its end.
+ *
+ * A notice with a command outlasts its job, as an orphan: the schema's triggers keep what it takes to run it.
+ */
 #pragma once
 
 #include "format/ids.h"
@@ -35,5 +38,11 @@ void store_drop_job_notices(Store *store, JobId id);
 JobIds store_waiting_notices(Store *store, int64_t count_max);
 /* The lowest uid from this one on that has a due notice, or EVERY_USER. */
 uid_t store_next_notice_user(Store *store, uid_t from);
-/* Removes the user's first due notice, if there is one. Its subject is left out. */
+/* Makes a delivery of the user's first due notice, if there is one. Its subject is left out. */
 bool store_take_due_notice(Store *store, uid_t uid, Notice *ret);
+void store_end_delivery(Store *store, const Notice *notice);
+int store_visit_deliveries(Store *store, void (*visit)(const Notice *notice, void *userdata), void *userdata);
+
+/* As store_get_job(). Of a job that has left an orphan it gives the owner, origin, spec and state. */
+int store_get_job_or_orphan(Store *store, JobId id, StoredJob *ret);
+int64_t store_count_orphan_notices(Store *store, uid_t uid);

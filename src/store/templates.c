@@ -14,7 +14,7 @@ static int64_t origin_of(Store *store, uid_t uid, const char *name) {
 
 void store_put_template(Store *store, const StoredTemplate *template) {
     int64_t earlier = origin_of(store, template->uid, template->name);
-    sql_write(store, "REPLACE INTO templates VALUES (?, ?, ?, ?)",
+    sql_write(store, "REPLACE INTO templates VALUES (?, ?, ?, ?, 0)",
               SQL_VALUES(sql_integer(template->uid), sql_text(template->name), sql_integer(template->origin),
                          sql_text(template->definition)));
     origin_collect(store, earlier);
@@ -27,6 +27,15 @@ void store_drop_template(Store *store, uid_t uid, const char *name) {
               SQL_VALUES(sql_integer(uid), sql_text(name)));
     origin_collect(store, origin);
     store_need_wipe(store, WIPE_NOW);
+}
+
+bool store_template_is_unchecked(Store *store, uid_t uid, const char *name) {
+    return !sql_number(store, "SELECT NOT unchecked FROM templates WHERE uid = ? AND name = ?",
+                       SQL_VALUES(sql_integer(uid), sql_text(name)));
+}
+
+void store_release_origin(Store *store, int64_t origin) {
+    origin_collect(store, origin);
 }
 
 int64_t store_count_templates(Store *store, uid_t uid) {

@@ -2,7 +2,7 @@
 
 #include "store/sql.h"
 
-#define SELECT_TOKENS "SELECT uid, gid, groups, name, terms, created_at, expires_at FROM tokens "
+#define SELECT_TOKENS "SELECT uid, gid, groups, name, terms, created_at, expires_at, unchecked FROM tokens "
 
 void stored_token_clear(StoredToken *token) {
     free(token->identity.groups);
@@ -13,7 +13,7 @@ void stored_token_clear(StoredToken *token) {
 
 void store_add_token(Store *store, const StoredToken *token, const uint8_t *digest) {
     const Identity *identity = &token->identity;
-    sql_write(store, "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    sql_write(store, "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)",
               SQL_VALUES(sql_blob(digest, TOKEN_DIGEST_BYTES), sql_integer(identity->uid),
                          sql_integer(identity->gid),
                          sql_blob(identity->groups, identity->group_count * sizeof(gid_t)),
@@ -33,9 +33,12 @@ void store_drop_expired_tokens(Store *store, uid_t uid, usec_t now) {
 }
 
 static StoredToken read_token(sqlite3_stmt *row) {
-    return (StoredToken){sql_column_identity(row), string_copy(sql_column_text(row, 3)),
-                         string_copy(sql_column_text(row, 4)), sqlite3_column_int64(row, 5),
-                         sql_column_or(row, 6, USEC_NEVER)};
+    return (StoredToken){sql_column_identity(row),
+                         string_copy(sql_column_text(row, 3)),
+                         string_copy(sql_column_text(row, 4)),
+                         sqlite3_column_int64(row, 5),
+                         sql_column_or(row, 6, USEC_NEVER),
+                         sqlite3_column_int(row, 7)};
 }
 
 int store_find_token(Store *store, const uint8_t *digest, StoredToken *ret) {

@@ -10,6 +10,7 @@ typedef struct StoredToken {
     char *name;
     char *terms;                   /* JSON: its scopes, subject and templates */
     usec_t created_at, expires_at; /* on the wall clock */
+    bool is_unchecked;             /* it is older than the record of its owner's groups */
 } StoredToken;
 
 void stored_token_clear(StoredToken *token);

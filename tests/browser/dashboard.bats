@@ -92,3 +92,19 @@ row_is() {
     page 'document.documentElement.scrollWidth <= 360'
     devtools Emulation.clearDeviceMetricsOverride '{}'
 }
+
+@test "a job's result is saved under its name, and one that was not kept says why" {
+    start_agent
+    submit --result report.txt -- sh -c 'echo hello >"$NIGH_RESULT"'
+    submit --result missing -- true
+    nigh wait --all
+    mkdir saved
+    devtools Browser.setDownloadBehavior "{\"behavior\": \"allow\", \"downloadPath\": \"$T/saved\"}"
+    open_dashboard
+    click '#groups [data-key="1"] .job'
+    click '#download'
+    eventually grep -x hello saved/report.txt
+    click '#close'
+    click '#groups [data-key="2"] .job'
+    page 'text("#facts").includes("does not exist") && $("#result").hidden'
+}

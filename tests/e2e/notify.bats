@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # `nigh events`, and the announcements of results that are ready or late.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
@@ -142,6 +142,7 @@ restart() {
     nigh clean 2
     release 2
     eventually grep -q 'job 2: its --notify command failed' agent.log
+    eventually test ! -e state/logs/2.log
     same "$(ls state/logs)" ''
 }
 
@@ -152,4 +153,101 @@ restart() {
     started 1
     submit_held --account shop
     nigh events --no-follow submitted | jq -s . | holds '.[1].why == "account"'
+}
+
+SLOWLY=(--notify '$WORKLOAD hold release.all; echo "$NIGH_EVENT $NIGH_JOB_ID" >>told')
+
+all_told() {
+    told "$(seq -s, -f 'ready %g' "$1")"
+}
+
+@test "every job is announced though it is cleaned first" {
+    start_agent
+    seq 20 | nigh submit --each - "${SLOWLY[@]}" -- true
+    nigh wait --all && nigh clean
+    nigh list --json | holds 'length == 0'
+    restart
+    release all
+    eventually all_told 20
+}
+
+@test "a job that history has dropped is announced when its subject comes, and not once that has closed" {
+    configure users history=1
+    start_agent
+    write_meeting '+2 hours'
+    submit "${TELL[@]}" --for alice -- true
+    submit "${TELL[@]}" --for carol --when place=office -- true
+    submit "${TELL[@]}" --when calendar=work.ics:Storage -- true
+    submit "${TELL[@]}" --for bob -- true
+    nigh wait --all
+    nigh run -- true
+    refused 'no job 1' nigh show 1
+    restart
+    context bob closed
+    context bob in
+    context alice in
+    nigh context set carol place=office
+    write_meeting '-1 minute'
+    eventually all_told 3
+    end_agent
+    all_told 3
+    /usr/bin/python3 -c 'import sqlite3; exit(sqlite3.connect("state/nigh.db").execute("SELECT * FROM orphan_notices").fetchone())'
+}
+
+@test "a shutdown lets the commands run" {
+    start_agent
+    seq 10 | nigh submit --each - "${SLOWLY[@]}" -- true
+    nigh wait --all
+    background "$PROGRAMS/nigh" shutdown
+    eventually grep -q 'shutting down' agent.log
+    release all
+    child_exits 0
+    child_exits 0 "$AGENT"
+    AGENT=''
+    all_told 10
+}
+
+@test "a command is not lost to a kill of the agent just before its spawn" {
+    start_agent
+    submit "${TELL[@]}" --for alice -- true
+    nigh wait 1
+    # Each spawn begins with a memory file.
+    trace "$AGENT" -e trace=memfd_create -e inject=memfd_create:signal=KILL
+    nigh context set alice proximity=in || true
+    child_exits 137 "$AGENT"
+    start_agent
+    eventually all_told 1
+}
+
+@test "kills of the agent in a stream of jobs neither lose nor repeat an announcement" {
+    start_agent
+    for round in 0 1 2 3 4; do
+        seq 20 | nigh submit --each - "${TELL[@]}" -- true >/dev/null
+        nigh wait $((23 * round + 1))
+        restart
+    done
+    nigh wait --all >/dev/null
+    end_agent
+    all_told 100
+}
+
+@test "a command that went down with the keeper is run again" {
+    start_agent
+    submit --notify 'echo 1 >>starts; $WORKLOAD hold release.all; echo ready 1 >>told' -- true
+    started 1
+    kill_keeper
+    eventually starts_are 1 1
+    release all
+    eventually all_told 1
+}
+
+@test "a command that the host cannot start for the moment is tried again" {
+    start_agent
+    submit "${TELL[@]}" --for alice -- true
+    nigh wait 1
+    trace "$KEEPER" -e trace=clone3 -e inject=clone3:error=EAGAIN
+    context alice in
+    eventually grep -q 'its --notify command' agent.log
+    untrace
+    eventually all_told 1
 }

@@ -128,7 +128,6 @@ open_result() {
     job 1 '.result == "r1"'
     open_result "$token" 1 >reply
     holds '.name == "r1" and .size == 6' reply
-    grep -w "inode: $(stat -c %i home/r1)" reply
     refused 'not a regular file' open_result "$token" 2
     refused 'not a regular file' open_result "$token" 3
     refused 'another user' open_result "$token" 4
