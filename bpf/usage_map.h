@@ -4,8 +4,8 @@
 
 #include <linux/types.h>
 
-/* A new agent may read an old keeper's map. A new counter takes a spare field; any other change takes a new
- * number. */
+/* A new agent may read an old keeper's map, and a new keeper takes over all three maps of the one that it
+ * replaces. A new counter takes a spare field; any other change to one of them takes a new number. */
 #define USAGE_LAYOUT 1
 
 #define USAGE_MAX_JOBS 8192

@@ -14,19 +14,26 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
              CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
+# What the tests of upgrades begin with. It is the same for every BUILD.
+RELEASE := build/release/programs
+$(RELEASE):
+	scripts/build-release $(@D)
+build/release/nigh.deb: | $(RELEASE)
+	scripts/build-release $(@D) deb
+
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak demo bench bench-goodput experiment lint format \
         test-limits unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
 
 test:
 	@scripts/packages build test browser
-	@+$(SUBMAKE) -s $(if $(CI),CFLAGS='$(CFLAGS) -Werror') e2e-programs
+	@+$(SUBMAKE) -s $(if $(CI),CFLAGS='$(CFLAGS) -Werror') e2e-programs $(RELEASE)
 	@+$(SUBMAKE) -s $(SANITIZED) unit-programs e2e-programs
 	@scripts/run-tests unit:$(BUILD)/sanitized e2e:$(BUILD)/sanitized alone:$(BUILD) browser:$(BUILD)
 
 test-unit test-e2e: test-%:
 	@scripts/packages build test
-	@+$(SUBMAKE) -s $*-programs
+	@+$(SUBMAKE) -s $*-programs $(if $(filter e2e,$*),$(RELEASE))
 	@scripts/run-tests $*:$(BUILD) $(if $(filter e2e,$*),alone:$(BUILD))
 
 test-limits:
@@ -45,11 +52,12 @@ test-sanitized:
 # The second rpm is there to upgrade to.
 test-vm:
 	@scripts/packages build guest
-	@+$(SUBMAKE) -s e2e-programs deb rpm
+	@+$(SUBMAKE) -s e2e-programs deb rpm $(RELEASE) build/release/nigh.deb
 	@+$(SUBMAKE) -s rpm VERSION=$(VERSION).1
 	@rm -rf $(BUILD)/vm && mkdir $(BUILD)/vm
 	@cp $(PACKAGES)/nigh_$(VERSION)-1_*.deb $(PACKAGES)/nigh-$(VERSION)-1.*.rpm \
 	    $(PACKAGES)/nigh-$(VERSION).1-1.*.rpm $(BUILD)/vm
+	@mkdir $(BUILD)/vm/release && cp build/release/nigh.deb $(BUILD)/vm/release
 	@CI=true ONLY='$(ONLY)' scripts/run-tests vm:$(BUILD)
 
 soak:

@@ -1,10 +1,12 @@
 /* Whether a user may have a job as they have described it. */
+#include "agent/keeper_upgrade.h"
 #include "agent/methods.h"
 #include "agent/resources.h"
 #include "format/condition.h"
 #include "format/units.h"
 
-#define FIRST_VERSION_WITH_DELEGATE 3
+/* Hardly a program starts in less, so whoever asks for it has most likely left out the unit. */
+#define MEMORY_BYTES_LEAST (INT64_C(1) << 20)
 
 /* The value that was given, else the default, else the most that is allowed. In each, 0 is none. */
 static int64_t with_default(int64_t given, int64_t initial, int64_t most) {
@@ -24,6 +26,12 @@ static int admit_slots(const Agent *agent, const UserLimits *limits, const Spec 
 static int admit_memory(const Agent *agent, const UserLimits *limits, Spec *spec, Error *error) {
     int64_t host_bytes = agent->core->memory.capacity;
     bool enforced = tree_info(keeper_link_info(agent->keeper)->tree)->memory;
+    if (spec->memory_bytes > 0 && spec->memory_bytes < MEMORY_BYTES_LEAST)
+        return error_set(
+            error, EINVAL,
+            "memory: %" PRId64
+            " bytes is too little to start a program; give at least 1M, with a unit such as M or G",
+            spec->memory_bytes);
     if (spec->memory_bytes > 0 && !enforced)
         return error_set(error, EINVAL, "memory: the agent has no memory controller; see `nigh doctor`");
     if (limits->memory_max_bytes > 0 && spec->memory_bytes > limits->memory_max_bytes)
@@ -84,9 +92,10 @@ static int admit_conditions(const Agent *agent, uid_t uid, Spec *spec, Error *er
     return 0;
 }
 
-static int admit_delegation(const Agent *agent, const Spec *spec, Error *error) {
-    if (spec->delegate && keeper_link_info(agent->keeper)->version < FIRST_VERSION_WITH_DELEGATE)
-        return error_set(error, EOPNOTSUPP, "delegate: the keeper is of an older nigh; restart it when idle");
+static int admit_input(const Agent *agent, const Spec *spec, Error *error) {
+    if (spec->input && keeper_is_first_release(agent))
+        return error_set(error, EOPNOTSUPP, "stdin: the keeper is too old to give a job input: %s",
+                         keeper_upgrade_advice(agent) ?: "restart it");
     return 0;
 }
 
@@ -96,7 +105,7 @@ int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
         (r = admit_memory(agent, limits, spec, error)) < 0 ||
         (r = admit_pool(agent->core, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
-        (r = resources_admit(agent, spec, error)) < 0 || (r = admit_delegation(agent, spec, error)) < 0 ||
+        (r = resources_admit(agent, spec, error)) < 0 || (r = admit_input(agent, spec, error)) < 0 ||
         (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;

@@ -91,7 +91,8 @@ typedef struct Agent {
     JobIds dropped_logs;     /* which go if the next commit succeeds */
     JobId committed_through; /* later ids are not on disk yet */
     bool keeper_unsaved;
-    Error store_error; /* of the last commit; empty if it succeeded */
+    bool keeper_cannot_restart; /* though it is outdated */
+    Error store_error;          /* of the last commit; empty if it succeeded */
     usec_t store_retry_at;
     usec_t locked_out_at; /* since when another process has had the store's lock, or 0 */
     usec_t models_due_at; /* what has been learned waits until then to be saved */
@@ -138,6 +139,8 @@ void agent_prune(Agent *agent, uid_t uid);
 int agent_restore(Agent *agent, Error *error);
 /* Joins or starts the keeper, and squares the started jobs with what it holds. */
 int agent_join_keeper(Agent *agent, Error *error);
+/* Once the keeper has gone. If there is no other, agent->keeper is NULL and the agent exits. */
+void agent_rejoin_keeper(Agent *agent);
 /* As of its greeting. */
 bool keeper_holds(const KeeperInfo *keeper, AttemptId id);
 

@@ -186,7 +186,7 @@ static char *describe_end(const Cleanup *cleanup, const StoredJob *job) {
 static CleanupState state_after(const AttemptEnd *end) {
     if (end->ending == ENDING_LOST)
         return CLEANUP_LOST;
-    return end->ending == ENDING_EXITED && end->code == 0 && !end->stopped ? CLEANUP_DONE : CLEANUP_FAILED;
+    return attempt_succeeded(end) ? CLEANUP_DONE : CLEANUP_FAILED;
 }
 
 static void write_end(Agent *agent, const Cleanup *cleanup) {

@@ -104,7 +104,7 @@ static void on_done(void *userdata, const AttemptEnd *end) {
         enter(delivery, PHASE_DELAYED, SHORTAGE_RETRY_USEC);
         return;
     }
-    if (end->ending != ENDING_EXITED || end->code != 0)
+    if (!attempt_succeeded(end))
         log_write(LOG_WARNING, delivery->notice.job, 0, "its --notify command failed to say that it is %s",
                   notice_names[delivery->notice.type]);
     delivery->agent->notices->stirred = true;

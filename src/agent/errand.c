@@ -95,7 +95,11 @@ int errand_start(Agent *agent, const ErrandRequest *request, Errand **ret) {
                                                           ? MEMORY_MAX_BYTES
                                                           : 0,
                                   .tasks_max = limits->tasks_max,
-                                  .log_max_bytes = limits->log_max_bytes,
+                                  .limits = request->limits,
+                                  .timeout_usec = request->timeout_usec,
+                                  .stop_grace_usec = agent->config.stop_grace_usec,
+                                  .log_max_bytes = limits->log_max_bytes ?: limits->history_logs_bytes / 2,
+                                  .log_is_shared = limits->log_max_bytes == LOG_MAX_AUTO,
                                   .stdio = request->stdio,
                               });
     if (r < 0)
@@ -122,6 +126,7 @@ int errand_start_script(Agent *agent, Launch *launch, char *script, bool silent,
     char *argv[] = {"/bin/sh", "-c", script, NULL};
     request.identity = &launch->identity;
     request.origin = &origin;
+    request.limits = launch->origin.limits;
     request.argv = (Strv){argv, COUNT_OF(argv) - 1};
     request.stdio = silent ? nowhere : NULL;
     return errand_start(agent, &request, NULL);
@@ -150,6 +155,14 @@ void errand_ended(Agent *agent, const AttemptEnd *end) {
 void errands_lose(Agent *agent) {
     for (Errand *errand; (errand = list_first(&agent->errands, Errand, link));)
         errand_finish(errand, &(AttemptEnd){errand->id, ENDING_LOST, .usage = USAGE_EMPTY});
+}
+
+bool errands_have_work(const Agent *agent) {
+    list_foreach (Errand, errand, &agent->errands, link) {
+        if (errand->timer)
+            return true;
+    }
+    return false;
 }
 
 void errands_free(Agent *agent) {

@@ -22,6 +22,7 @@ typedef struct ErrandRequest {
     const Identity *identity;
     const Origin *origin;
     Strv argv;
+    ProcessLimits limits;
     JobId job;           /* that it is about, or 0; it becomes NIGH_JOB_ID */
     const int *stdio;    /* three descriptors, which stay the caller's; NULL appends to the ended job's log */
     usec_t timeout_usec; /* 0 for none */
@@ -51,4 +52,6 @@ void errand_started(Agent *agent, AttemptId id);
 void errand_ended(Agent *agent, const AttemptEnd *end);
 /* After the keeper has gone: reports each as lost. */
 void errands_lose(Agent *agent);
+/* Whether one has an end to wait for. Those without a time limit only watch, and can be started again. */
+bool errands_have_work(const Agent *agent);
 void errands_free(Agent *agent);

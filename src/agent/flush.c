@@ -7,6 +7,7 @@
 #include "agent/erasure.h"
 #include "agent/events.h"
 #include "agent/flow.h"
+#include "agent/keeper_upgrade.h"
 #include "agent/methods.h"
 #include "agent/notices.h"
 #include "agent/placement.h"
@@ -252,6 +253,10 @@ void agent_flush(Agent *agent) {
             runs_prepare(agent);
         if (may_write || store_is_writing(agent->store))
             save(agent);
+        if (keeper_upgrade_proceed(agent))
+            next = 0;
+        if (!agent->keeper)
+            return;
         usec_t runs_next = runs_proceed(agent);
         usec_t units_next = adopted_proceed(agent);
         next = MIN(MIN(next, runs_next), units_next);

@@ -1,9 +1,18 @@
 /* ReadLog. */
 #include "agent/methods.h"
+#include "agent/record.h"
 #include "agent/run.h"
 #include "host/joblog.h"
 
 #define CHUNK_BYTES ((size_t)256 << 10)
+
+/* What the disk refused, and so leaves no gap in the offsets. */
+static int64_t unlogged_bytes(Agent *agent, JobId id) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    return job_load(agent, id, &job) < 0
+               ? 0
+               : MAX(job_log_cut_bytes(agent, &job) - joblog_cut_bytes(agent->logs_fd, id), 0);
+}
 
 /* Replies with what follows the call's offset, or leaves the call waiting for more. */
 static int serve(Call *call, bool wait, Error *error) {
@@ -20,16 +29,20 @@ static int serve(Call *call, bool wait, Error *error) {
     if (r < 0)
         return error_errno(error, -EIO, "cannot read the log of job %" PRIu64, id);
     bool empty = chunk.size == 0 && chunk.skipped == 0;
+    const Run *run = job ? job->driver : NULL;
+    bool is_spawned = run && run->applied.phase != RUN_UNSPAWNED;
+    if (wait && is_spawned)
+        keeper_link_follow_output(agent->keeper, run_attempt(run), (uintptr_t)call->connection, chunk.next);
     if (empty && wait && !ended) {
-        const Run *run = job->driver;
-        if (run && run->applied.phase != RUN_UNSPAWNED)
+        if (is_spawned)
             keeper_link_watch_output(agent->keeper, run_attempt(run), call->offset);
         return call_defer(call, QUEUE_OUTPUT);
     }
     CLEANUP(freep) char *encoded = base64_encode(data, chunk.size);
-    return call_reply(call, json_pack("{s:s, s:I, s:I, s:b}", "data_base64", encoded, "skipped",
+    return call_reply(call, json_pack("{s:s, s:I, s:I, s:b, s:I, s:I}", "data_base64", encoded, "skipped",
                                       (json_int_t)chunk.skipped, "next", (json_int_t)chunk.next, "ended",
-                                      ended && empty));
+                                      ended && empty, "length", (json_int_t)joblog_length(agent->logs_fd, id),
+                                      "unlogged", (json_int_t)(empty ? unlogged_bytes(agent, id) : 0)));
 }
 
 int method_read_log(Call *call, const json_t *request, Error *error) {
@@ -50,6 +63,14 @@ int method_read_log(Call *call, const json_t *request, Error *error) {
     job_ids_push(&call->ids, job.id);
     call->offset = (uint64_t)offset;
     return serve(call, wait, error);
+}
+
+bool logs_are_awaited(const Agent *agent, JobId id) {
+    list_foreach (Call, call, &agent->calls[QUEUE_OUTPUT], of_queue) {
+        if (call_find_id(call, id))
+            return true;
+    }
+    return false;
 }
 
 void logs_wake(Agent *agent, JobId id) {

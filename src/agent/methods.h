@@ -101,6 +101,7 @@ Method method_adopt, method_release, method_list_units;
 Method method_read_log;
 /* The job has started, written or ended. */
 void logs_wake(Agent *agent, JobId id);
+bool logs_are_awaited(const Agent *agent, JobId id);
 
 /* wait.c */
 Method method_wait, method_wait_progress, method_mark_waited;

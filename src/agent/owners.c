@@ -131,7 +131,7 @@ static void remember(const Owner *owner) {
 
 static void on_answer(void *userdata, const AttemptEnd *end) {
     Owner *owner = userdata;
-    bool succeeded = end->ending == ENDING_EXITED && end->code == 0 && !end->stopped;
+    bool succeeded = attempt_succeeded(end);
     bool changed = succeeded && read_answer(owner);
     fclose(TAKE(owner->answer));
     owner->errand = NULL;

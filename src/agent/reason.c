@@ -146,15 +146,27 @@ static char *signal_text(int signal) {
 char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, const AttemptEnd *end) {
     switch (end->ending) {
     case ENDING_EXITED:
+        if (end->code == 0 && attempt_lacked_memory(end))
+            return string_copy("out of memory: the kernel killed a part of it");
+        if (end->strays_were_busy)
+            return string_format(
+                "processes that it left behind were still busy %s after it exited with status %d",
+                format_duration(STRAYS_BUSY_USEC).text, end->code);
         return string_format("exited with status %d", end->code);
     case ENDING_SIGNALED:
         return signal_text(end->code);
     case ENDING_NO_PROGRAM:
         return string_format("cannot run %.256s: %s", spec->argv.count > 0 ? spec->argv.items[0] : "it",
-                             strerror(end->code));
+                             *end->problem.cause ? end->problem.cause : strerror(end->code));
+    case ENDING_NO_INPUT:
+        if (end->code == ESTALE)
+            return string_copy("the file that was its standard input has changed since it was submitted");
+        return string_format("cannot read its input %.1024s: %s", spec->input ?: "", strerror(end->code));
     case ENDING_NO_DIRECTORY: {
         CLEANUP(freep) char *directory = job_directory(agent, stored, spec);
-        return string_format("cannot enter the directory %.1024s: %s", directory, strerror(end->code));
+        bool has_tilde = end->code == ENOENT && spec->chdir && path_has_tilde(spec->chdir);
+        return string_format("cannot enter the directory %.1024s: %s", directory,
+                             has_tilde ? TILDE_ADVICE : strerror(end->code));
     }
     case ENDING_NO_IDENTITY:
         return string_format("cannot run as user %u: %s", stored->uid, strerror(end->code));
@@ -167,12 +179,17 @@ char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, con
 }
 
 char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const AttemptEnd *end) {
+    if (end && job->progress.why == WHY_TIMEOUT && end->strays_were_busy)
+        return string_format("timed out after %s, while processes that it left behind were still busy",
+                             format_duration(job->terms.timeout_usec).text);
     if (!end || job->progress.why != WHY_EXITED)
         return why_text(agent, job);
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     if (job->progress.state == JOB_DONE)
         return reason_ending(agent, stored, &spec, end);
     spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
+    if (end->memory_is_own_affair)
+        return string_copy("out of memory, at a limit that it set itself");
     if (end->out_of_memory && spec.memory_bytes > 0)
         return string_format("out of memory: its limit was %s", format_size(spec.memory_bytes).text);
     return end->out_of_memory ? string_copy("out of memory: the kernel killed it")

@@ -29,6 +29,7 @@ static void take_status(StoredJob *job, const AttemptEnd *end) {
         job->exit_code = end->code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
         break;
     case ENDING_NO_DIRECTORY:
+    case ENDING_NO_INPUT:
     case ENDING_NO_IDENTITY:
     case ENDING_NO_RESOURCES:
         job->exit_code = STATUS_CANNOT_RUN;
@@ -57,6 +58,8 @@ void job_refresh(Agent *agent, StoredJob *stored) {
     if (end) {
         usage_add(&stored->usage, &end->usage);
         stored->charge += run->charge.sums.charge;
+        stored->log_cut_bytes += end->unlogged_bytes;
+        stored->strays = end->strays;
     }
     if (job_is_started(job) && stored->started_at == 0)
         stored->started_at = job->progress.since + wall_offset();
@@ -64,6 +67,8 @@ void job_refresh(Agent *agent, StoredJob *stored) {
         return;
     stored->ended_at = job->progress.since + wall_offset();
     stored->log_bytes = job->progress.attempt > 0 ? joblog_size(agent->logs_fd, job->id) : 0;
+    if (stored->log_bytes >= JOBLOG_MIN_BYTES)
+        stored->log_cut_bytes += joblog_cut_bytes(agent->logs_fd, job->id);
     /* An earlier attempt's status is not that of a job cancelled before its retry. */
     if (end &&
         (end->id.number != job->progress.attempt || !(end->stopped || job->progress.why == WHY_EXITED)))
@@ -123,6 +128,7 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     json_put_bytes(record, "key", spec->key);
     put(record, "uid", json_integer(stored->uid));
     json_put_bytes(record, "chdir", directory);
+    json_put_bytes(record, "stdin", spec->input);
     json_put_bytes(record, "result", spec->result);
     put(record, "priority", json_integer(spec->priority));
     put(record, "cpus", json_integer(spec->cpus));
@@ -180,6 +186,13 @@ static json_t *usage_to_json(Usage usage, Cgroup *cgroup) {
     return object;
 }
 
+int64_t job_log_cut_bytes(const Agent *agent, const StoredJob *stored) {
+    bool is_counted = state_is_ended(stored->progress.state) && stored->log_cut_bytes != LOG_CUT_UNKNOWN;
+    if (is_counted || stored->progress.attempt == 0)
+        return stored->log_cut_bytes;
+    return MAX(stored->log_cut_bytes, 0) + joblog_cut_bytes(agent->logs_fd, stored->id);
+}
+
 char *job_directory(Agent *agent, const StoredJob *job, const Spec *spec) {
     CLEANUP(freep) char *base = store_origin_directory(agent->store, job->origin);
     return path_resolve(base, spec->chdir);
@@ -195,6 +208,8 @@ json_t *job_record(Agent *agent, const StoredJob *stored) {
     json_t *record = job_outcome(agent, stored);
     put_spec(record, stored, &spec, directory);
     put_progress(record, stored, job, applied);
+    put(record, "stray_processes", json_integer(stored->strays));
+    put(record, "log_cut_bytes", json_integer(job_log_cut_bytes(agent, stored)));
     put(record, "several_pools", json_boolean(agent->core->pool_count > 1));
     double justice = job_justice(stored, &spec);
     put(record, "justice", isnan(justice) ? json_null() : json_real(justice));

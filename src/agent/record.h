@@ -24,3 +24,5 @@ char *reason_unfinished(const Agent *agent, const Job *job);
 char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const AttemptEnd *end);
 /* How a process that was run for the job ended. */
 char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, const AttemptEnd *end);
+/* How much of its output its log lacks. */
+int64_t job_log_cut_bytes(const Agent *agent, const StoredJob *stored);

@@ -5,6 +5,7 @@
 #include "agent/batch.h"
 #include "agent/errand.h"
 #include "agent/flow.h"
+#include "agent/keeper_upgrade.h"
 #include "agent/methods.h"
 #include "agent/notices.h"
 #include "agent/pools.h"
@@ -123,12 +124,18 @@ static void on_ended(void *userdata, const AttemptEnd *end) {
         keeper_link_release(agent->keeper, end->id);
 }
 
+static void on_timed_out(void *userdata, AttemptId id) {
+    Agent *agent = userdata;
+    const Run *run = run_of(agent, id);
+    if (run)
+        core_time_out(agent->core, run->job, agent_now());
+}
+
 static void on_output(void *agent, JobId job) {
     logs_wake(agent, job);
 }
 
-static void on_keeper_gone(void *userdata) {
-    Agent *agent = userdata;
+void agent_rejoin_keeper(Agent *agent) {
     list_foreach (Run, run, &agent->runs, of_agent) {
         RunPhase phase = run->applied.phase;
         run_reset(run);
@@ -140,8 +147,6 @@ static void on_keeper_gone(void *userdata) {
         sd_event_exit(agent->event, 0);
         return;
     }
-    log_warning("the keeper has gone, and the running jobs with it; %s another",
-                agent->source.join_keeper ? "waiting for" : "starting");
     /* The wait blocks the loop, so it needs the watchdog's whole period. */
     sd_notify(false, "WATCHDOG=1");
     Error error;
@@ -151,6 +156,14 @@ static void on_keeper_gone(void *userdata) {
         keeper_link_free(TAKE(agent->keeper));
         sd_event_exit(agent->event, r != -ECANCELED);
     }
+}
+
+static void on_keeper_gone(void *userdata) {
+    Agent *agent = userdata;
+    if (agent->leaving != LEAVING_KEEPER)
+        log_warning("the keeper has gone, and the running jobs with it; %s another",
+                    agent->source.join_keeper ? "waiting for" : "starting");
+    agent_rejoin_keeper(agent);
 }
 
 bool keeper_holds(const KeeperInfo *keeper, AttemptId id) {
@@ -181,7 +194,7 @@ static void square_jobs(Agent *agent, const KeeperInfo *keeper, bool same_keeper
 }
 
 int agent_join_keeper(Agent *agent, Error *error) {
-    static const KeeperHandlers handlers = {on_started, on_ended, on_output, on_keeper_gone};
+    static const KeeperHandlers handlers = {on_started, on_ended, on_timed_out, on_output, on_keeper_gone};
     KeeperOptions options = {.state_dir = agent->config.state_dir,
                              .probes = agent->config.probes,
                              .join_only = agent->source.join_keeper};
@@ -195,6 +208,7 @@ int agent_join_keeper(Agent *agent, Error *error) {
         return r;
 
     const KeeperInfo *keeper = keeper_link_info(agent->keeper);
+    agent->core->driver_times_out = !keeper_is_first_release(agent);
     if (!keeper->probes_error && !agent->config.probes)
         log_warning("probes = no has no effect on a keeper that was started without --no-probes");
     if (keeper->probes_error && agent->config.probes)

@@ -69,7 +69,7 @@ static Result *result_find(const Agent *agent, AttemptId id) {
 }
 
 static bool has_succeeded(const Result *result) {
-    return result->end.ending == ENDING_EXITED && result->end.code == 0 && !result->end.stopped;
+    return attempt_succeeded(&result->end);
 }
 
 /* Files get the time of the last tick. Once that has reached the noted start, whatever the job writes has a

@@ -2,6 +2,8 @@
 
 #include <sys/epoll.h>
 
+#include "agent/descriptors.h"
+#include "agent/keeper_upgrade.h"
 #include "agent/methods.h"
 #include "agent/results.h"
 #include "agent/shortage.h"
@@ -10,12 +12,12 @@
 /* A freeze usually completes at once, but its notification can be 10 ms late: look a few times first. */
 #define FREEZE_POLL_USEC 250
 #define FREEZE_POLL_FOR_USEC (10 * USEC_PER_MSEC)
-#define FIRST_VERSION_WITH_TENTATIVE 4
 
 Run *run_obtain(Agent *agent, Job *job) {
     if (!job->driver) {
         Run *run = NEW(Run);
-        *run = (Run){.agent = agent, .job = job, .applied.weight = -1, .stdio = {-1, -1, -1}};
+        *run = (Run){
+            .agent = agent, .job = job, .applied = {.weight = -1, .timeout_usec = -1}, .stdio = {-1, -1, -1}};
         list_append(&agent->runs, &run->of_agent);
         job->driver = run;
     }
@@ -24,13 +26,13 @@ Run *run_obtain(Agent *agent, Job *job) {
 
 void run_close_stdio(Run *run) {
     for (size_t i = 0; i < COUNT_OF(run->stdio); i++)
-        closep(&run->stdio[i]);
+        close_later(take_fd(&run->stdio[i]), run->job->user->uid);
 }
 
 void run_reset(Run *run) {
     sd_event_source_disable_unref(run->applied.freeze_watch);
     cgroup_free(run->applied.cgroup);
-    run->applied = (Applied){.weight = -1};
+    run->applied = (Applied){.weight = -1, .timeout_usec = -1};
 }
 
 void run_free(Run *run) {
@@ -172,7 +174,7 @@ static Outcome outcome_of(const AttemptEnd *end) {
         return OUTCOME_LOST;
     if (end->stopped)
         return OUTCOME_STOPPED;
-    return end->ending == ENDING_EXITED && end->code == 0 ? OUTCOME_SUCCESS : OUTCOME_FAILURE;
+    return attempt_succeeded(end) ? OUTCOME_SUCCESS : OUTCOME_FAILURE;
 }
 
 static void log_end(const Run *run) {
@@ -198,6 +200,8 @@ void run_ended(Run *run, const AttemptEnd *end) {
     run->end = *end;
     run->charge = run_charge(run);
     run->shortages = 0;
+    if (end->timed_out)
+        core_time_out(run->agent->core, run->job, agent_now());
     /* A stop that the core did not ask for is the keeper's own, on its way down. */
     if (end->stopped && run->job->progress.stop == STOP_NONE)
         run->end.ending = ENDING_LOST;
@@ -212,7 +216,8 @@ static bool is_due(const Run *run) {
 }
 
 void runs_prepare(Agent *agent) {
-    if (agent->store_retry_at > 0 || keeper_link_info(agent->keeper)->version < FIRST_VERSION_WITH_TENTATIVE)
+    /* A keeper that is to be replaced must have a moment with nothing in it. */
+    if (agent->store_retry_at > 0 || keeper_is_first_release(agent))
         return;
     list_foreach (Run, run, &agent->runs, of_agent) {
         if (!run->job->driver_mark || !is_due(run) || run_spawn(run, true) < 0)
@@ -224,14 +229,8 @@ void runs_prepare(Agent *agent) {
 }
 
 static void spawn(Run *run) {
-    if (run->applied.tentative) {
-        keeper_link_proceed(run->agent->keeper, run_attempt(run));
-        run->agent->tentative_runs--;
-        run->applied =
-            (Applied){.phase = RUN_SPAWNING, .weight = run->applied.weight, .freezer = FREEZER_THAWED};
-        return;
-    }
-    int r = run_spawn(run, false);
+    int weight = run->applied.tentative ? run->applied.weight : run->job->weight;
+    int r = run->applied.tentative ? 0 : run_spawn(run, false);
     if (r == -EINPROGRESS)
         return;
     if (r < 0) {
@@ -239,7 +238,14 @@ static void spawn(Run *run) {
                                      .usage = USAGE_EMPTY});
         return;
     }
-    run->applied = (Applied){.phase = RUN_SPAWNING, .weight = run->job->weight, .freezer = FREEZER_THAWED};
+    if (run->applied.tentative) {
+        keeper_link_proceed(run->agent->keeper, run_attempt(run));
+        run->agent->tentative_runs--;
+    }
+    run->applied = (Applied){.phase = RUN_SPAWNING,
+                             .weight = weight,
+                             .freezer = FREEZER_THAWED,
+                             .timeout_usec = run->job->terms.timeout_usec};
 }
 
 static usec_t run_proceed(Run *run, usec_t now) {
@@ -247,6 +253,11 @@ static usec_t run_proceed(Run *run, usec_t now) {
     if (job_action(run->job) == ACTION_STOP && applied->phase != RUN_UNSPAWNED && !applied->stop_sent) {
         applied->stop_sent = true;
         keeper_link_stop(run->agent->keeper, run_attempt(run), run->agent->config.stop_grace_usec);
+    }
+    if (applied->phase != RUN_UNSPAWNED && applied->timeout_usec != run->job->terms.timeout_usec) {
+        applied->timeout_usec = run->job->terms.timeout_usec;
+        keeper_link_set_timeout(run->agent->keeper, run_attempt(run), applied->timeout_usec,
+                                job_attempt_usec(run->job, now));
     }
     if (run->retry_at > 0 && run->retry_at <= now) {
         run->retry_at = 0;

@@ -33,6 +33,7 @@ typedef struct Applied {
     usec_t reclaimed_freeze; /* the freeze_asked_at of the freeze in which all was reclaimed */
     sd_event_source *freeze_watch;
     bool stop_sent;
+    usec_t timeout_usec;        /* that the keeper has; -1 until it is known */
     Usage measured;             /* at the last measurement */
     usec_t measured_after_usec; /* of running */
 } Applied;

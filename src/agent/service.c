@@ -1,5 +1,6 @@
 /* The agent as a whole: Status, Drain and Shutdown. */
 #include "agent/cleanups.h"
+#include "agent/keeper_upgrade.h"
 #include "agent/methods.h"
 #include "agent/notices.h"
 #include "agent/placement.h"
@@ -71,6 +72,7 @@ static json_t *answer_status(Call *call) {
     json_object_set_new(status, "pressure", pressure_describe(agent));
     json_object_set_new(status, "justice", justice_describe(call->client));
     json_object_set_new(status, "results", results_describe(call->client));
+    json_put_bytes(status, "keeper_outdated", keeper_upgrade_advice(agent));
     json_put_bytes(status, "policy", core->policy.name);
     json_put_bytes(status, "state_dir", agent->config.state_dir);
     json_put_bytes(status, "store_error", agent->store_error.message[0] ? agent->store_error.message : NULL);
@@ -138,7 +140,8 @@ static bool any_running(const Core *core) {
 }
 
 void service_proceed(Agent *agent) {
-    if (agent->calls[QUEUE_DRAINED].count > 0 && (!agent->core->draining || !any_running(agent->core))) {
+    if (agent->calls[QUEUE_DRAINED].count > 0 &&
+        (!agent->core->draining || (!any_running(agent->core) && !keeper_upgrade_is_imminent(agent)))) {
         list_foreach (Call, call, &agent->calls[QUEUE_DRAINED], of_queue) {
             call_reply(call, answer_status(call));
         }

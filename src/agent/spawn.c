@@ -1,12 +1,19 @@
 /* Puts together the keeper's request for a job, from the store. */
 #include "agent/cleanups.h"
 #include "agent/launch.h"
+#include "agent/methods.h"
 #include "agent/resources.h"
 #include "agent/results.h"
 #include "agent/run.h"
 #include "host/joblog.h"
 
 #define CLEANUP_POLL_USEC (50 * USEC_PER_MSEC)
+
+static Input input_of(const Launch *launch) {
+    const Input *own = &launch->origin.input;
+    bool is_own = launch->spec.input && streq(launch->spec.input, SPEC_OWN_INPUT);
+    return is_own && (own->bytes || own->path) ? *own : (Input){.path = launch->spec.input};
+}
 
 static int send_request(Run *run, const Launch *launch, bool tentative) {
     const Spec *spec = &launch->spec;
@@ -24,13 +31,19 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
         .environment = origin.environment,
         .directory = origin.directory,
         .umask = origin.umask,
+        .limits = launch->origin.limits,
         .pool = pool ? pool->terms.name : NULL,
         .delegate = spec->delegate,
         .tentative = tentative,
         .weight = run->job->weight,
         .memory_max_bytes = spec->memory_bytes,
         .tasks_max = limits->tasks_max,
-        .log_max_bytes = limits->log_max_bytes,
+        .timeout_usec = run->job->terms.timeout_usec,
+        .stop_grace_usec = run->agent->config.stop_grace_usec,
+        .log_max_bytes = limits->log_max_bytes ?: limits->history_logs_bytes / 2,
+        .log_is_shared = limits->log_max_bytes == LOG_MAX_AUTO,
+        .log_is_followed = logs_are_awaited(run->agent, run->job->id),
+        .input = input_of(launch),
         .stdio = run->attached ? run->stdio : NULL,
     };
     return keeper_link_spawn(run->agent->keeper, &request);

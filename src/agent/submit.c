@@ -12,6 +12,7 @@
 #include "store/wipe.h"
 
 #define ORIGIN_BYTES_MAX ((size_t)16 << 20)
+#define ENCODED_SIZE(bytes) (((bytes) + 2) / 3 * 4)
 
 typedef struct Submission {
     Agent *agent;
@@ -21,6 +22,7 @@ typedef struct Submission {
     const char *directory;
     bool attached;
     usec_t now, wall_now;
+    bool has_input; /* in the call's origin */
 } Submission;
 
 JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
@@ -111,6 +113,9 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
                          "you may have %" PRId64 " unfinished jobs; wait for some, or cancel them", jobs_max);
     if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
         return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
+    if (submission->call && spec->input && streq(spec->input, SPEC_OWN_INPUT) && !submission->has_input)
+        return error_set(error, EINVAL,
+                         "stdin: no input came with the job; name a file, or give submit --stdin -");
     int r = cleanups_check_room(submission->agent, uid, spec, error);
     return r < 0 ? r : admit_spec(agent, uid, spec, error);
 }
@@ -216,20 +221,29 @@ static int accept_lines(Submission *submission, Error *error) {
                : 0;
 }
 
+static int refuse_size(Error *error) {
+    return error_set(error, E2BIG, "one call takes %zu MiB of jobs and %zu MiB of environment",
+                     BATCH_BYTES_MAX >> 20, ORIGIN_BYTES_MAX >> 20);
+}
+
 static int submit(Call *call, bool attached, Error *error) {
     Agent *agent = call->agent;
     if (check_staying(agent, error) < 0)
         return -ESHUTDOWN;
-    if (strlen(call->lines) > BATCH_BYTES_MAX || strlen(call->origin) > ORIGIN_BYTES_MAX)
-        return error_set(error, E2BIG, "one call takes %zu MiB of jobs and %zu MiB of environment",
-                         BATCH_BYTES_MAX >> 20, ORIGIN_BYTES_MAX >> 20);
+    if (strlen(call->lines) > BATCH_BYTES_MAX ||
+        strlen(call->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(INPUT_BYTES_MAX))
+        return refuse_size(error);
     CLEANUP(origin_clear) Origin origin = {};
     int r = request_check_values(call->origin, strlen(call->origin), REQUEST_VALUES_MAX, error);
     if (r < 0 || (r = origin_recall(&agent->origin_memo, call->origin, &origin, error)) < 0)
         return error_prefix(error, r, "origin");
+    if (strlen(call->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(origin.input.size))
+        return refuse_size(error);
 
-    Submission submission = {agent,       call->client->identity.uid, call, 0, origin.directory, attached,
-                             agent_now(), clock_usec(CLOCK_REALTIME)};
+    Submission submission = {
+        agent,       call->client->identity.uid, call,
+        0,           origin.directory,           attached,
+        agent_now(), clock_usec(CLOCK_REALTIME), origin.input.bytes || origin.input.path};
     JobId before = store_next_id(agent->store) - 1;
     store_mark(agent->store);
     r = accept_lines(&submission, error);

@@ -43,6 +43,8 @@ static void print_status(const json_t *status, const char *socket) {
     const json_t *host = json_object_get(status, "host");
     output_fact_format("Agent", "nighd %s, PID %" PRId64, record_text(status, "version") ?: "",
                        record_integer(status, "pid"));
+    if (record_text(status, "keeper_outdated"))
+        output_fact_format("Keeper", "outdated: %s", record_text(status, "keeper_outdated"));
     output_fact("Policy", record_text(status, "policy"));
     output_fact_format("Slots", "%" PRId64 " of %" PRId64 " in use", record_integer(status, "slots_used"),
                        record_integer(status, "slots"));

@@ -14,12 +14,15 @@ typedef struct Reader {
     char *held; /* read but not yet printed, and followed by a NUL */
     size_t held_size;
     bool inside_line;
-    int64_t cut_at, cut_bytes; /* within what is held, for JSON */
-    int cuts;
+    json_t *cuts;          /* within what is held, for JSON */
+    int64_t cut_bytes;     /* in those */
+    int64_t missing_bytes; /* in all */
+    int64_t length;        /* of the log when it was first read; -1 until then */
 } Reader;
 
 static void reader_clear(Reader *reader) {
     json_decref(reader->request);
+    json_decref(reader->cuts);
     free(reader->held);
 }
 
@@ -47,8 +50,11 @@ static void print_json(Reader *reader, size_t size) {
     json_auto_t *object = must(json_pack("{sO}", "id", json_object_get(reader->request, "id")));
     json_put_data(object, "output", reader->held, size);
     json_object_set_new(object, "cut_bytes", json_integer(reader->cut_bytes));
-    json_object_set_new(object, "cut_at", reader->cut_bytes > 0 ? json_integer(reader->cut_at) : json_null());
+    json_object_set_new(object, "cut_at",
+                        json_incref(json_object_get(json_array_get(reader->cuts, 0), "at")) ?: json_null());
+    json_object_set(object, "cuts", reader->cuts);
     output_json(object);
+    json_array_clear(reader->cuts);
     reader->cut_bytes = 0;
 }
 
@@ -69,8 +75,10 @@ static void print_held(Reader *reader, size_t size) {
 }
 
 static void mark_cut(Reader *reader, int64_t bytes) {
+    reader->missing_bytes += bytes;
     if (reader->json) {
-        reader->cut_at = (int64_t)reader->held_size;
+        json_array_append_new(reader->cuts, json_pack("{sI sI}", "at", (json_int_t)reader->held_size, "bytes",
+                                                      (json_int_t)bytes));
         reader->cut_bytes += bytes;
         return;
     }
@@ -86,9 +94,8 @@ static int take_piece(Reader *reader, const json_t *piece, Error *error) {
     if (base64_decode(record_text(piece, "data_base64") ?: "", &data, &size) < 0)
         return error_set(error, EIO, "cannot read the agent's reply");
     int64_t skipped = record_integer(piece, "skipped");
-    /* A log has one gap. A second means that the job writes faster than this reads, and the end is passed. */
-    if (skipped > 0 && reader->cuts++ > 0 && !reader->follow)
-        return 0;
+    if (reader->length < 0)
+        reader->length = record_integer(piece, "length");
     if (skipped > 0)
         mark_cut(reader, skipped);
 
@@ -102,7 +109,10 @@ static int take_piece(Reader *reader, const json_t *piece, Error *error) {
     json_object_set(reader->request, "offset", json_object_get(piece, "next"));
     if (output_flush(error) < 0)
         return -EIO;
-    return !record_flag(piece, "ended") && (reader->follow || size > 0 || skipped > 0);
+    reader->missing_bytes += record_integer(piece, "unlogged");
+    /* A job may write faster than this reads, for ever. */
+    bool is_past_end = (size == 0 && skipped == 0) || record_integer(piece, "next") > reader->length;
+    return !record_flag(piece, "ended") && (reader->follow || !is_past_end);
 }
 
 static int logs(Invocation *invocation) {
@@ -112,6 +122,8 @@ static int logs(Invocation *invocation) {
         .json = invocation->json,
         .escape = isatty(STDOUT_FILENO) && !invocation_option(invocation, "raw"),
         .held = string_copy(""),
+        .cuts = must(json_array()),
+        .length = -1,
     };
     Error error;
     int status = select_one(invocation, &reader.request);
@@ -129,6 +141,12 @@ static int logs(Invocation *invocation) {
     }
     if (reader.held_size > 0 || reader.cut_bytes > 0 || !reader.follow)
         print_held(&reader, reader.held_size);
+    if (output_flush(&error) < 0)
+        return fail(&error);
+    if (reader.missing_bytes > 0)
+        complain("%s of the output of job %" PRId64
+                 " was cut, for lack of room; see log-max and history-logs",
+                 format_size(reader.missing_bytes).text, record_integer(reader.request, "id"));
     return EXIT_SUCCESS;
 }
 

@@ -2,6 +2,7 @@
 #include <sys/signalfd.h>
 
 #include "cli/output.h"
+#include "cli/preflight.h"
 #include "cli/record.h"
 #include "cli/submission.h"
 
@@ -99,8 +100,9 @@ static bool needs_explaining(const Run *run, const json_t *outcome) {
     int64_t code = record_integer(outcome, "exit_code"), signal = record_integer(outcome, "signal");
     if (run->interrupted_by > 0 || signal == SIGPIPE)
         return false;
-    return record_state(outcome) != JOB_FAILED || code == 0 || code == EXIT_CANNOT_START ||
-           code == EXIT_NOT_FOUND;
+    const char *reason = record_text(outcome, "reason") ?: "";
+    return record_state(outcome) != JOB_FAILED || code == EXIT_CANNOT_START || code == EXIT_NOT_FOUND ||
+           strstr(reason, "exited with status") != reason;
 }
 
 static int print_record(Run *run, Error *error) {
@@ -143,15 +145,22 @@ static int run_job(Invocation *invocation) {
         return refuse("run cannot take %s, since its job starts once, with this command's input and output; "
                       "use `nigh submit`",
                       unfit);
+    if (invocation->spec.input && streq(invocation->spec.input, SPEC_OWN_INPUT))
+        free(TAKE(invocation->spec.input));
     CLEANUP(freep) char *line = NULL;
     Error error;
     if (submission_line(invocation, &line, &error) < 0)
         return refuse("%s", error.message);
+    int r = preflight_check(&invocation->spec, &error);
+    if (r < 0) {
+        complain("%s", error.message);
+        return r == -ENOEXEC ? EXIT_NOT_FOUND : EXIT_CANNOT_START;
+    }
 
     CLEANUP(run_clear) Run run = {.client = &invocation->client, .signal_fd = -1};
     json_auto_t *ids = NULL, *summary = NULL;
     /* Signals are caught first, since the job may be running before its id arrives. */
-    if (catch_signals(&run, &error) < 0 || submission_send(invocation, line, true, &ids, &error) < 0)
+    if (catch_signals(&run, &error) < 0 || submission_send(invocation, line, NULL, &ids, &error) < 0)
         return fail(&error);
     run.by_id = must(json_pack("{sO}", "id", json_array_get(ids, 0)));
     run.by_ids = must(json_pack("{sO}", "ids", ids));

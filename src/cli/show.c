@@ -18,6 +18,7 @@ typedef enum Shape {
     SHAPE_MOMENT,
     SHAPE_DURATION,
     SHAPE_SIZE,
+    SHAPE_NONZERO_SIZE,
 } Shape;
 
 typedef struct Fact {
@@ -31,9 +32,12 @@ static const Fact job_facts[] = {
     {"Reason", "reason"},
     {"Exit code", "exit_code", SHAPE_NUMBER},
     {"Signal", "signal", SHAPE_SIGNAL},
+    {"Output cut", "log_cut_bytes", SHAPE_NONZERO_SIZE},
+    {"Strays ended", "stray_processes", SHAPE_NONZERO},
     {"Paused", "paused", SHAPE_FLAG},
     {"Command", "argv", SHAPE_COMMAND},
     {"Directory", "chdir"},
+    {"Input", "stdin"},
     {"Result", "result"},
     {"User", "user"},
     {"Account", "account"},
@@ -115,7 +119,9 @@ static char *fact_text(const Fact *fact, const json_t *object) {
     case SHAPE_DURATION:
         return string_copy(record_duration(object, fact->key).text);
     case SHAPE_SIZE:
-        return string_copy(record_size(object, fact->key).text);
+    case SHAPE_NONZERO_SIZE:
+        return number != 0 || fact->shape == SHAPE_SIZE ? string_copy(record_size(object, fact->key).text)
+                                                        : NULL;
     }
     return NULL;
 }

@@ -14,8 +14,10 @@ int submission_line(Invocation *invocation, char **ret, Error *error) {
     return r < 0 ? r : batchfile_line(&invocation->spec, ret, error);
 }
 
-int describe_origin(const Spec *spec, char **ret, Error *error) {
-    CLEANUP(origin_clear) Origin origin = {.directory = getcwd(NULL, 0)};
+static int print_origin(const Spec *spec, const Input *input, char **ret, Error *error) {
+    CLEANUP(origin_clear)
+    Origin origin = {
+        .directory = getcwd(NULL, 0), .limits = process_limits_read(), .input = input_copy(input)};
     if (!origin.directory && !(spec->chdir && spec->chdir[0] == '/'))
         return error_errno(error, -errno, "cannot find the current directory (give --chdir an absolute one)");
     origin.umask = umask(0);
@@ -28,10 +30,17 @@ int describe_origin(const Spec *spec, char **ret, Error *error) {
     return 0;
 }
 
-int submission_send(Invocation *invocation, const char *lines, bool attached, json_t **ret_ids,
+int describe_origin(const Spec *spec, char **ret, Error *error) {
+    if (spec->input && streq(spec->input, SPEC_OWN_INPUT))
+        return error_set(error, EINVAL, "--stdin - is only for submit; name a file");
+    return print_origin(spec, &(Input){}, ret, error);
+}
+
+int submission_send(Invocation *invocation, const char *lines, const Input *input, json_t **ret_ids,
                     Error *error) {
     CLEANUP(freep) char *origin = NULL;
-    int r = describe_origin(&invocation->spec, &origin, error);
+    bool attached = !input;
+    int r = print_origin(&invocation->spec, input ?: &(Input){}, &origin, error);
     if (r < 0 || (r = calendars_check(lines, error)) < 0)
         return r;
     json_auto_t *reply = NULL;
@@ -39,6 +48,8 @@ int submission_send(Invocation *invocation, const char *lines, bool attached, js
                          (Arguments){lines, origin, attached}, &reply, error);
     if (r == -ECONNRESET)
         return error_prefix(error, r, "see `nigh list` for whether this was accepted");
+    if (r == -EREMOTEIO && strstr(error->message, "origin: unknown key") == error->message)
+        return error_set(error, EREMOTEIO, "the agent is older than this command; restart it");
     if (r >= 0)
         *ret_ids = json_incref(json_object_get(reply, "ids"));
     return r;

@@ -1,4 +1,6 @@
 #include "cli/output.h"
+#include "cli/preflight.h"
+#include "cli/stdin.h"
 #include "cli/submission.h"
 #include "format/batchfile.h"
 #include "format/units.h"
@@ -40,12 +42,17 @@ static int submit_file(Invocation *invocation, const char *path) {
     CLEANUP(freep) char *lines = NULL;
     json_auto_t *ids = NULL;
     Error error;
+    CLEANUP(input_clear) Input input = {};
+    if (stdin_capture(&invocation->spec, path, &input, &error) < 0)
+        return fail(&error);
     int count = read_batch(invocation, path, &lines, &error);
+    if (count > 0 && invocation_option(invocation, "batch"))
+        count = preflight_check_lines(lines, &error) ?: count;
     if (count == 0) {
         complain("%s has no jobs", name);
         ids = must(json_array());
     }
-    int r = count > 0 ? submission_send(invocation, lines, false, &ids, &error) : count;
+    int r = count > 0 ? submission_send(invocation, lines, &input, &ids, &error) : count;
     if (count < 0 || r == -EREMOTEIO)
         error_prefix(&error, r, "%s", name);
     return r < 0 ? fail(&error) : print_ids(invocation, ids, true);
@@ -76,6 +83,8 @@ static int submit_each(Invocation *invocation, const char *path) {
             return refuse("{} must be a whole argument, and \"%s\" has more; to build on an item, write "
                           "sh -c 'cp \"$1\" \"$1.old\"' sh {}",
                           format_excerpt(argv->items[i]).text);
+    if (!streq(argv->items[0], EACH_PLACE) && preflight_check(&invocation->spec, &error) < 0)
+        return fail(&error);
     return submit_file(invocation, path);
 }
 
@@ -92,9 +101,14 @@ static int submit(Invocation *invocation) {
     CLEANUP(freep) char *line = NULL;
     json_auto_t *ids = NULL;
     Error error;
+    CLEANUP(input_clear) Input input = {};
+    if (invocation->spec.argv.count > 0 && spec_check(&invocation->spec, &error) >= 0 &&
+        (preflight_check(&invocation->spec, &error) < 0 ||
+         stdin_capture(&invocation->spec, NULL, &input, &error) < 0))
+        return fail(&error);
     if (submission_line(invocation, &line, &error) < 0)
         return refuse("%s", error.message);
-    if (submission_send(invocation, line, false, &ids, &error) < 0)
+    if (submission_send(invocation, line, &input, &ids, &error) < 0)
         return fail(&error);
     return print_ids(invocation, ids, false);
 }
@@ -104,6 +118,7 @@ const Command submit_command = {
     .arguments = "[OPTION...] -- COMMAND [ARG...]",
     .summary = "Queue a job, and print its id",
     .details = "It runs as you, with your environment and directory, and with no shell.\n"
+               "A file that you redirect with < is its input; a pipe needs --stdin -.\n"
                "A batch has one JSON object a line, whose keys are \"argv\" and the options\n"
                "below. Options given with --batch are defaults for its lines.\n"
                "With --each, an item takes the place of the argument {}, or else comes last.\n",

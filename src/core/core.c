@@ -311,10 +311,10 @@ void core_set_bounds(Core *core, const Bounds *bounds, usec_t now) {
 usec_t core_advance(Core *core, usec_t now) {
     usec_t next_grace = subjects_expire(core, now);
     Job *job;
-    while ((job = heap_top(&core->alarms)) && job->alarm_at <= now)
-        job_ring_alarm(core, job, now);
+    while (!core->driver_times_out && (job = heap_top(&core->alarms)) && job->alarm_at <= now)
+        core_time_out(core, job, now);
     usec_t next_turn = core_dispatch(core, now), next = MIN(next_grace, next_turn);
-    job = heap_top(&core->alarms);
+    job = core->driver_times_out ? NULL : heap_top(&core->alarms);
     return job ? MIN(next, job->alarm_at) : next;
 }
 

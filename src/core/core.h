@@ -45,8 +45,9 @@ typedef struct Core {
     List changed_jobs, changed_subjects;
     List out_subjects; /* the longest out first */
     Heap alarms;
-    uint32_t round; /* counts dispatches */
-    uint32_t sweep; /* and displacements too, which can make room for a job that was passed over */
+    bool driver_times_out; /* so the alarms do nothing */
+    uint32_t round;        /* counts dispatches */
+    uint32_t sweep;        /* and displacements too, which can make room for a job that was passed over */
     Predictor *predictor;
     List lingering; /* windows that have outlasted their jobs, oldest first */
 
@@ -158,6 +159,8 @@ void core_await_calendar(Core *core, Job *job, bool awaits, usec_t now);
 void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now);
 /* Stops a started job for its memory. One that asked to be requeued or to finish may get another attempt. */
 void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now);
+/* Stops a started job for its timeout, unless it is being cancelled. */
+void core_time_out(Core *core, Job *job, usec_t now);
 void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t now);
 
 /* The job's cleanup is over, or there will be none. Does nothing unless the job has a lease. */

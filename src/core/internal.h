@@ -20,7 +20,6 @@ void job_stand_aside(Core *core, Job *job, usec_t now);
 void job_hold_slots(Core *core, Job *job, bool seated, usec_t now);
 /* As job_reconsider(), but a job that can go on waiting keeps its place. */
 void job_follow_bounds(Core *core, Job *job, usec_t now);
-void job_ring_alarm(Core *core, Job *job, usec_t now);
 void job_backfill(Core *core, Job *job, usec_t now);
 void job_end_backfill(Core *core, Job *job, usec_t now);
 void job_free(void *item);

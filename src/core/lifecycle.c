@@ -380,8 +380,9 @@ void job_wake(Core *core, Job *job, usec_t now) {
     set_waiting(core, job, true, now);
 }
 
-void job_ring_alarm(Core *core, Job *job, usec_t now) {
-    begin_stop(core, job, STOP_FAIL, WHY_TIMEOUT, 0, now);
+void core_time_out(Core *core, Job *job, usec_t now) {
+    if (job_is_started(job) && job->progress.stop != STOP_CANCEL)
+        begin_stop(core, job, STOP_FAIL, WHY_TIMEOUT, 0, now);
 }
 
 /* JOB_QUEUED if it gets another attempt. A job that ended before a stop reached it keeps its true result. */

@@ -30,6 +30,18 @@ static bool is_none(const char *text) {
     return strcasecmp(text, "none") == 0;
 }
 
+static int parse_log_max(const char *text, void *field, Error *error) {
+    int64_t bytes = LOG_MAX_AUTO;
+    if (strcasecmp(text, "auto") != 0) {
+        if (parse_size(text, &bytes, error) < 0)
+            return -EINVAL;
+        if (bytes < 4096)
+            return error_set(error, EINVAL, "must be at least 4K, or auto");
+    }
+    *(int64_t *)field = bytes;
+    return 0;
+}
+
 static int parse_count_or_none(const char *text, void *field, Error *error) {
     *(int64_t *)field = 0;
     return is_none(text) ? 0 : parse_integer(text, 1, INT32_MAX, field, error);
@@ -118,7 +130,7 @@ static const Setting user_settings[] = {
     {"tasks-max", SETTING_OTHER, offsetof(UserLimits, tasks_max), .parse = parse_count_or_none},
     {"subjects-max", SETTING_INTEGER, offsetof(UserLimits, subjects_max), 0, INT32_MAX},
     {"connections-max", SETTING_INTEGER, offsetof(UserLimits, connections_max), 1, INT32_MAX},
-    {"log-max", SETTING_SIZE, offsetof(UserLimits, log_max_bytes), 4096, INT64_MAX},
+    {"log-max", SETTING_OTHER, offsetof(UserLimits, log_max_bytes), .parse = parse_log_max},
     {"history", SETTING_INTEGER, offsetof(UserLimits, history), 1, INT32_MAX},
     {"history-logs", SETTING_SIZE, offsetof(UserLimits, history_logs_bytes), 0, INT64_MAX},
     {},
@@ -151,7 +163,6 @@ Config config_defaults(void) {
         .users.tasks_max = 4096,
         .users.subjects_max = 250000,
         .users.connections_max = 512,
-        .users.log_max_bytes = INT64_C(8) << 20,
         .users.history = 100000,
         .users.history_logs_bytes = INT64_C(1) << 30,
     };

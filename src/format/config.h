@@ -8,6 +8,8 @@
 #include "core/pool.h"
 #include "core/resource.h"
 
+/* The logs of a user's started jobs share half of history_logs_bytes. */
+#define LOG_MAX_AUTO 0
 #define SLOTS_AUTO 0
 #define SLOTS_MAX 65535
 
@@ -22,7 +24,7 @@ typedef struct UserLimits {
     int64_t jobs_max; /* unfinished */
     int64_t subjects_max;
     int64_t connections_max;
-    int64_t log_max_bytes; /* of each job */
+    int64_t log_max_bytes; /* of each job, or LOG_MAX_AUTO */
     int64_t history;       /* ended jobs that are kept */
     int64_t history_logs_bytes;
     int64_t priority_max;

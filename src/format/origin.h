@@ -3,17 +3,23 @@
 
 #include <sys/types.h>
 
+#include "base/input.h"
+#include "base/process_limits.h"
 #include "format/json.h"
 
 typedef struct Origin {
     Strv environment;
     char *directory; /* absolute */
     mode_t umask;
+    ProcessLimits limits;
+    Input input; /* for jobs whose `stdin` is SPEC_OWN_INPUT */
 } Origin;
 
 void origin_clear(Origin *origin);
 
-/* {"environment": ["K=V"], "directory": "/a", "umask": 18}. What is absent is empty, "/" and 022. */
+/* {"environment": ["K=V"], "directory": "/a", "umask": 18, "limits": {"nofile": 1024, "cpu": null},
+ * "nice": 10, "io_priority": 0, "input_base64": "YQ=="}. A large input is "input_path" and "input_stamp"
+ * instead. What is absent is empty, "/", 022, or the keeper's own. */
 int origin_parse(const char *text, Origin *ret, Error *error);
 json_t *origin_to_json(const Origin *origin);
 

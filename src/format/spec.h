@@ -15,6 +15,7 @@
 #define SPEC_SLA_MAX 9
 #define SPEC_RETRIES_MAX 1000
 #define SPEC_OWN_SUBJECT "me" /* of a job that has conditions but names no subject */
+#define SPEC_OWN_INPUT "-"    /* what the submitter had on standard input, which is in the origin */
 #define BATCH_JOBS_MAX 250000
 #define BATCH_BYTES_MAX ((size_t)60 << 20)
 
@@ -27,6 +28,7 @@ typedef struct Spec {
     char *subject, *account, *kind, *name, *key, *pool;
     char *chdir;            /* if relative, then to the submitter's directory */
     char *result;           /* if relative, then to the job's directory */
+    char *input;            /* likewise, or SPEC_OWN_INPUT */
     char *notify, *cleanup; /* shell text, so nothing may be substituted into it */
     int64_t priority, cpus, retries, sla;
     int64_t memory_bytes;

@@ -27,3 +27,12 @@ int attempt_name_parse(const char *text, AttemptId *ret) {
     *ret = id;
     return 0;
 }
+
+bool attempt_lacked_memory(const AttemptEnd *end) {
+    return end->out_of_memory && !end->memory_is_own_affair;
+}
+
+bool attempt_succeeded(const AttemptEnd *end) {
+    return end->ending == ENDING_EXITED && end->code == 0 && !end->stopped && !end->strays_were_busy &&
+           !attempt_lacked_memory(end);
+}

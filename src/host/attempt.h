@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/input.h"
+#include "base/process_limits.h"
+#include "base/program.h"
 #include "base/strv.h"
 #include "base/time.h"
 #include "core/model.h"
@@ -27,14 +30,20 @@ typedef struct SpawnRequest {
     Strv environment;      /* whole, but for NIGH_JOB_ID, NIGH_CGROUP and NIGH_SUBTREE */
     const char *directory; /* absolute */
     mode_t umask;
+    ProcessLimits limits;
     const char *pool; /* whose cgroup has been made, or NULL */
     bool delegate;    /* it gets cgroups of its own, below the one that has its weight and limits */
     bool tentative;   /* it stops short of becoming its user, unreported, until it may proceed */
     uint32_t weight;
     int64_t memory_max_bytes; /* 0: no limit */
     int64_t tasks_max;        /* 0: no limit */
+    usec_t timeout_usec;      /* of unfrozen time, from its exec; 0: no limit */
+    usec_t stop_grace_usec;   /* for a stop that the keeper begins by itself */
     int64_t log_max_bytes;
-    const int *stdio; /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
+    bool log_is_shared;   /* that bounds the logs that its user's attempts are writing, together */
+    bool log_is_followed; /* a reader is waiting for its first output */
+    Input input;          /* in place of the first of stdio; it stays the caller's */
+    const int *stdio;     /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
 } SpawnRequest;
 
 typedef enum AttemptEnding {
@@ -45,6 +54,7 @@ typedef enum AttemptEnding {
     ENDING_NO_IDENTITY,  /* it could not become its user */
     ENDING_NO_RESOURCES, /* the host had no cgroup, process or descriptor for it; nothing ran */
     ENDING_LOST,         /* an earlier keeper died and left it behind; it has been killed */
+    ENDING_NO_INPUT,     /* code is an errno; ESTALE if the file has changed */
 } AttemptEnding;
 
 /* Reported once the attempt's cgroup is empty and its output is in the log. The cgroup is gone too, or about
@@ -57,7 +67,23 @@ typedef struct AttemptEnd {
     bool stopped;       /* the keeper was asked to stop it before its main process ended */
     usec_t ended_at;    /* CLOCK_MONOTONIC */
     Usage usage;
+    bool memory_is_own_affair; /* those kills were at a limit that it set for a part of itself */
+    bool timed_out;            /* then it was stopped, too */
+    bool strays_were_busy;     /* when their time was up */
+    uint32_t strays;           /* processes that outlived the main one, and had to be ended */
+    int64_t unlogged_bytes;    /* output that the disk refused */
+    ProgramProblem problem;    /* for ENDING_NO_PROGRAM */
 } AttemptEnd;
+
+/* For how long strays must be idle to be ended, and for how long they may be busy. Frozen time counts for
+ * neither. */
+#define STRAYS_IDLE_USEC (3 * USEC_PER_SEC)
+#define STRAYS_BUSY_USEC (10 * USEC_PER_MINUTE)
+
+/* Whether the kernel killed a part of it for memory, other than at a limit of its own making. */
+bool attempt_lacked_memory(const AttemptEnd *end);
+/* Whether it did all its work: an exit status of 0 is not enough. */
+bool attempt_succeeded(const AttemptEnd *end);
 
 /* By job, then by number. It takes two AttemptId pointers, as qsort() and tsearch() pass them. */
 int attempt_id_compare(const void *a, const void *b);

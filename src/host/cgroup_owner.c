@@ -105,6 +105,7 @@ typedef struct Delivery {
     pid_t leader;
     uid_t sender;
     int signal;
+    uint32_t reached;
 } Delivery;
 
 /* /proc leaves out the mount point. The rest, from "/nigh-DEV-INO/jobs/" on, is unique on the host. */
@@ -138,20 +139,21 @@ static bool is_addressee(const Delivery *delivery, pid_t pid) {
 }
 
 static void signal_members(int folder_fd, const char *group, void *userdata) {
-    const Delivery *delivery = userdata;
+    Delivery *delivery = userdata;
     CLEANUP(fclosep) FILE *procs = cgroupfs_stream(folder_fd, group, "cgroup.procs");
     for (pid_t pid; cgroupfs_next_pid(procs, &pid);) {
         /* The number may have passed to another process. The check follows the open, so if it passes again
          * the signal goes to one that is dead. */
         CLEANUP(closep) int pidfd = pidfd_open(pid, 0);
         if (pidfd >= 0 && is_addressee(delivery, pid))
-            pidfd_send_signal(pidfd, delivery->signal, NULL, 0);
+            delivery->reached += pidfd_send_signal(pidfd, delivery->signal, NULL, 0) == 0;
     }
 }
 
-void cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int signal) {
+uint32_t cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int signal) {
     Delivery delivery = {path_end(cgroup), leader, sender, signal};
     cgroupfs_walk(cgroup_parent_fd(cgroup), cgroup->name.text, signal_members, &delivery);
+    return delivery.reached;
 }
 
 int cgroup_kill(const Cgroup *cgroup) {
@@ -166,6 +168,14 @@ bool cgroup_ran_out_of_memory(const Cgroup *cgroup) {
     int64_t kills = 0;
     cgroup_read_control(cgroup, memory_events, "oom_kill", &kills);
     return kills > 0;
+}
+
+/* In v1 a kill is counted only in the victim's own group, so none of those below is seen. */
+bool cgroup_ran_out_only_below(const Cgroup *cgroup) {
+    int64_t in_all = 0, here = 0;
+    cgroupfs_read_number(cgroup_parent_fd(cgroup), cgroup->name.text, "memory.events", "oom", &in_all);
+    cgroupfs_read_number(cgroup_parent_fd(cgroup), cgroup->name.text, "memory.events.local", "oom", &here);
+    return in_all > 0 && here == 0;
 }
 
 int cgroup_remove(const Cgroup *cgroup) {

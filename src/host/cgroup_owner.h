@@ -15,13 +15,16 @@ int cgroup_open_directory(const Cgroup *cgroup, const char *below);
 int cgroup_enter_v1(const Cgroup *cgroup);
 
 /* To its processes and those of nested cgroups: all of them, or with a leader only that one's group. A sender
- * other than root reaches only those that kill() would let it. */
-void cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int signal);
+ * other than root reaches only those that kill() would let it. Returns how many it reached. */
+uint32_t cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int signal);
 /* Frozen processes die too. */
 int cgroup_kill(const Cgroup *cgroup);
 /* 1 if it or a nested cgroup has a process, 0 if not. */
 int cgroup_is_populated(const Cgroup *cgroup);
+/* Whether the kernel has killed one of its processes for memory. */
 bool cgroup_ran_out_of_memory(const Cgroup *cgroup);
+/* Whether a nested cgroup has met its own memory limit, while this one has not. */
+bool cgroup_ran_out_only_below(const Cgroup *cgroup);
 
 /* With its nested cgroups and its entry in the probes' map. Safe to repeat after -EBUSY. */
 int cgroup_remove(const Cgroup *cgroup);

@@ -49,7 +49,7 @@ int packet_receive(int socket_fd, Packet *ret) {
     return size > 0;
 }
 
-static int send_now(int socket_fd, Message message, const int *fds, size_t fd_count) {
+int packet_send(int socket_fd, Message message, const int *fds, size_t fd_count) {
     Control control = {};
     struct iovec part = {&message, sizeof(message)};
     struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
@@ -65,10 +65,10 @@ static int send_now(int socket_fd, Message message, const int *fds, size_t fd_co
 
 /* False if the packet must wait. */
 static bool deliver(Channel *channel, Message message, const int *fds, size_t fd_count) {
-    int r = send_now(channel->fd, message, fds, fd_count);
+    int r = packet_send(channel->fd, message, fds, fd_count);
     /* With too many descriptors in flight the peer still gets the message, and sees what is missing. */
     if (r == -ETOOMANYREFS)
-        r = send_now(channel->fd, message, NULL, 0);
+        r = packet_send(channel->fd, message, NULL, 0);
     /* Any other failure means that the peer has gone, which reading will find. */
     return r != -EAGAIN && r != -ENOBUFS && r != -ENOMEM;
 }

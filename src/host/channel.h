@@ -18,6 +18,8 @@ typedef struct Packet {
 void packet_clear(Packet *packet);
 /* 1 for a packet, 0 once the peer has gone and all that it sent has been read, or -EAGAIN. */
 int packet_receive(int socket_fd, Packet *ret);
+/* -EAGAIN if the socket has no room. The descriptors stay the caller's. */
+int packet_send(int socket_fd, Message message, const int *fds, size_t fd_count);
 
 typedef struct Channel Channel;
 

@@ -12,6 +12,7 @@
 
 #define TRAILER_MAGIC UINT64_C(0x01ff676f6c68676e)
 #define READ_TRIES 8
+#define UNFINISHED "shrinking"
 
 typedef struct Trailer {
     uint64_t magic;
@@ -28,7 +29,7 @@ typedef struct Layout {
 } Layout;
 
 struct JoblogWriter {
-    int fd;
+    int fd, logs_fd;
     uint64_t max_bytes;
     Layout layout;
 };
@@ -154,6 +155,14 @@ uint64_t joblog_length(int logs_fd, JobId job) {
     return fd >= 0 && read_layout(fd, job, &layout) >= 0 ? layout.trailer.written : 0;
 }
 
+int64_t joblog_cut_bytes(int logs_fd, JobId job) {
+    Layout layout = {};
+    CLEANUP(closep) int fd = open_log(logs_fd, job, O_RDONLY);
+    if (fd < 0 || read_layout(fd, job, &layout) < 0)
+        return 0;
+    return (int64_t)(layout.trailer.written - layout.trailer.head_size - layout.ring_size);
+}
+
 int joblog_writer_open(int logs_fd, JobId job, int64_t max_bytes, JoblogWriter **ret) {
     Layout layout = {};
     CLEANUP(closep) int fd = open_log(logs_fd, job, O_RDWR | O_CREAT);
@@ -163,7 +172,7 @@ int joblog_writer_open(int logs_fd, JobId job, int64_t max_bytes, JoblogWriter *
     /* An earlier attempt may have had a higher cap. */
     uint64_t cap = MAX((uint64_t)MAX(max_bytes, JOBLOG_MIN_BYTES), layout.trailer.head_size);
     *ret = NEW(JoblogWriter);
-    **ret = (JoblogWriter){take_fd(&fd), cap, layout};
+    **ret = (JoblogWriter){take_fd(&fd), logs_fd, cap, layout};
     return 0;
 }
 
@@ -196,15 +205,19 @@ static int write_ring(JoblogWriter *writer, const char *data, size_t size) {
     return r < 0 ? r : write_trailer(writer->fd, &writer->layout);
 }
 
+static Layout cut_layout(JobId job, uint64_t max_bytes, uint64_t written) {
+    uint64_t head_size = max_bytes / 4;
+    return (Layout){{TRAILER_MAGIC, job, head_size, written, written},
+                    max_bytes - sizeof(Trailer) - head_size};
+}
+
 /* Turns a full plain log into a cut one. The bytes that the trailer covers become the ring's newest. */
 static int cut(JoblogWriter *writer) {
     char covered[sizeof(Trailer)];
     uint64_t data_size = writer->max_bytes - sizeof(covered);
     if (pread(writer->fd, covered, sizeof(covered), (off_t)data_size) != sizeof(covered))
         return -EIO;
-    uint64_t head_size = writer->max_bytes / 4;
-    writer->layout = (Layout){{TRAILER_MAGIC, writer->layout.trailer.job, head_size, data_size, data_size},
-                              data_size - head_size};
+    writer->layout = cut_layout(writer->layout.trailer.job, writer->max_bytes, data_size);
     return write_ring(writer, covered, sizeof(covered));
 }
 
@@ -227,4 +240,79 @@ int joblog_write(JoblogWriter *writer, const void *data, size_t size) {
         size -= done;
     }
     return size > 0 ? write_ring(writer, bytes, size) : 0;
+}
+
+int64_t joblog_writer_size(const JoblogWriter *writer) {
+    const Layout *layout = &writer->layout;
+    return (int64_t)(layout->ring_size > 0 ? layout->trailer.head_size + layout->ring_size + sizeof(Trailer)
+                                           : layout->trailer.written);
+}
+
+uint64_t joblog_writer_length(const JoblogWriter *writer) {
+    return writer->layout.trailer.written;
+}
+
+bool joblog_writer_can_grow(const JoblogWriter *writer) {
+    return writer->layout.ring_size == 0 && writer->layout.trailer.written < writer->max_bytes;
+}
+
+uint64_t joblog_writer_room(const JoblogWriter *writer, uint64_t offset) {
+    const Trailer *trailer = &writer->layout.trailer;
+    Layout layout = writer->layout.ring_size > 0 ? writer->layout : cut_layout(0, writer->max_bytes, 0);
+    uint64_t end = MAX(MIN(offset, trailer->written), layout.trailer.head_size) + layout.ring_size;
+    return end > trailer->written ? end - trailer->written : 0;
+}
+
+static int copy_span(const JoblogWriter *from, const JoblogWriter *to, uint64_t offset, uint64_t end) {
+    /* A plain log is all head, however far it has grown since it was opened. */
+    Layout source = from->layout;
+    if (source.ring_size == 0)
+        source.trailer.head_size = source.trailer.written;
+    while (offset < end) {
+        size_t size = end - offset;
+        off_t from_position = place(&source, offset, &size), to_position = place(&to->layout, offset, &size);
+        ssize_t done = copy_file_range(from->fd, &from_position, to->fd, &to_position, size, 0);
+        if (done <= 0)
+            return done < 0 ? -errno : -EIO;
+        offset += done;
+    }
+    return 0;
+}
+
+/* Into another file, so that a reader sees either log whole. */
+static int shrink(JoblogWriter *writer, uint64_t max_bytes) {
+    const Trailer *trailer = &writer->layout.trailer;
+    CLEANUP(closep)
+    int fd = openat(writer->logs_fd, UNFINISHED, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    JoblogWriter smaller = {fd, writer->logs_fd, max_bytes,
+                            cut_layout(trailer->job, max_bytes, trailer->written)};
+    int r;
+    if ((r = copy_span(writer, &smaller, 0, smaller.layout.trailer.head_size)) < 0 ||
+        (r = copy_span(writer, &smaller, trailer->written - smaller.layout.ring_size, trailer->written)) <
+            0 ||
+        (r = write_trailer(fd, &smaller.layout)) < 0)
+        return r;
+    if (renameat(writer->logs_fd, UNFINISHED, writer->logs_fd, file_name(trailer->job).text) < 0)
+        return -errno;
+    fd = writer->fd;
+    *writer = smaller;
+    return 0;
+}
+
+int joblog_writer_limit(JoblogWriter *writer, int64_t max_bytes) {
+    max_bytes = MAX(max_bytes, JOBLOG_MIN_BYTES);
+    if (joblog_writer_size(writer) <= max_bytes) {
+        writer->max_bytes = MIN(writer->max_bytes, (uint64_t)max_bytes);
+        return 0;
+    }
+    int r = shrink(writer, max_bytes);
+    if (r < 0)
+        joblog_remove_unfinished(writer->logs_fd);
+    return r;
+}
+
+void joblog_remove_unfinished(int logs_fd) {
+    unlinkat(logs_fd, UNFINISHED, 0);
 }

@@ -5,10 +5,12 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/memory.h"
 #include "base/paths.h"
+#include "host/parcel.h"
 
 #define KEEPER_PROGRAM "nigh-keeper"
 /* Loading eBPF takes seconds on an emulated machine. */
@@ -127,7 +129,7 @@ static int ensure_keeper(const KeeperOptions *options, int state_fd, usec_t dead
                      options->state_dir, geteuid() == 0 ? "" : " --user");
 }
 
-int keeper_connect(const KeeperOptions *options, KeeperConnection *ret, Error *error) {
+static int connect_once(const KeeperOptions *options, KeeperConnection *ret, Error *error) {
     CLEANUP(closep) int state_fd = open(options->state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (state_fd < 0)
         return error_errno(error, -errno, "cannot open %s", options->state_dir);
@@ -151,6 +153,34 @@ int keeper_connect(const KeeperOptions *options, KeeperConnection *ret, Error *e
     return error_set(error, ETIMEDOUT,
                      "the keeper of %s did not answer in %d s: it is stopped, or serves another agent",
                      options->state_dir, PATIENCE_SEC);
+}
+
+static bool runs_program(const KeeperConnection *connection, const char *program) {
+    const GreetingBody *greeting = &connection->greeting.message.greeting;
+    struct stat status;
+    return stat(program, &status) < 0 ||
+           (status.st_dev == greeting->program_device && status.st_ino == greeting->program_inode);
+}
+
+/* The keeper handles this before it greets anybody again. */
+static void ask_to_replace(const KeeperConnection *connection, char *program) {
+    CLEANUP(closep) int parcel_fd = parcel_pack(&(Strv){&program, 1}, 1);
+    if (parcel_fd >= 0)
+        packet_send(connection->fd, message_new(MESSAGE_REPLACE, (AttemptId){}, 0), &parcel_fd, 1);
+}
+
+int keeper_connect(const KeeperOptions *options, KeeperConnection *ret, Error *error) {
+    CLEANUP(freep) char *program = path_beside_program(KEEPER_PROGRAM);
+    int r = connect_once(options, ret, error);
+    if (r >= 0 && !runs_program(ret, program) &&
+        ret->greeting.message.greeting.version > PROTOCOL_FIXED_SPAWN) {
+        ask_to_replace(ret, program);
+        keeper_connection_clear(ret);
+        r = connect_once(options, ret, error);
+    }
+    if (r >= 0)
+        ret->is_outdated = !runs_program(ret, program);
+    return r;
 }
 
 void keeper_connection_clear(KeeperConnection *connection) {

@@ -8,6 +8,7 @@ typedef struct KeeperConnection {
     int fd;
     pid_t pid; /* 0 if the keeper is in another PID namespace */
     Packet greeting;
+    bool is_outdated;
 } KeeperConnection;
 
 /* Blocks until the keeper has greeted. */

@@ -1,10 +1,12 @@
 #include "host/keeper_link.h"
 
+#include <poll.h>
 #include <sys/pidfd.h>
 
 #include "base/memory.h"
 #include "host/keeper_connect.h"
 #include "host/probes.h"
+#include "host/spawn_packet.h"
 
 /* The greeting's parcel. */
 enum {
@@ -39,7 +41,7 @@ void keeper_link_free(KeeperLink *link) {
 DEFINE_CLEANUP(KeeperLink *, keeper_link_free)
 
 static void on_packet(void *userdata, const Packet *packet) {
-    const KeeperLink *link = userdata;
+    KeeperLink *link = userdata;
     const KeeperHandlers *handlers = &link->handlers;
     if (!packet) {
         if (handlers->gone)
@@ -47,11 +49,15 @@ static void on_packet(void *userdata, const Packet *packet) {
         return;
     }
     const Message *message = &packet->message;
+    if (link->info.reports_due > 0 && (message->type == MESSAGE_STARTED || message->type == MESSAGE_ENDED))
+        link->info.reports_due--;
     if (message->type == MESSAGE_STARTED && handlers->started) {
         handlers->started(link->userdata, message_id(message), (pid_t)message->value);
     } else if (message->type == MESSAGE_ENDED && handlers->ended) {
         AttemptEnd end = message_to_end(message);
         handlers->ended(link->userdata, &end);
+    } else if (message->type == MESSAGE_TIMED_OUT && handlers->timed_out) {
+        handlers->timed_out(link->userdata, message_id(message));
     } else if (message->type == MESSAGE_OUTPUT && handlers->output) {
         handlers->output(link->userdata, message->job);
     }
@@ -106,7 +112,7 @@ static int take_greeting(KeeperLink *link, Packet *packet) {
             return -EBADMSG;
     qsort(link->held, body->held_count, sizeof(*link->held), attempt_id_compare);
     link->info.held = link->held;
-    link->info.held_count = body->held_count;
+    link->info.held_count = link->info.reports_due = body->held_count;
     link->info.instance = body->instance;
     link->info.version = body->version;
     take_tree(link, packet, &strings);
@@ -124,8 +130,12 @@ int keeper_link_open(sd_event *event, const KeeperOptions *options, const Keeper
                          options->state_dir);
 
     CLEANUP(keeper_link_freep) KeeperLink *link = NEW(KeeperLink);
-    *link = (KeeperLink){
-        .info.pid = connection.pid, .handlers = *handlers, .userdata = userdata, .pidfd = -1, .map_fd = -1};
+    *link = (KeeperLink){.info.pid = connection.pid,
+                         .info.is_outdated = connection.is_outdated,
+                         .handlers = *handlers,
+                         .userdata = userdata,
+                         .pidfd = -1,
+                         .map_fd = -1};
     r = take_greeting(link, &connection.greeting);
     if (r >= 0)
         r = channel_new(event, take_fd(&connection.fd), on_packet, link, &link->channel);
@@ -142,14 +152,9 @@ const KeeperInfo *keeper_link_info(const KeeperLink *link) {
 }
 
 int keeper_link_spawn(KeeperLink *link, const SpawnRequest *request) {
-    Message message;
-    CLEANUP(closep) int parcel_fd = message_from_spawn(request, &message);
-    if (parcel_fd < 0)
-        return parcel_fd;
-    int fds[4] = {parcel_fd};
-    if (request->stdio)
-        memcpy(fds + 1, request->stdio, 3 * sizeof(int));
-    return channel_send_fds(link->channel, message, fds, request->stdio ? COUNT_OF(fds) : 1);
+    CLEANUP(packet_clear) Packet packet = {};
+    int r = (link->info.version == PROTOCOL_FIXED_SPAWN ? spawn_pack_fixed : spawn_pack)(request, &packet);
+    return r < 0 ? r : channel_send_fds(link->channel, packet.message, packet.fds, packet.fd_count);
 }
 
 void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec) {
@@ -176,6 +181,24 @@ void keeper_link_watch_output(KeeperLink *link, AttemptId id, uint64_t offset) {
     channel_send(link->channel, message_new(MESSAGE_WATCH, id, (int64_t)offset));
 }
 
+void keeper_link_follow_output(KeeperLink *link, AttemptId id, uint64_t reader, uint64_t offset) {
+    Message message = message_new(MESSAGE_FOLLOW, id, 0);
+    message.follow = (FollowBody){reader, offset};
+    channel_send(link->channel, message);
+}
+
+void keeper_link_set_timeout(KeeperLink *link, AttemptId id, usec_t timeout_usec, usec_t run_usec) {
+    Message message = message_new(MESSAGE_TIMEOUT, id, 0);
+    message.timeout = (TimeoutBody){timeout_usec, run_usec};
+    channel_send(link->channel, message);
+}
+
 void keeper_link_quit(KeeperLink *link) {
     channel_send(link->channel, message_new(MESSAGE_QUIT, (AttemptId){}, 0));
+}
+
+void keeper_link_await_exit(KeeperLink *link, usec_t timeout_usec) {
+    struct pollfd exit = {link->pidfd, POLLIN};
+    if (link->pidfd >= 0)
+        TEMP_FAILURE_RETRY(poll(&exit, 1, (int)(timeout_usec / USEC_PER_MSEC)));
 }

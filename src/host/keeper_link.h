@@ -16,6 +16,7 @@ typedef struct KeeperLink KeeperLink;
 typedef struct KeeperHandlers {
     void (*started)(void *userdata, AttemptId id, pid_t pid); /* its cgroup exists; skipped if it never ran */
     void (*ended)(void *userdata, const AttemptEnd *end);
+    void (*timed_out)(void *userdata, AttemptId id); /* the keeper is stopping it */
     void (*output)(void *userdata, JobId job);
     void (*gone)(void *userdata); /* the keeper has exited; the handler may free the link */
 } KeeperHandlers;
@@ -23,11 +24,13 @@ typedef struct KeeperHandlers {
 typedef struct KeeperInfo {
     uint64_t instance; /* random and below 2^63: tells a keeper from its successor */
     uint32_t version;  /* of its protocol */
+    bool is_outdated;  /* it runs another program than the one beside the agent's */
     pid_t pid;
     Tree *tree;
     const char *probes_error; /* why eBPF is not in use, or NULL */
     const AttemptId *held;    /* what it held when the link opened, ended or not, sorted */
     size_t held_count;
+    size_t reports_due; /* on those, of which the handlers have yet to hear */
 } KeeperInfo;
 
 typedef struct KeeperOptions {
@@ -36,8 +39,8 @@ typedef struct KeeperOptions {
     bool join_only;        /* wait for a keeper, and start none; -ECANCELED if SIGTERM comes first */
 } KeeperOptions;
 
-/* Rejoins the state directory's keeper, or starts one. If no cgroup can be written, the error says how to
- * get one. */
+/* Rejoins the state directory's keeper, which first replaces itself if it is outdated and can, or starts one.
+ * If no cgroup can be written, the error says how to get one. */
 int keeper_link_open(sd_event *event, const KeeperOptions *options, const KeeperHandlers *handlers,
                      void *userdata, KeeperLink **ret, Error *error);
 /* Sends what is queued, if the socket takes it. The keeper and the jobs go on. */
@@ -59,5 +62,11 @@ void keeper_link_signal(KeeperLink *link, AttemptId id, int signal);
 void keeper_link_release(KeeperLink *link, AttemptId id);
 /* One `output` call, as soon as the job's log is longer than this. */
 void keeper_link_watch_output(KeeperLink *link, AttemptId id, uint64_t offset);
+/* For a while, the keeper makes the attempt wait rather than cut what that reader has yet to read. */
+void keeper_link_follow_output(KeeperLink *link, AttemptId id, uint64_t reader, uint64_t offset);
+/* 0 for none. `run_usec` is for how long the attempt has run, if it has had no timeout so far. */
+void keeper_link_set_timeout(KeeperLink *link, AttemptId id, usec_t timeout_usec, usec_t run_usec);
 /* The keeper kills what is left, removes its cgroups and exits; `gone` follows. */
 void keeper_link_quit(KeeperLink *link);
+/* After that: blocks until the keeper has gone, for at most that long. */
+void keeper_link_await_exit(KeeperLink *link, usec_t timeout_usec);

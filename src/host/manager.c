@@ -256,3 +256,21 @@ int manager_let_go(sd_bus *bus, const char *unit, uint64_t weight, Error *error)
         r = take_step(bus, unit, STEP_WEIGH, weight, NULL, error);
     return r;
 }
+
+int manager_restart_service_of(pid_t pid) {
+    CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+    CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+    const char *path = NULL;
+    uint32_t main_pid = 0;
+    int r;
+    if ((r = manager_open(NULL, &bus)) < 0 ||
+        (r = sd_bus_call_method(bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD ".Manager", "GetUnitByPID", NULL, &reply,
+                                "u", (uint32_t)pid)) < 0 ||
+        (r = sd_bus_message_read(reply, "o", &path)) < 0)
+        return r;
+    if (sd_bus_get_property_trivial(bus, SYSTEMD, path, SYSTEMD ".Service", "MainPID", NULL, 'u', &main_pid) <
+            0 ||
+        pid <= 0 || main_pid != (uint32_t)pid)
+        return -ESRCH;
+    return sd_bus_call_method(bus, SYSTEMD, path, SYSTEMD ".Unit", "Restart", NULL, NULL, "s", "replace");
+}

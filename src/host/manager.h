@@ -1,5 +1,5 @@
 /* Calls to the systemd manager of this process's own user: the system's for root, and otherwise the user's.
- * Only manager_let_go() waits for an answer. */
+ * Only the last two wait for an answer. */
 #pragma once
 
 #include <systemd/sd-bus.h>
@@ -48,3 +48,5 @@ int manager_begin(sd_bus *bus, const char *unit, UnitStep step, uint64_t weight,
 /* Thaws the unit and gives it that weight. One that is gone needs neither. If the manager is shutting down,
  * it also stops one that was frozen, which systemd may have given up on. */
 int manager_let_go(sd_bus *bus, const char *unit, uint64_t weight, Error *error);
+/* Begins a restart of the service whose main process that is. -ESRCH if there is none. */
+int manager_restart_service_of(pid_t pid);

@@ -39,17 +39,28 @@ static int attach_network(struct usage_bpf *skeleton, int jobs_fd) {
     return skeleton->links.on_send ? 0 : -errno;
 }
 
-int probes_load(int jobs_fd, int depth, Probes **ret, Error *error) {
+static int load(struct usage_bpf *skeleton, const ProbeHandles *earlier) {
+    int r;
+    if (earlier->layout == USAGE_LAYOUT &&
+        ((r = bpf_map__reuse_fd(skeleton->maps.jobs, earlier->jobs_map)) < 0 ||
+         (r = bpf_map__reuse_fd(skeleton->maps.waiting, earlier->waiting_map)) < 0 ||
+         (r = bpf_map__reuse_fd(skeleton->maps.turns, earlier->turns_map)) < 0))
+        return r;
+    return usage_bpf__load(skeleton);
+}
+
+int probes_load(int jobs_fd, int depth, const ProbeHandles *earlier, Probes **ret, Error *error) {
     /* libbpf explains a refusal in dozens of lines, and the caller wants one. */
     libbpf_set_print(NULL);
     CLEANUP(probes_freep) Probes *probes = NEW(Probes);
-    probes->skeleton = usage_bpf__open_and_load();
-    if (!probes->skeleton && errno == EPERM)
+    probes->skeleton = usage_bpf__open();
+    int r = probes->skeleton ? load(probes->skeleton, earlier) : -errno;
+    if (r == -EPERM)
         return error_set(error, EPERM, "loading eBPF needs root, or CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN");
-    if (!probes->skeleton)
-        return error_errno(error, -errno, "the kernel, which needs eBPF and BTF, did not load the probes");
+    if (r < 0)
+        return error_errno(error, r, "the kernel, which needs eBPF and BTF, did not load the probes");
 
-    int r = find_job_level(probes->skeleton, depth);
+    r = find_job_level(probes->skeleton, depth);
     if (r >= 0)
         r = attach_network(probes->skeleton, jobs_fd);
     if (r >= 0)
@@ -58,6 +69,38 @@ int probes_load(int jobs_fd, int depth, Probes **ret, Error *error) {
         return error_errno(error, r, "cannot attach the eBPF probes");
     *ret = TAKE(probes);
     return 0;
+}
+
+static int link_fd(const struct bpf_link *link) {
+    return link ? bpf_link__fd(link) : 0;
+}
+
+ProbeHandles probes_handles(const Probes *probes) {
+    const struct usage_bpf *skeleton = probes->skeleton;
+    return (ProbeHandles){
+        .layout = USAGE_LAYOUT,
+        .jobs_map = bpf_map__fd(skeleton->maps.jobs),
+        .waiting_map = bpf_map__fd(skeleton->maps.waiting),
+        .turns_map = bpf_map__fd(skeleton->maps.turns),
+        .on_receive = link_fd(skeleton->links.on_receive),
+        .on_send = link_fd(skeleton->links.on_send),
+        .on_bio = link_fd(skeleton->links.on_bio),
+        .on_wakeup = link_fd(skeleton->links.on_wakeup),
+        .on_new_task = link_fd(skeleton->links.on_new_task),
+        .on_switch = link_fd(skeleton->links.on_switch),
+    };
+}
+
+/* Bytes count twice while two sets of probes are attached, so those hooks go first. CPU time does not, since
+ * the two share each CPU's turn. */
+void probe_handles_close(ProbeHandles *handles) {
+    const int fds[] = {handles->on_receive, handles->on_send,     handles->on_bio,
+                       handles->on_switch,  handles->on_wakeup,   handles->on_new_task,
+                       handles->jobs_map,   handles->waiting_map, handles->turns_map};
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        if (fds[i] > 0)
+            close(fds[i]);
+    *handles = (ProbeHandles){};
 }
 
 int probes_map_fd(const Probes *probes) {

@@ -9,8 +9,20 @@ typedef struct Probes Probes;
 /* The version of the map that this build writes and reads. */
 extern const uint32_t probes_map_layout;
 
-/* jobs_fd is the v2 folder of the jobs' cgroups, which lie `depth` levels deeper than the caller's own. */
-int probes_load(int jobs_fd, int depth, Probes **ret, Error *error);
+/* The descriptors of loaded probes, with which a successor goes on counting. Those that it lacks are 0. */
+typedef struct ProbeHandles {
+    uint32_t layout;
+    int jobs_map, waiting_map, turns_map;
+    int on_receive, on_send, on_bio, on_wakeup, on_new_task, on_switch;
+} ProbeHandles;
+
+/* jobs_fd is the v2 folder of the jobs' cgroups, which lie `depth` levels deeper than the caller's own. The
+ * earlier probes' counts carry over if their layout is this build's. */
+int probes_load(int jobs_fd, int depth, const ProbeHandles *earlier, Probes **ret, Error *error);
+/* The descriptors stay the probes'. */
+ProbeHandles probes_handles(const Probes *probes);
+/* Detaches those probes, and frees their maps if no others have them. */
+void probe_handles_close(ProbeHandles *handles);
 void probes_free(Probes *probes);
 int probes_map_fd(const Probes *probes);
 

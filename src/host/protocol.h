@@ -1,6 +1,7 @@
-/* What the agent and the keeper say to each other, one Message a packet. A new agent will meet an old keeper.
- * So numbers keep their meaning, and a body grows only at its end, where zero means "as before": a short
- * packet is padded with zeros, a long one is cut, and an unknown type is ignored. */
+/* What the agent and the keeper say to each other, one Message a packet. A new agent meets an old keeper, at
+ * least until it has asked that keeper to replace itself. So numbers keep their meaning, and a body grows
+ * only at its end, where zero means "as before": a short packet is padded with zeros, a long one is cut, and
+ * an unknown type is ignored. */
 #pragma once
 
 #include <sys/un.h>
@@ -8,7 +9,10 @@
 #include "host/attempt.h"
 
 /* Raised with each addition, so that an agent can tell what its keeper understands. */
-#define PROTOCOL_VERSION 4
+#define PROTOCOL_VERSION 5
+/* That of the first release, whose keeper cannot replace itself. It takes MESSAGE_FIXED_SPAWN, ignores the
+ * types after MESSAGE_DISCARD, and leaves timeouts to the agent. */
+#define PROTOCOL_FIXED_SPAWN 4
 
 /* In the state directory. */
 #define KEEPER_SOCKET "keeper.sock"
@@ -21,8 +25,9 @@ typedef enum MessageType {
     MESSAGE_STARTED = 2, /* value: the main process */
     MESSAGE_ENDED = 3,
     MESSAGE_OUTPUT = 4,
+    MESSAGE_TIMED_OUT = 5,
     /* From the agent. */
-    MESSAGE_SPAWN = 64,
+    MESSAGE_FIXED_SPAWN = 64,
     MESSAGE_STOP = 65,   /* value: the grace time */
     MESSAGE_SIGNAL = 66, /* value: the signal */
     MESSAGE_RELEASE = 67,
@@ -30,6 +35,10 @@ typedef enum MessageType {
     MESSAGE_QUIT = 69,
     MESSAGE_PROCEED = 70,
     MESSAGE_DISCARD = 71,
+    MESSAGE_SPAWN = 72,   /* value: whether it is tentative; see host/spawn_packet.h */
+    MESSAGE_REPLACE = 73, /* its descriptor is a parcel with the path of a keeper's program */
+    MESSAGE_TIMEOUT = 74,
+    MESSAGE_FOLLOW = 75,
 } MessageType;
 
 /* Its descriptors are a parcel, a folder for each bit in `hierarchies`, and the probes' map if there is one.
@@ -41,17 +50,18 @@ typedef struct GreetingBody {
     uint32_t hierarchies;
     uint32_t map_layout; /* 0: no map */
     uint64_t held_count;
+    uint64_t program_device, program_inode; /* of the file that the keeper runs */
 } GreetingBody;
 
 /* Its descriptors are a parcel, and three for stdio if it says so. The parcel has the directory, the
  * arguments, the environment and the groups. */
-typedef struct SpawnBody {
+typedef struct FixedSpawnBody {
     uint32_t uid, gid, umask, weight;
     uint32_t argument_count, variable_count, group_count, has_stdio;
     int64_t memory_max_bytes, tasks_max, log_max_bytes;
     char pool[40]; /* empty for none */
     uint32_t delegate, tentative;
-} SpawnBody;
+} FixedSpawnBody;
 
 typedef struct EndedBody {
     uint32_t ending;
@@ -60,17 +70,33 @@ typedef struct EndedBody {
     uint32_t source;
     int64_t ended_at;
     int64_t cpu_usec, wait_usec, memory_peak_bytes, io_bytes, net_rx_bytes, net_tx_bytes;
+    int64_t unlogged_bytes;
+    uint32_t strays;
+    uint8_t memory_is_own_affair, timed_out, strays_were_busy, unused;
+    char cause[168];
 } EndedBody;
+
+typedef struct TimeoutBody {
+    int64_t timeout_usec;
+    int64_t run_usec; /* so far, for an attempt that the keeper has not been timing */
+} TimeoutBody;
+
+typedef struct FollowBody {
+    uint64_t reader; /* any number but 0 that tells it from the others */
+    uint64_t offset; /* it has all before this */
+} FollowBody;
 
 typedef struct Message {
     uint32_t type;
     uint32_t attempt;
     uint64_t job;
     union {
-        uint8_t bytes[112]; /* first, so that an initialiser clears them all */
+        uint8_t bytes[256]; /* first, so that an initialiser clears them all */
         int64_t value;
         GreetingBody greeting;
-        SpawnBody spawn;
+        FixedSpawnBody fixed_spawn;
+        TimeoutBody timeout;
+        FollowBody follow;
         EndedBody ended;
     };
 } Message;
@@ -80,23 +106,6 @@ AttemptId message_id(const Message *message);
 
 Message message_from_end(const AttemptEnd *end);
 AttemptEnd message_to_end(const Message *message);
-
-/* Yields the parcel's descriptor. */
-int message_from_spawn(const SpawnRequest *request, Message *ret);
-
-typedef struct ReceivedSpawn {
-    SpawnRequest request; /* without stdio; points into the rest, and into the message */
-    char *bytes;
-    gid_t *groups;
-} ReceivedSpawn;
-
-int message_to_spawn(const Message *message, int parcel_fd, ReceivedSpawn *ret);
-void received_spawn_clear(ReceivedSpawn *spawn);
-
-/* A parcel is a memory file of NUL-ended strings, for what would not fit in a packet. Packing yields its
- * descriptor. */
-int parcel_pack(const Strv *lists, size_t list_count);
-int parcel_unpack(int fd, Strv *ret);
 
 /* Goes through the directory's descriptor, since its path may be too long for a socket address. */
 struct sockaddr_un keeper_address(int state_fd);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <linux/keyctl.h>
 #include <linux/sched.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdnoreturn.h>
 #include <sys/pidfd.h>
@@ -19,16 +20,17 @@
 #include "keeper/subtree.h"
 
 #define REPORT_FD (STDERR_FILENO + 1)
+#define SEALED_FD (REPORT_FD + 1)
 /* Signals of this kind queue, so one that is meant for the job does not merge with it. */
 #define PROCEED_SIGNAL SIGRTMIN
 
 typedef struct Report {
     AttemptEnding ending;
     int code;
+    ProgramProblem problem;
 } Report;
 
-static noreturn void give_up(int report_fd, AttemptEnding ending, int code) {
-    Report report = {ending, code};
+static noreturn void give_up(int report_fd, Report report) {
     _exit(write(report_fd, &report, sizeof(report)) < 0 ? 126 : 127);
 }
 
@@ -78,15 +80,48 @@ static void drop_favours(bool spared) {
         setpriority(PRIO_PROCESS, 0, 0);
 }
 
-/* The keeper's own 0 to 2 are always open, so none of these is among them. */
-static int arrange_descriptors(const int *stdio, int report_fd) {
+/* The kernel gives them the lowest numbers that are free. */
+static int unseal_stdio(void) {
+    if (dup2(STDOUT_FILENO, SEALED_FD) < 0)
+        return -errno;
+    close_range(STDIN_FILENO, STDERR_FILENO, 0);
+    Packet packet;
+    int r = packet_receive(SEALED_FD, &packet);
+    close(SEALED_FD);
+    if (r <= 0 || packet.fd_count != 3)
+        return r < 0 ? r : -EMFILE;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (dup2(stdio[fd], fd) < 0)
+        fcntl(fd, F_SETFD, 0);
+    return 0;
+}
+
+/* The keeper's own 0 to 2 are always open, so none of these is among them. */
+static int arrange_descriptors(const ChildPlan *plan, int report_fd) {
+    const ReceivedSpawn *spawn = plan->spawn;
+    bool is_sealed = spawn->stdio_fd >= 0;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        int source = is_sealed ? spawn->stdio_fd : plan->stdio[fd];
+        if (dup2(fd == STDIN_FILENO && spawn->input_fd >= 0 ? spawn->input_fd : source, fd) < 0)
             return -errno;
+    }
     if (report_fd != REPORT_FD && dup3(report_fd, REPORT_FD, O_CLOEXEC) < 0)
         return -errno;
     closefrom(REPORT_FD + 1);
     return 0;
+}
+
+/* As the user, so that the job reads only what they could. */
+static int open_input(const Input *input) {
+    CLEANUP(closep) int fd = open(input->path, O_RDONLY | O_NOCTTY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    if (S_ISDIR(status.st_mode))
+        return -EISDIR;
+    CLEANUP(freep) char *stamp = input_stamp(&status);
+    if (input->stamp && !streq(input->stamp, stamp))
+        return -ESTALE;
+    return dup2(fd, STDIN_FILENO) < 0 ? -errno : 0;
 }
 
 static int become_user(const SpawnRequest *request) {
@@ -117,36 +152,50 @@ static void adopt_environment(const SpawnRequest *request, const Cgroup *cgroup)
         putenv(string_format("NIGH_SUBTREE=%s/" SUBTREE_TOP, cgroup_path(cgroup)));
 }
 
-static noreturn void become_job(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files,
-                                bool spared, int report_fd) {
+static noreturn void execute(const SpawnRequest *request) {
+    char *const *argv = request->argv.items;
+    /* Last, since the limits may leave no memory or descriptor for anything else. */
+    process_limits_apply(&request->limits);
+    execvp(argv[0], argv);
+    Report report = {errno == EAGAIN || errno == ENOMEM ? ENDING_NO_RESOURCES : ENDING_NO_PROGRAM, errno};
+    if (report.code == ENOENT || report.code == EACCES)
+        report.problem = program_diagnose(AT_FDCWD, argv[0], getenv("PATH"), report.code);
+    give_up(REPORT_FD, report);
+}
+
+static noreturn void become_job(const ChildPlan *plan, bool spared, int report_fd) {
+    const SpawnRequest *request = &plan->spawn->request;
     reset_signals();
     setsid();
     /* A keeper at its limit leaves no number free, and the child has no use for this one. */
     close(STDIN_FILENO);
     drop_favours(spared);
     umask(request->umask);
-    int r = cgroup_enter_v1(cgroup);
+    int r = cgroup_enter_v1(plan->cgroup);
     if (r >= 0)
-        r = arrange_descriptors(request->stdio, report_fd);
+        r = arrange_descriptors(plan, report_fd);
     if (r < 0)
-        give_up(report_fd, ENDING_NO_RESOURCES, -r);
-    setrlimit(RLIMIT_NOFILE, files);
+        give_up(report_fd, (Report){ENDING_NO_RESOURCES, -r});
+    if (plan->spawn->stdio_fd >= 0 && (r = unseal_stdio()) < 0)
+        give_up(REPORT_FD, (Report){ENDING_NO_RESOURCES, -r});
+    setrlimit(RLIMIT_NOFILE, &plan->files);
 
     if (request->tentative)
         await_proceed();
     unblock_signals();
-    r = become_user(request);
-    if (r < 0)
-        give_up(REPORT_FD, ENDING_NO_IDENTITY, -r);
+    if ((r = become_user(request)) < 0)
+        give_up(REPORT_FD, (Report){ENDING_NO_IDENTITY, -r});
     if (chdir(request->directory) < 0)
-        give_up(REPORT_FD, ENDING_NO_DIRECTORY, errno);
-    adopt_environment(request, cgroup);
-    execvp(request->argv.items[0], request->argv.items);
-    give_up(REPORT_FD, errno == EAGAIN || errno == ENOMEM ? ENDING_NO_RESOURCES : ENDING_NO_PROGRAM, errno);
+        give_up(REPORT_FD, (Report){ENDING_NO_DIRECTORY, errno});
+    if (request->input.path && (r = open_input(&request->input)) < 0)
+        give_up(REPORT_FD, (Report){ENDING_NO_INPUT, -r});
+    adopt_environment(request, plan->cgroup);
+    execute(request);
 }
 
-int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files, Child *ret) {
-    CLEANUP(closep) int cgroup_fd = cgroup_open_directory(cgroup, request->delegate ? SUBTREE_LEAF : ".");
+int child_start(const ChildPlan *plan, Child *ret) {
+    CLEANUP(closep)
+    int cgroup_fd = cgroup_open_directory(plan->cgroup, plan->spawn->request.delegate ? SUBTREE_LEAF : ".");
     if (cgroup_fd < 0)
         return cgroup_fd;
     int ends[2];
@@ -164,7 +213,7 @@ int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct 
     if (pid < 0)
         return -errno;
     if (pid == 0)
-        become_job(request, cgroup, files, spared, write_fd);
+        become_job(plan, spared, write_fd);
     *ret = (Child){pid, pidfd, take_fd(&read_fd)};
     return 0;
 }
@@ -179,6 +228,10 @@ void child_kill(const Child *child) {
         pidfd_send_signal(child->pidfd, SIGKILL, NULL, 0);
 }
 
+bool child_has_exited(const Child *child) {
+    return poll(&(struct pollfd){child->pidfd, POLLIN}, 1, 0) > 0;
+}
+
 void child_reap(const Child *child, AttemptEnd *end) {
     siginfo_t exit = {};
     TEMP_FAILURE_RETRY(waitid(P_PIDFD, child->pidfd, &exit, WEXITED));
@@ -187,6 +240,7 @@ void child_reap(const Child *child, AttemptEnd *end) {
         report = (Report){exit.si_code == CLD_EXITED ? ENDING_EXITED : ENDING_SIGNALED, exit.si_status};
     end->ending = report.ending;
     end->code = report.code;
+    end->problem = report.problem;
     end->ended_at = clock_usec(CLOCK_MONOTONIC);
 }
 

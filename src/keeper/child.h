@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "host/cgroup.h"
+#include "host/spawn_packet.h"
 
 typedef struct Child {
     pid_t pid;
@@ -14,13 +15,20 @@ typedef struct Child {
 
 #define CHILD_NONE ((Child){.pidfd = -1, .report_fd = -1})
 
+typedef struct ChildPlan {
+    const ReceivedSpawn *spawn;
+    const Cgroup *cgroup;
+    struct rlimit files; /* the descriptor limit that the keeper had at first */
+    int stdio[3];        /* unless the spawn has its own */
+} ChildPlan;
+
 /* Once, before the first child. */
 void children_prepare(void);
-/* The request's stdio is not NULL here. `files` is the descriptor limit that the keeper had at first. */
-int child_start(const SpawnRequest *request, const Cgroup *cgroup, const struct rlimit *files, Child *ret);
+int child_start(const ChildPlan *plan, Child *ret);
 /* For the child of a tentative request. */
 void child_proceed(const Child *child);
 void child_kill(const Child *child);
+bool child_has_exited(const Child *child);
 /* Sets the ending, its code and its time. Blocks if the child has not exited. */
 void child_reap(const Child *child, AttemptEnd *end);
 void child_clear(Child *child);

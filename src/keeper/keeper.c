@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "host/slice.h"
 #include "keeper/ballast.h"
+#include "keeper/handover.h"
 #include "keeper/run.h"
 #include "keeper/scope.h"
 #include "keeper/session.h"
@@ -87,7 +88,7 @@ void keeper_set_attended(Keeper *keeper, bool attended) {
 static int on_unattended(sd_event_source *source, uint64_t time, void *userdata) {
     Keeper *keeper = userdata;
     list_foreach (Run, run, &keeper->runs, link) {
-        if (run->phase != RUN_ALIVE)
+        if (run->phase > RUN_LINGERING)
             continue;
         bool was_frozen = cgroup_is_frozen(run->cgroup) > 0;
         if (cgroup_set_frozen(run->cgroup, false) >= 0 && was_frozen)
@@ -165,7 +166,7 @@ static int open_state(Keeper *keeper, Error *error) {
     return keeper->logs_fd < 0 ? error_errno(error, -errno, "cannot open %s/logs", path) : 0;
 }
 
-static void take_over(Keeper *keeper) {
+static void adopt_leftovers(Keeper *keeper) {
     site_recall(&keeper->former_site, keeper->state_fd);
     if (keeper->former_site.tree)
         run_adopt_all(keeper, keeper->former_site.tree);
@@ -177,13 +178,14 @@ static void take_over(Keeper *keeper) {
         log_errno(r, "cannot note where the cgroups are");
 }
 
-static void load_probes(Keeper *keeper) {
+static void load_probes(Keeper *keeper, ProbeHandles *earlier) {
     Tree *tree = keeper->site.tree;
     if (!keeper->settings.probes)
         error_format(&keeper->probes_error, "the probes are turned off");
-    else if (probes_load(tree_fd(tree, HIERARCHY_V2), site_job_depth(&keeper->site), &keeper->probes,
+    else if (probes_load(tree_fd(tree, HIERARCHY_V2), site_job_depth(&keeper->site), earlier, &keeper->probes,
                          &keeper->probes_error) >= 0)
         tree_set_map_fd(tree, probes_map_fd(keeper->probes));
+    probe_handles_close(earlier);
     /* libbpf has parsed megabytes of kernel types, and each page that stays makes every clone slower. */
     malloc_trim(0);
 }
@@ -220,13 +222,25 @@ static int prepare_process(Keeper *keeper) {
     return open_loop(keeper);
 }
 
-int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error) {
+static int begin(Keeper *keeper, const KeeperSettings *settings, Error *error) {
     *keeper = (Keeper){
         .settings = *settings, .state_fd = -1, .lock_fd = -1, .logs_fd = -1, .null_fd = -1, .listen_fd = -1};
     int r = prepare_process(keeper);
-    if (r < 0)
-        return error_errno(error, r, "cannot start the keeper");
-    r = open_state(keeper, error);
+    return r < 0 ? error_errno(error, r, "cannot start the keeper") : 0;
+}
+
+static void settle(Keeper *keeper) {
+    joblog_remove_unfinished(keeper->logs_fd);
+    watch_state(keeper);
+    ballast_drop();
+    if (lock_was_deleted(keeper))
+        keeper_quit(keeper);
+}
+
+int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error) {
+    int r = begin(keeper, settings, error);
+    if (r >= 0)
+        r = open_state(keeper, error);
     if (r >= 0)
         r = scope_ensure(error);
     if (r >= 0)
@@ -241,12 +255,38 @@ int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error) {
 
     if (settings->detached)
         open_log(keeper);
-    watch_state(keeper);
-    take_over(keeper);
-    load_probes(keeper);
-    ballast_drop();
-    if (lock_was_deleted(keeper))
-        keeper_quit(keeper);
+    keeper->log_space = log_space_new(keeper->logs_fd);
+    adopt_leftovers(keeper);
+    load_probes(keeper, &(ProbeHandles){});
+    settle(keeper);
+    return 0;
+}
+
+int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *handover, Error *error) {
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    int r = begin(keeper, settings, error);
+    if (r < 0)
+        return r;
+    keeper->instance = handover->instance;
+    keeper->first_file_limit = handover->first_file_limit;
+    keeper->state_fd = handover->state_fd;
+    keeper->lock_fd = handover->lock_fd;
+    keeper->logs_fd = handover->logs_fd;
+    keeper->listen_fd = handover->listen_fd;
+    keeper->locked = true;
+    keeper->site.in_leaf = handover->in_leaf;
+    site_reopen(&keeper->former_site, &handover->former_tops);
+    if ((r = site_reopen(&keeper->site, &handover->tops)) < 0 || (r = session_listen(keeper)) < 0)
+        return error_errno(error, r, "cannot take over");
+
+    load_probes(keeper, &handover->probes);
+    keeper->log_space = log_space_new(keeper->logs_fd);
+    for (size_t i = 0; i < handover->run_count; i++)
+        run_resume(keeper, &handover->runs[i].run, &handover->runs[i].output);
+    keeper_set_attended(keeper, false);
+    log_info("replaced its program with version " NIGH_VERSION ", and holds %zu attempts",
+             keeper->runs.count);
+    settle(keeper);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "host/channel.h"
 #include "host/probes.h"
 #include "host/spares.h"
+#include "keeper/log_space.h"
 #include "keeper/site.h"
 
 typedef struct KeeperSettings {
@@ -15,7 +16,10 @@ typedef struct KeeperSettings {
     usec_t thaw_after_usec; /* of an agent's absence */
     bool detached;          /* it logs to keeper.log */
     pid_t starter;          /* the agent that started it, or 0 */
+    char *const *arguments; /* that said all this, for a successor */
 } KeeperSettings;
+
+typedef struct Handover Handover;
 
 typedef struct Keeper {
     KeeperSettings settings;
@@ -31,6 +35,7 @@ typedef struct Keeper {
     Site site;
     Site former_site; /* an earlier keeper's, until what it left there is gone */
     Spares spares;
+    LogSpace log_space;
     Probes *probes;
     Error probes_error;
 
@@ -41,6 +46,8 @@ typedef struct Keeper {
 
 /* keeper_close() must follow, even after a failure. */
 int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error);
+/* In its place, for a keeper that has replaced its program. */
+int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *handover, Error *error);
 void keeper_close(Keeper *keeper);
 
 /* Kills the jobs, and ends the event loop when they are gone. */

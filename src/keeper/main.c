@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/paths.h"
 #include "format/units.h"
-#include "keeper/keeper.h"
+#include "keeper/handover.h"
 
 static const char usage[] =
     "Usage: nigh-keeper [OPTION...]\n"
@@ -32,8 +32,19 @@ static usec_t parse_thaw_after(const char *text) {
     exit(EXIT_USAGE);
 }
 
+static void read_handover(const char *number, Handover *ret) {
+    int64_t fd = -1;
+    parse_integer(number, 0, INT_MAX, &fd, &(Error){});
+    int r = handover_read((int)fd, ret);
+    if (r < 0) {
+        log_errno(r, "cannot read the state of the keeper that it is to replace");
+        exit(EXIT_FAILURE);
+    }
+    close((int)fd);
+}
+
 /* Exits if there is no keeper to run. */
-static KeeperSettings parse_arguments(int argc, char **argv) {
+static KeeperSettings parse_arguments(int argc, char **argv, Handover *ret_handover) {
     static const struct option options[] = {
         {"state-dir", required_argument, NULL, 's'},
         {"no-probes", no_argument, NULL, 'n'},
@@ -41,9 +52,11 @@ static KeeperSettings parse_arguments(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {"thaw-after", required_argument, NULL, 't'},
+        {HANDOVER_OPTION, required_argument, NULL, 'o'},
+        {HANDOVER_CHECK_OPTION, required_argument, NULL, 'c'},
         {},
     };
-    KeeperSettings settings = {.probes = true, .thaw_after_usec = 2 * USEC_PER_MINUTE};
+    KeeperSettings settings = {.probes = true, .thaw_after_usec = 2 * USEC_PER_MINUTE, .arguments = argv + 1};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) >= 0;) {
         if (option == 's') {
             settings.state_dir = optarg;
@@ -53,6 +66,12 @@ static KeeperSettings parse_arguments(int argc, char **argv) {
             settings.probes = false;
         } else if (option == 'd') {
             settings.detached = true;
+        } else if (option == 'o') {
+            read_handover(optarg, ret_handover);
+        } else if (option == 'c') {
+            read_handover(optarg, ret_handover);
+            handover_clear(ret_handover);
+            exit(EXIT_SUCCESS);
         } else if (option == 'h' || option == 'v') {
             fputs(option == 'h' ? usage : "nigh-keeper " NIGH_VERSION "\n", stdout);
             exit(EXIT_SUCCESS);
@@ -76,10 +95,12 @@ static int detach(void) {
     return 0;
 }
 
-static int serve(const KeeperSettings *settings) {
+static int serve(const KeeperSettings *settings, Handover *handover) {
     CLEANUP(keeper_close) Keeper keeper;
     Error error;
-    int r = keeper_open(&keeper, settings, &error);
+    int r = handover->parcel.bytes ? keeper_resume(&keeper, settings, handover, &error)
+                                   : keeper_open(&keeper, settings, &error);
+    handover_clear(handover);
     if (r < 0) {
         log_error("%s", error.message);
         return r;
@@ -92,14 +113,15 @@ static int serve(const KeeperSettings *settings) {
 }
 
 int main(int argc, char **argv) {
-    KeeperSettings settings = parse_arguments(argc, argv);
+    CLEANUP(handover_clear) Handover handover = {};
+    KeeperSettings settings = parse_arguments(argc, argv, &handover);
     CLEANUP(freep) char *default_state = path_default_state();
     settings.state_dir = settings.state_dir ?: default_state;
     if (!settings.state_dir) {
         log_error("HOME is not set; give a --state-dir");
         return EXIT_USAGE;
     }
-    if (settings.detached) {
+    if (settings.detached && !handover.parcel.bytes) {
         settings.starter = getppid();
         int r = detach();
         if (r < 0) {
@@ -107,5 +129,5 @@ int main(int argc, char **argv) {
             return EXIT_FAILURE;
         }
     }
-    return serve(&settings) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return serve(&settings, &handover) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -6,87 +6,159 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "host/joblog.h"
+#include "keeper/followers.h"
+
+#define CHUNK_BYTES ((size_t)64 << 10)
 
 struct Output {
-    int pipe_fd, logs_fd;
-    sd_event_source *source;
-    JobId job;
-    int64_t max_bytes;
-    JoblogWriter *writer; /* opened with the first byte */
-    int spare_fd;         /* gives way to the writer, for which later jobs may have left no descriptor */
-    bool complained;
+    OutputState state;
+    LogSpace *space;
+    LogShare share; /* opened with the first byte */
+    int spare_fd;   /* gives way to the log, for which later jobs may have left no descriptor */
+    Followers followers;
+    sd_event_source *source, *hold_timer;
+    int left_bytes; /* to drain; -1 until then */
     void (*grew)(void *userdata);
     void *userdata;
 };
 
-static void store(Output *output, const char *data, size_t size) {
-    int r = 0;
-    closep(&output->spare_fd);
-    if (!output->writer)
-        r = joblog_writer_open(output->logs_fd, output->job, output->max_bytes, &output->writer);
-    if (r >= 0)
-        r = joblog_write(output->writer, data, size);
-    if (r < 0 && !output->complained) {
-        log_job_errno(output->job, r, "losing output");
-        output->complained = true;
-    }
-    output->grew(output->userdata);
+static void resume(Output *output) {
+    output->hold_timer = sd_event_source_disable_unref(output->hold_timer);
+    sd_event_source_set_enabled(output->source, SD_EVENT_ON);
 }
 
+static int on_hold_over(sd_event_source *source, uint64_t time, void *output) {
+    resume(output);
+    return 0;
+}
+
+static void hold(Output *output, usec_t until) {
+    output->hold_timer = sd_event_source_disable_unref(output->hold_timer);
+    if (sd_event_add_time(sd_event_source_get_event(output->source), &output->hold_timer, CLOCK_MONOTONIC,
+                          until, 1, on_hold_over, output) >= 0)
+        sd_event_source_set_enabled(output->source, SD_EVENT_OFF);
+}
+
+static int open_log(Output *output) {
+    closep(&output->spare_fd);
+    return output->share.writer ? 0 : log_share_open(output->space, &output->share, &output->state.terms);
+}
+
+/* How much of that may be written now. */
+static size_t make_room(Output *output, size_t size) {
+    log_share_prepare(output->space, &output->share, size);
+    usec_t retry_at;
+    uint64_t allowed =
+        followers_allow(&output->followers, output->share.writer, clock_usec(CLOCK_MONOTONIC), &retry_at);
+    if (allowed == 0)
+        hold(output, retry_at);
+    return MIN(size, allowed);
+}
+
+static void note_loss(Output *output, int r, int64_t bytes) {
+    if (output->state.unlogged_bytes == 0)
+        log_job_errno(output->state.terms.job, r, "losing output");
+    output->state.unlogged_bytes += bytes;
+}
+
+/* 0 if the pipe is empty, and -EAGAIN while it waits for a follower. */
 static ssize_t carry(Output *output) {
-    static char buffer[64 * 1024];
-    ssize_t size = read(output->pipe_fd, buffer, sizeof(buffer));
-    if (size > 0)
-        store(output, buffer, size);
+    static char buffer[CHUNK_BYTES];
+    int waiting = 0;
+    ioctl(output->state.pipe_fd, FIONREAD, &waiting);
+    if (waiting <= 0)
+        return 0;
+    size_t wanted = MIN((size_t)waiting, sizeof(buffer));
+    int r = open_log(output);
+    if (r >= 0 && (wanted = make_room(output, wanted)) == 0)
+        return -EAGAIN;
+    ssize_t size = read(output->state.pipe_fd, buffer, wanted);
+    if (size <= 0)
+        return 0;
+
+    uint64_t logged = 0;
+    if (r >= 0) {
+        uint64_t before = joblog_writer_length(output->share.writer);
+        r = log_share_write(&output->share, buffer, size);
+        logged = joblog_writer_length(output->share.writer) - before;
+    }
+    if (r < 0)
+        note_loss(output, r, size - (ssize_t)logged);
+    if (output->left_bytes > 0)
+        output->left_bytes = MAX(output->left_bytes - (int)size, 0);
+    output->grew(output->userdata);
     return size;
 }
 
 /* One read a turn, so that an endless writer leaves the others theirs. */
-static int on_readable(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-    return carry(userdata) == 0 ? sd_event_source_set_enabled(source, SD_EVENT_OFF) : 0;
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *output) {
+    bool at_end = carry(output) == 0 && (events & EPOLLHUP);
+    return at_end ? sd_event_source_set_enabled(source, SD_EVENT_OFF) : 0;
 }
 
-int output_new(sd_event *event, int logs_fd, const SpawnRequest *request, void (*grew)(void *userdata),
-               void *userdata, Output **ret, int *ret_fd) {
+int output_make_pipe(const SpawnRequest *request, OutputState *ret, int *ret_fd) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
-    CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1], spare_fd = fcntl(logs_fd, F_DUPFD_CLOEXEC, 0);
-    if (spare_fd < 0 || fcntl(read_fd, F_SETFL, O_NONBLOCK) < 0)
+    CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1];
+    if (fcntl(read_fd, F_SETFL, O_NONBLOCK) < 0)
         return -errno;
     /* Only the pipe's owner may open it again, as /dev/stderr. */
     if (geteuid() == 0 && fchown(write_fd, request->uid, request->gid) < 0)
         return -errno;
+    *ret = (OutputState){take_fd(&read_fd),
+                         {request->id.job, request->uid, request->log_max_bytes, request->log_is_shared}};
+    *ret_fd = take_fd(&write_fd);
+    return 0;
+}
 
-    CLEANUP(freep) Output *output = NEW(Output);
-    *output = (Output){.logs_fd = logs_fd,
-                       .job = request->id.job,
-                       .max_bytes = request->log_max_bytes,
+int output_new(sd_event *event, LogSpace *space, const OutputState *state, void (*grew)(void *userdata),
+               void *userdata, Output **ret) {
+    Output *output = NEW(Output);
+    *output = (Output){.state = *state,
+                       .space = space,
+                       .spare_fd = fcntl(space->logs_fd, F_DUPFD_CLOEXEC, 0),
+                       .left_bytes = -1,
                        .grew = grew,
                        .userdata = userdata};
-    int r = sd_event_add_io(event, &output->source, read_fd, EPOLLIN, on_readable, output);
-    if (r < 0)
+    int r = output->spare_fd < 0 ? -errno : 0;
+    if (r >= 0)
+        r = sd_event_add_io(event, &output->source, state->pipe_fd, EPOLLIN, on_readable, output);
+    if (r < 0) {
+        output_free(output);
         return r;
-    output->pipe_fd = take_fd(&read_fd);
-    output->spare_fd = take_fd(&spare_fd);
-    *ret = TAKE(output);
-    *ret_fd = take_fd(&write_fd);
+    }
+    *ret = output;
     return 0;
 }
 
 void output_free(Output *output) {
     if (!output)
         return;
-    /* Not until the end of the pipe: the job may have passed it to a process that lives on. */
-    int left = 0;
-    ioctl(output->pipe_fd, FIONREAD, &left);
-    for (ssize_t size; left > 0 && (size = carry(output)) > 0;)
-        left -= (int)size;
-
     sd_event_source_disable_unref(output->source);
-    close(output->pipe_fd);
+    sd_event_source_disable_unref(output->hold_timer);
+    close(output->state.pipe_fd);
     closep(&output->spare_fd);
-    joblog_writer_free(output->writer);
+    log_share_close(output->space, &output->share);
     free(output);
+}
+
+const OutputState *output_state(const Output *output) {
+    return &output->state;
+}
+
+void output_follow(Output *output, uint64_t reader, uint64_t offset) {
+    followers_note(&output->followers, reader, offset, clock_usec(CLOCK_MONOTONIC));
+    if (output->hold_timer)
+        resume(output);
+}
+
+/* Not until the end of the pipe: the job may have passed it to a process that lives on. */
+bool output_drain(Output *output) {
+    if (output->left_bytes < 0)
+        ioctl(output->state.pipe_fd, FIONREAD, &output->left_bytes);
+    ssize_t size = 1;
+    while (output->left_bytes > 0 && size > 0)
+        size = carry(output);
+    return size >= 0;
 }

@@ -1,15 +1,31 @@
-/* Carries an attempt's stdout and stderr from a pipe into its job's log. What the disk refuses is dropped, so
- * that the job goes on. */
+/* Carries an attempt's stdout and stderr from a pipe into its job's log. What the disk refuses is counted and
+ * dropped, so that the job goes on. */
 #pragma once
 
 #include <systemd/sd-event.h>
 
 #include "host/attempt.h"
+#include "keeper/log_space.h"
 
 typedef struct Output Output;
 
-/* Gives the end that the job writes to. `grew` is called after each addition to the log. */
-int output_new(sd_event *event, int logs_fd, const SpawnRequest *request, void (*grew)(void *userdata),
-               void *userdata, Output **ret, int *ret_fd);
-/* Logs what is still in the pipe. */
+/* All that a keeper's successor needs to carry on. */
+typedef struct OutputState {
+    int pipe_fd;
+    LogTerms terms;
+    int64_t unlogged_bytes;
+} OutputState;
+
+/* Gives the state for output_new(), and the end of the pipe that the job writes to. */
+int output_make_pipe(const SpawnRequest *request, OutputState *ret, int *ret_fd);
+/* Takes over the pipe, even if it fails. `grew` is called after each addition to the log. */
+int output_new(sd_event *event, LogSpace *space, const OutputState *state, void (*grew)(void *userdata),
+               void *userdata, Output **ret);
 void output_free(Output *output);
+const OutputState *output_state(const Output *output);
+
+/* See keeper/followers.h. */
+void output_follow(Output *output, uint64_t reader, uint64_t offset);
+/* Once the job's processes are gone: logs what they left in the pipe. False if that must wait for a follower.
+ */
+bool output_drain(Output *output);

@@ -1,30 +1,41 @@
-#include "keeper/run.h"
-
-#include <dirent.h>
 #include <search.h>
+#include <sys/epoll.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "host/cgroup_owner.h"
 #include "host/joblog.h"
-#include "host/pool_group.h"
-#include "keeper/subtree.h"
+#include "keeper/run_private.h"
 
 /* The kernel holds back a cgroup's notifications for 10 ms after the last one, which is many times what a
  * short job takes. So the keeper looks instead, at doubling intervals. */
 #define POLL_FIRST_USEC 50
 #define POLL_LONGEST_USEC (200 * USEC_PER_MSEC)
 #define NOT_WATCHED UINT64_MAX
+/* A timeout counts from the exec. A process that never gets so far, as on a dead mount, has this much more.
+ */
+#define EXEC_PATIENCE_USEC (10 * USEC_PER_SEC)
+
+static usec_t now_usec(void) {
+    return clock_usec(CLOCK_MONOTONIC);
+}
 
 Run *run_find(Keeper *keeper, AttemptId id) {
     Run **found = tfind(&id, &keeper->index, attempt_id_compare);
     return found ? *found : NULL;
 }
 
+static void unwatch(sd_event_source **source) {
+    *source = sd_event_source_disable_unref(*source);
+}
+
 static void drop_resources(Run *run) {
     output_free(TAKE(run->output));
-    run->exit_source = sd_event_source_disable_unref(run->exit_source);
-    run->timer = sd_event_source_disable_unref(run->timer);
+    strays_free(TAKE(run->strays));
+    unwatch(&run->exit_source);
+    unwatch(&run->exec_source);
+    unwatch(&run->freezer_source);
+    unwatch(&run->timer);
     child_clear(&run->child);
     cgroup_free(TAKE(run->cgroup));
 }
@@ -38,15 +49,20 @@ void run_free(Run *run) {
 }
 
 void run_report(const Run *run) {
-    if (run->end_is_known && run->consent != CONSENT_AWAITED)
+    if (run->end_is_known && run->consent != CONSENT_AWAITED) {
         keeper_tell(run->keeper, message_from_end(&run->end));
-    else if (run->child.pid > 0 && run->consent == CONSENT_GIVEN)
+    } else if (run->child.pid > 0 && run->consent == CONSENT_GIVEN) {
         keeper_tell(run->keeper, message_new(MESSAGE_STARTED, run->id, run->child.pid));
+        if (run->end.timed_out)
+            keeper_tell(run->keeper, message_new(MESSAGE_TIMED_OUT, run->id, 0));
+    }
 }
 
 static void announce_end(Run *run) {
     if (run->end_is_known)
         return;
+    if (run->output)
+        run->end.unlogged_bytes = output_state(run->output)->unlogged_bytes;
     output_free(TAKE(run->output));
     if (run->consent == CONSENT_REFUSED)
         run->end = (AttemptEnd){run->id, ENDING_NO_RESOURCES, EAGAIN, .ended_at = run->end.ended_at,
@@ -71,42 +87,179 @@ void run_release(Run *run) {
 }
 
 static void wake_at(Run *run, usec_t time) {
-    sd_event_source_set_time(run->timer, time);
-    sd_event_source_set_enabled(run->timer, SD_EVENT_ONESHOT);
+    sd_event_source_set_time(run->timer, MAX(time, 0));
+    sd_event_source_set_enabled(run->timer, time == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+}
+
+void run_wake(Run *run) {
+    wake_at(run, 0);
 }
 
 static void look_again(Run *run) {
-    usec_t now = clock_usec(CLOCK_MONOTONIC), next = now + run->poll_usec;
+    usec_t now = now_usec(), next = now + run->poll_usec;
     wake_at(run, run->kill_at > now ? MIN(next, run->kill_at) : next);
     run->poll_usec = MIN(2 * run->poll_usec, POLL_LONGEST_USEC);
 }
 
-static void take_readings(Run *run) {
-    AttemptEnding ending = run->end.ending;
-    if (ending == ENDING_EXITED || ending == ENDING_SIGNALED || ending == ENDING_LOST)
-        cgroup_read_usage(run->cgroup, &run->end.usage);
-    run->end.out_of_memory = cgroup_ran_out_of_memory(run->cgroup);
+static void enter(Run *run, RunPhase phase) {
+    run->phase = phase;
+    run->poll_usec = POLL_FIRST_USEC;
+    if (phase <= RUN_LINGERING)
+        return;
+    strays_free(TAKE(run->strays));
+    unwatch(&run->freezer_source);
 }
 
-/* Takes a run whose main process is gone as far towards its end as the kernel allows. */
-static void wind_down(Run *run) {
-    if (run->phase == RUN_EMPTYING) {
-        if (cgroup_is_populated(run->cgroup) > 0) {
-            /* In a stop, the other processes keep their grace even if a shell above them died at once. */
-            if (!run->end.stopped || clock_usec(CLOCK_MONOTONIC) >= run->kill_at)
-                cgroup_kill(run->cgroup);
-            look_again(run);
-            return;
-        }
-        take_readings(run);
-        /* The cgroup then goes while the agent writes to disk. An attempt that may be made again under the
-         * same name, or that somebody wants gone, is not over until it has. */
-        if (run->end.ending == ENDING_EXITED && !run->end.stopped)
-            announce_end(run);
-        keeper_spare(run->keeper, run->cgroup, &run->end);
-        run->phase = RUN_REMOVING;
-        run->poll_usec = POLL_FIRST_USEC;
+/* Timing */
+
+/* Reading the state also clears the notification. */
+static void read_freezer(Run *run) {
+    if (run->is_timed)
+        stopwatch_set_running(&run->stopwatch, cgroup_is_frozen(run->cgroup) <= 0, now_usec());
+}
+
+static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *run) {
+    read_freezer(run);
+    run_wake(run);
+    return 0;
+}
+
+/* The other end of the child's report closes at its exec. */
+static int on_exec(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+    Run *run = userdata;
+    unwatch(&run->exec_source);
+    run->has_executed = true;
+    run->stopwatch = (Stopwatch){.since = now_usec(), .running = run->stopwatch.running};
+    run_wake(run);
+    return 0;
+}
+
+/* Only where there is a limit, since it costs a short job two wakings of the keeper. */
+static void start_timing(Run *run) {
+    sd_event *event = run->keeper->event;
+    run->is_timed = true;
+    read_freezer(run);
+    if (!run->freezer_source)
+        sd_event_add_io(event, &run->freezer_source, cgroup_events_fd(run->cgroup), EPOLLPRI, on_cgroup_event,
+                        run);
+    if (!run->has_executed && !run->exec_source)
+        sd_event_add_io(event, &run->exec_source, run->child.report_fd, EPOLLIN, on_exec, run);
+}
+
+static usec_t timeout_at(const Run *run) {
+    if (run->timeout_usec == 0)
+        return USEC_NEVER;
+    return stopwatch_reaches(&run->stopwatch,
+                             run->timeout_usec + (run->has_executed ? 0 : EXEC_PATIENCE_USEC));
+}
+
+void run_set_timeout(Run *run, usec_t timeout_usec, usec_t run_usec) {
+    if (run->phase > RUN_LINGERING || run->timeout_usec == timeout_usec)
+        return;
+    run->timeout_usec = timeout_usec;
+    if (!run->is_timed) {
+        run->has_executed = true;
+        run->stopwatch.counted_usec = run_usec;
+        start_timing(run);
     }
+    run_wake(run);
+}
+
+/* Ending */
+
+static void terminate(Run *run, usec_t grace_usec) {
+    uint32_t count = 0;
+    if (run->kill_at == USEC_NEVER) {
+        count = cgroup_signal(run->cgroup, 0, 0, SIGTERM);
+        cgroup_signal(run->cgroup, 0, 0, SIGCONT);
+    }
+    cgroup_set_frozen(run->cgroup, false);
+    usec_t now = now_usec();
+    run->kill_at = MIN(run->kill_at, now + CLAMP(grace_usec, 0, USEC_NEVER - 1 - now));
+    if (run->phase == RUN_LINGERING) {
+        run->end.strays = count;
+        enter(run, RUN_EMPTYING);
+    }
+    run_wake(run);
+}
+
+static void time_out(Run *run) {
+    run->end.timed_out = run->end.stopped = true;
+    keeper_tell(run->keeper, message_new(MESSAGE_TIMED_OUT, run->id, 0));
+    terminate(run, run->stop_grace_usec);
+}
+
+static void reap(Run *run) {
+    unwatch(&run->exit_source);
+    unwatch(&run->exec_source);
+    child_reap(&run->child, &run->end);
+    child_clear(&run->child);
+    run->has_executed = true;
+    /* In a stop, the other processes keep their grace even if a shell above them died at once. */
+    if (run->end.stopped || cgroup_is_populated(run->cgroup) <= 0) {
+        enter(run, RUN_EMPTYING);
+        return;
+    }
+    enter(run, RUN_LINGERING);
+    start_timing(run);
+    run->lingering_since = stopwatch_read(&run->stopwatch, now_usec());
+    /* Whoever pressed Ctrl-C does not want them to go on. */
+    if (run->interrupted && !attempt_succeeded(&run->end))
+        terminate(run, run->stop_grace_usec);
+}
+
+/* A stop or a timeout must not be blamed on an attempt that had ended by itself, unknown to the keeper. */
+static void catch_up(Run *run) {
+    if (run->phase == RUN_ALIVE && child_has_exited(&run->child))
+        reap(run);
+    if (run->phase == RUN_LINGERING && cgroup_is_populated(run->cgroup) <= 0) {
+        run->end.ended_at = now_usec();
+        enter(run, RUN_EMPTYING);
+    }
+}
+
+static void watch_main_process(Run *run) {
+    usec_t due_at = run->end.stopped ? run->kill_at : timeout_at(run);
+    if (due_at > now_usec()) {
+        wake_at(run, due_at);
+    } else if (!run->end.stopped) {
+        time_out(run);
+    } else {
+        /* The pidfd needs no new descriptor, and reaches a main process that has left its cgroup. */
+        cgroup_kill(run->cgroup);
+        child_kill(&run->child);
+    }
+}
+
+/* Past a time limit, strays that stay quiet still get their few seconds to prove idle. */
+static void watch_strays(Run *run) {
+    if (!run->stopwatch.running)
+        return;
+    usec_t now = now_usec(), clock = stopwatch_read(&run->stopwatch, now);
+    run->strays = run->strays ?: strays_new();
+    StraysVerdict verdict = strays_look(run->strays, run->cgroup, clock);
+    bool is_late = timeout_at(run) <= now;
+    run->end.strays_were_busy =
+        verdict == STRAYS_BUSY && (is_late || clock - run->lingering_since >= STRAYS_BUSY_USEC);
+    if (run->end.strays_were_busy && is_late)
+        time_out(run);
+    else if (run->end.strays_were_busy || verdict == STRAYS_IDLE)
+        terminate(run, run->stop_grace_usec);
+    else
+        look_again(run);
+}
+
+static void take_readings(Run *run) {
+    AttemptEnd *end = &run->end;
+    if (end->ending == ENDING_EXITED || end->ending == ENDING_SIGNALED || end->ending == ENDING_LOST)
+        cgroup_read_usage(run->cgroup, &end->usage);
+    end->out_of_memory = cgroup_ran_out_of_memory(run->cgroup);
+    end->memory_is_own_affair = end->out_of_memory && cgroup_ran_out_only_below(run->cgroup);
+    if (end->strays > 0)
+        end->ended_at = now_usec();
+}
+
+static void remove_cgroup(Run *run) {
     int r = cgroup_remove(run->cgroup);
     if (r == -EBUSY && run->poll_usec < POLL_LONGEST_USEC) {
         look_again(run);
@@ -117,118 +270,125 @@ static void wind_down(Run *run) {
     finish(run);
 }
 
-static int on_timer(sd_event_source *source, uint64_t time, void *userdata) {
-    Run *run = userdata;
-    if (run->phase != RUN_ALIVE) {
-        wind_down(run);
-        return 0;
+static void empty_cgroup(Run *run) {
+    bool populated = cgroup_is_populated(run->cgroup) > 0;
+    if (populated && now_usec() >= run->kill_at)
+        cgroup_kill(run->cgroup);
+    if (populated || (run->output && !output_drain(run->output))) {
+        look_again(run);
+        return;
     }
-    /* The pidfd needs no new descriptor, and reaches a main process that has left its cgroup. */
-    cgroup_kill(run->cgroup);
-    child_kill(&run->child);
+    take_readings(run);
+    /* The cgroup then goes while the agent writes to disk. An attempt that may be made again under the same
+     * name, or that somebody wants gone, is not over until it has. */
+    if (run->end.ending == ENDING_EXITED && !run->end.stopped)
+        announce_end(run);
+    keeper_spare(run->keeper, run->cgroup, &run->end);
+    enter(run, RUN_REMOVING);
+    remove_cgroup(run);
+}
+
+/* Takes it as far towards its end as is due. May free it. */
+static void advance(Run *run) {
+    catch_up(run);
+    if (run->phase <= RUN_LINGERING)
+        read_freezer(run);
+    switch (run->phase) {
+    case RUN_ALIVE:
+        watch_main_process(run);
+        break;
+    case RUN_LINGERING:
+        watch_strays(run);
+        break;
+    case RUN_EMPTYING:
+        empty_cgroup(run);
+        break;
+    case RUN_REMOVING:
+        remove_cgroup(run);
+        break;
+    case RUN_ENDED:
+        break;
+    }
+}
+
+static int on_timer(sd_event_source *source, uint64_t time, void *run) {
+    advance(run);
     return 0;
 }
 
-static int on_child_exit(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-    Run *run = userdata;
-    run->exit_source = sd_event_source_disable_unref(run->exit_source);
-    child_reap(&run->child, &run->end);
-    child_clear(&run->child);
-    run->phase = RUN_EMPTYING;
-    wind_down(run);
+static int on_child_exit(sd_event_source *source, int fd, uint32_t events, void *run) {
+    reap(run);
+    advance(run);
     return 0;
 }
 
-static Run *run_new(Keeper *keeper, AttemptId id) {
-    Run *run = NEW(Run);
-    *run = (Run){.id = id,
-                 .keeper = keeper,
+void run_abort(Run *run, AttemptEnding ending, int code) {
+    run->end.ending = ending;
+    run->end.code = code;
+    run->kill_at = 0;
+    enter(run, RUN_EMPTYING);
+    if (run->cgroup)
+        advance(run);
+    else
+        finish(run);
+}
+
+void run_stop(Run *run, usec_t grace_usec) {
+    if (run->phase > RUN_EMPTYING)
+        return;
+    catch_up(run);
+    run->end.stopped |= run->phase <= RUN_LINGERING;
+    terminate(run, grace_usec);
+}
+
+/* Beginning */
+
+Run run_blank(AttemptId id) {
+    return (Run){.id = id,
                  .child = CHILD_NONE,
                  .kill_at = USEC_NEVER,
-                 .poll_usec = POLL_FIRST_USEC,
-                 .watched = NOT_WATCHED,
-                 .end = {.id = id, .ended_at = clock_usec(CLOCK_MONOTONIC), .usage = USAGE_EMPTY}};
+                 .end = {.id = id, .ended_at = now_usec(), .usage = USAGE_EMPTY}};
+}
+
+Run *run_hold(Keeper *keeper, const Run *state) {
+    Run *run = NEW(Run);
+    *run = *state;
+    run->keeper = keeper;
+    run->poll_usec = POLL_FIRST_USEC;
+    run->watched = NOT_WATCHED;
+    must(tsearch(run, &keeper->index, attempt_id_compare));
+    list_append(&keeper->runs, &run->link);
+    if (run->phase == RUN_ENDED)
+        return run;
     /* The loop has its timer descriptor already, so only memory can be lacking. */
     sd_event_add_time(keeper->event, &run->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer, run);
     must(run->timer);
-    must(tsearch(run, &keeper->index, attempt_id_compare));
-    list_append(&keeper->runs, &run->link);
     keeper->unended++;
-    keeper->unended_errands += (id.number & ATTEMPT_ERRAND) != 0;
+    keeper->unended_errands += (run->id.number & ATTEMPT_ERRAND) != 0;
+    keeper->unended_lost += run->end.ending == ENDING_LOST;
     return run;
 }
 
-static void check_output(void *userdata) {
-    Run *run = userdata;
-    if (run->watched == NOT_WATCHED || joblog_length(run->keeper->logs_fd, run->id.job) <= run->watched)
+static void begin_timeout(Run *run) {
+    if (run->consent != CONSENT_GIVEN || run->phase > RUN_LINGERING ||
+        (run->timeout_usec == 0 && !run->is_timed))
         return;
-    run->watched = NOT_WATCHED;
-    keeper_tell(run->keeper, message_new(MESSAGE_OUTPUT, run->id, 0));
+    start_timing(run);
+    wake_at(run, timeout_at(run));
 }
 
-static int start_process(Run *run, SpawnRequest request) {
-    Keeper *keeper = run->keeper;
-    CLEANUP(closep) int pipe_fd = -1;
-    int r = 0;
-    if (!request.stdio)
-        r = output_new(keeper->event, keeper->logs_fd, &request, check_output, run, &run->output, &pipe_fd);
-    if (r < 0)
-        return r;
-    const int logged[] = {keeper->null_fd, pipe_fd, pipe_fd};
-    request.stdio = request.stdio ?: logged;
-    r = child_start(&request, run->cgroup, &keeper->first_file_limit, &run->child);
-    if (r < 0)
-        return r;
-
-    r = sd_event_add_io(keeper->event, &run->exit_source, run->child.pidfd, EPOLLIN, on_child_exit, run);
-    if (r < 0) {
-        /* Nothing would tell of its exit. */
-        child_kill(&run->child);
-        child_reap(&run->child, &run->end);
-    }
-    return r;
-}
-
-static int start(Run *run, const Packet *packet) {
-    bool has_stdio = packet->message.spawn.has_stdio;
-    if (packet->fd_count < (has_stdio ? 4 : 1))
-        return -EMFILE;
-    CLEANUP(received_spawn_clear) ReceivedSpawn spawn = {};
-    int r = message_to_spawn(&packet->message, packet->fds[0], &spawn);
-    if (r >= 0)
-        r = cgroup_create(run->keeper->site.tree, &run->keeper->spares, &spawn.request, &run->cgroup);
-    if (r >= 0 && spawn.request.delegate)
-        r = subtree_create(run->cgroup, spawn.request.uid, spawn.request.gid);
-    if (r < 0)
-        return r;
-
-    if (run->keeper->probes && !(run->id.number & ATTEMPT_ERRAND)) {
-        r = probes_attach(run->keeper->probes);
-        if (r >= 0)
-            r = cgroup_start_probing(run->cgroup);
-        if (r < 0)
-            log_job_errno(run->id.job, r, "measured by cgroup counters, as the probes cannot take it");
-    }
-    run->uid = spawn.request.uid;
-    spawn.request.stdio = has_stdio ? packet->fds + 1 : NULL;
-    return start_process(run, spawn.request);
-}
-
-void run_spawn(Keeper *keeper, const Packet *packet) {
-    Run *run = run_new(keeper, message_id(&packet->message));
-    run->consent = packet->message.spawn.tentative ? CONSENT_AWAITED : CONSENT_GIVEN;
-    int r = start(run, packet);
+int run_watch_child(Run *run) {
+    int r = run->phase == RUN_ALIVE ? sd_event_add_io(run->keeper->event, &run->exit_source, run->child.pidfd,
+                                                      EPOLLIN, on_child_exit, run)
+                                    : 0;
     if (r >= 0) {
-        run_report(run);
-        return;
+        begin_timeout(run);
+        return 0;
     }
-    run->end.ending = ENDING_NO_RESOURCES;
-    run->end.code = -r;
-    run->phase = RUN_EMPTYING;
-    if (run->cgroup)
-        wind_down(run);
-    else
-        finish(run);
+    /* Nothing would tell of its exit. */
+    child_kill(&run->child);
+    child_reap(&run->child, &run->end);
+    return r;
 }
 
 void run_proceed(Run *run) {
@@ -236,6 +396,7 @@ void run_proceed(Run *run) {
         return;
     run->consent = CONSENT_GIVEN;
     child_proceed(&run->child);
+    begin_timeout(run);
     run_report(run);
 }
 
@@ -250,65 +411,38 @@ void run_discard_tentative(Keeper *keeper) {
     }
 }
 
-static void adopt(Keeper *keeper, Tree *tree, AttemptId id) {
-    Cgroup *cgroup;
-    int r = cgroup_open(tree, id, &cgroup);
-    if (r < 0) {
-        log_job_errno(id.job, r, "cannot open the cgroup that an earlier keeper left");
-        return;
-    }
-    Run *run = run_new(keeper, id);
-    run->cgroup = cgroup;
-    run->end.ending = ENDING_LOST;
-    run->phase = RUN_EMPTYING;
-    keeper->unended_lost++;
-    cgroup_kill(cgroup);
-    look_again(run);
-}
+/* Signals and output */
 
-static void adopt_folder(Keeper *keeper, Tree *tree, const char *folder) {
-    struct dirent **entries = NULL;
-    int count = scandirat(tree_fd(tree, HIERARCHY_V2), folder, &entries, NULL, NULL);
-    for (int i = 0; i < count; i++) {
-        AttemptId id;
-        if (attempt_name_parse(entries[i]->d_name, &id) >= 0 && !run_find(keeper, id))
-            adopt(keeper, tree, id);
-        free(entries[i]);
-    }
-    free(entries);
-}
-
-void run_adopt_all(Keeper *keeper, Tree *tree) {
-    adopt_folder(keeper, tree, ".");
-    CLEANUP(strv_clear) Strv groups = pool_groups_list(tree);
-    for (size_t i = 0; i < groups.count; i++)
-        adopt_folder(keeper, tree, groups.items[i]);
-}
-
-void run_stop(Run *run, usec_t grace_usec) {
-    bool first = run->phase == RUN_ALIVE && !run->end.stopped;
-    if (first) {
-        run->end.stopped = true;
-        cgroup_signal(run->cgroup, 0, 0, SIGTERM);
-        cgroup_signal(run->cgroup, 0, 0, SIGCONT);
-    }
-    if (!run->end.stopped || run->phase > RUN_EMPTYING)
-        return;
-    cgroup_set_frozen(run->cgroup, false);
-    usec_t now = clock_usec(CLOCK_MONOTONIC);
-    run->kill_at = MIN(run->kill_at, now + CLAMP(grace_usec, 0, USEC_NEVER - now));
-    wake_at(run, run->phase == RUN_ALIVE ? run->kill_at : now);
+static bool asks_to_end(int signal) {
+    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
 }
 
 /* A terminal or a stop sends these to a set-user-ID program too. */
 static bool reaches_any_user(int signal) {
-    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
-           signal == SIGTSTP || signal == SIGCONT || signal == SIGWINCH;
+    return asks_to_end(signal) || signal == SIGTSTP || signal == SIGCONT || signal == SIGWINCH;
 }
 
 void run_signal(Run *run, int signal) {
-    if (run->phase == RUN_ALIVE)
+    if (run->phase == RUN_LINGERING && asks_to_end(signal)) {
+        run->end.ending = ENDING_SIGNALED;
+        run->end.code = signal;
+        terminate(run, run->stop_grace_usec);
+    } else if (run->phase == RUN_ALIVE) {
+        run->interrupted |= asks_to_end(signal);
         cgroup_signal(run->cgroup, run->child.pid, reaches_any_user(signal) ? 0 : run->uid, signal);
+    }
+}
+
+static void check_output(void *userdata) {
+    Run *run = userdata;
+    if (run->watched == NOT_WATCHED || joblog_length(run->keeper->logs_fd, run->id.job) <= run->watched)
+        return;
+    run->watched = NOT_WATCHED;
+    keeper_tell(run->keeper, message_new(MESSAGE_OUTPUT, run->id, 0));
+}
+
+int run_open_output(Run *run, const OutputState *state) {
+    return output_new(run->keeper->event, &run->keeper->log_space, state, check_output, run, &run->output);
 }
 
 void run_watch_output(Run *run, uint64_t offset) {

@@ -4,11 +4,15 @@
 #include "keeper/child.h"
 #include "keeper/keeper.h"
 #include "keeper/output.h"
+#include "keeper/stopwatch.h"
+#include "keeper/strays.h"
 
+/* A keeper's successor is given these numbers, and those of Consent. */
 typedef enum RunPhase {
-    RUN_ALIVE,    /* its main process has not exited */
-    RUN_EMPTYING, /* other processes may be left */
-    RUN_REMOVING, /* its usage has been read, and its cgroups remain */
+    RUN_ALIVE,     /* its main process has not exited */
+    RUN_LINGERING, /* others have outlived that one, and may have work to finish */
+    RUN_EMPTYING,  /* whatever is left is being ended */
+    RUN_REMOVING,  /* its usage has been read, and its cgroups remain */
     RUN_ENDED,
 } RunPhase;
 
@@ -20,21 +24,31 @@ typedef enum Consent {
 
 typedef struct Run {
     AttemptId id; /* first, as the key of the keeper's index */
-    Keeper *keeper;
-    Link link;
+
+    /* keeper/handover.c passes each of these on to the keeper's successor. */
     RunPhase phase;
     Consent consent;
     uid_t uid;
-    Cgroup *cgroup;
     Child child;
-    Output *output;
-    sd_event_source *exit_source, *timer;
-    usec_t kill_at;   /* when a stop's grace ends */
-    usec_t poll_usec; /* the wait before the next look at an ending cgroup */
-    uint64_t watched; /* the agent waits for the log to pass this offset */
+    usec_t timeout_usec, stop_grace_usec;
+    bool is_timed; /* the stopwatch follows the freezer */
+    bool has_executed;
+    Stopwatch stopwatch;
+    usec_t lingering_since; /* by the stopwatch */
+    bool interrupted;       /* it was sent a signal that asks it to end */
+    usec_t kill_at;         /* when a stop's grace ends */
     AttemptEnd end;
     bool end_is_known;
     bool released; /* by the agent, before its cgroups had gone */
+
+    Keeper *keeper;
+    Link link;
+    Cgroup *cgroup;
+    Output *output;
+    Strays *strays;
+    sd_event_source *exit_source, *exec_source, *freezer_source, *timer;
+    usec_t poll_usec; /* the wait before the next look at an ending cgroup */
+    uint64_t watched; /* the agent waits for the log to pass this offset */
 } Run;
 
 /* NULL if it is not held. */
@@ -43,6 +57,8 @@ Run *run_find(Keeper *keeper, AttemptId id);
 void run_spawn(Keeper *keeper, const Packet *packet);
 /* Holds and kills what an earlier keeper left in this tree. */
 void run_adopt_all(Keeper *keeper, Tree *tree);
+/* Holds what this process held before it replaced its program. The output's pipe is 0 if there was none. */
+void run_resume(Keeper *keeper, const Run *saved, const OutputState *output);
 /* Frees it once it has ended, and does nothing before its end has been reported. */
 void run_release(Run *run);
 void run_free(Run *run);
@@ -50,6 +66,7 @@ void run_free(Run *run);
 void run_proceed(Run *run);
 void run_discard_tentative(Keeper *keeper);
 void run_stop(Run *run, usec_t grace_usec);
+void run_set_timeout(Run *run, usec_t timeout_usec, usec_t run_usec);
 void run_signal(Run *run, int signal);
 void run_watch_output(Run *run, uint64_t offset);
 /* Tells the agent that it has started, or how it ended. */

@@ -6,9 +6,11 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "keeper/handover.h"
 #include "keeper/run.h"
 
-#define OLDEST_AGENT_VERSION 1
+/* The first that sends MESSAGE_SPAWN. */
+#define OLDEST_AGENT_VERSION 5
 
 static void handle_for_run(Run *run, const Message *message) {
     if (message->type == MESSAGE_PROCEED)
@@ -19,6 +21,10 @@ static void handle_for_run(Run *run, const Message *message) {
         run_signal(run, (int)message->value);
     else if (message->type == MESSAGE_WATCH)
         run_watch_output(run, message->value);
+    else if (message->type == MESSAGE_FOLLOW && run->output)
+        output_follow(run->output, message->follow.reader, message->follow.offset);
+    else if (message->type == MESSAGE_TIMEOUT)
+        run_set_timeout(run, message->timeout.timeout_usec, message->timeout.run_usec);
     else if (message->type == MESSAGE_RELEASE)
         run_release(run);
 }
@@ -29,6 +35,18 @@ static void drop_agent(Keeper *keeper) {
     channel_free(TAKE(keeper->agent));
     run_discard_tentative(keeper);
     sd_event_source_set_enabled(keeper->listener, keeper->quitting ? SD_EVENT_OFF : SD_EVENT_ON);
+}
+
+/* The agent connects again, and waits in the socket's queue for whichever program then runs. */
+static void replace_program(Keeper *keeper, const Packet *packet) {
+    CLEANUP(strv_clear) Strv strings = {};
+    drop_agent(keeper);
+    if (keeper->quitting || packet->fd_count == 0 || parcel_unpack(packet->fds[0], &strings) < 0 ||
+        strings.count == 0)
+        return;
+    Error error;
+    handover_execute(keeper, strings.items[0], &error);
+    log_warning("stays as it is: %s", error.message);
 }
 
 static void on_packet(void *userdata, const Packet *packet) {
@@ -42,6 +60,8 @@ static void on_packet(void *userdata, const Packet *packet) {
         keeper_quit(keeper);
     else if (packet->message.type == MESSAGE_DISCARD)
         run_discard_tentative(keeper);
+    else if (packet->message.type == MESSAGE_REPLACE)
+        replace_program(keeper, packet);
     else if (run)
         handle_for_run(run, &packet->message);
     else if (packet->message.type == MESSAGE_SPAWN && !keeper->quitting)
@@ -61,11 +81,15 @@ static int greet(Keeper *keeper) {
     CLEANUP(closep) int parcel_fd = pack_greeting(keeper);
     if (parcel_fd < 0)
         return parcel_fd;
+    struct stat program = {};
+    stat("/proc/self/exe", &program);
     Message message = message_new(MESSAGE_GREETING, (AttemptId){}, 0);
     message.greeting = (GreetingBody){.version = PROTOCOL_VERSION,
                                       .oldest_version = OLDEST_AGENT_VERSION,
                                       .instance = keeper->instance,
-                                      .held_count = keeper->runs.count};
+                                      .held_count = keeper->runs.count,
+                                      .program_device = program.st_dev,
+                                      .program_inode = program.st_ino};
     int fds[PACKET_MAX_FDS] = {parcel_fd};
     size_t fd_count = 1;
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
@@ -113,7 +137,7 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events, void 
     return 0;
 }
 
-int session_listen(Keeper *keeper) {
+static int open_socket(Keeper *keeper) {
     struct sockaddr_un address = keeper_address(keeper->state_fd);
     /* Root then needs CAP_DAC_OVERRIDE, which a service that was stripped of its capabilities lacks. */
     mode_t mode = geteuid() == 0 ? 0 : 0600;
@@ -121,8 +145,14 @@ int session_listen(Keeper *keeper) {
     if (keeper->listen_fd < 0 || bind(keeper->listen_fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         fchmodat(keeper->state_fd, KEEPER_SOCKET, mode, 0) < 0 || listen(keeper->listen_fd, SOMAXCONN) < 0)
         return -errno;
-    int r =
-        sd_event_add_io(keeper->event, &keeper->listener, keeper->listen_fd, EPOLLIN, on_connection, keeper);
+    return 0;
+}
+
+int session_listen(Keeper *keeper) {
+    int r = keeper->listen_fd < 0 ? open_socket(keeper) : 0;
+    if (r >= 0)
+        r = sd_event_add_io(keeper->event, &keeper->listener, keeper->listen_fd, EPOLLIN, on_connection,
+                            keeper);
     /* A connection that cannot be accepted, for want of descriptors, stays ready. */
     return r < 0 ? r : sd_event_source_set_ratelimit(keeper->listener, 100 * USEC_PER_MSEC, 20);
 }

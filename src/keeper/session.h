@@ -4,5 +4,6 @@
 
 #include "keeper/keeper.h"
 
+/* On keeper->listen_fd, which it first makes unless it has been handed over. */
 int session_listen(Keeper *keeper);
 void session_close(Keeper *keeper);

@@ -144,6 +144,19 @@ int site_job_depth(const Site *site) {
     return site->in_leaf ? 1 : 3;
 }
 
+Strv site_tops(const Site *site) {
+    Strv tops = {};
+    for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++)
+        strv_push(&tops, site->tops[hierarchy] ?: "");
+    return tops;
+}
+
+int site_reopen(Site *site, const Strv *tops) {
+    for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT && hierarchy < tops->count; hierarchy++)
+        site->tops[hierarchy] = *tops->items[hierarchy] ? string_copy(tops->items[hierarchy]) : NULL;
+    return open_tree(site);
+}
+
 /* A line for each hierarchy, empty where there is no folder. */
 int site_record(const Site *site, int state_fd) {
     CLEANUP(closep) int fd = openat(state_fd, RECORD ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/strv.h"
 #include "host/tree.h"
 
 typedef struct Site {
@@ -18,6 +19,10 @@ int site_create(Site *site, int state_fd, pid_t starter, Error *error);
 bool site_home_is_writable(void);
 /* How many levels deeper than the keeper's cgroup the jobs' are. */
 int site_job_depth(const Site *site);
+
+/* For a keeper that replaces its program: the folders, with empty text where there is none, and back. */
+Strv site_tops(const Site *site);
+int site_reopen(Site *site, const Strv *tops);
 
 /* Notes the site in the state directory, where a successor can recall it. */
 int site_record(const Site *site, int state_fd);

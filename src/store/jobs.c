@@ -5,7 +5,8 @@
 #define CHANGING_COLUMNS                                                                                     \
     "state, proximity, why, other, stop, paused, seated, attempt, failures, since, run_usec, frozen_usec, "  \
     "earlier_run_usec, started_at, ended_at, exit_code, signal, log_bytes, usage_source, cpu_usec, "         \
-    "wait_usec, memory_peak_bytes, io_bytes, net_rx_bytes, net_tx_bytes, reason, pool, price, indices"
+    "wait_usec, memory_peak_bytes, io_bytes, net_rx_bytes, net_tx_bytes, reason, pool, price, indices, "     \
+    "log_cut_bytes, strays"
 #define SELECT_JOBS                                                                                          \
     "SELECT id, uid, origin, client_pid, client_start, submitted_at, near_at, in_at, closed_at, "            \
     "spec, charge, " CHANGING_COLUMNS " FROM jobs "
@@ -102,22 +103,22 @@ bool store_dependency_is_unmet(Store *store, JobId id, JobId earlier) {
 void store_update_job(Store *store, const StoredJob *job) {
     const JobProgress *p = &job->progress;
     const Usage *u = &job->usage;
-    sql_write(
-        store,
-        "UPDATE jobs SET (" CHANGING_COLUMNS ") = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-        " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-        SQL_VALUES(sql_integer(p->state), sql_integer(p->proximity), sql_integer(p->why), sql_id(p->other),
-                   sql_integer(p->stop), sql_integer(p->paused), sql_integer(p->seated),
-                   sql_integer(p->attempt), sql_integer(p->failures), sql_integer(p->since),
-                   sql_integer(p->run_usec), sql_integer(p->frozen_usec), sql_integer(p->earlier_run_usec),
-                   sql_optional(job->started_at, 0), sql_optional(job->ended_at, 0),
-                   sql_optional(job->exit_code, NO_STATUS), sql_optional(job->signal, NO_STATUS),
-                   sql_integer(job->log_bytes), sql_integer(u->source),
-                   sql_optional(u->cpu_usec, USAGE_UNKNOWN), sql_optional(u->wait_usec, USAGE_UNKNOWN),
-                   sql_optional(u->memory_peak_bytes, USAGE_UNKNOWN),
-                   sql_optional(u->io_bytes, USAGE_UNKNOWN), sql_optional(u->net_rx_bytes, USAGE_UNKNOWN),
-                   sql_optional(u->net_tx_bytes, USAGE_UNKNOWN), sql_bytes(job->reason), sql_text(job->pool),
-                   sql_integer(p->price), sql_text(job->indices), sql_id(job->id)));
+    sql_write(store,
+              "UPDATE jobs SET (" CHANGING_COLUMNS ") = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+              " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+              SQL_VALUES(
+                  sql_integer(p->state), sql_integer(p->proximity), sql_integer(p->why), sql_id(p->other),
+                  sql_integer(p->stop), sql_integer(p->paused), sql_integer(p->seated),
+                  sql_integer(p->attempt), sql_integer(p->failures), sql_integer(p->since),
+                  sql_integer(p->run_usec), sql_integer(p->frozen_usec), sql_integer(p->earlier_run_usec),
+                  sql_optional(job->started_at, 0), sql_optional(job->ended_at, 0),
+                  sql_optional(job->exit_code, NO_STATUS), sql_optional(job->signal, NO_STATUS),
+                  sql_integer(job->log_bytes), sql_integer(u->source),
+                  sql_optional(u->cpu_usec, USAGE_UNKNOWN), sql_optional(u->wait_usec, USAGE_UNKNOWN),
+                  sql_optional(u->memory_peak_bytes, USAGE_UNKNOWN), sql_optional(u->io_bytes, USAGE_UNKNOWN),
+                  sql_optional(u->net_rx_bytes, USAGE_UNKNOWN), sql_optional(u->net_tx_bytes, USAGE_UNKNOWN),
+                  sql_bytes(job->reason), sql_text(job->pool), sql_integer(p->price), sql_text(job->indices),
+                  sql_integer(job->log_cut_bytes), sql_integer(job->strays), sql_id(job->id)));
     if (state_is_ended(p->state)) {
         history_count(store, job->uid, p->state, 1, job->log_bytes);
         tallies_note_end(store, job);
@@ -208,6 +209,8 @@ static StoredJob read_job(sqlite3_stmt *row) {
     job.pool = string_copy(sql_column_text(row, cursor.column++));
     job.progress.price = (uint32_t)next_or(&cursor, 0);
     job.indices = string_copy(sql_column_text(row, cursor.column++));
+    job.log_cut_bytes = next_or(&cursor, 0);
+    job.strays = next_or(&cursor, 0);
     return job;
 }
 

@@ -158,6 +158,10 @@ static const char *const steps[STORE_FORMAT] = {
     "ALTER TABLE changes ADD COLUMN observed_at INTEGER;"
     "CREATE TABLE graces (job INTEGER PRIMARY KEY, since INTEGER NOT NULL);"
     "CREATE TRIGGER grace_of_job AFTER DELETE ON jobs BEGIN DELETE FROM graces WHERE job = old.id; END;"
+    "ALTER TABLE jobs ADD COLUMN strays INTEGER;"
+    "ALTER TABLE jobs ADD COLUMN log_cut_bytes INTEGER;"
+    /* Format 1 cannot say how much a log has lost. Its file can. */
+    "UPDATE jobs SET log_cut_bytes = -1 WHERE ended_at IS NOT NULL AND log_bytes >= 4096;"
 
     "CREATE INDEX unstarted_by_end ON jobs (uid, ended_at) WHERE ended_at IS NOT NULL AND attempt = 0;"
 

@@ -34,6 +34,7 @@ typedef struct ProcessId {
 
 #define NO_STATUS (-1)
 #define LOG_REMOVED INT64_C(-1)
+#define LOG_CUT_UNKNOWN INT64_C(-1)
 
 typedef struct StoredJob {
     JobId id;
@@ -54,6 +55,8 @@ typedef struct StoredJob {
     char *reason;
     int exit_code, signal;
     int64_t log_bytes;
+    int64_t log_cut_bytes; /* output that the log lacks; until the end, only what the disk refused */
+    int64_t strays;
 } StoredJob;
 
 void stored_job_clear(StoredJob *job);

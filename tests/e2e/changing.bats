@@ -69,7 +69,7 @@ ann_with_a_group() {
 
 @test "the help of set lists only the options that can change" {
     options() { nigh help "$1" | awk '/^  --/ { print $1 }' | sort; }
-    [[ $(comm -23 <(options submit) <(options set) | xargs) == '--after --after-any --batch --each --key' ]]
+    [[ $(comm -23 <(options submit) <(options set) | xargs) == '--after --after-any --batch --each --key --stdin' ]]
 }
 
 @test "a queued job moves to another account, and to other resources" {

@@ -67,6 +67,7 @@ all_gone() {
     submit_nested
     eventually cpu_reaches "$CGROUP/delegated/a/b" 300000
     release 1
+    kill "$INNER"
     ann wait 1
     all_gone
     job 1 '.usage.source == "cgroup" and .usage.cpu_s >= 0.3'

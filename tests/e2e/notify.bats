@@ -133,7 +133,7 @@ restart() {
 }
 
 @test "a command's output counts towards history-logs, and leaves no log for a job that has gone" {
-    configure users history-logs=4K
+    configure users history-logs=4K log-max=8K
     start_agent
     submit --notify 'head -c 5000 /dev/zero' -- true
     eventually refused history-logs nigh logs 1

@@ -8,6 +8,7 @@
 #include "host/cgroupfs.h"
 #include "host/channel.h"
 #include "host/joblog.h"
+#include "host/spawn_packet.h"
 #include "http.h"
 
 /* The agent refuses a large frame by its head. */
@@ -62,10 +63,10 @@ static void fuzz_message(const char *text, size_t size) {
     size_t head = MIN(size, sizeof(Message));
     CLEANUP(closep) int parcel = file_of(text + head, size - head);
     CLEANUP(received_spawn_clear) ReceivedSpawn spawn = {}, again = {};
-    if (message_to_spawn(&packet.message, parcel, &spawn) < 0)
+    if (spawn_unpack(&(Packet){packet.message, {parcel}, 1}, &spawn) < 0)
         return;
-    CLEANUP(closep) int packed = message_from_spawn(&spawn.request, &message);
-    REQUIRE(message_to_spawn(&message, packed, &again) == 0);
+    CLEANUP(packet_clear) Packet packed = {};
+    REQUIRE(spawn_pack(&spawn.request, &packed) == 0 && spawn_unpack(&packed, &again) == 0);
     const SpawnRequest *a = &spawn.request, *b = &again.request;
     REQUIRE(same_strings(&a->argv, &b->argv) && same_strings(&a->environment, &b->environment));
     REQUIRE(a->uid == b->uid && a->group_count == b->group_count && streq(a->directory, b->directory));

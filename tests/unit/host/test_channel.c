@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "host/channel.h"
+#include "host/parcel.h"
 #include "testing.h"
 
 static sd_event *event;

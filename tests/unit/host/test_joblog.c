@@ -136,6 +136,21 @@ static void a_reader_never_sees_overwritten_bytes(void **state) {
     assert_int_equal(read_all().next, length);
 }
 
+static void a_log_shrinks_to_its_beginning_and_its_end(void **state) {
+    assert_int_equal(append(16 * CAP, 10 * CAP), 0);
+    for (size_t cap = 8 * CAP; cap >= CAP; cap /= 2) {
+        JoblogWriter *writer = NULL;
+        assert_int_equal(joblog_writer_open(logs_fd, JOB, 16 * CAP, &writer), 0);
+        assert_int_equal(joblog_writer_limit(writer, (int64_t)cap), 0);
+        joblog_writer_free(writer);
+        assert_int_equal(joblog_size(logs_fd, JOB), cap);
+        assert_int_equal(read_all().skipped, joblog_cut_bytes(logs_fd, JOB));
+        assert_int_equal(append(16 * CAP, 777), 0);
+        assert_int_equal(read_all().next, joblog_length(logs_fd, JOB));
+    }
+    assert_int_equal(joblog_length(logs_fd, JOB), 10 * CAP + (size_t)4 * 777);
+}
+
 #define LOG_TEST(test) cmocka_unit_test_setup_teardown(test, make_folder, remove_folder)
 
 int main(void) {
@@ -144,6 +159,7 @@ int main(void) {
         LOG_TEST(a_log_is_a_private_plain_file_up_to_its_cap),
         LOG_TEST(past_its_cap_a_log_loses_only_the_middle),
         LOG_TEST(a_lowered_cap_stops_the_growth),
+        LOG_TEST(a_log_shrinks_to_its_beginning_and_its_end),
         LOG_TEST(printing_a_cut_log_does_not_cut_ones_own),
         LOG_TEST(a_log_resumes_after_the_disk_refused_a_write),
         LOG_TEST(a_reader_never_sees_overwritten_bytes),

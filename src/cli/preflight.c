@@ -1,0 +1,74 @@
+#include "cli/preflight.h"
+
+#include <fcntl.h>
+
+#include "base/program.h"
+#include "format/units.h"
+
+static int check_tilde(const char *option, const char *path, Error *error) {
+    if (!path || !path_has_tilde(path))
+        return 0;
+    CLEANUP(freep) char *first = must(strndup(path, strcspn(path, "/")));
+    if (access(first, F_OK) == 0)
+        return 0;
+    return error_set(error, EINVAL, "--%s %s: " TILDE_ADVICE, option, format_excerpt(path).text);
+}
+
+static const char *search_path(const Spec *spec) {
+    for (size_t i = spec->env.count; i-- > 0;)
+        if (strncmp(spec->env.items[i], "PATH=", strlen("PATH=")) == 0)
+            return spec->env.items[i] + strlen("PATH=");
+    return getenv("PATH");
+}
+
+static int check_paths(const Spec *spec, Error *error) {
+    bool sound = check_tilde("chdir", spec->chdir, error) >= 0 &&
+                 check_tilde("stdin", spec->input, error) >= 0 &&
+                 check_tilde("result", spec->result, error) >= 0;
+    return sound ? 0 : -EINVAL;
+}
+
+static bool has_prerequisites(const Spec *spec) {
+    return spec->after.count > 0 || spec->after_any.count > 0;
+}
+
+static int check_program(const Spec *spec, Error *error) {
+    CLEANUP(closep) int directory_fd = open(spec->chdir ?: ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (directory_fd < 0)
+        return 0;
+    const char *name = spec->argv.items[0];
+    ProgramProblem problem = program_diagnose(directory_fd, name, search_path(spec), 0);
+    if (problem.fault == PROGRAM_MISTAKEN || (problem.fault == PROGRAM_BROKEN && !has_prerequisites(spec)))
+        return error_set(error, ENOEXEC, "cannot run %s: %s", format_excerpt(name).text, problem.cause);
+    return 0;
+}
+
+int preflight_check(const Spec *spec, Error *error) {
+    return check_paths(spec, error) ?: check_program(spec, error);
+}
+
+/* A batch has few programs and many jobs. */
+static int check_line(const Spec *spec, json_t *checked, Error *error) {
+    CLEANUP(freep)
+    char *key = string_format("%d\n%s\n%s\n%s", has_prerequisites(spec), spec->argv.items[0],
+                              spec->chdir ?: "", spec->env.count > 0 ? search_path(spec) ?: "" : "");
+    int r = check_paths(spec, error);
+    if (r < 0 || json_object_get(checked, key))
+        return r;
+    json_object_set_new_nocheck(checked, key, json_true());
+    return check_program(spec, error);
+}
+
+int preflight_check_lines(const char *lines, Error *error) {
+    json_auto_t *checked = must(json_object());
+    size_t number = 1;
+    for (const char *line = lines, *end; *line; line = *end ? end + 1 : end, number++) {
+        end = strchrnul(line, '\n');
+        CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+        int r =
+            spec_parse(&spec, line, (size_t)(end - line), error) < 0 ? 0 : check_line(&spec, checked, error);
+        if (r < 0)
+            return error_prefix(error, r, "line %zu", number);
+    }
+    return 0;
+}
