@@ -3,6 +3,7 @@
 #include "agent/redact.h"
 #include "store/copies.h"
 #include "store/facts.h"
+#include "store/notices.h"
 #include "store/wipe.h"
 
 /* Jobs that lose their context in one commit. */
@@ -50,7 +51,7 @@ static void erase_copy(Store *store, JobId id) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     store_begin(store); /* so that a failed read fails the commit */
-    bool had = store_get_job(store, id, &job) >= 0 &&
+    bool had = store_get_job_or_orphan(store, id, &job) >= 0 &&
                spec_parse(&spec, job.spec, strlen(job.spec), &(Error){}) >= 0 && spec_redact_context(&spec);
     json_auto_t *object = had ? spec_to_json(&spec) : NULL;
     CLEANUP(freep) char *line = had ? json_print(object) : NULL;

@@ -187,6 +187,15 @@ static void after_failure(Agent *agent, const Error *error) {
     agent_withdraw(agent, agent->committed_through);
 }
 
+/* A call that writes waits for the lock before it runs, so these should be only steering the core. */
+static bool calls_can_wait(const Agent *agent) {
+    list_foreach (Call, call, &agent->calls[QUEUE_COMMIT], of_queue) {
+        if (!call->takes_effect)
+            return false;
+    }
+    return true;
+}
+
 static void save(Agent *agent) {
     bool asked = store_is_writing(agent->store) || agent->calls[QUEUE_COMMIT].count > 0;
     if (!asked && agent_now() < agent->store_retry_at) {
@@ -208,9 +217,8 @@ static void save(Agent *agent) {
     Error error;
     bool wrote = store_is_writing(agent->store);
     int r = store_commit(agent->store, &error);
-    /* Then no call has written, since it would have waited for the lock. Calls go on waiting, for the next
-     * commit. */
-    bool locked_out = r == -EBUSY && agent_awaits_store(agent);
+    /* Something other than a call has written meanwhile. The calls go on waiting, for the next commit. */
+    bool locked_out = r == -EBUSY && agent_awaits_store(agent) && calls_can_wait(agent);
     if (r < 0)
         events_rewind(agent->events, committed_events);
     if (locked_out)

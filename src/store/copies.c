@@ -33,7 +33,8 @@ JobIds store_due_copies(Store *store, int64_t count_max) {
     sqlite3_stmt *row =
         sql_query(store,
                   "SELECT job FROM copies c WHERE state = 1"
-                  " AND EXISTS (SELECT 1 FROM jobs WHERE id = c.job AND ended_at IS NOT NULL)"
+                  " AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = c.job AND ended_at IS NULL)"
+                  " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE job = c.job)"
                   " AND NOT EXISTS (SELECT 1 FROM cleanups WHERE job = c.job AND state < 2)"
                   " AND NOT EXISTS (SELECT 1 FROM notices WHERE job = c.job AND due > 0) LIMIT ?",
                   SQL_VALUES(sql_integer(count_max)));
@@ -50,6 +51,13 @@ void store_erase_copy(Store *store, JobId id, const char *spec) {
         return;
     }
     store_revise_job(store, id, spec, false, false);
+    sql_write(store, "UPDATE orphan_notices SET spec = ? WHERE job = ?",
+              SQL_VALUES(sql_text(spec), sql_id(id)));
+    /* Where its --result has just changed, the refusal may quote the earlier one. */
+    sql_write(store,
+              "UPDATE results SET refusal = 'it was not kept, for a reason that has been erased'"
+              " WHERE job = ? AND moved AND refusal IS NOT NULL",
+              job);
     sql_write(store, "UPDATE copies SET state = 2 WHERE job = ?", job);
     store_need_wipe(store, WIPE_NOW);
 }

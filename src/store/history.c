@@ -31,6 +31,10 @@ History store_history(Store *store, uid_t uid) {
 
 static void drop_job(Store *store, const StoredJob *job) {
     sql_write(store, "DELETE FROM jobs WHERE id = ?", SQL_VALUES(sql_id(job->id)));
+    sql_write(
+        store,
+        "DELETE FROM copies WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM orphan_notices WHERE job = ?1)",
+        SQL_VALUES(sql_id(job->id)));
     origin_collect(store, job->origin);
     store_need_wipe(store, WIPE_SOON);
     history_count(store, job->uid, job->progress.state, -1, -MAX(job->log_bytes, 0));

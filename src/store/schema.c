@@ -186,7 +186,8 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TABLE copies (job INTEGER PRIMARY KEY, uid INTEGER NOT NULL, subject BLOB,"
     "  state INTEGER NOT NULL CHECK (state BETWEEN 0 AND 2));"
     "CREATE INDEX copies_by_state ON copies (state, uid);"
-    "CREATE TRIGGER copy_of_job AFTER DELETE ON jobs BEGIN DELETE FROM copies WHERE job = old.id; END;"
+    "CREATE TRIGGER copy_of_orphan AFTER DELETE ON orphan_notices BEGIN DELETE FROM copies WHERE job = "
+    "old.job; END;"
     /* The job of a calendar's trigger may be for another subject than its context came from. */
     "INSERT INTO copies SELECT id, uid, iif(instr(spec, '\"NIGH_EVENT_START=') OR instr(spec, "
     "'\"for_base64\":'),"

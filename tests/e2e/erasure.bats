@@ -116,6 +116,19 @@ add_trigger() {
     same "$(<cleaned)" hideout
 }
 
+@test "erased context is gone from a cleaned job that has yet to be announced" {
+    start_agent
+    add_trigger --notify 'echo "$NIGH_CONTEXT_PLACE" >announced'
+    nigh context set al place=hideout activity=resting
+    nigh wait 1
+    nigh clean
+    nigh context set al place=
+    nigh context history al --erase
+    gone hideout
+    context al in
+    eventually grep -qx erased announced
+}
+
 @test "clean waits for a process that reads the store, and the agent goes on meanwhile" {
     start_agent
     submit --env TOKEN=hunter2 -- true
