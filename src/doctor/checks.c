@@ -94,6 +94,17 @@ static void check_controllers(json_t *checks, const Facts *facts) {
     }
 }
 
+static bool can_start(const Facts *facts) {
+    return !facts->start_error.message[0];
+}
+
+static void check_start(json_t *checks, const Facts *facts) {
+    CLEANUP(freep) char *failure = string_format("a trial job failed: %s", facts->start_error.message);
+    add(checks, "start", can_start(facts), can_start(facts) ? "a trial job ran" : failure,
+        "run the keeper where no limit or seccomp filter, such as a container's or that of "
+        "RestrictNamespaces=, keeps it from clone3, setresuid and execve");
+}
+
 static void check_kernel(json_t *checks, const Facts *facts) {
     add(checks, "freeze", facts->freeze, facts->freeze ? "jobs can be frozen" : "there is no cgroup.freeze",
         "use Linux 5.14 or later");
@@ -138,9 +149,12 @@ json_t *checks_report(const Facts *facts) {
     check_agent(checks, facts);
     check_layout(checks, facts);
     check_cgroup(checks, facts);
-    if (facts->host)
+    if (facts->host) {
+        check_start(checks, facts);
         check_kernel(checks, facts);
+    }
     check_system(checks);
     check_group(checks);
-    return must(json_pack("{sb so}", "can_run_jobs", facts->freeze && facts->kill, "checks", checks));
+    return must(json_pack("{sb so}", "can_run_jobs", facts->freeze && facts->kill && can_start(facts),
+                          "checks", checks));
 }

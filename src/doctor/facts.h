@@ -8,6 +8,7 @@ typedef struct Facts {
     Error agent_error;  /* why none does */
     json_t *host;       /* as in an agent's status; NULL if jobs cannot run */
     Error cgroup_error; /* why they cannot */
+    Error start_error;  /* why a trial start failed; empty if it did not */
     bool freeze, kill;  /* whether the job tree has those files */
     bool cpuset;        /* whether a pool can have CPUs of its own */
 } Facts;

@@ -4,22 +4,27 @@
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
 
-@test "doctor needs no agent, and leaves nothing behind" {
+# alone STATUS [PREFIX...]: doctor with no agent. Its JSON is in the file `report`.
+alone() {
     need_cgroup
     # A tree is named after its folder's inode, which a disk would hand to another test at once.
     scratch=$(mktemp -d /dev/shm/nigh-test.XXXXXX)
     FOLDERS+=("$scratch")
-    TMPDIR=$scratch nigh doctor --json >report
-    holds '.can_run_jobs and (.checks | .cgroup.ok and .freeze.ok and .kill.ok and (.agent.ok | not))' report
-    holds '.checks | all(.ok or .fix != null)' report
+    TMPDIR=$scratch exits "$1" timeout "$PATIENCE" "${@:2}" "$PROGRAMS/nigh" doctor --json >report
     TREES+=("$(jq -r .checks.cgroup.path report)")
     rmdir "$scratch"
+}
+
+@test "doctor needs no agent, and leaves nothing behind" {
+    alone 0
+    holds '.can_run_jobs and (.checks | .cgroup.ok and .freeze.ok and .kill.ok and (.agent.ok | not))' report
+    holds '.checks | all(.ok or .fix != null)' report
 }
 
 @test "doctor reports a running agent's own abilities" {
     configure agent probes=no
     start_agent
-    nigh doctor --json | holds ".checks | .agent.ok and (.ebpf.ok | not) and .cgroup.path == \"$TREE\""
+    nigh doctor --json | holds ".checks | .agent.ok and .start.ok and (.ebpf.ok | not) and .cgroup.path == \"$TREE\""
     nigh doctor | grep -F "$TREE"
     exits 1 nigh doctor >/dev/full
 }
@@ -49,4 +54,23 @@ source "$BATS_TEST_DIRNAME/harness.bash"
         as_user 61003 61003 nighd --config nighd.conf --state-dir "$T/own" --socket "$T/own/socket"
     exits 1 as_user 61003 61003 nigh doctor >report
     grep -E 'root|sudo|systemd-run' report
+}
+
+# Runs its arguments under a seccomp filter for which clone3, number 435 everywhere, is ENOSYS.
+WITHOUT_CLONE3=(python3 -c '
+import ctypes, os, struct, sys
+rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 435), (0x06, 0, 0, 0x50000 | 38), (0x06, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+assert ctypes.CDLL(None).prctl(22, ctypes.c_ulong(2), struct.pack("HP", len(rules), ctypes.addressof(code))) == 0
+os.execv(sys.argv[1], sys.argv[1:])')
+
+@test "doctor tries a real start, by itself or through the agent" {
+    need_root
+    alone 1 "${WITHOUT_CLONE3[@]}"
+    holds '(.can_run_jobs | not) and (.checks.start.detail | test("clone3"))' report
+    AGENT_PREFIX=("${WITHOUT_CLONE3[@]}")
+    start_agent
+    exits 1 nigh doctor >report
+    grep clone3 report
+    nigh list --json | holds '. == []'
 }
