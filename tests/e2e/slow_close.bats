@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
-# Descriptors that are slow to close hold nobody up, whichever way they reach the agent.
+# Descriptors that are slow to close hold nobody up, whichever way they reach the agent or the keeper.
 
 # shellcheck source=member.bash
 source "$BATS_TEST_DIRNAME/member.bash"
 # shellcheck source=broker.bash
 source "$BATS_TEST_DIRNAME/broker.bash"
 
-WAYS=(frame extra late-head body urgent unread handshake bus bus-undeclared bus-garbage)
+WAYS=(frame run extra late-head body urgent unread handshake bus bus-undeclared bus-garbage)
 
 # sd-bus leaks the list of descriptors of a message that it finds invalid.
 start_tolerant_agent() {
@@ -27,7 +27,7 @@ descriptors_at_most() {
 send_slow() {
     need_root
     DESCRIPTORS=$(count_descriptors)
-    background env "AGENT=$AGENT" unshare --mount python3 "$CHECKOUT/tests/e2e/slow_close.py" "$@" </dev/null >report
+    background env "AGENT=$AGENT" "KEEPER=$KEEPER" unshare --mount python3 "$CHECKOUT/tests/e2e/slow_close.py" "$@" </dev/null >report
     eventually grep -qx sent report
 }
 
@@ -41,7 +41,7 @@ relent() {
     start_tolerant_agent
     send_slow linger "${WAYS[@]}"
     submit -- true
-    nigh wait 1
+    nigh wait "$JOB"
     relent
 }
 
@@ -50,7 +50,7 @@ relent() {
     start_tolerant_agent
     send_slow fuse "${WAYS[@]}"
     submit -- true
-    nigh wait 1
+    nigh wait "$JOB"
     relent
 }
 

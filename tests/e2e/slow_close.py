@@ -15,7 +15,7 @@ import threading
 sys.dont_write_bytecode = True
 from rude import Bus, Frames, aligned, bus_string
 
-AGENT = int(os.environ["AGENT"])
+AGENT, KEEPER = int(os.environ["AGENT"]), int(os.environ["KEEPER"])
 KEPT = []
 
 
@@ -47,7 +47,8 @@ def serve_fuse(device):
     }
     while True:
         _, operation, unique, _, _, _, pid = struct.unpack_from("=IIQQIII", os.read(device, 1 << 17))
-        if operation == interrupt or (operation == flush and os.path.exists(f"/proc/{AGENT}/task/{pid}")):
+        is_nighs = pid == KEEPER or os.path.exists(f"/proc/{AGENT}/task/{pid}")
+        if operation == interrupt or (operation == flush and is_nighs):
             continue
         body = replies.get(operation, b"")
         os.write(device, struct.pack("=IiQ", 16 + len(body), 0 if operation in replies else not_implemented, unique) + body)
@@ -102,6 +103,7 @@ def broker():
 # Each way is what to connect, and then pieces to send: their bytes, their number of descriptors, and flags.
 WAYS = {
     "frame": (Frames, [(status(Frames, 0), 3)]),
+    "run": (Frames, [(b"".join(Frames.message(b"Run", [b'{"argv": ["true"]}', b"{}"], 0, 3)), 3)]),
     "extra": (Frames, [(status(Frames, 0), 20)]),
     "late-head": (Frames, [(status(Frames, 0)[:4], 1), (status(Frames, 0)[4:], 1)]),
     "body": (Frames, [(status(Frames, 0)[:12], 1), (status(Frames, 0)[12:], 1)]),

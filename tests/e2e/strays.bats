@@ -133,22 +133,18 @@ END
 
 @test "a job that has exited, unknown to a stopped keeper, is neither requeued nor cancelled" {
     start_agent
-    submit_held --for alice --preempt requeue
-    submit_held
-    started 1
-    started 2
-    pids=("$(field 1 pid)" "$(field 2 pid)")
-    kill -STOP "$KEEPER"
-    # Something to read first puts the agent's socket ahead of the exits.
-    background "$PROGRAMS/nigh" logs -f 1
-    nigh set 2 --timeout 1h
-    release 1 2
-    eventually process_ended "${pids[0]}"
-    eventually process_ended "${pids[1]}"
-    context alice out
-    nigh cancel 2
-    kill -CONT "$KEEPER"
-    context alice in
-    nigh wait 1 2
-    same "$(sort starts | xargs)" '1 2'
+    for stop in 'context set alice proximity=out' 'cancel 2'; do
+        submit_held --for alice --preempt requeue
+        started "$JOB"
+        pid=$(field "$JOB" pid)
+        kill -STOP "$KEEPER"
+        release "$JOB"
+        eventually process_ended "$pid"
+        read -ra words <<<"$stop"
+        nigh "${words[@]}"
+        kill -CONT "$KEEPER"
+        context alice in
+        nigh wait "$JOB"
+    done
+    starts_are 1 2
 }

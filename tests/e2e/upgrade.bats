@@ -22,9 +22,8 @@ upgrade() {
 }
 
 keeper_is_current() {
-    find_keeper
-    [[ /proc/$KEEPER/exe -ef $PROGRAMS/nigh-keeper ]]
-    nigh status --json | holds '.keeper_outdated == null'
+    find_keeper && [[ /proc/$KEEPER/exe -ef $PROGRAMS/nigh-keeper ]] &&
+        nigh status --json | holds '.keeper_outdated == null'
 }
 
 # It counts until it is released, and then exits with 7.

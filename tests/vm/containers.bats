@@ -159,3 +159,12 @@ END
     exits 137 nigh wait "$id"
     job "$id" '.reason | test("out of memory")'
 }
+
+@test "a kill at a limit that the job set itself is its own affair, and one at nigh's is not" {
+    # shellcheck disable=SC2016 # the job's shell expands them
+    script='cd "$NIGH_SUBTREE" && mkdir part && echo "$1" >part/memory.max &&
+        (echo 0 >part/cgroup.procs && exec "$WORKLOAD" allocate 128); true'
+    as ann nigh run --delegate --memory 200M -- sh -c "$script" sh 32M
+    exits 1 as ann nigh run --delegate --memory 32M -- sh -c "$script" sh 200M 2>message
+    grep 'out of memory: its limit was 32M' message
+}
