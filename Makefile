@@ -1,6 +1,6 @@
 # `make` builds into build/ and installs nothing. docs/development.md lists the other targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CLANG ?= clang

@@ -64,8 +64,7 @@ fi
 %postun
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
-    # Only the agent restarts. The keeper holds the jobs, and goes on.
-    [ "$1" -eq 0 ] || systemctl try-restart nighd.service nigh-gateway.service || :
+    [ "$1" -eq 0 ] || %{_prefix}/libexec/nigh/restart-units || :
 fi
 
 %files
@@ -87,5 +86,8 @@ fi
 %{_mandir}/man?/*
 
 %changelog
+* Tue Dec 29 2026 The nigh authors <maintainers@nigh.example> - 0.2.0-1
+- See CHANGELOG.md.
+
 * Fri Dec 25 2026 The nigh authors <maintainers@nigh.example> - 0.1.0-1
 - First package.
