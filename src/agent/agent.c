@@ -103,7 +103,7 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
     Agent *agent = userdata;
     agent->models_due_at = 0;
     agent_flush(agent);
-    size_t started = agent->core->started.count;
+    size_t started = agent->core->started.count + agent->unknown_jobs.count;
     if (started > 0)
         log_info("stopping; %zu started %s on until nighd is started again", started,
                  started == 1 ? "job goes" : "jobs go");
@@ -221,6 +221,7 @@ void agent_free(Agent *agent) {
     core_free(agent->core);
     free(agent->policy_text);
     job_ids_clear(&agent->unsaved);
+    job_ids_clear(&agent->unknown_jobs);
     job_ids_clear(&agent->dropped_logs);
     revisions_clear(&agent->revisions);
     closep(&agent->logs_fd);

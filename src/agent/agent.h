@@ -78,6 +78,7 @@ typedef struct Agent {
     Pressure *pressure;
     OriginMemo origin_memo;
     List runs, errands;
+    JobIds unknown_jobs;   /* see unknown_jobs.h */
     size_t tentative_runs; /* not yet told to proceed, even if they have been freed */
     List flows;
     List adopted, calendars;

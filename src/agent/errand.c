@@ -30,7 +30,7 @@ static Errand *errand_find(const Agent *agent, AttemptId id) {
 
 static void stop(const Errand *errand) {
     if (errand->agent->keeper)
-        keeper_link_stop(errand->agent->keeper, errand->id, errand->agent->config.stop_grace_usec);
+        keeper_link_stop(errand->agent->keeper, errand->id, errand->agent->config.stop_grace_usec, 0);
 }
 
 static int on_timeout(sd_event_source *source, uint64_t now, void *errand) {

@@ -25,7 +25,7 @@ static void kill_jobs(Agent *agent, const LiveFlow *live) {
         core_cancel(agent->core, job, WHY_BUDGET, 0, agent_now());
         const Run *run = job->driver;
         if (run && run->applied.phase != RUN_UNSPAWNED)
-            keeper_link_stop(agent->keeper, run_attempt(run), 0);
+            keeper_link_stop(agent->keeper, run_attempt(run), 0, 0);
     }
 }
 

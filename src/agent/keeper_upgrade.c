@@ -18,7 +18,7 @@ static bool holds_jobs(const Agent *agent) {
 
 bool keeper_upgrade_is_imminent(const Agent *agent) {
     return keeper_is_first_release(agent) && !agent->keeper_cannot_restart && agent->leaving == LEAVING_NO &&
-           !agent->store_error.message[0] && !holds_jobs(agent);
+           !agent->store_error.message[0] && !holds_jobs(agent) && agent->unknown_jobs.count == 0;
 }
 
 /* A keeper that this agent could not have started belongs to systemd, or to whoever started it by hand. */

@@ -13,6 +13,7 @@
 #include "agent/run.h"
 #include "agent/situation.h"
 #include "agent/trigger.h"
+#include "agent/unknown_jobs.h"
 #include "base/log.h"
 #include "format/kind.h"
 #include "store/accounts.h"
@@ -105,12 +106,10 @@ static void on_started(void *userdata, AttemptId id, pid_t pid) {
         return;
     }
     Run *run = run_of(agent, id);
-    if (run) {
+    if (run)
         run_started(run, pid);
-        return;
-    }
-    log_write(LOG_WARNING, id.job, 0, "it is running, but the store does not have it; stopping it");
-    keeper_link_stop(agent->keeper, id, agent->config.stop_grace_usec);
+    else
+        unknown_job_started(agent, id, pid);
 }
 
 static void on_ended(void *userdata, const AttemptEnd *end) {
@@ -121,7 +120,7 @@ static void on_ended(void *userdata, const AttemptEnd *end) {
     else if (end->id.number & ATTEMPT_ERRAND)
         errand_ended(agent, end);
     else
-        keeper_link_release(agent->keeper, end->id);
+        unknown_job_ended(agent, end);
 }
 
 static void on_timed_out(void *userdata, AttemptId id) {
@@ -143,6 +142,7 @@ void agent_rejoin_keeper(Agent *agent) {
     }
     keeper_link_free(TAKE(agent->keeper));
     errands_lose(agent);
+    job_ids_clear(&agent->unknown_jobs);
     if (agent->leaving == LEAVING_KEEPER) {
         sd_event_exit(agent->event, 0);
         return;

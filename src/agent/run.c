@@ -190,6 +190,12 @@ static void log_end(const Run *run) {
                   end->out_of_memory ? ", out of memory" : "");
 }
 
+/* A stop goes ahead of a store that fails, so the keeper has its cause for the next agent. There is
+ * room for 64 values of Why. */
+static uint8_t stop_note(const JobProgress *progress) {
+    return (uint8_t)(progress->why * STOP_COUNT + progress->stop);
+}
+
 void run_ended(Run *run, const AttemptEnd *end) {
     if (results_hold_end(run, end))
         return;
@@ -202,6 +208,9 @@ void run_ended(Run *run, const AttemptEnd *end) {
     run->shortages = 0;
     if (end->timed_out)
         core_time_out(run->agent->core, run->job, agent_now());
+    if (end->stopped && end->stop_note > 0)
+        core_restore_stop(run->agent->core, run->job, (Stop)(end->stop_note % STOP_COUNT),
+                          (Why)(end->stop_note / STOP_COUNT), agent_now());
     /* A stop that the core did not ask for is the keeper's own, on its way down. */
     if (end->stopped && run->job->progress.stop == STOP_NONE)
         run->end.ending = ENDING_LOST;
@@ -252,7 +261,8 @@ static usec_t run_proceed(Run *run, usec_t now) {
     Applied *applied = &run->applied;
     if (job_action(run->job) == ACTION_STOP && applied->phase != RUN_UNSPAWNED && !applied->stop_sent) {
         applied->stop_sent = true;
-        keeper_link_stop(run->agent->keeper, run_attempt(run), run->agent->config.stop_grace_usec);
+        keeper_link_stop(run->agent->keeper, run_attempt(run), run->agent->config.stop_grace_usec,
+                         stop_note(&run->job->progress));
     }
     if (applied->phase != RUN_UNSPAWNED && applied->timeout_usec != run->job->terms.timeout_usec) {
         applied->timeout_usec = run->job->terms.timeout_usec;

@@ -52,6 +52,7 @@ typedef enum __attribute__((packed)) Stop {
     STOP_FAIL,
     STOP_REQUEUE,
 } Stop;
+#define STOP_COUNT (STOP_REQUEUE + 1)
 
 /* The predictor's models of a kind of job and of a subject. */
 typedef struct Kind Kind;

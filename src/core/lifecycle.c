@@ -380,6 +380,17 @@ void job_wake(Core *core, Job *job, usec_t now) {
     set_waiting(core, job, true, now);
 }
 
+void core_restore_stop(Core *core, Job *job, Stop stop, Why why, usec_t now) {
+    if (!job_is_started(job) || job->progress.stop != STOP_NONE)
+        return;
+    /* The window may have come with a revision that was not stored either. */
+    if (!job->window && (why == WHY_PROXIMITY || why == WHY_NO_ROOM))
+        why = WHY_CANCELLED;
+    if (why == WHY_PROXIMITY && stop == STOP_CANCEL)
+        job->progress.proximity = PROXIMITY_CLOSED;
+    begin_stop(core, job, stop, why, 0, now);
+}
+
 void core_time_out(Core *core, Job *job, usec_t now) {
     if (job_is_started(job) && job->progress.stop != STOP_CANCEL)
         begin_stop(core, job, STOP_FAIL, WHY_TIMEOUT, 0, now);

@@ -68,6 +68,7 @@ typedef struct AttemptEnd {
     usec_t ended_at;    /* CLOCK_MONOTONIC */
     Usage usage;
     bool memory_is_own_affair; /* those kills were at a limit that it set for a part of itself */
+    uint8_t stop_note;         /* what came with the agent's last request to stop it; 0 if nothing did */
     bool timed_out;            /* then it was stopped, too */
     bool strays_were_busy;     /* when their time was up */
     uint32_t strays;           /* processes that outlived the main one, and had to be ended */

@@ -157,8 +157,11 @@ int keeper_link_spawn(KeeperLink *link, const SpawnRequest *request) {
     return r < 0 ? r : channel_send_fds(link->channel, packet.message, packet.fds, packet.fd_count);
 }
 
-void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec) {
-    channel_send(link->channel, message_new(MESSAGE_STOP, id, grace_usec));
+void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec, uint8_t note) {
+    Message message = message_new(MESSAGE_STOP, id, 0);
+    message.stop.grace_usec = grace_usec;
+    message.stop.note = note;
+    channel_send(link->channel, message);
 }
 
 void keeper_link_signal(KeeperLink *link, AttemptId id, int signal) {

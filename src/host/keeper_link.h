@@ -54,8 +54,9 @@ int keeper_link_spawn(KeeperLink *link, const SpawnRequest *request);
 void keeper_link_proceed(KeeperLink *link, AttemptId id);
 /* Ends the attempts that are still tentative, with ENDING_NO_RESOURCES. The link's closing does too. */
 void keeper_link_discard(KeeperLink *link);
-/* SIGTERM to all its processes, a thaw, and SIGKILL after the grace time, even if the agent is gone. */
-void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec);
+/* SIGTERM to all its processes, a thaw, and SIGKILL after the grace time, even if the agent is gone. The note
+ * comes back with its end. */
+void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec, uint8_t note);
 /* To the main process's group, as a terminal would send it. */
 void keeper_link_signal(KeeperLink *link, AttemptId id, int signal);
 /* The end is in the store: the keeper may forget the attempt. */

@@ -32,6 +32,7 @@ Message message_from_end(const AttemptEnd *end) {
         .unlogged_bytes = end->unlogged_bytes,
         .strays = end->strays,
         .memory_is_own_affair = end->memory_is_own_affair,
+        .stop_note = end->stop_note,
         .timed_out = end->timed_out,
         .strays_were_busy = end->strays_were_busy,
     };
@@ -58,6 +59,7 @@ AttemptEnd message_to_end(const Message *message) {
         .unlogged_bytes = body->unlogged_bytes,
         .strays = body->strays,
         .memory_is_own_affair = body->memory_is_own_affair,
+        .stop_note = body->stop_note,
         .timed_out = body->timed_out,
         .strays_were_busy = body->strays_were_busy,
     };

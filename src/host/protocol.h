@@ -28,7 +28,7 @@ typedef enum MessageType {
     MESSAGE_TIMED_OUT = 5,
     /* From the agent. */
     MESSAGE_FIXED_SPAWN = 64,
-    MESSAGE_STOP = 65,   /* value: the grace time */
+    MESSAGE_STOP = 65,
     MESSAGE_SIGNAL = 66, /* value: the signal */
     MESSAGE_RELEASE = 67,
     MESSAGE_WATCH = 68, /* value: the offset */
@@ -72,9 +72,14 @@ typedef struct EndedBody {
     int64_t cpu_usec, wait_usec, memory_peak_bytes, io_bytes, net_rx_bytes, net_tx_bytes;
     int64_t unlogged_bytes;
     uint32_t strays;
-    uint8_t memory_is_own_affair, timed_out, strays_were_busy, unused;
+    uint8_t memory_is_own_affair, timed_out, strays_were_busy, stop_note;
     char cause[168];
 } EndedBody;
+
+typedef struct StopBody {
+    int64_t grace_usec;
+    uint8_t note;
+} StopBody;
 
 typedef struct TimeoutBody {
     int64_t timeout_usec;
@@ -95,6 +100,7 @@ typedef struct Message {
         int64_t value;
         GreetingBody greeting;
         FixedSpawnBody fixed_spawn;
+        StopBody stop;
         TimeoutBody timeout;
         FollowBody follow;
         EndedBody ended;

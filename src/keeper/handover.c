@@ -61,6 +61,7 @@ static const Tag run_tags[] = {
     OF_RUN("out-of-memory", TAG_UNSIGNED, run.end.out_of_memory),
     OF_RUN("memory-own-affair", TAG_UNSIGNED, run.end.memory_is_own_affair),
     OF_RUN("stopped", TAG_UNSIGNED, run.end.stopped),
+    OF_RUN("stop-note", TAG_UNSIGNED, run.end.stop_note),
     OF_RUN("timed-out", TAG_UNSIGNED, run.end.timed_out),
     OF_RUN("strays-busy", TAG_UNSIGNED, run.end.strays_were_busy),
     OF_RUN("strays", TAG_UNSIGNED, run.end.strays),

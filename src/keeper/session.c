@@ -12,11 +12,16 @@
 /* The first that sends MESSAGE_SPAWN. */
 #define OLDEST_AGENT_VERSION 5
 
+static void stop_as_asked(Run *run, const StopBody *stop) {
+    run->end.stop_note = stop->note ?: run->end.stop_note;
+    run_stop(run, stop->grace_usec);
+}
+
 static void handle_for_run(Run *run, const Message *message) {
     if (message->type == MESSAGE_PROCEED)
         run_proceed(run);
     else if (message->type == MESSAGE_STOP)
-        run_stop(run, message->value);
+        stop_as_asked(run, &message->stop);
     else if (message->type == MESSAGE_SIGNAL)
         run_signal(run, (int)message->value);
     else if (message->type == MESSAGE_WATCH)
