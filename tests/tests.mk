@@ -4,7 +4,7 @@ UNIT_SOURCES := $(shell find tests/unit -name 'test_*.c' 2>/dev/null | sort)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 C_FILES = $(shell find src bpf tests -name '*.[ch]' | sort)
 HOST_SOURCES = $(filter-out %.bpf.c %.h,$(C_FILES))
-SHELL_FILES = .ci/run $(shell find scripts -type f) $(shell grep -rlE '^.!.*sh$$' packaging examples) \
+SHELL_FILES = .ci/run $(shell find scripts -type f) $(shell grep -rlE '^.!.*sh$$' packaging examples tests/stores) \
               $(shell find tests -name '*.bats' -o -name '*.bash')
 
 # A make of its own sees the tools that were just installed.
