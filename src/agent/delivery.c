@@ -87,7 +87,7 @@ static const char *interruption(const Delivery *delivery, const AttemptEnd *end)
     if (end->ending == ENDING_NO_RESOURCES && is_shortage(end->code))
         return start_failure_text(end->code);
     if (end->ending == ENDING_LOST ||
-        (end->stopped && agent_now() < delivery->started_at + COMMAND_TIMEOUT_USEC))
+        (end->stopped && !end->timed_out && agent_now() < delivery->started_at + COMMAND_TIMEOUT_USEC))
         return "the keeper went down";
     return NULL;
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A job's result is kept as it was when the job ended, and no other bytes are served under its id.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 # shellcheck source=member.bash
 source "$BATS_TEST_DIRNAME/member.bash"
@@ -247,4 +247,12 @@ write_and_hold() {
     nigh clean 1
     release 1
     child_exits 18
+}
+
+@test "a result that is finished by a process which outlives the main one is kept whole" {
+    start_all
+    submit --result out.gz -- bash -c 'seq 200000 > >(gzip -9 >out.gz)'
+    nigh wait 1
+    http 200 GET /v1/jobs/1/result
+    seq 200000 | cmp - <(zcat <body)
 }
