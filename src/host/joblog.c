@@ -296,7 +296,8 @@ static int shrink(JoblogWriter *writer, uint64_t max_bytes) {
         return r;
     if (renameat(writer->logs_fd, UNFINISHED, writer->logs_fd, file_name(trailer->job).text) < 0)
         return -errno;
-    fd = writer->fd;
+    close(writer->fd);
+    smaller.fd = take_fd(&fd);
     *writer = smaller;
     return 0;
 }
