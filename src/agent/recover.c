@@ -210,7 +210,7 @@ int agent_join_keeper(Agent *agent, Error *error) {
     const KeeperInfo *keeper = keeper_link_info(agent->keeper);
     agent->core->driver_times_out = !keeper_is_first_release(agent);
     if (!keeper->probes_error && !agent->config.probes)
-        log_warning("probes = no has no effect on a keeper that was started without --no-probes");
+        log_warning("probes = no takes effect when the keeper next starts");
     if (keeper->probes_error && agent->config.probes)
         log_warning("usage comes from cgroup counters, because eBPF cannot be used: %s",
                     keeper->probes_error);

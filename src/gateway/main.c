@@ -25,7 +25,7 @@ static const char help[] =
     "  --host NAME            also answer to this name, behind a proxy; may be repeated\n"
     "  --socket PATH          the agent's socket (default: $NIGH_SOCKET)\n"
     "  --user NAME            whom root becomes (default: nigh-gateway)\n"
-    "  --rate N               requests a second from one address (default: 200)\n"
+    "  --rate N               requests a second from one client (default: 200)\n"
     "  --idle TIME            for a request to arrive, or an answer to move (default: 15s)\n"
     "  --routes               list the routes\n"
     "  -h, --help             print this\n";
