@@ -262,18 +262,6 @@ bool cleanups_busy(const Agent *agent) {
     return false;
 }
 
-bool cleanups_precede(Agent *agent, const Spec *spec) {
-    const JobIds *lists[] = {&spec->after, &spec->after_any};
-    for (size_t list = 0; list < COUNT_OF(lists); list++)
-        for (size_t i = lists[list]->count; i-- > 0;) {
-            /* The core has a job until its end is stored, and with that its cleanup. */
-            const Job *job = core_find_job(agent->core, lists[list]->items[i]);
-            if (job ? job->terms.cleans_up : store_cleanup_is_pending(agent->store, lists[list]->items[i]))
-                return true;
-        }
-    return false;
-}
-
 int cleanups_check_room(Agent *agent, uid_t uid, const Spec *spec, Error *error) {
     Cleanups *cleanups = agent->cleanups;
     if (!spec->cleanup && !spec->notify)

@@ -25,8 +25,6 @@ void cleanups_committed(Agent *agent, bool success);
 /* When they next need a commit. */
 usec_t cleanups_next(const Agent *agent);
 
-/* Whether a job that this one comes after has a cleanup that has not ended. */
-bool cleanups_precede(Agent *agent, const Spec *spec);
 /* No --cleanup or --notify command is dropped, so a job with one is refused while too many wait. */
 int cleanups_check_room(Agent *agent, uid_t uid, const Spec *spec, Error *error);
 

@@ -129,8 +129,6 @@ char *reason_unfinished(const Agent *agent, const Job *job) {
         return string_format("%s, but the kernel has not frozen it yet", why);
     if (job->progress.state != JOB_RUNNING || state != JOB_QUEUED)
         return TAKE(why);
-    if (run && run->awaits_cleanup)
-        return string_copy("waiting for the --cleanup command of an earlier job");
     if (run && run->shortages > 0)
         return string_format("cannot start yet: %s", start_failure_text(run->shortage));
     return agent->store_error.message[0] ? string_format("cannot start yet: %s", agent->store_error.message)

@@ -49,7 +49,6 @@ typedef struct Run {
     unsigned shortages;
     int shortage; /* an errno */
     usec_t retry_at;
-    bool awaits_cleanup; /* of a job that it comes after */
 
     bool has_end;
     AttemptEnd end; /* the keeper holds it too, until it is stored */

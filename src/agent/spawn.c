@@ -1,13 +1,10 @@
 /* Puts together the keeper's request for a job, from the store. */
-#include "agent/cleanups.h"
 #include "agent/launch.h"
 #include "agent/methods.h"
 #include "agent/resources.h"
 #include "agent/results.h"
 #include "agent/run.h"
 #include "host/joblog.h"
-
-#define CLEANUP_POLL_USEC (50 * USEC_PER_MSEC)
 
 static Input input_of(const Launch *launch) {
     const Input *own = &launch->origin.input;
@@ -56,10 +53,8 @@ int run_spawn(Run *run, bool tentative) {
         joblog_remove(agent->logs_fd, run->job->id);
     CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
     int r = launch_load(agent, run->job->id, &launch);
-    run->awaits_cleanup = r >= 0 && cleanups_precede(agent, &launch.spec);
     if (r >= 0)
-        run->retry_at =
-            run->awaits_cleanup ? agent_now() + CLEANUP_POLL_USEC : results_begin_attempt(run, &launch);
+        run->retry_at = results_begin_attempt(run, &launch);
     if (run->retry_at > 0)
         return -EINPROGRESS;
     resources_add_variables(agent, run->job, &launch.spec.env);

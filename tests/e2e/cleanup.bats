@@ -155,16 +155,3 @@ outcome() {
     eventually logged 2 ready
     eventually not nigh show 1
 }
-
-@test "a dependant starts only when the cleanup has ended" {
-    start_agent --slots 4
-    submit "${HELD[@]}" -- true
-    submit --after 1 -- test -e release.cleanup
-    submit --after-any 1 -- test -e release.cleanup
-    outcome running 1
-    nigh run -- true
-    state queued 2 3
-    job 2 '.reason | test("--cleanup command of an earlier job")'
-    release cleanup
-    nigh wait 2 3
-}
