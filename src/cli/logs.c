@@ -14,10 +14,10 @@ typedef struct Reader {
     char *held; /* read but not yet printed, and followed by a NUL */
     size_t held_size;
     bool inside_line;
-    json_t *cuts;          /* within what is held, for JSON */
-    int64_t cut_bytes;     /* in those */
-    int64_t missing_bytes; /* in all */
-    int64_t length;        /* of the log when it was first read; -1 until then */
+    json_t *cuts;      /* within what is held, for JSON */
+    int64_t cut_bytes; /* in those */
+    bool has_warned;
+    int64_t length; /* of the log when it was first read; -1 until then */
 } Reader;
 
 static void reader_clear(Reader *reader) {
@@ -74,17 +74,26 @@ static void print_held(Reader *reader, size_t size) {
     memmove(reader->held, reader->held + size, reader->held_size + 1);
 }
 
+static void warn_of_cut(Reader *reader) {
+    if (!reader->has_warned)
+        complain("some output of job %" PRId64 " was cut, for lack of room; see log-max and history-logs",
+                 record_integer(reader->request, "id"));
+    reader->has_warned = true;
+}
+
 static void mark_cut(Reader *reader, int64_t bytes) {
-    reader->missing_bytes += bytes;
     if (reader->json) {
         json_array_append_new(reader->cuts, json_pack("{sI sI}", "at", (json_int_t)reader->held_size, "bytes",
                                                       (json_int_t)bytes));
         reader->cut_bytes += bytes;
+        warn_of_cut(reader);
         return;
     }
     print_held(reader, reader->held_size);
     printf("%s[nigh: %" PRId64 " bytes of output were cut here]\n", reader->inside_line ? "\n" : "", bytes);
     reader->inside_line = false;
+    fflush(stdout);
+    warn_of_cut(reader);
 }
 
 /* Returns 1 if there may be more to read. */
@@ -109,7 +118,8 @@ static int take_piece(Reader *reader, const json_t *piece, Error *error) {
     json_object_set(reader->request, "offset", json_object_get(piece, "next"));
     if (output_flush(error) < 0)
         return -EIO;
-    reader->missing_bytes += record_integer(piece, "unlogged");
+    if (record_integer(piece, "unlogged") > 0)
+        warn_of_cut(reader);
     /* A job may write faster than this reads, for ever. */
     bool is_past_end = (size == 0 && skipped == 0) || record_integer(piece, "next") > reader->length;
     return !record_flag(piece, "ended") && (reader->follow || !is_past_end);
@@ -141,12 +151,6 @@ static int logs(Invocation *invocation) {
     }
     if (reader.held_size > 0 || reader.cut_bytes > 0 || !reader.follow)
         print_held(&reader, reader.held_size);
-    if (output_flush(&error) < 0)
-        return fail(&error);
-    if (reader.missing_bytes > 0)
-        complain("%s of the output of job %" PRId64
-                 " was cut, for lack of room; see log-max and history-logs",
-                 format_size(reader.missing_bytes).text, record_integer(reader.request, "id"));
     return EXIT_SUCCESS;
 }
 

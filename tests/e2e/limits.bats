@@ -14,7 +14,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     touch go
     nigh wait 1
     (($(stat -c %s state/logs/1.log) <= 65536 + 4096))
-    nigh logs 1 >kept
+    nigh logs 1 &>kept
     same "$(head -n 1 kept) $(tail -n 1 kept)" 'beginning ending'
     grep -w cut kept
     kill -CONT "$CHILD"
