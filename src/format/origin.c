@@ -118,16 +118,19 @@ int origin_recall(OriginMemo *memo, const char *text, Origin *ret, Error *error)
 }
 
 static void put_limits(json_t *object, const ProcessLimits *limits) {
-    json_t *soft = must(json_object());
+    json_auto_t *soft = must(json_object());
     for (int resource = 0; process_limit_names[resource]; resource++) {
         uint64_t value = limits->soft[resource];
         if (limits->given & 1U << resource)
             json_object_set_new(soft, process_limit_names[resource],
                                 value > INT64_MAX ? json_null() : json_integer((json_int_t)value));
     }
-    json_object_set_new(object, "limits", soft);
-    json_object_set_new(object, "nice", json_integer(limits->nice));
-    json_object_set_new(object, "io_priority", json_integer(limits->io_priority));
+    if (limits->given)
+        json_object_set(object, "limits", soft);
+    if (limits->nice)
+        json_object_set_new(object, "nice", json_integer(limits->nice));
+    if (limits->io_priority)
+        json_object_set_new(object, "io_priority", json_integer(limits->io_priority));
 }
 
 static void put_input(json_t *object, const Input *input) {

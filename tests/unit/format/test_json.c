@@ -78,6 +78,9 @@ static void an_origin_reads_back(void **state) {
         {"{}", "{\"environment\":[],\"directory\":\"/\",\"umask\":18}"},
         {"{\"umask\":0,\"directory\":\"/a\",\"environment\":[\"A=1\\n=2\"]}",
          "{\"environment\":[\"A=1\\n=2\"],\"directory\":\"/a\",\"umask\":0}"},
+        {"{\"input_base64\":\"AGE=\",\"nice\":5,\"limits\":{\"nofile\":9,\"cpu\":null}}",
+         "{\"environment\":[],\"directory\":\"/\",\"umask\":18,\"limits\":{\"cpu\":null,\"nofile\":9},"
+         "\"nice\":5,\"input_base64\":\"AGE=\"}"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(origin_clear) Origin origin = {};
