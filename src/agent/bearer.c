@@ -65,6 +65,10 @@ static const char *scope_of(const char *method) {
     return NULL;
 }
 
+bool call_has_scope(const Call *call, const char *scope) {
+    return !call->bearer || has_text(json_object_get(call->bearer->terms, "scopes"), scope);
+}
+
 static int check_scope(const Bearer *bearer, const char *method, Error *error) {
     if (streq(method, "Whoami"))
         return 0;

@@ -28,3 +28,5 @@ void bearers_revoke(Agent *agent, uid_t uid, const char *name);
 
 /* tokens.c */
 void tokens_revoke_all(Agent *agent, uid_t uid);
+/* True without a token too. */
+bool call_has_scope(const Call *call, const char *scope);

@@ -1,4 +1,5 @@
 /* SetContext, GetContext and GetContextHistory. */
+#include "agent/bearer.h"
 #include "agent/erasure.h"
 #include "agent/methods.h"
 #include "agent/owners.h"
@@ -41,8 +42,15 @@ static json_t *subject_to_json(uid_t uid, const char *name, const Subject *subje
 }
 
 static json_t *answer_subject(Call *call) {
-    return subject_to_json(call->uid, call->subject,
-                           core_find_subject(call->agent->core, call->uid, call->subject));
+    json_t *subject = subject_to_json(call->uid, call->subject,
+                                      core_find_subject(call->agent->core, call->uid, call->subject));
+    if (call_has_scope(call, "read"))
+        return subject;
+    /* A sensor's token must not learn where its subject is by setting something else. */
+    json_t *proximity = json_object_get(json_object_get(subject, "context"), "proximity");
+    json_object_update_new(subject,
+                           json_pack("{s:{s:O}, s:{}}", "context", "proximity", proximity, "expires_at"));
+    return subject;
 }
 
 int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error) {

@@ -185,9 +185,9 @@ static int show(Invocation *invocation) {
                                record_integer(record, "charge"), record_integer(record, "price"));
         print_resources(record);
         if (json_is_integer(json_object_get(record, "result_bytes")))
-            output_fact("Result kept", format_size(record_integer(record, "result_bytes")).text);
+            output_fact("Kept copy", format_size(record_integer(record, "result_bytes")).text);
         if (record_text(record, "result_error"))
-            output_fact_format("Result kept", "no (%s)", record_text(record, "result_error"));
+            output_fact_format("Kept copy", "no (%s)", record_text(record, "result_error"));
         print_cleanup(json_object_get(record, "cleanup_outcome"));
         print_conditions(json_object_get(record, "conditions"));
         print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));

@@ -130,10 +130,20 @@ for i in range(17):
     send(connections[i % 2], 'Wait', '{\"ids\": [1]}'.ljust(4 << 20))
     send(connections[i % 2], 'Latest', '{}')
     print(reply(connections[i % 2]))
-# A call's descriptors are closed just after its reply.
-send(connections[0], 'Status', '{}', fds=())
-reply(connections[0])
-print(len([fd for fd in os.scandir('/proc/$AGENT/fd') if os.readlink(fd) == '$T/replies']))" >replies
+def held():
+    count = 0
+    for fd in os.scandir('/proc/$AGENT/fd'):
+        try:
+            count += os.readlink(fd) == '$T/replies'
+        except FileNotFoundError:
+            pass
+    return count
+# Another thread closes a call's descriptors, after its reply.
+import time
+deadline = time.monotonic() + $PATIENCE
+while held() and time.monotonic() < deadline:
+    time.sleep(0.03)
+print(held())" >replies
     same "$(grep -c '"id"' replies)" 17
     same "$(tail -n 1 replies)" 0
     eventually holdings_are "$before"

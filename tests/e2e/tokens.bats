@@ -157,3 +157,12 @@ open_result() {
     done
     with "$(ann token create a --scope metrics)" Metrics | jq -j .text | grep -x 'nigh_results_late_total 0'
 }
+
+@test "a token that may only set context does not read it in the reply" {
+    start_agent
+    nigh context set alice place=secret --expires 1h
+    token=$(nigh token create sensor --scope context)
+    with "$token" SetContext '{"subject": "alice", "context": {"env.battery": "5"}}' |
+        holds '.context == {proximity: "distant"} and .expires_at == {}'
+    nigh context show alice --json | holds '.[0].context["env.battery"] == "5"'
+}
