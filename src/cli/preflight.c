@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/program.h"
+#include "cli/stdin.h"
 #include "format/units.h"
 
 static int check_tilde(const char *option, const char *path, Error *error) {
@@ -52,6 +53,8 @@ static int check_line(const Spec *spec, json_t *checked, Error *error) {
     CLEANUP(freep)
     char *key = string_format("%d\n%s\n%s\n%s", has_prerequisites(spec), spec->argv.items[0],
                               spec->chdir ?: "", spec->env.count > 0 ? search_path(spec) ?: "" : "");
+    if (path_is_own_descriptor(spec->input))
+        return error_set(error, EINVAL, "stdin: a job does not have this command's descriptors; name a file");
     int r = check_paths(spec, error);
     if (r < 0 || json_object_get(checked, key))
         return r;

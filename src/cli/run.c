@@ -1,9 +1,11 @@
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 
 #include "cli/output.h"
 #include "cli/preflight.h"
 #include "cli/record.h"
+#include "cli/stdin.h"
 #include "cli/submission.h"
 
 #define EXIT_CANNOT_START 126
@@ -139,16 +141,29 @@ static const char *unfit_option(const Spec *spec) {
     return spec->preempt == PREEMPT_REQUEUE ? "--preempt requeue" : NULL;
 }
 
+/* The job gets this command's standard input, so any other of its descriptors must take that place. */
+static int adopt_input(Spec *spec, Error *error) {
+    bool is_standard =
+        spec->input && (streq(spec->input, SPEC_OWN_INPUT) || streq(spec->input, "/dev/stdin"));
+    if (!is_standard && !path_is_own_descriptor(spec->input))
+        return 0;
+    CLEANUP(freep) char *path = TAKE(spec->input);
+    CLEANUP(closep) int fd = is_standard ? -1 : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    return is_standard || (fd >= 0 && dup2(fd, STDIN_FILENO) >= 0)
+               ? 0
+               : error_errno(error, -errno, "--stdin %s", path);
+}
+
 static int run_job(Invocation *invocation) {
     const char *unfit = unfit_option(&invocation->spec);
     if (unfit)
         return refuse("run cannot take %s, since its job starts once, with this command's input and output; "
                       "use `nigh submit`",
                       unfit);
-    if (invocation->spec.input && streq(invocation->spec.input, SPEC_OWN_INPUT))
-        free(TAKE(invocation->spec.input));
     CLEANUP(freep) char *line = NULL;
     Error error;
+    if (adopt_input(&invocation->spec, &error) < 0)
+        return fail(&error);
     if (submission_line(invocation, &line, &error) < 0)
         return refuse("%s", error.message);
     int r = preflight_check(&invocation->spec, &error);

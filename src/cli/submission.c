@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/calendar.h"
+#include "cli/stdin.h"
 #include "format/batchfile.h"
 #include "format/origin.h"
 
@@ -31,8 +32,8 @@ static int print_origin(const Spec *spec, const Input *input, char **ret, Error 
 }
 
 int describe_origin(const Spec *spec, char **ret, Error *error) {
-    if (spec->input && streq(spec->input, SPEC_OWN_INPUT))
-        return error_set(error, EINVAL, "--stdin - is only for submit; name a file");
+    if ((spec->input && streq(spec->input, SPEC_OWN_INPUT)) || path_is_own_descriptor(spec->input))
+        return error_set(error, EINVAL, "--stdin %s is only for submit; name a file", spec->input);
     return print_origin(spec, &(Input){}, ret, error);
 }
 

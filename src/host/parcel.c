@@ -30,8 +30,7 @@ static int number_store(const Tag *tag, void *member, const char *text) {
                : tag->size == 2 ? (Number){.i16 = (int16_t)value}
                : tag->size == 4 ? (Number){.i32 = (int32_t)value}
                                 : (Number){.i64 = value};
-    /* Nothing but a bool is as narrow as a byte. */
-    if (end == text || *end || number_load(tag, &n) != value || (tag->size == 1 && value != 1))
+    if (end == text || *end || number_load(tag, &n) != value || (tag->type == TAG_FLAG && value != 1))
         return -EBADMSG;
     memcpy(member, &n, tag->size);
     return 0;

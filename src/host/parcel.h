@@ -11,6 +11,7 @@
 typedef enum TagType {
     TAG_SIGNED,
     TAG_UNSIGNED,
+    TAG_FLAG,
     TAG_TEXT,  /* a pointer */
     TAG_CHARS, /* an array */
     TAG_LIST,  /* a Strv, with a field for each item */

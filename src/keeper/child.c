@@ -21,6 +21,7 @@
 
 #define REPORT_FD (STDERR_FILENO + 1)
 #define SEALED_FD (REPORT_FD + 1)
+#define STARTING_CPU_USEC (50 * USEC_PER_MSEC)
 /* Signals of this kind queue, so one that is meant for the job does not merge with it. */
 #define PROCEED_SIGNAL SIGRTMIN
 
@@ -226,6 +227,18 @@ void child_proceed(const Child *child) {
 void child_kill(const Child *child) {
     if (child->pidfd >= 0)
         pidfd_send_signal(child->pidfd, SIGKILL, NULL, 0);
+}
+
+usec_t child_starting_wait(const Child *child) {
+    CLEANUP(freep) char *folder = string_format("/proc/%d", child->pid);
+    char text[256], *rest;
+    if (cgroupfs_read(AT_FDCWD, folder, "schedstat", text, sizeof(text)) < 0 ||
+        strtoll(text, &rest, 10) / 1000 > STARTING_CPU_USEC)
+        return 0;
+    usec_t waited_usec = strtoll(rest, NULL, 10) / 1000;
+    bool waits =
+        cgroupfs_read(AT_FDCWD, folder, "status", text, sizeof(text)) >= 0 && strstr(text, "\nState:\tR");
+    return waits ? USEC_NEVER : waited_usec;
 }
 
 bool child_has_exited(const Child *child) {

@@ -12,8 +12,8 @@
 #define POLL_FIRST_USEC 50
 #define POLL_LONGEST_USEC (200 * USEC_PER_MSEC)
 #define NOT_WATCHED UINT64_MAX
-/* A timeout counts from the exec. A process that never gets so far, as on a dead mount, has this much more.
- */
+/* A timeout counts from the exec. A process has up to this much more if it never gets so far, as on a dead
+ * mount, or if a crowd of others that start with it keep it from its first steps. */
 #define EXEC_PATIENCE_USEC (10 * USEC_PER_SEC)
 
 static usec_t now_usec(void) {
@@ -219,8 +219,12 @@ static void catch_up(Run *run) {
 }
 
 static void watch_main_process(Run *run) {
-    usec_t due_at = run->end.stopped ? run->kill_at : timeout_at(run);
-    if (due_at > now_usec()) {
+    usec_t now = now_usec(), due_at = run->end.stopped ? run->kill_at : timeout_at(run);
+    if (due_at <= now && !run->end.stopped && run->has_executed) {
+        usec_t waited_usec = child_starting_wait(&run->child);
+        due_at = MIN(due_at + MIN(waited_usec, EXEC_PATIENCE_USEC), now + POLL_LONGEST_USEC);
+    }
+    if (due_at > now) {
         wake_at(run, due_at);
     } else if (!run->end.stopped) {
         time_out(run);
@@ -231,7 +235,7 @@ static void watch_main_process(Run *run) {
     }
 }
 
-/* Past a time limit, strays that stay quiet still get their few seconds to prove idle. */
+/* Past a time limit or a stop, strays that stay quiet still get their few seconds to prove idle. */
 static void watch_strays(Run *run) {
     if (!run->stopwatch.running)
         return;
@@ -241,9 +245,10 @@ static void watch_strays(Run *run) {
     bool is_late = timeout_at(run) <= now;
     run->end.strays_were_busy =
         verdict == STRAYS_BUSY && (is_late || clock - run->lingering_since >= STRAYS_BUSY_USEC);
+    run->end.stopped = verdict == STRAYS_BUSY && run->stop_is_pending;
     if (run->end.strays_were_busy && is_late)
         time_out(run);
-    else if (run->end.strays_were_busy || verdict == STRAYS_IDLE)
+    else if (run->end.strays_were_busy || run->end.stopped || verdict == STRAYS_IDLE)
         terminate(run, run->stop_grace_usec);
     else
         look_again(run);
@@ -337,6 +342,14 @@ void run_stop(Run *run, usec_t grace_usec) {
     if (run->phase > RUN_EMPTYING)
         return;
     catch_up(run);
+    /* If they are idle, it has done all its work, and must not be run again or called cancelled. */
+    if (run->phase == RUN_LINGERING && grace_usec > 0 && attempt_succeeded(&run->end)) {
+        run->stop_is_pending = true;
+        run->stop_grace_usec = grace_usec;
+        cgroup_set_frozen(run->cgroup, false);
+        run_wake(run);
+        return;
+    }
     run->end.stopped |= run->phase <= RUN_LINGERING;
     terminate(run, grace_usec);
 }

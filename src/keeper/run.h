@@ -36,6 +36,7 @@ typedef struct Run {
     Stopwatch stopwatch;
     usec_t lingering_since; /* by the stopwatch */
     bool interrupted;       /* it was sent a signal that asks it to end */
+    bool stop_is_pending;   /* until its strays prove busy */
     usec_t kill_at;         /* when a stop's grace ends */
     AttemptEnd end;
     bool end_is_known;

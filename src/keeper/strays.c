@@ -1,5 +1,6 @@
 #include "keeper/strays.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -17,7 +18,7 @@
 
 typedef struct Sample {
     uint64_t sum; /* changes when a process reads, writes, starts or ends */
-    bool active;  /* one is on a CPU, or waits for one or for a disk */
+    bool active;  /* one is on a CPU, or waits for one, for a disk or for a reader */
 } Sample;
 
 struct Strays {
@@ -50,6 +51,34 @@ void strays_free(Strays *strays) {
     free(strays);
 }
 
+static bool is_writing_call(long number) {
+    return number == SYS_write || number == SYS_writev || number == SYS_sendto || number == SYS_sendmsg ||
+           number == SYS_sendfile || number == SYS_splice || number == SYS_tee;
+}
+
+static bool thread_is_active(int tasks_fd, const char *thread) {
+    char text[256];
+    if (cgroupfs_read(tasks_fd, thread, "status", text, sizeof(text)) >= 0 &&
+        (strstr(text, "\nState:\tR") || strstr(text, "\nState:\tD")))
+        return true;
+    if (cgroupfs_read(tasks_fd, thread, "syscall", text, sizeof(text)) >= 0)
+        return is_writing_call(strtol(text, NULL, 10));
+    /* Yama keeps that file from a keeper that is not root. */
+    return cgroupfs_read(tasks_fd, thread, "wchan", text, sizeof(text)) >= 0 && strstr(text, "pipe_write");
+}
+
+static bool process_is_active(const char *folder) {
+    int tasks_fd = cgroupfs_open(AT_FDCWD, folder, "task", O_RDONLY | O_DIRECTORY);
+    if (tasks_fd < 0)
+        return false;
+    DIR *tasks = must(fdopendir(tasks_fd));
+    bool active = false;
+    for (const struct dirent *task; !active && (task = readdir(tasks));)
+        active = task->d_name[0] != '.' && thread_is_active(tasks_fd, task->d_name);
+    closedir(tasks);
+    return active;
+}
+
 static void sample_members(int folder_fd, const char *group, void *userdata) {
     Sample *sample = userdata;
     CLEANUP(fclosep) FILE *procs = cgroupfs_stream(folder_fd, group, "cgroup.procs");
@@ -62,8 +91,7 @@ static void sample_members(int folder_fd, const char *group, void *userdata) {
             cgroupfs_parse_number(text, "wchar:", &written_bytes);
         }
         sample->sum += ((uint64_t)pid << 32) + (uint64_t)read_bytes + (uint64_t)written_bytes;
-        if (cgroupfs_read(AT_FDCWD, folder, "status", text, sizeof(text)) >= 0)
-            sample->active |= strstr(text, "\nState:\tR") || strstr(text, "\nState:\tD");
+        sample->active = sample->active || process_is_active(folder);
     }
 }
 

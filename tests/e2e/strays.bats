@@ -38,6 +38,25 @@ END
     nigh show 1 | grep -E '^Strays ended +2$'
 }
 
+@test "a stray that waits for the reader of nigh run is not idle" {
+    start_agent
+    nigh run -- bash -c 'seq 200000 | cat &' | {
+        eventually job 1 '.run_s > 5 or .state == "done"'
+        cmp - <(seq 200000)
+    }
+}
+
+@test "a stop that finds only idle strays leaves the job done, once" {
+    start_agent
+    submit --for alice --preempt requeue -- sh -c 'echo 1 >>starts; sleep 999 & echo $$ >main'
+    eventually test -s main
+    eventually process_ended "$(cat main)"
+    context alice out
+    context alice in
+    nigh wait 1
+    starts_are 1
+}
+
 @test "frozen strays do not pass for idle" {
     start_agent
     submit -- sh -c '(until test -e go; do sleep 0.1; done; echo finished) & echo $$ >main'

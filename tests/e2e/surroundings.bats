@@ -55,6 +55,19 @@ END
     refused 'no input came' nigh submit --batch - <<<'{"argv": ["true"], "stdin": "-"}'
 }
 
+@test "input under another name, or through a shell of its own, is not dropped in silence" {
+    start_agent
+    echo first | nigh submit --stdin /dev/stdin -- cat
+    nigh submit --stdin <(echo second) -- cat
+    nigh wait 1 2
+    same "$(nigh logs 1) $(nigh logs 2) $(nigh run --stdin <(echo third) -- cat)" 'first second third'
+    refused descriptors nigh submit --batch - <<<'{"argv": ["cat"], "stdin": "/dev/stdin"}'
+    refused '--stdin -' bash -c "sh -c '$PROGRAMS/nigh submit -- cat' <<<lost; exit \$?"
+    printf '%s submit -- cat <<END\nlost\nEND\n' "$PROGRAMS/nigh" >here
+    sh here </dev/null 2>message || same $? 1
+    grep -e '--stdin -' message
+}
+
 @test "an open, empty pipe holds nobody up" {
     start_agent
     mkfifo silent

@@ -159,7 +159,7 @@ open_result() {
 }
 
 @test "a token that may only set context does not read it in the reply" {
-    start_agent
+    start_shared_agent
     nigh context set alice place=secret --expires 1h
     token=$(nigh token create sensor --scope context)
     with "$token" SetContext '{"subject": "alice", "context": {"env.battery": "5"}}' |

@@ -136,7 +136,8 @@ all_ran_once() {
 
 @test "a keeper's successor has its exit statuses, timeouts, strays and counts" {
     install_from "$BUILT"
-    start_agent --slots 5
+    configure agent stop-grace=1h
+    start_agent --slots 6
     before=$(holdings)
     submit -- sh -c '$WORKLOAD hold ended; echo last words; exit 5'
     submit -- sh -c '$WORKLOAD send 8; echo sent; $WORKLOAD hold go; $WORKLOAD send 8'
@@ -145,6 +146,9 @@ all_ran_once() {
     background "$PROGRAMS/nigh" run -- sh -c '$WORKLOAD hold go; echo attached; exit 3' >attached
     eventually logged 2 sent
     eventually state running 1 5
+    submit -- sh -c 'trap "" TERM; echo deaf; $WORKLOAD hold go'
+    eventually logged 6 deaf
+    nigh cancel 6
     pid=$(field 1 pid)
     stop_agent TERM
     touch ended
@@ -160,6 +164,8 @@ all_ran_once() {
     same "$(field 2 usage.source)" "$(nigh status --json | jq -r .host.usage_source)"
     logged 3 finished
     exits 143 nigh wait 4
+    exits 1 nigh wait 6
+    state cancelled 6
     child_exits 3
     same "$(cat attached)" attached
     eventually holdings_are "$before"
