@@ -41,10 +41,20 @@ static void bytes_become_text(void **state) {
     assert_int_equal(text_width("e\u0301\u65e5"), 3);
 }
 
+static void macros_evaluate_their_arguments_once(void **state) {
+    int next = 1;
+    assert_int_equal(MIN(next++, 5), 1);
+    assert_int_equal(MAX(MAX(0, next++), -1), 2);
+    assert_int_equal(CLAMP(next++, 0, 9), 3);
+    assert_int_equal(COMPARE(next++, 9), -1);
+    assert_int_equal(next, 5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_heap_keeps_its_least_on_top_through_any_change),
         cmocka_unit_test(bytes_become_text),
+        cmocka_unit_test(macros_evaluate_their_arguments_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
