@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <systemd/sd-bus.h>
 
 #include "base/memory.h"
+#include "base/pidfd.h"
 #include "host/cgroup_private.h"
 #include "host/cgroupfs.h"
 #include "host/pool_group.h"
@@ -144,9 +144,9 @@ static void signal_members(int folder_fd, const char *group, void *userdata) {
     for (pid_t pid; cgroupfs_next_pid(procs, &pid);) {
         /* The number may have passed to another process. The check follows the open, so if it passes again
          * the signal goes to one that is dead. */
-        CLEANUP(closep) int pidfd = pidfd_open(pid, 0);
+        CLEANUP(closep) int pidfd = process_open(pid);
         if (pidfd >= 0 && is_addressee(delivery, pid))
-            delivery->reached += pidfd_send_signal(pidfd, delivery->signal, NULL, 0) == 0;
+            delivery->reached += process_signal(pidfd, delivery->signal) == 0;
     }
 }
 

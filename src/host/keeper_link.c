@@ -1,9 +1,9 @@
 #include "host/keeper_link.h"
 
 #include <poll.h>
-#include <sys/pidfd.h>
 
 #include "base/memory.h"
+#include "base/pidfd.h"
 #include "host/keeper_connect.h"
 #include "host/probes.h"
 #include "host/spawn_packet.h"
@@ -71,7 +71,7 @@ static int on_death(sd_event_source *source, int fd, uint32_t events, void *user
 
 /* A job that was frozen before its exec keeps a dead keeper's socket open. */
 static int watch_process(KeeperLink *link, sd_event *event) {
-    link->pidfd = pidfd_open(link->info.pid, 0);
+    link->pidfd = process_open(link->info.pid);
     return link->pidfd < 0 ? 0 : sd_event_add_io(event, &link->death, link->pidfd, EPOLLIN, on_death, link);
 }
 

@@ -9,12 +9,12 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdnoreturn.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/memory.h"
+#include "base/pidfd.h"
 #include "host/cgroup_owner.h"
 #include "host/cgroupfs.h"
 #include "keeper/subtree.h"
@@ -221,12 +221,12 @@ int child_start(const ChildPlan *plan, Child *ret) {
 
 void child_proceed(const Child *child) {
     if (child->pidfd >= 0)
-        pidfd_send_signal(child->pidfd, PROCEED_SIGNAL, NULL, 0);
+        process_signal(child->pidfd, PROCEED_SIGNAL);
 }
 
 void child_kill(const Child *child) {
     if (child->pidfd >= 0)
-        pidfd_send_signal(child->pidfd, SIGKILL, NULL, 0);
+        process_signal(child->pidfd, SIGKILL);
 }
 
 usec_t child_starting_wait(const Child *child) {
@@ -247,7 +247,7 @@ bool child_has_exited(const Child *child) {
 
 void child_reap(const Child *child, AttemptEnd *end) {
     siginfo_t exit = {};
-    TEMP_FAILURE_RETRY(waitid(P_PIDFD, child->pidfd, &exit, WEXITED));
+    TEMP_FAILURE_RETRY(waitid(WAIT_FOR_PIDFD, child->pidfd, &exit, WEXITED));
     Report report;
     if (read(child->report_fd, &report, sizeof(report)) != sizeof(report))
         report = (Report){exit.si_code == CLD_EXITED ? ENDING_EXITED : ENDING_SIGNALED, exit.si_status};

@@ -1,12 +1,12 @@
 /* nigh-keeper's command line. */
 #include <getopt.h>
 #include <poll.h>
-#include <sys/pidfd.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/paths.h"
+#include "base/pidfd.h"
 #include "format/units.h"
 #include "keeper/handover.h"
 
@@ -88,7 +88,7 @@ static KeeperSettings parse_arguments(int argc, char **argv, Handover *ret_hando
 
 /* Returns in a child, once the parent has left the cgroup, where it would pass for a stranger. */
 static int detach(void) {
-    CLEANUP(closep) int parent_fd = pidfd_open(getpid(), 0);
+    CLEANUP(closep) int parent_fd = process_open(getpid());
     if (parent_fd < 0 || daemon(true, true) < 0)
         return -errno;
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = parent_fd, .events = POLLIN}, 1, -1));
