@@ -62,7 +62,7 @@ test-vm:
 
 soak:
 	@scripts/packages build test
-	@+$(SUBMAKE) -s all $(BUILD)/tests/unit/core/test_chance
+	@+$(SUBMAKE) -s all $(BUILD)/tests/unit/core/test_random_events
 	@scripts/soak $(BUILD)
 
 demo:

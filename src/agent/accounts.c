@@ -12,7 +12,7 @@ static json_t *account_to_json(const Account *account) {
     json_object_update_new(
         object, json_pack("{s:I, s:I, s:o}", "uid", (json_int_t)account->user->uid, "weight",
                           (json_int_t)terms.weight, "running_max",
-                          terms.running_max == GATE_OPEN ? json_null() : json_integer(terms.running_max)));
+                          terms.running_max == NO_LIMIT ? json_null() : json_integer(terms.running_max)));
     for (JobState state = JOB_QUEUED; !state_is_ended(state); state++)
         json_object_set_new(object, job_state_names[state], json_integer((json_int_t)account->jobs[state]));
     return object;
@@ -20,7 +20,7 @@ static json_t *account_to_json(const Account *account) {
 
 static json_t *answer_set(Call *call) {
     const Account *account = core_find_account(call->agent->core, call->uid, call->subject);
-    return account_to_json(account ?: &(Account){&(User){call->uid}, call->subject, 1, {GATE_OPEN}});
+    return account_to_json(account ?: &(Account){&(User){call->uid}, call->subject, 1, {NO_LIMIT}});
 }
 
 static int read_terms(const json_t *request, AccountTerms *terms, Error *error) {
@@ -28,7 +28,7 @@ static int read_terms(const json_t *request, AccountTerms *terms, Error *error) 
     if (r >= 0)
         r = json_get_integer(request, "running_max", 1, INT32_MAX, &terms->running_max, error);
     if (json_is_null(json_object_get(request, "running_max")))
-        terms->running_max = GATE_OPEN;
+        terms->running_max = NO_LIMIT;
     return r;
 }
 

@@ -67,7 +67,7 @@ static uint32_t count_slots(const Config *config) {
 
 static Allowance allowance_of(const void *agent, uint32_t uid) {
     const UserLimits *limits = agent_limits(agent, uid);
-    return (Allowance){limits->slots_max ?: GATE_OPEN, limits->memory_max_bytes ?: GATE_OPEN};
+    return (Allowance){limits->slots_max ?: NO_LIMIT, limits->memory_max_bytes ?: NO_LIMIT};
 }
 
 void agent_bound_core(Agent *agent) {

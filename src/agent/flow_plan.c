@@ -100,7 +100,7 @@ int flow_plan(const Agent *agent, Flow *flow, size_t first, TimeCost *ret, Error
                 pool_for_stage(agent, flow->uid, &core->pools[i], learned, stages[stage].task_count);
     }
     *ret = slots_plan(stages, stage_count,
-                      (Limit){by_budget ? LIMIT_BUDGET : LIMIT_DEADLINE, limit_left(flow, first)});
+                      (PlanLimit){by_budget ? LIMIT_BUDGET : LIMIT_DEADLINE, limit_left(flow, first)});
     for (size_t i = 0; i < count; i++) {
         free(steps[i].pool);
         steps[i].pool = string_copy(core->pools[tasks[i].pool].terms.name);

@@ -79,7 +79,7 @@ static void print_resources(FILE *out, const Agent *agent) {
         for (size_t i = 0; i < agent->config.resource_count; i++) {
             const Resource *resource = core_find_resource(agent->core, agent->config.resources[i].stock.name);
             print_labelled(out, name, "resource", resource->name);
-            fprintf(out, "} %" PRId64 "\n", used ? resource->gate.used : resource->gate.capacity);
+            fprintf(out, "} %" PRId64 "\n", used ? resource->limit.used : resource->limit.capacity);
         }
     }
 }

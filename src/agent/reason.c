@@ -23,27 +23,27 @@ static char *displaced_by(const Agent *agent, const Job *job) {
     return string_copy("gave way to another job");
 }
 
-static char *memory_wait(const Job *job, const char *whose, const Gate *gate) {
+static char *memory_wait(const Job *job, const char *whose, const Limit *limit) {
     return string_format("waiting for %s of %s %s of memory", format_size(job->terms.memory_bytes).text,
-                         whose, format_size(gate->capacity).text);
+                         whose, format_size(limit->capacity).text);
 }
 
 static char *resource_wait(const Job *job) {
     const struct Portion *portion = holdings_oversized(job->holdings);
     if (portion)
         return string_format("it wants %s=%u, and the agent now has %" PRId64, portion->resource->name,
-                             portion->count, portion->resource->gate.capacity);
-    for (size_t i = 0; job->line && job->holdings && i < job->holdings->count; i++) {
+                             portion->count, portion->resource->limit.capacity);
+    for (size_t i = 0; job->wait_queue && job->holdings && i < job->holdings->count; i++) {
         portion = &job->holdings->items[i];
-        if (&portion->resource->gate == job->line->gate)
+        if (&portion->resource->limit == job->wait_queue->limit)
             return string_format("waiting for %s=%u", portion->resource->name, portion->count);
     }
     return string_copy("waiting for its resources");
 }
 
 static char *why_text(const Agent *agent, const Job *job) {
-    /* A line moves from gate to gate without touching its jobs. */
-    switch (job->line && !job->waiting ? (Why)job->line->gate->why : job->progress.why) {
+    /* A wait queue moves from limit to limit without touching its jobs. */
+    switch (job->wait_queue && !job->waiting ? (Why)job->wait_queue->limit->why : job->progress.why) {
     case WHY_NO_SLOT:
         return job->terms.cpus == 1 ? string_copy("waiting for a slot")
                                     : string_format("waiting for %u slots", job->terms.cpus);

@@ -9,14 +9,14 @@ int resources_admit(const Agent *agent, const Spec *spec, Error *error) {
     ResourceWants wants = resource_wants_read(&spec->resources);
     for (const ResourceWant *want = wants.items; want < wants.items + wants.count; want++) {
         const Resource *resource = core_find_resource(agent->core, want->name);
-        if (!resource || resource->gate.capacity == 0)
+        if (!resource || resource->limit.capacity == 0)
             return error_set(error, EINVAL,
                              "resource: unknown resource \"%s\"; `nigh resource list` shows those that the "
                              "configuration declares",
                              want->name);
-        if (want->count > resource->gate.capacity)
+        if (want->count > resource->limit.capacity)
             return error_set(error, EINVAL, "resource: the job wants %s=%u, and the agent has only %" PRId64,
-                             want->name, want->count, resource->gate.capacity);
+                             want->name, want->count, resource->limit.capacity);
     }
     return 0;
 }
@@ -136,8 +136,8 @@ int method_list_resources(Call *call, const json_t *request, Error *error) {
         const DeclaredResource *declared = &config->resources[i];
         const Resource *resource = core_find_resource(call->agent->core, declared->stock.name);
         json_array_append_new(list, json_pack("{s:s, s:I, s:I, s:s?, s:o}", "name", resource->name, "count",
-                                              (json_int_t)resource->gate.capacity, "used",
-                                              (json_int_t)resource->gate.used, "variable",
+                                              (json_int_t)resource->limit.capacity, "used",
+                                              (json_int_t)resource->limit.used, "variable",
                                               *declared->variable ? declared->variable : NULL, "jobs",
                                               describe_holders(call, resource)));
     }

@@ -86,8 +86,8 @@ static void advise_waiting(const Core *core, const Job *job, json_t *details, js
 static void advise_lined(const Job *job, json_t *changes) {
     say_format(changes,
                "Your jobs that wait for the same (%zu) go on, nearest and then oldest first, as others %s.",
-               job->line->jobs.count,
-               job->line->gate->seats ? "end or give way" : "end; frozen ones keep their part");
+               job->wait_queue->jobs.count,
+               job->wait_queue->limit->seats ? "end or give way" : "end; frozen ones keep their part");
 }
 
 static void advise_held_back(const Job *job, json_t *changes) {
@@ -145,7 +145,7 @@ static void advise_unfinished(const Core *core, const Job *job, const StoredJob 
         advise_waiting(core, job, details, changes);
     else if (job->progress.seated)
         advise_running(core, job, changes);
-    else if (job->line)
+    else if (job->wait_queue)
         advise_lined(job, changes);
     else if (why == WHY_USER_FROZEN)
         advise_held_back(job, changes);

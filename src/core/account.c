@@ -17,7 +17,7 @@ void account_free(void *item) {
 }
 
 Account account_of_user(User *user) {
-    return (Account){user, .weight = 1, .running = {GATE_OPEN, .why = WHY_ACCOUNT},
+    return (Account){user, .weight = 1, .running = {NO_LIMIT, .why = WHY_ACCOUNT},
                      .seat_usec = SEAT_FIRST_USEC};
 }
 
@@ -43,7 +43,7 @@ Account *account_obtain(Core *core, User *user, const char *name) {
 void account_collect(Core *core, Account *account) {
     if (!account->name || account->holders > 0 || !account_terms_are_usual(account_terms(account)))
         return;
-    list_remove(&core->stirred_gates, &account->running.stirred);
+    list_remove(&core->dirty_limits, &account->running.dirty);
     list_remove(&account->user->accounts.named, &account->of_user);
     index_remove(&core->accounts, account);
     account_free(account);
@@ -118,7 +118,7 @@ void core_set_account(Core *core, uint32_t uid, const char *name, AccountTerms t
     accounts_advance(&account->user->accounts, now);
     account->weight = terms.weight;
     account->running.capacity = terms.running_max;
-    gate_stir(core, &account->running);
+    limit_mark_dirty(core, &account->running);
     restand(account);
     account_collect(core, account);
 }

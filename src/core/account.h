@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/time.h"
-#include "core/gate.h"
+#include "core/limit.h"
 
 #define ACCOUNT_WEIGHT_MAX 10000
 
@@ -14,17 +14,17 @@ typedef struct User User;
 
 typedef struct AccountTerms {
     int64_t weight;
-    int64_t running_max; /* of started jobs, frozen ones too; GATE_OPEN for no bound */
+    int64_t running_max; /* of started jobs, frozen ones too; NO_LIMIT for no bound */
 } AccountTerms;
 
-#define ACCOUNT_TERMS_USUAL ((AccountTerms){1, GATE_OPEN})
+#define ACCOUNT_TERMS_USUAL ((AccountTerms){1, NO_LIMIT})
 
 /* A named one exists while it has jobs, or terms other than the usual. */
 typedef struct Account {
     User *user;
     char *name; /* NULL for the user's own */
     int64_t weight;
-    Gate running;
+    Limit running;
     size_t jobs[3]; /* queued, running and frozen */
     size_t holders; /* the jobs that point to it, ended ones included */
     uint32_t slots;
@@ -45,7 +45,7 @@ typedef struct Accounts {
 } Accounts;
 
 static inline bool account_terms_are_usual(AccountTerms terms) {
-    return terms.weight == 1 && terms.running_max == GATE_OPEN;
+    return terms.weight == 1 && terms.running_max == NO_LIMIT;
 }
 
 static inline AccountTerms account_terms(const Account *account) {

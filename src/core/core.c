@@ -35,9 +35,9 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .subjects = {.compare = subject_compare},
         .accounts = {.compare = account_compare},
         .resources = {.compare = index_compare_text},
-        .bounds = {slots, GATE_OPEN},
-        .memory = {GATE_OPEN, .why = WHY_HOST_MEMORY},
-        .lines = {.compare = line_compare},
+        .bounds = {slots, NO_LIMIT},
+        .memory = {NO_LIMIT, .why = WHY_HOST_MEMORY},
+        .wait_queues = {.compare = wait_queue_compare},
         .alarms = HEAP_INIT(Job, alarm_place, alarm_before),
         .spare = HEAP_INIT(Job, spare_place, spare_before),
         .predictor = predictor_new(),
@@ -60,7 +60,7 @@ void core_free(Core *core) {
     free(core->pools);
     heap_clear(&core->alarms);
     heap_clear(&core->spare);
-    index_clear(&core->lines, line_free);
+    index_clear(&core->wait_queues, wait_queue_free);
     index_clear(&core->jobs, job_free);
     index_clear(&core->subjects, subject_free);
     index_clear(&core->accounts, account_free);
@@ -81,8 +81,8 @@ User *core_find_user(const Core *core, uint32_t uid) {
 }
 
 static void user_bound(User *user, const Bounds *bounds) {
-    Allowance allowance = bounds->allowance ? bounds->allowance(bounds->userdata, user->uid)
-                                            : (Allowance){GATE_OPEN, GATE_OPEN};
+    Allowance allowance =
+        bounds->allowance ? bounds->allowance(bounds->userdata, user->uid) : (Allowance){NO_LIMIT, NO_LIMIT};
     user->slots.capacity = user->plain_slots.capacity = allowance.slots;
     user->memory.capacity = allowance.memory_bytes;
 }
@@ -157,7 +157,7 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
     }
     if (job_is_started(job)) {
         list_append(&core->started, &job->started);
-        gates_count(core, job, false, 1);
+        limits_count(core, job, false, 1);
         holdings_take(job->holdings, request->indices);
         job_hold_slots(core, job, progress->seated, now);
         job->yields = job->holdings && !progress->seated && progress->state == JOB_RUNNING &&
@@ -177,7 +177,7 @@ void core_forget(Core *core, Job *job, usec_t now) {
     job->user->jobs[job->progress.state]--;
     pools_count_queued(core, job, -1);
     if (job_is_started(job)) {
-        gates_count(core, job, false, -1);
+        limits_count(core, job, false, -1);
         holdings_mark(job->holdings, false);
     }
     job_unbind_terms(core, job, now);
@@ -205,7 +205,7 @@ static void reconsider_one(void *job, void *userdata) {
 static void job_leave_order(void *item, void *userdata) {
     Job *job = item;
     Core *core = userdata;
-    line_leave(core, job, false);
+    wait_queue_leave(core, job, false);
     job->class = (uint8_t)core->policy.rows[job->progress.proximity].class;
     job->waiting = job->backfilled = false;
     job->weight_factor = 1;

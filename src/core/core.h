@@ -20,7 +20,7 @@ typedef struct WindowMark {
     usec_t at;
 } WindowMark;
 
-/* What one user's jobs may hold together; GATE_OPEN for no bound. */
+/* What one user's jobs may hold together; NO_LIMIT for no bound. */
 typedef struct Allowance {
     int64_t slots, memory_bytes;
 } Allowance;
@@ -55,9 +55,9 @@ typedef struct Core {
     Pool *pools;
     size_t pool_count;
     int64_t unplaced; /* the slots that queued jobs without a pool wait for */
-    Gate memory;
-    Index lines;
-    List stirred_gates; /* whose lines may be able to move */
+    Limit memory;
+    Index wait_queues;
+    List dirty_limits; /* whose wait queues may be able to move */
     List leases;
 
     /* Collected only for a driver that asks, and empties them. */

@@ -53,12 +53,12 @@ static bool contains(const Victims *victims, const Job *job) {
     return false;
 }
 
-/* Of that gate, or else of the host's slots. */
-static int64_t held_by(Core *core, const Job *job, const Gate *gate) {
-    if (!gate)
+/* Of that limit, or else of the host's slots. */
+static int64_t held_by(Core *core, const Job *job, const Limit *limit) {
+    if (!limit)
         return job_host_slots(core, job);
     Claims claims = job_claims(core, job);
-    return claims_on(&claims, gate);
+    return claims_on(&claims, limit);
 }
 
 /* A job that is being stopped anyway is the cheapest to displace. */
@@ -67,11 +67,11 @@ static bool yields_before(Core *core, const Job *a, const Job *b, usec_t now) {
     return a_stops != b_stops ? a_stops : core->order->type->yields_before(core->order, a, b, now);
 }
 
-static Job *next_victim(Core *core, Turn turn, const Gate *gate, const Victims *chosen, usec_t now) {
+static Job *next_victim(Core *core, Turn turn, const Limit *limit, const Victims *chosen, usec_t now) {
     Job *victim = NULL;
     list_foreach (Job, job, &core->started, started) {
         /* Sparing the jobs seated in this round makes every dispatch end, whatever the order says. */
-        if (!job->progress.seated || job->round == core->round || held_by(core, job, gate) == 0)
+        if (!job->progress.seated || job->round == core->round || held_by(core, job, limit) == 0)
             continue;
         if ((!victim || yields_before(core, job, victim, now)) && displaces(core, turn, job, now) &&
             !contains(chosen, job))
@@ -95,18 +95,18 @@ static bool share_takes_victims(const Core *core, const Job *waiting, const Vict
     return more.jobs == 0 || !frozen_past_share_with(core, waiting->user, more);
 }
 
-/* Adds victims until they free what is lacking of that gate, or else of the host's slots. */
-static bool choose_victims(Core *core, Turn turn, const Gate *gate, int64_t lacking, Victims *victims,
+/* Adds victims until they free what is lacking of that limit, or else of the host's slots. */
+static bool choose_victims(Core *core, Turn turn, const Limit *limit, int64_t lacking, Victims *victims,
                            usec_t now) {
     for (size_t i = 0; i < victims->count; i++)
-        lacking -= held_by(core, victims->jobs[i], gate);
+        lacking -= held_by(core, victims->jobs[i], limit);
     while (lacking > 0) {
-        Job *victim = core->order->type->displaces ? next_victim(core, turn, gate, victims, now) : NULL;
+        Job *victim = core->order->type->displaces ? next_victim(core, turn, limit, victims, now) : NULL;
         if (!victim)
             return false;
         GROW(victims->jobs, victims->count);
         victims->jobs[victims->count++] = victim;
-        lacking -= held_by(core, victim, gate);
+        lacking -= held_by(core, victim, limit);
     }
     if (share_takes_victims(core, turn.job, victims))
         return true;
@@ -120,7 +120,7 @@ static bool has_room_in(Core *core, Turn turn, Pool *pool, Victims *victims, use
     const Job *job = turn.job;
     if (pool_barrier(core, job, pool))
         return false;
-    int64_t lacking = gate_lack(&pool->slots, job->terms.cpus);
+    int64_t lacking = limit_lack(&pool->slots, job->terms.cpus);
     if (!victims)
         return lacking <= 0;
     size_t before = victims->count;
@@ -142,10 +142,10 @@ static uint8_t choose_pool(Core *core, Turn turn, Victims *victims, usec_t now) 
 }
 
 /* For a job that no pool has room for. NULL if it lacks only slots. */
-static Gate *first_pool_barrier(Core *core, const Job *job) {
+static Limit *first_pool_barrier(Core *core, const Job *job) {
     uint8_t numbers[POOLS_MAX];
     size_t count = job_rank_pools(core, job, numbers);
-    Gate *barrier = NULL;
+    Limit *barrier = NULL;
     for (size_t i = 0; i < count && !barrier; i++)
         barrier = pool_barrier(core, job, &core->pools[numbers[i] - 1]);
     return barrier;
@@ -161,11 +161,11 @@ static bool offer(Core *core, Turn turn, usec_t now) {
     }
     CLEANUP(victims_clear) Victims victims = {};
     Claims needs = job_needs(core, job);
-    Gate *barrier = job_barrier(core, job, &needs);
+    Limit *barrier = job_barrier(core, job, &needs);
     for (size_t i = 0; i < needs.count && !barrier; i++)
-        if (!choose_victims(core, turn, needs.gates[i], gate_lack(needs.gates[i], needs.amounts[i]), &victims,
-                            now))
-            barrier = needs.gates[i];
+        if (!choose_victims(core, turn, needs.limits[i], limit_lack(needs.limits[i], needs.amounts[i]),
+                            &victims, now))
+            barrier = needs.limits[i];
     uint8_t pool = barrier ? 0 : job->progress.pool ?: choose_pool(core, turn, &victims, now);
     if (!barrier && pool == 0)
         barrier = first_pool_barrier(core, job);
@@ -204,7 +204,7 @@ static void backfill(Core *core, usec_t now) {
 
 static void wake(Core *core, usec_t now) {
     frozen_wake(core, now);
-    gates_wake(core, now);
+    limits_wake(core, now);
 }
 
 usec_t core_dispatch(Core *core, usec_t now) {

@@ -55,10 +55,10 @@ bool frozen_holds_back(const Core *core, const Job *job) {
 }
 
 /* Its head must leave, or room would be saved up for a job that cannot take it. */
-static void stir_held_line(void *item, void *core) {
-    Line *line = item;
-    if (frozen_holds_back(core, heap_top(&line->jobs)))
-        gate_stir(core, line->gate);
+static void mark_held_queue_dirty(void *item, void *core) {
+    WaitQueue *wait_queue = item;
+    if (frozen_holds_back(core, heap_top(&wait_queue->jobs)))
+        limit_mark_dirty(core, wait_queue->limit);
 }
 
 void frozen_wake(Core *core, usec_t now) {
@@ -67,7 +67,7 @@ void frozen_wake(Core *core, usec_t now) {
         bool was_past = share->past;
         share->past = frozen_past_share(core, user);
         if (share->past && !was_past)
-            index_visit(&core->lines, stir_held_line, core);
+            index_visit(&core->wait_queues, mark_held_queue_dirty, core);
         if (share->past)
             continue;
         list_foreach (Job, job, &share->held_back, held_back) {

@@ -6,16 +6,16 @@
 
 /* lifecycle.c */
 
-/* Brings a job's state into line with its context, its holds and the policy. */
+/* Brings a job's state into wait queue with its context, its holds and the policy. */
 void job_reconsider(Core *core, Job *job, usec_t now);
 void job_seat(Core *core, Job *job, usec_t now);
 void job_displace(Core *core, Job *job, const Job *by, usec_t now);
-/* It leaves the order to wait at the gate, and returns. */
-void job_park(Core *core, Job *job, Gate *gate, usec_t now);
+/* It leaves the order to wait at the limit, and returns. */
+void job_park(Core *core, Job *job, Limit *limit, usec_t now);
 /* Likewise, until its user is within their share of the frozen set. */
 void job_hold_back(Core *core, Job *job, usec_t now);
 void job_wake(Core *core, Job *job, usec_t now);
-/* Takes it out of the order and its line, and frees its slots. */
+/* Takes it out of the order and its wait queue, and frees its slots. */
 void job_stand_aside(Core *core, Job *job, usec_t now);
 void job_hold_slots(Core *core, Job *job, bool seated, usec_t now);
 /* As job_reconsider(), but a job that can go on waiting keeps its place. */
@@ -29,34 +29,34 @@ static inline void job_changed(Core *core, Job *job) {
     list_append(&core->changed_jobs, &job->changed);
 }
 
-/* gate.c */
+/* limit.c */
 
 Claims job_claims(Core *core, const Job *job);
-/* Those that it has yet to be granted, of gates that have a bound. */
+/* Those that it has yet to be granted, of limits that have a bound. */
 Claims job_needs(Core *core, const Job *job);
-/* The job takes (1) or frees (-1) its part of the gates of one sort, or holds it on other terms (0). */
-void gates_count(Core *core, const Job *job, bool seats, int sign);
-/* Its lines may be able to move. */
-void gate_stir(Core *core, Gate *gate);
-/* How much must be freed for that amount to fit. One larger than the gate takes all of it. */
-int64_t gate_lack(const Gate *gate, int64_t amount);
-/* The gate at which it must wait whoever it could displace, or NULL. */
-Gate *job_barrier(Core *core, const Job *job, const Claims *needs);
-/* The same, of one pool's gates, for a job that has no pool yet. */
-Gate *pool_barrier(Core *core, const Job *job, Pool *pool);
+/* The job takes (1) or frees (-1) its part of the limits of one sort, or holds it on other terms (0). */
+void limits_count(Core *core, const Job *job, bool seats, int sign);
+/* Its wait queues may be able to move. */
+void limit_mark_dirty(Core *core, Limit *limit);
+/* How much must be freed for that amount to fit. One larger than the limit takes all of it. */
+int64_t limit_lack(const Limit *limit, int64_t amount);
+/* The limit at which it must wait whoever it could displace, or NULL. */
+Limit *job_barrier(Core *core, const Job *job, const Claims *needs);
+/* The same, of one pool's limits, for a job that has no pool yet. */
+Limit *pool_barrier(Core *core, const Job *job, Pool *pool);
 /* Whether it can run without a slot, and take nothing that another job waits for. */
 bool job_may_borrow(Core *core, const Job *job);
-/* Returns to the order the heads of lines that may now pass. */
-void gates_wake(Core *core, usec_t now);
+/* Returns to the order the heads of wait queues that may now pass. */
+void limits_wake(Core *core, usec_t now);
 
-int line_compare(const void *first, const void *second);
-void line_free(void *item);
-void line_join(Core *core, Job *job, Gate *gate, usec_t now);
-/* A line that has been served goes to the back. */
-void line_leave(Core *core, Job *job, bool served);
-/* The job is about to be seated. Lines that it overtakes go to the back, or the room that is saved up for
- * them in vain would be kept from those behind for ever. */
-void lines_overtake(Core *core, const Job *job);
+int wait_queue_compare(const void *first, const void *second);
+void wait_queue_free(void *item);
+void wait_queue_join(Core *core, Job *job, Limit *limit, usec_t now);
+/* A wait queue that has been served goes to the back. */
+void wait_queue_leave(Core *core, Job *job, bool served);
+/* The job is about to be seated. Wait queues that it overtakes go to the back, or the room that is saved up
+ * for them in vain would be kept from those behind for ever. */
+void wait_queues_overtake(Core *core, const Job *job);
 
 /* frozen.c */
 

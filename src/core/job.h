@@ -28,7 +28,7 @@ typedef enum __attribute__((packed)) Why {
     WHY_SHUTDOWN,
     WHY_BACKFILL,   /* it runs without a slot, on CPU time that others leave */
     WHY_NO_ROOM,    /* its subject was out, and too much was frozen */
-    WHY_USER_SLOTS, /* it waits at that gate, as with the next two */
+    WHY_USER_SLOTS, /* it waits at that limit, as with the next two */
     WHY_USER_MEMORY,
     WHY_HOST_MEMORY,
     WHY_PRESSURE, /* nothing starts while the host is short of memory */
@@ -39,7 +39,7 @@ typedef enum __attribute__((packed)) Why {
     WHY_NO_POOL,  /* the pools have changed, and none that it may use could take it */
     WHY_BUDGET,   /* of its workflow */
     WHY_WORKFLOW, /* which has failed or been cancelled */
-    WHY_ACCOUNT,  /* it waits at that gate, as with the next */
+    WHY_ACCOUNT,  /* it waits at that limit, as with the next */
     WHY_RESOURCE,
     WHY_NO_RESOURCE, /* the configuration has changed, and has less than it takes */
     WHY_USER_FROZEN, /* its user is past their share of the bounds on frozen jobs */
@@ -63,8 +63,8 @@ struct User {
     size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
     uint32_t slots_held;
     size_t plain_resuming; /* plain jobs that have started, and that the order has */
-    Gate slots, memory;
-    Gate plain_slots; /* the same bound as `slots`, for plain jobs from their start to their end */
+    Limit slots, memory;
+    Limit plain_slots; /* the same bound as `slots`, for plain jobs from their start to their end */
     FrozenShare frozen;
     Accounts accounts;
     List subjects;
@@ -154,10 +154,10 @@ struct Job {
     Dependents *dependents;
     Link changed, started, held_back;
     usec_t alarm_at;
-    Line *line;
-    HeapPlace alarm_place, spare_place, line_place;
+    WaitQueue *wait_queue;
+    HeapPlace alarm_place, spare_place, wait_queue_place;
     uint32_t blockers;
-    uint32_t round; /* the dispatch that last seated it, or sent it to its line */
+    uint32_t round; /* the dispatch that last seated it, or sent it to its wait queue */
     Demand demand;  /* all 0 until it is measured */
     float weight_factor;
     float redress; /* the part by which Berg placement raises its weight */

@@ -65,7 +65,7 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
         progress->state = state;
         pools_count_queued(core, job, 1);
         if (job_is_started(job) != had_started)
-            gates_count(core, job, false, had_started ? -1 : 1);
+            limits_count(core, job, false, had_started ? -1 : 1);
         if (job_is_started(job) && !had_started)
             holdings_take(job->holdings, NULL);
         else if (had_started && !job_is_started(job))
@@ -112,7 +112,7 @@ void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
     uint32_t sign = seated ? 1 : (uint32_t)-1;
     core->slots_held += sign * job_host_slots(core, job);
     job->user->slots_held += sign * job_slots(core, job);
-    gates_count(core, job, true, seated ? 1 : -1);
+    limits_count(core, job, true, seated ? 1 : -1);
     account_seat(job, now);
     frozen_follow(core, job);
     job_changed(core, job);
@@ -158,7 +158,7 @@ static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
 
 static void cease_waiting(Core *core, Job *job, usec_t now) {
     set_waiting(core, job, false, now);
-    line_leave(core, job, false);
+    wait_queue_leave(core, job, false);
     list_remove(&job->user->frozen.held_back, &job->held_back);
 }
 
@@ -277,7 +277,7 @@ static void requalify(Core *core, Job *job, usec_t now) {
     } else if (progress->seated) {
         set_state(core, job, JOB_RUNNING, WHY_HAS_SLOT, 0, now);
         revise(core, job, now);
-        gates_count(core, job, true, 0);
+        limits_count(core, job, true, 0);
     } else {
         bool displaced = progress->why == WHY_DISPLACED;
         give_way(core, job, displaced ? WHY_DISPLACED : why, displaced ? progress->other : 0, now);
@@ -299,12 +299,12 @@ void job_reconsider(Core *core, Job *job, usec_t now) {
 }
 
 void job_follow_bounds(Core *core, Job *job, usec_t now) {
-    if ((!job->waiting && !job->line) || why_held(core, job) != WHY_NO_SLOT) {
+    if ((!job->waiting && !job->wait_queue) || why_held(core, job) != WHY_NO_SLOT) {
         job_reconsider(core, job, now);
         return;
     }
-    if (job->line)
-        gate_stir(core, job->line->gate);
+    if (job->wait_queue)
+        limit_mark_dirty(core, job->wait_queue->limit);
     update_spare(core, job);
 }
 
@@ -341,8 +341,8 @@ void core_measure(Core *core, Job *job, Demand demand, usec_t now) {
 
 void job_seat(Core *core, Job *job, usec_t now) {
     set_waiting(core, job, false, now);
-    line_leave(core, job, true);
-    lines_overtake(core, job);
+    wait_queue_leave(core, job, true);
+    wait_queues_overtake(core, job);
     job->round = core->round;
     job->yields = false;
     set_running(core, job, WHY_HAS_SLOT, now);
@@ -362,10 +362,10 @@ void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
     requalify(core, job, now);
 }
 
-void job_park(Core *core, Job *job, Gate *gate, usec_t now) {
+void job_park(Core *core, Job *job, Limit *limit, usec_t now) {
     set_waiting(core, job, false, now);
-    line_join(core, job, gate, now);
-    give_way(core, job, gate->why, 0, now);
+    wait_queue_join(core, job, limit, now);
+    give_way(core, job, limit->why, 0, now);
     update_weight(core, job);
 }
 

@@ -55,8 +55,8 @@ struct OrderType {
      * until Core.sweep changes; false ends the dispatch. */
     bool (*pass_over)(Order *order, Job *job, usec_t now);
 
-    /* Above 0 for a job that is owed slots even while nearer ones wait. At a gate, jobs with different
-     * numbers are in different lines. */
+    /* Above 0 for a job that is owed slots even while nearer ones wait. At a limit, jobs with different
+     * numbers are in different wait queues. */
     int (*waits_apart)(Order *order, const Job *job);
 
     /* A job takes its slots, after dequeue(); has a new proximity or demand while it holds them; frees them,

@@ -14,8 +14,8 @@ void core_set_pools(Core *core, const PoolTerms *terms, size_t count) {
         core->pools[i] = (Pool){
             .terms = terms[i],
             /* The host's slots are all the bound that a lone pool needs. */
-            .slots = {count > 1 ? terms[i].slots : GATE_OPEN, .why = WHY_POOL_SLOTS, .seats = true},
-            .memory = {terms[i].memory_bytes ?: GATE_OPEN, .why = WHY_POOL_MEMORY},
+            .slots = {count > 1 ? terms[i].slots : NO_LIMIT, .why = WHY_POOL_SLOTS, .seats = true},
+            .memory = {terms[i].memory_bytes ?: NO_LIMIT, .why = WHY_POOL_MEMORY},
         };
 }
 

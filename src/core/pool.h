@@ -24,7 +24,7 @@ typedef struct PoolTerms {
 
 typedef struct Pool {
     PoolTerms terms;
-    Gate slots, memory;
+    Limit slots, memory;
     int64_t queued; /* the slots that its pinned jobs wait for */
 } Pool;
 

@@ -13,20 +13,20 @@ static Resource *resource_obtain(Core *core, const char *name) {
     if (!resource) {
         resource = NEW(Resource);
         memcpy(resource->name, name, strlen(name));
-        resource->gate.why = WHY_RESOURCE;
+        resource->limit.why = WHY_RESOURCE;
         index_add(&core->resources, resource);
     }
     return resource;
 }
 
 static void withdraw(void *resource, void *userdata) {
-    ((Resource *)resource)->gate.capacity = 0;
+    ((Resource *)resource)->limit.capacity = 0;
 }
 
 void resources_declare(Core *core, const ResourceWant *declared, size_t count) {
     index_visit(&core->resources, withdraw, NULL);
     for (size_t i = 0; i < count; i++)
-        resource_obtain(core, declared[i].name)->gate.capacity = declared[i].count;
+        resource_obtain(core, declared[i].name)->limit.capacity = declared[i].count;
 }
 
 Holdings *holdings_new(Core *core, const ResourceWants *wants) {
@@ -48,7 +48,7 @@ void holdings_free(Holdings *holdings) {
 
 const struct Portion *holdings_oversized(const Holdings *holdings) {
     for (size_t i = 0; holdings && i < holdings->count; i++)
-        if (holdings->items[i].count > holdings->items[i].resource->gate.capacity)
+        if (holdings->items[i].count > holdings->items[i].resource->limit.capacity)
             return &holdings->items[i];
     return NULL;
 }
@@ -93,7 +93,7 @@ void core_restore_lease(Core *core, JobId id, uint32_t uid, const ResourceWants 
     }
     holdings_take(holdings, indices);
     for (size_t i = 0; i < holdings->count; i++)
-        holdings->items[i].resource->gate.used += holdings->items[i].count;
+        holdings->items[i].resource->limit.used += holdings->items[i].count;
     Lease *lease = NEW(Lease);
     *lease = (Lease){id, uid, holdings};
     list_append(&core->leases, &lease->of_core);
@@ -113,8 +113,8 @@ void lease_end(Core *core, Lease *lease) {
     Holdings *holdings = lease->holdings;
     holdings_mark(holdings, false);
     for (size_t i = 0; i < holdings->count; i++) {
-        holdings->items[i].resource->gate.used -= holdings->items[i].count;
-        gate_stir(core, &holdings->items[i].resource->gate);
+        holdings->items[i].resource->limit.used -= holdings->items[i].count;
+        limit_mark_dirty(core, &holdings->items[i].resource->limit);
     }
     list_remove(&core->leases, &lease->of_core);
     holdings_free(holdings);

@@ -1,8 +1,8 @@
-/* Counted resources, such as GPUs. Each is a gate whose units have indices, which a job holds from its start
+/* Counted resources, such as GPUs. Each is a limit whose units have indices, which a job holds from its start
  * to its end, or to that of its cleanup. */
 #pragma once
 
-#include "core/gate.h"
+#include "core/limit.h"
 #include "core/model.h"
 
 #define RESOURCE_NAME_MAX 31
@@ -12,7 +12,7 @@
 /* One that is no longer declared has a capacity of 0. */
 typedef struct Resource {
     char name[RESOURCE_NAME_MAX + 1];
-    Gate gate;
+    Limit limit;
     bool taken[RESOURCE_COUNT_MAX];
 } Resource;
 

@@ -44,12 +44,12 @@ void core_revise(Core *core, Job *job, const JobRequest *request, Renewal renewa
         job_bind_terms(core, job, request, now);
     }
     take_terms(core, job, request, renewal.place);
-    /* A plain job counts at a gate at which one with a window does not. */
+    /* A plain job counts at a limit at which one with a window does not. */
     if (job_is_started(job))
-        gates_count(core, job, false, -1);
+        limits_count(core, job, false, -1);
     rebind(core, job, request, renewal.window, now);
     if (job_is_started(job))
-        gates_count(core, job, false, 1);
+        limits_count(core, job, false, 1);
     if (core->order->type->restate)
         core->order->type->restate(core->order, job, now);
     job_changed(core, job);

@@ -117,7 +117,7 @@ int64_t frontier_least(const Frontier *frontier, LimitType type) {
     return type == LIMIT_BUDGET ? frontier->points[frontier->count - 1].cost : frontier->points[0].time;
 }
 
-bool frontier_find(const Frontier *frontier, Limit limit, size_t *ret_point) {
+bool frontier_find(const Frontier *frontier, PlanLimit limit, size_t *ret_point) {
     if (limit.value < frontier_least(frontier, limit.type))
         return false;
     size_t point = 0;

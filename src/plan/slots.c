@@ -76,7 +76,7 @@ static Alternatives alternatives(const SlotStage *stage, usec_t bounds[STAGE_WAY
     return (Alternatives){ways, count};
 }
 
-TimeCost slots_plan(const SlotStage *stages, size_t stage_count, Limit limit) {
+TimeCost slots_plan(const SlotStage *stages, size_t stage_count, PlanLimit limit) {
     CLEANUP(freep) Alternatives *ways = NEW_ARRAY(Alternatives, stage_count);
     CLEANUP(freep) usec_t *bounds = NEW_ARRAY(usec_t, stage_count * STAGE_WAYS);
     CLEANUP(freep) size_t *choices = NEW_ARRAY(size_t, stage_count);

@@ -34,4 +34,4 @@ typedef struct SlotStage {
 
 /* The soonest plan within a budget, or the cheapest within a deadline. If none is within the limit, it gives
  * the nearest. Every task needs a pool that has a slot. */
-TimeCost slots_plan(const SlotStage *stages, size_t stage_count, Limit limit);
+TimeCost slots_plan(const SlotStage *stages, size_t stage_count, PlanLimit limit);

@@ -153,7 +153,7 @@ static TimeCost add_up(const PlanProblem *problem, const size_t *choices) {
     return total;
 }
 
-bool workflow_plan_exact(const PlanProblem *problem, Limit limit, WorkflowPlan *ret) {
+bool workflow_plan_exact(const PlanProblem *problem, PlanLimit limit, WorkflowPlan *ret) {
     CLEANUP(frontier_clear) Frontier frontier = workflow_frontier(problem);
     size_t point;
     if (!frontier_find(&frontier, limit, &point))
@@ -205,7 +205,7 @@ static void upgrade_until(const PlanProblem *problem, Upgrades upgrades, usec_t 
     upgrade(problem, upgrades.items, low, INT64_MAX, ret_choices);
 }
 
-bool workflow_plan_greedy(const PlanProblem *problem, Limit limit, WorkflowPlan *ret) {
+bool workflow_plan_greedy(const PlanProblem *problem, PlanLimit limit, WorkflowPlan *ret) {
     int64_t least = workflow_least(problem, limit.type);
     if (limit.value < least)
         return false;

@@ -27,10 +27,10 @@ typedef enum LimitType {
     LIMIT_DEADLINE, /* the least cost within it */
 } LimitType;
 
-typedef struct Limit {
+typedef struct PlanLimit {
     LimitType type;
     int64_t value; /* credits, or microseconds */
-} Limit;
+} PlanLimit;
 
 /* frontier.c */
 
@@ -51,7 +51,7 @@ typedef struct Frontier {
 Frontier frontier_build(const Alternatives *stages, size_t stage_count, size_t steps_max);
 void frontier_clear(Frontier *frontier);
 /* False if no plan fits. */
-bool frontier_find(const Frontier *frontier, Limit limit, size_t *ret_point);
+bool frontier_find(const Frontier *frontier, PlanLimit limit, size_t *ret_point);
 /* The least budget or deadline that some plan fits. */
 int64_t frontier_least(const Frontier *frontier, LimitType type);
 /* For each stage, the index of the alternative that this point takes. */
@@ -87,7 +87,7 @@ Frontier workflow_frontier(const PlanProblem *problem);
 int64_t workflow_least(const PlanProblem *problem, LimitType type);
 
 /* Each is false if no plan fits. */
-bool workflow_plan_exact(const PlanProblem *problem, Limit limit, WorkflowPlan *ret);
+bool workflow_plan_exact(const PlanProblem *problem, PlanLimit limit, WorkflowPlan *ret);
 /* From the cheapest options, upgrades the slowest task: while the budget can pay, or until the deadline
  * holds. */
-bool workflow_plan_greedy(const PlanProblem *problem, Limit limit, WorkflowPlan *ret);
+bool workflow_plan_greedy(const PlanProblem *problem, PlanLimit limit, WorkflowPlan *ret);

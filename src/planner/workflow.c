@@ -28,7 +28,7 @@ static const char *const method_names[] = {"exact", "greedy", NULL};
 
 typedef struct Request {
     const char *path, *chart;
-    Limit limit;
+    PlanLimit limit;
     int limits, greedy;
     bool json, help;
 } Request;
@@ -95,7 +95,7 @@ static int fetch_pools(Planning *planning, json_t **ret_reply, Error *error) {
     return planning->pool_count > 0 ? 0 : error_set(error, ENOENT, "the agent has no pool to plan for");
 }
 
-static int refuse_limit(const PlanProblem *problem, Limit limit, Error *error) {
+static int refuse_limit(const PlanProblem *problem, PlanLimit limit, Error *error) {
     int64_t least = workflow_least(problem, limit.type);
     if (limit.type == LIMIT_BUDGET)
         return error_set(error, ERANGE,

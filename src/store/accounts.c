@@ -9,7 +9,7 @@ void store_put_account(Store *store, uid_t uid, const char *name, AccountTerms t
     else
         sql_write(store, "REPLACE INTO accounts VALUES (?, ?, ?, ?)",
                   SQL_VALUES(sql_integer(uid), sql_bytes(name), sql_integer(terms.weight),
-                             sql_optional(terms.running_max, GATE_OPEN)));
+                             sql_optional(terms.running_max, NO_LIMIT)));
 }
 
 int store_visit_accounts(Store *store,
@@ -20,6 +20,6 @@ int store_visit_accounts(Store *store,
     int r;
     while ((r = sql_step(store, row)) > 0)
         visit((uid_t)sqlite3_column_int64(row, 0), sql_column_text(row, 1),
-              (AccountTerms){sqlite3_column_int64(row, 2), sql_column_or(row, 3, GATE_OPEN)}, userdata);
+              (AccountTerms){sqlite3_column_int64(row, 2), sql_column_or(row, 3, NO_LIMIT)}, userdata);
     return r;
 }

@@ -118,14 +118,14 @@ static void follow_stage(Entry *entry, usec_t now) {
 
 static bool is_holder(const Job *job) {
     return job_is_started(job) &&
-           (job->holdings || job->terms.memory_bytes > 0 || job->account->running.capacity != GATE_OPEN);
+           (job->holdings || job->terms.memory_bytes > 0 || job->account->running.capacity != NO_LIMIT);
 }
 
 /* A wide job may never find enough worse ones to displace, a window may never end one that must finish, and
- * plain jobs may be waiting for what a frozen one holds, or one behind it in its line. */
+ * plain jobs may be waiting for what a frozen one holds, or one behind it in its wait queue. */
 static bool is_overdue(const Adaptive *self, const Job *job, usec_t now) {
     return job->waiting && now - MAX(job->progress.since, job->window->since) >= self->overdue_usec &&
-           (job->terms.cpus > 1 || job->terms.must_finish || (job->line && is_holder(job)) ||
+           (job->terms.cpus > 1 || job->terms.must_finish || (job->wait_queue && is_holder(job)) ||
             job_holds_up_others(self->order.core, job));
 }
 
@@ -134,8 +134,8 @@ static void enqueue(Order *order, Job *job, usec_t now) {
     admit(self, job);
     Entry *entry = job->order_data;
     follow_stage(entry, now);
-    /* One that comes from a gate may be back there before the rotation reaches it. */
-    if (entry && job->line && is_overdue(self, job, now))
+    /* One that comes from a limit may be back there before the rotation reaches it. */
+    if (entry && job->wait_queue && is_overdue(self, job, now))
         entry->lane = LANE_PLAIN;
     if (lane_of(job) != LANE_PLAIN)
         list_append(&self->waiting, &entry->rotation);

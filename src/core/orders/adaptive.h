@@ -70,7 +70,7 @@ bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now);
 bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now);
 bool adaptive_yields_before(Order *order, const Job *a, const Job *b, usec_t now);
 char *adaptive_explain(Order *order, const Job *job, usec_t now);
-/* Waiting at a gate earns no share. So a plain job that has long been refused there, or displaced as soon as
+/* Waiting at a limit earns no share. So a plain job that has long been refused there, or displaced as soon as
  * it was let through, goes first, and then keeps its slots for a while: until its Job.rank. */
 bool adaptive_owes(const Adaptive *self, const Job *job, usec_t now);
 int plain_compare_level(const Job *a, const Job *b);

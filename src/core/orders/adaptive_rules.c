@@ -46,10 +46,10 @@ static bool outclasses(const Job *a, const Job *b) {
 }
 
 bool adaptive_owes(const Adaptive *self, const Job *job, usec_t now) {
-    if (!job->line || lane_of(job) != LANE_PLAIN)
+    if (!job->wait_queue || lane_of(job) != LANE_PLAIN)
         return false;
     usec_t frozen_too_long = progress_frozen_usec(&job->progress, now) - self->overdue_usec;
-    return job->line->refused_at <= now - self->overdue_usec ||
+    return job->wait_queue->refused_at <= now - self->overdue_usec ||
            (double)frozen_too_long * self->plain_weight >= (double)job->progress.run_usec;
 }
 

@@ -54,8 +54,8 @@ Member *head_admit(Head *head, const Core *core, Job *job) {
         member->candidate.position = member->skips = 0;
         head->needs_vote = true;
     }
-    /* A job loses its pass while it waits at a gate, and could lose every vote on its return. */
-    if (job->line)
+    /* A job loses its pass while it waits at a limit, and could lose every vote on its return. */
+    if (job->wait_queue)
         member->skips = (uint32_t)core->policy.parameters[TOKEN_SKIPS];
     if (!is_new && !job->measured)
         return member;

@@ -1,4 +1,4 @@
-/* The `priority` order's comparison, which other orders and the gates' lines use too. */
+/* The `priority` order's comparison, which other orders and the limits' wait queues use too. */
 #pragma once
 
 #include <stdbool.h>

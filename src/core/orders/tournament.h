@@ -1,6 +1,6 @@
 /* A kinetic tournament, which finds the highest response ratio although all ratios change with time. A ratio
- * is a straight line in time, so each match knows when its loser will overtake, and is replayed only then or
- * when an entrant changes. The time never goes back. */
+ * is a straight wait queue in time, so each match knows when its loser will overtake, and is replayed only
+ * then or when an entrant changes. The time never goes back. */
 #pragma once
 
 #include "core/order.h"

@@ -50,7 +50,7 @@ static void a_backlog_does_not_delay_another_account(void **state) {
 
 static void slots_are_divided_by_weight(void **state) {
     scene_open("adaptive", 1);
-    core_set_account(core, UID, "heavy", (AccountTerms){3, GATE_OPEN}, now);
+    core_set_account(core, UID, "heavy", (AccountTerms){3, NO_LIMIT}, now);
     submit_many("light", BACKLOG);
     submit_many("heavy", BACKLOG);
     assert_in_range(turns_of("heavy", 100), 74, 76);

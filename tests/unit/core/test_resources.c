@@ -5,7 +5,7 @@
 
 static void open_with_gpus(const char *policy, uint32_t slots, uint16_t gpus) {
     scene_open(policy, slots);
-    core_set_bounds(core, &(Bounds){slots, GATE_OPEN, NULL, NULL, &(ResourceWant){"gpu", gpus}, 1}, now);
+    core_set_bounds(core, &(Bounds){slots, NO_LIMIT, NULL, NULL, &(ResourceWant){"gpu", gpus}, 1}, now);
 }
 
 static void a_job_that_waits_for_one_blocks_nobody(void **state) {
@@ -50,7 +50,7 @@ static void a_large_request_does_not_starve(void **state) {
 
 static void crossed_requests_do_not_deadlock(void **state) {
     scene_open("fifo", 4);
-    core_set_bounds(core, &(Bounds){4, GATE_OPEN, NULL, NULL, (ResourceWant[]){{"a", 1}, {"b", 1}}, 2}, now);
+    core_set_bounds(core, &(Bounds){4, NO_LIMIT, NULL, NULL, (ResourceWant[]){{"a", 1}, {"b", 1}}, 2}, now);
     Job *has_a = submit(.resources = {1, {{"a", 1}}}), *has_b = submit(.resources = {1, {{"b", 1}}}),
         *first = submit(.resources = {2, {{"a", 1}, {"b", 1}}}),
         *second = submit(.resources = {2, {{"b", 1}, {"a", 1}}});

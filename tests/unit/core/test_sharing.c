@@ -16,11 +16,11 @@ static const char *const policies[] = {"adaptive", "context", "combined", "hpjf"
 #define FREEZING 3
 
 static Allowance one_slot(const void *userdata, uint32_t uid) {
-    return (Allowance){1, GATE_OPEN};
+    return (Allowance){1, NO_LIMIT};
 }
 
 static void bound(uint32_t slots, Allowance (*allowance)(const void *, uint32_t)) {
-    core_set_bounds(core, &(Bounds){slots, GATE_OPEN, allowance, NULL, &(ResourceWant){"gpu", 2}, 1}, now);
+    core_set_bounds(core, &(Bounds){slots, NO_LIMIT, allowance, NULL, &(ResourceWant){"gpu", 2}, 1}, now);
     settle();
 }
 

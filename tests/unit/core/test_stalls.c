@@ -7,7 +7,7 @@
 static int64_t user_slots;
 
 static Allowance allowance_of(const void *userdata, uint32_t uid) {
-    return (Allowance){user_slots, GATE_OPEN};
+    return (Allowance){user_slots, NO_LIMIT};
 }
 
 static void open_host(const char *policy, uint32_t slots, int64_t memory_bytes, int64_t slots_max) {
@@ -52,16 +52,16 @@ static void assert_outlasts_flood(const Job *victim, JobRequest rival) {
     assert_job(victim, JOB_DONE, WHY_EXITED);
 }
 
-static void a_job_that_goes_to_the_head_of_a_line_takes_the_room_there_is(void **state) {
-    open_host("fifo", 4, 3, GATE_OPEN);
+static void a_job_that_goes_to_the_head_of_a_wait_queue_takes_the_room_there_is(void **state) {
+    open_host("fifo", 4, 3, NO_LIMIT);
     submit(MEMORY(1));
     Job *large = submit(MEMORY(3)), *urgent = submit(MEMORY(1), .terms.priority = 1);
     assert_job(large, JOB_QUEUED, WHY_HOST_MEMORY);
     assert_seated(urgent);
 }
 
-static void lines_from_before_and_after_a_cap_do_not_wait_for_each_other(void **state) {
-    open_host("fifo", 4, 3, GATE_OPEN);
+static void wait_queues_from_before_and_after_a_cap_do_not_wait_for_each_other(void **state) {
+    open_host("fifo", 4, 3, NO_LIMIT);
     Job *holder = submit(MEMORY(3)), *large = submit(MEMORY(3), .account = "acme");
     core_set_account(core, UID, "acme", (AccountTerms){1, 2}, now);
     Job *urgent = submit(MEMORY(1), .account = "acme", .terms.priority = 1);
@@ -96,7 +96,7 @@ static void jobs_without_a_pool_do_not_starve_a_wide_pinned_one(void **state) {
 }
 
 static void a_frozen_job_comes_to_free_what_a_plain_one_waits_for(void **state) {
-    open_host("adaptive", 1, GATE_OPEN, GATE_OPEN);
+    open_host("adaptive", 1, NO_LIMIT, NO_LIMIT);
     Job *holder = submit(.subject = "away", GPU(1));
     submit(.subject = "here");
     assert_job(holder, JOB_FROZEN, WHY_DISPLACED);
@@ -104,7 +104,7 @@ static void a_frozen_job_comes_to_free_what_a_plain_one_waits_for(void **state) 
 }
 
 static void it_does_so_behind_other_plain_jobs_too(void **state) {
-    open_host("adaptive", 2, GATE_OPEN, 1);
+    open_host("adaptive", 2, NO_LIMIT, 1);
     Job *holder = submit(.subject = "away", GPU(1));
     submit();
     assert_job(holder, JOB_FROZEN, WHY_USER_SLOTS);
@@ -112,13 +112,13 @@ static void it_does_so_behind_other_plain_jobs_too(void **state) {
 }
 
 static void nearer_jobs_do_not_starve_a_plain_one_of_a_resource(void **state) {
-    open_host("adaptive", 2, GATE_OPEN, GATE_OPEN);
+    open_host("adaptive", 2, NO_LIMIT, NO_LIMIT);
     submit(.subject = "here", GPU(1));
     assert_outlasts_flood(submit(GPU(1)), (JobRequest){.subject = "here", GPU(1)});
 }
 
 static void nearer_jobs_do_not_starve_a_plain_one_of_its_users_slots(void **state) {
-    open_host("adaptive", 2, GATE_OPEN, 1);
+    open_host("adaptive", 2, NO_LIMIT, 1);
     submit(.subject = "here");
     assert_outlasts_flood(submit(), (JobRequest){.subject = "here"});
 }
@@ -131,35 +131,35 @@ static void nor_do_they_displace_a_wide_one_whenever_it_is_let_through(void **st
 }
 
 static void room_is_not_saved_for_ever_for_a_job_that_is_overtaken(void **state) {
-    open_host("adaptive", 4, 4, GATE_OPEN);
+    open_host("adaptive", 4, 4, NO_LIMIT);
     submit(.subject = "here", MEMORY(2));
     submit(.subject = "close", MEMORY(4), .account = "acme");
     assert_outlasts_flood(submit(MEMORY(2)), (JobRequest){.subject = "here", MEMORY(2)});
 }
 
 static void room_is_not_saved_for_a_job_that_lacks_only_a_slot(void **state) {
-    open_host("adaptive", 2, 4, GATE_OPEN);
+    open_host("adaptive", 2, 4, NO_LIMIT);
     submit(.subject = "here", MEMORY(4));
     submit(.subject = "close", MEMORY(4), .terms.priority = -20);
     assert_outlasts_flood(submit(MEMORY(2)), (JobRequest){.subject = "here"});
 }
 
-static void a_job_that_returns_from_a_gate_does_not_lose_every_vote(void **state) {
-    open_host("token", 2, 3, GATE_OPEN);
+static void a_job_that_returns_from_a_limit_does_not_lose_every_vote(void **state) {
+    open_host("token", 2, 3, NO_LIMIT);
     JobRequest rival = {.account = "acme", .terms.cpus = 4, MEMORY(2), .terms.bandwidth = 1 << 20};
     submit_request(rival);
     assert_outlasts_flood(submit(MEMORY(2), .kind = "small"), rival);
 }
 
-static void jobs_that_return_from_a_gate_do_not_starve_a_wide_one(void **state) {
-    open_host("token", 2, 2, GATE_OPEN);
+static void jobs_that_return_from_a_limit_do_not_starve_a_wide_one(void **state) {
+    open_host("token", 2, 2, NO_LIMIT);
     JobRequest rival = {MEMORY(2), .terms.preempt = PREEMPT_REQUEUE};
     submit_request(rival);
     assert_outlasts_flood(submit(.terms.cpus = 2), rival);
 }
 
 static void slots_that_a_displacement_leaves_over_go_to_a_job_that_was_passed_over(void **state) {
-    open_host("adaptive", 4, GATE_OPEN, 2);
+    open_host("adaptive", 4, NO_LIMIT, 2);
     submit(.uid = UID + 1, .terms.cpus = 1);
     Job *wide = submit(.subject = "away", .terms.cpus = 3);
     Job *passed = submit(.uid = UID + 1, .subject = "away");
@@ -171,8 +171,8 @@ static void slots_that_a_displacement_leaves_over_go_to_a_job_that_was_passed_ov
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        scene_test(a_job_that_goes_to_the_head_of_a_line_takes_the_room_there_is),
-        scene_test(lines_from_before_and_after_a_cap_do_not_wait_for_each_other),
+        scene_test(a_job_that_goes_to_the_head_of_a_wait_queue_takes_the_room_there_is),
+        scene_test(wait_queues_from_before_and_after_a_cap_do_not_wait_for_each_other),
         scene_test(a_job_without_memory_enters_a_pool_whose_memory_is_overdrawn),
         scene_test(a_job_that_waits_for_the_memory_of_any_pool_holds_nobody_up),
         scene_test(jobs_without_a_pool_do_not_starve_a_wide_pinned_one),
@@ -183,8 +183,8 @@ int main(void) {
         scene_test(nor_do_they_displace_a_wide_one_whenever_it_is_let_through),
         scene_test(room_is_not_saved_for_ever_for_a_job_that_is_overtaken),
         scene_test(room_is_not_saved_for_a_job_that_lacks_only_a_slot),
-        scene_test(a_job_that_returns_from_a_gate_does_not_lose_every_vote),
-        scene_test(jobs_that_return_from_a_gate_do_not_starve_a_wide_one),
+        scene_test(a_job_that_returns_from_a_limit_does_not_lose_every_vote),
+        scene_test(jobs_that_return_from_a_limit_do_not_starve_a_wide_one),
         scene_test(slots_that_a_displacement_leaves_over_go_to_a_job_that_was_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

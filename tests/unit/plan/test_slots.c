@@ -16,7 +16,7 @@ static void check(LimitType type, int64_t limit, uint64_t allowed, usec_t time, 
     SlotTask tasks[4];
     for (size_t i = 0; i < COUNT_OF(tasks); i++)
         tasks[i] = (SlotTask){6 * SECOND, allowed};
-    TimeCost total = slots_plan(&(SlotStage){tasks, 4, pools, 2}, 1, (Limit){type, limit});
+    TimeCost total = slots_plan(&(SlotStage){tasks, 4, pools, 2}, 1, (PlanLimit){type, limit});
     assert_int_equal(total.time, time);
     assert_int_equal(total.cost, cost);
     for (size_t i = 0; i < COUNT_OF(tasks); i++) {
@@ -48,7 +48,7 @@ static void a_task_keeps_to_its_pools(void **state) {
 static void money_goes_to_the_stage_where_it_saves_most(void **state) {
     SlotTask small = {2 * SECOND, 3}, large = {3 * SECOND, 3};
     const SlotStage stages[] = {{&small, 1, pools, 2}, {&large, 1, pools, 2}};
-    TimeCost total = slots_plan(stages, 2, (Limit){LIMIT_BUDGET, 34});
+    TimeCost total = slots_plan(stages, 2, (PlanLimit){LIMIT_BUDGET, 34});
     assert_int_equal(total.time, 7 * SECOND);
     assert_true(small.pool == 1 && large.pool == 0);
 }

@@ -38,7 +38,7 @@ typedef struct Answer {
     const char *choices;
 } Answer;
 
-typedef bool Planner(const PlanProblem *problem, Limit limit, WorkflowPlan *ret);
+typedef bool Planner(const PlanProblem *problem, PlanLimit limit, WorkflowPlan *ret);
 
 static void assert_same(TimeCost actual, TimeCost expected) {
     assert_int_equal(actual.time, expected.time);
@@ -50,7 +50,7 @@ static void check(const PlanProblem *problem, Planner *planner, LimitType type, 
     for (const Answer *answer = answers; answer < answers + count; answer++)
         for (int64_t value = answer->first; value <= answer->last; value++) {
             CLEANUP(workflow_plan_clear) WorkflowPlan plan = {};
-            assert_int_equal(planner(problem, (Limit){type, value}, &plan), answer->choices != NULL);
+            assert_int_equal(planner(problem, (PlanLimit){type, value}, &plan), answer->choices != NULL);
             assert_same(plan.total, answer->total);
             for (size_t i = 0; plan.choices && answer->choices && answer->choices[i]; i++)
                 assert_int_equal(plan.choices[i], answer->choices[i] - '0');
@@ -177,7 +177,7 @@ static TimeCost limited_first(TimeCost total, LimitType type) {
     return type == LIMIT_DEADLINE ? total : (TimeCost){total.cost, total.time};
 }
 
-static void compare_with_brute_force(const PlanProblem *problem, Limit limit) {
+static void compare_with_brute_force(const PlanProblem *problem, PlanLimit limit) {
     TimeCost best = {INT64_MAX, INT64_MAX};
     for (size_t number = 0; number < 729; number++) {
         TimeCost plan = limited_first(numbered_plan(problem, number), limit.type);
@@ -206,7 +206,7 @@ static void exact_plans_equal_brute_force(void **state) {
         CLEANUP(plan_problem_clear) PlanProblem problem = random_problem(&random, stages, 6 / stages, 3, 20);
         for (LimitType type = LIMIT_BUDGET; type <= LIMIT_DEADLINE; type++)
             compare_with_brute_force(
-                &problem, (Limit){type, workflow_least(&problem, type) - 1 + random_below(&random, 25)});
+                &problem, (PlanLimit){type, workflow_least(&problem, type) - 1 + random_below(&random, 25)});
     }
 }
 
@@ -221,7 +221,7 @@ static void a_thinned_frontier_keeps_its_ends_and_its_gap(void **state) {
     assert_same(rough.points[rough.count - 1], exact.points[exact.count - 1]);
     for (size_t i = 0; i < exact.count; i++) {
         size_t point = 0, choices[30];
-        assert_true(frontier_find(&rough, (Limit){LIMIT_BUDGET, exact.points[i].cost}, &point));
+        assert_true(frontier_find(&rough, (PlanLimit){LIMIT_BUDGET, exact.points[i].cost}, &point));
         assert_true(rough.points[point].time <= exact.points[i].time + rough.gap);
         frontier_trace(&rough, point, choices);
         TimeCost total = {};

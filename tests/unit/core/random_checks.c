@@ -1,8 +1,8 @@
 /* What must hold after every dispatch. It is worked out from the requests and the setup, and not with the
- * core's gates. */
+ * core's limits. */
 #include <stdio.h>
 
-#include "chance.h"
+#include "random_events.h"
 
 /* All that is bounded, as one array. */
 enum {
@@ -45,7 +45,7 @@ void complain(const Actor *culprit, const char *format, ...) {
            world.policy.name, (int)core->frozen_max);
     for (int i = 0; i < MEASURES; i++) {
         int shift = i >= HOST_MEMORY && i < STOCK_UNITS ? 30 : 0;
-        if (capacity.of[i] != GATE_OPEN)
+        if (capacity.of[i] != NO_LIMIT)
             printf(" [%d] %d/%d", i, (int)(used.of[i] >> shift), (int)(capacity.of[i] >> shift));
     }
     printf("\n");
@@ -63,7 +63,7 @@ void complain(const Actor *culprit, const char *format, ...) {
 
 static void read_capacity(void) {
     const Setup *setup = &world.setup;
-    capacity.of[HOST_SLOTS] = setup->pool_count == 1 ? setup->slots : GATE_OPEN;
+    capacity.of[HOST_SLOTS] = setup->pool_count == 1 ? setup->slots : NO_LIMIT;
     capacity.of[HOST_MEMORY] = setup->memory_bytes;
     for (int user = 0; user < USERS; user++) {
         capacity.of[USER_SLOTS + user] = capacity.of[PLAIN_SLOTS + user] = setup->allowances[user].slots;
@@ -73,8 +73,8 @@ static void read_capacity(void) {
     }
     for (size_t i = 0; i < POOLS; i++) {
         bool exists = i < setup->pool_count;
-        capacity.of[POOL_SLOTS + i] = exists && setup->pool_count > 1 ? setup->pools[i].slots : GATE_OPEN;
-        capacity.of[POOL_MEMORY + i] = exists ? setup->pools[i].memory_bytes ?: GATE_OPEN : GATE_OPEN;
+        capacity.of[POOL_SLOTS + i] = exists && setup->pool_count > 1 ? setup->pools[i].slots : NO_LIMIT;
+        capacity.of[POOL_MEMORY + i] = exists ? setup->pools[i].memory_bytes ?: NO_LIMIT : NO_LIMIT;
     }
     for (int i = 0; i < STOCKS; i++)
         capacity.of[STOCK_UNITS + i] = setup->stocks[i].count;
@@ -288,7 +288,7 @@ static bool is_saved_for(const Actor *other, const Amounts *wanted) {
         return true;
     Amounts amounts = needs(other, job->progress.pool);
     for (int i = HOST_SLOTS + 1; i < MEASURES; i++)
-        if (capacity.of[i] != GATE_OPEN && wanted->of[i] > 0 && amounts.of[i] > 0 && !fits(&amounts))
+        if (capacity.of[i] != NO_LIMIT && wanted->of[i] > 0 && amounts.of[i] > 0 && !fits(&amounts))
             return true;
     return false;
 }

@@ -1,11 +1,11 @@
 /* Random events under every shipped policy: first of all sorts, then a flood of jobs, then none.
  *
- * NIGH_SOAK_SEEDS is how many seeds each policy gets. `test_chance POLICY SEED` plays one. */
+ * NIGH_SOAK_SEEDS is how many seeds each policy gets. `test_random_events POLICY SEED` plays one. */
 #include <glob.h>
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "chance.h"
+#include "random_events.h"
 
 #define SEEDS_USUAL 20
 #define EVENTS 300
@@ -130,7 +130,7 @@ static void play_out(void) {
     for (usec_t until = deadline(); world.count > 0; step_calmly(until))
         if (now == until)
             complain(world.actors, "it never ends");
-    require(core->jobs.count == 0 && core->lines.count == 0 && core->alarms.count == 0, NULL);
+    require(core->jobs.count == 0 && core->wait_queues.count == 0 && core->alarms.count == 0, NULL);
     require(core->frozen.jobs == 0 && core->frozen_users == 0, NULL);
 }
 
@@ -177,7 +177,8 @@ int main(int argc, char **argv) {
         last_seed = strtoul(seeds, NULL, 10);
     glob_t files;
     if (last_seed == 0 || argc > 3 || glob("policies/*.conf", 0, NULL, &files) != 0) {
-        fprintf(stderr, "Usage, from the top of the tree: [NIGH_SOAK_SEEDS=N] test_chance [POLICY [SEED]]\n");
+        fprintf(stderr,
+                "Usage, from the top of the tree: [NIGH_SOAK_SEEDS=N] test_random_events [POLICY [SEED]]\n");
         return 2;
     }
     policy_count = files.gl_pathc;

@@ -1,5 +1,5 @@
 /* Who may give way to whom, and the shares of the frozen set: checked after every dispatch. */
-#include "chance.h"
+#include "random_events.h"
 
 /* Of that user, or with -1 of all. */
 static Frozen frozen_of(int user) {

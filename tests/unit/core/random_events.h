@@ -101,7 +101,7 @@ static inline usec_t pick_usec(usec_t most) {
     return 1 + (usec_t)(random_unit(&world.random) * (double)most);
 }
 
-/* chance_host.c */
+/* random_host.c */
 
 /* Makes a core of world.setup and world.policy, with what the last one had stored. */
 void host_start(void);
@@ -115,20 +115,20 @@ usec_t host_next(void);
 /* Moves the clock, with no dispatch on the way, and then reports the exits. */
 void host_leap(usec_t to);
 
-/* chance_events.c */
+/* random_events.c */
 
 void setup_draw(void);
 Actor actor_draw(void);
 void event_happen(void);
 
-/* chance_checks.c */
+/* random_checks.c */
 
 /* Whether it needs a pool or a resource that there is not. */
 bool is_stranded(const Actor *actor);
 void check_all(void);
 __attribute__((format(printf, 2, 3))) void complain(const Actor *culprit, const char *format, ...);
 
-/* chance_sharing.c */
+/* random_sharing.c */
 
 /* Whether the job must wait for its user's frozen jobs, even beside a free slot. */
 bool is_held_back(const Actor *actor);

@@ -1,6 +1,6 @@
 /* What users, administrators and the host may do. Each world has only some features, since one with all of
  * them is seldom in a state that shows the fault of any. */
-#include "chance.h"
+#include "random_events.h"
 
 #define GIB (INT64_C(1) << 30)
 
@@ -15,7 +15,7 @@ static void bounds_draw(void) {
     setup->backfills = one_in(2);
     for (size_t i = 0; i < USERS; i++)
         setup->allowances[i] =
-            (Allowance){one_in(4) ? 1 + pick(3) : GATE_OPEN, one_in(5) ? (2 + pick(4)) * GIB : GATE_OPEN};
+            (Allowance){one_in(4) ? 1 + pick(3) : NO_LIMIT, one_in(5) ? (2 + pick(4)) * GIB : NO_LIMIT};
     setup->stocks[0] = (ResourceWant){"gpu", (uint16_t)(1 + pick(4))};
     setup->stocks[1] = (ResourceWant){"deploy", (uint16_t)pick(3)};
 }
@@ -98,7 +98,7 @@ static void set_account(void) {
     uint32_t user = pick(USERS), account = 1 + pick(ACCOUNTS - 1);
     AccountTerms *terms = &world.setup.accounts[user][account];
     terms->weight = 1 + pick(3);
-    terms->running_max = one_in(2) ? 1 + pick(2) : GATE_OPEN;
+    terms->running_max = one_in(2) ? 1 + pick(2) : NO_LIMIT;
     core_set_account(core, UID + user, account_names[account], *terms, now);
 }
 
@@ -126,10 +126,10 @@ static void set_policy(void) {
 
 static void reload(void) {
     const Order *order = core->order;
-    size_t lines = core->lines.count, waiting = core->waiting;
+    size_t wait_queues = core->wait_queues.count, waiting = core->waiting;
     host_bound();
     core_set_policy(core, &world.policy, now);
-    require(core->order == order && core->lines.count == lines && core->waiting >= waiting, NULL);
+    require(core->order == order && core->wait_queues.count == wait_queues && core->waiting >= waiting, NULL);
 }
 
 static void fail_store(void) {

@@ -1,6 +1,6 @@
 /* The part of the agent and of the jobs' processes. */
 #include "base/memory.h"
-#include "chance.h"
+#include "random_events.h"
 
 World world;
 const char *const account_names[ACCOUNTS] = {NULL, "acme", "bolt"};

@@ -6,7 +6,7 @@
 static Allowance allowance;
 
 static Allowance allowance_of(const void *userdata, uint32_t uid) {
-    return uid == UID ? allowance : (Allowance){GATE_OPEN, GATE_OPEN};
+    return uid == UID ? allowance : (Allowance){NO_LIMIT, NO_LIMIT};
 }
 
 static void bound(uint32_t slots, int64_t memory_bytes, Allowance of_user) {
@@ -16,25 +16,25 @@ static void bound(uint32_t slots, int64_t memory_bytes, Allowance of_user) {
 }
 
 static void bound_memory(int64_t memory_bytes) {
-    bound(core->slots, memory_bytes, (Allowance){GATE_OPEN, GATE_OPEN});
+    bound(core->slots, memory_bytes, (Allowance){NO_LIMIT, NO_LIMIT});
 }
 
 static void a_user_at_their_slots_holds_nobody_up(void **state) {
     scene_open("fifo", 3);
-    bound(3, GATE_OPEN, (Allowance){1, GATE_OPEN});
+    bound(3, NO_LIMIT, (Allowance){1, NO_LIMIT});
     Job *first = submit(), *second = submit(), *third = submit(), *others = submit(.uid = OTHER);
     assert_job(second, JOB_QUEUED, WHY_USER_SLOTS);
     assert_job(others, JOB_RUNNING, WHY_HAS_SLOT);
     finish(first, OUTCOME_SUCCESS);
     assert_job(second, JOB_RUNNING, WHY_HAS_SLOT);
     assert_job(third, JOB_QUEUED, WHY_USER_SLOTS);
-    bound(3, GATE_OPEN, (Allowance){2, GATE_OPEN});
+    bound(3, NO_LIMIT, (Allowance){2, NO_LIMIT});
     assert_job(third, JOB_RUNNING, WHY_HAS_SLOT);
 }
 
 static void context_works_within_a_users_slots(void **state) {
     scene_open("context", 3);
-    bound(3, GATE_OPEN, (Allowance){1, GATE_OPEN});
+    bound(3, NO_LIMIT, (Allowance){1, NO_LIMIT});
     Job *others = submit(.uid = OTHER, .subject = "c"), *a = submit(.subject = "a"),
         *b = submit(.subject = "b");
     context("b", PROXIMITY_IN);
@@ -75,7 +75,7 @@ static void small_requests_do_not_starve_a_large_one(void **state) {
 
 static void a_users_own_bound_keeps_no_room_from_others(void **state) {
     scene_open("fifo", 4);
-    bound(4, 100, (Allowance){GATE_OPEN, 50});
+    bound(4, 100, (Allowance){NO_LIMIT, 50});
     submit(.terms.memory_bytes = 50);
     Job *second = submit(.terms.memory_bytes = 50), *others = submit(.uid = OTHER, .terms.memory_bytes = 30);
     assert_job(second, JOB_QUEUED, WHY_USER_MEMORY);
@@ -85,7 +85,7 @@ static void a_users_own_bound_keeps_no_room_from_others(void **state) {
 static void fewer_slots_stop_no_running_job(void **state) {
     scene_open("fifo", 2);
     Job *a = submit(), *b = submit(), *c = submit();
-    bound(1, GATE_OPEN, (Allowance){GATE_OPEN, GATE_OPEN});
+    bound(1, NO_LIMIT, (Allowance){NO_LIMIT, NO_LIMIT});
     assert_job(b, JOB_RUNNING, WHY_HAS_SLOT);
     finish(a, OUTCOME_SUCCESS);
     assert_job(c, JOB_QUEUED, WHY_NO_SLOT);

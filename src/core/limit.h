@@ -1,0 +1,47 @@
+/* A limit bounds what some of the jobs hold together, besides the host's slots: memory, a user's slots, GPUs.
+ *
+ * The order knows nothing of limits. When it offers a job that cannot pass one, the job steps out into a wait
+ * queue, and so holds nobody up. A wait queue has one account's jobs that must pass the same limits, nearest
+ * and then oldest first. It waits at whichever limit last stopped its head, and only its head returns to the
+ * order. */
+#pragma once
+
+#include "base/heap.h"
+#include "base/list.h"
+#include "base/time.h"
+
+#define NO_LIMIT INT64_MAX
+#define RESOURCES_PER_JOB_MAX 8
+#define CLAIMS_MAX (7 + RESOURCES_PER_JOB_MAX)
+
+typedef struct Limit {
+    int64_t capacity, used;
+    uint8_t why;      /* the Why of a job that waits at it */
+    bool seats;       /* a job holds its part while it has slots; otherwise from its start to its end */
+    List wait_queues; /* the one that has waited longest first */
+    Link dirty;
+} Limit;
+
+/* What one job takes of each limit. */
+typedef struct Claims {
+    size_t count;
+    Limit *limits[CLAIMS_MAX];
+    int64_t amounts[CLAIMS_MAX];
+} Claims;
+
+typedef struct WaitQueue {
+    const void *owner;
+    int sort; /* tells apart jobs that must not wait behind each other, though their limits are the same */
+    Claims claims; /* only the limits count */
+    Limit *limit;
+    Heap jobs;
+    usec_t refused_at; /* when it was first woken in vain since it was last served, or USEC_NEVER */
+    Link of_limit;
+} WaitQueue;
+
+static inline int64_t claims_on(const Claims *claims, const Limit *limit) {
+    for (size_t i = 0; i < claims->count; i++)
+        if (claims->limits[i] == limit)
+            return claims->amounts[i];
+    return 0;
+}
