@@ -25,7 +25,7 @@ $(BUILD)/man/nigh.1: $(BUILD)/nigh $(BUILD)/nigh-sim $(BUILD)/nigh-plan $(BUILD)
 $(BUILD)/man/nighd.8: $(BUILD)/nighd packaging/man/nighd.md
 $(BUILD)/man/nighd.conf.5: docs/configuration.md
 $(BUILD)/man/nigh-policy.5: docs/policies.md
-$(MANUALS): packaging/generate packaging/man/roff.awk $(BUILD)/version
+$(MANUALS): packaging/generate $(BUILD)/version
 $(COMPLETIONS): packaging/generate $(wildcard packaging/completions/*) \
                 $(BUILD)/nigh $(BUILD)/nigh-sim $(BUILD)/nigh-plan $(BUILD)/nigh-top $(BUILD)/nigh-calendar $(BUILD)/nigh-doctor
 $(MANUALS) $(COMPLETIONS):
