@@ -72,6 +72,10 @@ static int make_absolute(Spec *spec, Error *error) {
     return 0;
 }
 
+static const char *set_refuses(const SpecOption *option) {
+    return option->fixed ? "cannot change; cancel the job, and submit another" : NULL;
+}
+
 static int set(Invocation *invocation) {
     CLEANUP(selected_clear) Selected selected = {};
     json_auto_t *unset = must(json_array()), *outcomes = NULL;
@@ -217,7 +221,7 @@ const Command set_command = {
     .min_words = 1,
     .max_words = WORDS_ANY,
     .takes_job = true,
-    .changes_job = true,
+    .refuses = set_refuses,
     .run = set,
 };
 

@@ -1,4 +1,4 @@
-/* A command of `nigh`, and one use of it. To add one, define its Command and list it in main.c. */
+/* A command of `nigh`, and one use of it. To add one, define its Command and list it in commands.c. */
 #pragma once
 
 #include "api/client.h"
@@ -6,6 +6,7 @@
 
 #define WORDS_ANY SIZE_MAX
 #define COMMAND_OPTIONS_MAX 16
+#define SECTION_COMMANDS_MAX 16
 
 typedef struct Option {
     const char *name;
@@ -23,8 +24,9 @@ typedef struct Command {
     const char *details, *examples; /* whole lines */
     Option options[COMMAND_OPTIONS_MAX];
     size_t min_words, max_words;
-    bool takes_job;                     /* it has a job's options, which a word past max_words ends */
-    bool changes_job;                   /* its help leaves out those that are fixed */
+    bool takes_job; /* it has a job's options, which a word past max_words ends */
+    /* Why it does not take one of a job's options, as words to follow the option's name; NULL if it does. */
+    const char *(*refuses)(const SpecOption *option);
     bool external;                      /* another program has its help, and reads its arguments */
     int (*run)(Invocation *invocation); /* returns the exit status */
 } Command;
@@ -45,8 +47,14 @@ struct Invocation {
  * need; in nigh the pointer is NULL, and nigh hands the command line over. */
 #define HEAVY(function) __attribute__((weak)) int function(Invocation *invocation)
 
-/* Each ends in an empty entry. */
-extern const Command *const commands[];
+/* The commands for one task. */
+typedef struct CommandSection {
+    const char *title;
+    const Command *commands[SECTION_COMMANDS_MAX]; /* up to a NULL */
+} CommandSection;
+
+/* Each ends in an empty entry. The first section has the everyday commands. */
+extern const CommandSection command_sections[];
 extern const Option global_options[];
 
 extern const Command submit_command, run_command, context_set_command, context_show_command, list_command,
@@ -73,6 +81,8 @@ extern const Command token_create_command, token_list_command, token_revoke_comm
 /* Becomes the program of that name beside this one. Returns the exit status if it cannot. */
 int command_become(const char *program, char **arguments);
 
+/* NULL past the last. */
+const Command *command_at(size_t index);
 bool command_in_group(const Command *command, const char *group);
 
 /* Reads the arguments, without the program's name. The command stays NULL if they name none. */

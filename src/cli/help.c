@@ -24,34 +24,64 @@ static void print_command(const Command *command) {
            command->details ?: "");
     print_options(command->options);
     for (size_t i = 0; command->takes_job && spec_option(i); i++)
-        if (!command->changes_job || !spec_option(i)->fixed)
+        if (!command->refuses || !command->refuses(spec_option(i)))
             print_option(&(Option){spec_option(i)->name, spec_option(i)->value, spec_option(i)->help});
     print_options(global_options);
     print_examples(command->examples);
 }
 
 static void print_group(const char *group) {
-    size_t printed = 0;
-    for (const Command *const *command = commands; *command; command++)
-        if (command_in_group(*command, group)) {
+    const Command *command;
+    for (size_t i = 0, printed = 0; (command = command_at(i)); i++)
+        if (command_in_group(command, group)) {
             if (printed++ > 0)
                 putchar('\n');
-            print_command(*command);
+            print_command(command);
         }
+}
+
+static void print_summaries(const CommandSection *section) {
+    printf("%s:\n", section->title);
+    for (const Command *const *command = section->commands; *command; command++)
+        printf("  %-18s %s\n", (*command)->name, (*command)->summary);
+}
+
+/* On one line, as in "pool list, account set|list". */
+static void print_names(const CommandSection *section) {
+    printf("  %-18s %s", section->title, section->commands[0]->name);
+    for (const Command *const *command = section->commands + 1; *command; command++) {
+        const char *name = (*command)->name;
+        size_t first_word = strcspn(name, " ") + 1;
+        if (strncmp(name, command[-1]->name, first_word) == 0)
+            printf("|%s", name + first_word);
+        else
+            printf(", %s", name);
+    }
+    putchar('\n');
 }
 
 static void print_program(void) {
     puts("Usage: nigh COMMAND [OPTION...] [ARGUMENT...]\n\n"
-         "Run each job according to how near its user is to needing the result.\n\n"
-         "Commands:");
-    for (const Command *const *command = commands; *command; command++)
-        printf("  %-18s %s\n", (*command)->name, (*command)->summary);
+         "Queue and run jobs. Those whose results are needed soonest go first.\n");
+    print_summaries(&command_sections[0]);
+    puts("\nOther commands, which `nigh help --all` describes:");
+    for (const CommandSection *section = command_sections + 1; section->title; section++)
+        print_names(section);
     puts("\nOptions:");
     print_options(global_options);
-    print_examples("id=$(nigh submit --for alice -- make report.pdf)\n"
-                   "nigh context set alice proximity=in\n"
-                   "nigh wait $id && nigh logs $id\n"
-                   "nigh help submit\n");
+    print_examples("id=$(nigh submit --for alice -- make report.pdf)  # queue a job for alice\n"
+                   "nigh context set alice proximity=in               # she needs it now\n"
+                   "nigh wait $id && nigh logs $id                    # wait, then read its output\n"
+                   "nigh help submit                                  # options and more examples\n");
+}
+
+static int print_all_commands(void) {
+    for (const CommandSection *section = command_sections; section->title; section++) {
+        if (section != command_sections)
+            putchar('\n');
+        print_summaries(section);
+    }
+    return EXIT_SUCCESS;
 }
 
 int help_print(Invocation *invocation) {
@@ -67,6 +97,9 @@ int help_print(Invocation *invocation) {
 }
 
 static int help(Invocation *invocation) {
+    if (invocation_option(invocation, "all"))
+        return invocation->words.count > 0 ? refuse("give a command or --all, not both")
+                                           : print_all_commands();
     CLEANUP(invocation_clear) Invocation topic = {.spec = SPEC_INIT, .help = true};
     Error error;
     for (size_t i = 0; i < invocation->words.count; i++)
@@ -79,9 +112,11 @@ static int help(Invocation *invocation) {
 
 const Command help_command = {
     .name = "help",
-    .arguments = "[COMMAND]",
+    .arguments = "[COMMAND | --all]",
     .summary = "Explain a command, with examples",
-    .examples = "nigh help context set\n",
+    .options = {{"all", NULL, "list every command, with what it does", 'a'}},
+    .examples = "nigh help context set\n"
+                "nigh help --all\n",
     .max_words = 2,
     .run = help,
 };

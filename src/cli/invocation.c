@@ -14,7 +14,7 @@ enum {
 const Option global_options[] = {
     [GLOBAL_JSON] = {"json", NULL, "print JSON"},
     [GLOBAL_SOCKET] = {"socket", "PATH", "the agent's socket (default: $NIGH_SOCKET)"},
-    [GLOBAL_HELP] = {"help", NULL, "explain, with examples", 'h'},
+    [GLOBAL_HELP] = {"help", NULL, "print this help", 'h'},
     [GLOBAL_VERSION] = {"version", NULL, "print the version", 'V'},
     {},
 };
@@ -28,26 +28,22 @@ void invocation_clear(Invocation *invocation) {
     client_clear(&invocation->client);
 }
 
-bool command_in_group(const Command *command, const char *group) {
-    size_t length = strlen(group);
-    return strncmp(command->name, group, length) == 0 && command->name[length] == ' ';
-}
-
 int invocation_name_command(Invocation *invocation, const char *word, Error *error) {
     const char *group = invocation->group;
     CLEANUP(freep) char *name = group ? string_format("%s %s", group, word) : string_copy(word);
     Suggestion suggestion = {.typed = word};
-    for (const Command *const *command = commands; *command; command++) {
-        if (streq((*command)->name, name)) {
-            invocation->command = *command;
+    const Command *command;
+    for (size_t i = 0; (command = command_at(i)); i++) {
+        if (streq(command->name, name)) {
+            invocation->command = command;
             return 0;
         }
-        if (!group && command_in_group(*command, word)) {
+        if (!group && command_in_group(command, word)) {
             invocation->group = word;
             return 0;
         }
-        if (!group || command_in_group(*command, group))
-            suggestion_offer(&suggestion, (*command)->name + (group ? strlen(group) + 1 : 0));
+        if (!group || command_in_group(command, group))
+            suggestion_offer(&suggestion, command->name + (group ? strlen(group) + 1 : 0));
     }
     if (suggestion.best)
         return error_set(error, EINVAL, "unknown command \"%s\"; did you mean \"%s%s%s\"?",
@@ -57,9 +53,13 @@ int invocation_name_command(Invocation *invocation, const char *word, Error *err
 }
 
 /* `typed` is --name or -l. */
-static bool is_option(const char *typed, const Option *option, Suggestion *suggestion) {
-    suggestion_offer(suggestion, option->name);
+static bool is_option(const char *typed, const Option *option) {
     return typed[1] == '-' ? streq(typed + 2, option->name) : typed[1] == option->letter && typed[2] == '\0';
+}
+
+static bool try_option(const char *typed, const Option *option, Suggestion *suggestion) {
+    suggestion_offer(suggestion, option->name);
+    return is_option(typed, option);
 }
 
 typedef struct Match {
@@ -76,14 +76,17 @@ static int match_option(const Command *command, const char *typed, Match *ret, E
     Suggestion suggestion = {.typed = typed + strspn(typed, "-")};
     Match match = {};
     for (size_t i = 0; global_options[i].name; i++)
-        if (is_option(typed, &global_options[i], &suggestion))
+        if (try_option(typed, &global_options[i], &suggestion))
             match = (Match){MATCH_GLOBAL, i, global_options[i]};
     for (size_t i = 0; command && command->options[i].name; i++)
-        if (is_option(typed, &command->options[i], &suggestion))
+        if (try_option(typed, &command->options[i], &suggestion))
             match = (Match){MATCH_COMMAND, i, command->options[i]};
     for (size_t i = 0; command && command->takes_job && spec_option(i); i++) {
         Option option = {spec_option(i)->name, spec_option(i)->value};
-        if (is_option(typed, &option, &suggestion))
+        const char *refusal = command->refuses ? command->refuses(spec_option(i)) : NULL;
+        if (refusal && is_option(typed, &option))
+            return error_set(error, EINVAL, "%s %s", typed, refusal);
+        if (!refusal && try_option(typed, &option, &suggestion))
             match = (Match){MATCH_JOB, i, option};
     }
     if (match.option.name) {

@@ -4,30 +4,6 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
-const Command *const commands[] = {
-    /* Jobs */
-    &submit_command, &run_command, &list_command, &show_command, &why_command, &logs_command, &wait_command,
-    &events_command, &top_command, &pause_command, &resume_command, &cancel_command, &set_command,
-    &rerun_command, &clean_command,
-    /* Context */
-    &context_set_command, &context_show_command, &context_history_command, &adopt_command, &release_command,
-    &units_command,
-    /* Templates and triggers */
-    &template_add_command, &template_start_command, &template_list_command, &template_show_command,
-    &template_remove_command, &trigger_add_command, &trigger_list_command, &trigger_remove_command,
-    /* Workflows */
-    &workflow_submit_command, &workflow_show_command, &workflow_wait_command, &workflow_cancel_command,
-    /* Accounts and resources */
-    &account_set_command, &account_list_command, &resource_list_command,
-    /* Tokens */
-    &token_create_command, &token_list_command, &token_revoke_command, &calendar_command,
-    /* Policies */
-    &policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command, &trace_command,
-    &sim_command, &plan_command,
-    /* The agent */
-    &pool_list_command, &status_command, &bill_command, &web_command, &doctor_command, &reload_command,
-    &backup_command, &drain_command, &shutdown_command, &help_command, NULL};
-
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */
 static void fill_closed_stdio(void) {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -133,12 +133,11 @@ static int conclude(Run *run, const json_t *summary, bool json) {
     return record_exit_status(outcome);
 }
 
-static const char *unfit_option(const Spec *spec) {
-    if (spec->retries > 0)
-        return "--retries";
-    if (spec->key)
-        return "--key";
-    return spec->preempt == PREEMPT_REQUEUE ? "--preempt requeue" : NULL;
+#define NOT_FOR_RUN                                                                                          \
+    "is not for `nigh run`, whose job starts once, with this command's input and output; use `nigh submit`"
+
+static const char *run_refuses(const SpecOption *option) {
+    return streq(option->name, "retries") || streq(option->name, "key") ? NOT_FOR_RUN : NULL;
 }
 
 /* The job gets this command's standard input, so any other of its descriptors must take that place. */
@@ -155,11 +154,8 @@ static int adopt_input(Spec *spec, Error *error) {
 }
 
 static int run_job(Invocation *invocation) {
-    const char *unfit = unfit_option(&invocation->spec);
-    if (unfit)
-        return refuse("run cannot take %s, since its job starts once, with this command's input and output; "
-                      "use `nigh submit`",
-                      unfit);
+    if (invocation->spec.preempt == PREEMPT_REQUEUE)
+        return refuse("--preempt requeue " NOT_FOR_RUN);
     CLEANUP(freep) char *line = NULL;
     Error error;
     if (adopt_input(&invocation->spec, &error) < 0)
@@ -189,10 +185,11 @@ const Command run_command = {
     .arguments = "[OPTION...] -- COMMAND [ARG...]",
     .summary = "Run a job here, with this input, output and exit status",
     .details = "The job waits its turn like any other, gets this command's signals, and is\n"
-               "cancelled if this command dies. It has no controlling terminal. It cannot take\n"
-               "--retries, --key or --preempt requeue. --json prints its record on stderr.\n",
+               "cancelled if this command dies. It has no controlling terminal. It starts only\n"
+               "once, so it takes no --preempt requeue. --json prints its record on stderr.\n",
     .examples = "nigh run --cpus 2 -- make -j2\n"
                 "tar c src | nigh run --priority -5 -- xz >src.tar.xz\n",
     .takes_job = true,
+    .refuses = run_refuses,
     .run = run_job,
 };

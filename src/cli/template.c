@@ -32,6 +32,14 @@ static int read_declarations(const Invocation *invocation, json_t *parameters, E
     return 0;
 }
 
+static const char *template_refuses(const SpecOption *option) {
+    if (streq(option->name, "key"))
+        return "is for one job, and a template starts many; give it to `nigh template start`";
+    if (streq(option->name, "after") || streq(option->name, "after-any"))
+        return "is for one job, and a template starts many; use `nigh submit`";
+    return NULL;
+}
+
 static int template_add(Invocation *invocation) {
     json_auto_t *request = named_request(invocation), *parameters = must(json_object());
     CLEANUP(freep) char *origin = NULL;
@@ -146,6 +154,7 @@ const Command template_add_command = {
     .min_words = 1,
     .max_words = 1,
     .takes_job = true,
+    .refuses = template_refuses,
     .run = template_add,
 };
 
