@@ -29,25 +29,24 @@ define program
 PROGRAMS += $(1)
 all: $(BUILD)/$(1)
 $(BUILD)/$(1): $(call objects,$(2)) $(BUILD)/libnigh.a
-	$$(LINK) -o $$@ $$^ $(LIBS)
+	$$(LINK) -o $$@ $$^ $$(LIBS)
 endef
-$(eval $(call program,nigh-heavy,cli))
+$(eval $(call program,nigh,cli))
 $(eval $(call program,nighd,agent))
 $(eval $(call program,nigh-keeper,keeper))
 $(eval $(call program,nigh-result,result))
 $(eval $(call program,nigh-groups,groups))
 $(eval $(call program,nigh-doctor,doctor))
+$(eval $(call program,nigh-policy,policy))
+$(eval $(call program,nigh-backup,backup))
 $(eval $(call program,nigh-sim,sim))
 $(eval $(call program,nigh-plan,planner))
 $(eval $(call program,nigh-top,top))
 $(eval $(call program,nigh-calendar,calendar))
 $(eval $(call program,nigh-gateway,gateway))
 
-# nigh must start quickly, so it leaves the commands that need more libraries to nigh-heavy.
-PROGRAMS += nigh
-all: $(BUILD)/nigh
-$(BUILD)/nigh: $(filter-out $(call objects,cli/heavy),$(call objects,cli)) $(BUILD)/libnigh.a
-	$(LINK) -o $@ $^ -ljansson -lresolv
+# nigh must start quickly, so a command that needs another library has to be a program of its own.
+$(BUILD)/nigh: LIBS := -ljansson -lresolv
 
 # Or each child of the keeper would look up again the functions that only children call.
 $(BUILD)/nigh-keeper: LINK += -Wl,-z,now

@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/request.h"
 #include "core/account.h"
+#include "format/output.h"
 
 static const TableColumn columns[] = {
     {"ACCOUNT", .shrinks = true}, {"USER", .optional = true, .shrinks = true},

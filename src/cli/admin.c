@@ -1,10 +1,9 @@
 /* The commands about the agent: status, reload, backup, drain and shutdown. */
 #include <inttypes.h>
 
-#include "cli/backup.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
+#include "format/output.h"
 #include "format/units.h"
 
 static void print_job_counts(const json_t *counts) {
@@ -152,7 +151,7 @@ const Command backup_command = {
     .examples = "nigh backup /var/backups/nigh\n",
     .min_words = 1,
     .max_words = 1,
-    .run = back_up,
+    .run = command_execute,
 };
 
 const Command drain_command = {

@@ -1,9 +1,9 @@
 /* adopt, release and units. */
 #include <inttypes.h>
 
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/request.h"
+#include "format/output.h"
 
 #define USER_COLUMN 2
 #define USER_OPTION                                                                                          \

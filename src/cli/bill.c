@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
+#include "format/output.h"
 #include "format/sheet.h"
 
 static const char *const amounts[] = {"charge", "static_charge", "gain"};

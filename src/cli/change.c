@@ -5,9 +5,9 @@
 
 #include "base/paths.h"
 #include "cli/calendar.h"
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/output.h"
 
 /* An option that is given replaces the job's own, even with the default; only --env adds. */
 static int list_unset(const Invocation *invocation, json_t *unset, Error *error) {

@@ -43,10 +43,6 @@ struct Invocation {
     Client client;
 };
 
-/* Declares a command's function that lives in heavy/. Only nigh-heavy has those, with the libraries that they
- * need; in nigh the pointer is NULL, and nigh hands the command line over. */
-#define HEAVY(function) __attribute__((weak)) int function(Invocation *invocation)
-
 /* The commands for one task. */
 typedef struct CommandSection {
     const char *title;
@@ -78,8 +74,9 @@ extern const Command bill_command;
 extern const Command pool_list_command, resource_list_command, account_set_command, account_list_command;
 extern const Command token_create_command, token_list_command, token_revoke_command;
 
-/* Becomes the program of that name beside this one. Returns the exit status if it cannot. */
-int command_become(const char *program, char **arguments);
+/* Executes the program beside this one that is named after the command's first word: nigh-policy for
+ * `policy use`. Returns the exit status if it cannot. */
+int command_execute(Invocation *invocation);
 
 /* NULL past the last. */
 const Command *command_at(size_t index);

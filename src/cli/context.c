@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/request.h"
 #include "format/moment.h"
+#include "format/output.h"
 
 #define USER_COLUMN 1
 

@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
+#include "format/output.h"
 
 static bool is_wanted(const Invocation *invocation, const json_t *event) {
     for (size_t i = 0; i < invocation->words.count; i++)

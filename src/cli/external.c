@@ -1,31 +1,32 @@
 /* The commands that are programs of their own, so that nigh itself stays quick to start. */
 #include "base/paths.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "format/output.h"
 
-int command_become(const char *program, char **arguments) {
-    CLEANUP(freep) char *path = path_beside_program(program);
-    execv(path, arguments);
-    complain("cannot run %s: %s", path, strerror(errno));
-    return EXIT_FAILURE;
-}
-
-static int run_program(Invocation *invocation) {
+int command_execute(Invocation *invocation) {
+    const Command *command = invocation->command;
+    const char *space = strchrnul(command->name, ' ');
+    CLEANUP(freep) char *program = string_format("nigh-%.*s", (int)(space - command->name), command->name);
     CLEANUP(strv_clear) Strv argv = {};
-    CLEANUP(freep) char *name = string_format("nigh-%s", invocation->command->name);
-    strv_push_owned(&argv, path_beside_program(name));
+    strv_push_owned(&argv, path_beside_program(program));
     if (invocation->json && !invocation->help)
         strv_push(&argv, "--json");
+    if (!command->external) /* its options have been read */
+        strv_push(&argv, "--");
+    if (*space)
+        strv_push(&argv, space + 1);
     for (size_t i = 0; i < invocation->words.count; i++)
         strv_push(&argv, invocation->words.items[i]);
     if (invocation->help)
         strv_push(&argv, "--help");
     if (invocation->client.socket)
         setenv("NIGH_SOCKET", invocation->client.socket, true);
-    return command_become(name, argv.items);
+    execv(argv.items[0], argv.items);
+    complain("cannot run %s: %s", argv.items[0], strerror(errno));
+    return EXIT_FAILURE;
 }
 
-#define EXTERNAL .max_words = WORDS_ANY, .external = true, .run = run_program
+#define EXTERNAL .max_words = WORDS_ANY, .external = true, .run = command_execute
 
 const Command doctor_command = {
     .name = "doctor",

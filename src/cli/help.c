@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/output.h"
+#include "format/output.h"
 
 static void print_option(const Option *option) {
     char letter[] = {'-', option->letter, ',', ' ', '\0'};

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/output.h"
 
 #define UTF8_LENGTH_MAX 4
 

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
+#include "format/output.h"
 
 /* Otherwise the agent's socket could become stdout. Each is opened the wrong way, so using it still fails. */
 static void fill_closed_stdio(void) {
@@ -16,7 +16,7 @@ static int print_version(const Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
-static int dispatch(Invocation *invocation, char **argv) {
+static int dispatch(Invocation *invocation) {
     const Command *command = invocation->command;
     if (invocation->version)
         return print_version(invocation);
@@ -32,7 +32,7 @@ static int dispatch(Invocation *invocation, char **argv) {
     if (invocation->words.count > command->max_words)
         return refuse("unexpected argument \"%s\"; usage: nigh %s %s",
                       invocation->words.items[command->max_words], command->name, command->arguments);
-    return command->run ? command->run(invocation) : command_become("nigh-heavy", argv);
+    return command->run(invocation);
 }
 
 int main(int argc, char **argv) {
@@ -41,6 +41,5 @@ int main(int argc, char **argv) {
     Error error;
     if (invocation_parse(&invocation, argv + (argc > 0), &error) < 0)
         return refuse("%s", error.message);
-    int status = dispatch(&invocation, argv);
-    return output_flush(&error) < 0 ? fail(&error) : status;
+    return output_finish(dispatch(&invocation));
 }

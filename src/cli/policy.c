@@ -1,11 +1,12 @@
-#include "cli/policy.h"
+/* The policy commands. nigh-policy carries them out, since checking a policy takes the whole core. */
+#include "cli/command.h"
 
 const Command policy_list_command = {
     .name = "policy list",
     .arguments = "[OPTION...]",
     .summary = "List the installed policies, and mark the one in force",
     .examples = "nigh policy list\n",
-    .run = policy_list,
+    .run = command_execute,
 };
 
 const Command policy_show_command = {
@@ -15,7 +16,7 @@ const Command policy_show_command = {
     .examples = "nigh policy show\n"
                 "nigh policy show context >night.conf\n",
     .max_words = 1,
-    .run = policy_show,
+    .run = command_execute,
 };
 
 const Command policy_check_command = {
@@ -25,7 +26,7 @@ const Command policy_check_command = {
     .examples = "nigh policy check night.conf\n",
     .min_words = 1,
     .max_words = 1,
-    .run = policy_check,
+    .run = command_execute,
 };
 
 const Command policy_use_command = {
@@ -38,5 +39,5 @@ const Command policy_use_command = {
                 "nigh policy use night.conf\n",
     .min_words = 1,
     .max_words = 1,
-    .run = policy_use,
+    .run = command_execute,
 };

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/request.h"
+#include "format/output.h"
 
 static const TableColumn columns[] = {
     {"POOL"},

@@ -4,7 +4,7 @@
 #include <pwd.h>
 
 #include "api/names.h"
-#include "cli/output.h"
+#include "format/output.h"
 #include "format/shell.h"
 
 #define EXIT_SIGNAL_BASE 128

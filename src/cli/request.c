@@ -2,8 +2,8 @@
 
 #include <pwd.h>
 
-#include "cli/output.h"
 #include "cli/record.h"
+#include "format/output.h"
 
 json_t *named_request(const Invocation *invocation) {
     json_t *request = must(json_object());

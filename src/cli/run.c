@@ -2,11 +2,11 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
-#include "cli/output.h"
 #include "cli/preflight.h"
 #include "cli/record.h"
 #include "cli/stdin.h"
 #include "cli/submission.h"
+#include "format/output.h"
 
 #define EXIT_CANNOT_START 126
 #define EXIT_NOT_FOUND 127

@@ -1,8 +1,8 @@
 #include "cli/selector.h"
 
 #include "api/names.h"
-#include "cli/output.h"
 #include "cli/request.h"
+#include "format/output.h"
 #include "format/shell.h"
 #include "format/units.h"
 

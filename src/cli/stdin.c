@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "base/file.h"
-#include "cli/output.h"
+#include "format/output.h"
 #include "format/units.h"
 
 /* For the first bytes of a writer that was started together with this command. */

@@ -1,8 +1,8 @@
 /* pause, resume and cancel. */
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/output.h"
 
 /* With `must_stop`, a job that still runs afterwards is a failure. */
 static int steer(Invocation *invocation, const char *method, bool must_stop) {

@@ -1,8 +1,8 @@
-#include "cli/output.h"
 #include "cli/preflight.h"
 #include "cli/stdin.h"
 #include "cli/submission.h"
 #include "format/batchfile.h"
+#include "format/output.h"
 #include "format/units.h"
 
 static int print_ids(const Invocation *invocation, json_t *ids, bool batch) {

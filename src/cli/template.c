@@ -1,7 +1,7 @@
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/request.h"
 #include "cli/submission.h"
+#include "format/output.h"
 #include "format/shell.h"
 
 static int declare(json_t *parameters, const char *name, const char *key, json_t *value, Error *error) {

@@ -1,6 +1,6 @@
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/request.h"
+#include "format/output.h"
 
 #define USER_COLUMN 1
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
+#include "format/output.h"
 #include "format/sheet.h"
 
 #define RUNTIME_LEAST_S 0.001

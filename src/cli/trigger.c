@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/request.h"
+#include "format/output.h"
 
 static int put_calendar(json_t *request, const char *calendar, Error *error) {
     CLEANUP(freep) char *directory = *calendar == '/' ? string_copy("") : getcwd(NULL, 0);

@@ -1,10 +1,10 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/output.h"
 
 static void name_failures(const json_t *summary) {
     const json_t *failures = json_object_get(summary, "failures");

@@ -6,8 +6,8 @@
 
 #include "base/paths.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
+#include "format/output.h"
 #include "format/units.h"
 
 /* In case the command is killed before it can revoke the token. */
@@ -42,8 +42,9 @@ static bool start_gateway(Web *web, const char *socket, const char *port) {
     if (web->gateway == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         dup2(ends[1], STDOUT_FILENO);
-        _exit(command_become("nigh-gateway",
-                             (char *[]){program, "--listen", address, "--socket", (char *)socket, NULL}));
+        execv(program, (char *[]){program, "--listen", address, "--socket", (char *)socket, NULL});
+        complain("cannot run %s: %s", program, strerror(errno));
+        _exit(EXIT_FAILURE);
     }
     close(ends[1]);
     CLEANUP(fclosep) FILE *output = must(fdopen(ends[0], "r"));

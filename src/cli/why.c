@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/output.h"
 
 static void print_sentences(const json_t *sentences) {
     for (size_t i = 0; i < json_array_size(sentences); i++) {

@@ -6,10 +6,10 @@
 
 #include "base/file.h"
 #include "cli/calendar.h"
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/submission.h"
 #include "format/batchfile.h"
+#include "format/output.h"
 
 static json_t *task_to_json(const WorkflowTask *task) {
     json_t *object = must(json_pack("{ss* ss*}", "name", task->name, "pool", task->pool));

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "format/output.h"
 
 #include <stdarg.h>
 #include <stdio_ext.h>
@@ -53,4 +53,9 @@ int output_flush(Error *error) {
     __fpurge(stdout);
     clearerr(stdout);
     return error_errno(error, r, "cannot write the output");
+}
+
+int output_finish(int status) {
+    Error error;
+    return output_flush(&error) < 0 ? fail(&error) : status;
 }

@@ -1,6 +1,0 @@
-/* What `nigh backup` does. */
-#pragma once
-
-#include "cli/command.h"
-
-HEAVY(back_up);
