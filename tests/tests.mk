@@ -104,9 +104,13 @@ define unit_test
 $(BUILD)/$(1:.c=): $(patsubst %.c,$(BUILD)/obj/%.o,$(1) $(filter-out $(UNIT_SOURCES),$(wildcard $(dir $(1))*.c))) \
                    $(BUILD)/libnigh.a
 	@mkdir -p $$(@D)
-	$$(LINK) -o $$@ $$^ $(LIBS) -lcmocka
+	$$(LINK) -o $$@ $$(filter %.o,$$^) $(BUILD)/libnigh.a $(LIBS) -lcmocka
 endef
 $(foreach source,$(UNIT_SOURCES),$(eval $(call unit_test,$(source))))
+
+# A program's tests have all of it but main().
+$(foreach program,agent keeper,$(eval $(filter $(BUILD)/tests/unit/$(program)/%,$(UNIT_TESTS)): \
+                                      $(filter-out %/main.o,$(call objects,$(program)))))
 
 # Never sanitized: the tests measure what they use.
 $(BUILD)/tests/workload: tests/e2e/workload.c

@@ -1,27 +1,27 @@
 /* Carries out the core's decisions, in the order that agent.h gives. */
 #include <malloc.h>
 
-#include "agent/adopted.h"
-#include "agent/call.h"
-#include "agent/cleanups.h"
-#include "agent/erasure.h"
-#include "agent/events.h"
-#include "agent/flow.h"
+#include "agent/context/erasure.h"
+#include "agent/context/subject_facts.h"
+#include "agent/exec/pressure.h"
+#include "agent/exec/run.h"
+#include "agent/jobs/cleanups.h"
+#include "agent/jobs/notifications.h"
+#include "agent/jobs/record.h"
 #include "agent/keeper_upgrade.h"
-#include "agent/methods.h"
-#include "agent/notices.h"
-#include "agent/placement.h"
-#include "agent/pressure.h"
-#include "agent/record.h"
-#include "agent/results.h"
-#include "agent/run.h"
-#include "agent/situation.h"
-#include "agent/spans.h"
-#include "agent/store_lock.h"
-#include "agent/trigger.h"
+#include "agent/results/results.h"
+#include "agent/rpc/call.h"
+#include "agent/rpc/events.h"
+#include "agent/rpc/methods.h"
+#include "agent/state/transaction.h"
+#include "agent/triggers/trigger.h"
+#include "agent/units/adopted.h"
+#include "agent/views/placement.h"
+#include "agent/views/spans.h"
+#include "agent/workflows/workflow.h"
 #include "base/log.h"
 #include "host/joblog.h"
-#include "store/tallies.h"
+#include "store/counters.h"
 
 #define STORE_RETRY_USEC USEC_PER_SEC
 /* A stream of short jobs changes the same models with each one. */
@@ -125,14 +125,14 @@ static void write_changes(Agent *agent, Commit *commit) {
         bool was_running = job.progress.state == JOB_RUNNING;
         job_refresh(agent, &job);
         if (was_running && job.progress.state != JOB_RUNNING && job.progress.why == WHY_DISPLACED)
-            store_tally(agent->store, job.uid, TALLY_PREEMPTIONS, 1);
+            store_add_to_counter(agent->store, job.uid, COUNTER_PREEMPTIONS, 1);
         store_update_job(agent->store, &job);
         bills_note_progress(agent, &job);
         if (!state_is_ended(job.progress.state))
             continue;
         cleanups_note_end(agent, job.id);
-        notices_note_end(agent, &job);
-        flows_note_end(agent, &job);
+        notifications_note_end(agent, &job);
+        workflows_note_end(agent, &job);
         justice_note_end(agent, &job);
         free(TAKE(job.spec));
         GROW(commit->ended, commit->ended_count);
@@ -208,7 +208,7 @@ static void save(Agent *agent) {
     results_write(agent);
     write_changes(agent, &commit);
     cleanups_write(agent);
-    notices_write(agent);
+    notifications_write(agent);
     results_forget(agent);
     erasure_write(agent);
     write_drops(agent);
@@ -230,9 +230,9 @@ static void save(Agent *agent) {
     job_ids_clear(&agent->dropped_logs);
     results_committed(agent, r >= 0);
     cleanups_committed(agent, r >= 0);
-    notices_committed(agent, r >= 0);
+    notifications_committed(agent, r >= 0);
     triggers_committed(agent, r >= 0);
-    flows_committed(agent, r >= 0);
+    workflows_committed(agent, r >= 0);
     if (!locked_out) {
         erasure_committed(agent, wrote, r < 0 ? &error : NULL);
         calls_committed(agent, r < 0 ? &error : NULL);
@@ -253,8 +253,8 @@ void agent_flush(Agent *agent) {
         pressure_proceed(agent);
         if (may_write) {
             methods_resume(agent);
-            situations_advance(agent);
-            flows_advance(agent);
+            subjects_advance(agent);
+            workflows_advance(agent);
         }
         next = take_decisions(agent);
         if (may_write)
@@ -268,7 +268,7 @@ void agent_flush(Agent *agent) {
         usec_t runs_next = runs_proceed(agent);
         usec_t units_next = adopted_proceed(agent);
         next = MIN(MIN(next, runs_next), units_next);
-        next = MIN(next, may_write ? flows_next(agent) : USEC_NEVER);
+        next = MIN(next, may_write ? workflows_next(agent) : USEC_NEVER);
     } while (next == 0 || agent->core->changed_jobs.count > 0);
 
     usec_t calls_next = calls_confirm(agent);

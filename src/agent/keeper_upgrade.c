@@ -1,8 +1,8 @@
 #include "agent/keeper_upgrade.h"
 
-#include "agent/cleanups.h"
-#include "agent/errand.h"
-#include "agent/run.h"
+#include "agent/exec/run.h"
+#include "agent/helpers/helper.h"
+#include "agent/jobs/cleanups.h"
 #include "base/log.h"
 #include "host/manager.h"
 
@@ -31,7 +31,7 @@ static int end_keeper(Agent *agent) {
 
 bool keeper_upgrade_proceed(Agent *agent) {
     if (!keeper_upgrade_is_imminent(agent) || keeper_link_info(agent->keeper)->reports_due > 0 ||
-        errands_have_work(agent) || cleanups_busy(agent))
+        helpers_have_work(agent) || cleanups_busy(agent))
         return false;
     int r = end_keeper(agent);
     if (r < 0) {

@@ -2,7 +2,7 @@
  * soon as it holds nothing. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 #include "host/protocol.h"
 
 static inline bool keeper_is_first_release(const Agent *agent) {

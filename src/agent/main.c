@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include "agent/adopted.h"
 #include "agent/restore.h"
-#include "agent/unit_settings.h"
+#include "agent/state/unit_settings.h"
+#include "agent/units/adopted.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "format/policyfile.h"
@@ -37,20 +37,13 @@ static const char help[] =
     "  NIGH_SOCKET=/tmp/nigh.sock nigh run -- uptime\n";
 
 static const struct option options[] = {
-    {"config", required_argument, NULL, 'c'},
-    {"state-dir", required_argument, NULL, 's'},
-    {"socket", required_argument, NULL, 's'},
-    {"slots", required_argument, NULL, 's'},
-    {"policy", required_argument, NULL, 's'},
-    {"group", required_argument, NULL, 's'},
-    {"check", no_argument, NULL, 'k'},
-    {"thaw", no_argument, NULL, 't'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {"join-keeper", no_argument, NULL, 'j'},
-    {"keeper", no_argument, NULL, 'K'},
-    {"restore", required_argument, NULL, 'r'},
-    {},
+    {"config", required_argument, NULL, 'c'},  {"state-dir", required_argument, NULL, 's'},
+    {"socket", required_argument, NULL, 's'},  {"slots", required_argument, NULL, 's'},
+    {"policy", required_argument, NULL, 's'},  {"group", required_argument, NULL, 's'},
+    {"check", no_argument, NULL, 'k'},         {"thaw", no_argument, NULL, 't'},
+    {"help", no_argument, NULL, 'h'},          {"version", no_argument, NULL, 'V'},
+    {"join-keeper", no_argument, NULL, 'j'},   {"keeper", no_argument, NULL, 'K'},
+    {"restore", required_argument, NULL, 'r'}, {},
 };
 
 typedef struct Arguments {

@@ -1,7 +1,7 @@
 /* The policy in force: GetPolicy and UsePolicy. */
 #include "format/policy.h"
 
-#include "agent/methods.h"
+#include "agent/rpc/methods.h"
 #include "base/log.h"
 #include "format/policyfile.h"
 

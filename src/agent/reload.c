@@ -1,10 +1,10 @@
 /* Reload: the configuration is read off the event loop, and replaces the old one only if all of it is good.
  */
-#include "agent/methods.h"
-#include "agent/offload.h"
-#include "agent/pools.h"
-#include "agent/pressure.h"
-#include "agent/shortage.h"
+#include "agent/exec/pools.h"
+#include "agent/exec/pressure.h"
+#include "agent/rpc/methods.h"
+#include "agent/state/offload.h"
+#include "agent/state/shortage.h"
 #include "base/log.h"
 
 typedef struct Reload {

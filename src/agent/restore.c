@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "agent/state_dir.h"
+#include "agent/state/state_dir.h"
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/log.h"

@@ -1,13 +1,13 @@
 /* The agent as a whole: Status, Drain and Shutdown. */
-#include "agent/cleanups.h"
+#include "agent/exec/pressure.h"
+#include "agent/exec/run.h"
+#include "agent/jobs/cleanups.h"
+#include "agent/jobs/notifications.h"
 #include "agent/keeper_upgrade.h"
-#include "agent/methods.h"
-#include "agent/notices.h"
-#include "agent/placement.h"
-#include "agent/pressure.h"
-#include "agent/run.h"
+#include "agent/rpc/methods.h"
+#include "agent/views/placement.h"
 #include "base/log.h"
-#include "store/tallies.h"
+#include "store/counters.h"
 
 typedef struct Census {
     uid_t scope;
@@ -147,7 +147,7 @@ void service_proceed(Agent *agent) {
         }
     }
     if (agent->leaving == LEAVING_JOBS && agent->core->started.count == 0 && !cleanups_busy(agent) &&
-        !deliveries_busy(agent)) {
+        !notify_commands_busy(agent)) {
         agent->leaving = LEAVING_KEEPER;
         keeper_link_quit(agent->keeper);
     }

@@ -27,7 +27,7 @@ int64_t store_count_waiting_cleanups(Store *store, uid_t uid);
 uid_t store_next_cleanup_user(Store *store, uid_t from);
 /* Marks the user's longest-waiting cleanup as running, and fills in its job. False if there is none. */
 bool store_take_cleanup(Store *store, StoredCleanup *cleanup);
-/* Also lets a notice go that has waited for it. */
+/* Also lets a notification go that has waited for it. */
 void store_end_cleanup(Store *store, JobId id, CleanupState state, const char *reason);
 
 /* -ENOENT if the job has none, or has not ended. The caller frees the reason, which is NULL until the end. */

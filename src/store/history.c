@@ -1,7 +1,7 @@
 /* Ended jobs: how many each user has, and dropping the oldest. */
 #include "store/cleanups.h"
-#include "store/flows.h"
 #include "store/sql.h"
+#include "store/workflows.h"
 
 /* Jobs dropped in one call, which keeps a lowered limit from stalling the agent. */
 #define PRUNE_SHARE 1000

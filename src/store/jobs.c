@@ -1,6 +1,6 @@
 /* The rows of jobs and of their origins. */
+#include "store/counters.h"
 #include "store/sql.h"
-#include "store/tallies.h"
 
 #define CHANGING_COLUMNS                                                                                     \
     "state, proximity, why, other, stop, paused, seated, attempt, failures, since, run_usec, frozen_usec, "  \
@@ -121,7 +121,7 @@ void store_update_job(Store *store, const StoredJob *job) {
                   sql_integer(job->log_cut_bytes), sql_integer(job->strays), sql_id(job->id)));
     if (state_is_ended(p->state)) {
         history_count(store, job->uid, p->state, 1, job->log_bytes);
-        tallies_note_end(store, job);
+        counters_note_end(store, job);
         note_unmet(store, job);
     }
 }
@@ -140,7 +140,7 @@ void store_revise_job(Store *store, JobId id, const char *spec, bool new_window,
 
 void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at) {
     SqlValue time = sql_integer(at), none = {SQL_NULL};
-    tallies_note_mark(store, id, proximity);
+    counters_note_mark(store, id, proximity);
     sql_write(store,
               "UPDATE jobs SET near_at = coalesce(near_at, ?), in_at = coalesce(in_at, ?), closed_at = ?"
               " WHERE id = ? AND closed_at IS NULL",

@@ -201,7 +201,7 @@ static void move_window(Actor *actor) {
         core_move_window(core, actor->job->window, proximity_draw(), now);
 }
 
-/* Within what agent/revise.c allows. */
+/* Within what agent/jobs/revise.c allows. */
 static void revise(Actor *actor) {
     if (job_is_ended(actor->job) || actor->job->progress.stop != STOP_NONE)
         return;

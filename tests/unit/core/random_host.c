@@ -30,7 +30,7 @@ static void restore_model(const SavedModel *model, void *predictor) {
         predictor_restore(predictor, model);
 }
 
-/* As agent/recover.c does it. A pool keeps its number for as long as it exists. */
+/* As agent/jobs/progress.c does it. A pool keeps its number for as long as it exists. */
 static void restore_job(Actor *actor) {
     JobRequest request = actor->request;
     JobProgress *stored = &actor->stored;

@@ -1,0 +1,260 @@
+#include "agent/context/subject_facts.h"
+
+#include "agent/context/presence.h"
+#include "agent/rpc/events.h"
+#include "agent/triggers/trigger.h"
+#include "format/condition.h"
+#include "format/units.h"
+#include "store/facts.h"
+
+/* Old changes leave the history in batches. */
+#define HISTORY_SLACK_PART 60
+
+static bool expires_before(const void *a, const void *b) {
+    return ((const SubjectFacts *)a)->expires_at < ((const SubjectFacts *)b)->expires_at;
+}
+
+static bool due_before(const void *a, const void *b) {
+    return ((const Watch *)a)->due_at < ((const Watch *)b)->due_at;
+}
+
+SubjectFacts *subject_facts_obtain(Agent *agent, uid_t uid, const char *name) {
+    Subject *subject = core_obtain_subject(agent->core, uid, name);
+    if (!subject->driver) {
+        SubjectFacts *subject_facts = subject->driver = NEW(SubjectFacts);
+        subject_facts->subject = subject;
+    }
+    return subject->driver;
+}
+
+static void subject_facts_free(SubjectFacts *subject_facts) {
+    for (size_t i = 0; i < subject_facts->facts.count; i++)
+        fact_clear(&subject_facts->facts.items[i]);
+    free(subject_facts->facts.items);
+    subject_facts->subject->driver = NULL;
+    free(subject_facts);
+}
+
+void subject_facts_collect(Agent *agent, SubjectFacts *subject_facts) {
+    Subject *subject = subject_facts->subject;
+    if (subject_facts->facts.count > 0 || subject_facts->watchers.count > 0 ||
+        subject->proximity == PROXIMITY_OUT)
+        return;
+    subject_facts_free(subject_facts);
+    subject_collect(agent->core, subject);
+}
+
+static void hold_fact(Agent *agent, SubjectFacts *subject_facts, const Fact *fact) {
+    Facts *facts = &subject_facts->facts;
+    Fact *old = facts_find(facts, fact->key);
+    if (old) {
+        fact_clear(old);
+        *old = facts->items[--facts->count];
+    }
+    if (*fact->value) {
+        facts->items = must(reallocarray(facts->items, facts->count + 1, sizeof(Fact)));
+        facts->items[facts->count++] =
+            (Fact){string_copy(fact->key), string_copy(fact->value), fact->at, fact->expires_at, fact->fix};
+    }
+    subject_facts->expires_at = USEC_NEVER;
+    for (size_t i = 0; i < facts->count; i++)
+        subject_facts->expires_at = MIN(subject_facts->expires_at, facts->items[i].expires_at);
+    (subject_facts->expires_at == USEC_NEVER ? heap_remove : heap_put)(&agent->subjects->expiring,
+                                                                       subject_facts);
+}
+
+static void note_change(Agent *agent, const Subject *subject, const Fact *fact) {
+    usec_t now = clock_usec(CLOCK_REALTIME);
+    if (agent->config.context_history_usec == 0)
+        return;
+    store_add_change(agent->store,
+                     &(StoredFact){subject->user->uid, subject->name, fact->key,
+                                   *fact->value ? fact->value : NULL, now, .observed_at = fact->at});
+    agent->subjects->oldest_change_at = agent->subjects->oldest_change_at ?: now;
+}
+
+static void keep_fact(Agent *agent, SubjectFacts *subject_facts, const Fact *fact) {
+    const Subject *subject = subject_facts->subject;
+    if (*fact->value || facts_find(&subject_facts->facts, fact->key))
+        store_put_fact(agent->store,
+                       &(StoredFact){subject->user->uid, subject->name, fact->key,
+                                     *fact->value ? fact->value : NULL, fact->at, fact->expires_at});
+    hold_fact(agent, subject_facts, fact);
+}
+
+/* The core holds it. It is also kept as a fact for its times, unless that would keep a subject that is over.
+ */
+static void set_proximity(Agent *agent, SubjectFacts *subject_facts, const Fact *given,
+                          bool closes_conditions) {
+    Subject *subject = subject_facts->subject;
+    int proximity = PROXIMITY_DISTANT;
+    parse_choice(given->value, proximity_names, &proximity, &(Error){});
+    Fact fact = {given->key, *given->value ? (char *)proximity_names[proximity] : "", given->at,
+                 given->expires_at};
+    if (proximity != subject->proximity)
+        note_change(agent, subject, &fact);
+    if ((proximity == PROXIMITY_DISTANT || proximity == PROXIMITY_CLOSED) && fact.expires_at == USEC_NEVER)
+        fact.value = "";
+    keep_fact(agent, subject_facts, &fact);
+    core_set_proximity(agent->core, subject->user->uid, subject->name, (Proximity)proximity, agent_now());
+    if (proximity == PROXIMITY_CLOSED && closes_conditions)
+        watches_close(agent, subject);
+}
+
+/* Every change of a subject comes through here. */
+static void change_subject(Agent *agent, SubjectFacts *subject_facts, const Facts *facts,
+                           bool closes_conditions) {
+    const Subject *subject = subject_facts->subject;
+    /* Keeps the facts while its watches close. */
+    Watcher visitor = {};
+    list_append(&subject_facts->watchers, &visitor.link);
+    json_auto_t *changed = json_array();
+    for (const Fact *fact = facts->items; fact < facts->items + facts->count; fact++) {
+        if (streq(fact->key, "proximity")) {
+            set_proximity(agent, subject_facts, fact, closes_conditions);
+            continue;
+        }
+        const Fact *old = facts_find(&subject_facts->facts, fact->key);
+        if (!streq(old ? old->value : "", fact->value)) {
+            note_change(agent, subject, fact);
+            json_array_append_new(changed, json_string(fact->key));
+        }
+        keep_fact(agent, subject_facts, fact);
+    }
+    if (json_array_size(changed) > 0) {
+        /* Without the values, which would outlast an erased history. */
+        events_add(agent->events, (Event){"context", subject->user->uid, .subject = subject->name,
+                                          .details = json_pack("{s:O}", "keys", changed)});
+        watches_judge(agent, subject_facts);
+    }
+    triggers_judge(agent, subject->user->uid, subject->name);
+    list_remove(&subject_facts->watchers, &visitor.link);
+    subject_facts_collect(agent, subject_facts);
+}
+
+void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *facts) {
+    change_subject(agent, subject_facts_obtain(agent, uid, subject), facts, true);
+}
+
+/* Only the history remembers a key that has been removed or has run out. */
+bool context_is_outdated(Agent *agent, uid_t uid, const char *subject, const Fact *fact) {
+    const Fact *held = facts_find(facts_of_subject(agent, uid, subject), fact->key);
+    usec_t latest_at = held ? held->at : store_last_observed(agent->store, uid, subject, fact->key);
+    /* One that lies ahead is from before the clock was set back. */
+    return fact->at < latest_at && latest_at <= clock_usec(CLOCK_REALTIME);
+}
+
+/* Those that were given together go together, or a job would move through a state that never was. */
+static void expire_facts(Agent *agent, SubjectFacts *subject_facts) {
+    const Facts *held = &subject_facts->facts;
+    Facts gone = {NEW_ARRAY(Fact, held->count)};
+    for (const Fact *fact = held->items; fact < held->items + held->count; fact++)
+        if (fact->expires_at == subject_facts->expires_at)
+            gone.items[gone.count++] = (Fact){string_copy(fact->key), "", fact->at, USEC_NEVER};
+    change_subject(agent, subject_facts, &gone, false);
+    for (size_t i = 0; i < gone.count; i++)
+        free(gone.items[i].key);
+    free(gone.items);
+}
+
+/* Jobs with conditions did not follow the subject out, so they do not close with it. */
+static void end_grace(Agent *agent, const Subject *subject) {
+    SubjectFacts *subject_facts = subject_facts_obtain(agent, subject->user->uid, subject->name);
+    const Fact *out = facts_find(&subject_facts->facts, "proximity");
+    Fact closed = {"proximity", "closed", out ? out->at : subject->since + wall_offset(), USEC_NEVER};
+    change_subject(agent, subject_facts, &(Facts){&closed, 1}, false);
+}
+
+/* In the order in which they fell due, which matters after a time without an agent. */
+static void advance_subjects(Agent *agent, usec_t now) {
+    usec_t offset = now - agent_now();
+    for (;;) {
+        SubjectFacts *expiring = heap_top(&agent->subjects->expiring);
+        const Subject *out = list_first(&agent->core->out_subjects, Subject, out);
+        usec_t expires_at = expiring ? expiring->expires_at : USEC_NEVER;
+        usec_t closes_at = out ? out->since + agent->core->policy.grace_usec + offset : USEC_NEVER;
+        if (expiring && expires_at <= MIN(now, closes_at))
+            expire_facts(agent, expiring);
+        else if (out && closes_at <= now)
+            end_grace(agent, out);
+        else
+            return;
+    }
+}
+
+static usec_t expire_history(Agent *agent, usec_t now) {
+    usec_t *oldest_at = &agent->subjects->oldest_change_at, kept_usec = agent->config.context_history_usec;
+    usec_t longest_usec = kept_usec + kept_usec / HISTORY_SLACK_PART;
+    if (*oldest_at > 0 && *oldest_at + longest_usec <= now) {
+        *oldest_at = store_expire_changes(agent->store, now - kept_usec + 1);
+        *oldest_at =
+            *oldest_at > 0 ? MAX(*oldest_at, now - kept_usec + USEC_PER_SEC) : 0; /* if the store fails */
+    }
+    return *oldest_at > 0 ? *oldest_at + longest_usec : USEC_NEVER;
+}
+
+void subjects_advance(Agent *agent) {
+    Subjects *all = agent->subjects;
+    usec_t now = clock_usec(CLOCK_REALTIME);
+    advance_subjects(agent, now);
+    if (all->grace_usec != agent->core->policy.grace_usec)
+        watches_renew_graces(agent);
+    all->grace_usec = agent->core->policy.grace_usec;
+    Watch *watch;
+    while ((watch = heap_top(&all->due)) && watch->due_at <= now)
+        watch_judge(agent, watch);
+    const SubjectFacts *subject_facts = heap_top(&all->expiring);
+    usec_t next = expire_history(agent, now);
+    next = MIN(next, MIN(subject_facts ? subject_facts->expires_at : USEC_NEVER,
+                         watch ? watch->due_at : USEC_NEVER));
+    sd_event_source_set_time(all->timer, (uint64_t)next);
+    sd_event_source_set_enabled(all->timer, next == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+}
+
+/* The flush that follows does the work. */
+static int on_timer(sd_event_source *source, uint64_t now, void *userdata) {
+    return 0;
+}
+
+static void restore_fact(const StoredFact *stored, void *agent) {
+    CLEANUP(fact_clear) Fact fact = {};
+    if (fact_parse(stored->key, stored->value, &fact, &(Error){}) < 0)
+        return;
+    fact.at = stored->at;
+    fact.expires_at = stored->expires_at;
+    SubjectFacts *subject_facts = subject_facts_obtain(agent, stored->uid, stored->subject);
+    hold_fact(agent, subject_facts, &fact);
+    presence_want(agent, subject_facts->subject, fact.key);
+}
+
+int subjects_open(Agent *agent) {
+    Subjects *all = agent->subjects = NEW(Subjects);
+    all->expiring = HEAP_INIT(SubjectFacts, place, expires_before);
+    all->due = HEAP_INIT(Watch, place, due_before);
+    all->oldest_change_at = store_expire_changes(agent->store, 0);
+    list_foreach (Subject, subject, &agent->core->out_subjects, out) {
+        subject_facts_obtain(agent, subject->user->uid, subject->name);
+    }
+    int r = sd_event_add_time(agent->event, &all->timer, CLOCK_REALTIME, UINT64_MAX, 1, on_timer, NULL);
+    return r < 0 ? r : store_visit_facts(agent->store, restore_fact, agent);
+}
+
+static void free_of_subject(void *item, void *userdata) {
+    Subject *subject = item;
+    if (subject->driver)
+        subject_facts_free(subject->driver);
+}
+
+void subjects_free(Agent *agent) {
+    Subjects *all = agent->subjects;
+    if (!all)
+        return;
+    for (Watch *watch;
+         (watch = list_first(all->with_jobs.count > 0 ? &all->with_jobs : &all->lingering, Watch, link));)
+        watch_free(agent, watch);
+    heap_clear(&all->expiring);
+    heap_clear(&all->due);
+    index_visit(&agent->core->subjects, free_of_subject, NULL);
+    sd_event_source_disable_unref(all->timer);
+    free(TAKE(agent->subjects));
+}

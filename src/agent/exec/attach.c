@@ -1,0 +1,106 @@
+/* The tie between a `nigh run` job and its client. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+
+#include "agent/exec/run.h"
+#include "agent/rpc/methods.h"
+#include "base/file.h"
+
+#define STAT_START_TIME_FIELD 22
+/* Of one connection. Each holds three descriptors until it starts. */
+#define ATTACHED_MAX 16
+
+ProcessId process_identify(pid_t pid) {
+    CLEANUP(freep) char *path = string_format("/proc/%d/stat", pid), *text = NULL;
+    /* The second field is the command, which may hold anything. */
+    const char *field = file_read(AT_FDCWD, path, 4096, &text, NULL) < 0 ? NULL : strrchr(text, ')');
+    for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
+        field = strchr(field + 1, ' ');
+    return (ProcessId){pid, field ? strtoll(field, NULL, 10) : 0};
+}
+
+static void abandon(Run *run) {
+    run->client = NULL;
+    run->client_watch = sd_event_source_disable_unref(run->client_watch);
+    run_close_stdio(run);
+    core_cancel(run->agent->core, run->job, WHY_CLIENT_GONE, 0, agent_now());
+}
+
+void runs_client_gone(Agent *agent, const Client *client) {
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        if (run->client == client)
+            abandon(run);
+    }
+}
+
+static int on_client_exit(sd_event_source *source, int fd, uint32_t events, void *run) {
+    abandon(run);
+    return 0;
+}
+
+void run_await_client(Run *run, ProcessId client) {
+    run->attached = true;
+    core_set_detached(run->agent->core, run->job, true, agent_now());
+    CLEANUP(closep) int pidfd = (int)syscall(SYS_pidfd_open, client.pid, 0);
+    if (pidfd < 0 || process_identify(client.pid).start_ticks != client.start_ticks ||
+        sd_event_add_io(run->agent->event, &run->client_watch, pidfd, EPOLLIN, on_client_exit, run) < 0) {
+        abandon(run);
+        return;
+    }
+    sd_event_source_set_io_fd_own(run->client_watch, true);
+    take_fd(&pidfd);
+}
+
+int run_attach(Run *run, Client *client, const int stdio[3], Error *error) {
+    size_t others = 0;
+    list_foreach (Run, other, &run->agent->runs, of_agent) {
+        others += other != run && other->client == client;
+    }
+    if (others >= ATTACHED_MAX)
+        return error_set(error, EDQUOT, "a connection can have %d unfinished jobs of Run", ATTACHED_MAX);
+    run_close_stdio(run);
+    for (size_t i = 0; i < COUNT_OF(run->stdio) && run->applied.phase != RUN_ALIVE; i++) {
+        run->stdio[i] = fcntl(stdio[i], F_DUPFD_CLOEXEC, 3);
+        if (run->stdio[i] < 0)
+            return error_errno(error, -errno, "cannot take the job's input and output");
+    }
+    run->attached = true;
+    run->client = client;
+    run->client_watch = sd_event_source_disable_unref(run->client_watch);
+    core_set_detached(run->agent->core, run->job, false, agent_now());
+    return 0;
+}
+
+int method_attach(Call *call, const json_t *request, Error *error) {
+    CLEANUP(stored_job_clear) StoredJob stored = {};
+    int r = call_load_job(call, request, &stored, error);
+    if (r < 0)
+        return r;
+    if (!stored.attached || stored.uid != call->client->identity.uid || !call_has_groups_of(call, &stored))
+        return error_set(error, EINVAL, "job %" PRIu64 " was not started by your `nigh run`", stored.id);
+    Job *job = core_find_job(call->agent->core, stored.id);
+    r = job && !job_is_ended(job) ? run_attach(job->driver, call->client, call->stdio, error) : 0;
+    return r < 0 ? r : call_reply(call, json_object());
+}
+
+int method_signal(Call *call, const json_t *request, Error *error) {
+    CLEANUP(stored_job_clear) StoredJob stored = {};
+    int64_t signal = 0;
+    int r = call_load_job(call, request, &stored, error);
+    if (r < 0 || (r = json_get_integer(request, "signal", 1, SIGRTMAX, &signal, error)) < 0)
+        return r;
+    if (signal == 0)
+        return error_set(error, EINVAL, "the request needs a \"signal\"");
+
+    Job *job = core_find_job(call->agent->core, stored.id);
+    const Run *run = job ? job->driver : NULL;
+    bool spawned = run && run->applied.phase != RUN_UNSPAWNED;
+    bool fatal = signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+    if (spawned && (job->progress.state == JOB_RUNNING || !fatal))
+        keeper_link_signal(call->agent->keeper, run_attempt(run), (int)signal);
+    else if (job && fatal)
+        core_cancel(call->agent->core, job, WHY_CANCELLED, 0, agent_now());
+    return call_reply(call, json_object());
+}

@@ -1,0 +1,105 @@
+/* What running jobs ask of the host, and whether they leave CPUs idle for backfill. */
+#include "agent/exec/run.h"
+#include "core/order.h"
+
+#define INTERVAL_USEC (500 * USEC_PER_MSEC)
+#define MEMORY_INTERVAL_USEC (2 * USEC_PER_SEC)
+/* Over less, a rate shows mostly how the job began. */
+#define SPAN_LEAST_USEC (50 * USEC_PER_MSEC)
+/* In CPUs. The gap between them keeps a job from being frozen and thawed by turns. */
+#define IDLE_TO_BEGIN 0.5
+#define IDLE_TO_GO_ON 0.2
+
+static float rate(int64_t now, int64_t before, usec_t span_usec) {
+    return (float)((double)MAX(MAX(now, 0) - MAX(before, 0), 0) / usec_to_seconds(MAX(span_usec, 1)));
+}
+
+/* Time spent waiting for a CPU counts: the job wanted it. */
+static Demand demand_between(const Usage *before, const Usage *now, usec_t span_usec) {
+    return (Demand){
+        .cpus = (rate(now->cpu_usec, before->cpu_usec, span_usec) +
+                 rate(now->wait_usec, before->wait_usec, span_usec)) /
+                (float)USEC_PER_SEC,
+        .bandwidth = rate(now->net_rx_bytes, before->net_rx_bytes, span_usec) +
+                     rate(now->net_tx_bytes, before->net_tx_bytes, span_usec),
+    };
+}
+
+void run_measure(Run *run) {
+    Applied *applied = &run->applied;
+    Job *job = run->job;
+    Core *core = run->agent->core;
+    usec_t now = agent_now(), span_usec = job_attempt_usec(job, now) - applied->measured_after_usec;
+    Usage usage;
+    if (!applied->cgroup || cgroup_read_usage(applied->cgroup, &usage) < 0)
+        return;
+
+    Demand demand = predict_demand(job);
+    if (span_usec >= SPAN_LEAST_USEC) {
+        Demand recent = demand_between(&applied->measured, &usage, span_usec);
+        bool first = applied->measured_after_usec == 0;
+        demand.cpus = first ? recent.cpus : (demand.cpus + recent.cpus) / 2;
+        demand.bandwidth = first ? recent.bandwidth : (demand.bandwidth + recent.bandwidth) / 2;
+        applied->measured = usage;
+        applied->measured_after_usec += span_usec;
+    }
+    int64_t memory_bytes;
+    if (cgroup_read_memory(applied->cgroup, &memory_bytes) >= 0)
+        demand.memory_bytes = (float)memory_bytes;
+    core_measure(core, job, demand, now);
+}
+
+void run_measure_end(Run *run, const AttemptEnd *end) {
+    if (end->usage.cpu_usec == USAGE_UNKNOWN || !job_is_started(run->job))
+        return;
+    usec_t now = agent_now();
+    Demand demand = demand_between(&(Usage){}, &end->usage, job_attempt_usec(run->job, now));
+    demand.memory_bytes =
+        run->job->measured ? run->job->demand.memory_bytes : (float)MAX(end->usage.memory_peak_bytes, 0);
+    core_measure(run->agent->core, run->job, demand, now);
+}
+
+/* A job that has not been measured yet may fill its slots. */
+static double cpus_wanted(const Core *core, const Job *job) {
+    const Run *run = job->driver;
+    return run && run->applied.measured_after_usec > 0 ? (double)job->demand.cpus : job_slots(core, job);
+}
+
+static uint32_t backfill_allowance(const Core *core) {
+    double unused = core->slots, backfilled = 0;
+    list_foreach (Job, job, &core->started, started) {
+        if (job->backfilled)
+            backfilled += cpus_wanted(core, job);
+        else if (job->progress.state == JOB_RUNNING)
+            unused -= cpus_wanted(core, job);
+    }
+    if (unused < IDLE_TO_GO_ON)
+        return 0;
+    return core->backfilled + (uint32_t)MAX(unused - backfilled + 1 - IDLE_TO_BEGIN, 0);
+}
+
+usec_t agent_next_measure(const Agent *agent) {
+    const Core *core = agent->core;
+    if (core->slots_held == 0)
+        return USEC_NEVER;
+    if (core->spare.count > 0 || core->backfilled > 0 || core->order->type->uses_demand ||
+        core->policy.placement == PLACE_BERG)
+        return agent->measured_at + INTERVAL_USEC;
+    /* A job's memory must be known before it is displaced. */
+    return core->waiting > 0 && core->order->type->displaces ? agent->measured_at + MEMORY_INTERVAL_USEC
+                                                             : USEC_NEVER;
+}
+
+void agent_measure(Agent *agent) {
+    Core *core = agent->core;
+    if (core->spare.count == 0 && core->backfilled == 0)
+        core->backfill_allowed = 0;
+    if (agent_next_measure(agent) > agent_now())
+        return;
+    agent->measured_at = agent_now();
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        if (run->job->progress.state == JOB_RUNNING)
+            run_measure(run);
+    }
+    core->backfill_allowed = backfill_allowance(core);
+}

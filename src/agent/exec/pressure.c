@@ -1,0 +1,215 @@
+#include "agent/exec/pressure.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+
+#include "agent/exec/run.h"
+#include "agent/state/offload.h"
+#include "base/log.h"
+#include "core/shortage.h"
+#include "format/units.h"
+#include "host/cgroupfs.h"
+
+#define INTERVAL_USEC USEC_PER_SEC
+/* Some task waited 100 ms in 2 s, which is the shortest window that needs no privilege. */
+#define PSI_TRIGGER "some 100000 2000000"
+
+struct Pressure {
+    sd_event_source *trigger; /* NULL without PSI */
+    Shortage shortage;
+    usec_t stalled_at, due_at;
+    bool reclaiming;
+};
+
+static int read_memory(const Agent *agent, MemoryReading *ret) {
+    char text[256];
+    int64_t total_kib = 0, available_kib = 0;
+    int r;
+    if ((r = cgroupfs_read(AT_FDCWD, "/proc", "meminfo", text, sizeof(text))) < 0 ||
+        (r = cgroupfs_parse_number(text, "MemTotal:", &total_kib)) < 0 ||
+        (r = cgroupfs_parse_number(text, "MemAvailable:", &available_kib)) < 0)
+        return r;
+    int64_t usual_reserve = MIN(total_kib * 1024 / 20, INT64_C(1) << 30);
+    *ret = (MemoryReading){total_kib * 1024, available_kib * 1024,
+                           agent->config.pressure_below_bytes ?: usual_reserve};
+    return 0;
+}
+
+static int on_stall(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+    Pressure *pressure = userdata;
+    pressure->stalled_at = pressure->due_at = agent_now();
+    /* A trigger that the kernel has dropped would fire for ever. */
+    if (events & EPOLLERR)
+        pressure->trigger = sd_event_source_disable_unref(pressure->trigger);
+    return 0;
+}
+
+static void open_trigger(Pressure *pressure, sd_event *event) {
+    CLEANUP(closep) int fd = open("/proc/pressure/memory", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || write(fd, PSI_TRIGGER, sizeof(PSI_TRIGGER)) < 0 ||
+        sd_event_add_io(event, &pressure->trigger, fd, EPOLLPRI, on_stall, pressure) < 0)
+        return;
+    sd_event_source_set_io_fd_own(pressure->trigger, true);
+    take_fd(&fd);
+}
+
+void pressure_configure(Agent *agent) {
+    if (!agent->pressure) {
+        agent->pressure = NEW(Pressure);
+        agent->pressure->stalled_at = -SHORTAGE_STALL_USEC;
+    }
+    Pressure *pressure = agent->pressure;
+    pressure->due_at = 0;
+    if (!agent->config.pressure || !agent->config.pressure_psi)
+        pressure->trigger = sd_event_source_disable_unref(pressure->trigger);
+    else if (!pressure->trigger)
+        open_trigger(pressure, agent->event);
+}
+
+void pressure_free(Pressure *pressure) {
+    if (pressure)
+        sd_event_source_disable_unref(pressure->trigger);
+    free(pressure);
+}
+
+/* The job may end or thaw meanwhile, so this names it and has its own descriptor. */
+typedef struct Chunk {
+    Agent *agent;
+    JobId job;
+    usec_t freeze;
+    Reclaimer reclaimer;
+    bool more;
+} Chunk;
+
+static void reclaim_chunk(void *task) {
+    Chunk *chunk = task;
+    chunk->more = reclaimer_take(chunk->reclaimer);
+}
+
+static void finish_chunk(void *task) {
+    CLEANUP(freep) Chunk *chunk = task;
+    const Job *job = core_find_job(chunk->agent->core, chunk->job);
+    Run *run = job ? job->driver : NULL;
+    if (run && !chunk->more)
+        run->applied.reclaimed_freeze = chunk->freeze;
+    if (run && job_true_state(job) == JOB_FROZEN)
+        run_measure(run);
+    close(chunk->reclaimer.fd);
+    chunk->agent->pressure->reclaiming = false;
+    chunk->agent->pressure->due_at = 0;
+}
+
+/* In a shortage any frozen job's memory is reclaimed, and otherwise that of users who are past their share.
+ */
+static Run *next_to_reclaim(const Agent *agent, bool is_short) {
+    if (!is_short && !frozen_overflows(agent->core))
+        return NULL;
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        const Applied *applied = &run->applied;
+        if (job_true_state(run->job) == JOB_FROZEN && applied->reclaimed_freeze != applied->freeze_asked_at &&
+            (is_short || frozen_past_share(agent->core, run->job->user)))
+            return run;
+    }
+    return NULL;
+}
+
+/* One chunk at a time, so that it ends as soon as the job thaws or the shortage is over. */
+static void reclaim(Agent *agent, bool is_short) {
+    for (Run *run; !agent->pressure->reclaiming && (run = next_to_reclaim(agent, is_short));) {
+        Chunk *chunk = NEW(Chunk);
+        *chunk = (Chunk){agent, run->job->id, run->applied.freeze_asked_at, .reclaimer.fd = -1};
+        agent->pressure->reclaiming = cgroup_open_reclaimer(run->applied.cgroup, &chunk->reclaimer) >= 0 &&
+                                      offload(agent->event, reclaim_chunk, finish_chunk, chunk) >= 0;
+        if (agent->pressure->reclaiming)
+            return;
+        run->applied.reclaimed_freeze = chunk->freeze;
+        closep(&chunk->reclaimer.fd);
+        free(chunk);
+    }
+}
+
+static bool is_surplus(const Core *core, const Job *job) {
+    return job->progress.state == JOB_FROZEN && job->progress.why == WHY_PROXIMITY &&
+           frozen_past_share(core, job->user);
+}
+
+static void give_up(Agent *agent, const MemoryReading *reading) {
+    CLEANUP(freep) Holding *holdings = NEW_ARRAY(Holding, agent->runs.count);
+    size_t count = 0;
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        int64_t bytes;
+        if (run->applied.cgroup && cgroup_read_held(run->applied.cgroup, &bytes) >= 0)
+            holdings[count++] = (Holding){run->job, bytes, is_surplus(agent->core, run->job)};
+    }
+    Job *job = shortage_choose(holdings, count, reading);
+    if (!job)
+        return;
+    log_job(job->id, "given up, with %s available on the host", format_size(reading->available_bytes).text);
+    /* A `nigh run` hands over its streams only once. */
+    core_give_up(agent->core, job, !((const Run *)job->driver)->attached, agent_now());
+}
+
+static bool is_giving_up(const Core *core) {
+    list_foreach (Job, job, &core->started, started) {
+        if (job->progress.stop != STOP_NONE && job->progress.why == WHY_GIVEN_UP)
+            return true;
+    }
+    return false;
+}
+
+static void observe(Agent *agent, usec_t now) {
+    Pressure *pressure = agent->pressure;
+    MemoryReading reading;
+    pressure->due_at = now + INTERVAL_USEC;
+    if (read_memory(agent, &reading) < 0) {
+        pressure->shortage = (Shortage){};
+        return;
+    }
+    reading.stalled_at = pressure->trigger ? pressure->stalled_at : now;
+    reading.reclaiming = pressure->reclaiming || next_to_reclaim(agent, true);
+    reading.giving_up = is_giving_up(agent->core);
+    Relief relief =
+        shortage_observe(&pressure->shortage, &reading, agent->config.pressure_patience_usec, now);
+    if (relief != RELIEF_NONE && !agent->core->pressed)
+        log_info("the host is short of memory, with %s available; no job starts",
+                 format_size(reading.available_bytes).text);
+    if (relief == RELIEF_NONE && agent->core->pressed)
+        log_info("the host is no longer short of memory");
+    if (relief == RELIEF_GIVE_UP)
+        give_up(agent, &reading);
+    if (relief >= RELIEF_RECLAIM)
+        reclaim(agent, true);
+}
+
+void pressure_proceed(Agent *agent) {
+    Pressure *pressure = agent->pressure;
+    usec_t now = agent_now();
+    bool watching = agent->config.pressure && agent->core->jobs.count > 0;
+    if (pressure->trigger)
+        sd_event_source_set_enabled(pressure->trigger, watching ? SD_EVENT_ON : SD_EVENT_OFF);
+    if (!watching && pressure->shortage.present) {
+        pressure->shortage = (Shortage){};
+        pressure->due_at = 0;
+    }
+    if (watching && now >= pressure->due_at)
+        observe(agent, now);
+    reclaim(agent, false);
+    core_set_pressed(agent->core, pressure->shortage.present, now);
+}
+
+usec_t pressure_next(const Agent *agent) {
+    const Pressure *pressure = agent->pressure;
+    if (!pressure->reclaiming && next_to_reclaim(agent, false))
+        return agent_now();
+    bool polls = agent->config.pressure && !pressure->trigger && agent->core->started.count > 0;
+    return polls || pressure->shortage.present ? pressure->due_at : USEC_NEVER;
+}
+
+json_t *pressure_describe(const Agent *agent) {
+    MemoryReading reading;
+    if (!agent->config.pressure || read_memory(agent, &reading) < 0)
+        return json_null();
+    return json_pack("{s:b, s:b, s:I, s:I}", "short", agent->core->pressed, "psi",
+                     agent->pressure->trigger != NULL, "available_bytes", (json_int_t)reading.available_bytes,
+                     "below_bytes", (json_int_t)reading.reserve_bytes);
+}

@@ -1,0 +1,195 @@
+#include <inttypes.h>
+
+#include "agent/exec/run.h"
+#include "agent/jobs/record.h"
+#include "agent/state/shortage.h"
+#include "format/units.h"
+#include "store/bindings.h"
+
+static char *context_of(const Job *job) {
+    if (job->window->own && job->progress.proximity == PROXIMITY_CLOSED)
+        return string_copy("its window closed");
+    if (job->window->own)
+        return string_format("its conditions are %s", proximity_names[job->progress.proximity]);
+    if (job->progress.proximity == PROXIMITY_CLOSED)
+        return string_format("the window of %s closed", job->window->subject->name);
+    return string_format("%s is %s", job->window->subject->name, proximity_names[job->progress.proximity]);
+}
+
+static char *displaced_by(const Agent *agent, const Job *job) {
+    const Job *other = core_find_job(agent->core, job->progress.other);
+    if (other && other->user == job->user && !job_is_ended(other))
+        return string_format("gave way to job %" PRIu64, other->id);
+    return string_copy("gave way to another job");
+}
+
+static char *memory_wait(const Job *job, const char *whose, const Limit *limit) {
+    return string_format("waiting for %s of %s %s of memory", format_size(job->terms.memory_bytes).text,
+                         whose, format_size(limit->capacity).text);
+}
+
+static char *resource_wait(const Job *job) {
+    const struct Portion *portion = holdings_oversized(job->holdings);
+    if (portion)
+        return string_format("it wants %s=%u, and the agent now has %" PRId64, portion->resource->name,
+                             portion->count, portion->resource->limit.capacity);
+    for (size_t i = 0; job->wait_queue && job->holdings && i < job->holdings->count; i++) {
+        portion = &job->holdings->items[i];
+        if (&portion->resource->limit == job->wait_queue->limit)
+            return string_format("waiting for %s=%u", portion->resource->name, portion->count);
+    }
+    return string_copy("waiting for its resources");
+}
+
+static char *why_text(const Agent *agent, const Job *job) {
+    /* A wait queue moves from limit to limit without touching its jobs. */
+    switch (job->wait_queue && !job->waiting ? (Why)job->wait_queue->limit->why : job->progress.why) {
+    case WHY_NO_SLOT:
+        return job->terms.cpus == 1 ? string_copy("waiting for a slot")
+                                    : string_format("waiting for %u slots", job->terms.cpus);
+    case WHY_HAS_SLOT:
+        return job->window ? context_of(job) : string_copy("has a slot");
+    case WHY_DISPLACED:
+        return displaced_by(agent, job);
+    case WHY_PROXIMITY:
+        return context_of(job);
+    case WHY_PAUSED:
+        return string_copy("paused by hand");
+    case WHY_DEPENDENCY:
+        return string_format("waiting for %" PRIu32 " earlier job%s", job->blockers,
+                             job->blockers == 1 ? "" : "s");
+    case WHY_DRAINING:
+        return string_copy("the agent is draining");
+    case WHY_DETACHED:
+        return string_copy("waiting for its `nigh run` to reconnect");
+    case WHY_CANCELLED:
+        return string_copy("cancelled by hand");
+    case WHY_DEPENDENCY_FAILED:
+        return string_format("it comes after job %" PRIu64 ", which did not succeed", job->progress.other);
+    case WHY_TIMEOUT:
+        return string_format("timed out after %s", format_duration(job->terms.timeout_usec).text);
+    case WHY_CLIENT_GONE:
+        return string_copy("its `nigh run` has gone");
+    case WHY_SHUTDOWN:
+        return string_copy("the agent was shut down");
+    case WHY_BACKFILL:
+        return string_copy("using CPU time that other jobs leave idle");
+    case WHY_NO_ROOM:
+        return string_format("%s was out, and too much was frozen", job->window->subject->name);
+    case WHY_USER_FROZEN:
+        return string_copy("its user has more frozen jobs, or frozen memory, than their share");
+    case WHY_USER_SLOTS:
+        return string_format("its user may hold only %" PRId64 " slot%s", job->user->slots.capacity,
+                             job->user->slots.capacity == 1 ? "" : "s");
+    case WHY_USER_MEMORY:
+        return memory_wait(job, "its user's", &job->user->memory);
+    case WHY_HOST_MEMORY:
+        return memory_wait(job, "the host's", &agent->core->memory);
+    case WHY_POOL_SLOTS:
+        if (job->progress.pool == 0)
+            return string_copy("waiting for a pool whose slots are not being saved up for a wider job");
+        return string_format("waiting for a slot in the pool %s", job_pool(agent->core, job)->terms.name);
+    case WHY_POOL_MEMORY:
+        if (job->progress.pool == 0)
+            return string_copy("waiting for a pool with enough free memory");
+        return memory_wait(job, "its pool's", &job_pool(agent->core, job)->memory);
+    case WHY_NO_POOL:
+        return string_copy("the pools have changed, and none that it may use is left or large enough");
+    case WHY_ACCOUNT:
+        return string_format("its account may run only %" PRId64 " job%s", job->account->running.capacity,
+                             job->account->running.capacity == 1 ? "" : "s");
+    case WHY_RESOURCE:
+    case WHY_NO_RESOURCE:
+        return resource_wait(job);
+    case WHY_BUDGET:
+        return string_copy("its workflow was about to pass its budget");
+    case WHY_WORKFLOW:
+        return string_copy("its workflow has stopped");
+    case WHY_PRESSURE:
+        return string_copy("the host is short of memory");
+    case WHY_GIVEN_UP:
+        return string_copy("given up as the least needed job, because the host stayed short of memory");
+    case WHY_CALENDAR:
+        if (job->progress.state == JOB_QUEUED)
+            return string_copy("waiting for its calendar to be read");
+        return store_get_binding_problem(agent->store, job->id) ?: string_copy("its calendar cannot be read");
+    case WHY_EXITED:
+        break;
+    }
+    return string_copy("ended");
+}
+
+char *reason_unfinished(const Agent *agent, const Job *job) {
+    const Run *run = job->driver;
+    CLEANUP(freep) char *why = why_text(agent, job);
+    JobState state = job_true_state(job);
+    if (job->progress.stop != STOP_NONE)
+        return string_format("stopping: %s", why);
+    if (job->progress.state == JOB_FROZEN && state == JOB_RUNNING)
+        return string_format("%s, but the kernel has not frozen it yet", why);
+    if (job->progress.state != JOB_RUNNING || state != JOB_QUEUED)
+        return TAKE(why);
+    if (run && run->shortages > 0)
+        return string_format("cannot start yet: %s", start_failure_text(run->shortage));
+    return agent->store_error.message[0] ? string_format("cannot start yet: %s", agent->store_error.message)
+                                         : string_copy("starting");
+}
+
+static char *signal_text(int signal) {
+    const char *name = sigabbrev_np(signal);
+    return name ? string_format("killed by signal %d (%s)", signal, name)
+                : string_format("killed by signal %d", signal);
+}
+
+char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, const AttemptEnd *end) {
+    switch (end->ending) {
+    case ENDING_EXITED:
+        if (end->code == 0 && attempt_lacked_memory(end))
+            return string_copy("out of memory: the kernel killed a part of it");
+        if (end->strays_were_busy)
+            return string_format(
+                "processes that it left behind were still busy %s after it exited with status %d",
+                format_duration(STRAYS_BUSY_USEC).text, end->code);
+        return string_format("exited with status %d", end->code);
+    case ENDING_SIGNALED:
+        return signal_text(end->code);
+    case ENDING_NO_PROGRAM:
+        return string_format("cannot run %.256s: %s", spec->argv.count > 0 ? spec->argv.items[0] : "it",
+                             *end->problem.cause ? end->problem.cause : strerror(end->code));
+    case ENDING_NO_INPUT:
+        if (end->code == ESTALE)
+            return string_copy("the file that was its standard input has changed since it was submitted");
+        return string_format("cannot read its input %.1024s: %s", spec->input ?: "", strerror(end->code));
+    case ENDING_NO_DIRECTORY: {
+        CLEANUP(freep) char *directory = job_directory(agent, stored, spec);
+        bool has_tilde = end->code == ENOENT && spec->chdir && path_has_tilde(spec->chdir);
+        return string_format("cannot enter the directory %.1024s: %s", directory,
+                             has_tilde ? TILDE_ADVICE : strerror(end->code));
+    }
+    case ENDING_NO_IDENTITY:
+        return string_format("cannot run as user %u: %s", stored->uid, strerror(end->code));
+    case ENDING_NO_RESOURCES:
+        return string_format("cannot start it: %s", start_failure_text(end->code));
+    case ENDING_LOST:
+        break;
+    }
+    return string_copy("the keeper or the host went down while it ran, so its result is unknown");
+}
+
+char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const AttemptEnd *end) {
+    if (end && job->progress.why == WHY_TIMEOUT && end->strays_were_busy)
+        return string_format("timed out after %s, while processes that it left behind were still busy",
+                             format_duration(job->terms.timeout_usec).text);
+    if (!end || job->progress.why != WHY_EXITED)
+        return why_text(agent, job);
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (job->progress.state == JOB_DONE)
+        return reason_ending(agent, stored, &spec, end);
+    spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
+    if (end->memory_is_own_affair)
+        return string_copy("out of memory, at a limit that it set itself");
+    if (end->out_of_memory && spec.memory_bytes > 0)
+        return string_format("out of memory: its limit was %s", format_size(spec.memory_bytes).text);
+    return end->out_of_memory ? string_copy("out of memory: the kernel killed it")
+                              : reason_ending(agent, stored, &spec, end);
+}

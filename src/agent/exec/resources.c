@@ -1,0 +1,145 @@
+#include "agent/exec/resources.h"
+
+#include <ctype.h>
+
+#include "agent/rpc/methods.h"
+#include "format/resource.h"
+
+int resources_admit(const Agent *agent, const Spec *spec, Error *error) {
+    ResourceWants wants = resource_wants_read(&spec->resources);
+    for (const ResourceWant *want = wants.items; want < wants.items + wants.count; want++) {
+        const Resource *resource = core_find_resource(agent->core, want->name);
+        if (!resource || resource->limit.capacity == 0)
+            return error_set(error, EINVAL,
+                             "resource: unknown resource \"%s\"; `nigh resource list` shows those that the "
+                             "configuration declares",
+                             want->name);
+        if (want->count > resource->limit.capacity)
+            return error_set(error, EINVAL, "resource: the job wants %s=%u, and the agent has only %" PRId64,
+                             want->name, want->count, resource->limit.capacity);
+    }
+    return 0;
+}
+
+/* Those of one resource or, with NULL, of all. */
+static char *print_indices(const Holdings *holdings, const Resource *only) {
+    char *text = NULL;
+    FILE *out = must(open_memstream(&text, &(size_t){0}));
+    const uint16_t *index = holdings ? holdings->indices : NULL;
+    for (size_t i = 0; index && i < holdings->count; index += holdings->items[i++].count)
+        for (size_t unit = 0; unit < holdings->items[i].count; unit++)
+            if (!only || only == holdings->items[i].resource)
+                fprintf(out, "%s%u", unit > 0 ? "," : only || i == 0 ? "" : ";", index[unit]);
+    fclose(out);
+    return text;
+}
+
+char *resources_print_indices(const Job *job) {
+    return job->holdings && job->holdings->indices ? print_indices(job->holdings, NULL) : NULL;
+}
+
+uint16_t *resources_parse_indices(const char *text, const ResourceWants *wants) {
+    CLEANUP(freep) uint16_t *indices = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < wants->count; i++) {
+        for (size_t unit = 0; unit < wants->items[i].count; unit++) {
+            if (!text || !isdigit((unsigned char)*text))
+                return NULL;
+            char *end;
+            GROW(indices, count);
+            indices[count++] = (uint16_t)(strtoul(text, &end, 10) % RESOURCE_COUNT_MAX);
+            text = *end ? end + 1 : end;
+        }
+    }
+    return TAKE(indices);
+}
+
+static void add_variables(const Agent *agent, const Holdings *holdings, Strv *variables) {
+    for (size_t i = 0; i < agent->config.resource_count; i++) {
+        const DeclaredResource *declared = &agent->config.resources[i];
+        CLEANUP(freep)
+        char *indices = print_indices(holdings, core_find_resource(agent->core, declared->stock.name));
+        char *variable = string_format("NIGH_RESOURCE_%s=%s", declared->stock.name, indices);
+        for (char *letter = variable; *letter != '='; letter++)
+            *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
+        strv_push_owned(variables, variable);
+        if (*declared->variable)
+            strv_push_owned(variables, string_format("%s=%s", declared->variable, indices));
+    }
+}
+
+void resources_add_variables(const Agent *agent, const Job *job, Strv *variables) {
+    add_variables(agent, job->holdings, variables);
+}
+
+void resources_add_lease_variables(const Agent *agent, JobId id, Strv *variables) {
+    list_foreach (Lease, lease, &agent->core->leases, of_core) {
+        if (lease->job == id)
+            add_variables(agent, lease->holdings, variables);
+    }
+}
+
+void resources_restore_lease(Agent *agent, JobId id) {
+    CLEANUP(stored_job_clear) StoredJob stored = {};
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (store_get_job(agent->store, id, &stored) < 0 || !stored.indices ||
+        spec_parse(&spec, stored.spec, strlen(stored.spec), &(Error){}) < 0)
+        return;
+    ResourceWants wants = resource_wants_read(&spec.resources);
+    CLEANUP(freep) uint16_t *indices = resources_parse_indices(stored.indices, &wants);
+    core_restore_lease(agent->core, id, stored.uid, &wants, indices);
+}
+
+void resources_describe(json_t *record, const Spec *spec, const char *indices) {
+    ResourceWants wants = resource_wants_read(&spec->resources);
+    CLEANUP(freep) uint16_t *parsed = resources_parse_indices(indices, &wants);
+    json_t *counts = json_object(), *given = parsed ? json_object() : json_null();
+    const uint16_t *next = parsed;
+    for (const ResourceWant *want = wants.items; want < wants.items + wants.count; want++) {
+        json_object_set_new(counts, want->name, json_integer(want->count));
+        if (!next)
+            continue;
+        json_t *list = json_array();
+        for (size_t unit = 0; unit < want->count; unit++)
+            json_array_append_new(list, json_integer(*next++));
+        json_object_set_new(given, want->name, list);
+    }
+    json_object_set_new(record, "resources", counts);
+    json_object_set_new(record, "resource_indices", given);
+}
+
+static bool has_some(const Holdings *holdings, const Resource *resource) {
+    for (size_t i = 0; holdings && i < holdings->count; i++)
+        if (holdings->items[i].resource == resource)
+            return true;
+    return false;
+}
+
+/* The ids of the caller's jobs that hold some, or whose cleanups do. */
+static json_t *describe_holders(const Call *call, const Resource *resource) {
+    json_t *ids = json_array();
+    list_foreach (Lease, lease, &call->agent->core->leases, of_core) {
+        if (has_some(lease->holdings, resource) && client_may_see_subject(call->client, lease->uid, NULL))
+            json_array_append_new(ids, json_integer((json_int_t)lease->job));
+    }
+    list_foreach (Job, job, &call->agent->core->started, started) {
+        if (has_some(job->holdings, resource) && client_may_see_live_job(call->client, job))
+            json_array_append_new(ids, json_integer((json_int_t)job->id));
+    }
+    return ids;
+}
+
+int method_list_resources(Call *call, const json_t *request, Error *error) {
+    const Config *config = &call->agent->config;
+    json_t *list = must(json_array());
+    for (size_t i = 0; i < config->resource_count; i++) {
+        const DeclaredResource *declared = &config->resources[i];
+        const Resource *resource = core_find_resource(call->agent->core, declared->stock.name);
+        json_array_append_new(list, json_pack("{s:s, s:I, s:I, s:s?, s:o}", "name", resource->name, "count",
+                                              (json_int_t)resource->limit.capacity, "used",
+                                              (json_int_t)resource->limit.used, "variable",
+                                              *declared->variable ? declared->variable : NULL, "jobs",
+                                              describe_holders(call, resource)));
+    }
+    return call_reply(call, json_pack("{s:o}", "resources", list));
+}

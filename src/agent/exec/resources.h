@@ -1,0 +1,22 @@
+/* Counted resources, between the core and the configuration, the store, jobs' environments and clients. */
+#pragma once
+
+#include "agent/state/agent.h"
+
+/* Refuses a job that wants more of one than there is. */
+int resources_admit(const Agent *agent, const Spec *spec, Error *error);
+
+/* The indices of the job's latest attempt as the store keeps them, such as "0,1;0", or NULL. The caller frees
+ * it. */
+char *resources_print_indices(const Job *job);
+/* For JobRequest.indices; NULL unless the text has as many as are wanted. The caller frees them. */
+uint16_t *resources_parse_indices(const char *text, const ResourceWants *wants);
+
+/* Adds NAME=INDICES for every resource, so that none is inherited and a job that takes none sees none. */
+void resources_add_variables(const Agent *agent, const Job *job, Strv *variables);
+/* The same for a job's cleanup, if that has the job's resources. */
+void resources_add_lease_variables(const Agent *agent, JobId id, Strv *variables);
+/* For an ended job whose cleanup is not over, once the started jobs have been restored. */
+void resources_restore_lease(Agent *agent, JobId id);
+/* Sets the record's "resources" and "resource_indices". */
+void resources_describe(json_t *record, const Spec *spec, const char *indices);

@@ -1,0 +1,325 @@
+#include "agent/exec/run.h"
+
+#include <sys/epoll.h>
+
+#include "agent/keeper_upgrade.h"
+#include "agent/results/results.h"
+#include "agent/rpc/methods.h"
+#include "agent/state/descriptors.h"
+#include "agent/state/shortage.h"
+#include "base/log.h"
+
+/* A freeze usually completes at once, but its notification can be 10 ms late: look a few times first. */
+#define FREEZE_POLL_USEC 250
+#define FREEZE_POLL_FOR_USEC (10 * USEC_PER_MSEC)
+
+Run *run_obtain(Agent *agent, Job *job) {
+    if (!job->driver) {
+        Run *run = NEW(Run);
+        *run = (Run){
+            .agent = agent, .job = job, .applied = {.weight = -1, .timeout_usec = -1}, .stdio = {-1, -1, -1}};
+        list_append(&agent->runs, &run->of_agent);
+        job->driver = run;
+    }
+    return job->driver;
+}
+
+void run_close_stdio(Run *run) {
+    for (size_t i = 0; i < COUNT_OF(run->stdio); i++)
+        close_later(take_fd(&run->stdio[i]), run->job->user->uid);
+}
+
+void run_reset(Run *run) {
+    sd_event_source_disable_unref(run->applied.freeze_watch);
+    cgroup_free(run->applied.cgroup);
+    run->applied = (Applied){.weight = -1, .timeout_usec = -1};
+}
+
+void run_free(Run *run) {
+    if (!run)
+        return;
+    run_reset(run);
+    run_close_stdio(run);
+    sd_event_source_disable_unref(run->client_watch);
+    list_remove(&run->agent->runs, &run->of_agent);
+    run->job->driver = NULL;
+    free(run);
+}
+
+/* False if it is to be tried again. A cgroup that has gone is no fault: the keeper's report of the end is on
+ * its way. */
+static bool report(Run *run, int r, const char *what) {
+    if (r < 0 && r != -ENOENT && r != -EOPNOTSUPP)
+        log_job_errno(run->job->id, r, "cannot %s", what);
+    if (is_shortage(-r))
+        run->retry_at = agent_now() + SHORTAGE_RETRY_USEC;
+    return !is_shortage(-r);
+}
+
+static void stop_watching(Applied *applied) {
+    applied->freeze_watch = sd_event_source_disable_unref(applied->freeze_watch);
+}
+
+static void check_freeze(Run *run) {
+    int r = cgroup_is_frozen(run->applied.cgroup);
+    if (r > 0)
+        run->applied.freezer = FREEZER_FROZEN;
+    if (r != 0)
+        stop_watching(&run->applied);
+    core_set_freezing(run->job, r == 0, agent_now());
+}
+
+static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *run) {
+    check_freeze(run);
+    return 0;
+}
+
+static void freeze(Run *run) {
+    Applied *applied = &run->applied;
+    if (!report(run, cgroup_set_frozen(applied->cgroup, true), "freeze it")) {
+        core_set_freezing(run->job, true, agent_now());
+        return;
+    }
+    applied->freezer = FREEZER_ASKED;
+    applied->freeze_asked_at = agent_now();
+    run_measure(run);
+    check_freeze(run);
+    if (applied->freezer == FREEZER_ASKED)
+        sd_event_add_io(run->agent->event, &applied->freeze_watch, cgroup_events_fd(applied->cgroup),
+                        EPOLLPRI, on_cgroup_event, run);
+}
+
+static void thaw(Run *run) {
+    int r = cgroup_set_frozen(run->applied.cgroup, false);
+    report(run, r, "thaw it");
+    if (r >= 0)
+        run->applied.freezer = FREEZER_THAWED;
+    stop_watching(&run->applied);
+}
+
+/* Writes the difference between what is wanted and what is applied. */
+static void steer(Run *run) {
+    Applied *applied = &run->applied;
+    if (applied->phase != RUN_ALIVE)
+        return;
+    if (!applied->cgroup) {
+        int r = cgroup_open(keeper_link_info(run->agent->keeper)->tree, run_attempt(run), &applied->cgroup);
+        report(run, r, "open its cgroup");
+        if (r < 0)
+            return;
+    }
+    if (applied->weight != run->job->weight &&
+        report(run, cgroup_set_weight(applied->cgroup, run->job->weight), "set its weight"))
+        applied->weight = run->job->weight;
+    Action action = job_action(run->job);
+    if (action == ACTION_FREEZE && applied->freezer <= FREEZER_THAWED)
+        freeze(run);
+    else if (action == ACTION_RUN && applied->freezer != FREEZER_THAWED)
+        thaw(run);
+}
+
+bool run_decide(Agent *agent, const Decision *decision) {
+    Job *job = decision->job;
+    if (!job_is_started(job) && !job->driver)
+        return false;
+    Run *run = run_obtain(agent, job);
+    run->decided_in = agent->flush_count;
+    bool ends = decision->action == ACTION_STOP && run->applied.phase == RUN_UNSPAWNED;
+    if (ends)
+        core_exited(agent->core, job, OUTCOME_STOPPED, job->progress.since, agent_now());
+    else
+        steer(run);
+    return ends;
+}
+
+void run_saved(Run *run) {
+    if (!run)
+        return;
+    if (run->has_end)
+        keeper_link_release(run->agent->keeper, run->end.id);
+    run->has_end = false;
+    if (job_is_ended(run->job) || (!job_is_started(run->job) && !run->attached))
+        run_free(run);
+}
+
+void run_started(Run *run, pid_t pid) {
+    /* After a restart the keeper repeats itself, about attempts that this agent did not spawn. */
+    if (run->applied.weight >= 0)
+        log_job_event(run->job->id, run->job->user->uid, "attempt %" PRIu32 " started as process %d",
+                      run_attempt(run).number, pid);
+    run->applied.phase = RUN_ALIVE;
+    run->applied.pid = pid;
+    run_close_stdio(run);
+    steer(run);
+    logs_wake(run->agent, run->job->id);
+}
+
+/* Nothing ran, so the same attempt can be tried again when the host has recovered. */
+static bool retry_later(Run *run, int cause) {
+    if (!is_shortage(cause) || run->job->progress.stop != STOP_NONE || run->shortages == SHORTAGES_MAX)
+        return false;
+    /* A `nigh run` hands over its streams only once, and they went with the process that could not exec. */
+    if (run->attached && !run->job->detached && run->stdio[0] < 0)
+        return false;
+    if (run->shortages++ == 0)
+        log_write(LOG_WARNING, run->job->id, 0, "cannot start it yet: %s", start_failure_text(cause));
+    run->shortage = cause;
+    run->retry_at = agent_now() + SHORTAGE_RETRY_USEC;
+    keeper_link_release(run->agent->keeper, run_attempt(run));
+    return true;
+}
+
+static Outcome outcome_of(const AttemptEnd *end) {
+    if (end->ending == ENDING_LOST)
+        return OUTCOME_LOST;
+    if (end->stopped)
+        return OUTCOME_STOPPED;
+    return attempt_succeeded(end) ? OUTCOME_SUCCESS : OUTCOME_FAILURE;
+}
+
+static void log_end(const Run *run) {
+    const AttemptEnd *end = &run->end;
+    char how[64] = "could not start";
+    if (end->ending == ENDING_LOST)
+        snprintf(how, sizeof(how), "was lost");
+    else if (end->ending == ENDING_EXITED)
+        snprintf(how, sizeof(how), "exited with status %d", end->code);
+    else if (end->ending == ENDING_SIGNALED)
+        snprintf(how, sizeof(how), "was killed by signal %d", end->code);
+    log_job_event(run->job->id, run->job->user->uid, "attempt %" PRIu32 " %s%s", end->id.number, how,
+                  end->out_of_memory ? ", out of memory" : "");
+}
+
+/* A stop goes ahead of a store that fails, so the keeper has its cause for the next agent. There is
+ * room for 64 values of Why. */
+static uint8_t stop_note(const JobProgress *progress) {
+    return (uint8_t)(progress->why * STOP_COUNT + progress->stop);
+}
+
+void run_ended(Run *run, const AttemptEnd *end) {
+    if (results_hold_end(run, end))
+        return;
+    run_reset(run);
+    if (end->ending == ENDING_NO_RESOURCES && retry_later(run, end->code))
+        return;
+    run->has_end = true;
+    run->end = *end;
+    run->charge = run_charge(run);
+    run->shortages = 0;
+    if (end->timed_out)
+        core_time_out(run->agent->core, run->job, agent_now());
+    if (end->stopped && end->stop_note > 0)
+        core_restore_stop(run->agent->core, run->job, (Stop)(end->stop_note % STOP_COUNT),
+                          (Why)(end->stop_note / STOP_COUNT), agent_now());
+    /* A stop that the core did not ask for is the keeper's own, on its way down. */
+    if (end->stopped && run->job->progress.stop == STOP_NONE)
+        run->end.ending = ENDING_LOST;
+    log_end(run);
+    run_measure_end(run, end);
+    core_exited(run->agent->core, run->job, outcome_of(&run->end), end->ended_at, agent_now());
+}
+
+static bool is_due(const Run *run) {
+    return run->applied.phase == RUN_UNSPAWNED && run->retry_at == 0 && job_action(run->job) == ACTION_RUN &&
+           !run->agent->keeper_unsaved && !run->job->detached;
+}
+
+void runs_prepare(Agent *agent) {
+    /* A keeper that is to be replaced must have a moment with nothing in it. */
+    if (agent->store_retry_at > 0 || keeper_is_first_release(agent))
+        return;
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        if (!run->job->driver_mark || !is_due(run) || run_spawn(run, true) < 0)
+            continue;
+        run->applied.tentative = true;
+        run->applied.weight = run->job->weight;
+        agent->tentative_runs++;
+    }
+}
+
+static void spawn(Run *run) {
+    int weight = run->applied.tentative ? run->applied.weight : run->job->weight;
+    int r = run->applied.tentative ? 0 : run_spawn(run, false);
+    if (r == -EINPROGRESS)
+        return;
+    if (r < 0) {
+        run_ended(run, &(AttemptEnd){run_attempt(run), ENDING_NO_RESOURCES, -r, .ended_at = agent_now(),
+                                     .usage = USAGE_EMPTY});
+        return;
+    }
+    if (run->applied.tentative) {
+        keeper_link_proceed(run->agent->keeper, run_attempt(run));
+        run->agent->tentative_runs--;
+    }
+    run->applied = (Applied){.phase = RUN_SPAWNING,
+                             .weight = weight,
+                             .freezer = FREEZER_THAWED,
+                             .timeout_usec = run->job->terms.timeout_usec};
+}
+
+static usec_t run_proceed(Run *run, usec_t now) {
+    Applied *applied = &run->applied;
+    if (job_action(run->job) == ACTION_STOP && applied->phase != RUN_UNSPAWNED && !applied->stop_sent) {
+        applied->stop_sent = true;
+        keeper_link_stop(run->agent->keeper, run_attempt(run), run->agent->config.stop_grace_usec,
+                         stop_note(&run->job->progress));
+    }
+    if (applied->phase != RUN_UNSPAWNED && applied->timeout_usec != run->job->terms.timeout_usec) {
+        applied->timeout_usec = run->job->terms.timeout_usec;
+        keeper_link_set_timeout(run->agent->keeper, run_attempt(run), applied->timeout_usec,
+                                job_attempt_usec(run->job, now));
+    }
+    if (run->retry_at > 0 && run->retry_at <= now) {
+        run->retry_at = 0;
+        steer(run);
+    }
+    if (is_due(run) && !run->job->driver_mark && !run->job->progressed)
+        spawn(run);
+    else if (applied->tentative)
+        run_reset(run);
+    if (applied->freezer == FREEZER_ASKED && now < applied->freeze_asked_at + FREEZE_POLL_FOR_USEC) {
+        check_freeze(run);
+        if (applied->freezer == FREEZER_ASKED)
+            return now + FREEZE_POLL_USEC;
+    }
+    return run->retry_at ?: USEC_NEVER;
+}
+
+usec_t runs_proceed(Agent *agent) {
+    usec_t now = agent_now(), next = USEC_NEVER;
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        usec_t again = run_proceed(run, now);
+        next = MIN(next, again);
+    }
+    if (agent->tentative_runs > 0)
+        keeper_link_discard(agent->keeper);
+    agent->tentative_runs = 0;
+    return next;
+}
+
+JobState job_true_state(const Job *job) {
+    const Run *run = job->driver;
+    if (!job_is_started(job))
+        return job->progress.state;
+    if (!run || run->applied.phase != RUN_ALIVE)
+        return JOB_QUEUED;
+    return run->applied.freezer == FREEZER_FROZEN && !run->applied.stop_sent ? JOB_FROZEN : JOB_RUNNING;
+}
+
+bool runs_unconfirmed(const Agent *agent, uint64_t flush) {
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        const Applied *applied = &run->applied;
+        if (run->decided_in == flush &&
+            (applied->phase == RUN_SPAWNING || applied->freezer == FREEZER_ASKED || applied->stop_sent))
+            return true;
+    }
+    return false;
+}
+
+bool runs_await_keeper(const Agent *agent) {
+    list_foreach (Run, run, &agent->runs, of_agent) {
+        if (run->applied.phase == RUN_SPAWNING)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,105 @@
+/* What the agent has done about a job in the kernel, beside what the core wants of it. A job has a Run
+ * while it is started, has a `nigh run` client, or has an exit that is not stored yet. */
+#pragma once
+
+#include "agent/exec/bills.h"
+#include "agent/state/agent.h"
+#include "host/cgroup.h"
+
+typedef struct Client Client;
+
+typedef enum RunPhase {
+    RUN_UNSPAWNED,
+    RUN_SPAWNING, /* the keeper has been asked */
+    RUN_ALIVE,
+} RunPhase;
+
+typedef enum Freezer {
+    FREEZER_UNKNOWN,
+    FREEZER_THAWED,
+    FREEZER_ASKED,
+    FREEZER_FROZEN, /* the kernel has said so */
+} Freezer;
+
+/* Of the attempt that the job is on. */
+typedef struct Applied {
+    RunPhase phase;
+    bool tentative; /* unspawned, but made ready by the keeper; only during a commit */
+    pid_t pid;
+    Cgroup *cgroup;
+    int weight; /* -1 until it is known */
+    Freezer freezer;
+    usec_t freeze_asked_at;
+    usec_t reclaimed_freeze; /* the freeze_asked_at of the freeze in which all was reclaimed */
+    sd_event_source *freeze_watch;
+    bool stop_sent;
+    usec_t timeout_usec;        /* that the keeper has; -1 until it is known */
+    Usage measured;             /* at the last measurement */
+    usec_t measured_after_usec; /* of running */
+} Applied;
+
+typedef struct Run {
+    Agent *agent;
+    Job *job;
+    Link of_agent;
+    Applied applied;
+    uint64_t decided_in; /* the flush that last had a decision for it */
+
+    /* When the host has no process or descriptor to spare. */
+    unsigned shortages;
+    int shortage; /* an errno */
+    usec_t retry_at;
+
+    bool has_end;
+    AttemptEnd end; /* the keeper holds it too, until it is stored */
+    Charge charge;  /* for that end */
+
+    /* For `nigh run`. */
+    bool attached;
+    Client *client;
+    sd_event_source *client_watch; /* from a restart until the client is back */
+    int stdio[3];
+} Run;
+
+static inline AttemptId run_attempt(const Run *run) {
+    return (AttemptId){run->job->id, run->job->progress.attempt};
+}
+
+Run *run_obtain(Agent *agent, Job *job);
+void run_free(Run *run);
+void run_close_stdio(Run *run);
+/* Forgets what was applied, for a new attempt or a new keeper. */
+void run_reset(Run *run);
+
+/* Applies what may go ahead of the store: weights, freezes and thaws. True if that ended the attempt. */
+bool run_decide(Agent *agent, const Decision *decision);
+/* Has the keeper make ready, while the disk is busy, the jobs that the coming commit lets start. */
+void runs_prepare(Agent *agent);
+/* The job's progress is on disk. May free the run; takes NULL. */
+void run_saved(Run *run);
+/* Spawns, stops and confirms freezes. Returns when to look again. */
+usec_t runs_proceed(Agent *agent);
+
+void run_started(Run *run, pid_t pid);
+void run_ended(Run *run, const AttemptEnd *end);
+
+/* The state that the kernel has confirmed, which may lag behind the core's. */
+JobState job_true_state(const Job *job);
+/* Whether the kernel has yet to do something that was decided in that flush. */
+bool runs_unconfirmed(const Agent *agent, uint64_t flush);
+bool runs_await_keeper(const Agent *agent);
+
+/* measure.c */
+void run_measure(Run *run);
+/* Over the whole of an attempt that has ended. */
+void run_measure_end(Run *run, const AttemptEnd *end);
+
+/* spawn.c: -EINPROGRESS if it is to be asked again at the run's retry_at. */
+int run_spawn(Run *run, bool tentative);
+
+/* attach.c */
+void runs_client_gone(Agent *agent, const Client *client);
+/* After a restart: holds the job for its client, or cancels it if that is gone. */
+void run_await_client(Run *run, ProcessId client);
+int run_attach(Run *run, Client *client, const int stdio[3], Error *error);
+ProcessId process_identify(pid_t pid);

@@ -1,0 +1,62 @@
+/* Puts together the keeper's request for a job, from the store. */
+#include "agent/exec/resources.h"
+#include "agent/exec/run.h"
+#include "agent/helpers/launch.h"
+#include "agent/results/results.h"
+#include "agent/rpc/methods.h"
+#include "host/joblog.h"
+
+static Input input_of(const Launch *launch) {
+    const Input *own = &launch->origin.input;
+    bool is_own = launch->spec.input && streq(launch->spec.input, SPEC_OWN_INPUT);
+    return is_own && (own->bytes || own->path) ? *own : (Input){.path = launch->spec.input};
+}
+
+static int send_request(Run *run, const Launch *launch, bool tentative) {
+    const Spec *spec = &launch->spec;
+    const Identity *identity = &launch->identity;
+    CLEANUP(origin_clear) Origin origin = launch_surroundings(launch);
+    const UserLimits *limits = agent_limits(run->agent, identity->uid);
+    const Pool *pool = run->agent->config.pool_count > 0 ? job_pool(run->agent->core, run->job) : NULL;
+    SpawnRequest request = {
+        .id = run_attempt(run),
+        .uid = identity->uid,
+        .gid = identity->gid,
+        .groups = identity->groups,
+        .group_count = identity->group_count,
+        .argv = spec->argv,
+        .environment = origin.environment,
+        .directory = origin.directory,
+        .umask = origin.umask,
+        .limits = launch->origin.limits,
+        .pool = pool ? pool->terms.name : NULL,
+        .delegate = spec->delegate,
+        .tentative = tentative,
+        .weight = run->job->weight,
+        .memory_max_bytes = spec->memory_bytes,
+        .tasks_max = limits->tasks_max,
+        .timeout_usec = run->job->terms.timeout_usec,
+        .stop_grace_usec = run->agent->config.stop_grace_usec,
+        .log_max_bytes = limits->log_max_bytes ?: limits->history_logs_bytes / 2,
+        .log_is_shared = limits->log_max_bytes == LOG_MAX_AUTO,
+        .log_is_followed = logs_are_awaited(run->agent, run->job->id),
+        .input = input_of(launch),
+        .stdio = run->attached ? run->stdio : NULL,
+    };
+    return keeper_link_spawn(run->agent->keeper, &request);
+}
+
+int run_spawn(Run *run, bool tentative) {
+    Agent *agent = run->agent;
+    /* A store put back from a backup can give out an id whose log, perhaps another user's, is still there. */
+    if (run->job->progress.attempt == 1)
+        joblog_remove(agent->logs_fd, run->job->id);
+    CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
+    int r = launch_load(agent, run->job->id, &launch);
+    if (r >= 0)
+        run->retry_at = results_begin_attempt(run, &launch);
+    if (run->retry_at > 0)
+        return -EINPROGRESS;
+    resources_add_variables(agent, run->job, &launch.spec.env);
+    return r < 0 ? r : send_request(run, &launch, tentative);
+}

@@ -1,0 +1,66 @@
+#include "agent/helpers/launch.h"
+
+#include "base/index.h"
+#include "base/memory.h"
+#include "base/paths.h"
+#include "store/notifications.h"
+
+static int compare_names(const void *first, const void *second) {
+    const char *a = first, *b = second;
+    for (; *a == *b && *a && *a != '='; a++)
+        b++;
+    return COMPARE(*a, *b);
+}
+
+static void keep(void *item) {
+}
+
+/* A variable's last setting wins. */
+static void add_unset(Strv *environment, Index *names, const Strv *variables) {
+    for (size_t i = variables->count; i-- > 0;) {
+        if (index_find(names, variables->items[i]))
+            continue;
+        index_add(names, variables->items[i]);
+        strv_push(environment, variables->items[i]);
+    }
+}
+
+static Strv environment_of(const Spec *spec, const Origin *origin, const char *directory) {
+    CLEANUP(freep) char *pwd = string_format("PWD=%s", directory);
+    Strv environment = {};
+    Index names = {.compare = compare_names};
+    add_unset(&environment, &names, &spec->env);
+    add_unset(&environment, &names, &(Strv){&pwd, spec->chdir ? 1 : 0});
+    add_unset(&environment, &names, &origin->environment);
+    index_clear(&names, keep);
+    for (size_t i = 0; i < environment.count / 2; i++) {
+        char *other = environment.items[environment.count - 1 - i];
+        environment.items[environment.count - 1 - i] = environment.items[i];
+        environment.items[i] = other;
+    }
+    return environment;
+}
+
+Origin launch_surroundings(const Launch *launch) {
+    char *directory = path_resolve(launch->origin.directory, launch->spec.chdir);
+    return (Origin){environment_of(&launch->spec, &launch->origin, directory), directory,
+                    launch->origin.umask};
+}
+
+void launch_clear(Launch *launch) {
+    spec_clear(&launch->spec);
+    origin_clear(&launch->origin);
+    free(launch->identity.groups);
+}
+
+int launch_load(Agent *agent, JobId id, Launch *launch) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    CLEANUP(freep) char *origin_text = NULL;
+    Error error;
+    int r = store_get_job_or_orphan(agent->store, id, &job);
+    if (r >= 0)
+        r = store_get_origin(agent->store, job.origin, &launch->identity, &origin_text);
+    if (r >= 0)
+        r = spec_parse(&launch->spec, job.spec, strlen(job.spec), &error);
+    return r < 0 ? r : origin_recall(&agent->origin_memo, origin_text, &launch->origin, &error);
+}

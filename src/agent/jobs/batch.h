@@ -1,0 +1,12 @@
+/* Placing the jobs of one submission together, when the policy's placement is a planning method. */
+#pragma once
+
+#include "agent/state/agent.h"
+#include "store/store.h"
+
+/* Of the jobs with ids above `after`, which were just accepted. It takes a bounded time. */
+void batch_place(Agent *agent, JobId after, usec_t now);
+/* Whether a job from the store is to stay in the pool that a plan gave it. */
+bool batch_keeps_pool(Agent *agent, const StoredJob *stored, const JobTerms *terms);
+/* A sentence for `why`, or NULL if no plan chose its pool. */
+char *batch_explain(Agent *agent, const StoredJob *stored);

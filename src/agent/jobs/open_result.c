@@ -1,0 +1,53 @@
+/* OpenResult. */
+#include <sys/stat.h>
+
+#include "agent/results/results.h"
+#include "agent/rpc/token_call.h"
+#include "host/result_file.h"
+#include "store/results.h"
+
+static int send_result(Call *call, JobId id, const char *name, int64_t bytes, Error *error) {
+    CLEANUP(closep) int fd = result_file_open(call->agent->logs_fd, id);
+    struct stat status;
+    if (fd == -ENOENT || (fd >= 0 && fstat(fd, &status) == 0 && status.st_size != bytes))
+        return error_set(error, ENOENT,
+                         "job %" PRIu64 " has no result: the copy is missing from the state directory", id);
+    if (fd < 0)
+        return error_errno(error, -EIO, "cannot open the result of job %" PRIu64, id);
+    json_auto_t *reply = json_pack("{s:I}", "size", (json_int_t)bytes);
+    json_put_bytes(reply, "name", name);
+    CLEANUP(freep) char *text = json_print(reply);
+    if (sd_bus_reply_method_return(call->request.message, "sh", text, fd) < 0)
+        return error_errno(error, -EIO, "cannot pass a descriptor on this connection");
+    call_free(call);
+    return 0;
+}
+
+int method_open_result(Call *call, const json_t *request, Error *error) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    CLEANUP(stored_result_clear) StoredResult result = {};
+    bool needs_token = call->client->is_gateway || json_object_get(request, "token");
+    int r = needs_token ? token_call_admit(call, request, "OpenResult", "OpenResult", error) : 1;
+    if (r <= 0 || (r = call_load_job(call, request, &job, error)) < 0 ||
+        (r = spec_parse(&spec, job.spec, strlen(job.spec), error)) < 0)
+        return r;
+    if (job.progress.state != JOB_DONE)
+        return error_set(error, ENOENT, "job %" PRIu64 " has no result: it is %s, not done", job.id,
+                         job_state_names[job.progress.state]);
+    if (store_get_result(call->agent->store, job.id, &result) < 0)
+        return store_read_error(call->agent->store, error);
+    if (result.refusal)
+        return error_set(error, ENOENT, "job %" PRIu64 " has no result: %s", job.id, result.refusal);
+    if (result.bytes != RESULT_NOT_KEPT && job.log_bytes == LOG_REMOVED)
+        return error_set(error, ENOENT, "job %" PRIu64 " has no result: " RESULT_EVICTED, job.id);
+    if (result.bytes != RESULT_NOT_KEPT)
+        return send_result(call, job.id, spec.result ? basename(spec.result) : "result", result.bytes, error);
+    if (core_find_job(call->agent->core, job.id))
+        return error_set(error, EIO, "the end of job %" PRIu64 " is not stored yet; try again", job.id);
+    if (!spec.result)
+        return error_set(error, ENOENT,
+                         "job %" PRIu64 " was submitted without --result, and did not write $NIGH_RESULT",
+                         job.id);
+    return results_keep_late(call, request, &job, error);
+}

@@ -1,0 +1,212 @@
+/* Set: new options for unfinished jobs, all of a call's or none. */
+#include "agent/context/subject_facts.h"
+#include "agent/jobs/record.h"
+#include "agent/rpc/methods.h"
+#include "api/names.h"
+#include "format/kind.h"
+#include "format/units.h"
+#include "store/workflows.h"
+
+/* Naming those that are safe makes a new option wait until somebody has thought about it. */
+static const char *const *const while_started =
+    STRINGS("for", "when", "name", "kind", "priority", "timeout", "retries", "estimate", "expect", "sla",
+            "class", "bandwidth", "must-finish", "notify", "result");
+static const char *const *const planned_by_workflow = STRINGS("pool", "cpus", "retries");
+/* These have something read or run, with the groups that the job was submitted with. */
+static const char *const *const using_groups = STRINGS("env", "chdir", "result", "notify", "cleanup", "when");
+
+/* It stays in agent->revisions until it is on disk. */
+typedef struct Revision {
+    JobId id;
+    Spec spec;
+    char *line;
+    Renewal renewal;
+    Link link;
+} Revision;
+
+void revisions_clear(List *revisions) {
+    list_foreach (Revision, revision, revisions, link) {
+        spec_clear(&revision->spec);
+        free(revision->line);
+        free(revision);
+    }
+    *revisions = (List){};
+}
+
+static void revision_write(Store *store, const Revision *revision) {
+    store_revise_job(store, revision->id, revision->line, revision->renewal.window, revision->renewal.place);
+}
+
+void revisions_rewrite(Agent *agent) {
+    list_foreach (Revision, revision, &agent->revisions, link) {
+        revision_write(agent->store, revision);
+    }
+}
+
+/* Two batch lines, as spec_to_json() writes them. */
+typedef struct Change {
+    json_t *from, *to;
+} Change;
+
+static bool same_value(const Change *change, const char *key) {
+    const json_t *from = json_object_get(change->from, key), *to = json_object_get(change->to, key);
+    return from == to || json_equal(from, to);
+}
+
+static bool changes(const Change *change, const char *option) {
+    CLEANUP(freep) char *encoded = string_format("%s" BASE64_SUFFIX, option);
+    return !same_value(change, option) || !same_value(change, encoded);
+}
+
+static const char *first_changed(const Change *change, const char *const *options) {
+    while (*options && !changes(change, *options))
+        options++;
+    return *options;
+}
+
+static const char *first_fixed_changed(const Change *change) {
+    for (size_t i = 0; spec_option(i); i++)
+        if (spec_option(i)->fixed && changes(change, spec_option(i)->name))
+            return spec_option(i)->name;
+    return changes(change, "argv") ? "argv" : NULL;
+}
+
+static int check_change(const Call *call, const StoredJob *stored, const Job *job, const Change *change,
+                        Error *error) {
+    const char *option = first_fixed_changed(change);
+    if (option)
+        return error_set(error, EINVAL, "%s cannot change; cancel the job, and submit another", option);
+    for (size_t i = 0; job_is_started(job) && spec_option(i); i++)
+        if (name_index(while_started, spec_option(i)->name) < 0 && changes(change, spec_option(i)->name))
+            return error_set(error, EINVAL, "it has started, so its --%s cannot change",
+                             spec_option(i)->name);
+    option = first_changed(change, planned_by_workflow);
+    if (option && store_workflow_of_job(call->agent->store, job->id) > 0)
+        return error_set(error, EINVAL, "its workflow's plan counts on its --%s", option);
+    option = first_changed(change, using_groups);
+    if (option && !call_has_groups_of(call, stored))
+        return error_set(error, EPERM, "it has a group that you now lack, so you cannot change its --%s",
+                         option);
+    return 0;
+}
+
+static int drop_option(json_t *line, const char *option, Error *error) {
+    if (!spec_has_option(option))
+        return error_set(error, EINVAL, "unset: a job has no option \"%s\"", format_excerpt(option).text);
+    CLEANUP(freep) char *encoded = string_format("%s" BASE64_SUFFIX, option);
+    json_object_del(line, option);
+    json_object_del(line, encoded);
+    return 0;
+}
+
+static int edit_spec(const json_t *line, const json_t *request, Spec *spec, Error *error) {
+    CLEANUP(strv_clear) Strv unset = {};
+    json_auto_t *rest = must(json_copy((json_t *)line));
+    const json_t *set = json_object_get(request, "set");
+    if (set && !json_is_object(set))
+        return error_set(error, EINVAL, "\"set\" must be an object");
+    int r = json_get_strv(request, "unset", &unset, error);
+    for (size_t i = 0; r >= 0 && i < unset.count; i++)
+        r = drop_option(rest, unset.items[i], error);
+    if (r < 0 || (r = spec_read(spec, rest, error)) < 0)
+        return r;
+    /* That subject came with the conditions, and goes with them. */
+    if (json_object_get(line, "when") && spec->when.count == 0 &&
+        streq(spec->subject ?: "", SPEC_OWN_SUBJECT))
+        free(TAKE(spec->subject));
+    return set ? spec_read(spec, set, error) : 0;
+}
+
+/* What does not change is not given today's defaults, nor refused because its time has passed. */
+static int admit_change(const Agent *agent, uid_t uid, const Change *change, Spec *spec, Error *error) {
+    const Spec asked = *spec;
+    bool keeps_window = !changes(change, "when") && !changes(change, "for");
+    if (keeps_window)
+        spec->when = (Strv){};
+    int r = admit_spec(agent, uid, spec, error);
+    if (keeps_window)
+        spec->when = asked.when;
+    if (!changes(change, "memory"))
+        spec->memory_bytes = asked.memory_bytes;
+    if (!changes(change, "timeout"))
+        spec->timeout_usec = asked.timeout_usec;
+    return r;
+}
+
+static int prepare(const Call *call, const json_t *request, const StoredJob *stored, Revision *revision,
+                   Error *error) {
+    const Job *job = core_find_job(call->agent->core, stored->id);
+    if (!job || job_is_ended(job))
+        return error_set(error, EINVAL, "it has already ended (%s); `nigh rerun` queues it again",
+                         job_state_names[stored->progress.state]);
+    if (job->progress.stop != STOP_NONE)
+        return error_set(error, EINVAL, "it is being stopped");
+    Spec *spec = &revision->spec;
+    json_auto_t *from = NULL;
+    int r;
+    if ((r = json_parse_object(stored->spec, strlen(stored->spec), &from, error)) < 0 ||
+        (r = edit_spec(from, request, spec, error)) < 0)
+        return r;
+    if (stored->attached && (spec->retries > 0 || spec->preempt == PREEMPT_REQUEUE))
+        return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries or requeue");
+    json_auto_t *asked = spec_to_json(spec);
+    Change change = {from, asked};
+    if ((r = check_change(call, stored, job, &change, error)) < 0 ||
+        (r = admit_change(call->agent, stored->uid, &change, spec, error)) < 0)
+        return r;
+
+    json_auto_t *admitted = change.to = spec_to_json(spec);
+    /* A calendar's file may be relative to the directory. */
+    revision->renewal.window =
+        first_changed(&change, STRINGS("for", "when")) || (spec->when.count > 0 && changes(&change, "chdir"));
+    revision->renewal.place = first_changed(&change, STRINGS("pool", "cpus", "memory"));
+    return admitted_line(spec, &revision->line, error);
+}
+
+static void apply(Agent *agent, const Revision *revision) {
+    Job *job = core_find_job(agent->core, revision->id);
+    /* The change to an earlier job may have cancelled it, and with it this one. */
+    if (job_is_ended(job))
+        return;
+    revision_write(agent->store, revision);
+    if (revision->renewal.window && job->window && job->window->driver)
+        watch_free(agent, job->window->driver);
+    CLEANUP(freep) char *kind = kind_of(&revision->spec);
+    JobRequest request =
+        job_request(agent->core, job->id, job->user->uid, &revision->spec, kind, job->terms.submitted_at);
+    core_revise(agent->core, job, &request, revision->renewal, agent_now());
+    if (revision->renewal.window)
+        watch_open(agent, job, &revision->spec);
+    else if (job->window && job->window->driver)
+        watch_judge(agent, job->window->driver);
+}
+
+int method_set(Call *call, const json_t *request, Error *error) {
+    Agent *agent = call->agent;
+    /* The store may then lack an earlier change, which this one would undo. */
+    if (agent->store_error.message[0])
+        return error_set(error, EIO, "%s; nothing was changed", agent->store_error.message);
+    int r = call_read_ids(call, request, API_PAGE_MAX, error);
+    if (r < 0)
+        return r;
+    CLEANUP(revisions_clear) List revisions = {};
+    for (size_t i = 0, bytes = 0; i < call->ids.count; i++) {
+        CLEANUP(stored_job_clear) StoredJob job = {};
+        if ((r = call_find_job(call, call->ids.items[i], &job, error)) < 0)
+            return r;
+        Revision *revision = NEW(Revision);
+        *revision = (Revision){job.id, SPEC_INIT};
+        list_append(&revisions, &revision->link);
+        if ((r = prepare(call, request, &job, revision, error)) < 0)
+            return error_prefix(error, r, "job %" PRIu64, job.id);
+        bytes += strlen(job.spec) + strlen(revision->line);
+        if (bytes > BATCH_BYTES_MAX)
+            return error_set(error, E2BIG, "these jobs are too large to change at once; name fewer");
+    }
+    list_foreach (Revision, revision, &revisions, link) {
+        apply(agent, revision);
+        list_remove(&revisions, &revision->link);
+        list_append(&agent->revisions, &revision->link);
+    }
+    return call_reply_when_applied(call, call_answer_outcomes);
+}

@@ -1,0 +1,277 @@
+/* Accepting jobs: all of a call's, or none. */
+#include "agent/context/subject_facts.h"
+#include "agent/exec/run.h"
+#include "agent/jobs/batch.h"
+#include "agent/jobs/cleanups.h"
+#include "agent/jobs/keys.h"
+#include "agent/jobs/record.h"
+#include "agent/rpc/methods.h"
+#include "format/kind.h"
+#include "format/origin.h"
+#include "format/resource.h"
+#include "store/wipe.h"
+
+#define ORIGIN_BYTES_MAX ((size_t)16 << 20)
+#define ENCODED_SIZE(bytes) (((bytes) + 2) / 3 * 4)
+
+typedef struct Submission {
+    Agent *agent;
+    uid_t uid;
+    Call *call;     /* NULL when the agent submits */
+    int64_t origin; /* of a call, 0 until a job needs it */
+    const char *directory;
+    bool attached;
+    usec_t now, wall_now;
+    bool has_input; /* in the call's origin */
+} Submission;
+
+JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
+                       usec_t submitted_at) {
+    return (JobRequest){
+        .id = id,
+        .uid = uid,
+        .kind = kind,
+        .pool = core_find_pool(core, spec->pool),
+        .terms.pinned = spec->pool,
+        .subject = spec->subject,
+        .account = spec->account,
+        .resources = resource_wants_read(&spec->resources),
+        .own_window = spec->when.count > 0,
+        .terms.estimate_usec = spec->estimate_usec,
+        .terms.expect_usec = spec->expect_usec,
+        .terms.class = spec->class,
+        .terms.memory_bytes = spec->memory_bytes,
+        .terms.bandwidth = spec->bandwidth,
+        .terms.sla = (uint8_t)spec->sla,
+        .terms.submitted_at = submitted_at,
+        .terms.timeout_usec = spec->timeout_usec,
+        .terms.priority = (int16_t)spec->priority,
+        .terms.cpus = (uint16_t)spec->cpus,
+        .terms.retries = (uint16_t)spec->retries,
+        .terms.preempt = spec->preempt,
+        .terms.must_finish = spec->must_finish,
+        .terms.cleans_up = spec->cleanup,
+    };
+}
+
+void agent_withdraw(Agent *agent, JobId after) {
+    for (JobId id = store_next_id(agent->store) - 1; id > after; id--) {
+        Job *job = core_find_job(agent->core, id);
+        if (!job)
+            continue;
+        run_free(job->driver);
+        agent_forget_job(agent, job);
+    }
+}
+
+static bool may_follow(const Submission *submission, uid_t owner) {
+    return submission->call ? client_may_see(submission->call->client, owner) : owner == submission->uid;
+}
+
+/* Not the whole job, which can take megabytes, and which each line of a batch may name again. */
+static int find_dependency(const Submission *submission, JobId id, JobState *ret, Error *error) {
+    uid_t owner = EVERY_USER;
+    if (store_get_job_state(submission->agent->store, id, &owner, ret) >= 0 && may_follow(submission, owner))
+        return 0;
+    CLEANUP(stored_job_clear) StoredJob unseen = {};
+    int r = submission->call ? call_find_job(submission->call, id, &unseen, error) : 0;
+    return r < 0 ? r : error_set(error, ENOENT, "no job %" PRIu64 " of yours", id);
+}
+
+/* Leaves in `ret_failed` one that has ended in a way that an --after does not accept. */
+static int check_dependencies(const Submission *submission, const JobIds *ids, JobId *ret_failed,
+                              Error *error) {
+    for (size_t i = 0; i < ids->count; i++) {
+        const Job *live = core_find_job(submission->agent->core, ids->items[i]);
+        if (live && may_follow(submission, live->user->uid))
+            continue;
+        JobState state = JOB_QUEUED;
+        int r = find_dependency(submission, ids->items[i], &state, error);
+        if (r < 0)
+            return error_prefix(error, r, "%s", ret_failed ? "after" : "after-any");
+        if (ret_failed && state != JOB_DONE)
+            *ret_failed = ids->items[i];
+    }
+    return 0;
+}
+
+static void add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, usec_t now) {
+    for (size_t i = 0; i < ids->count; i++) {
+        Job *earlier = core_find_job(core, ids->items[i]);
+        if (earlier)
+            core_depend(core, job, earlier, any, now);
+    }
+}
+
+static int check_job(const Submission *submission, Spec *spec, Error *error) {
+    const Agent *agent = submission->agent;
+    uid_t uid = submission->uid;
+    const User *user = core_find_user(agent->core, uid);
+    int64_t jobs_max = agent_limits(agent, uid)->jobs_max;
+    if ((int64_t)(user ? user_unfinished(user) : 0) >= jobs_max)
+        return error_set(error, EDQUOT,
+                         "you may have %" PRId64 " unfinished jobs; wait for some, or cancel them", jobs_max);
+    if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
+        return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
+    if (submission->call && spec->input && streq(spec->input, SPEC_OWN_INPUT) && !submission->has_input)
+        return error_set(error, EINVAL,
+                         "stdin: no input came with the job; name a file, or give submit --stdin -");
+    int r = cleanups_check_room(submission->agent, uid, spec, error);
+    return r < 0 ? r : admit_spec(agent, uid, spec, error);
+}
+
+/* Takes the line. */
+static void store_job(Submission *submission, const Job *job, char *line, const char *key) {
+    const Client *client = submission->call ? submission->call->client : NULL;
+    Store *store = submission->agent->store;
+    if (client && submission->origin == 0)
+        submission->origin =
+            store_add_origin(store, &client->identity, submission->directory, submission->call->origin);
+    CLEANUP(stored_job_clear)
+    StoredJob stored = {
+        .id = job->id,
+        .uid = job->user->uid,
+        .origin = submission->origin,
+        .spec = line,
+        .attached = submission->attached,
+        .client = client && submission->attached ? process_identify(client->pid) : (ProcessId){},
+        .submitted_at = submission->wall_now,
+        .progress = job->progress,
+        .pool = job_pool_name(submission->agent, job),
+    };
+    store_add_job(store, &stored, key);
+}
+
+static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *error) {
+    Agent *agent = submission->agent;
+    JobId failed = 0;
+    CLEANUP(freep) char *line = NULL;
+    int r;
+    if ((r = check_job(submission, spec, error)) < 0 || (r = admitted_line(spec, &line, error)) < 0 ||
+        (r = check_dependencies(submission, &spec->after, &failed, error)) < 0 ||
+        (r = check_dependencies(submission, &spec->after_any, NULL, error)) < 0)
+        return r;
+
+    CLEANUP(freep) char *kind = kind_of(spec);
+    JobRequest request =
+        job_request(agent->core, store_take_id(agent->store), submission->uid, spec, kind, submission->now);
+    Job *job = core_submit(agent->core, &request, submission->now);
+    store_job(submission, job, TAKE(line), spec->key);
+    watch_open(agent, job, spec);
+    if (failed > 0)
+        core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
+    add_dependencies(agent->core, job, &spec->after, false, submission->now);
+    add_dependencies(agent->core, job, &spec->after_any, true, submission->now);
+    *ret = job;
+    return 0;
+}
+
+static int check_staying(const Agent *agent, Error *error) {
+    if (agent->leaving != LEAVING_NO)
+        return error_set(error, ESHUTDOWN, "the agent is shutting down; submit the job when it is back");
+    return 0;
+}
+
+int agent_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
+    Submission submission = {agent, uid, NULL, origin, NULL, false, agent_now(), clock_usec(CLOCK_REALTIME)};
+    Job *job = NULL;
+    int r;
+    if ((r = check_staying(agent, error)) < 0 || (r = accept_spec(&submission, spec, &job, error)) < 0)
+        return r;
+    *ret = job->id;
+    return 0;
+}
+
+static int accept_line(Submission *submission, const char *line, size_t size, Error *error) {
+    Call *call = submission->call;
+    Agent *agent = call->agent;
+    uid_t uid = call->client->identity.uid;
+    if (call->ids.count == (submission->attached ? 1 : BATCH_JOBS_MAX))
+        return error_set(error, E2BIG, "one call takes at most %zu jobs", call->ids.count);
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    int r = request_check_values(line, size, REQUEST_VALUES_MAX, error);
+    if (r < 0 || (r = spec_parse(&spec, line, size, error)) < 0)
+        return r;
+    JobId same = spec.key && !submission->attached
+                     ? key_holder(agent, store_find_key(agent->store, uid, spec.key))
+                     : 0;
+    if (same > 0) {
+        job_ids_push(&call->ids, same);
+        return 0;
+    }
+    Job *job = NULL;
+    if ((r = accept_spec(submission, &spec, &job, error)) < 0)
+        return r;
+    job_ids_push(&call->ids, job->id);
+    return submission->attached ? run_attach(run_obtain(agent, job), call->client, call->stdio, error) : 0;
+}
+
+static int accept_lines(Submission *submission, Error *error) {
+    const char *line = submission->call->lines;
+    for (size_t number = 1; *line; number++) {
+        const char *end = strchrnul(line, '\n'), *next = *end ? end + 1 : end;
+        bool blank = strspn(line, " \t\r") == (size_t)(end - line);
+        int r = blank ? 0 : accept_line(submission, line, (size_t)(end - line), error);
+        if (r < 0)
+            return number > 1 || *next ? error_prefix(error, r, "line %zu", number) : r;
+        line = next;
+    }
+    return submission->attached && submission->call->ids.count == 0
+               ? error_set(error, EINVAL, "no job was given")
+               : 0;
+}
+
+static int refuse_size(Error *error) {
+    return error_set(error, E2BIG, "one call takes %zu MiB of jobs and %zu MiB of environment",
+                     BATCH_BYTES_MAX >> 20, ORIGIN_BYTES_MAX >> 20);
+}
+
+static int submit(Call *call, bool attached, Error *error) {
+    Agent *agent = call->agent;
+    if (check_staying(agent, error) < 0)
+        return -ESHUTDOWN;
+    if (strlen(call->lines) > BATCH_BYTES_MAX ||
+        strlen(call->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(INPUT_BYTES_MAX))
+        return refuse_size(error);
+    CLEANUP(origin_clear) Origin origin = {};
+    int r = request_check_values(call->origin, strlen(call->origin), REQUEST_VALUES_MAX, error);
+    if (r < 0 || (r = origin_recall(&agent->origin_memo, call->origin, &origin, error)) < 0)
+        return error_prefix(error, r, "origin");
+    if (strlen(call->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(origin.input.size))
+        return refuse_size(error);
+
+    Submission submission = {
+        agent,       call->client->identity.uid, call,
+        0,           origin.directory,           attached,
+        agent_now(), clock_usec(CLOCK_REALTIME), origin.input.bytes || origin.input.path};
+    JobId before = store_next_id(agent->store) - 1;
+    store_mark(agent->store);
+    r = accept_lines(&submission, error);
+    store_unmark(agent->store, r >= 0);
+    if (r < 0) {
+        /* A large batch has spilled into the store's log. */
+        store_need_wipe(agent->store, store_next_id(agent->store) - 1 > before ? WIPE_NOW : WIPE_NONE);
+        agent_withdraw(agent, before);
+        return r;
+    }
+    batch_place(agent, before, submission.now);
+    return call_reply_when_stored(call, call_answer_ids);
+}
+
+int method_submit(Call *call, const json_t *request, Error *error) {
+    return submit(call, false, error);
+}
+
+int method_run(Call *call, const json_t *request, Error *error) {
+    /* Each keeps three descriptors in the agent until it starts. */
+    uid_t uid = call->client->identity.uid;
+    int64_t count = 0, count_max = agent_limits(call->agent, uid)->connections_max;
+    list_foreach (Run, run, &call->agent->runs, of_agent) {
+        count += run->attached && run->job->user->uid == uid && !job_is_ended(run->job);
+    }
+    if (count >= count_max)
+        return error_set(error, EDQUOT,
+                         "you may have %" PRId64 " unfinished jobs of `nigh run` (connections-max)",
+                         count_max);
+    return submit(call, true, error);
+}

@@ -1,0 +1,194 @@
+/* Wait, WaitProgress and MarkWaited. A waiting call counts each job as it ends, because history may drop the
+ * job before the last of them has ended. */
+#include "agent/jobs/record.h"
+#include "agent/rpc/methods.h"
+
+#define FAILURES_SHOWN 20
+/* The time left is predicted job by job for a wait of at most this many. */
+#define PREDICTED_MAX 1000
+
+#define ENDED_BADLY (1 << JOB_FAILED | 1 << JOB_CANCELLED | 1 << JOB_LOST)
+
+struct Waiting {
+    bool all;
+    JobQuery span; /* if all */
+    int64_t count, unsuccessful;
+    json_t *failures;
+    size_t remaining;
+};
+
+void waiting_free(Waiting *waiting) {
+    if (!waiting)
+        return;
+    json_decref(waiting->failures);
+    free(waiting);
+}
+
+static void count_end(Call *call, const StoredJob *job) {
+    Waiting *waiting = call->waiting;
+    if (job->progress.state == JOB_DONE)
+        return;
+    waiting->unsuccessful++;
+    if (json_array_size(waiting->failures) < FAILURES_SHOWN)
+        json_array_append_new(waiting->failures, job_outcome(call->agent, job));
+}
+
+/* Only the first failures are named, so most of a long list's ended jobs need not be loaded. */
+static int count_ended(Call *call, JobId id, Error *error) {
+    Waiting *waiting = call->waiting;
+    uid_t uid = 0;
+    JobState state = JOB_QUEUED;
+    if (store_get_job_state(call->agent->store, id, &uid, &state) >= 0 &&
+        client_may_see_subject(call->client, uid, NULL) &&
+        (state == JOB_DONE || json_array_size(waiting->failures) == FAILURES_SHOWN)) {
+        waiting->unsuccessful += state != JOB_DONE;
+        return 0;
+    }
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    int r = call_find_job(call, id, &job, error);
+    if (r >= 0)
+        count_end(call, &job);
+    return r;
+}
+
+static int await_ids(Call *call, const json_t *request, Error *error) {
+    bool skip_missing = false;
+    int r;
+    if ((r = json_get_boolean(request, "skip_missing", &skip_missing, error)) < 0 ||
+        (r = call_read_ids(call, request, BATCH_JOBS_MAX, error)) < 0)
+        return r;
+    /* A missing job up to this one may have failed, which must not pass for success. */
+    JobId doubtful = store_wait_mark(call->agent->store, client_scope(call->client)).pruned_failure;
+    size_t kept = 0;
+    for (size_t i = 0; i < call->ids.count; i++) {
+        JobId id = call->ids.items[i];
+        const Job *live = core_find_job(call->agent->core, id);
+        bool unfinished = live && client_may_see_live_job(call->client, live);
+        r = unfinished ? 0 : count_ended(call, id, error);
+        if (r == -ENOENT && skip_missing && id > doubtful)
+            continue;
+        if (r < 0)
+            return r;
+        call->waiting->remaining += unfinished;
+        call->ids.items[kept++] = id;
+    }
+    call->ids.count = kept;
+    call->waiting->count = (int64_t)kept;
+    return 0;
+}
+
+static int count_stored(StoredJob *job, void *call) {
+    count_end(call, job);
+    return 0;
+}
+
+static int await_all(Call *call, Error *error) {
+    Agent *agent = call->agent;
+    Waiting *waiting = call->waiting;
+    uid_t uid = call->client->identity.uid;
+    WaitMark mark = store_wait_mark(agent->store, uid);
+    waiting->span = (JobQuery){uid, mark.through, agent->committed_through};
+    JobQuery failures = waiting->span, unfinished = waiting->span;
+    failures.states = ENDED_BADLY;
+    unfinished.states = STATES_UNFINISHED;
+
+    int64_t remaining = store_count_jobs(agent->store, &unfinished);
+    waiting->count = store_count_jobs(agent->store, &waiting->span);
+    if (remaining < 0 || store_visit_jobs(agent->store, &failures, count_stored, call) < 0)
+        return store_read_error(agent->store, error);
+    waiting->remaining = (size_t)remaining;
+    if (mark.pruned_failure > mark.through) {
+        waiting->unsuccessful++;
+        waiting->count++;
+    }
+    return 0;
+}
+
+int method_wait(Call *call, const json_t *request, Error *error) {
+    Waiting *waiting = call->waiting = NEW(Waiting);
+    waiting->failures = json_array();
+    int r = json_get_boolean(request, "all", &waiting->all, error);
+    if (r >= 0)
+        r = waiting->all ? await_all(call, error) : await_ids(call, request, error);
+    return r < 0 ? r : call_defer(call, QUEUE_JOB_ENDS);
+}
+
+static bool covers(const Call *call, uid_t uid, JobId id) {
+    const JobQuery *span = &call->waiting->span;
+    return call->waiting->all ? uid == span->uid && id > span->after && id <= span->through
+                              : call_find_id(call, id) != NULL;
+}
+
+/* As if they had the slots to themselves. Null if one is paused, or is of an unknown kind. */
+static json_t *predict_left(const Call *call) {
+    const Core *core = call->agent->core;
+    const Waiting *waiting = call->waiting;
+    size_t count = waiting->all ? waiting->span.through - waiting->span.after : call->ids.count, seen = 0;
+    double longest = 0, work = 0;
+    for (size_t i = 0; i < MIN(count, PREDICTED_MAX); i++) {
+        JobId id = waiting->all ? waiting->span.through - i : call->ids.items[count - 1 - i];
+        const Job *job = core_find_job(core, id);
+        if (!job || !covers(call, job->user->uid, id))
+            continue;
+        usec_t run_usec = job_is_started(job) ? job_attempt_usec(job, agent_now()) : 0;
+        usec_t whole_usec = predict_service_usec(job, 0);
+        if (job->progress.paused || (job->terms.estimate_usec == 0 && predict_forecast(job->kind)->runs == 0))
+            return json_null();
+        if (whole_usec <= run_usec)
+            whole_usec = predict_service_usec(job, run_usec);
+        double seconds = usec_to_seconds(MAX(whole_usec - run_usec, 0));
+        longest = MAX(longest, seconds);
+        work += seconds * job->terms.cpus;
+        seen++;
+    }
+    return seen < waiting->remaining ? json_null() : json_real(MAX(longest, work / core->slots));
+}
+
+int method_wait_progress(Call *call, const json_t *request, Error *error) {
+    list_foreach (Call, wait, &call->connection->calls, of_client) {
+        if (!wait->waiting)
+            continue;
+        json_int_t running = 0;
+        list_foreach (Job, job, &call->agent->core->started, started) {
+            running += job->progress.state == JOB_RUNNING && covers(wait, job->user->uid, job->id);
+        }
+        const Waiting *waiting = wait->waiting;
+        return call_reply(call, json_pack("{s:I, s:I, s:I, s:I, s:o}", "count", (json_int_t)waiting->count,
+                                          "remaining", (json_int_t)waiting->remaining, "unsuccessful",
+                                          (json_int_t)waiting->unsuccessful, "running", running, "left_s",
+                                          running > 0 ? predict_left(wait) : json_null()));
+    }
+    return call_reply(call, json_object());
+}
+
+void waits_note_end(Agent *agent, const StoredJob *job) {
+    list_foreach (Call, call, &agent->calls[QUEUE_JOB_ENDS], of_queue) {
+        if (!covers(call, job->uid, job->id))
+            continue;
+        call->waiting->remaining--;
+        count_end(call, job);
+    }
+}
+
+void waits_answer(Agent *agent) {
+    list_foreach (Call, call, &agent->calls[QUEUE_JOB_ENDS], of_queue) {
+        const Waiting *waiting = call->waiting;
+        if (waiting->remaining > 0)
+            continue;
+        json_t *reply = json_pack("{s:I, s:I, s:O}", "count", (json_int_t)waiting->count, "unsuccessful",
+                                  (json_int_t)waiting->unsuccessful, "failures", waiting->failures);
+        if (waiting->all)
+            json_object_update_new(reply, json_pack("{s:I, s:I}", "after", (json_int_t)waiting->span.after,
+                                                    "through", (json_int_t)waiting->span.through));
+        call_reply(call, reply);
+    }
+}
+
+int method_mark_waited(Call *call, const json_t *request, Error *error) {
+    int64_t through = 0;
+    int r = json_get_integer(request, "through", 0, (int64_t)call->agent->committed_through, &through, error);
+    if (r < 0)
+        return r;
+    store_set_waited(call->agent->store, call->client->identity.uid, (JobId)through);
+    return call_reply_when_stored(call, call_answer_nothing);
+}

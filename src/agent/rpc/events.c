@@ -1,0 +1,187 @@
+#include "agent/rpc/events.h"
+
+#include "agent/rpc/methods.h"
+#include "api/names.h"
+#include "format/units.h"
+
+#define EVENTS_KEPT 16384
+
+/* Numbering starts at the wall clock's microseconds, so a cursor from an earlier agent is not in the ring. */
+struct Events {
+    uint64_t origin, start, end; /* cursors; it holds the events after `start`, through `end` */
+    Event ring[EVENTS_KEPT];
+};
+
+static const char *const why_names[] = {
+    [WHY_NO_SLOT] = "no-slot",
+    [WHY_HAS_SLOT] = "has-slot",
+    [WHY_DISPLACED] = "displaced",
+    [WHY_PROXIMITY] = "proximity",
+    [WHY_PAUSED] = "paused",
+    [WHY_DEPENDENCY] = "dependency",
+    [WHY_DRAINING] = "draining",
+    [WHY_DETACHED] = "detached",
+    [WHY_EXITED] = "exited",
+    [WHY_CANCELLED] = "cancelled",
+    [WHY_DEPENDENCY_FAILED] = "dependency-failed",
+    [WHY_TIMEOUT] = "timeout",
+    [WHY_CLIENT_GONE] = "client-gone",
+    [WHY_SHUTDOWN] = "shutdown",
+    [WHY_BACKFILL] = "backfill",
+    [WHY_NO_ROOM] = "no-room",
+    [WHY_USER_SLOTS] = "user-slots",
+    [WHY_USER_MEMORY] = "user-memory",
+    [WHY_HOST_MEMORY] = "host-memory",
+    [WHY_PRESSURE] = "pressure",
+    [WHY_GIVEN_UP] = "given-up",
+    [WHY_CALENDAR] = "calendar",
+    [WHY_POOL_SLOTS] = "pool-slots",
+    [WHY_POOL_MEMORY] = "pool-memory",
+    [WHY_NO_POOL] = "no-pool",
+    [WHY_BUDGET] = "budget",
+    [WHY_WORKFLOW] = "workflow",
+    [WHY_ACCOUNT] = "account",
+    [WHY_RESOURCE] = "resource",
+    [WHY_NO_RESOURCE] = "no-resource",
+    [WHY_USER_FROZEN] = "user-frozen",
+};
+
+/* Counted from the origin, so that a quiet agent touches few of the ring's pages. */
+static size_t place(const Events *events, uint64_t sequence) {
+    return (sequence - events->origin) % EVENTS_KEPT;
+}
+
+static void event_clear(Event *event) {
+    free(event->subject);
+    json_decref(event->details);
+}
+
+Events *events_new(void) {
+    Events *events = NEW(Events);
+    events->origin = events->start = events->end = (uint64_t)clock_usec(CLOCK_REALTIME);
+    return events;
+}
+
+void events_free(Events *events) {
+    events_rewind(events, events->start);
+    free(events);
+}
+
+void events_add(Events *events, Event event) {
+    if (events->end - events->start == EVENTS_KEPT)
+        event_clear(&events->ring[place(events, ++events->start)]);
+    event.subject = string_copy(event.subject);
+    event.at = clock_usec(CLOCK_REALTIME);
+    events->ring[place(events, ++events->end)] = event;
+}
+
+uint64_t events_end(const Events *events) {
+    return events->end;
+}
+
+void events_rewind(Events *events, uint64_t cursor) {
+    for (; events->end > MAX(cursor, events->start); events->end--)
+        event_clear(&events->ring[place(events, events->end)]);
+    events->start = MIN(events->start, cursor);
+    events->end = cursor;
+}
+
+static void note_job(Agent *agent, const char *type, const Job *job, const JobProgress *progress) {
+    const Subject *subject = job->window ? job->window->subject : NULL;
+    events_add(agent->events, (Event){type, job->user->uid, job->id, progress->state, progress->why,
+                                      proximity_names[progress->proximity], subject ? subject->name : NULL});
+}
+
+void events_note_submissions(Agent *agent) {
+    for (JobId id = agent->committed_through + 1; id < store_next_id(agent->store); id++) {
+        const Job *job = core_find_job(agent->core, id);
+        if (!job)
+            continue;
+        /* It may have started since, which is the next event. */
+        const JobProgress *now = &job->progress;
+        JobProgress queued = {.state = JOB_QUEUED, .why = WHY_NO_SLOT, .proximity = now->proximity};
+        note_job(agent, "submitted", job, now->state == JOB_QUEUED ? now : &queued);
+    }
+}
+
+void events_note_progress(Agent *agent, const StoredJob *stored) {
+    const Job *job = core_find_job(agent->core, stored->id);
+    if (!job)
+        return;
+    const JobProgress *old = &stored->progress, *new = &job->progress;
+    if (new->proximity != old->proximity)
+        note_job(agent, "proximity", job, new);
+    if (new->state != old->state || new->attempt != old->attempt)
+        note_job(agent, "state", job, new);
+}
+
+void events_note_context(Agent *agent, const Subject *subject) {
+    events_add(agent->events, (Event){"context", subject->user->uid,
+                                      .proximity = proximity_names[subject->told], .subject = subject->name});
+}
+
+static json_t *event_to_json(const Event *event, uint64_t sequence) {
+    json_t *object = json_pack("{s:I, s:s, s:s, s:I, s:s?}", "sequence", (json_int_t)sequence, "at",
+                               format_timestamp(event->at).text, "type", event->type, "uid",
+                               (json_int_t)event->uid, "proximity", event->proximity);
+    json_put_bytes(object, "subject", event->subject);
+    if (event->job > 0)
+        json_object_update_new(object,
+                               json_pack("{s:I, s:s, s:s?}", "id", (json_int_t)event->job, "state",
+                                         job_state_names[event->state], "why",
+                                         event->why < COUNT_OF(why_names) ? why_names[event->why] : NULL));
+    if (event->details)
+        json_object_update_missing(object, event->details);
+    return object;
+}
+
+bool events_catch_up(const Events *events, uint64_t *cursor) {
+    bool missed = *cursor < events->start || *cursor > events->end;
+    if (missed)
+        *cursor = events->start;
+    return missed;
+}
+
+json_t *events_next(const Events *events, const Client *client, uint64_t *cursor) {
+    while (*cursor < events->end) {
+        const Event *event = &events->ring[place(events, ++*cursor)];
+        if (client_may_see_subject(client, event->uid, event->subject))
+            return event_to_json(event, *cursor);
+    }
+    return NULL;
+}
+
+/* Returns whether it has replied. The call's offset is its cursor. */
+static bool answer(Call *call, bool even_if_empty) {
+    const Events *events = call->agent->events;
+    bool missed = events_catch_up(events, &call->offset);
+    json_t *event = events_next(events, call->client, &call->offset);
+    if (!event && !missed && !even_if_empty)
+        return false;
+    json_t *page = json_array();
+    while (event) {
+        json_array_append_new(page, event);
+        event =
+            json_array_size(page) < API_PAGE_MAX ? events_next(events, call->client, &call->offset) : NULL;
+    }
+    call_reply(call, json_pack("{s:o, s:I, s:b}", "events", page, "next", (json_int_t)call->offset, "missed",
+                               missed));
+    return true;
+}
+
+void events_answer(Agent *agent) {
+    list_foreach (Call, call, &agent->calls[QUEUE_EVENTS], of_queue) {
+        answer(call, false);
+    }
+}
+
+int method_events(Call *call, const json_t *request, Error *error) {
+    const Events *events = call->agent->events;
+    int64_t after = (int64_t)events->end;
+    bool wait = false;
+    int r = json_get_integer(request, "after", 0, INT64_MAX, &after, error);
+    if (r < 0 || (r = json_get_boolean(request, "wait", &wait, error)) < 0)
+        return r;
+    call->offset = (uint64_t)after ?: events->origin;
+    return answer(call, !wait) ? 0 : call_defer(call, QUEUE_EVENTS);
+}

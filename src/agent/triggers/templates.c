@@ -1,0 +1,214 @@
+#include "agent/triggers/templates.h"
+
+#include "agent/access/owners.h"
+#include "agent/jobs/keys.h"
+#include "agent/rpc/methods.h"
+#include "agent/triggers/trigger.h"
+#include "format/origin.h"
+#include "format/units.h"
+#include "store/templates.h"
+#include "store/triggers.h"
+
+int request_read_name(const json_t *request, char **ret, Error *error) {
+    int r = json_get_bytes(request, "name", ret, error);
+    if (r <= 0)
+        return r ?: error_set(error, EINVAL, "the request needs a \"name\"");
+    return template_name_check(*ret, error);
+}
+
+static void list_template(const StoredTemplate *stored, void *templates) {
+    json_t *template = json_pack("{s:s, s:I}", "name", stored->name, "origin", (json_int_t)stored->origin);
+    json_object_update_new(template, json_loads(stored->definition, 0, NULL));
+    json_array_append_new(templates, template);
+}
+
+static int find_templates(Agent *agent, uid_t uid, const char *name, json_t *templates, Error *error) {
+    if (store_visit_templates(agent->store, uid, name, list_template, templates) < 0)
+        return store_read_error(agent->store, error);
+    if (name && json_array_size(templates) == 0)
+        return error_set(error, ENOENT, "you have no template \"%s\"; `nigh template list` shows yours",
+                         format_excerpt(name).text);
+    return 0;
+}
+
+int template_load(Agent *agent, uid_t uid, const char *name, Template *ret, int64_t *ret_origin,
+                  Error *error) {
+    json_auto_t *found = json_array();
+    int r = find_templates(agent, uid, name, found, error);
+    if (r < 0 || (r = template_read(ret, json_array_get(found, 0), error)) < 0)
+        return r;
+    ret->spec.name = ret->spec.name ?: string_copy(name);
+    ret->spec.kind = ret->spec.kind ?: string_copy(name);
+    *ret_origin = json_integer_value(json_object_get(json_array_get(found, 0), "origin"));
+    return 0;
+}
+
+int template_narrow(Agent *agent, const char *name, Identity *identity, const Identity *present,
+                    Error *error) {
+    /* If it is not, owner_narrow() says so, and the triggers hear of the answer. */
+    owner_is_known(agent, identity->uid);
+    return owner_narrow(agent, identity, store_template_is_unchecked(agent->store, identity->uid, name),
+                        present, error);
+}
+
+/* The template keeps its own, so that it has a group again when its owner does. */
+static int narrow_origin(Agent *agent, const TemplateStart *start, int64_t *ret, Error *error) {
+    CLEANUP(freep) char *text = NULL;
+    Identity identity = {};
+    if (store_get_origin(agent->store, start->origin, &identity, &text) < 0)
+        return store_read_error(agent->store, error);
+    Identity whole = identity;
+    int r = template_narrow(agent, start->name, &identity, start->present, error);
+    *ret = start->origin;
+    if (r >= 0 && (identity.gid != whole.gid || identity.group_count != whole.group_count)) {
+        CLEANUP(freep) char *directory = store_origin_directory(agent->store, start->origin);
+        *ret = store_add_origin(agent->store, &identity, directory, text);
+    }
+    free(identity.groups);
+    return r;
+}
+
+int template_submit(Agent *agent, const TemplateStart *start, Spec *spec, JobId *ret, Error *error) {
+    int64_t origin = 0;
+    int r = narrow_origin(agent, start, &origin, error);
+    if (r < 0)
+        return r;
+    r = agent_submit(agent, start->uid, origin, spec, ret, error);
+    if (r < 0 && origin != start->origin)
+        store_release_origin(agent->store, origin);
+    return r;
+}
+
+static int check_room(const Call *call, const char *name, const json_t *request, Error *error) {
+    uid_t uid = call->client->identity.uid;
+    bool replace = false;
+    if (json_get_boolean(request, "replace", &replace, error) < 0)
+        return -EINVAL;
+    json_auto_t *found = json_array();
+    if (find_templates(call->agent, uid, name, found, error) >= 0)
+        return replace ? 0
+                       : error_set(error, EINVAL, "you have a template \"%s\"; --replace replaces it", name);
+    if (store_count_templates(call->agent->store, uid) >= TEMPLATES_MAX)
+        return error_set(error, EDQUOT, "you may have %d templates; remove one", TEMPLATES_MAX);
+    return 0;
+}
+
+int method_add_template(Call *call, const json_t *request, Error *error) {
+    const Identity *identity = &call->client->identity;
+    CLEANUP(freep) char *name = NULL, *origin_text = NULL, *text = NULL;
+    CLEANUP(template_clear) Template template = {};
+    CLEANUP(origin_clear) Origin origin = {};
+    if (!owner_is_known(call->agent, identity->uid))
+        return owner_await(call, identity->uid, "AddTemplate", request);
+    int r;
+    if ((r = owner_check(call, error)) < 0 || (r = request_read_name(request, &name, error)) < 0 ||
+        (r = template_read(&template, request, error)) < 0 ||
+        (r = template_check_labels(&template, error)) < 0 || (r = check_room(call, name, request, error)) < 0)
+        return r;
+    const json_t *given = json_object_get(request, "origin");
+    origin_text = given ? json_print(given) : string_copy("{}");
+    if ((r = origin_parse(origin_text, &origin, error)) < 0)
+        return error_prefix(error, r, "origin");
+    json_auto_t *definition = json_pack("{s:o, s:o}", "parameters",
+                                        json_incref(json_object_get(request, "parameters")) ?: json_object(),
+                                        "job", spec_to_json(&template.spec));
+    text = json_print(definition);
+    if (strlen(text) > TEMPLATE_BYTES_MAX)
+        return error_set(error, E2BIG, "a template cannot be larger than %s",
+                         format_size(TEMPLATE_BYTES_MAX).text);
+    /* What could never be started is refused now, while somebody is there to hear it. */
+    if ((r = admit_spec(call->agent, identity->uid, &template.spec, error)) < 0)
+        return r;
+    Store *store = call->agent->store;
+    int64_t origin_id = store_add_origin(store, identity, origin.directory, origin_text);
+    store_put_template(store, &(StoredTemplate){identity->uid, name, origin_id, text});
+    triggers_refollow(call->agent, identity->uid, name);
+    return call_reply_when_stored(call, call_answer_nothing);
+}
+
+int method_remove_template(Call *call, const json_t *request, Error *error) {
+    uid_t uid = call->client->identity.uid;
+    CLEANUP(freep) char *name = NULL, *trigger = NULL;
+    json_auto_t *found = json_array();
+    int r;
+    if ((r = request_read_name(request, &name, error)) < 0 ||
+        (r = find_templates(call->agent, uid, name, found, error)) < 0)
+        return r;
+    if ((trigger = store_trigger_of(call->agent->store, uid, name)))
+        return error_set(error, EINVAL, "trigger \"%s\" uses it; remove that first", trigger);
+    store_drop_template(call->agent->store, uid, name);
+    return call_reply_when_stored(call, call_answer_nothing);
+}
+
+static int reply_templates(Call *call, const char *name, Error *error) {
+    json_auto_t *templates = json_array();
+    int r = find_templates(call->agent, call->client->identity.uid, name, templates, error);
+    if (r < 0)
+        return r;
+    for (size_t i = 0; i < json_array_size(templates); i++) {
+        json_t *template = json_array_get(templates, i);
+        int64_t origin = json_integer_value(json_object_get(template, "origin"));
+        CLEANUP(freep) char *directory = name ? store_origin_directory(call->agent->store, origin) : NULL;
+        json_object_del(template, "origin");
+        /* Tokens may list templates, and a job's variables may hold secrets. */
+        if (name)
+            json_put_bytes(template, "directory", directory);
+        else
+            json_object_del(template, "job");
+    }
+    return call_reply(call, name ? json_incref(json_array_get(templates, 0))
+                                 : json_pack("{s:O}", "templates", templates));
+}
+
+int method_list_templates(Call *call, const json_t *request, Error *error) {
+    return reply_templates(call, NULL, error);
+}
+
+int method_show_template(Call *call, const json_t *request, Error *error) {
+    CLEANUP(freep) char *name = NULL;
+    int r = request_read_name(request, &name, error);
+    return r < 0 ? r : reply_templates(call, name, error);
+}
+
+static json_t *answer_id(Call *call) {
+    return json_pack("{s:I}", "id", (json_int_t)call->ids.items[0]);
+}
+
+static int read_label(const json_t *request, const char *key, char **label, Error *error) {
+    char *given = NULL;
+    int r = json_get_bytes(request, key, &given, error);
+    if (r <= 0)
+        return r;
+    free(*label);
+    *label = given;
+    return label_check(given, error) < 0 ? error_prefix(error, -EINVAL, "%s", key) : 0;
+}
+
+int method_start_template(Call *call, const json_t *request, Error *error) {
+    Agent *agent = call->agent;
+    uid_t uid = call->client->identity.uid;
+    CLEANUP(freep) char *name = NULL, *key = NULL;
+    CLEANUP(template_clear) Template template = {};
+    int64_t origin = 0;
+    if (!call->token_call && !owner_is_known(agent, uid))
+        return owner_await(call, uid, "StartTemplate", request);
+    int r;
+    if ((r = request_read_name(request, &name, error)) < 0 ||
+        (r = template_load(agent, uid, name, &template, &origin, error)) < 0 ||
+        (r = read_label(request, "key", &key, error)) < 0 ||
+        (r = read_label(request, "for", &template.spec.subject, error)) < 0 ||
+        (r = template_fill(&template, json_object_get(request, "parameters"), error)) < 0)
+        return r;
+    StartKey start = {uid, name, template.spec.subject, key};
+    JobId id = key ? key_holder(agent, store_find_start(agent->store, &start)) : 0;
+    if (id == 0) {
+        const Identity *present = call->token_call ? NULL : &call->client->identity;
+        if ((r = template_submit(agent, &(TemplateStart){uid, name, origin, present}, &template.spec, &id,
+                                 error)) < 0)
+            return r;
+        if (key)
+            store_key_start(agent->store, &start, id);
+    }
+    job_ids_push(&call->ids, id);
+    return call_reply_when_stored(call, answer_id);
+}

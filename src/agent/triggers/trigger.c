@@ -1,0 +1,208 @@
+/* A trigger's definition, and the set of them. */
+#include "agent/triggers/trigger.h"
+
+#include <strings.h>
+
+#include "agent/access/owners.h"
+#include "agent/triggers/templates.h"
+#include "base/log.h"
+#include "format/condition.h"
+#include "format/units.h"
+
+#define BEFORE_DEFAULT_USEC USEC_PER_HOUR
+#define RELOAD_DELAY_USEC USEC_PER_SEC
+#define RETRY_FIRST_USEC USEC_PER_SEC
+#define RETRY_LONGEST_USEC USEC_PER_MINUTE
+#define PROXIMITY_PREFIX "proximity="
+
+void trigger_free(Trigger *trigger) {
+    list_remove(&trigger->agent->triggers->all, &trigger->link);
+    trigger_unlisten(trigger);
+    trigger_unfollow(trigger);
+    sd_event_source_disable_unref(trigger->retry);
+    free(trigger->name);
+    free(trigger->template);
+    free(trigger->subject);
+    free(trigger->cause);
+    condition_clear(&trigger->condition);
+    strv_clear(&trigger->when);
+    json_decref(trigger->values);
+    free(trigger);
+}
+
+static int read_on(Trigger *trigger, Error *error) {
+    trigger->subject = trigger->subject ?: string_copy(SPEC_OWN_SUBJECT);
+    trigger->on_proximity = strncasecmp(trigger->cause, PROXIMITY_PREFIX, strlen(PROXIMITY_PREFIX)) == 0;
+    if (trigger->on_proximity) {
+        int proximity;
+        if (parse_choice(trigger->cause + strlen(PROXIMITY_PREFIX), proximity_names, &proximity, error) < 0)
+            return -EINVAL;
+        trigger->proximity = (Proximity)proximity;
+        return proximity == PROXIMITY_CLOSED
+                   ? error_set(error, EINVAL, "a subject that is closed has no use for a job")
+                   : 0;
+    }
+    if (condition_parse(trigger->cause, clock_usec(CLOCK_REALTIME), &trigger->condition, error) < 0)
+        return -EINVAL;
+    if (trigger->condition.dimension <= DIMENSION_CALENDAR)
+        return error_set(error, EINVAL, "time is not a subject's context; use --calendar FILE:TEXT");
+    return 0;
+}
+
+static int read_calendar(Trigger *trigger, const char *calendar, const char *before, Error *error) {
+    trigger->cause = string_format("calendar=%s", calendar);
+    trigger->before_usec = BEFORE_DEFAULT_USEC;
+    if (condition_parse(trigger->cause, 0, &trigger->condition, error) < 0)
+        return -EINVAL;
+    if (*trigger->condition.key != '/')
+        return error_set(error, EINVAL, "calendar: the file's path must be absolute");
+    if (before && parse_duration(before, &trigger->before_usec, error) < 0)
+        return error_prefix(error, -EINVAL, "before");
+    return 0;
+}
+
+static int read_definition(Trigger *trigger, const json_t *definition, Error *error) {
+    CLEANUP(freep) char *calendar = NULL, *before = NULL;
+    if (request_read_name(definition, &trigger->name, error) < 0 ||
+        json_get_bytes(definition, "template", &trigger->template, error) < 0 ||
+        json_get_bytes(definition, "for", &trigger->subject, error) < 0 ||
+        json_get_bytes(definition, "on", &trigger->cause, error) < 0 ||
+        json_get_bytes(definition, "calendar", &calendar, error) < 0 ||
+        json_get_bytes(definition, "before", &before, error) < 0 ||
+        json_get_strv(definition, "when", &trigger->when, error) < 0)
+        return -EINVAL;
+    trigger->values = json_incref(json_object_get(definition, "parameters")) ?: json_object();
+    if (!json_is_object(trigger->values))
+        return error_set(error, EINVAL, "\"parameters\" must be an object");
+    if (!trigger->template)
+        return error_set(error, EINVAL, "a trigger needs --template NAME");
+    if (trigger->subject && label_check(trigger->subject, error) < 0)
+        return error_prefix(error, -EINVAL, "for");
+    if (!calendar == !trigger->cause)
+        return error_set(error, EINVAL, "a trigger needs either --on CONDITION or --calendar FILE:TEXT");
+    if (calendar)
+        return read_calendar(trigger, calendar, before, error);
+    if (before)
+        return error_set(error, EINVAL, "--before goes with --calendar");
+    return read_on(trigger, error) < 0 ? error_prefix(error, -EINVAL, "on") : 0;
+}
+
+int trigger_new(Agent *agent, uid_t uid, const json_t *definition, Trigger **ret, Error *error) {
+    CLEANUP(trigger_freep) Trigger *trigger = NEW(Trigger);
+    *trigger = (Trigger){agent, uid, .next_at = USEC_NEVER};
+    int r = read_definition(trigger, definition, error);
+    if (r >= 0)
+        *ret = TAKE(trigger);
+    return r;
+}
+
+static void follow_again(Trigger *trigger) {
+    trigger_unfollow(trigger);
+    trigger_follow(trigger);
+    if (!trigger->follower)
+        trigger_retry_later(trigger);
+}
+
+static int on_retry(sd_event_source *source, uint64_t now, void *userdata) {
+    Trigger *trigger = userdata;
+    trigger->retry = sd_event_source_disable_unref(trigger->retry);
+    if (!trigger_has_calendar(trigger))
+        trigger_judge(trigger);
+    else if (!trigger->follower)
+        follow_again(trigger);
+    return 0;
+}
+
+void trigger_retry_later(Trigger *trigger) {
+    if (trigger->retry)
+        return;
+    trigger->retry_usec = CLAMP(2 * trigger->retry_usec, RETRY_FIRST_USEC, RETRY_LONGEST_USEC);
+    sd_event_add_time_relative(trigger->agent->event, &trigger->retry, CLOCK_MONOTONIC,
+                               (uint64_t)trigger->retry_usec, 0, on_retry, trigger);
+}
+
+void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed) {
+    list_foreach (Trigger, trigger, &agent->triggers->all, link) {
+        if (trigger->uid != uid)
+            continue;
+        if (!trigger_has_calendar(trigger)) {
+            trigger_judge(trigger);
+        } else if (has_changed || !trigger->follower) {
+            follow_again(trigger);
+        } else {
+            sd_event_source_set_time(trigger->timer, 0);
+            sd_event_source_set_enabled(trigger->timer, SD_EVENT_ONESHOT);
+        }
+    }
+}
+
+bool triggers_await_owner(Agent *agent, uid_t uid) {
+    list_foreach (Trigger, trigger, &agent->triggers->all, link) {
+        if (trigger->uid == uid && !trigger_has_calendar(trigger))
+            return !owner_is_known(agent, uid);
+    }
+    return false;
+}
+
+void trigger_start(Trigger *trigger, bool is_new) {
+    list_append(&trigger->agent->triggers->all, &trigger->link);
+    if (trigger_has_calendar(trigger))
+        follow_again(trigger);
+    else
+        trigger_listen(trigger, is_new);
+}
+
+static void free_all(Triggers *triggers) {
+    list_foreach (Trigger, trigger, &triggers->all, link) {
+        trigger_free(trigger);
+    }
+}
+
+static void restore(const StoredTrigger *stored, void *userdata) {
+    Agent *agent = userdata;
+    json_auto_t *definition = json_loads(stored->definition, 0, NULL);
+    Trigger *trigger = NULL;
+    Error error;
+    if (trigger_new(agent, stored->key.uid, definition, &trigger, &error) < 0)
+        log_error("trigger %s of user %u: %s", stored->key.name, stored->key.uid, error.message);
+    else
+        list_append(&agent->triggers->all, &trigger->link);
+}
+
+static int on_reload(sd_event_source *source, uint64_t now, void *userdata) {
+    Agent *agent = userdata;
+    free_all(agent->triggers);
+    if (store_visit_triggers(agent->store, EVERY_USER, restore, agent) < 0)
+        log_error("cannot read the triggers: %s", store_last_error(agent->store));
+    /* Starting one may write to the table that was being read. */
+    list_foreach (Trigger, trigger, &agent->triggers->all, link) {
+        trigger_start(trigger, false);
+    }
+    return 0;
+}
+
+int triggers_open(Agent *agent) {
+    Triggers *triggers = agent->triggers = NEW(Triggers);
+    triggers->interests.compare = interest_compare;
+    int r = sd_event_add_time(agent->event, &triggers->reload, CLOCK_MONOTONIC, 0, 1, on_reload, agent);
+    /* Before any request. */
+    return r < 0 ? r : sd_event_source_set_priority(triggers->reload, SD_EVENT_PRIORITY_IMPORTANT);
+}
+
+void triggers_free(Agent *agent) {
+    if (!agent->triggers)
+        return;
+    free_all(agent->triggers);
+    sd_event_source_disable_unref(agent->triggers->reload);
+    free(TAKE(agent->triggers));
+}
+
+void triggers_committed(Agent *agent, bool succeeded) {
+    Triggers *triggers = agent->triggers;
+    if (triggers->unsaved && !succeeded) {
+        free_all(triggers);
+        sd_event_source_set_time_relative(triggers->reload, RELOAD_DELAY_USEC);
+        sd_event_source_set_enabled(triggers->reload, SD_EVENT_ONESHOT);
+    }
+    triggers->unsaved = false;
+}

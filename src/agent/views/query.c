@@ -1,0 +1,88 @@
+/* Show and List. */
+#include "agent/jobs/record.h"
+#include "agent/rpc/methods.h"
+#include "api/names.h"
+
+/* A page also ends once its jobs' descriptions are this long, since one can take megabytes. */
+#define PAGE_BYTES_MAX ((size_t)4 << 20)
+/* And once it has passed over this many jobs that a token cannot see. */
+#define PAGE_HIDDEN_MAX 5000
+#define KEYS_MAX 100
+
+typedef struct Page {
+    Agent *agent;
+    const Client *client;
+    const Strv *keys; /* none for all */
+    json_t *records;
+    size_t bytes, hidden;
+    JobId last;
+} Page;
+
+int method_show(Call *call, const json_t *request, Error *error) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    int r = call_load_job(call, request, &job, error);
+    return r < 0 ? r : call_reply(call, job_record(call->agent, &job));
+}
+
+static json_t *keep_keys(json_t *record, const Strv *keys) {
+    if (keys->count == 0)
+        return record;
+    json_t *part = must(json_object());
+    for (size_t i = 0; i < keys->count; i++)
+        json_object_set_nocheck(part, keys->items[i], json_object_get(record, keys->items[i]));
+    json_decref(record);
+    return part;
+}
+
+/* 1 if the page was full. */
+static int add_to_page(StoredJob *job, void *userdata) {
+    Page *page = userdata;
+    if (json_array_size(page->records) == API_PAGE_MAX || page->bytes > PAGE_BYTES_MAX ||
+        page->hidden == PAGE_HIDDEN_MAX)
+        return 1;
+    page->last = job->id;
+    if (!client_may_see_job(page->client, job)) {
+        page->hidden++;
+        return 0;
+    }
+    job_refresh(page->agent, job);
+    json_array_append_new(page->records, keep_keys(job_record(page->agent, job), page->keys));
+    page->bytes += strlen(job->spec);
+    return 0;
+}
+
+static int fill_from_ids(const Call *call, const JobQuery *query, Page *page) {
+    int r = 0;
+    for (size_t i = 0; i < call->ids.count && r == 0; i++) {
+        JobId id = call->ids.items[i];
+        if (id > query->after && id <= query->through)
+            r = store_visit_jobs(call->agent->store, &(JobQuery){query->uid, id - 1, id}, add_to_page, page);
+    }
+    return r;
+}
+
+int method_list(Call *call, const json_t *request, Error *error) {
+    int64_t after = 0, through = JOB_ID_MAX;
+    bool mine = false;
+    CLEANUP(strv_clear) Strv keys = {};
+    int r;
+    if ((r = json_get_integer(request, "after", 0, JOB_ID_MAX, &after, error)) < 0 ||
+        (r = json_get_integer(request, "through", 0, JOB_ID_MAX, &through, error)) < 0 ||
+        (r = json_get_boolean(request, "mine", &mine, error)) < 0 ||
+        (r = json_get_strv(request, "keys", &keys, error)) < 0 ||
+        (json_object_get(request, "ids") && (r = call_read_ids(call, request, API_PAGE_MAX, error)) < 0))
+        return r;
+    if (keys.count > KEYS_MAX)
+        return error_set(error, E2BIG, "at most %d keys can be given", KEYS_MAX);
+
+    JobQuery query = {mine ? call->client->identity.uid : client_scope(call->client), (JobId)after,
+                      (JobId)through};
+    json_auto_t *records = json_array();
+    Page page = {.agent = call->agent, .client = call->client, .keys = &keys, .records = records};
+    r = call->ids.count > 0 ? fill_from_ids(call, &query, &page)
+                            : store_visit_jobs(call->agent->store, &query, add_to_page, &page);
+    if (r < 0)
+        return store_read_error(call->agent->store, error);
+    json_t *next = r > 0 ? json_integer((json_int_t)page.last) : json_null();
+    return call_reply(call, json_pack("{s:O, s:o}", "jobs", records, "next", next));
+}

@@ -1,0 +1,135 @@
+/* Select. It reads a bounded run of rows a call, so selectors need no index that each job would pay for. */
+#include "agent/exec/run.h"
+#include "agent/jobs/record.h"
+#include "agent/rpc/methods.h"
+#include "format/kind.h"
+#include "format/units.h"
+
+#define PAGE_ROWS_MAX 1000
+#define PAGE_BYTES_MAX ((size_t)1 << 20)
+
+typedef struct Selection {
+    Agent *agent;
+    char *subject, *name, *kind, *account; /* NULL for any */
+    unsigned states;
+    JobIds ids;
+    size_t rows, bytes;
+    JobId last;
+} Selection;
+
+static void selection_clear(Selection *selection) {
+    free(selection->subject);
+    free(selection->name);
+    free(selection->kind);
+    free(selection->account);
+    job_ids_clear(&selection->ids);
+}
+
+/* Returns 1 if the request has them, and then sets a bit for each. */
+static int request_read_states(const json_t *request, unsigned *ret, Error *error) {
+    CLEANUP(strv_clear) Strv names = {};
+    int r = json_get_strv(request, "states", &names, error);
+    if (r <= 0)
+        return r;
+    unsigned states = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        int state;
+        if (parse_choice(names.items[i], job_state_names, &state, error) < 0)
+            return error_prefix(error, -EINVAL, "states");
+        states |= 1U << state;
+    }
+    *ret = states;
+    return 1;
+}
+
+static bool job_is_in(const Agent *agent, const StoredJob *stored, unsigned states) {
+    const Job *job = core_find_job(agent->core, stored->id);
+    return states & 1U << (job ? job_true_state(job) : stored->progress.state);
+}
+
+int call_narrow_ids(Call *call, const json_t *request, Error *error) {
+    unsigned states = 0;
+    int r = request_read_states(request, &states, error);
+    if (r <= 0)
+        return r;
+    size_t kept = 0;
+    for (size_t i = 0; i < call->ids.count; i++) {
+        CLEANUP(stored_job_clear) StoredJob job = {};
+        r = call_find_job(call, call->ids.items[i], &job, error);
+        if (r < 0 && r != -ENOENT)
+            return r;
+        if (r >= 0 && job_is_in(call->agent, &job, states))
+            call->ids.items[kept++] = job.id;
+    }
+    call->ids.count = kept;
+    return 1;
+}
+
+static bool label_fits(const char *wanted, const char *label) {
+    return !wanted || (label && streq(wanted, label));
+}
+
+static bool labels_fit(const Selection *selection, const StoredJob *job) {
+    if (!selection->subject && !selection->name && !selection->kind && !selection->account)
+        return true;
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    spec_parse(&spec, job->spec, strlen(job->spec), &(Error){});
+    CLEANUP(freep) char *kind = kind_of(&spec);
+    return label_fits(selection->subject, spec.subject) && label_fits(selection->name, spec.name) &&
+           label_fits(selection->kind, kind) && label_fits(selection->account, spec.account);
+}
+
+/* 1 if the page was full. */
+static int consider(StoredJob *job, void *userdata) {
+    Selection *selection = userdata;
+    if (selection->rows++ == PAGE_ROWS_MAX || selection->bytes > PAGE_BYTES_MAX)
+        return 1;
+    selection->last = job->id;
+    selection->bytes += strlen(job->spec);
+    if (job_is_in(selection->agent, job, selection->states) && labels_fit(selection, job))
+        job_ids_push(&selection->ids, job->id);
+    return 0;
+}
+
+static int read_span(const Call *call, const json_t *request, JobQuery *ret, Error *error) {
+    int64_t uid = call->client->identity.uid, after = 0, through = JOB_ID_MAX;
+    bool all_users = false;
+    int r;
+    if ((r = json_get_integer(request, "uid", 0, EVERY_USER - 1, &uid, error)) < 0 ||
+        (r = json_get_boolean(request, "all_users", &all_users, error)) < 0 ||
+        (r = json_get_integer(request, "after", 0, JOB_ID_MAX, &after, error)) < 0 ||
+        (r = json_get_integer(request, "through", 0, JOB_ID_MAX, &through, error)) < 0)
+        return r;
+    if ((all_users || uid != call->client->identity.uid) && !client_is_root(call->client))
+        return error_set(error, EPERM, "only root can select other users' jobs");
+    *ret = (JobQuery){all_users ? EVERY_USER : (uid_t)uid, (JobId)after,
+                      MIN((JobId)through, call->agent->committed_through)};
+    return 0;
+}
+
+int method_select(Call *call, const json_t *request, Error *error) {
+    Store *store = call->agent->store;
+    CLEANUP(selection_clear) Selection selection = {call->agent, .states = ~0U};
+    JobQuery span = {};
+    int r;
+    if ((r = read_span(call, request, &span, error)) < 0 ||
+        (r = request_read_states(request, &selection.states, error)) < 0 ||
+        (r = json_get_bytes(request, "for", &selection.subject, error)) < 0 ||
+        (r = json_get_bytes(request, "name", &selection.name, error)) < 0 ||
+        (r = json_get_bytes(request, "kind", &selection.kind, error)) < 0 ||
+        (r = json_get_bytes(request, "account", &selection.account, error)) < 0)
+        return r;
+    r = store_visit_jobs(store, &span, consider, &selection);
+    if (r < 0)
+        return store_read_error(store, error);
+    return call_reply(call, json_pack("{s:o, s:o, s:I}", "ids", job_ids_to_json(&selection.ids), "next",
+                                      r > 0 ? json_integer((json_int_t)selection.last) : json_null(),
+                                      "through", (json_int_t)span.through));
+}
+
+int method_latest(Call *call, const json_t *request, Error *error) {
+    JobId id = store_latest_job(call->agent->store, call->client->identity.uid);
+    if (id == 0)
+        return error_set(error, ENOENT, "you have no jobs; `nigh submit -- COMMAND` queues one");
+    return call_reply(call, json_pack("{s:I}", "id", (json_int_t)id));
+}

@@ -1,0 +1,62 @@
+/* Running workflows. Their tasks are ordinary pinned jobs.
+ *
+ * The store is their only state. A task's job is submitted in the commit that notes its id, and its end is
+ * noted in the commit that stores the job's, so neither a crash nor a failed commit can run one twice. */
+#pragma once
+
+#include "agent/rpc/call.h"
+#include "plan/charge.h"
+#include "plan/slots.h"
+#include "store/workflows.h"
+
+#define LIVE_WORKFLOW_STAGES_MAX 50
+#define LIVE_WORKFLOW_TASKS_MAX 1000
+#define WORKFLOWS_UNFINISHED_MAX 16 /* for each user, as is the next */
+#define WORKFLOWS_KEPT 100
+/* Tasks are stopped while they can still pay for this much, since a measurement and a kill take time. */
+#define WORKFLOW_HEADROOM_USEC (100 * USEC_PER_MSEC)
+
+/* What is kept in memory of an unfinished one, all of which the store can give again. */
+typedef struct LiveWorkflow {
+    int64_t id;
+    uid_t uid;
+    bool due; /* the store has news for it */
+    int64_t budget, spent;
+    JobIds jobs; /* that have not ended */
+    usec_t meter_at;
+    Link of_agent;
+} LiveWorkflow;
+
+/* workflow.c */
+
+/* Takes up what the store has, in place of whatever is in memory. */
+void workflows_open(Agent *agent);
+void workflows_free(Agent *agent);
+void workflow_wake(Agent *agent, int64_t id, uid_t uid);
+/* Only the first cause counts. It ends when its jobs have. */
+void workflow_stop(Agent *agent, StoredWorkflow *workflow, JobState outcome, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+/* For the flush: before the core's decisions, while a job's end is written, and after the commit. */
+void workflows_advance(Agent *agent);
+void workflows_note_end(Agent *agent, const StoredJob *job);
+void workflows_committed(Agent *agent, bool stored);
+/* When to advance them again. */
+usec_t workflows_next(const Agent *agent);
+
+/* workflow_plan.c */
+
+/* How many tasks of one workflow a pool is given at once. */
+size_t workflow_width(const Agent *agent, uid_t uid, const Pool *pool);
+/* Plans the steps from `first`, which begins a stage, with the time and money that are left. */
+int workflow_plan(const Agent *agent, StoredWorkflow *workflow, size_t first, TimeCost *ret, Error *error);
+
+/* workflow_meter.c */
+
+/* What an unfinished job has cost so far. */
+int64_t workflow_job_charge(const Job *job, usec_t *ret_cpu_usec);
+/* Stops its jobs if the budget is nearly spent. */
+void workflow_meter(Agent *agent, LiveWorkflow *live);
+
+/* workflow_record.c */
+
+json_t *workflow_record(Agent *agent, const StoredWorkflow *workflow);
