@@ -12,7 +12,7 @@ Group:          System/Daemons
 Packager:       The nigh authors <maintainers@nigh.example>
 Source0:        nigh-%{version}.tar.gz
 
-BuildRequires:  gcc make gawk findutils diffutils clang bpftool kernel-headers
+BuildRequires:  gcc make gawk findutils diffutils lowdown clang bpftool kernel-headers
 BuildRequires:  libical-devel cminpack-devel libicu-devel
 BuildRequires:  systemd-devel jansson-devel sqlite-devel nettle-devel libcgroup-devel libbpf-devel
 BuildRequires:  ncurses-devel
