@@ -11,9 +11,17 @@ agent_mib() {
     awk -v key="$1:" '$1 == key { print int($2 / 1024) }' "/proc/$AGENT/status"
 }
 
+# Prints how many of the agent's descriptors are pidfds, and how many are not.
+count_descriptors() {
+    find "/proc/$AGENT/fd" -mindepth 1 -printf '%l\n' | awk '/pidfd/ { pidfds++ } END { print pidfds + 0, NR - pidfds }'
+}
+
+# A connection in the bus's protocol has two descriptors. Later versions of libsystemd add the peer's pidfd to them.
 descriptors_within() {
-    local open=("/proc/$AGENT/fd"/*)
-    ((${#open[@]} <= DESCRIPTORS + $1)) || fail "the agent has ${#open[@]} descriptors"
+    local pidfds others
+    read -r pidfds others < <(count_descriptors)
+    ((others <= DESCRIPTORS + $1 && pidfds <= PIDFDS + $1 / 2)) ||
+        fail "the agent has $pidfds pidfds and $others other descriptors"
 }
 
 # With job 1 running in the only slot.
@@ -21,8 +29,8 @@ start_victim() {
     ASAN_OPTIONS+=:quarantine_size_mb=4 start_agent --slots 1
     submit_held
     started 1
-    local open=("/proc/$AGENT/fd"/*)
-    DESCRIPTORS=${#open[@]} RESIDENT=$(agent_mib VmRSS)
+    read -r PIDFDS DESCRIPTORS < <(count_descriptors)
+    RESIDENT=$(agent_mib VmRSS)
 }
 
 # rude ARG...: leaves rude.py connected, with its report in the file `report`.
