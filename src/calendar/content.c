@@ -5,6 +5,7 @@
 #include "base/lines.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "calendar/calendar.h"
 #include "format/units.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
@@ -191,6 +192,13 @@ int content_parse(const char *bytes, size_t size, icalcomponent **ret, Error *er
     if (r < 0)
         return r;
     icalerror_set_errors_are_fatal(false);
+#if ICAL_MAJOR_VERSION >= 4
+    /* By default it allows an event only 10,000 properties, such as EXDATEs, and no long line. The reader
+     * has its own limits on bytes and CPU time. */
+    icallimit_set(ICAL_LIMIT_PROPERTIES, CALENDAR_BYTES_MAX);
+    icallimit_set(ICAL_LIMIT_PARSE_SEARCH, CALENDAR_BYTES_MAX);
+    icallimit_set(ICAL_LIMIT_VALUE_CHARS, CALENDAR_BYTES_MAX);
+#endif
     icalcomponent *root = icalparser_parse_string(must(text));
     if (!root)
         return error_set(error, EINVAL, "it cannot be parsed as iCalendar");

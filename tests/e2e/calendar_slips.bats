@@ -55,6 +55,13 @@ talk() {
     march | holds 'length == 24'
 }
 
+@test "an event may have any number of lines, of any length" {
+    event a Tick DTSTART:20270301T000000Z 'RRULE:FREQ=DAILY;COUNT=3' \
+        "$(printf 'EXDATE:%s\n' {1975..2004}{01..12}{01..28}T000000Z)" \
+        "EXDATE:$(printf '%s,' {2005..2026}{01..12}{01..28}T000000Z)20270302T000000Z" | calendar c.ics
+    starts 03-01T00:00 03-03T00:00
+}
+
 @test "a bad event matters only near its own time" {
     { talk && event b Old DTSTART:20190302T090000Z DTEND:20190301T090000Z; } | calendar c.ics
     sees '02T09:00-02T10:00 Talk'
