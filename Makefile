@@ -15,7 +15,7 @@ LINK = $(CC) $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
 # Each program keeps only the libraries that it calls.
 LIBS := -lsystemd -lmicrohttpd -ljansson -lsqlite3 -lnettle -lcgroup -lbpf -lical -lcminpack -licui18n -licuuc -lncursesw -ltinfo -lresolv -lm
-LAYERS := base core plan format host store api
+LAYERS := base core plan format analysis host store api
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(foreach dir,$(1),src/$(dir)/*.c src/$(dir)/*/*.c)))
 

@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 #include "cli/record.h"
+#include "format/csv.h"
 #include "format/output.h"
-#include "format/sheet.h"
 
 static const char *const amounts[] = {"charge", "static_charge", "gain"};
 
@@ -12,7 +12,7 @@ static void print_csv(const json_t *rows, const char *by) {
     printf("%s,attempts,cpu_s,charge,static_charge,gain\n", by);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        sheet_write_field(stdout, record_text(row, by) ?: "");
+        csv_write_field(stdout, record_text(row, by) ?: "");
         printf(",%" PRId64 ",%.6f", record_integer(row, "attempts"),
                json_number_value(json_object_get(row, "cpu_s")));
         for (size_t j = 0; j < COUNT_OF(amounts); j++)

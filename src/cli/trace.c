@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 #include "cli/record.h"
+#include "format/csv.h"
 #include "format/output.h"
-#include "format/sheet.h"
 
 #define RUNTIME_LEAST_S 0.001
 
@@ -111,9 +111,9 @@ static void row_times(const Row *row, usec_t zero, double ret[4]) {
 
 static void print_csv(const Row *row, const double times[4]) {
     printf("%" PRId64 ",", row->id);
-    sheet_write_field(stdout, row->subject);
+    csv_write_field(stdout, row->subject);
     putchar(',');
-    sheet_write_field(stdout, row->kind);
+    csv_write_field(stdout, row->kind);
     for (size_t i = 0; i < 4; i++)
         if (times[i] < 0)
             putchar(',');

@@ -2,9 +2,9 @@
 #include <getopt.h>
 #include <sched.h>
 
+#include "analysis/matrix.h"
+#include "analysis/netfile.h"
 #include "format/json.h"
-#include "format/matrix.h"
-#include "format/netfile.h"
 #include "format/table.h"
 #include "format/units.h"
 #include "plan/net_train.h"

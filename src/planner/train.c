@@ -1,8 +1,8 @@
 /* nigh plan train */
 #include <getopt.h>
 
+#include "analysis/netfile.h"
 #include "base/memory.h"
-#include "format/netfile.h"
 #include "format/units.h"
 #include "planner/command.h"
 #include "planner/grades.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "format/chart.h"
+#include "analysis/chart.h"
 #include "format/table.h"
 
 #define CHART_POINTS_MAX 1000

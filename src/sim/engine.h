@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
+#include "analysis/trace.h"
 #include "core/policy.h"
-#include "format/trace.h"
 
 typedef struct Machine {
     uint32_t cpus, slots;

@@ -1,7 +1,7 @@
 /* Made-up days, in the manner of the context paper's experiment. The same recipe gives the same day. */
 #pragma once
 
-#include "format/trace.h"
+#include "analysis/trace.h"
 
 typedef enum Shape {
     SHAPE_FLAT,

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/chart.h"
 #include "base/text.h"
-#include "format/chart.h"
 #include "format/json.h"
 #include "format/table.h"
 #include "format/units.h"

@@ -8,8 +8,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "format/csv.h"
 #include "format/policyfile.h"
-#include "format/sheet.h"
 #include "format/units.h"
 
 #define PROGRESS_USEC (200 * USEC_PER_MSEC)
@@ -74,7 +74,7 @@ static void write_fates(const Trace *trace, const Run *run, const Fate *fates, F
         const TraceJob *job = &trace->jobs[i];
         const char *names[] = {job->id, job->user ?: "", job->kind, run->policy->name};
         for (size_t k = 0; k < COUNT_OF(names); k++) {
-            sheet_write_field(out, names[k]);
+            csv_write_field(out, names[k]);
             fputc(',', out);
         }
         fprintf(out, "%u", run->machine.cpus);

@@ -3,7 +3,7 @@
  * With groups it draws bars, and otherwise lines. */
 #include <err.h>
 
-#include "format/chart.h"
+#include "analysis/chart.h"
 #include "format/json.h"
 
 static ChartSeries read_series(json_t *object) {

@@ -1,10 +1,10 @@
 /* Files of settings, and the short values in them, in options and in context. */
+#include "analysis/netfile.h"
 #include "base/cpulist.h"
 #include "base/text.h"
 #include "format/condition.h"
 #include "format/config.h"
 #include "format/moment.h"
-#include "format/netfile.h"
 #include "format/pattern.h"
 #include "format/policy.h"
 #include "format/resource.h"

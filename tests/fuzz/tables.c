@@ -1,12 +1,13 @@
 /* Sheets, traces and matrices, and what prints users' text in tables and charts. */
 #include <math.h>
 
+#include "analysis/chart.h"
+#include "analysis/matrix.h"
+#include "analysis/sheet.h"
+#include "analysis/trace.h"
 #include "base/text.h"
-#include "format/chart.h"
-#include "format/matrix.h"
-#include "format/sheet.h"
+#include "format/csv.h"
 #include "format/table.h"
-#include "format/trace.h"
 #include "fuzz.h"
 
 static void fuzz_sheet(const char *text, size_t size) {
@@ -28,13 +29,13 @@ static void fuzz_field(const char *text, size_t size) {
     CLEANUP(freep) char *field = text_trimmed(text, strlen(text));
     CLEANUP(printed_clear) Printed row;
     fputs("first,", printed_open(&row));
-    sheet_write_field(row.out, field);
+    csv_write_field(row.out, field);
     fflush(row.out);
     CLEANUP(sheet_close) Sheet sheet = {};
     REQUIRE(sheet_open(&sheet, row.text, row.size, &error) == 0);
     sheet.separator = ',';
     REQUIRE(sheet_next(&sheet, &error) == 1 && sheet.count == 2);
-    REQUIRE(streq(sheet_unguard(sheet.cells[1]), field));
+    REQUIRE(streq(csv_unguard(sheet.cells[1]), field));
 }
 
 static void read_trace(const char *name, const char *text, size_t size) {

@@ -1,11 +1,11 @@
 /* Each kind of file, saved in each way, gives the clean file's result or a message that names the cause. */
 #include <iconv.h>
 
+#include "analysis/matrix.h"
+#include "analysis/trace.h"
 #include "format/batchfile.h"
 #include "format/config.h"
-#include "format/matrix.h"
 #include "format/policy.h"
-#include "format/trace.h"
 #include "format/workflow.h"
 #include "parsing.h"
 

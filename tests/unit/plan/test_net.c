@@ -2,8 +2,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
+#include "analysis/netfile.h"
 #include "base/memory.h"
-#include "format/netfile.h"
 #include "plan/net_train.h"
 
 #include <cmocka.h>

@@ -1,6 +1,6 @@
 /* Logs in the Standard Workload Format. */
-#include "format/trace.h"
-#include "parsing.h"
+#include "../format/parsing.h"
+#include "analysis/trace.h"
 
 #define JOB "  7  10 5 100  4 99.5 2048  8 600 -1 1 3 1 -1 -1 1 -1 -1\n"
 

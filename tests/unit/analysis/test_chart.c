@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "format/chart.h"
-#include "parsing.h"
+#include "../format/parsing.h"
+#include "analysis/chart.h"
 
 /* Of one series, named as the chart is. The caller frees it. */
 static char *drawn(Chart chart, const ChartPoint *points, size_t count) {

@@ -1,14 +1,15 @@
-#include "format/trace.h"
+#include "analysis/trace.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/heading.h"
+#include "analysis/sheet.h"
+#include "analysis/swf.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "format/heading.h"
-#include "format/sheet.h"
-#include "format/swf.h"
+#include "format/csv.h"
 #include "format/units.h"
 
 #define TITLE_ROWS_MAX 100
@@ -259,13 +260,13 @@ static int read_cell(Sheet *sheet, Column column, const char *cell, TraceJob *jo
     int r = 0, choice = 0;
     switch (column) {
     case COLUMN_ID:
-        job->id = sheet_unguard(cell);
+        job->id = csv_unguard(cell);
         break;
     case COLUMN_USER:
-        job->user = sheet_unguard(cell);
+        job->user = csv_unguard(cell);
         break;
     case COLUMN_KIND:
-        job->kind = sheet_unguard(cell);
+        job->kind = csv_unguard(cell);
         break;
     case COLUMN_SUBMIT:
         return read_time(sheet, cell, &terms->submitted_at, error);
@@ -458,11 +459,11 @@ void trace_write(const Trace *trace, FILE *out) {
     for (Column column = 0; column <= COLUMN_RUNTIME; column++)
         fprintf(out, "%s%c", column_names[column], column == COLUMN_RUNTIME ? '\n' : ',');
     for (const TraceJob *job = trace->jobs; job < trace->jobs + trace->count; job++) {
-        sheet_write_field(out, job->id);
+        csv_write_field(out, job->id);
         fputc(',', out);
-        sheet_write_field(out, job->user ?: "");
+        csv_write_field(out, job->user ?: "");
         fputc(',', out);
-        sheet_write_field(out, job->kind);
+        csv_write_field(out, job->kind);
         usec_t times[] = {job->terms.submitted_at, job->near_at, job->in_at, job->closed_at, job->run_usec};
         for (size_t i = 0; i < COUNT_OF(times); i++)
             trace_write_time(out, times[i]);

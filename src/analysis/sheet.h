@@ -3,8 +3,6 @@
  * for the caller to say. */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/lines.h"
 
 typedef struct Sheet {
@@ -47,9 +45,3 @@ static inline const char *sheet_cell(const Sheet *sheet, size_t column) {
 /* A finite number, with a decimal point or comma. Whether 1,234 or 1.234 has a fraction follows from the rest
  * of the sheet; where it does not, the result is -EDOM. What is no number at all gives -EINVAL. */
 int sheet_number(Sheet *sheet, const char *cell, double *ret, Error *error);
-
-/* Writes one CSV field, quoted where it must be. One that a spreadsheet would take for a formula gets an
- * apostrophe in front. */
-void sheet_write_field(FILE *out, const char *bytes);
-/* A cell without the apostrophe that sheet_write_field() put in front. */
-const char *sheet_unguard(const char *cell);

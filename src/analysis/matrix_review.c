@@ -1,9 +1,9 @@
-#include "format/matrix_review.h"
+#include "analysis/matrix_review.h"
 
 #include <math.h>
 
+#include "analysis/heading.h"
 #include "base/memory.h"
-#include "format/heading.h"
 #include "format/units.h"
 
 #define SUMMARY_ROWS_MAX 32 /* more of them are jobs of one name */

@@ -1,5 +1,5 @@
-#include "format/matrix.h"
-#include "parsing.h"
+#include "../format/parsing.h"
+#include "analysis/matrix.h"
 
 static void assert_reads(const char *text, size_t machines) {
     CLEANUP(named_matrix_clear) NamedMatrix named = {};

@@ -1,6 +1,6 @@
 /* Traces as tables. */
-#include "format/trace.h"
-#include "parsing.h"
+#include "../format/parsing.h"
+#include "analysis/trace.h"
 
 #define HEADER "id,user,kind,submit,near,in,closed,runtime\n"
 

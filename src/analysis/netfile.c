@@ -1,4 +1,4 @@
-#include "format/netfile.h"
+#include "analysis/netfile.h"
 
 #include <fcntl.h>
 #include <math.h>

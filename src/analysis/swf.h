@@ -2,7 +2,7 @@
  * what is unknown, and comments after a semicolon. Its jobs are plain. */
 #pragma once
 
-#include "format/trace.h"
+#include "analysis/trace.h"
 
 /* Whether the first line that is no comment is such a job. */
 bool swf_recognise(const char *text, size_t size);

@@ -1,4 +1,4 @@
-#include "format/sheet.h"
+#include "analysis/sheet.h"
 
 #include <math.h>
 
@@ -266,28 +266,4 @@ int sheet_number(Sheet *sheet, const char *cell, double *ret, Error *error) {
                          cell, comma, point);
     *ret = mark == '.' ? point : comma;
     return 0;
-}
-
-static bool needs_guard(const char *bytes) {
-    bytes += strspn(bytes, "' ");
-    return *bytes && strchr("=+-@\t\r\n", *bytes);
-}
-
-void sheet_write_field(FILE *out, const char *bytes) {
-    bool guard = needs_guard(bytes);
-    if (!guard && !strpbrk(bytes, ",;\"\t\r\n ")) {
-        fputs(bytes, out);
-        return;
-    }
-    fputs(guard ? "\"'" : "\"", out);
-    for (; *bytes; bytes++) {
-        if (*bytes == '"')
-            fputc('"', out);
-        fputc(*bytes, out);
-    }
-    fputc('"', out);
-}
-
-const char *sheet_unguard(const char *cell) {
-    return cell + (*cell == '\'' && needs_guard(cell));
 }

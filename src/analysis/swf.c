@@ -1,10 +1,10 @@
-#include "format/swf.h"
+#include "analysis/swf.h"
 
 #include <ctype.h>
 #include <math.h>
 
+#include "analysis/sheet.h"
 #include "base/memory.h"
-#include "format/sheet.h"
 
 #define SWF_FIELDS 18
 #define HEADER_ROWS_MAX 10

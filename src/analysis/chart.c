@@ -1,4 +1,4 @@
-#include "format/chart.h"
+#include "analysis/chart.h"
 
 #include <math.h>
 

@@ -1,12 +1,12 @@
-#include "format/matrix.h"
+#include "analysis/matrix.h"
 
 #include <ctype.h>
 
+#include "analysis/heading.h"
+#include "analysis/matrix_review.h"
+#include "analysis/sheet.h"
 #include "base/memory.h"
 #include "core/model.h"
-#include "format/heading.h"
-#include "format/matrix_review.h"
-#include "format/sheet.h"
 #include "format/units.h"
 
 #define COLUMNS_MAX (2 * (size_t)MATRIX_MACHINES_MAX)

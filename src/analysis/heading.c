@@ -1,4 +1,4 @@
-#include "format/heading.h"
+#include "analysis/heading.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,7 @@
 /* Tables as people save them. */
-#include "format/sheet.h"
-#include "parsing.h"
+#include "../format/parsing.h"
+#include "analysis/sheet.h"
+#include "format/csv.h"
 
 static Error error;
 
@@ -91,14 +92,14 @@ static void a_written_field_is_no_formula_and_reads_back(void **state) {
         CLEANUP(freep) char *text = NULL;
         size_t size;
         FILE *out = must(open_memstream(&text, &size));
-        sheet_write_field(out, cases[i].text);
+        csv_write_field(out, cases[i].text);
         fclose(out);
         assert_string_equal(text, cases[i].expected);
 
         CLEANUP(sheet_close) Sheet sheet = {};
         assert_accepted(sheet_open(&sheet, text, size, &error), &error);
         assert_int_equal(sheet_next(&sheet, &error), 1);
-        assert_string_equal(sheet_unguard(sheet_cell(&sheet, 0)), cases[i].text);
+        assert_string_equal(csv_unguard(sheet_cell(&sheet, 0)), cases[i].text);
     }
 }
 
