@@ -6,7 +6,6 @@
 
 #include "base/paths.h"
 #include "format/condition.h"
-#include "format/spec.h"
 
 static int check_event(char *file, char *text, Error *error) {
     CLEANUP(freep) char *program = path_beside_program("nigh-calendar");
@@ -31,7 +30,7 @@ static int check_event(char *file, char *text, Error *error) {
     return refused ? error_set(error, EINVAL, "%s", said.message) : 0;
 }
 
-static int check_spec(const Spec *spec, json_t *checked, Error *error) {
+int calendars_check_cached(const Spec *spec, json_t *checked, Error *error) {
     for (size_t i = 0; i < spec->when.count; i++) {
         CLEANUP(condition_clear) Condition condition = {};
         if (condition_parse(spec->when.items[i], 0, &condition, error) < 0 ||
@@ -47,16 +46,9 @@ static int check_spec(const Spec *spec, json_t *checked, Error *error) {
     return 0;
 }
 
-int calendars_check(const char *lines, Error *error) {
-    if (!strcasestr(lines, "calendar"))
+int calendars_check(const Spec *spec, Error *error) {
+    if (spec->when.count == 0)
         return 0;
     json_auto_t *checked = must(json_object());
-    for (const char *line = lines, *end; *line; line = *end ? end + 1 : end) {
-        end = strchrnul(line, '\n');
-        CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-        if (spec_parse(&spec, line, (size_t)(end - line), error) >= 0 &&
-            check_spec(&spec, checked, error) < 0)
-            return -EINVAL;
-    }
-    return 0;
+    return calendars_check_cached(spec, checked, error);
 }

@@ -1,7 +1,8 @@
-/* The agent answers a submit before it has read the job's calendar, so the command looks first. */
+/* Refuses a job that waits for an event which its calendar does not have. nigh-calendar reads the file. */
 #pragma once
 
-#include "base/error.h"
+#include "format/spec.h"
 
-/* Refuses batch lines with a calendar= condition that no event meets. */
-int calendars_check(const char *lines, Error *error);
+int calendars_check(const Spec *spec, Error *error);
+/* For many jobs. `checked` is an object that remembers the events, so that each is looked up once. */
+int calendars_check_cached(const Spec *spec, json_t *checked, Error *error);

@@ -41,12 +41,9 @@ static void check_calendars(json_t *record, void *userdata) {
     if (check->problem.message[0] || json_object_get(check->directories, directory))
         return;
     json_object_set_new_nocheck(check->directories, directory, json_true());
-    json_auto_t *line = must(json_pack("{s[s]}", "argv", "true"));
-    json_put_strv(line, "when", &check->change->when);
-    json_put_bytes(line, "chdir", directory);
-    CLEANUP(freep) char *text = json_print(line);
+    CLEANUP(freep) char *chdir = string_copy(directory);
     Error error;
-    if (calendars_check(text, &error) < 0)
+    if (calendars_check(&(Spec){.when = check->change->when, .chdir = chdir}, &error) < 0)
         check->problem = error;
 }
 

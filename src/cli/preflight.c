@@ -48,8 +48,7 @@ int preflight_check(const Spec *spec, Error *error) {
     return check_paths(spec, error) ?: check_program(spec, error);
 }
 
-/* A batch has few programs and many jobs. */
-static int check_line(const Spec *spec, json_t *checked, Error *error) {
+int preflight_check_cached(const Spec *spec, json_t *checked, Error *error) {
     CLEANUP(freep)
     char *key = string_format("%d\n%s\n%s\n%s", has_prerequisites(spec), spec->argv.items[0],
                               spec->chdir ?: "", spec->env.count > 0 ? search_path(spec) ?: "" : "");
@@ -60,18 +59,4 @@ static int check_line(const Spec *spec, json_t *checked, Error *error) {
         return r;
     json_object_set_new_nocheck(checked, key, json_true());
     return check_program(spec, error);
-}
-
-int preflight_check_lines(const char *lines, Error *error) {
-    json_auto_t *checked = must(json_object());
-    size_t number = 1;
-    for (const char *line = lines, *end; *line; line = *end ? end + 1 : end, number++) {
-        end = strchrnul(line, '\n');
-        CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-        int r =
-            spec_parse(&spec, line, (size_t)(end - line), error) < 0 ? 0 : check_line(&spec, checked, error);
-        if (r < 0)
-            return error_prefix(error, r, "line %zu", number);
-    }
-    return 0;
 }

@@ -1,4 +1,4 @@
-/* Finds, with the submitter's own rights, what is sure to keep a job from starting. A program or a folder
+/* Refuses a job that is sure not to start, judging with the submitter's own rights. A program or a folder
  * that is merely absent passes, since an earlier job may make it. */
 #pragma once
 
@@ -6,5 +6,6 @@
 
 /* -ENOEXEC if it is the program. */
 int preflight_check(const Spec *spec, Error *error);
-/* The same for batch lines, with the number of the line. */
-int preflight_check_lines(const char *lines, Error *error);
+/* For a line of a batch. `checked` is an object that remembers the programs, so that each is examined once.
+ */
+int preflight_check_cached(const Spec *spec, json_t *checked, Error *error);

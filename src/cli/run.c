@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "cli/calendar.h"
 #include "cli/preflight.h"
 #include "cli/record.h"
 #include "cli/stdin.h"
@@ -167,6 +168,8 @@ static int run_job(Invocation *invocation) {
         complain("%s", error.message);
         return r == -ENOEXEC ? EXIT_NOT_FOUND : EXIT_CANNOT_START;
     }
+    if (calendars_check(&invocation->spec, &error) < 0)
+        return fail(&error);
 
     CLEANUP(run_clear) Run run = {.client = &invocation->client, .signal_fd = -1};
     json_auto_t *ids = NULL, *summary = NULL;

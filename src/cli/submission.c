@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "cli/calendar.h"
 #include "cli/stdin.h"
 #include "format/batchfile.h"
 #include "format/origin.h"
@@ -42,7 +41,7 @@ int submission_send(Invocation *invocation, const char *lines, const Input *inpu
     CLEANUP(freep) char *origin = NULL;
     bool attached = !input;
     int r = print_origin(&invocation->spec, input ?: &(Input){}, &origin, error);
-    if (r < 0 || (r = calendars_check(lines, error)) < 0)
+    if (r < 0)
         return r;
     json_auto_t *reply = NULL;
     r = client_call_with(&invocation->client, attached ? "Run" : "Submit",

@@ -1,3 +1,4 @@
+#include "cli/calendar.h"
 #include "cli/preflight.h"
 #include "cli/stdin.h"
 #include "cli/submission.h"
@@ -21,6 +22,23 @@ static int print_ids(const Invocation *invocation, json_t *ids, bool batch) {
     return EXIT_FAILURE;
 }
 
+/* A batch has many jobs, but few programs and calendars. */
+typedef struct Checked {
+    json_t *programs, *events;
+} Checked;
+
+static int check_batch_job(const Spec *spec, void *userdata, Error *error) {
+    const Checked *checked = userdata;
+    int r = preflight_check_cached(spec, checked->programs, error);
+    return r < 0 ? r : calendars_check_cached(spec, checked->events, error);
+}
+
+static int convert_batch(const char *text, size_t size, const Spec *defaults, char **ret, Error *error) {
+    json_auto_t *programs = must(json_object()), *events = must(json_object());
+    return batchfile_convert(text, size, defaults, &(JobCheck){check_batch_job, &(Checked){programs, events}},
+                             ret, error);
+}
+
 static int read_batch(const Invocation *invocation, const char *path, char **ret, Error *error) {
     CLEANUP(fclosep) FILE *opened = NULL;
     if (!streq(path, "-") && !(opened = fopen(path, "re")))
@@ -32,7 +50,7 @@ static int read_batch(const Invocation *invocation, const char *path, char **ret
     if (ferror(file))
         return error_set(error, EIO, "%s", strerror(errno));
     if (!invocation_option(invocation, "each"))
-        return batchfile_convert(text, size, &invocation->spec, ret, error);
+        return convert_batch(text, size, &invocation->spec, ret, error);
     ItemList list = {text, size, invocation_option(invocation, "null") != NULL};
     return batchfile_each(&list, &invocation->spec, ret, error);
 }
@@ -46,8 +64,6 @@ static int submit_file(Invocation *invocation, const char *path) {
     if (stdin_capture(&invocation->spec, path, &input, &error) < 0)
         return fail(&error);
     int count = read_batch(invocation, path, &lines, &error);
-    if (count > 0 && invocation_option(invocation, "batch"))
-        count = preflight_check_lines(lines, &error) ?: count;
     if (count == 0) {
         complain("%s has no jobs", name);
         ids = must(json_array());
@@ -83,7 +99,8 @@ static int submit_each(Invocation *invocation, const char *path) {
             return refuse("{} must be a whole argument, and \"%s\" has more; to build on an item, write "
                           "sh -c 'cp \"$1\" \"$1.old\"' sh {}",
                           format_excerpt(argv->items[i]).text);
-    if (!streq(argv->items[0], EACH_PLACE) && preflight_check(&invocation->spec, &error) < 0)
+    if ((!streq(argv->items[0], EACH_PLACE) && preflight_check(&invocation->spec, &error) < 0) ||
+        calendars_check(&invocation->spec, &error) < 0)
         return fail(&error);
     return submit_file(invocation, path);
 }
@@ -108,7 +125,8 @@ static int submit(Invocation *invocation) {
         return fail(&error);
     if (submission_line(invocation, &line, &error) < 0)
         return refuse("%s", error.message);
-    if (submission_send(invocation, line, &input, &ids, &error) < 0)
+    if (calendars_check(&invocation->spec, &error) < 0 ||
+        submission_send(invocation, line, &input, &ids, &error) < 0)
         return fail(&error);
     return print_ids(invocation, ids, false);
 }

@@ -66,9 +66,9 @@ static int put_window(Invocation *invocation, json_t *request, Error *error) {
     for (size_t i = 0; i < when->count; i++)
         if (spec_set_option(&invocation->spec, "when", when->items[i], error) < 0)
             return -EINVAL;
-    /* A job's line has its times and calendars as they are meant here. */
+    /* Writing it as a job's line makes its times absolute, in this process's time zone. */
     strv_push(&invocation->spec.argv, "true");
-    if (batchfile_line(&invocation->spec, &line, error) < 0 || calendars_check(line, error) < 0)
+    if (batchfile_line(&invocation->spec, &line, error) < 0 || calendars_check(&invocation->spec, error) < 0)
         return -EINVAL;
     json_auto_t *job = json_loads(line, 0, NULL);
     json_object_del(job, "argv");

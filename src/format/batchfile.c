@@ -58,7 +58,16 @@ static bool is_padded(Lines lines) {
     return padded > 1;
 }
 
-static int convert_line(const Lines *line, const Spec *defaults, FILE *out, Error *error) {
+typedef struct Converter Converter;
+struct Converter {
+    const char *unit; /* what a message calls one of the input's parts */
+    bool (*next)(Lines *lines);
+    int (*convert)(const Converter *converter, const Lines *line, FILE *out, Error *error);
+    const Spec *defaults;
+    const JobCheck *check;
+};
+
+static int convert_line(const Converter *converter, const Lines *line, FILE *out, Error *error) {
     size_t size = line->size;
     if (line->text[strspn(line->text, " \t")] != '{' || line->text[size - 1] != '}') {
         CLEANUP(freep) char *text = must(strndup(line->text, size));
@@ -67,15 +76,18 @@ static int convert_line(const Lines *line, const Spec *defaults, FILE *out, Erro
                          "and this one is: %s",
                          format_excerpt(text).text);
     }
-    CLEANUP(spec_clear) Spec spec = spec_copy(defaults);
+    CLEANUP(spec_clear) Spec spec = spec_copy(converter->defaults);
     CLEANUP(freep) char *converted = NULL;
     if (spec_parse(&spec, line->text, size, error) < 0 || batchfile_line(&spec, &converted, error) < 0)
+        return -EINVAL;
+    if (converter->check && converter->check->run(&spec, converter->check->userdata, error) < 0)
         return -EINVAL;
     fputs(converted, out);
     return 0;
 }
 
-static int convert_item(const Lines *line, const Spec *model, FILE *out, Error *error) {
+static int convert_item(const Converter *converter, const Lines *line, FILE *out, Error *error) {
+    const Spec *model = converter->defaults;
     CLEANUP(freep) char *item = must(strndup(line->text, line->size)), *converted = NULL;
     CLEANUP(spec_clear) Spec spec = spec_copy(model);
     strv_clear(&spec.argv);
@@ -93,32 +105,26 @@ static int convert_item(const Lines *line, const Spec *model, FILE *out, Error *
     return 0;
 }
 
-static int convert_listed_line(const Lines *line, const Spec *model, FILE *out, Error *error) {
+static int convert_listed_line(const Converter *converter, const Lines *line, FILE *out, Error *error) {
     /* Nobody sees it, so it could be a slip or part of a name. */
     if (size_without_blanks(line) < line->size)
         return error_set(error, EINVAL,
                          "ends in a space or tab; remove it, or if it belongs to the item, end the items in "
                          "NUL and give -0");
-    return convert_item(line, model, out, error);
+    return convert_item(converter, line, out, error);
 }
-
-typedef struct Reader {
-    const char *unit;
-    bool (*next)(Lines *lines);
-    int (*convert)(const Lines *line, const Spec *defaults, FILE *out, Error *error);
-} Reader;
 
 static int refuse_size(Error *error) {
     return error_set(error, E2BIG, "a batch cannot have more than %d jobs or %s, options included; split it",
                      BATCH_JOBS_MAX, format_size(BATCH_BYTES_MAX).text);
 }
 
-static int convert_lines(const Reader *reader, Lines lines, const Spec *defaults, FILE *out, Error *error) {
+static int convert_lines(const Converter *converter, Lines lines, FILE *out, Error *error) {
     int jobs = 0;
-    while (reader->next(&lines)) {
+    while (converter->next(&lines)) {
         if (lines.size > 0) {
-            if (reader->convert(&lines, defaults, out, error) < 0)
-                return error_prefix(error, -EINVAL, "%s %zu", reader->unit, lines.number);
+            if (converter->convert(converter, &lines, out, error) < 0)
+                return error_prefix(error, -EINVAL, "%s %zu", converter->unit, lines.number);
             jobs++;
         }
         fputc('\n', out);
@@ -128,24 +134,26 @@ static int convert_lines(const Reader *reader, Lines lines, const Spec *defaults
     return jobs;
 }
 
-static int convert(const Reader *reader, Lines lines, const Spec *defaults, char **ret, Error *error) {
+static int convert(const Converter *converter, Lines lines, char **ret, Error *error) {
     if ((size_t)(lines.end - lines.rest) > BATCH_BYTES_MAX)
         return refuse_size(error);
     CLEANUP(freep) char *converted = NULL;
     size_t converted_size;
     FILE *out = must(open_memstream(&converted, &converted_size));
-    int r = convert_lines(reader, lines, defaults, out, error);
+    int r = convert_lines(converter, lines, out, error);
     fclose(out);
     if (r >= 0)
         *ret = must(TAKE(converted));
     return r;
 }
 
-int batchfile_convert(const char *text, size_t size, const Spec *defaults, char **ret, Error *error) {
+int batchfile_convert(const char *text, size_t size, const Spec *defaults, const JobCheck *check, char **ret,
+                      Error *error) {
     Lines lines;
     int r = lines_open(&lines, text, size, error);
     return r < 0 ? r
-                 : convert(&(Reader){"line", next_trimmed_line, convert_line}, lines, defaults, ret, error);
+                 : convert(&(Converter){"line", next_trimmed_line, convert_line, defaults, check}, lines, ret,
+                           error);
 }
 
 static int convert_nul_ended(const char *text, size_t size, const Spec *model, char **ret, Error *error) {
@@ -154,8 +162,8 @@ static int convert_nul_ended(const char *text, size_t size, const Spec *model, c
         return error_set(error, EINVAL, "it is UTF-16; save the list as UTF-8");
     if (!memchr(text, '\0', size) && memchr(text, '\n', size))
         return error_set(error, EINVAL, "it has lines and no NUL byte; leave out -0");
-    return convert(&(Reader){"item", next_nul_ended, convert_item}, (Lines){.rest = text, .end = text + size},
-                   model, ret, error);
+    return convert(&(Converter){"item", next_nul_ended, convert_item, model},
+                   (Lines){.rest = text, .end = text + size}, ret, error);
 }
 
 int batchfile_each(const ItemList *list, const Spec *model, char **ret, Error *error) {
@@ -167,6 +175,7 @@ int batchfile_each(const ItemList *list, const Spec *model, char **ret, Error *e
         Error cause = *error;
         return error_set(error, EINVAL, "%s, or give -0 if they end the items", cause.message);
     }
-    return convert(&(Reader){"line", is_padded(lines) ? next_trimmed_line : next_line, convert_listed_line},
-                   lines, model, ret, error);
+    return convert(
+        &(Converter){"line", is_padded(lines) ? next_trimmed_line : next_line, convert_listed_line, model},
+        lines, ret, error);
 }

@@ -14,9 +14,17 @@ typedef struct ItemList {
     bool nul_ended; /* then all other bytes are the items'; otherwise it is lines, as people save them */
 } ItemList;
 
+/* Sees each job as it is read, and may refuse it. */
+typedef struct JobCheck {
+    int (*run)(const Spec *spec, void *userdata, Error *error);
+    void *userdata;
+} JobCheck;
+
 /* Lays each line over the defaults, and returns the number of jobs. Every job stays on its line, so that the
- * agent's messages fit the file. An error begins with `line N` if it has one. The caller frees the result. */
-int batchfile_convert(const char *text, size_t size, const Spec *defaults, char **ret, Error *error);
+ * agent's messages fit the file. An error begins with `line N` if it has one. The caller frees the result.
+ * The check may be NULL. */
+int batchfile_convert(const char *text, size_t size, const Spec *defaults, const JobCheck *check, char **ret,
+                      Error *error);
 /* The same, with a job for each item. It takes the place of the model's arguments that are EACH_PLACE, or
  * follows them if none is. Item N is on line N. */
 int batchfile_each(const ItemList *list, const Spec *model, char **ret, Error *error);

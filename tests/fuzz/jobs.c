@@ -61,7 +61,7 @@ static void require_jobs(const char *converted, int count) {
 
 static void fuzz_batch(const char *text, size_t size) {
     CLEANUP(freep) char *converted = NULL;
-    int count = batchfile_convert(text, size, &SPEC_INIT, &converted, &error);
+    int count = batchfile_convert(text, size, &SPEC_INIT, NULL, &converted, &error);
     if (accepted(count))
         require_jobs(converted, count);
 }

@@ -7,7 +7,7 @@
 static Error error;
 
 static void refuses(const char *text, size_t size, const Spec *defaults, const char *cause) {
-    assert_refused(batchfile_convert(text, size, defaults, &(char *){NULL}, &error), &error, cause);
+    assert_refused(batchfile_convert(text, size, defaults, NULL, &(char *){NULL}, &error), &error, cause);
 }
 
 static void jobs_keep_their_lines_however_the_file_was_saved(void **state) {
@@ -15,7 +15,7 @@ static void jobs_keep_their_lines_however_the_file_was_saved(void **state) {
                                         JOB "\r\r" JOB "\r", BOM JOB "\n \t\n" BOM "  " JOB " \n"};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char *lines = NULL;
-        assert_int_equal(batchfile_convert(cases[i], strlen(cases[i]), &SPEC_INIT, &lines, &error), 2);
+        assert_int_equal(batchfile_convert(cases[i], strlen(cases[i]), &SPEC_INIT, NULL, &lines, &error), 2);
         assert_text(lines, JOB "\n\n" JOB "\n");
     }
 }
@@ -23,13 +23,27 @@ static void jobs_keep_their_lines_however_the_file_was_saved(void **state) {
 static void one_line_leaves_no_trace_on_the_next(void **state) {
     static const char text[] = "{\"argv\":[\"a\"],\"for\":\"al\",\"cpus\":1}\n" JOB;
     char *lines = NULL;
-    assert_int_equal(batchfile_convert(text, strlen(text), &(Spec){.cpus = 2}, &lines, &error), 2);
+    assert_int_equal(batchfile_convert(text, strlen(text), &(Spec){.cpus = 2}, NULL, &lines, &error), 2);
     assert_text(lines, "{\"argv\":[\"a\"],\"for\":\"al\"}\n{\"argv\":[\"a\"],\"cpus\":2}\n");
+}
+
+static int refuse_bob(const Spec *spec, void *seen, Error *refusal) {
+    ++*(int *)seen;
+    return streq(spec->subject, "bob") ? error_set(refusal, EINVAL, "not bob") : 0;
+}
+
+static void a_check_sees_each_job_once_with_its_defaults(void **state) {
+    static const char text[] = "{\"argv\":[\"a\"],\"for\":\"al\"}\n\n" JOB "\n" JOB;
+    int seen = 0;
+    int r = batchfile_convert(text, strlen(text), &(Spec){.cpus = 1, .subject = "bob"},
+                              &(JobCheck){refuse_bob, &seen}, &(char *){NULL}, &error);
+    assert_refused(r, &error, "line 3: not bob");
+    assert_int_equal(seen, 2);
 }
 
 static void an_empty_batch_has_no_jobs(void **state) {
     CLEANUP(freep) char *lines = NULL;
-    assert_int_equal(batchfile_convert("", 0, &SPEC_INIT, &lines, &error), 0);
+    assert_int_equal(batchfile_convert("", 0, &SPEC_INIT, NULL, &lines, &error), 0);
 }
 
 static void an_error_gives_the_line_and_the_cause(void **state) {
@@ -59,6 +73,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(jobs_keep_their_lines_however_the_file_was_saved),
         cmocka_unit_test(one_line_leaves_no_trace_on_the_next),
+        cmocka_unit_test(a_check_sees_each_job_once_with_its_defaults),
         cmocka_unit_test(an_empty_batch_has_no_jobs),
         cmocka_unit_test(an_error_gives_the_line_and_the_cause),
         cmocka_unit_test(a_batch_is_bounded_with_its_defaults),

@@ -40,7 +40,7 @@ static void print_jobs(char *lines, FILE *out) {
 
 static int read_batch(const char *text, size_t size, FILE *out) {
     char *lines = NULL;
-    int r = batchfile_convert(text, size, &SPEC_INIT, &lines, &error);
+    int r = batchfile_convert(text, size, &SPEC_INIT, NULL, &lines, &error);
     print_jobs(lines, out);
     return r;
 }
