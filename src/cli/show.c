@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/output.h"
 #include "format/units.h"
 
 typedef enum Shape {

@@ -15,12 +15,6 @@ Fact *facts_find(const Facts *facts, const char *key) {
     return NULL;
 }
 
-void condition_clear(Condition *condition) {
-    free(condition->key);
-    free(condition->text);
-    *condition = (Condition){};
-}
-
 typedef struct Item {
     const char *start;
     size_t length;

@@ -2,6 +2,8 @@
  * rules in words. Times here are on the wall clock. */
 #pragma once
 
+#include <stdlib.h>
+
 #include "core/place.h"
 
 /* One key of a subject's context. */
@@ -56,7 +58,12 @@ typedef struct Condition {
     Approach approach;
 } Condition;
 
-void condition_clear(Condition *condition);
+/* Inline, so that a program which only parses conditions links neither their evaluation nor libm. */
+static inline void condition_clear(Condition *condition) {
+    free(condition->key);
+    free(condition->text);
+    *condition = (Condition){};
+}
 
 typedef struct Circumstances {
     const Facts *facts, *others; /* the subject's, and those of the one that it should be beside; or NULL */
