@@ -14,8 +14,8 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -ffunction-sections -fdata-sections 
 LINK = $(CC) $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
 # Each program keeps only the libraries that it calls.
-LIBS := -lsystemd -lmicrohttpd -ljansson -lsqlite3 -lnettle -lcgroup -lbpf -lical -lcminpack -licui18n -licuuc -lncursesw -ltinfo -lresolv -lm
 LAYERS := base core plan format analysis host store api
+LIBS := -lsystemd -lmicrohttpd -ljansson -lsqlite3 -lnettle -lbpf -lical -lcminpack -licui18n -licuuc -lncursesw -ltinfo -lresolv -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(foreach dir,$(1),src/$(dir)/*.c src/$(dir)/*/*.c)))
 
@@ -34,6 +34,7 @@ endef
 $(eval $(call program,nigh,cli))
 $(eval $(call program,nighd,agent))
 $(eval $(call program,nigh-keeper,keeper))
+$(eval $(call program,nigh-setup,setup))
 $(eval $(call program,nigh-result,result))
 $(eval $(call program,nigh-groups,groups))
 $(eval $(call program,nigh-doctor,doctor))
@@ -48,7 +49,9 @@ $(eval $(call program,nigh-gateway,gateway))
 # nigh must start quickly, so a command that needs another library has to be a program of its own.
 $(BUILD)/nigh: LIBS := -ljansson -lresolv
 
-# Or each child of the keeper would look up again the functions that only children call.
+# Each job is cloned from the keeper, so it links nothing but libc. It binds its symbols at the start, or each
+# child would look up again those that only children call.
+$(BUILD)/nigh-keeper: LIBS :=
 $(BUILD)/nigh-keeper: LINK += -Wl,-z,now
 
 # The folder is listed so that a file's removal counts as a change.
@@ -70,7 +73,7 @@ $(BUILD)/libnigh.a: $(call objects,$(LAYERS))
 	$(AR) rcs $@ $^
 
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
-$(call objects,host): | $(SKELETONS)
+$(call objects,setup): | $(SKELETONS)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

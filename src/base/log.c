@@ -4,9 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
 
+#include "base/datagram.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -31,11 +30,14 @@ static char *compose(uint64_t job, int r, const char *text) {
     return string_format("%s%s%s%s", subject, printable, r < 0 ? ": " : "", r < 0 ? strerror(-r) : "");
 }
 
-/* The first NULL ends the list of fields. */
+/* The message is printable, and so one line. */
 static int send_to_journal(int level, uint64_t job, uint32_t uid, const char *message) {
-    return sd_journal_send("MESSAGE=%s", message, "PRIORITY=%d", level, "SYSLOG_IDENTIFIER=%s",
-                           program_invocation_short_name, job > 0 ? "NIGH_JOB_ID=%" PRIu64 : NULL, job,
-                           uid != NO_UID ? "NIGH_UID=%" PRIu32 : NULL, uid, NULL);
+    CLEANUP(freep) char *of_job = job > 0 ? string_format("NIGH_JOB_ID=%" PRIu64 "\n", job) : NULL;
+    CLEANUP(freep) char *of_user = uid != NO_UID ? string_format("NIGH_UID=%" PRIu32 "\n", uid) : NULL;
+    CLEANUP(freep)
+    char *entry = string_format("MESSAGE=%s\nPRIORITY=%d\nSYSLOG_IDENTIFIER=%s\n%s%s", message, level,
+                                program_invocation_short_name, of_job ?: "", of_user ?: "");
+    return datagram_send("/run/systemd/journal/socket", entry);
 }
 
 int log_write(int level, uint64_t job, int r, const char *format, ...) {

@@ -1,7 +1,6 @@
 #include "doctor/cpuset.h"
 
 #include <fcntl.h>
-#include <libcgroup.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -10,8 +9,8 @@
 
 /* The agent makes its CPU sets in the keeper's own cgroup. It runs as the tree's owner. */
 static bool is_usable_in_v1(const char *tree, const char *keeper_cgroup) {
-    CLEANUP(freep) char *mount = NULL;
-    if (cgroup_init() != 0 || cgroup_get_subsys_mount_point("cpuset", &mount) != 0)
+    CLEANUP(freep) char *mount = cgroupfs_find_mount("cpuset");
+    if (!mount)
         return false;
     CLEANUP(freep) char *home = string_format("%s%s", mount, keeper_cgroup);
     struct stat of_tree, of_home;

@@ -65,7 +65,7 @@ static int spawn_trial(KeeperLink *link) {
     CLEANUP(freep) gid_t *groups = NEW_ARRAY(gid_t, (size_t)group_count);
     if (getgroups(group_count, groups) < 0)
         return -errno;
-    return keeper_link_spawn(link, &(SpawnRequest){.id = {0, ATTEMPT_ERRAND | 1},
+    return keeper_link_spawn(link, &(SpawnRequest){.id = {0, ATTEMPT_HELPER | 1},
                                                    .uid = geteuid(),
                                                    .gid = getegid(),
                                                    .groups = groups,

@@ -18,7 +18,7 @@ typedef struct AttemptId {
 } AttemptId;
 
 /* In the number of a process that is run for a user, but is no attempt at a job. */
-#define ATTEMPT_ERRAND (UINT32_C(1) << 31)
+#define ATTEMPT_HELPER (UINT32_C(1) << 31)
 
 typedef struct SpawnRequest {
     AttemptId id;

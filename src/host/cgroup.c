@@ -7,7 +7,7 @@
 #include "host/cgroup_private.h"
 #include "host/cgroupfs.h"
 #include "host/pool_group.h"
-#include "host/probes.h"
+#include "host/probe_map.h"
 
 static const ControlFile cpu_weight = {HIERARCHY_CPU, "cpu.shares", "cpu.weight"};
 static const ControlFile cpu_idle = {HIERARCHY_CPU, "cpu.idle", "cpu.idle"};

@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <systemd/sd-bus.h>
 
 #include "base/memory.h"
 #include "base/pidfd.h"
 #include "host/cgroup_private.h"
 #include "host/cgroupfs.h"
 #include "host/pool_group.h"
-#include "host/probes.h"
+#include "host/probe_map.h"
 
 /* That of a new cgroup. */
 #define KERNEL_WEIGHT 100
@@ -116,12 +115,18 @@ static const char *path_end(const Cgroup *cgroup) {
     return end;
 }
 
+/* By its real or its saved user, as kill() goes. */
 static bool belongs_to(pid_t pid, uid_t uid) {
-    CLEANUP(sd_bus_creds_unrefp) sd_bus_creds *process = NULL;
-    uid_t real, saved;
-    return sd_bus_creds_new_from_pid(&process, pid, SD_BUS_CREDS_UID | SD_BUS_CREDS_SUID) >= 0 &&
-           sd_bus_creds_get_uid(process, &real) >= 0 && sd_bus_creds_get_suid(process, &saved) >= 0 &&
-           (real == uid || saved == uid);
+    CLEANUP(freep) char *folder = string_format("/proc/%d", pid);
+    char status[1024];
+    char *ids = cgroupfs_read(AT_FDCWD, folder, "status", status, sizeof(status)) < 0
+                    ? NULL
+                    : strstr(status, "\nUid:");
+    if (!ids)
+        return false;
+    unsigned long real = strtoul(ids + strlen("\nUid:"), &ids, 10);
+    strtoul(ids, &ids, 10);
+    return real == uid || strtoul(ids, NULL, 10) == uid;
 }
 
 static bool is_addressee(const Delivery *delivery, pid_t pid) {

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <mntent.h>
 #include <sys/stat.h>
 
 #include "base/memory.h"
@@ -149,5 +150,13 @@ char *cgroupfs_path_of(pid_t pid, const char *controller) {
         if (rest && (controller ? cgroupfs_lists(controllers, controller) : streq(number, "0")))
             return string_copy(strsep(&rest, "\n"));
     }
+    return NULL;
+}
+
+char *cgroupfs_find_mount(const char *controller) {
+    CLEANUP(fclosep) FILE *mounts = fopen("/proc/self/mounts", "re");
+    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
+        if (streq(mount->mnt_type, "cgroup") && cgroupfs_lists(mount->mnt_opts, controller))
+            return string_copy(mount->mnt_dir);
     return NULL;
 }

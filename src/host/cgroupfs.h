@@ -40,3 +40,5 @@ int cgroupfs_remove(int folder_fd, const char *group);
 /* A process's cgroup in a controller's v1 hierarchy, or with NULL in v2, as /proc names it. The result is the
  * caller's to free, and NULL if there is none. */
 char *cgroupfs_path_of(pid_t pid, const char *controller);
+/* Where a controller's v1 hierarchy is mounted, likewise. */
+char *cgroupfs_find_mount(const char *controller);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "base/list.h"
@@ -14,9 +15,8 @@ typedef struct Queued {
 
 struct Channel {
     int fd;
-    sd_event_source *source;
     List queue;
-    ChannelHandler handler;
+    ChannelHandlers handlers;
     void *userdata;
 };
 
@@ -85,35 +85,26 @@ static void flush(Channel *channel) {
             return;
         drop(channel, queued);
     }
-    sd_event_source_set_io_events(channel->source, EPOLLIN);
+    channel->handlers.watch(channel->userdata, channel->fd, EPOLLIN);
 }
 
-static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-    Channel *channel = userdata;
+void channel_serve(Channel *channel, uint32_t events) {
     if (events & EPOLLOUT)
         flush(channel);
 
     CLEANUP(packet_clear) Packet packet;
-    int r = packet_receive(fd, &packet);
+    int r = packet_receive(channel->fd, &packet);
     if (r == -EAGAIN)
-        return 0;
+        return;
     if (r <= 0)
-        sd_event_source_set_enabled(source, SD_EVENT_OFF);
-    channel->handler(channel->userdata, r > 0 ? &packet : NULL);
-    return 0;
+        channel->handlers.watch(channel->userdata, channel->fd, 0);
+    channel->handlers.packet(channel->userdata, r > 0 ? &packet : NULL);
 }
 
-int channel_new(sd_event *event, int socket_fd, ChannelHandler handler, void *userdata, Channel **ret) {
+Channel *channel_new(int socket_fd, const ChannelHandlers *handlers, void *userdata) {
     Channel *channel = NEW(Channel);
-    *channel = (Channel){.fd = socket_fd, .handler = handler, .userdata = userdata};
-    int r = sd_event_add_io(event, &channel->source, socket_fd, EPOLLIN, on_ready, channel);
-    if (r < 0) {
-        close(socket_fd);
-        free(channel);
-        return r;
-    }
-    *ret = channel;
-    return 0;
+    *channel = (Channel){.fd = socket_fd, .handlers = *handlers, .userdata = userdata};
+    return channel;
 }
 
 void channel_free(Channel *channel) {
@@ -122,7 +113,7 @@ void channel_free(Channel *channel) {
     flush(channel);
     list_foreach (Queued, queued, &channel->queue, link)
         drop(channel, queued);
-    sd_event_source_disable_unref(channel->source);
+    channel->handlers.watch(channel->userdata, channel->fd, 0);
     /* A child that has not reached its exec has a copy of the socket, so closing it is not enough. */
     channel_hang_up(channel);
     close(channel->fd);
@@ -149,7 +140,7 @@ int channel_send_fds(Channel *channel, Message message, const int *fds, size_t f
         }
         queued->packet.fds[queued->packet.fd_count++] = copy;
     }
-    sd_event_source_set_io_events(channel->source, EPOLLIN | EPOLLOUT);
+    channel->handlers.watch(channel->userdata, channel->fd, EPOLLIN | EPOLLOUT);
     return 0;
 }
 

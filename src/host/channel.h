@@ -2,8 +2,6 @@
  * in a queue. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
 #include "host/protocol.h"
 
 #define PACKET_MAX_FDS 16
@@ -23,11 +21,17 @@ int packet_send(int socket_fd, Message message, const int *fds, size_t fd_count)
 
 typedef struct Channel Channel;
 
-/* The packet is NULL at the end, after which nothing follows. The handler may free the channel. */
-typedef void (*ChannelHandler)(void *userdata, const Packet *packet);
+typedef struct ChannelHandlers {
+    /* The packet is NULL at the end, after which nothing follows. The handler may free the channel. */
+    void (*packet)(void *userdata, const Packet *packet);
+    /* The owner watches the socket, at first for EPOLLIN. This changes the events; 0 means none. */
+    void (*watch)(void *userdata, int socket_fd, uint32_t events);
+} ChannelHandlers;
 
-/* Takes over the socket, even if it fails. */
-int channel_new(sd_event *event, int socket_fd, ChannelHandler handler, void *userdata, Channel **ret);
+/* Takes over the socket. */
+Channel *channel_new(int socket_fd, const ChannelHandlers *handlers, void *userdata);
+/* For when the socket has those events. */
+void channel_serve(Channel *channel, uint32_t events);
 /* Sends what is queued, if the socket takes it. */
 void channel_free(Channel *channel);
 

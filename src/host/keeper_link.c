@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/pidfd.h"
 #include "host/keeper_connect.h"
-#include "host/probes.h"
+#include "host/probe_map.h"
 #include "host/spawn_packet.h"
 
 /* The greeting's parcel. */
@@ -20,7 +20,7 @@ struct KeeperLink {
     KeeperHandlers handlers;
     void *userdata;
     Channel *channel;
-    sd_event_source *death;
+    sd_event_source *source, *death;
     int pidfd, map_fd;
     char *probes_error;
     AttemptId *held;
@@ -61,6 +61,19 @@ static void on_packet(void *userdata, const Packet *packet) {
     } else if (message->type == MESSAGE_OUTPUT && handlers->output) {
         handlers->output(link->userdata, message->job);
     }
+}
+
+static void watch_socket(void *userdata, int socket_fd, uint32_t events) {
+    KeeperLink *link = userdata;
+    if (events == 0)
+        link->source = sd_event_source_disable_unref(link->source);
+    else if (link->source)
+        sd_event_source_set_io_events(link->source, events);
+}
+
+static int on_socket(sd_event_source *source, int fd, uint32_t events, void *link) {
+    channel_serve(((KeeperLink *)link)->channel, events);
+    return 0;
 }
 
 static int on_death(sd_event_source *source, int fd, uint32_t events, void *userdata) {
@@ -138,9 +151,12 @@ int keeper_link_open(sd_event *event, const KeeperOptions *options, const Keeper
                          .map_fd = -1};
     r = take_greeting(link, &connection.greeting);
     if (r >= 0)
-        r = channel_new(event, take_fd(&connection.fd), on_packet, link, &link->channel);
-    if (r >= 0)
+        r = sd_event_add_io(event, &link->source, connection.fd, EPOLLIN, on_socket, link);
+    if (r >= 0) {
+        link->channel =
+            channel_new(take_fd(&connection.fd), &(ChannelHandlers){on_packet, watch_socket}, link);
         r = watch_process(link, event);
+    }
     if (r < 0)
         return error_errno(error, r, "cannot join the keeper of %s", options->state_dir);
     *ret = TAKE(link);

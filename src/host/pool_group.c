@@ -9,7 +9,7 @@
 #include "base/cpulist.h"
 #include "base/memory.h"
 #include "host/cgroupfs.h"
-#include "host/probes.h"
+#include "host/probe_map.h"
 
 #define QUOTA_PERIOD_USEC 100000 /* the kernel's default */
 #define SLOT_WEIGHT 100.0

@@ -254,7 +254,6 @@ void child_reap(const Child *child, AttemptEnd *end) {
     end->ending = report.ending;
     end->code = report.code;
     end->problem = report.problem;
-    end->ended_at = clock_usec(CLOCK_MONOTONIC);
 }
 
 void child_clear(Child *child) {

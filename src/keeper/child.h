@@ -32,6 +32,6 @@ void child_kill(const Child *child);
  * is past its start. */
 usec_t child_starting_wait(const Child *child);
 bool child_has_exited(const Child *child);
-/* Sets the ending, its code and its time. Blocks if the child has not exited. */
+/* Sets the ending and its code. Blocks if the child has not exited. */
 void child_reap(const Child *child, AttemptEnd *end);
 void child_clear(Child *child);

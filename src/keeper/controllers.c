@@ -5,7 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/time.h"
 #include "host/cgroupfs.h"
+
+#define BUSY_TRIES 50
 
 static const char *const wanted[] = {"cpu", "memory", "pids", "io"};
 
@@ -20,8 +23,12 @@ static void switch_controllers(const char *top, const char *folder, char sign) {
     CLEANUP(closep) int fd = cgroupfs_open(AT_FDCWD, top, folder, O_PATH | O_DIRECTORY);
     for (size_t i = 0; fd >= 0 && i < COUNT_OF(wanted); i++) {
         CLEANUP(freep) char *change = string_format("%c%s", sign, wanted[i]);
-        if (has_controller(fd, ".", wanted[i]))
-            cgroupfs_write(fd, ".", "cgroup.subtree_control", change);
+        /* A process that has just been reaped may still count as being there. */
+        for (int tries = 0; has_controller(fd, ".", wanted[i]) &&
+                            cgroupfs_write(fd, ".", "cgroup.subtree_control", change) == -EBUSY &&
+                            sign == '+' && tries < BUSY_TRIES;
+             tries++)
+            usleep(USEC_PER_MSEC);
     }
 }
 

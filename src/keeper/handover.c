@@ -23,15 +23,19 @@ static const Tag keeper_tags[] = {
     OF_KEEPER("former-top", TAG_LIST, former_tops),
     OF_KEEPER("in-leaf", TAG_FLAG, in_leaf),
     OF_KEEPER("map-layout", TAG_UNSIGNED, probes.layout),
-    OF_KEEPER("jobs-map-fd", TAG_SIGNED, probes.jobs_map),
-    OF_KEEPER("waiting-map-fd", TAG_SIGNED, probes.waiting_map),
-    OF_KEEPER("turns-map-fd", TAG_SIGNED, probes.turns_map),
-    OF_KEEPER("on-receive-fd", TAG_SIGNED, probes.on_receive),
-    OF_KEEPER("on-send-fd", TAG_SIGNED, probes.on_send),
-    OF_KEEPER("on-bio-fd", TAG_SIGNED, probes.on_bio),
-    OF_KEEPER("on-wakeup-fd", TAG_SIGNED, probes.on_wakeup),
-    OF_KEEPER("on-new-task-fd", TAG_SIGNED, probes.on_new_task),
-    OF_KEEPER("on-switch-fd", TAG_SIGNED, probes.on_switch),
+    OF_KEEPER("jobs-map-fd", TAG_SIGNED, probes.handles[PROBE_JOBS_MAP]),
+    OF_KEEPER("waiting-map-fd", TAG_SIGNED, probes.handles[PROBE_WAITING_MAP]),
+    OF_KEEPER("turns-map-fd", TAG_SIGNED, probes.handles[PROBE_TURNS_MAP]),
+    OF_KEEPER("receive-link-fd", TAG_SIGNED, probes.handles[PROBE_RECEIVE_LINK]),
+    OF_KEEPER("send-link-fd", TAG_SIGNED, probes.handles[PROBE_SEND_LINK]),
+    OF_KEEPER("bio-program-fd", TAG_SIGNED, probes.handles[PROBE_BIO_PROGRAM]),
+    OF_KEEPER("switch-program-fd", TAG_SIGNED, probes.handles[PROBE_SWITCH_PROGRAM]),
+    OF_KEEPER("wakeup-program-fd", TAG_SIGNED, probes.handles[PROBE_WAKEUP_PROGRAM]),
+    OF_KEEPER("new-task-program-fd", TAG_SIGNED, probes.handles[PROBE_NEW_TASK_PROGRAM]),
+    OF_KEEPER("bio-link-fd", TAG_SIGNED, probes.hooks[0]),
+    OF_KEEPER("switch-link-fd", TAG_SIGNED, probes.hooks[1]),
+    OF_KEEPER("wakeup-link-fd", TAG_SIGNED, probes.hooks[2]),
+    OF_KEEPER("new-task-link-fd", TAG_SIGNED, probes.hooks[3]),
     {},
 };
 
@@ -104,7 +108,8 @@ static void add_record(Writing *writing, const Tag *tags, const void *record) {
 }
 
 static int pack(const Keeper *keeper, Writing *writing) {
-    CLEANUP(strv_clear) Strv tops = site_tops(&keeper->site), former_tops = site_tops(&keeper->former_site);
+    CLEANUP(strv_clear)
+    Strv tops = cgroup_root_tops(&keeper->root), former_tops = cgroup_root_tops(&keeper->former_root);
     parcel_begin(&writing->writer);
     add_record(writing, keeper_tags,
                &(Handover){.instance = keeper->instance,
@@ -115,8 +120,8 @@ static int pack(const Keeper *keeper, Writing *writing) {
                            .listen_fd = keeper->listen_fd,
                            .tops = tops,
                            .former_tops = former_tops,
-                           .in_leaf = keeper->site.in_leaf,
-                           .probes = keeper->probes ? probes_handles(keeper->probes) : (ProbeHandles){}});
+                           .in_leaf = keeper->root.in_leaf,
+                           .probes = keeper->probes});
     list_foreach (Run, run, &keeper->runs, link) {
         /* Its sampler would be left a zombie. The successor watches them afresh. */
         strays_free(TAKE(run->strays));

@@ -19,9 +19,9 @@ struct Handover {
     uint64_t instance;
     struct rlimit first_file_limit;
     int state_fd, lock_fd, logs_fd, listen_fd;
-    Strv tops, former_tops; /* of the sites, by hierarchy; empty text where there is none */
+    Strv tops, former_tops; /* of the roots, by hierarchy; empty text where there is none */
     bool in_leaf;
-    ProbeHandles probes;
+    Probes probes;
     SavedRun *runs;
     size_t run_count;
 };

@@ -1,19 +1,19 @@
 #include "keeper/keeper.h"
 
 #include <fcntl.h>
-#include <malloc.h>
+#include <sys/inotify.h>
 #include <sys/random.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "host/slice.h"
-#include "keeper/ballast.h"
 #include "keeper/handover.h"
 #include "keeper/run.h"
-#include "keeper/scope.h"
 #include "keeper/session.h"
+#include "keeper/setup.h"
 
 #define LOG_MAX_BYTES (INT64_C(1) << 20)
 /* Long enough that a stream of short jobs does not attach the probes for each. */
@@ -34,17 +34,30 @@ void keeper_trim_log(const Keeper *keeper) {
         log_info("earlier lines were dropped");
 }
 
+static void start_timer(Keeper *keeper, Timer *timer, usec_t after_usec, void (*handler)(Timer *)) {
+    timer_start(&keeper->loop, timer, loop_now(&keeper->loop) + after_usec, handler);
+}
+
+static void on_idle(Timer *timer) {
+    Keeper *keeper = CONTAINER_OF(timer, Keeper, idle_timer);
+    if (keeper->unended == keeper->unended_helpers)
+        probes_detach(&keeper->probes);
+}
+
 void keeper_run_ended(Keeper *keeper, AttemptId id, bool lost) {
     keeper_trim_log(keeper);
     if (lost && --keeper->unended_lost == 0)
-        site_remove(&keeper->former_site, &keeper->site);
-    keeper->unended_errands -= (id.number & ATTEMPT_ERRAND) != 0;
-    if (--keeper->unended > keeper->unended_errands)
+        cgroup_root_remove(&keeper->former_root, &keeper->root);
+    keeper->unended_helpers -= (id.number & ATTEMPT_HELPER) != 0;
+    if (--keeper->unended > keeper->unended_helpers)
         return;
     if (keeper->quitting && keeper->unended == 0)
-        sd_event_exit(keeper->event, 0);
-    sd_event_source_set_time_relative(keeper->idle_timer, IDLE_USEC);
-    sd_event_source_set_enabled(keeper->idle_timer, SD_EVENT_ONESHOT);
+        keeper->loop.is_over = true;
+    start_timer(keeper, &keeper->idle_timer, IDLE_USEC, on_idle);
+}
+
+static void on_quit_overdue(Timer *timer) {
+    CONTAINER_OF(timer, Keeper, quit_timer)->loop.is_over = true;
 }
 
 void keeper_quit(Keeper *keeper) {
@@ -53,40 +66,23 @@ void keeper_quit(Keeper *keeper) {
     keeper->quitting = true;
     list_foreach (Run, run, &keeper->runs, link)
         run_stop(run, 0);
-    /* A timer without a handler ends the loop. */
-    if (keeper->unended == 0 || sd_event_add_time_relative(keeper->event, NULL, CLOCK_MONOTONIC,
-                                                           QUIT_PATIENCE_USEC, 0, NULL, NULL) < 0)
-        sd_event_exit(keeper->event, 0);
+    keeper->loop.is_over = keeper->unended == 0;
+    start_timer(keeper, &keeper->quit_timer, QUIT_PATIENCE_USEC, on_quit_overdue);
 }
 
-static int on_idle(sd_event_source *source, uint64_t time, void *userdata) {
-    Keeper *keeper = userdata;
-    if (keeper->probes && keeper->unended == keeper->unended_errands)
-        probes_detach(keeper->probes);
-    return 0;
+static void on_spares_unused(Timer *timer) {
+    Keeper *keeper = CONTAINER_OF(timer, Keeper, spares_timer);
+    spares_remove(&keeper->spares, keeper->root.tree);
 }
 
 void keeper_spare(Keeper *keeper, const Cgroup *cgroup, const AttemptEnd *end) {
-    if (!spares_keep(&keeper->spares, cgroup, end))
-        return;
-    sd_event_source_set_time_relative(keeper->spares_timer, SPARES_USEC);
-    sd_event_source_set_enabled(keeper->spares_timer, SD_EVENT_ONESHOT);
-}
-
-static int on_spares_unused(sd_event_source *source, uint64_t time, void *userdata) {
-    Keeper *keeper = userdata;
-    spares_remove(&keeper->spares, keeper->site.tree);
-    return 0;
-}
-
-void keeper_set_attended(Keeper *keeper, bool attended) {
-    sd_event_source_set_time_relative(keeper->thaw_timer, keeper->settings.thaw_after_usec);
-    sd_event_source_set_enabled(keeper->thaw_timer, attended ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+    if (spares_keep(&keeper->spares, cgroup, end))
+        start_timer(keeper, &keeper->spares_timer, SPARES_USEC, on_spares_unused);
 }
 
 /* Nobody else would thaw them, and a frozen job keeps its locks and its memory. */
-static int on_unattended(sd_event_source *source, uint64_t time, void *userdata) {
-    Keeper *keeper = userdata;
+static void on_unattended(Timer *timer) {
+    Keeper *keeper = CONTAINER_OF(timer, Keeper, thaw_timer);
     list_foreach (Run, run, &keeper->runs, link) {
         if (run->phase > RUN_LINGERING)
             continue;
@@ -94,12 +90,19 @@ static int on_unattended(sd_event_source *source, uint64_t time, void *userdata)
         if (cgroup_set_frozen(run->cgroup, false) >= 0 && was_frozen)
             log_job(run->id.job, "thawed, because the agent has stayed away");
     }
-    return 0;
 }
 
-static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
-    keeper_quit(userdata);
-    return 0;
+void keeper_set_attended(Keeper *keeper, bool attended) {
+    if (attended)
+        timer_stop(&keeper->thaw_timer);
+    else
+        start_timer(keeper, &keeper->thaw_timer, keeper->settings.thaw_after_usec, on_unattended);
+}
+
+static void on_signal(Watch *watch, uint32_t events) {
+    struct signalfd_siginfo info;
+    if (read(watch->fd, &info, sizeof(info)) > 0)
+        keeper_quit(CONTAINER_OF(watch, Keeper, signal_watch));
 }
 
 static bool lock_was_deleted(const Keeper *keeper) {
@@ -107,42 +110,39 @@ static bool lock_was_deleted(const Keeper *keeper) {
     return fstat(keeper->lock_fd, &status) == 0 && status.st_nlink == 0;
 }
 
-static int on_lock_changed(sd_event_source *source, const struct inotify_event *event, void *userdata) {
-    if (lock_was_deleted(userdata))
-        keeper_quit(userdata);
-    return 0;
+static void on_lock_changed(Watch *watch, uint32_t events) {
+    Keeper *keeper = CONTAINER_OF(watch, Keeper, lock_watch);
+    struct inotify_event event;
+    if (read(watch->fd, &event, sizeof(event)) > 0 && lock_was_deleted(keeper))
+        keeper_quit(keeper);
 }
 
 /* The lock is watched, since a directory that is held open gives no notice of its deletion. */
 static void watch_state(Keeper *keeper) {
     CLEANUP(freep) char *path = string_format("/proc/self/fd/%d", keeper->lock_fd);
+    keeper->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     int r =
-        sd_event_add_inotify(keeper->event, &keeper->lock_watch, path, IN_ATTRIB, on_lock_changed, keeper);
+        keeper->inotify_fd < 0 || inotify_add_watch(keeper->inotify_fd, path, IN_ATTRIB) < 0
+            ? -errno
+            : watch_start(&keeper->loop, &keeper->lock_watch, keeper->inotify_fd, EPOLLIN, on_lock_changed);
     if (r < 0)
         log_errno(r, "will not notice if the state directory is deleted");
 }
 
 static int open_loop(Keeper *keeper) {
-    static const int endings[] = {SIGTERM, SIGINT};
-    int r = sd_event_new(&keeper->event);
-    for (size_t i = 0; r >= 0 && i < COUNT_OF(endings); i++) {
-        sigset_t set;
-        sigemptyset(&set);
-        sigaddset(&set, endings[i]);
-        sigprocmask(SIG_BLOCK, &set, NULL);
-        r = sd_event_add_signal(keeper->event, NULL, endings[i], on_signal, keeper);
-    }
-    if (r >= 0)
-        r = sd_event_add_time(keeper->event, &keeper->thaw_timer, CLOCK_MONOTONIC, UINT64_MAX, 0,
-                              on_unattended, keeper);
-    /* It fires once at the start, for what an earlier keeper left. */
-    if (r >= 0)
-        r = sd_event_add_time(keeper->event, &keeper->spares_timer, CLOCK_MONOTONIC, 0, 1, on_spares_unused,
-                              keeper);
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGTERM);
+    sigaddset(&endings, SIGINT);
+    sigprocmask(SIG_BLOCK, &endings, NULL);
+    keeper->signal_fd = signalfd(-1, &endings, SFD_CLOEXEC | SFD_NONBLOCK);
+    int r = keeper->signal_fd < 0 ? -errno : loop_open(&keeper->loop, keeper->settings.clock);
     if (r < 0)
         return r;
-    return sd_event_add_time_relative(keeper->event, &keeper->idle_timer, CLOCK_MONOTONIC, IDLE_USEC, 0,
-                                      on_idle, keeper);
+    /* At once, for what an earlier keeper left. */
+    start_timer(keeper, &keeper->spares_timer, 0, on_spares_unused);
+    start_timer(keeper, &keeper->idle_timer, IDLE_USEC, on_idle);
+    return watch_start(&keeper->loop, &keeper->signal_watch, keeper->signal_fd, EPOLLIN, on_signal);
 }
 
 static int open_state(Keeper *keeper, Error *error) {
@@ -167,27 +167,30 @@ static int open_state(Keeper *keeper, Error *error) {
 }
 
 static void adopt_leftovers(Keeper *keeper) {
-    site_recall(&keeper->former_site, keeper->state_fd);
-    if (keeper->former_site.tree)
-        run_adopt_all(keeper, keeper->former_site.tree);
-    run_adopt_all(keeper, keeper->site.tree);
+    cgroup_root_recall(&keeper->former_root, keeper->state_fd);
+    if (keeper->former_root.tree)
+        run_adopt_all(keeper, keeper->former_root.tree);
+    run_adopt_all(keeper, keeper->root.tree);
     if (keeper->unended_lost == 0)
-        site_remove(&keeper->former_site, &keeper->site);
-    int r = site_record(&keeper->site, keeper->state_fd);
+        cgroup_root_remove(&keeper->former_root, &keeper->root);
+    int r = cgroup_root_record(&keeper->root, keeper->state_fd);
     if (r < 0)
         log_errno(r, "cannot note where the cgroups are");
 }
 
-static void load_probes(Keeper *keeper, ProbeHandles *earlier) {
-    Tree *tree = keeper->site.tree;
-    if (!keeper->settings.probes)
-        error_format(&keeper->probes_error, "the probes are turned off");
-    else if (probes_load(tree_fd(tree, HIERARCHY_V2), site_job_depth(&keeper->site), earlier, &keeper->probes,
-                         &keeper->probes_error) >= 0)
-        tree_set_map_fd(tree, probes_map_fd(keeper->probes));
-    probe_handles_close(earlier);
-    /* libbpf has parsed megabytes of kernel types, and each page that stays makes every clone slower. */
-    malloc_trim(0);
+static void load_probes(Keeper *keeper) {
+    Tree *tree = keeper->root.tree;
+    Error error = {"the probes are turned off"};
+    int r = keeper->settings.probes ? probes_load(&keeper->probes, tree_fd(tree, HIERARCHY_V2),
+                                                  cgroup_root_job_depth(&keeper->root), &error)
+                                    : 0;
+    if (!probes_are_loaded(&keeper->probes)) {
+        keeper->probes_error = error;
+        return;
+    }
+    if (r < 0)
+        log_warning("keeps its earlier probes: %s", error.message);
+    tree_set_map_fd(tree, keeper->probes.handles[PROBE_JOBS_MAP]);
 }
 
 /* A detached keeper's stderr is a pipe to its agent until here, and closing it tells the agent to connect. */
@@ -223,8 +226,14 @@ static int prepare_process(Keeper *keeper) {
 }
 
 static int begin(Keeper *keeper, const KeeperSettings *settings, Error *error) {
-    *keeper = (Keeper){
-        .settings = *settings, .state_fd = -1, .lock_fd = -1, .logs_fd = -1, .null_fd = -1, .listen_fd = -1};
+    *keeper = (Keeper){.settings = *settings,
+                       .state_fd = -1,
+                       .lock_fd = -1,
+                       .logs_fd = -1,
+                       .null_fd = -1,
+                       .listen_fd = -1,
+                       .signal_fd = -1,
+                       .inotify_fd = -1};
     int r = prepare_process(keeper);
     return r < 0 ? error_errno(error, r, "cannot start the keeper") : 0;
 }
@@ -232,7 +241,6 @@ static int begin(Keeper *keeper, const KeeperSettings *settings, Error *error) {
 static void settle(Keeper *keeper) {
     joblog_remove_unfinished(keeper->logs_fd);
     watch_state(keeper);
-    ballast_drop();
     if (lock_was_deleted(keeper))
         keeper_quit(keeper);
 }
@@ -242,9 +250,9 @@ int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error) {
     if (r >= 0)
         r = open_state(keeper, error);
     if (r >= 0)
-        r = scope_ensure(error);
+        r = setup_run(SETUP_SCOPE, cgroup_root_home_is_writable(), NULL, 0, NULL, error);
     if (r >= 0)
-        r = site_create(&keeper->site, keeper->state_fd, settings->starter, error);
+        r = cgroup_root_create(&keeper->root, keeper->state_fd, settings->starter, error);
     if (r < 0)
         return r;
     r = session_listen(keeper);
@@ -257,7 +265,7 @@ int keeper_open(Keeper *keeper, const KeeperSettings *settings, Error *error) {
         open_log(keeper);
     keeper->log_space = log_space_new(keeper->logs_fd);
     adopt_leftovers(keeper);
-    load_probes(keeper, &(ProbeHandles){});
+    load_probes(keeper);
     settle(keeper);
     return 0;
 }
@@ -274,12 +282,13 @@ int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *hand
     keeper->logs_fd = handover->logs_fd;
     keeper->listen_fd = handover->listen_fd;
     keeper->locked = true;
-    keeper->site.in_leaf = handover->in_leaf;
-    site_reopen(&keeper->former_site, &handover->former_tops);
-    if ((r = site_reopen(&keeper->site, &handover->tops)) < 0 || (r = session_listen(keeper)) < 0)
+    keeper->root.in_leaf = handover->in_leaf;
+    cgroup_root_reopen(&keeper->former_root, &handover->former_tops);
+    if ((r = cgroup_root_reopen(&keeper->root, &handover->tops)) < 0 || (r = session_listen(keeper)) < 0)
         return error_errno(error, r, "cannot take over");
 
-    load_probes(keeper, &handover->probes);
+    keeper->probes = handover->probes;
+    load_probes(keeper);
     keeper->log_space = log_space_new(keeper->logs_fd);
     for (size_t i = 0; i < handover->run_count; i++)
         run_resume(keeper, &handover->runs[i].run, &handover->runs[i].output);
@@ -293,22 +302,20 @@ int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *hand
 void keeper_close(Keeper *keeper) {
     list_foreach (Run, run, &keeper->runs, link)
         run_free(run);
-    probes_free(keeper->probes);
-    site_remove(&keeper->former_site, &keeper->site);
-    site_remove(&keeper->site, NULL);
+    probes_close(&keeper->probes);
+    cgroup_root_remove(&keeper->former_root, &keeper->root);
+    cgroup_root_remove(&keeper->root, NULL);
     if (keeper->quitting && keeper->unended == 0)
-        site_erase_record(keeper->state_fd);
+        cgroup_root_erase_record(keeper->state_fd);
     if (keeper->locked)
         unlinkat(keeper->state_fd, KEEPER_SOCKET, 0);
     closep(&keeper->lock_fd);
 
     /* Last, since the agent takes it to mean that all is cleaned up. */
     session_close(keeper);
-    sd_event_source_unref(keeper->idle_timer);
-    sd_event_source_unref(keeper->spares_timer);
-    sd_event_source_unref(keeper->thaw_timer);
-    sd_event_source_unref(keeper->lock_watch);
-    sd_event_unref(keeper->event);
+    loop_close(&keeper->loop);
+    closep(&keeper->signal_fd);
+    closep(&keeper->inotify_fd);
     closep(&keeper->state_fd);
     closep(&keeper->logs_fd);
     closep(&keeper->null_fd);

@@ -1,17 +1,20 @@
-/* The parent of all jobs: one thread and one event loop, which outlive any agent. */
+/* The parent of all jobs: one thread and one event loop, which outlive any agent. It links nothing but libc,
+ * since each of its mappings makes the start of every job slower. */
 #pragma once
 
 #include <sys/resource.h>
 
 #include "base/list.h"
 #include "host/channel.h"
-#include "host/probes.h"
 #include "host/spares.h"
+#include "keeper/cgroup_root.h"
 #include "keeper/log_space.h"
-#include "keeper/site.h"
+#include "keeper/loop.h"
+#include "keeper/probes.h"
 
 typedef struct KeeperSettings {
     const char *state_dir;
+    usec_t (*clock)(void);
     bool probes;
     usec_t thaw_after_usec; /* of an agent's absence */
     bool detached;          /* it logs to keeper.log */
@@ -25,23 +28,24 @@ typedef struct Keeper {
     KeeperSettings settings;
     uint64_t instance;
     struct rlimit first_file_limit;
-    int state_fd, lock_fd, logs_fd, null_fd, listen_fd;
+    int state_fd, lock_fd, logs_fd, null_fd, listen_fd, signal_fd, inotify_fd;
     bool locked, quitting;
 
-    sd_event *event;
-    sd_event_source *listener, *idle_timer, *spares_timer, *thaw_timer, *lock_watch;
+    Loop loop;
+    Watch listener, agent_watch, signal_watch, lock_watch;
+    Timer listen_timer, idle_timer, spares_timer, thaw_timer, quit_timer;
     Channel *agent; /* NULL between agents */
 
-    Site site;
-    Site former_site; /* an earlier keeper's, until what it left there is gone */
+    CgroupRoot root;
+    CgroupRoot former_root; /* an earlier keeper's, until what it left there is gone */
     Spares spares;
     LogSpace log_space;
-    Probes *probes;
+    Probes probes;
     Error probes_error;
 
     List runs;
     void *index; /* of the runs, for tsearch() */
-    size_t unended, unended_lost, unended_errands;
+    size_t unended, unended_lost, unended_helpers;
 } Keeper;
 
 /* keeper_close() must follow, even after a failure. */

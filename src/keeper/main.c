@@ -1,8 +1,8 @@
 /* nigh-keeper's command line. */
 #include <getopt.h>
 #include <poll.h>
-#include <systemd/sd-daemon.h>
 
+#include "base/datagram.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/paths.h"
@@ -22,6 +22,10 @@ static const char usage[] =
     "  --detach         go into the background and log to DIR/keeper.log\n"
     "  --help           show this text\n"
     "  --version        show the version\n";
+
+static usec_t monotonic_now(void) {
+    return clock_usec(CLOCK_MONOTONIC);
+}
 
 static usec_t parse_thaw_after(const char *text) {
     usec_t usec;
@@ -56,7 +60,10 @@ static KeeperSettings parse_arguments(int argc, char **argv, Handover *ret_hando
         {HANDOVER_CHECK_OPTION, required_argument, NULL, 'c'},
         {},
     };
-    KeeperSettings settings = {.probes = true, .thaw_after_usec = 2 * USEC_PER_MINUTE, .arguments = argv + 1};
+    KeeperSettings settings = {.clock = monotonic_now,
+                               .probes = true,
+                               .thaw_after_usec = 2 * USEC_PER_MINUTE,
+                               .arguments = argv + 1};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) >= 0;) {
         if (option == 's') {
             settings.state_dir = optarg;
@@ -106,9 +113,11 @@ static int serve(const KeeperSettings *settings, Handover *handover) {
         return r;
     }
     /* A detached keeper has its agent's NOTIFY_SOCKET. */
-    if (!settings->detached)
-        sd_notify(false, "READY=1");
-    r = sd_event_loop(keeper.event);
+    const char *manager = getenv("NOTIFY_SOCKET");
+    if (manager && !settings->detached)
+        datagram_send(manager, "READY=1");
+    while (r >= 0 && !keeper.loop.is_over)
+        r = loop_run_once(&keeper.loop, USEC_NEVER);
     return r < 0 ? log_errno(r, "the event loop failed") : 0;
 }
 

@@ -16,27 +16,28 @@ struct Output {
     LogShare share; /* opened with the first byte */
     int spare_fd;   /* gives way to the log, for which later jobs may have left no descriptor */
     Followers followers;
-    sd_event_source *source, *hold_timer;
-    int left_bytes; /* to drain; -1 until then */
+    Loop *loop;
+    Watch watch;
+    Timer hold_timer; /* runs in its place while the job waits for a follower */
+    int left_bytes;   /* to drain; -1 until then */
     void (*grew)(void *userdata);
     void *userdata;
 };
 
-static void resume(Output *output) {
-    output->hold_timer = sd_event_source_disable_unref(output->hold_timer);
-    sd_event_source_set_enabled(output->source, SD_EVENT_ON);
+static void on_readable(Watch *watch, uint32_t events);
+
+static int resume(Output *output) {
+    timer_stop(&output->hold_timer);
+    return watch_start(output->loop, &output->watch, output->state.pipe_fd, EPOLLIN, on_readable);
 }
 
-static int on_hold_over(sd_event_source *source, uint64_t time, void *output) {
-    resume(output);
-    return 0;
+static void on_hold_over(Timer *timer) {
+    resume(CONTAINER_OF(timer, Output, hold_timer));
 }
 
 static void hold(Output *output, usec_t until) {
-    output->hold_timer = sd_event_source_disable_unref(output->hold_timer);
-    if (sd_event_add_time(sd_event_source_get_event(output->source), &output->hold_timer, CLOCK_MONOTONIC,
-                          until, 1, on_hold_over, output) >= 0)
-        sd_event_source_set_enabled(output->source, SD_EVENT_OFF);
+    watch_stop(&output->watch);
+    timer_start(output->loop, &output->hold_timer, until, on_hold_over);
 }
 
 static int open_log(Output *output) {
@@ -49,7 +50,7 @@ static size_t make_room(Output *output, size_t size) {
     log_share_prepare(output->space, &output->share, size);
     usec_t retry_at;
     uint64_t allowed =
-        followers_allow(&output->followers, output->share.writer, clock_usec(CLOCK_MONOTONIC), &retry_at);
+        followers_allow(&output->followers, output->share.writer, loop_now(output->loop), &retry_at);
     if (allowed == 0)
         hold(output, retry_at);
     return MIN(size, allowed);
@@ -91,9 +92,9 @@ static ssize_t carry(Output *output) {
 }
 
 /* One read a turn, so that an endless writer leaves the others theirs. */
-static int on_readable(sd_event_source *source, int fd, uint32_t events, void *output) {
-    bool at_end = carry(output) == 0 && (events & EPOLLHUP);
-    return at_end ? sd_event_source_set_enabled(source, SD_EVENT_OFF) : 0;
+static void on_readable(Watch *watch, uint32_t events) {
+    if (carry(CONTAINER_OF(watch, Output, watch)) == 0 && (events & EPOLLHUP))
+        watch_stop(watch);
 }
 
 int output_make_pipe(const SpawnRequest *request, OutputState *ret, int *ret_fd) {
@@ -112,10 +113,11 @@ int output_make_pipe(const SpawnRequest *request, OutputState *ret, int *ret_fd)
     return 0;
 }
 
-int output_new(sd_event *event, LogSpace *space, const OutputState *state, void (*grew)(void *userdata),
+int output_new(Loop *loop, LogSpace *space, const OutputState *state, void (*grew)(void *userdata),
                void *userdata, Output **ret) {
     Output *output = NEW(Output);
     *output = (Output){.state = *state,
+                       .loop = loop,
                        .space = space,
                        .spare_fd = fcntl(space->logs_fd, F_DUPFD_CLOEXEC, 0),
                        .left_bytes = -1,
@@ -123,7 +125,7 @@ int output_new(sd_event *event, LogSpace *space, const OutputState *state, void 
                        .userdata = userdata};
     int r = output->spare_fd < 0 ? -errno : 0;
     if (r >= 0)
-        r = sd_event_add_io(event, &output->source, state->pipe_fd, EPOLLIN, on_readable, output);
+        r = resume(output);
     if (r < 0) {
         output_free(output);
         return r;
@@ -135,8 +137,8 @@ int output_new(sd_event *event, LogSpace *space, const OutputState *state, void 
 void output_free(Output *output) {
     if (!output)
         return;
-    sd_event_source_disable_unref(output->source);
-    sd_event_source_disable_unref(output->hold_timer);
+    watch_stop(&output->watch);
+    timer_stop(&output->hold_timer);
     close(output->state.pipe_fd);
     closep(&output->spare_fd);
     log_share_close(output->space, &output->share);
@@ -148,8 +150,8 @@ const OutputState *output_state(const Output *output) {
 }
 
 void output_follow(Output *output, uint64_t reader, uint64_t offset) {
-    followers_note(&output->followers, reader, offset, clock_usec(CLOCK_MONOTONIC));
-    if (output->hold_timer)
+    followers_note(&output->followers, reader, offset, loop_now(output->loop));
+    if (output->hold_timer.loop)
         resume(output);
 }
 

@@ -2,10 +2,9 @@
  * dropped, so that the job goes on. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
 #include "host/attempt.h"
 #include "keeper/log_space.h"
+#include "keeper/loop.h"
 
 typedef struct Output Output;
 
@@ -19,7 +18,7 @@ typedef struct OutputState {
 /* Gives the state for output_new(), and the end of the pipe that the job writes to. */
 int output_make_pipe(const SpawnRequest *request, OutputState *ret, int *ret_fd);
 /* Takes over the pipe, even if it fails. `grew` is called after each addition to the log. */
-int output_new(sd_event *event, LogSpace *space, const OutputState *state, void (*grew)(void *userdata),
+int output_new(Loop *loop, LogSpace *space, const OutputState *state, void (*grew)(void *userdata),
                void *userdata, Output **ret);
 void output_free(Output *output);
 const OutputState *output_state(const Output *output);

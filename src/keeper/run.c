@@ -1,5 +1,4 @@
 #include <search.h>
-#include <sys/epoll.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -16,8 +15,8 @@
  * mount, or if a crowd of others that start with it keep it from its first steps. */
 #define EXEC_PATIENCE_USEC (10 * USEC_PER_SEC)
 
-static usec_t now_usec(void) {
-    return clock_usec(CLOCK_MONOTONIC);
+static usec_t now_usec(const Run *run) {
+    return loop_now(&run->keeper->loop);
 }
 
 Run *run_find(Keeper *keeper, AttemptId id) {
@@ -25,17 +24,13 @@ Run *run_find(Keeper *keeper, AttemptId id) {
     return found ? *found : NULL;
 }
 
-static void unwatch(sd_event_source **source) {
-    *source = sd_event_source_disable_unref(*source);
-}
-
 static void drop_resources(Run *run) {
     output_free(TAKE(run->output));
     strays_free(TAKE(run->strays));
-    unwatch(&run->exit_source);
-    unwatch(&run->exec_source);
-    unwatch(&run->freezer_source);
-    unwatch(&run->timer);
+    watch_stop(&run->exit_watch);
+    watch_stop(&run->exec_watch);
+    watch_stop(&run->freezer_watch);
+    timer_stop(&run->timer);
     child_clear(&run->child);
     cgroup_free(TAKE(run->cgroup));
 }
@@ -86,17 +81,18 @@ void run_release(Run *run) {
         run_free(run);
 }
 
+static void on_timer(Timer *timer);
+
 static void wake_at(Run *run, usec_t time) {
-    sd_event_source_set_time(run->timer, MAX(time, 0));
-    sd_event_source_set_enabled(run->timer, time == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+    timer_start(&run->keeper->loop, &run->timer, time, on_timer);
 }
 
 void run_wake(Run *run) {
-    wake_at(run, 0);
+    wake_at(run, now_usec(run));
 }
 
 static void look_again(Run *run) {
-    usec_t now = now_usec(), next = now + run->poll_usec;
+    usec_t now = now_usec(run), next = now + run->poll_usec;
     wake_at(run, run->kill_at > now ? MIN(next, run->kill_at) : next);
     run->poll_usec = MIN(2 * run->poll_usec, POLL_LONGEST_USEC);
 }
@@ -107,7 +103,7 @@ static void enter(Run *run, RunPhase phase) {
     if (phase <= RUN_LINGERING)
         return;
     strays_free(TAKE(run->strays));
-    unwatch(&run->freezer_source);
+    watch_stop(&run->freezer_watch);
 }
 
 /* Timing */
@@ -115,35 +111,32 @@ static void enter(Run *run, RunPhase phase) {
 /* Reading the state also clears the notification. */
 static void read_freezer(Run *run) {
     if (run->is_timed)
-        stopwatch_set_running(&run->stopwatch, cgroup_is_frozen(run->cgroup) <= 0, now_usec());
+        stopwatch_set_running(&run->stopwatch, cgroup_is_frozen(run->cgroup) <= 0, now_usec(run));
 }
 
-static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *run) {
+static void on_cgroup_event(Watch *watch, uint32_t events) {
+    Run *run = CONTAINER_OF(watch, Run, freezer_watch);
     read_freezer(run);
     run_wake(run);
-    return 0;
 }
 
 /* The other end of the child's report closes at its exec. */
-static int on_exec(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-    Run *run = userdata;
-    unwatch(&run->exec_source);
+static void on_exec(Watch *watch, uint32_t events) {
+    Run *run = CONTAINER_OF(watch, Run, exec_watch);
+    watch_stop(&run->exec_watch);
     run->has_executed = true;
-    run->stopwatch = (Stopwatch){.since = now_usec(), .running = run->stopwatch.running};
+    run->stopwatch = (Stopwatch){.since = now_usec(run), .running = run->stopwatch.running};
     run_wake(run);
-    return 0;
 }
 
 /* Only where there is a limit, since it costs a short job two wakings of the keeper. */
 static void start_timing(Run *run) {
-    sd_event *event = run->keeper->event;
+    Loop *loop = &run->keeper->loop;
     run->is_timed = true;
     read_freezer(run);
-    if (!run->freezer_source)
-        sd_event_add_io(event, &run->freezer_source, cgroup_events_fd(run->cgroup), EPOLLPRI, on_cgroup_event,
-                        run);
-    if (!run->has_executed && !run->exec_source)
-        sd_event_add_io(event, &run->exec_source, run->child.report_fd, EPOLLIN, on_exec, run);
+    watch_start(loop, &run->freezer_watch, cgroup_events_fd(run->cgroup), EPOLLPRI, on_cgroup_event);
+    if (!run->has_executed)
+        watch_start(loop, &run->exec_watch, run->child.report_fd, EPOLLIN, on_exec);
 }
 
 static usec_t timeout_at(const Run *run) {
@@ -174,7 +167,7 @@ static void terminate(Run *run, usec_t grace_usec) {
         cgroup_signal(run->cgroup, 0, 0, SIGCONT);
     }
     cgroup_set_frozen(run->cgroup, false);
-    usec_t now = now_usec();
+    usec_t now = now_usec(run);
     run->kill_at = MIN(run->kill_at, now + CLAMP(grace_usec, 0, USEC_NEVER - 1 - now));
     if (run->phase == RUN_LINGERING) {
         run->end.strays = count;
@@ -190,10 +183,11 @@ static void time_out(Run *run) {
 }
 
 static void reap(Run *run) {
-    unwatch(&run->exit_source);
-    unwatch(&run->exec_source);
+    watch_stop(&run->exit_watch);
+    watch_stop(&run->exec_watch);
     child_reap(&run->child, &run->end);
     child_clear(&run->child);
+    run->end.ended_at = now_usec(run);
     run->has_executed = true;
     /* In a stop, the other processes keep their grace even if a shell above them died at once. */
     if (run->end.stopped || cgroup_is_populated(run->cgroup) <= 0) {
@@ -202,7 +196,7 @@ static void reap(Run *run) {
     }
     enter(run, RUN_LINGERING);
     start_timing(run);
-    run->lingering_since = stopwatch_read(&run->stopwatch, now_usec());
+    run->lingering_since = stopwatch_read(&run->stopwatch, now_usec(run));
     /* Whoever pressed Ctrl-C does not want them to go on. */
     if (run->interrupted && !attempt_succeeded(&run->end))
         terminate(run, run->stop_grace_usec);
@@ -213,13 +207,13 @@ static void catch_up(Run *run) {
     if (run->phase == RUN_ALIVE && child_has_exited(&run->child))
         reap(run);
     if (run->phase == RUN_LINGERING && cgroup_is_populated(run->cgroup) <= 0) {
-        run->end.ended_at = now_usec();
+        run->end.ended_at = now_usec(run);
         enter(run, RUN_EMPTYING);
     }
 }
 
 static void watch_main_process(Run *run) {
-    usec_t now = now_usec(), due_at = run->end.stopped ? run->kill_at : timeout_at(run);
+    usec_t now = now_usec(run), due_at = run->end.stopped ? run->kill_at : timeout_at(run);
     if (due_at <= now && !run->end.stopped && run->has_executed) {
         usec_t waited_usec = child_starting_wait(&run->child);
         due_at = MIN(due_at + MIN(waited_usec, EXEC_PATIENCE_USEC), now + POLL_LONGEST_USEC);
@@ -239,7 +233,7 @@ static void watch_main_process(Run *run) {
 static void watch_strays(Run *run) {
     if (!run->stopwatch.running)
         return;
-    usec_t now = now_usec(), clock = stopwatch_read(&run->stopwatch, now);
+    usec_t now = now_usec(run), clock = stopwatch_read(&run->stopwatch, now);
     run->strays = run->strays ?: strays_new();
     StraysVerdict verdict = strays_look(run->strays, run->cgroup, clock);
     bool is_late = timeout_at(run) <= now;
@@ -261,7 +255,7 @@ static void take_readings(Run *run) {
     end->out_of_memory = cgroup_ran_out_of_memory(run->cgroup);
     end->memory_is_own_affair = end->out_of_memory && cgroup_ran_out_only_below(run->cgroup);
     if (end->strays > 0)
-        end->ended_at = now_usec();
+        end->ended_at = now_usec(run);
 }
 
 static void remove_cgroup(Run *run) {
@@ -277,7 +271,7 @@ static void remove_cgroup(Run *run) {
 
 static void empty_cgroup(Run *run) {
     bool populated = cgroup_is_populated(run->cgroup) > 0;
-    if (populated && now_usec() >= run->kill_at)
+    if (populated && now_usec(run) >= run->kill_at)
         cgroup_kill(run->cgroup);
     if (populated || (run->output && !output_drain(run->output))) {
         look_again(run);
@@ -316,15 +310,14 @@ static void advance(Run *run) {
     }
 }
 
-static int on_timer(sd_event_source *source, uint64_t time, void *run) {
-    advance(run);
-    return 0;
+static void on_timer(Timer *timer) {
+    advance(CONTAINER_OF(timer, Run, timer));
 }
 
-static int on_child_exit(sd_event_source *source, int fd, uint32_t events, void *run) {
+static void on_child_exit(Watch *watch, uint32_t events) {
+    Run *run = CONTAINER_OF(watch, Run, exit_watch);
     reap(run);
     advance(run);
-    return 0;
 }
 
 void run_abort(Run *run, AttemptEnding ending, int code) {
@@ -356,11 +349,11 @@ void run_stop(Run *run, usec_t grace_usec) {
 
 /* Beginning */
 
-Run run_blank(AttemptId id) {
+Run run_blank(const Keeper *keeper, AttemptId id) {
     return (Run){.id = id,
                  .child = CHILD_NONE,
                  .kill_at = USEC_NEVER,
-                 .end = {.id = id, .ended_at = now_usec(), .usage = USAGE_EMPTY}};
+                 .end = {.id = id, .ended_at = loop_now(&keeper->loop), .usage = USAGE_EMPTY}};
 }
 
 Run *run_hold(Keeper *keeper, const Run *state) {
@@ -373,11 +366,8 @@ Run *run_hold(Keeper *keeper, const Run *state) {
     list_append(&keeper->runs, &run->link);
     if (run->phase == RUN_ENDED)
         return run;
-    /* The loop has its timer descriptor already, so only memory can be lacking. */
-    sd_event_add_time(keeper->event, &run->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer, run);
-    must(run->timer);
     keeper->unended++;
-    keeper->unended_errands += (run->id.number & ATTEMPT_ERRAND) != 0;
+    keeper->unended_helpers += (run->id.number & ATTEMPT_HELPER) != 0;
     keeper->unended_lost += run->end.ending == ENDING_LOST;
     return run;
 }
@@ -391,9 +381,9 @@ static void begin_timeout(Run *run) {
 }
 
 int run_watch_child(Run *run) {
-    int r = run->phase == RUN_ALIVE ? sd_event_add_io(run->keeper->event, &run->exit_source, run->child.pidfd,
-                                                      EPOLLIN, on_child_exit, run)
-                                    : 0;
+    int r = run->phase == RUN_ALIVE
+                ? watch_start(&run->keeper->loop, &run->exit_watch, run->child.pidfd, EPOLLIN, on_child_exit)
+                : 0;
     if (r >= 0) {
         begin_timeout(run);
         return 0;
@@ -455,7 +445,7 @@ static void check_output(void *userdata) {
 }
 
 int run_open_output(Run *run, const OutputState *state) {
-    return output_new(run->keeper->event, &run->keeper->log_space, state, check_output, run, &run->output);
+    return output_new(&run->keeper->loop, &run->keeper->log_space, state, check_output, run, &run->output);
 }
 
 void run_watch_output(Run *run, uint64_t offset) {

@@ -47,7 +47,8 @@ typedef struct Run {
     Cgroup *cgroup;
     Output *output;
     Strays *strays;
-    sd_event_source *exit_source, *exec_source, *freezer_source, *timer;
+    Watch exit_watch, exec_watch, freezer_watch;
+    Timer timer;
     usec_t poll_usec; /* the wait before the next look at an ending cgroup */
     uint64_t watched; /* the agent waits for the log to pass this offset */
 } Run;

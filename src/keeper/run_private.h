@@ -4,7 +4,7 @@
 #include "keeper/run.h"
 
 /* The state of one that has done nothing yet. */
-Run run_blank(AttemptId id);
+Run run_blank(const Keeper *keeper, AttemptId id);
 Run *run_hold(Keeper *keeper, const Run *state);
 int run_open_output(Run *run, const OutputState *state);
 /* Watches its child, which is killed if that fails. */

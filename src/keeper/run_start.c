@@ -31,9 +31,9 @@ static int start_process(Run *run, const ReceivedSpawn *spawn) {
 }
 
 static void start_probing(const Run *run) {
-    if (!run->keeper->probes || run->id.number & ATTEMPT_ERRAND)
+    if (!probes_are_loaded(&run->keeper->probes) || run->id.number & ATTEMPT_HELPER)
         return;
-    int r = probes_attach(run->keeper->probes);
+    int r = probes_attach(&run->keeper->probes);
     if (r >= 0)
         r = cgroup_start_probing(run->cgroup);
     if (r < 0)
@@ -45,7 +45,7 @@ static int start(Run *run, const Packet *packet) {
     const SpawnRequest *request = &spawn.request;
     int r = spawn_unpack(packet, &spawn);
     if (r >= 0)
-        r = cgroup_create(run->keeper->site.tree, &run->keeper->spares, request, &run->cgroup);
+        r = cgroup_create(run->keeper->root.tree, &run->keeper->spares, request, &run->cgroup);
     if (r >= 0 && request->delegate)
         r = subtree_create(run->cgroup, request->uid, request->gid);
     if (r < 0)
@@ -58,7 +58,7 @@ static int start(Run *run, const Packet *packet) {
 }
 
 void run_spawn(Keeper *keeper, const Packet *packet) {
-    Run state = run_blank(message_id(&packet->message));
+    Run state = run_blank(keeper, message_id(&packet->message));
     state.consent = packet->message.value ? CONSENT_AWAITED : CONSENT_GIVEN;
     Run *run = run_hold(keeper, &state);
     int r = start(run, packet);
@@ -69,7 +69,7 @@ void run_spawn(Keeper *keeper, const Packet *packet) {
 }
 
 static void adopt(Keeper *keeper, Tree *tree, AttemptId id) {
-    Run state = run_blank(id);
+    Run state = run_blank(keeper, id);
     int r = cgroup_open(tree, id, &state.cgroup);
     if (r < 0) {
         log_job_errno(id.job, r, "cannot open the cgroup that an earlier keeper left");
@@ -102,8 +102,8 @@ void run_adopt_all(Keeper *keeper, Tree *tree) {
 }
 
 static int reopen_cgroup(Run *run) {
-    int r = cgroup_open(run->keeper->site.tree, run->id, &run->cgroup);
-    Tree *former = run->keeper->former_site.tree;
+    int r = cgroup_open(run->keeper->root.tree, run->id, &run->cgroup);
+    Tree *former = run->keeper->former_root.tree;
     return r == -ENOENT && former ? cgroup_open(former, run->id, &run->cgroup) : r;
 }
 

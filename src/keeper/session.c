@@ -6,11 +6,14 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "host/probe_map.h"
 #include "keeper/handover.h"
 #include "keeper/run.h"
 
 /* The first that sends MESSAGE_SPAWN. */
 #define OLDEST_AGENT_VERSION 5
+/* A connection that cannot be accepted, for want of descriptors, stays ready. */
+#define ACCEPT_PAUSE_USEC (10 * USEC_PER_MSEC)
 
 static void stop_as_asked(Run *run, const StopBody *stop) {
     run->end.stop_note = stop->note ?: run->end.stop_note;
@@ -34,18 +37,26 @@ static void handle_for_run(Run *run, const Message *message) {
         run_release(run);
 }
 
+static void on_connection(Watch *watch, uint32_t events);
+
+static int await_agent(Keeper *keeper) {
+    return keeper->quitting
+               ? 0
+               : watch_start(&keeper->loop, &keeper->listener, keeper->listen_fd, EPOLLIN, on_connection);
+}
+
 static void drop_agent(Keeper *keeper) {
     if (keeper->agent)
         keeper_set_attended(keeper, false);
     channel_free(TAKE(keeper->agent));
     run_discard_tentative(keeper);
-    sd_event_source_set_enabled(keeper->listener, keeper->quitting ? SD_EVENT_OFF : SD_EVENT_ON);
 }
 
 /* The agent connects again, and waits in the socket's queue for whichever program then runs. */
 static void replace_program(Keeper *keeper, const Packet *packet) {
     CLEANUP(strv_clear) Strv strings = {};
     drop_agent(keeper);
+    await_agent(keeper);
     if (keeper->quitting || packet->fd_count == 0 || parcel_unpack(packet->fds[0], &strings) < 0 ||
         strings.count == 0)
         return;
@@ -58,6 +69,7 @@ static void on_packet(void *userdata, const Packet *packet) {
     Keeper *keeper = userdata;
     if (!packet) {
         drop_agent(keeper);
+        await_agent(keeper);
         return;
     }
     Run *run = run_find(keeper, message_id(&packet->message));
@@ -75,7 +87,7 @@ static void on_packet(void *userdata, const Packet *packet) {
 
 static int pack_greeting(const Keeper *keeper) {
     CLEANUP(strv_clear) Strv strings = {};
-    strv_push(&strings, tree_info(keeper->site.tree)->path);
+    strv_push(&strings, tree_info(keeper->root.tree)->path);
     strv_push(&strings, keeper->probes_error.message);
     list_foreach (Run, run, &keeper->runs, link)
         strv_push(&strings, attempt_name(run->id).text);
@@ -98,16 +110,28 @@ static int greet(Keeper *keeper) {
     int fds[PACKET_MAX_FDS] = {parcel_fd};
     size_t fd_count = 1;
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
-        if (tree_fd(keeper->site.tree, hierarchy) < 0)
+        if (tree_fd(keeper->root.tree, hierarchy) < 0)
             continue;
         message.greeting.hierarchies |= 1U << hierarchy;
-        fds[fd_count++] = tree_fd(keeper->site.tree, hierarchy);
+        fds[fd_count++] = tree_fd(keeper->root.tree, hierarchy);
     }
-    if (keeper->probes) {
+    if (probes_are_loaded(&keeper->probes)) {
         message.greeting.map_layout = probes_map_layout;
-        fds[fd_count++] = probes_map_fd(keeper->probes);
+        fds[fd_count++] = keeper->probes.handles[PROBE_JOBS_MAP];
     }
     return channel_send_fds(keeper->agent, message, fds, fd_count);
+}
+
+static void on_agent_ready(Watch *watch, uint32_t events) {
+    channel_serve(CONTAINER_OF(watch, Keeper, agent_watch)->agent, events);
+}
+
+static void watch_agent(void *userdata, int socket_fd, uint32_t events) {
+    Keeper *keeper = userdata;
+    if (events == 0)
+        watch_stop(&keeper->agent_watch);
+    else if (keeper->agent_watch.loop)
+        watch_start(&keeper->loop, &keeper->agent_watch, socket_fd, events, on_agent_ready);
 }
 
 static int welcome(Keeper *keeper) {
@@ -118,28 +142,33 @@ static int welcome(Keeper *keeper) {
     if (peer.uid != geteuid() && peer.uid != 0)
         return -EACCES;
 
-    int r = channel_new(keeper->event, take_fd(&fd), on_packet, keeper, &keeper->agent);
-    if (r >= 0)
-        r = greet(keeper);
+    int r = watch_start(&keeper->loop, &keeper->agent_watch, fd, EPOLLIN, on_agent_ready);
     if (r < 0)
+        return r;
+    keeper->agent = channel_new(take_fd(&fd), &(ChannelHandlers){on_packet, watch_agent}, keeper);
+    if ((r = greet(keeper)) < 0)
         return r;
     keeper_set_attended(keeper, true);
     list_foreach (Run, run, &keeper->runs, link)
         run_report(run);
-    return sd_event_source_set_enabled(keeper->listener, SD_EVENT_OFF);
+    return 0;
 }
 
-static int on_connection(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-    Keeper *keeper = userdata;
-    if (keeper->quitting)
-        return sd_event_source_set_enabled(source, SD_EVENT_OFF);
-    int r = welcome(keeper);
-    if (r < 0) {
-        log_errno(r, "cannot take an agent's connection");
-        drop_agent(keeper);
-        keeper_trim_log(keeper);
-    }
-    return 0;
+static void on_pause_over(Timer *timer) {
+    await_agent(CONTAINER_OF(timer, Keeper, listen_timer));
+}
+
+static void on_connection(Watch *watch, uint32_t events) {
+    Keeper *keeper = CONTAINER_OF(watch, Keeper, listener);
+    watch_stop(watch);
+    int r = keeper->quitting ? 0 : welcome(keeper);
+    if (r >= 0)
+        return;
+    log_errno(r, "cannot take an agent's connection");
+    drop_agent(keeper);
+    keeper_trim_log(keeper);
+    timer_start(&keeper->loop, &keeper->listen_timer, loop_now(&keeper->loop) + ACCEPT_PAUSE_USEC,
+                on_pause_over);
 }
 
 static int open_socket(Keeper *keeper) {
@@ -155,15 +184,11 @@ static int open_socket(Keeper *keeper) {
 
 int session_listen(Keeper *keeper) {
     int r = keeper->listen_fd < 0 ? open_socket(keeper) : 0;
-    if (r >= 0)
-        r = sd_event_add_io(keeper->event, &keeper->listener, keeper->listen_fd, EPOLLIN, on_connection,
-                            keeper);
-    /* A connection that cannot be accepted, for want of descriptors, stays ready. */
-    return r < 0 ? r : sd_event_source_set_ratelimit(keeper->listener, 100 * USEC_PER_MSEC, 20);
+    return r < 0 ? r : await_agent(keeper);
 }
 
 void session_close(Keeper *keeper) {
-    keeper->listener = sd_event_source_disable_unref(keeper->listener);
+    watch_stop(&keeper->listener);
     closep(&keeper->listen_fd);
     channel_free(TAKE(keeper->agent));
 }

@@ -102,8 +102,7 @@ static int start_sampler(Strays *strays, const Cgroup *cgroup) {
     if (folder_fd < 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return -EMFILE;
     CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1];
-    /* Not fork(), whose handlers lie in libraries that a child lacks. */
-    pid_t pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    pid_t pid = fork();
     if (pid < 0)
         return -errno;
     if (pid == 0) {

@@ -101,7 +101,7 @@ static Run *run_of(Agent *agent, AttemptId id) {
 
 static void on_started(void *userdata, AttemptId id, pid_t pid) {
     Agent *agent = userdata;
-    if (id.number & ATTEMPT_ERRAND) {
+    if (id.number & ATTEMPT_HELPER) {
         helper_started(agent, id);
         return;
     }
@@ -117,7 +117,7 @@ static void on_ended(void *userdata, const AttemptEnd *end) {
     Run *run = run_of(agent, end->id);
     if (run)
         run_ended(run, end);
-    else if (end->id.number & ATTEMPT_ERRAND)
+    else if (end->id.number & ATTEMPT_HELPER)
         helper_ended(agent, end);
     else
         unknown_job_ended(agent, end);

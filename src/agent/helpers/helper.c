@@ -75,7 +75,7 @@ int helper_start(Agent *agent, const HelperRequest *request, Helper **ret) {
     AttemptId id = {request->job};
     if (getrandom(&id.number, sizeof(id.number), 0) < 0)
         return -errno;
-    id.number |= ATTEMPT_ERRAND | 1;
+    id.number |= ATTEMPT_HELPER | 1;
     if (request->once)
         id = helper_once_id(request->job, request->once);
     const UserLimits *limits = agent_limits(agent, identity->uid);

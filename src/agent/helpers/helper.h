@@ -36,7 +36,7 @@ typedef struct HelperRequest {
 } HelperRequest;
 
 static inline AttemptId helper_once_id(JobId job, HelperOnce once) {
-    return (AttemptId){job, ATTEMPT_ERRAND | 2 * (once - ONCE_CLEANUP)};
+    return (AttemptId){job, ATTEMPT_HELPER | 2 * (once - ONCE_CLEANUP)};
 }
 
 /* -EDQUOT if the user has too many. `ret` may be NULL. */

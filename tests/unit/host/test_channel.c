@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/memory.h"
@@ -5,7 +6,7 @@
 #include "host/parcel.h"
 #include "testing.h"
 
-static sd_event *event;
+static struct pollfd watched;
 static Channel *channel;
 static int peer_fd;
 static int64_t received;
@@ -19,20 +20,32 @@ static void on_packet(void *userdata, const Packet *packet) {
         ended = true;
 }
 
+static void watch(void *userdata, int socket_fd, uint32_t events) {
+    watched = (struct pollfd){events ? socket_fd : -1, (short)events};
+}
+
+static int serve_once(void) {
+    int count = poll(&watched, 1, 0);
+    if (count > 0)
+        channel_serve(channel, watched.revents);
+    return count;
+}
+
 static int connect_pair(void **state) {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0 || sd_event_new(&event) < 0)
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
         return -1;
     peer_fd = ends[1];
     received = 0;
     ended = false;
-    return channel_new(event, ends[0], on_packet, NULL, &channel);
+    watch(NULL, ends[0], POLLIN);
+    channel = channel_new(ends[0], &(ChannelHandlers){on_packet, watch}, NULL);
+    return 0;
 }
 
 static int close_pair(void **state) {
     channel_free(channel);
     closep(&peer_fd);
-    sd_event_unref(event);
     return 0;
 }
 
@@ -51,14 +64,14 @@ static void what_a_slow_peer_cannot_take_waits_in_order(void **state) {
     CLEANUP(packet_clear) Packet packet = {};
     for (int64_t i = 0; i <= count; i++) {
         while (packet_receive(peer_fd, &packet) < 0)
-            assert_int_equal(sd_event_run(event, 0), 1);
+            assert_int_equal(serve_once(), 1);
         assert_int_equal(packet.message.value, i);
     }
     CLEANUP(strv_clear) Strv strings = {};
     assert_int_equal(packet.fd_count, 1);
     assert_int_equal(parcel_unpack(packet.fds[0], &strings), 0);
     assert_string_equal(strings.items[0], "last");
-    assert_int_equal(sd_event_run(event, 0), 0);
+    assert_int_equal(serve_once(), 0);
 }
 
 static void all_that_a_dead_peer_sent_comes_before_the_end(void **state) {
@@ -68,7 +81,7 @@ static void all_that_a_dead_peer_sent_comes_before_the_end(void **state) {
         assert_int_equal(write(peer_fd, &message, sizeof(message)), sizeof(message));
     }
     closep(&peer_fd);
-    while (sd_event_run(event, 0) > 0)
+    while (serve_once() > 0)
         channel_send(channel, numbered(1));
     assert_int_equal(received, 3);
     assert_true(ended);
@@ -78,7 +91,7 @@ static void older_and_newer_peers_may_send_other_sizes(void **state) {
     const Message messages[] = {numbered(1), numbered(99)};
     assert_true(write(peer_fd, messages, offsetof(Message, value)) > 0);
     assert_true(write(peer_fd, messages, sizeof(messages)) > 0);
-    while (sd_event_run(event, 0) > 0)
+    while (serve_once() > 0)
         assert_false(ended);
     assert_int_equal(received, 2);
 }

@@ -1,7 +1,7 @@
-#include "keeper/site.h"
+#include "keeper/cgroup_root.h"
 
 #include <fcntl.h>
-#include <libcgroup.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -30,10 +30,8 @@ static bool is_mounted(const char *path, long magic) {
 }
 
 static char *find_mount(Hierarchy hierarchy) {
-    char *mount = NULL;
     if (hierarchy != HIERARCHY_V2)
-        return cgroup_get_subsys_mount_point(hierarchy_controllers[hierarchy], &mount) == 0 ? mount : NULL;
-    /* libcgroup 2 overlooks a v2 mount that has no controllers, as on a hybrid host. */
+        return cgroupfs_find_mount(hierarchy_controllers[hierarchy]);
     static const char *const places[] = {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (is_mounted(places[i], CGROUP2_SUPER_MAGIC))
@@ -48,7 +46,7 @@ static char *find_own_cgroup(Hierarchy hierarchy) {
     return mount ? string_format("%s%s", mount, streq(path, "/") ? "" : path) : NULL;
 }
 
-bool site_home_is_writable(void) {
+bool cgroup_root_home_is_writable(void) {
     CLEANUP(freep) char *home = find_own_cgroup(HIERARCHY_V2);
     CLEANUP(closep) int fd = home ? cgroupfs_open(AT_FDCWD, home, "cgroup.procs", O_WRONLY) : -ENOENT;
     return fd >= 0;
@@ -58,41 +56,41 @@ static int make_folder(const char *path) {
     return mkdir(path, 0755) < 0 && errno != EEXIST ? -errno : 0;
 }
 
-static int make_top(Site *site, Hierarchy hierarchy, const char *home, const char *name) {
+static int make_top(CgroupRoot *root, Hierarchy hierarchy, const char *home, const char *name) {
     CLEANUP(freep) char *top = string_format("%s%s", home, name);
     CLEANUP(freep) char *jobs = string_format("%s/" JOBS, top);
     int r = make_folder(top);
     if (r < 0)
         return r;
-    site->tops[hierarchy] = TAKE(top);
+    root->tops[hierarchy] = TAKE(top);
     return make_folder(jobs);
 }
 
-static int create_v2(Site *site, const char *name, pid_t starter, Error *error) {
+static int create_v2(CgroupRoot *root, const char *name, pid_t starter, Error *error) {
     CLEANUP(freep) char *home = find_own_cgroup(HIERARCHY_V2);
     if (!home)
         return error_set(error, ENOENT,
                          "cgroup v2 is not mounted: mount it at /sys/fs/cgroup or /sys/fs/cgroup/unified");
     /* An agent that an earlier keeper moved into the leaf starts the next one there. */
     CLEANUP(freep) char *leaf = string_format("%s/" CONTROLLERS_LEAF, name);
-    site->in_leaf = ends_with(home, leaf);
-    if (site->in_leaf)
+    root->in_leaf = ends_with(home, leaf);
+    if (root->in_leaf)
         home[strlen(home) - strlen(leaf)] = '\0';
 
     /* Cloning into a cgroup needs the right to move processes in the common ancestor. */
     CLEANUP(closep) int procs_fd = cgroupfs_open(AT_FDCWD, home, "cgroup.procs", O_WRONLY);
-    int r = procs_fd < 0 ? procs_fd : make_top(site, HIERARCHY_V2, home, name);
+    int r = procs_fd < 0 ? procs_fd : make_top(root, HIERARCHY_V2, home, name);
     if (r < 0)
         return error_set(error, -r, "cannot make a cgroup in %s (%s): %s", home, strerror(-r),
                          geteuid() == 0 ? "give the container or service a writable cgroup of its own"
                                         : "run nighd as root, or under "
                                           "`systemd-run --user --scope -p Delegate=yes`");
 
-    const char *top = site->tops[HIERARCHY_V2];
+    const char *top = root->tops[HIERARCHY_V2];
     CLEANUP(closep) int kill_fd = cgroupfs_open(AT_FDCWD, top, "cgroup.kill", O_PATH);
     if (kill_fd == -ENOENT)
         return error_set(error, ENOSYS, "this kernel cannot kill a cgroup: nigh needs Linux 5.14 or later");
-    site->in_leaf |= controllers_claim(home, top, starter);
+    root->in_leaf |= controllers_claim(home, top, starter);
     controllers_pass_down(top, ".");
     controllers_pass_down(top, JOBS);
     return 0;
@@ -103,10 +101,10 @@ static int open_home(const char *top) {
     return cgroupfs_open(AT_FDCWD, home, ".", O_RDONLY | O_DIRECTORY);
 }
 
-static int open_tree(Site *site) {
+static int open_tree(CgroupRoot *root) {
     int fds[HIERARCHY_COUNT];
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
-        const char *top = site->tops[hierarchy];
+        const char *top = root->tops[hierarchy];
         int fd = -ENOENT;
         if (top)
             fd = hierarchy == HIERARCHY_CPUSET ? open_home(top)
@@ -115,60 +113,59 @@ static int open_tree(Site *site) {
             return fd;
         fds[hierarchy] = MAX(fd, -1);
     }
-    CLEANUP(freep) char *path = string_format("%s/" JOBS, site->tops[HIERARCHY_V2]);
-    site->tree = tree_new(path, fds);
+    CLEANUP(freep) char *path = string_format("%s/" JOBS, root->tops[HIERARCHY_V2]);
+    root->tree = tree_new(path, fds);
     return 0;
 }
 
-int site_create(Site *site, int state_fd, pid_t starter, Error *error) {
+int cgroup_root_create(CgroupRoot *root, int state_fd, pid_t starter, Error *error) {
     CLEANUP(freep) char *name = top_name(state_fd);
-    int r = create_v2(site, name, starter, error);
+    int r = create_v2(root, name, starter, error);
     if (r < 0)
         return r;
 
     /* nigh does without a v1 controller that it cannot find or write. */
-    bool discovered = cgroup_init() == 0;
-    for (Hierarchy hierarchy = HIERARCHY_CPU; discovered && hierarchy < HIERARCHY_COUNT; hierarchy++) {
+    for (Hierarchy hierarchy = HIERARCHY_CPU; hierarchy < HIERARCHY_COUNT; hierarchy++) {
         CLEANUP(freep) char *home = find_own_cgroup(hierarchy);
         /* The agent makes this one, if a pool has a CPU set. */
         if (home && hierarchy == HIERARCHY_CPUSET)
-            site->tops[hierarchy] = string_format("%s%s", home, name);
+            root->tops[hierarchy] = string_format("%s%s", home, name);
         else if (home)
-            make_top(site, hierarchy, home, name);
+            make_top(root, hierarchy, home, name);
     }
-    r = open_tree(site);
-    return r < 0 ? error_errno(error, r, "cannot open %s/" JOBS, site->tops[HIERARCHY_V2]) : 0;
+    r = open_tree(root);
+    return r < 0 ? error_errno(error, r, "cannot open %s/" JOBS, root->tops[HIERARCHY_V2]) : 0;
 }
 
-int site_job_depth(const Site *site) {
-    return site->in_leaf ? 1 : 3;
+int cgroup_root_job_depth(const CgroupRoot *root) {
+    return root->in_leaf ? 1 : 3;
 }
 
-Strv site_tops(const Site *site) {
+Strv cgroup_root_tops(const CgroupRoot *root) {
     Strv tops = {};
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++)
-        strv_push(&tops, site->tops[hierarchy] ?: "");
+        strv_push(&tops, root->tops[hierarchy] ?: "");
     return tops;
 }
 
-int site_reopen(Site *site, const Strv *tops) {
+int cgroup_root_reopen(CgroupRoot *root, const Strv *tops) {
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT && hierarchy < tops->count; hierarchy++)
-        site->tops[hierarchy] = *tops->items[hierarchy] ? string_copy(tops->items[hierarchy]) : NULL;
-    return open_tree(site);
+        root->tops[hierarchy] = *tops->items[hierarchy] ? string_copy(tops->items[hierarchy]) : NULL;
+    return open_tree(root);
 }
 
 /* A line for each hierarchy, empty where there is no folder. */
-int site_record(const Site *site, int state_fd) {
+int cgroup_root_record(const CgroupRoot *root, int state_fd) {
     CLEANUP(closep) int fd = openat(state_fd, RECORD ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++)
-        if (dprintf(fd, "%s\n", site->tops[hierarchy] ?: "") < 0)
+        if (dprintf(fd, "%s\n", root->tops[hierarchy] ?: "") < 0)
             return -errno;
     return renameat(state_fd, RECORD ".new", state_fd, RECORD) < 0 ? -errno : 0;
 }
 
-void site_recall(Site *site, int state_fd) {
+void cgroup_root_recall(CgroupRoot *root, int state_fd) {
     CLEANUP(freep) char *name = top_name(state_fd);
     CLEANUP(fclosep) FILE *record = cgroupfs_stream(state_fd, ".", RECORD);
     char line[PATH_MAX];
@@ -179,24 +176,24 @@ void site_recall(Site *site, int state_fd) {
         /* A copied state directory names the original's tree, whose jobs are not ours to kill. */
         long magic = hierarchy == HIERARCHY_V2 ? CGROUP2_SUPER_MAGIC : CGROUP_SUPER_MAGIC;
         if (ends_with(line, name) && is_mounted(line, magic))
-            site->tops[hierarchy] = string_copy(line);
+            root->tops[hierarchy] = string_copy(line);
     }
-    open_tree(site);
+    open_tree(root);
 }
 
-void site_erase_record(int state_fd) {
+void cgroup_root_erase_record(int state_fd) {
     unlinkat(state_fd, RECORD, 0);
 }
 
-void site_remove(Site *site, const Site *kept) {
-    tree_free(site->tree);
+void cgroup_root_remove(CgroupRoot *root, const CgroupRoot *kept) {
+    tree_free(root->tree);
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
-        CLEANUP(freep) char *top = site->tops[hierarchy];
+        CLEANUP(freep) char *top = root->tops[hierarchy];
         if (!top || (kept && kept->tops[hierarchy] && streq(top, kept->tops[hierarchy])))
             continue;
         CLEANUP(closep) int home_fd = cgroupfs_open(AT_FDCWD, top, "..", O_PATH | O_DIRECTORY);
         const char *name = strrchr(top, '/') + 1;
-        if (home_fd >= 0 && hierarchy == HIERARCHY_V2 && site->in_leaf) {
+        if (home_fd >= 0 && hierarchy == HIERARCHY_V2 && root->in_leaf) {
             /* A controller cannot be taken back while a pool passes it down. */
             CLEANUP(freep) char *jobs = string_format("%s/" JOBS, name);
             cgroupfs_remove(home_fd, jobs);
@@ -205,5 +202,5 @@ void site_remove(Site *site, const Site *kept) {
         if (home_fd >= 0)
             cgroupfs_remove(home_fd, name);
     }
-    *site = (Site){};
+    *root = (CgroupRoot){};
 }

@@ -1,0 +1,18 @@
+/* The map in which the eBPF probes count. These are plain system calls, so that the keeper needs no libbpf.
+ */
+#pragma once
+
+#include "core/usage.h"
+
+/* The version of the map that this build writes and reads. */
+extern const uint32_t probes_map_layout;
+
+/* Attaches a loaded tp_btf program, and yields the descriptor of its link. */
+int probe_program_attach(int program_fd);
+
+int probes_add_job(int map_fd, uint64_t cgroup_id);
+/* Its jobs lie one level deeper. The bandwidth is in bytes a second, or 0. It is removed as a job is. */
+int probes_set_pool(int map_fd, uint64_t cgroup_id, int64_t bandwidth);
+void probes_remove_job(int map_fd, uint64_t cgroup_id);
+/* Fills in all but memory. */
+int probes_read_job(int map_fd, uint64_t cgroup_id, Usage *usage);
