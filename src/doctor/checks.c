@@ -94,6 +94,17 @@ static void check_controllers(json_t *checks, const Facts *facts) {
     }
 }
 
+static void check_memory(json_t *checks, const Facts *facts) {
+    add(checks, "peak", facts->peak,
+        facts->peak ? "a job's peak memory is measured"
+                    : "there is no memory.peak, so a job's peak memory is not measured",
+        "jobs run without it; use Linux 5.19 or later");
+    add(checks, "reclaim", facts->reclaim,
+        facts->reclaim ? "a frozen job's memory can be reclaimed"
+                       : "there is no memory.reclaim, so a frozen job's memory is not reclaimed",
+        "jobs run without it; use Linux 5.19 or later");
+}
+
 static bool can_start(const Facts *facts) {
     return !facts->start_error.message[0];
 }
@@ -111,6 +122,9 @@ static void check_kernel(json_t *checks, const Facts *facts) {
     add(checks, "kill", facts->kill, facts->kill ? "a job can be killed whole" : "there is no cgroup.kill",
         "use Linux 5.14 or later");
     check_controllers(checks, facts);
+    /* Without the controller, its files say nothing of the kernel. */
+    if (json_is_true(json_object_get(facts->host, "memory")))
+        check_memory(checks, facts);
 
     bool ebpf = streq(text_at(facts->host, "usage_source") ?: "", "ebpf");
     CLEANUP(freep)

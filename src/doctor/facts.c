@@ -7,6 +7,7 @@
 
 #include "api/client.h"
 #include "doctor/cpuset.h"
+#include "host/cgroupfs.h"
 #include "host/keeper_link.h"
 #include "host/trial.h"
 
@@ -24,6 +25,9 @@ static void set_host(Facts *facts, json_t *host, pid_t keeper) {
     facts->host = host;
     facts->freeze = has_file(tree, "cgroup.freeze");
     facts->kill = has_file(tree, "cgroup.kill");
+    CLEANUP(freep) char *v1 = cgroupfs_find_mount("memory");
+    facts->peak = v1 ? has_file(v1, "memory.max_usage_in_bytes") : has_file(tree, "memory.peak");
+    facts->reclaim = v1 ? has_file(v1, "memory.force_empty") : has_file(tree, "memory.reclaim");
     facts->cpuset = cpuset_is_usable(tree, keeper);
 }
 

@@ -10,6 +10,7 @@ typedef struct Facts {
     Error cgroup_error; /* why they cannot */
     Error start_error;  /* why a trial start failed; empty if it did not */
     bool freeze, kill;  /* whether the job tree has those files */
+    bool peak, reclaim; /* whether the memory controller has the files for those */
     bool cpuset;        /* whether a pool can have CPUs of its own */
 } Facts;
 

@@ -47,6 +47,29 @@ alone() {
     fi
 }
 
+# doctor_without PATTERN: as on a kernel whose memory controller lacks those files. Only doctor sees the mock.
+doctor_without() {
+    local folder
+    folder=$(findmnt -nft cgroup -O memory -o TARGET) || folder=$TREE
+    rm -rf mock && mkdir mock
+    find "$folder" -maxdepth 1 -type f -printf 'mock/%f\n' | grep -vE "$1" | xargs touch
+    # shellcheck disable=SC2016 # that shell expands them
+    unshare --mount sh -c 'mount --bind mock "$0" && exec "$@"' "$folder" \
+        timeout "$PATIENCE" "$PROGRAMS/nigh" doctor "${@:2}"
+}
+
+@test "doctor says when the kernel has no memory peaks or no reclaim" {
+    start_agent
+    need_host .memory
+    nigh run -- true
+    nigh doctor --json | holds ".checks.peak.ok == $(nigh show 1 --json | jq '.usage.memory_peak_bytes > 0')"
+    doctor_without 'memory.(peak|max_usage)' --json |
+        holds '.can_run_jobs and (.checks | (.peak.ok | not) and (.peak.fix | test("5.19")) and .reclaim.ok)'
+    doctor_without 'memory.(reclaim|force_empty)' >report
+    grep -E '^peak +yes' report
+    grep -E '^reclaim +no .*memory.reclaim' report
+}
+
 @test "where no cgroup can be written, the agent refuses and both name the fix" {
     share_programs
     install -d -o 61003 own
