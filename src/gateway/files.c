@@ -52,7 +52,7 @@ static char *disposition_of(const char *path) {
 /* The agent empties a result that it removes, and sendfile() would then be tried for ever. */
 static ssize_t read_result(void *fd, uint64_t position, char *buffer, size_t room) {
     ssize_t size = pread(*(int *)fd, buffer, room, (off_t)position);
-    return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
+    return size > 0 ? size : (ssize_t)MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
 static void close_result(void *fd) {

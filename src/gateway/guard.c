@@ -9,6 +9,8 @@
 #define TOKEN_BYTES_MAX 256
 /* More than one, so that a single client with a wrong token does not use it all. */
 #define UNPROVEN_RATES 2
+/* libmicrohttpd has renamed this status, and warns of the names that its older versions know. */
+#define HTTP_CONTENT_TOO_LARGE 413
 #define FNV_OFFSET UINT64_C(0xcbf29ce484222325)
 #define FNV_PRIME UINT64_C(0x100000001b3)
 
@@ -145,5 +147,5 @@ bool guard_body_size(Exchange *exchange) {
     if (MAX(announced, exchange->received_bytes) <= bytes_max)
         return true;
     CLEANUP(freep) char *message = string_format("the body is larger than %zu KiB", bytes_max >> 10);
-    return deny(exchange, MHD_HTTP_CONTENT_TOO_LARGE, message);
+    return deny(exchange, HTTP_CONTENT_TOO_LARGE, message);
 }
