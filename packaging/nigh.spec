@@ -14,7 +14,7 @@ Source0:        nigh-%{version}.tar.gz
 
 BuildRequires:  gcc make gawk findutils diffutils lowdown clang bpftool kernel-headers
 BuildRequires:  libical-devel cminpack-devel libicu-devel
-BuildRequires:  systemd-devel jansson-devel sqlite-devel nettle-devel libcgroup-devel libbpf-devel
+BuildRequires:  systemd-devel jansson-devel sqlite-devel nettle-devel libbpf-devel
 BuildRequires:  ncurses-devel
 BuildRequires:  libmicrohttpd-devel
 Requires(post): systemd
