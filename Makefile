@@ -4,7 +4,7 @@ VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CLANG ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+BPFTOOL ?= $(shell scripts/find-bpftool || echo bpftool)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
             -Wno-unused-parameter -Wno-missing-field-initializers

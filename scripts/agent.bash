@@ -1,6 +1,6 @@
 # A private agent, for the demo, the benchmarks and the soak. The caller sets PROGRAMS to the build folder and WORK to a
 # temporary one, and calls stop_agent when it exits.
-source "$(dirname "${BASH_SOURCE[0]}")/kernel.bash"
+source "$(realpath "${BASH_SOURCE[0]%/*}")/kernel.bash"
 
 AGENT=''
 

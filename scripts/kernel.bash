@@ -35,9 +35,10 @@ kernel_weight() {
 
 # map_entries PID: how many there are in each eBPF map that it holds.
 map_entries() {
-    local map
+    local map bpftool
+    bpftool=$("${BASH_SOURCE[0]%/*}/find-bpftool") || return
     sed -n 's/^map_id:\s*//p' "/proc/$1/fdinfo/"* | sort -nu | while read -r map; do
-        PATH=$PATH:/usr/sbin bpftool -j map dump id "$map" | jq length
+        "$bpftool" -j map dump id "$map" | jq length
     done | paste -sd ' '
 }
 
