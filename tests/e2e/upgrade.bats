@@ -15,6 +15,10 @@ install_from() {
     cp -rL --remove-destination "$1"/{nigh,nighd,nigh-*,policies} "$PROGRAMS"
 }
 
+need_release() {
+    [[ -d $RELEASE ]] || skip "needs the first release, which scripts/build-release builds where it can"
+}
+
 upgrade() {
     install_from "$BUILT"
     stop_agent TERM
@@ -55,6 +59,7 @@ all_ran_once() {
 }
 
 @test "two upgrades under load lose no job, status or line, and the second keeper takes over in place" {
+    need_release
     install_from "$RELEASE"
     start_agent --slots 3
     old=$KEEPER
@@ -106,6 +111,7 @@ all_ran_once() {
 }
 
 @test "the released keeper is replaced between two jobs of a serial queue, or by drain --wait" {
+    need_release
     for way in queue drain; do
         install_from "$RELEASE"
         start_agent --slots 1
@@ -203,6 +209,7 @@ shapes() {
 }
 
 @test "the JSON of every command keeps the release's keys and their types" {
+    need_release
     configure resources gpu=1
     for programs in "$RELEASE" "$BUILT"; do
         install_from "$programs"
