@@ -9,6 +9,14 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+/* Before 1.0 libbpf also returns errors in pointers, which the loader would follow. */
+#if __has_include(<bpf/libbpf_version.h>)
+#include <bpf/libbpf_version.h>
+#endif
+#if LIBBPF_MAJOR_VERSION < 1
+#error "nigh needs libbpf 1.0 or later"
+#endif
+
 #include "kernel.h"
 #include "usage_map.h"
 
