@@ -95,8 +95,9 @@ static int on_prepare(sd_event_source *source, void *userdata) {
     if (count_unread(client) == 0)
         client->unsent_bytes = 0;
     int events = sd_bus_get_events(client->bus);
-    return sd_event_source_set_io_events(source,
-                                         client->has_more || events <= 0 ? EPOLLIN | EPOLLOUT : events);
+    if (client->has_more || events <= 0)
+        events = EPOLLIN | EPOLLOUT;
+    return sd_event_source_set_io_events(source, (uint32_t)events);
 }
 
 void socket_bus_start(Client *client, sd_id128_t server_id, const sd_bus_vtable *vtable) {
