@@ -13,6 +13,8 @@
 #include "format/units.h"
 #include "host/result_report.h"
 
+/* linux/magic.h has this one only from 5.17 on, and the next two not at all. */
+#define FUSE_MAGIC 0x65735546
 #define LUSTRE_MAGIC 0x0bd00bd0
 #define GPFS_MAGIC 0x47504653
 #define CHUNK_BYTES (128 << 10)
@@ -24,7 +26,7 @@ static usec_t change_time(const struct stat *status) {
 static bool has_other_clock(int fd) {
     static const uint32_t types[] = {NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
                                      CEPH_SUPER_MAGIC, AFS_FS_MAGIC,     V9FS_MAGIC,
-                                     FUSE_SUPER_MAGIC, LUSTRE_MAGIC,     GPFS_MAGIC};
+                                     FUSE_MAGIC,       LUSTRE_MAGIC,     GPFS_MAGIC};
     struct statfs system = {};
     fstatfs(fd, &system);
     for (size_t i = 0; i < COUNT_OF(types); i++)

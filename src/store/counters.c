@@ -56,7 +56,8 @@ void counters_note_mark(Store *store, JobId id, Proximity proximity) {
 void store_count_for_subject(Store *store, uid_t uid, const char *subject, int64_t ret[JOB_STATE_COUNT]) {
     CLEANUP(sqlite3_resetp)
     sqlite3_stmt *row = sql_query(
-        store, "SELECT state, count(*) FROM jobs WHERE uid = ? AND spec ->> 'for' = ? GROUP BY state",
+        store,
+        "SELECT state, count(*) FROM jobs WHERE uid = ? AND json_extract(spec, '$.for') = ? GROUP BY state",
         SQL_VALUES(sql_integer(uid), sql_text(subject)));
     while (sql_step(store, row) > 0)
         ret[sqlite3_column_int(row, 0)] = sqlite3_column_int64(row, 1);
