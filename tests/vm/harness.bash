@@ -3,6 +3,8 @@
 
 [[ -e /etc/systemd/system/guest.service ]] || { echo "These tests change the host: use make test-vm." >&2 && exit 1; }
 
+# An emulated guest on a busy host takes minutes to fill its memory.
+NIGH_TEST_PATIENCE=${NIGH_TEST_PATIENCE:-240}
 NIGH_PROGRAMS=${NIGH_PROGRAMS:-/usr/libexec/nigh}
 NIGH_WORKLOAD=${NIGH_WORKLOAD:-/nigh/build/tests/workload}
 # shellcheck source=../e2e/harness.bash
