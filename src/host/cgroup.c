@@ -13,7 +13,7 @@ static const ControlFile cpu_weight = {HIERARCHY_CPU, "cpu.shares", "cpu.weight"
 static const ControlFile cpu_idle = {HIERARCHY_CPU, "cpu.idle", "cpu.idle"};
 static const ControlFile memory_stat = {HIERARCHY_MEMORY, "memory.stat", "memory.stat"};
 static const ControlFile memory_reclaim = {HIERARCHY_MEMORY, "memory.force_empty", "memory.reclaim"};
-const ControlFile cgroup_memory_peak = {HIERARCHY_MEMORY, "memory.max_usage_in_bytes", "memory.peak"};
+static const ControlFile memory_peak = {HIERARCHY_MEMORY, "memory.max_usage_in_bytes", "memory.peak"};
 
 CgroupName cgroup_name(const char *group, AttemptId id) {
     CgroupName name;
@@ -160,7 +160,7 @@ static void add_missed_turns(const Cgroup *cgroup, Usage *usage) {
 
 int cgroup_read_usage(Cgroup *cgroup, Usage *ret) {
     Usage usage = USAGE_EMPTY;
-    cgroup_read_control(cgroup, cgroup_memory_peak, NULL, &usage.memory_peak_bytes);
+    cgroup_read_control(cgroup, memory_peak, NULL, &usage.memory_peak_bytes);
     int map_fd = tree_map_fd(cgroup->tree);
     int r = map_fd >= 0 ? probes_read_job(map_fd, cgroup->kernel_id, &usage) : -ENOENT;
     if (r < 0)

@@ -40,13 +40,11 @@ static int limit_memory(const Cgroup *cgroup, int64_t bytes) {
     return r == -ENOENT ? 0 : r;
 }
 
-static int configure(Cgroup *cgroup, Spares *spares, const SpawnRequest *request) {
+static int configure(Cgroup *cgroup, const SpawnRequest *request) {
     const TreeInfo *info = tree_info(cgroup->tree);
     cgroup->without_pids = request->tasks_max <= 0;
-    cgroup->is_plain = info->hybrid && !request->pool && request->memory_max_bytes <= 0 && !request->delegate;
-    bool is_used = spares_take(spares, cgroup);
     int r = make_v1_groups(cgroup);
-    if (r >= 0 && info->weights && (is_used || request->weight != KERNEL_WEIGHT))
+    if (r >= 0 && info->weights && request->weight != KERNEL_WEIGHT)
         r = cgroup_set_weight(cgroup, request->weight);
     if (r >= 0 && info->memory && request->memory_max_bytes > 0)
         r = limit_memory(cgroup, request->memory_max_bytes);
@@ -55,7 +53,7 @@ static int configure(Cgroup *cgroup, Spares *spares, const SpawnRequest *request
     return r;
 }
 
-int cgroup_create(Tree *tree, Spares *spares, const SpawnRequest *request, Cgroup **ret) {
+int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret) {
     CLEANUP(freep) char *group = request->pool ? string_format(POOL_GROUP_PREFIX "%s", request->pool) : NULL;
     CgroupName name = cgroup_name(group, request->id);
     int parent_fd = tree_fd(tree, HIERARCHY_V2);
@@ -68,7 +66,7 @@ int cgroup_create(Tree *tree, Spares *spares, const SpawnRequest *request, Cgrou
         cgroupfs_remove(parent_fd, name.text);
         return r;
     }
-    r = configure(cgroup, spares, request);
+    r = configure(cgroup, request);
     if (r < 0) {
         cgroup_remove(cgroup);
         cgroup_free(cgroup);

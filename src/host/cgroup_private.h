@@ -15,7 +15,6 @@ struct Cgroup {
     uint64_t kernel_id;
     int events_fd;
     bool without_pids; /* it has no group in the v1 pids hierarchy */
-    bool is_plain;     /* it has v1 groups, with no pool, memory limit or subtree */
 };
 
 /* A controller's file, which the two versions name differently. */
@@ -23,8 +22,6 @@ typedef struct ControlFile {
     Hierarchy hierarchy;
     const char *v1, *v2;
 } ControlFile;
-
-extern const ControlFile cgroup_memory_peak;
 
 static inline bool cgroup_uses_v1(const Cgroup *cgroup, Hierarchy hierarchy) {
     return tree_fd(cgroup->tree, hierarchy) >= 0;

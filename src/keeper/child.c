@@ -35,12 +35,16 @@ static noreturn void give_up(int report_fd, Report report) {
     _exit(write(report_fd, &report, sizeof(report)) < 0 ? 126 : 127);
 }
 
+/* A bit for each that a child must reset, from signal 1 on. */
+static uint64_t ignored_signals;
+
 /* Ignored signals outlast an exec. glibc's sigaction() refuses the two signals that glibc uses, though its
  * posix_spawn() leaves them ignored. */
 static void reset_signals(void) {
     static const struct sigaction by_default; /* zeros, in the kernel's layout as in glibc's */
     for (int signal = 1; signal < NSIG; signal++)
-        syscall(SYS_rt_sigaction, signal, &by_default, NULL, NSIG / 8);
+        if (ignored_signals >> (signal - 1) & 1)
+            syscall(SYS_rt_sigaction, signal, &by_default, NULL, NSIG / 8);
 }
 
 static void unblock_signals(void) {
@@ -59,6 +63,11 @@ static sigset_t proceed_signals(void) {
 void children_prepare(void) {
     sigset_t set = proceed_signals();
     sigprocmask(SIG_BLOCK, &set, NULL);
+    for (int signal = 1; signal < NSIG; signal++) {
+        struct sigaction action;
+        bool may_be_ignored = sigaction(signal, NULL, &action) < 0 || action.sa_handler != SIG_DFL;
+        ignored_signals |= (uint64_t)may_be_ignored << (signal - 1);
+    }
 }
 
 /* The child is still the keeper's user, so nobody else can send it. */

@@ -22,7 +22,7 @@ typedef struct ChildPlan {
     int stdio[3];        /* unless the spawn has its own */
 } ChildPlan;
 
-/* Once, before the first child. */
+/* Once, before the first child and after the keeper has chosen which signals to ignore. */
 void children_prepare(void);
 int child_start(const ChildPlan *plan, Child *ret);
 /* For the child of a tentative request. */
