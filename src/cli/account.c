@@ -70,8 +70,8 @@ const Command account_set_command = {
     .details =
         "Jobs join an account with --account, and it needs no setting up. Your accounts that have jobs\n"
         "waiting get your slot time in proportion to their weights.\n",
-    .options = {{"weight", "N", "its part of your slot time, 1 (default) to 10000"},
-                {"running", "N", "how many of its jobs may be running or frozen, or none (default)"}},
+    .options = OPTIONS({"weight", "N", "its part of your slot time, 1 (default) to 10000"},
+                       {"running", "N", "how many of its jobs may be running or frozen, or none (default)"}),
     .examples = "nigh account set acme --weight 3 --running 2\n",
     .min_words = 1,
     .max_words = 1,

@@ -159,7 +159,7 @@ const Command drain_command = {
     .arguments = "[--wait | --off]",
     .summary = "Let running jobs finish, and start no more",
     .details = "Only root and the agent's own user may do this.\n",
-    .options = {{"wait", NULL, "return when no job is running"}, {"off", NULL, "start jobs again"}},
+    .options = OPTIONS({"wait", NULL, "return when no job is running"}, {"off", NULL, "start jobs again"}),
     .examples = "nigh drain --wait && nigh shutdown --keep-queued\n"
                 "nigh drain --off\n",
     .run = drain,
@@ -171,7 +171,7 @@ const Command shutdown_command = {
     .summary = "Cancel all jobs, and stop the agent",
     .details = "It returns once the jobs, the keeper and the cgroups are gone. Only root and\n"
                "the agent's own user may do this.\n",
-    .options = {{"keep-queued", NULL, "leave queued jobs for the next agent"}},
+    .options = OPTIONS({"keep-queued", NULL, "leave queued jobs for the next agent"}),
     .examples = "nigh shutdown\n",
     .run = shut_down,
 };

@@ -85,10 +85,9 @@ const Command adopt_command = {
     .summary = "Make a systemd service or scope follow a subject",
     .details = "The unit gets the policy's CPU weight, and is frozen where a job would be frozen\n"
                "or cancelled. It holds no slot. Only root can adopt a system unit.\n",
-    .options = {{"for", "SUBJECT", "the subject that it follows"},
-                {"stop", NULL, "stop it where a job would be cancelled"},
-                {"owner", "USER", "that user's subject (root only)"},
-                USER_OPTION},
+    .options = OPTIONS({"for", "SUBJECT", "the subject that it follows"},
+                       {"stop", NULL, "stop it where a job would be cancelled"},
+                       {"owner", "USER", "that user's subject (root only)"}, USER_OPTION),
     .examples = "nigh adopt preview.service --for pr-42\n"
                 "nigh adopt --user notebook --for thesis --stop\n",
     .min_words = 1,
@@ -100,7 +99,7 @@ const Command release_command = {
     .name = "release",
     .arguments = "UNIT",
     .summary = "Thaw an adopted unit and give it back its weight",
-    .options = {USER_OPTION},
+    .options = OPTIONS(USER_OPTION),
     .examples = "nigh release preview.service\n",
     .min_words = 1,
     .max_words = 1,

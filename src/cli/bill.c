@@ -87,10 +87,9 @@ const Command bill_command = {
     .details =
         "Amounts are credits. STATIC is the charge at the pools' base prices, and GAIN what following\n"
         "demand saved against that. Days are in UTC. Root sees every user's charges.\n",
-    .options = {{"from", "DATE", "the first day, such as 2026-12-01"},
-                {"to", "DATE", "the last day"},
-                {"by", "KEY", "a row for each user (default), account, pool, day or month"},
-                {"csv", NULL, "print CSV, for a spreadsheet"}},
+    .options = OPTIONS({"from", "DATE", "the first day, such as 2026-12-01"}, {"to", "DATE", "the last day"},
+                       {"by", "KEY", "a row for each user (default), account, pool, day or month"},
+                       {"csv", NULL, "print CSV, for a spreadsheet"}),
     .examples = "nigh bill --by pool\n"
                 "nigh bill --from 2026-12-01 --to 2026-12-31 --csv >december.csv\n",
     .run = bill,

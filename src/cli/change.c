@@ -211,7 +211,7 @@ const Command set_command = {
     .details = "An option replaces the job's own, but --env adds to it. The command, --key and\n"
                "dependencies never change. Once a job has started, neither do --cpus, --memory,\n"
                "--pool, --account, --resource, --env, --chdir, --cleanup, --delegate, --preempt.\n",
-    .options = {{"unset", "OPTION", "return that option to its default; takes a list"}},
+    .options = OPTIONS({"unset", "OPTION", "return that option to its default; takes a list"}),
     .examples = "nigh set 7 --priority 10 --timeout 2h\n"
                 "nigh set 7 --unset for,timeout\n"
                 "nigh set $(nigh list --ids --state queued --kind zip) --for bob\n",
@@ -229,7 +229,7 @@ const Command rerun_command = {
     .details = "A copy has the job's command, options, environment and directory, your present\n"
                "groups, and no --key. Jobs that are rerun together keep their order of --after.\n"
                "Selectors take only ended jobs.\n",
-    .options = {{"alone", NULL, "leave out the jobs' --after and --after-any"}, SELECTOR_OPTIONS},
+    .options = OPTIONS({"alone", NULL, "leave out the jobs' --after and --after-any"}, SELECTOR_OPTIONS),
     .examples = "nigh logs -f \"$(nigh rerun 7)\"\n"
                 "nigh rerun --state failed --for alice\n",
     .max_words = WORDS_ANY,
@@ -242,7 +242,7 @@ const Command clean_command = {
     .summary = "Forget ended jobs, and remove their logs",
     .details = "With no argument it takes all your ended jobs. Bills and metrics still count\n"
                "them, and `wait --all` still reports a failure that it has not yet covered.\n",
-    .options = {SELECTOR_OPTIONS},
+    .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh clean\n"
                 "nigh clean --state done --kind zip\n",
     .max_words = WORDS_ANY,

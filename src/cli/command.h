@@ -15,6 +15,9 @@ typedef struct Option {
     char letter;
 } Option;
 
+/* Not an array in each Command: the loader copies every page that holds a pointer, at each start. */
+#define OPTIONS(...) ((const Option[]){__VA_ARGS__, {}})
+
 typedef struct Invocation Invocation;
 
 typedef struct Command {
@@ -22,7 +25,7 @@ typedef struct Command {
     const char *arguments; /* as --help shows them */
     const char *summary;
     const char *details, *examples; /* whole lines */
-    Option options[COMMAND_OPTIONS_MAX];
+    const Option *options;          /* from OPTIONS(), or NULL; at most COMMAND_OPTIONS_MAX */
     size_t min_words, max_words;
     bool takes_job; /* it has a job's options, which a word past max_words ends */
     /* Why it does not take one of a job's options, as words to follow the option's name; NULL if it does. */

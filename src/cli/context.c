@@ -140,9 +140,9 @@ const Command context_set_command = {
                "  location=LAT,LON[,ACCURACY[,KM/H,HEADING]]\n"
                "  place=office  activity=meeting  culture=de\n"
                "  object=slides,laptop  with=bob,carol  env.NAME=VALUE\n",
-    .options = {{"expires", "TIME", "forget these keys after that long, such as 10m"},
-                {"at", "TIME", "when it was observed, such as 14:00; later news stands"},
-                {"user", "NAME", "that user's subject (root only)"}},
+    .options = OPTIONS({"expires", "TIME", "forget these keys after that long, such as 10m"},
+                       {"at", "TIME", "when it was observed, such as 14:00; later news stands"},
+                       {"user", "NAME", "that user's subject (root only)"}),
     .examples = "nigh context set alice proximity=in\n"
                 "nigh context set pr-42 proximity=closed\n"
                 "nigh context set me place=office env.battery=80 --expires 1h\n",
@@ -155,7 +155,7 @@ const Command context_show_command = {
     .name = "context show",
     .arguments = "[SUBJECT]",
     .summary = "Show subjects, their context and their unfinished jobs",
-    .options = {{"user", "NAME", "only that user's subjects (root only)"}},
+    .options = OPTIONS({"user", "NAME", "only that user's subjects (root only)"}),
     .examples = "nigh context show\n"
                 "nigh context show alice --json\n",
     .max_words = 1,
@@ -166,8 +166,8 @@ const Command context_history_command = {
     .name = "context history",
     .arguments = "SUBJECT",
     .summary = "Show or erase the recent changes of a subject's context",
-    .options = {{"erase", NULL, "forget them; the present context stays"},
-                {"user", "NAME", "that user's subject (root only)"}},
+    .options = OPTIONS({"erase", NULL, "forget them; the present context stays"},
+                       {"user", "NAME", "that user's subject (root only)"}),
     .examples = "nigh context history me\n"
                 "nigh context history me --erase\n",
     .min_words = 1,

@@ -67,8 +67,8 @@ const Command events_command = {
     .details = "The types are submitted, state, proximity, context, ready and late. It goes on\n"
                "across a restart of the agent. A line of the type `missed` marks a place where\n"
                "events may have been lost.\n",
-    .options = {{"after", "SEQUENCE", "begin after that event; 0 for all that are kept"},
-                {"no-follow", NULL, "print those that are kept, and exit"}},
+    .options = OPTIONS({"after", "SEQUENCE", "begin after that event; 0 for all that are kept"},
+                       {"no-follow", NULL, "print those that are kept, and exit"}),
     .examples = "nigh events\n"
                 "nigh events ready late | jq -r '\"job \\(.id) is \\(.type)\"'\n",
     .max_words = WORDS_ANY,

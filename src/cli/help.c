@@ -9,7 +9,7 @@ static void print_option(const Option *option) {
 }
 
 static void print_options(const Option *options) {
-    for (; options->name; options++)
+    for (; options && options->name; options++)
         print_option(options);
 }
 
@@ -114,7 +114,7 @@ const Command help_command = {
     .name = "help",
     .arguments = "[COMMAND | --all]",
     .summary = "Explain a command, with examples",
-    .options = {{"all", NULL, "list every command, with what it does", 'a'}},
+    .options = OPTIONS({"all", NULL, "list every command, with what it does", 'a'}),
     .examples = "nigh help context set\n"
                 "nigh help --all\n",
     .max_words = 2,

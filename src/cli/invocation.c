@@ -1,5 +1,6 @@
-/* Reads the command line. Not with getopt_long(), which takes abbreviations that any new option could break.
- */
+/* Reads the command line. getopt_long() would take abbreviations, which any new option could break. */
+#include <assert.h>
+
 #include "cli/command.h"
 #include "cli/suggest.h"
 #include "format/units.h"
@@ -78,9 +79,11 @@ static int match_option(const Command *command, const char *typed, Match *ret, E
     for (size_t i = 0; global_options[i].name; i++)
         if (try_option(typed, &global_options[i], &suggestion))
             match = (Match){MATCH_GLOBAL, i, global_options[i]};
-    for (size_t i = 0; command && command->options[i].name; i++)
+    for (size_t i = 0; command && command->options && command->options[i].name; i++) {
+        assert(i < COMMAND_OPTIONS_MAX);
         if (try_option(typed, &command->options[i], &suggestion))
             match = (Match){MATCH_COMMAND, i, command->options[i]};
+    }
     for (size_t i = 0; command && command->takes_job && spec_option(i); i++) {
         Option option = {spec_option(i)->name, spec_option(i)->value};
         const char *refusal = command->refuses ? command->refuses(spec_option(i)) : NULL;
@@ -176,7 +179,7 @@ int invocation_parse(Invocation *invocation, char **arguments, Error *error) {
 
 const char *invocation_option(const Invocation *invocation, const char *name) {
     const Option *options = invocation->command->options;
-    for (size_t i = 0; options[i].name; i++)
+    for (size_t i = 0; options && options[i].name; i++)
         if (streq(options[i].name, name))
             return invocation->values[i];
     return NULL;

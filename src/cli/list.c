@@ -95,7 +95,7 @@ const Command list_command = {
     .summary = "List your jobs, with the ended ones that are still kept",
     .details = "Root sees everybody's, but with a selector or --ids only root's own. TIME leaves\n"
                "out the time spent queued or frozen.\n",
-    .options = {{"ids", NULL, "print only the ids"}, SELECTOR_OPTIONS},
+    .options = OPTIONS({"ids", NULL, "print only the ids"}, SELECTOR_OPTIONS),
     .examples = "nigh list\n"
                 "nigh list --for alice --state queued,running\n"
                 "nigh list --state failed --json | jq '.[].reason'\n",

@@ -161,8 +161,8 @@ const Command logs_command = {
     .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences show as\n"
                "text. Where a long log was cut, a line says by how many bytes.\n"
                "With no id it takes your latest job.\n",
-    .options = {{"follow", NULL, "go on printing until the job ends", 'f'},
-                {"raw", NULL, "send control sequences, such as colours, to a terminal"}},
+    .options = OPTIONS({"follow", NULL, "go on printing until the job ends", 'f'},
+                       {"raw", NULL, "send control sequences, such as colours, to a terminal"}),
     .examples = "nigh logs 7 >build.log\n"
                 "nigh submit -- make && nigh logs -f\n",
     .max_words = 1,

@@ -34,8 +34,9 @@ static bool has_prerequisites(const Spec *spec) {
 }
 
 static int check_program(const Spec *spec, Error *error) {
-    CLEANUP(closep) int directory_fd = open(spec->chdir ?: ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (directory_fd < 0)
+    CLEANUP(closep)
+    int directory_fd = spec->chdir ? open(spec->chdir, O_PATH | O_DIRECTORY | O_CLOEXEC) : AT_FDCWD;
+    if (spec->chdir && directory_fd < 0)
         return 0;
     const char *name = spec->argv.items[0];
     ProgramProblem problem = program_diagnose(directory_fd, name, search_path(spec), 0);

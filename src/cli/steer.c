@@ -46,7 +46,7 @@ const Command pause_command = {
     .summary = "Freeze jobs, or hold them in the queue, until resumed",
     .details = "A pause outlasts any change of context. It fails if the kernel has not frozen\n"
                "the job within two seconds.\n",
-    .options = {SELECTOR_OPTIONS},
+    .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh pause 7 8\n"
                 "nigh pause --account acme\n",
     .max_words = WORDS_ANY,
@@ -58,7 +58,7 @@ const Command resume_command = {
     .arguments = "ID... | SELECTOR...",
     .summary = "End a pause",
     .details = "The jobs then run when their context and the free slots allow.\n",
-    .options = {SELECTOR_OPTIONS},
+    .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh resume 7 8\n"
                 "nigh resume --account acme\n",
     .max_words = WORDS_ANY,
@@ -70,7 +70,7 @@ const Command cancel_command = {
     .arguments = "ID... | SELECTOR...",
     .summary = "End jobs, with every process that they started",
     .details = "They get SIGTERM, and SIGKILL after a grace time. An ended job stays as it is.\n",
-    .options = {SELECTOR_OPTIONS},
+    .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh cancel 7 8\n"
                 "nigh cancel --for alice --state queued\n"
                 "nigh cancel 7; nigh wait 7    # until its last process is gone\n",

@@ -140,9 +140,9 @@ const Command submit_command = {
                "A batch has one JSON object a line, whose keys are \"argv\" and the options\n"
                "below. Options given with --batch are defaults for its lines.\n"
                "With --each, an item takes the place of the argument {}, or else comes last.\n",
-    .options = {{"batch", "FILE", "queue all the jobs in FILE (- for stdin), or none"},
-                {"each", "FILE", "queue the command for each line of FILE (- for stdin)"},
-                {"null", NULL, "the items of --each end in NUL, as from find -print0", '0'}},
+    .options = OPTIONS({"batch", "FILE", "queue all the jobs in FILE (- for stdin), or none"},
+                       {"each", "FILE", "queue the command for each line of FILE (- for stdin)"},
+                       {"null", NULL, "the items of --each end in NUL, as from find -print0", '0'}),
     .examples = "nigh submit -- gzip -k big.log\n"
                 "nigh submit --for alice --timeout 10m -- make report.pdf\n"
                 "nigh submit --after 7 -- sh -c 'sort names | uniq -c'\n"

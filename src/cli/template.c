@@ -145,10 +145,10 @@ const Command template_add_command = {
                "A parameter fills each argument that is just {NAME}, and $NIGH_PARAM_<NAME>.\n"
                "It also fills {NAME} anywhere in --result, --name and --account.\n"
                "The types are text[:BYTES], integer[:MIN..MAX], choice:A,B and pattern:REGEX.\n",
-    .options = {{"param", "NAME=TYPE", "declare a parameter; may be repeated"},
-                {"default", "NAME=X", "its value when none is given"},
-                {"allow-dash", "NAME", "let its text begin with -, as options do"},
-                {"replace", NULL, "replace any template of that name"}},
+    .options = OPTIONS({"param", "NAME=TYPE", "declare a parameter; may be repeated"},
+                       {"default", "NAME=X", "its value when none is given"},
+                       {"allow-dash", "NAME", "let its text begin with -, as options do"},
+                       {"replace", NULL, "replace any template of that name"}),
     .examples = "nigh template add report --param month=integer:1..12 -- ./report {month}\n"
                 "nigh template add build --param 'rev=pattern:[0-9a-f]{7,40}' -- ./ci {rev}\n",
     .min_words = 1,
@@ -162,8 +162,8 @@ const Command template_start_command = {
     .name = "template start",
     .arguments = "NAME [PARAMETER=VALUE...]",
     .summary = "Queue a job from a template, and print its id",
-    .options = {{"for", "SUBJECT", "who needs the result (default: the template's)"},
-                {"key", "TEXT", "a repeat with this key returns the first job's id"}},
+    .options = OPTIONS({"for", "SUBJECT", "who needs the result (default: the template's)"},
+                       {"key", "TEXT", "a repeat with this key returns the first job's id"}),
     .examples = "nigh template start report month=7 --for alice\n",
     .min_words = 1,
     .max_words = WORDS_ANY,

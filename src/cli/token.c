@@ -94,10 +94,10 @@ const Command token_create_command = {
                "  start    start your templates\n"
                "  control  pause, resume and cancel jobs\n"
                "  metrics  read metrics\n",
-    .options = {{"scope", "A,B", "what it may do"},
-                {"for", "SUBJECT", "reach only this subject and its jobs"},
-                {"template", "A,B", "start only these templates"},
-                {"expires", "TIME", "after 30d, say, or on a date (default: never)"}},
+    .options = OPTIONS({"scope", "A,B", "what it may do"},
+                       {"for", "SUBJECT", "reach only this subject and its jobs"},
+                       {"template", "A,B", "start only these templates"},
+                       {"expires", "TIME", "after 30d, say, or on a date (default: never)"}),
     .examples = "nigh token create phone --scope context --for me\n"
                 "nigh token create ci --scope start,read --template build --expires 90d\n",
     .min_words = 1,
@@ -117,7 +117,7 @@ const Command token_revoke_command = {
     .name = "token revoke",
     .arguments = "NAME",
     .summary = "End a token at once",
-    .options = {{"user", "NAME", "that user's token (root only)"}},
+    .options = OPTIONS({"user", "NAME", "that user's token (root only)"}),
     .examples = "nigh token revoke phone\n",
     .min_words = 1,
     .max_words = 1,

@@ -173,7 +173,7 @@ const Command trace_command = {
     .name = "trace",
     .arguments = "[--last TIME]",
     .summary = "Print the kept jobs as a trace for `nigh sim`",
-    .options = {{"last", "TIME", "only the jobs submitted in this long"}},
+    .options = OPTIONS({"last", "TIME", "only the jobs submitted in this long"}),
     .examples = "nigh trace --last 24h >day.csv\n"
                 "nigh sim day.csv --cpus 8 --policy fifo,adaptive\n",
     .run = trace,

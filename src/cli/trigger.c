@@ -76,13 +76,13 @@ const Command trigger_add_command = {
     .details = "It fires once each time that the condition comes to hold, or once for each\n"
                "occurrence of the event, whose job is then needed during that occurrence.\n"
                "A value such as {place} or {event.summary} is looked up when it fires.\n",
-    .options = {{"template", "NAME", "the template to start"},
-                {"for", "SUBJECT", "whose context, and who needs the result"},
-                {"on", "CONDITION", "fire when this comes to hold"},
-                {"calendar", "FILE:TEXT", "fire before each event with TEXT in its summary"},
-                {"before", "TIME", "how long before it starts (default 1h)"},
-                {"when", "CONDITION", "a condition for its jobs; may be repeated"},
-                {"set", "NAME=VALUE", "a parameter's value; may be repeated"}},
+    .options = OPTIONS({"template", "NAME", "the template to start"},
+                       {"for", "SUBJECT", "whose context, and who needs the result"},
+                       {"on", "CONDITION", "fire when this comes to hold"},
+                       {"calendar", "FILE:TEXT", "fire before each event with TEXT in its summary"},
+                       {"before", "TIME", "how long before it starts (default 1h)"},
+                       {"when", "CONDITION", "a condition for its jobs; may be repeated"},
+                       {"set", "NAME=VALUE", "a parameter's value; may be repeated"}),
     .examples = "nigh trigger add arrive --template sync --for alice --on place=office\n"
                 "nigh trigger add board --template report --calendar work.ics:Board --before 2h\n",
     .min_words = 1,

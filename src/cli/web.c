@@ -138,8 +138,8 @@ const Command web_command = {
     .summary = "Open the dashboard in a browser",
     .details = "It serves the dashboard on this machine alone, and prints its URL, which holds a token.\n"
                "Ctrl-C ends both; the token lasts " TOKEN_LIFETIME " at most.\n",
-    .options = {{"port", "N", "listen on this port (default: a free one)"},
-                {"no-open", NULL, "only print the URL"}},
+    .options = OPTIONS({"port", "N", "listen on this port (default: a free one)"},
+                       {"no-open", NULL, "only print the URL"}),
     .examples = "nigh web\n"
                 "nigh web --no-open --port 8080\n",
     .run = web_run,

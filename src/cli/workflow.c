@@ -247,11 +247,11 @@ const Command workflow_submit_command = {
     .summary = "Run stages within a budget or a deadline, and print the id",
     .details = "FILE is JSON, or - for standard input. A size is a task's time at speed 1.\n"
                "  {\"stages\": [{\"argv\": [\"xz\", \"{}\"], \"size\": 30, \"foreach\": [\"a\", \"b\"]}]}\n",
-    .options = {{"budget", "B", "end as soon as can be for at most B credits"},
-                {"deadline", "TIME", "cost as little as can be, and end within this time"},
-                {"for", "SUBJECT", "who needs the result; it follows their context"},
-                {"when", "CONDITION", "the context that needs it; may be repeated"},
-                {"name", "TEXT", "a label for listings (default: the file's \"name\")"}},
+    .options = OPTIONS({"budget", "B", "end as soon as can be for at most B credits"},
+                       {"deadline", "TIME", "cost as little as can be, and end within this time"},
+                       {"for", "SUBJECT", "who needs the result; it follows their context"},
+                       {"when", "CONDITION", "the context that needs it; may be repeated"},
+                       {"name", "TEXT", "a label for listings (default: the file's \"name\")"}),
     .examples = "nigh workflow submit nightly.json --budget 5000\n"
                 "nigh workflow submit report.json --deadline 20m --for alice\n",
     .min_words = 1,
