@@ -186,7 +186,7 @@ static const char *column_doubt(const View *columns, size_t column) {
     const char *name = name_of(columns, column);
     HeadingKind kind = heading_kind(name);
     if (columns->names->count > 0 && !*name)
-        return "anything, since it has no heading";
+        return "something other than a machine, since it has no heading";
     if (headings_are_alike(name, "job1") || headings_are_alike(name, "task1"))
         return "a job, and jobs belong in rows";
     if (strcasecmp(name, "machine") == 0 || kind == HEADING_UNSURE || kind == HEADING_EXTREME)

@@ -259,7 +259,7 @@ int sheet_number(Sheet *sheet, const char *cell, double *ret, Error *error) {
     if (mark == '?' && strchr(cell, '.'))
         return error_set(
             error, EDOM,
-            "%s is ambiguous, since its point may set off thousands; write %g, or %s0 for a fraction", cell,
+            "%s is ambiguous, since its point may separate thousands; write %g, or %s0 for a fraction", cell,
             comma, cell);
     if (mark == '?')
         return error_set(error, EDOM, "\"%s\" may be %g or %g; write it with a point, or without the comma",

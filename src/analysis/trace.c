@@ -414,7 +414,7 @@ static int read_job(Reader *reader, Trace *trace, Error *error) {
         if (!is_empty(column, cell))
             r = read_cell(sheet, column, cell, &job, error);
         else if (column == COLUMN_SUBMIT || column == COLUMN_RUNTIME)
-            r = error_set(error, EINVAL, "every job needs one");
+            r = error_set(error, EINVAL, "every job needs one, but the cell is empty");
         if (r < 0)
             return error_prefix(error, r, "%s", column_names[column]);
     }

@@ -66,12 +66,12 @@ static int account_set(Invocation *invocation) {
 const Command account_set_command = {
     .name = "account set",
     .arguments = "NAME",
-    .summary = "Give one of your accounts a weight or a cap",
-    .details =
-        "Jobs join an account with --account, and it needs no setting up. Your accounts that have jobs\n"
-        "waiting get your slot time in proportion to their weights.\n",
-    .options = OPTIONS({"weight", "N", "its part of your slot time, 1 (default) to 10000"},
-                       {"running", "N", "how many of its jobs may be running or frozen, or none (default)"}),
+    .summary = "Set an account's weight, or limit its running jobs",
+    .details = "An account is a group of your jobs, such as one customer's. A job joins one\n"
+               "with --account; you need not create it first. Accounts with waiting jobs share\n"
+               "your slot time in proportion to their weights.\n",
+    .options = OPTIONS({"weight", "N", "its share of your slot time, 1 (default) to 10000"},
+                       {"running", "N", "limit its running and frozen jobs to N (default: none)"}),
     .examples = "nigh account set acme --weight 3 --running 2\n",
     .min_words = 1,
     .max_words = 1,

@@ -125,7 +125,7 @@ static int shut_down(Invocation *invocation) {
 const Command status_command = {
     .name = "status",
     .arguments = "[OPTION...]",
-    .summary = "Show the agent, its slots and the count of your jobs",
+    .summary = "Show the state of the agent, its slots and your job counts",
     .examples = "nigh status\n"
                 "nigh status --json | jq .jobs.queued\n",
     .run = status,
@@ -134,8 +134,8 @@ const Command status_command = {
 const Command reload_command = {
     .name = "reload",
     .arguments = "[OPTION...]",
-    .summary = "Have the agent read its configuration again",
-    .details = "A bad file is refused, and the old settings stay in force. Only root and the\n"
+    .summary = "Reload the agent's configuration",
+    .details = "If the file has an error, the old settings stay in use. Only root and the\n"
                "agent's own user may do this.\n",
     .examples = "nigh reload\n",
     .run = reload,
@@ -144,10 +144,10 @@ const Command reload_command = {
 const Command backup_command = {
     .name = "backup",
     .arguments = "FILE",
-    .summary = "Copy the store and the logs into a file, while the agent runs",
-    .details = "The file holds every user's environments, so only you can read it. It takes the\n"
-               "place of an earlier one once it is whole. Only root and the agent's own user may\n"
-               "do this. `nighd --restore FILE` puts it back.\n",
+    .summary = "Back up the database and the logs, while the agent runs",
+    .details = "The file holds the environment of every user's jobs, so only you can read it.\n"
+               "An existing file is replaced only once the backup is complete. Only root and\n"
+               "the agent's own user may do this. `nighd --restore FILE` restores it.\n",
     .examples = "nigh backup /var/backups/nigh\n",
     .min_words = 1,
     .max_words = 1,
@@ -169,7 +169,7 @@ const Command shutdown_command = {
     .name = "shutdown",
     .arguments = "[--keep-queued]",
     .summary = "Cancel all jobs, and stop the agent",
-    .details = "It returns once the jobs, the keeper and the cgroups are gone. Only root and\n"
+    .details = "It returns once the jobs, nigh-keeper and the cgroups are gone. Only root and\n"
                "the agent's own user may do this.\n",
     .options = OPTIONS({"keep-queued", NULL, "leave queued jobs for the next agent"}),
     .examples = "nigh shutdown\n",

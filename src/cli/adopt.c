@@ -7,7 +7,7 @@
 
 #define USER_COLUMN 2
 #define USER_OPTION                                                                                          \
-    { "user", NULL, "a unit of your own user manager, through your own agent" }
+    { "user", NULL, "a unit of `systemctl --user`; needs your own agent" }
 
 static const TableColumn columns[] = {
     {"UNIT"},
@@ -82,12 +82,13 @@ static int list_units(Invocation *invocation) {
 const Command adopt_command = {
     .name = "adopt",
     .arguments = "UNIT --for SUBJECT",
-    .summary = "Make a systemd service or scope follow a subject",
-    .details = "The unit gets the policy's CPU weight, and is frozen where a job would be frozen\n"
-               "or cancelled. It holds no slot. Only root can adopt a system unit.\n",
-    .options = OPTIONS({"for", "SUBJECT", "the subject that it follows"},
-                       {"stop", NULL, "stop it where a job would be cancelled"},
-                       {"owner", "USER", "that user's subject (root only)"}, USER_OPTION),
+    .summary = "Schedule a systemd service or scope by a subject's context",
+    .details = "The unit gets the CPU weight that a job for the subject would get, and is\n"
+               "frozen when such a job would be frozen or cancelled. It takes no slot. Only\n"
+               "root can adopt a system unit.\n",
+    .options = OPTIONS({"for", "SUBJECT", "the subject whose context it follows"},
+                       {"stop", NULL, "stop the unit when a job would be cancelled"},
+                       {"owner", "USER", "the user who owns the subject (root only)"}, USER_OPTION),
     .examples = "nigh adopt preview.service --for pr-42\n"
                 "nigh adopt --user notebook --for thesis --stop\n",
     .min_words = 1,
@@ -98,7 +99,7 @@ const Command adopt_command = {
 const Command release_command = {
     .name = "release",
     .arguments = "UNIT",
-    .summary = "Thaw an adopted unit and give it back its weight",
+    .summary = "Stop managing a unit: thaw it and restore its CPU weight",
     .options = OPTIONS(USER_OPTION),
     .examples = "nigh release preview.service\n",
     .min_words = 1,

@@ -83,12 +83,12 @@ static int bill(Invocation *invocation) {
 const Command bill_command = {
     .name = "bill",
     .arguments = "[OPTION...]",
-    .summary = "Show what jobs have cost, and accounts have used",
-    .details =
-        "Amounts are credits. STATIC is the charge at the pools' base prices, and GAIN what following\n"
-        "demand saved against that. Days are in UTC. Root sees every user's charges.\n",
+    .summary = "Show what jobs have cost and what accounts have used",
+    .details = "Amounts are in credits. STATIC is what the jobs would have cost at the pools'\n"
+               "base prices, and GAIN is STATIC minus the actual charge. Days are in UTC. Root\n"
+               "sees every user's charges.\n",
     .options = OPTIONS({"from", "DATE", "the first day, such as 2026-12-01"}, {"to", "DATE", "the last day"},
-                       {"by", "KEY", "a row for each user (default), account, pool, day or month"},
+                       {"by", "KEY", "group by user (default), account, pool, day or month"},
                        {"csv", NULL, "print CSV, for a spreadsheet"}),
     .examples = "nigh bill --by pool\n"
                 "nigh bill --from 2026-12-01 --to 2026-12-31 --csv >december.csv\n",

@@ -208,10 +208,11 @@ const Command set_command = {
     .name = "set",
     .arguments = "ID... OPTION...",
     .summary = "Change the options of unfinished jobs",
-    .details = "An option replaces the job's own, but --env adds to it. The command, --key and\n"
-               "dependencies never change. Once a job has started, neither do --cpus, --memory,\n"
-               "--pool, --account, --resource, --env, --chdir, --cleanup, --delegate, --preempt.\n",
-    .options = OPTIONS({"unset", "OPTION", "return that option to its default; takes a list"}),
+    .details = "Each option replaces the job's value, except --env, which adds to it. The\n"
+               "command, --key, --stdin and dependencies never change. Once a job has started,\n"
+               "neither do --cpus, --memory, --pool, --account, --resource, --env, --chdir,\n"
+               "--cleanup, --delegate and --preempt.\n",
+    .options = OPTIONS({"unset", "OPTION", "reset options to their defaults, such as for,timeout"}),
     .examples = "nigh set 7 --priority 10 --timeout 2h\n"
                 "nigh set 7 --unset for,timeout\n"
                 "nigh set $(nigh list --ids --state queued --kind zip) --for bob\n",
@@ -226,10 +227,11 @@ const Command rerun_command = {
     .name = "rerun",
     .arguments = "ID... | SELECTOR...",
     .summary = "Queue copies of jobs, and print their ids",
-    .details = "A copy has the job's command, options, environment and directory, your present\n"
-               "groups, and no --key. Jobs that are rerun together keep their order of --after.\n"
-               "Selectors take only ended jobs.\n",
-    .options = OPTIONS({"alone", NULL, "leave out the jobs' --after and --after-any"}, SELECTOR_OPTIONS),
+    .details = "A copy has the job's command, options, environment and directory, your current\n"
+               "groups, and no --key. If jobs that are rerun together depend on each other, so\n"
+               "do their copies. Selectors match only ended jobs.\n",
+    .options =
+        OPTIONS({"alone", NULL, "drop the jobs' --after and --after-any dependencies"}, SELECTOR_OPTIONS),
     .examples = "nigh logs -f \"$(nigh rerun 7)\"\n"
                 "nigh rerun --state failed --for alice\n",
     .max_words = WORDS_ANY,
@@ -239,9 +241,9 @@ const Command rerun_command = {
 const Command clean_command = {
     .name = "clean",
     .arguments = "[ID... | SELECTOR...]",
-    .summary = "Forget ended jobs, and remove their logs",
-    .details = "With no argument it takes all your ended jobs. Bills and metrics still count\n"
-               "them, and `wait --all` still reports a failure that it has not yet covered.\n",
+    .summary = "Delete the records and logs of ended jobs",
+    .details = "With no argument it deletes all your ended jobs. Bills and metrics still count\n"
+               "them, and the next `wait --all` still reports those that failed.\n",
     .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh clean\n"
                 "nigh clean --state done --kind zip\n",

@@ -121,7 +121,7 @@ static int context_history(Invocation *invocation) {
     else if (invocation->json)
         output_json(reply);
     if (json_object_get(reply, "jobs_pending"))
-        complain("jobs that a trigger gave this context keep it until they have ended: %lld",
+        complain("jobs that got this context from a trigger keep it until they have ended: %lld",
                  json_integer_value(json_object_get(reply, "jobs_pending")));
     return EXIT_SUCCESS;
 }
@@ -129,20 +129,23 @@ static int context_history(Invocation *invocation) {
 const Command context_set_command = {
     .name = "context set",
     .arguments = "SUBJECT KEY=VALUE...",
-    .summary = "Say how near a subject is to needing its results, or what its situation is",
-    .details = "It returns once the kernel has been told. Under the default policy:\n"
+    .summary = "Say how soon someone needs their jobs' results",
+    .details = "A subject is whoever or whatever a job is --for: a person, a page, a pull\n"
+               "request. Its context is a set of keys and values. The key proximity says how\n"
+               "soon it needs its results. Under the default policy:\n"
                "  proximity=in       needed now: its jobs go first, with the most CPU\n"
                "  proximity=near     needed soon\n"
-               "  proximity=distant  may be needed; where a subject starts\n"
-               "  proximity=out      stepped away: its jobs freeze, and in time are cancelled\n"
-               "  proximity=closed   will not be needed: its present jobs are cancelled\n"
-               "A job with --when follows these keys instead. KEY= removes one.\n"
+               "  proximity=distant  may be needed later; every subject starts here\n"
+               "  proximity=out      stepped away: its jobs are frozen, and later cancelled\n"
+               "  proximity=closed   not needed: its current jobs are cancelled\n"
+               "A job with --when follows the keys below instead. KEY= removes a key.\n"
                "  location=LAT,LON[,ACCURACY[,KM/H,HEADING]]\n"
                "  place=office  activity=meeting  culture=de\n"
-               "  object=slides,laptop  with=bob,carol  env.NAME=VALUE\n",
+               "  object=slides,laptop  with=bob,carol  env.NAME=VALUE\n"
+               "The command returns once the change has been applied to the running jobs.\n",
     .options = OPTIONS({"expires", "TIME", "forget these keys after that long, such as 10m"},
-                       {"at", "TIME", "when it was observed, such as 14:00; later news stands"},
-                       {"user", "NAME", "that user's subject (root only)"}),
+                       {"at", "TIME", "when this was observed, such as 14:00; newer values win"},
+                       {"user", "NAME", "the user who owns the subject (root only)"}),
     .examples = "nigh context set alice proximity=in\n"
                 "nigh context set pr-42 proximity=closed\n"
                 "nigh context set me place=office env.battery=80 --expires 1h\n",
@@ -165,9 +168,9 @@ const Command context_show_command = {
 const Command context_history_command = {
     .name = "context history",
     .arguments = "SUBJECT",
-    .summary = "Show or erase the recent changes of a subject's context",
-    .options = OPTIONS({"erase", NULL, "forget them; the present context stays"},
-                       {"user", "NAME", "that user's subject (root only)"}),
+    .summary = "Show or erase recent changes to a subject's context",
+    .options = OPTIONS({"erase", NULL, "erase the history, but keep the current context"},
+                       {"user", "NAME", "the user who owns the subject (root only)"}),
     .examples = "nigh context history me\n"
                 "nigh context history me --erase\n",
     .min_words = 1,

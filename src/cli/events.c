@@ -63,12 +63,12 @@ static int print_events(Invocation *invocation) {
 const Command events_command = {
     .name = "events",
     .arguments = "[TYPE...]",
-    .summary = "Print what happens to jobs and subjects, as JSON Lines",
-    .details = "The types are submitted, state, proximity, context, ready and late. It goes on\n"
-               "across a restart of the agent. A line of the type `missed` marks a place where\n"
-               "events may have been lost.\n",
-    .options = OPTIONS({"after", "SEQUENCE", "begin after that event; 0 for all that are kept"},
-                       {"no-follow", NULL, "print those that are kept, and exit"}),
+    .summary = "Print job and context events, as JSON Lines",
+    .details = "The types are submitted, state, proximity, context, ready and late. The command\n"
+               "keeps going when the agent restarts. A line of type `missed` marks where events\n"
+               "may have been lost.\n",
+    .options = OPTIONS({"after", "SEQUENCE", "start after that event; 0 for all stored events"},
+                       {"no-follow", NULL, "print the stored events, and exit"}),
     .examples = "nigh events\n"
                 "nigh events ready late | jq -r '\"job \\(.id) is \\(.type)\"'\n",
     .max_words = WORDS_ANY,

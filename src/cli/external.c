@@ -30,30 +30,30 @@ int command_execute(Invocation *invocation) {
 
 const Command doctor_command = {
     .name = "doctor",
-    .summary = "Say what this host can do, and how to get what is missing",
+    .summary = "Check what this host supports, and suggest fixes",
     EXTERNAL,
 };
 
 const Command top_command = {
     .name = "top",
-    .summary = "Watch and steer the jobs on a full screen",
+    .summary = "Watch and control jobs in a full-screen view",
     EXTERNAL,
 };
 
 const Command calendar_command = {
     .name = "calendar",
-    .summary = "List the events that nigh sees in an iCalendar file",
+    .summary = "List the events that nigh finds in an iCalendar file",
     EXTERNAL,
 };
 
 const Command sim_command = {
     .name = "sim",
-    .summary = "Try policies on a trace, without running anything",
+    .summary = "Simulate policies on a trace of jobs",
     EXTERNAL,
 };
 
 const Command plan_command = {
     .name = "plan",
-    .summary = "Work out where work should run, without running it",
+    .summary = "Plan where jobs should run, without running them",
     EXTERNAL,
 };

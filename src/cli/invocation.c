@@ -49,7 +49,7 @@ int invocation_name_command(Invocation *invocation, const char *word, Error *err
     if (suggestion.best)
         return error_set(error, EINVAL, "unknown command \"%s\"; did you mean \"%s%s%s\"?",
                          format_excerpt(name).text, group ?: "", group ? " " : "", suggestion.best);
-    return error_set(error, EINVAL, "unknown command \"%s\"; `nigh --help` lists them",
+    return error_set(error, EINVAL, "unknown command \"%s\"; `nigh --help` lists the commands",
                      format_excerpt(name).text);
 }
 
@@ -102,7 +102,7 @@ static int match_option(const Command *command, const char *typed, Match *ret, E
     if (!command)
         return error_set(error, EINVAL, "unknown option %s; a command's own options go after its name",
                          format_excerpt(typed).text);
-    return error_set(error, EINVAL, "unknown option %s; `nigh help %s` lists them",
+    return error_set(error, EINVAL, "unknown option %s; `nigh help %s` lists the options",
                      format_excerpt(typed).text, command->name);
 }
 

@@ -92,9 +92,9 @@ static int list(Invocation *invocation) {
 const Command list_command = {
     .name = "list",
     .arguments = "[OPTION...]",
-    .summary = "List your jobs, with the ended ones that are still kept",
-    .details = "Root sees everybody's, but with a selector or --ids only root's own. TIME leaves\n"
-               "out the time spent queued or frozen.\n",
+    .summary = "List your jobs, including recently ended ones",
+    .details = "Root sees every user's jobs, but with a selector or --ids only its own. The TIME\n"
+               "column does not count time spent queued or frozen.\n",
     .options = OPTIONS({"ids", NULL, "print only the ids"}, SELECTOR_OPTIONS),
     .examples = "nigh list\n"
                 "nigh list --for alice --state queued,running\n"

@@ -158,10 +158,10 @@ const Command logs_command = {
     .name = "logs",
     .arguments = "[-f] [ID]",
     .summary = "Print a job's output",
-    .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences show as\n"
-               "text. Where a long log was cut, a line says by how many bytes.\n"
-               "With no id it takes your latest job.\n",
-    .options = OPTIONS({"follow", NULL, "go on printing until the job ends", 'f'},
+    .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences are\n"
+               "shown as text. If a long log was cut, a line says how many bytes are missing.\n"
+               "The default is your latest job.\n",
+    .options = OPTIONS({"follow", NULL, "keep printing until the job ends", 'f'},
                        {"raw", NULL, "send control sequences, such as colours, to a terminal"}),
     .examples = "nigh logs 7 >build.log\n"
                 "nigh submit -- make && nigh logs -f\n",

@@ -23,10 +23,10 @@ static int dispatch(Invocation *invocation) {
     if (invocation->help)
         return help_print(invocation);
     if (!command && invocation->group)
-        return refuse("%s needs a second word; `nigh help %s` lists them", invocation->group,
+        return refuse("%s needs a second word; `nigh help %s` lists the subcommands", invocation->group,
                       invocation->group);
     if (!command)
-        return refuse("no command given; `nigh --help` lists them");
+        return refuse("no command given; `nigh --help` lists the commands");
     if (invocation->words.count < command->min_words)
         return refuse("too few arguments; usage: nigh %s %s", command->name, command->arguments);
     if (invocation->words.count > command->max_words)

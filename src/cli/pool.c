@@ -56,9 +56,9 @@ const Command pool_list_command = {
     .name = "pool list",
     .arguments = "",
     .summary = "List the pools, with their load, prices and limits",
-    .details =
-        "USED and DEMAND count slots; demand includes the queue. PRICE is what a job that starts now\n"
-        "pays for a second of CPU time, in credits, and BASE is that price when demand equals the slots.\n",
+    .details = "USED and DEMAND count slots, and DEMAND includes queued jobs. PRICE is what a\n"
+               "job that starts now pays for a second of CPU time, in credits. BASE is the\n"
+               "price when demand equals the number of slots.\n",
     .examples = "nigh pool list\n",
     .run = pool_list,
 };

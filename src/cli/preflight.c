@@ -54,7 +54,8 @@ int preflight_check_cached(const Spec *spec, json_t *checked, Error *error) {
     char *key = string_format("%d\n%s\n%s\n%s", has_prerequisites(spec), spec->argv.items[0],
                               spec->chdir ?: "", spec->env.count > 0 ? search_path(spec) ?: "" : "");
     if (path_is_own_descriptor(spec->input))
-        return error_set(error, EINVAL, "stdin: a job does not have this command's descriptors; name a file");
+        return error_set(error, EINVAL,
+                         "stdin: a job does not inherit this command's descriptors; name a file");
     int r = check_paths(spec, error);
     if (r < 0 || json_object_get(checked, key))
         return r;

@@ -34,7 +34,7 @@ int request_put_user(json_t *request, const char *option, const char *name, Erro
     return 0;
 }
 
-int command_tell(Invocation *invocation, const char *method, json_t *request) {
+int command_call(Invocation *invocation, const char *method, json_t *request) {
     json_auto_t *reply = NULL, *named = named_request(invocation);
     Error error;
     if (client_call(&invocation->client, method, request, &reply, &error) < 0)

@@ -13,7 +13,7 @@ int request_put_user(json_t *request, const char *option, const char *name, Erro
 /* These complain, and return an exit status. */
 
 /* Calls a method that has nothing to say. */
-int command_tell(Invocation *invocation, const char *method, json_t *request);
+int command_call(Invocation *invocation, const char *method, json_t *request);
 /* Prints the list that a method's reply has under `key`, as JSON or else with `print`. */
 int command_list(Invocation *invocation, const char *method, const json_t *request, const char *key,
                  void (*print)(const json_t *list));

@@ -36,8 +36,9 @@ static int resource_list(Invocation *invocation) {
 const Command resource_list_command = {
     .name = "resource list",
     .arguments = "",
-    .summary = "List the counted resources, such as GPUs, and your jobs that hold them",
-    .details = "A job takes some with --resource NAME=N.\n",
+    .summary = "List counted resources, such as GPUs, and their use",
+    .details = "It shows which of your jobs hold them. A job asks for some with --resource\n"
+               "NAME=N.\n",
     .examples = "nigh resource list\n",
     .run = resource_list,
 };

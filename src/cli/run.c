@@ -119,7 +119,7 @@ static int print_record(Run *run, Error *error) {
     return 0;
 }
 
-static int conclude(Run *run, const json_t *summary, bool json) {
+static int report_end(Run *run, const json_t *summary, bool json) {
     json_t *outcome = json_array_get(json_object_get(summary, "failures"), 0);
     Error error;
     if (json && print_record(run, &error) < 0)
@@ -180,16 +180,17 @@ static int run_job(Invocation *invocation) {
     run.by_ids = must(json_pack("{sO}", "ids", ids));
     if (follow(&run, &summary, &error) < 0)
         return fail(&error);
-    return conclude(&run, summary, invocation->json);
+    return report_end(&run, summary, invocation->json);
 }
 
 const Command run_command = {
     .name = "run",
     .arguments = "[OPTION...] -- COMMAND [ARG...]",
-    .summary = "Run a job here, with this input, output and exit status",
-    .details = "The job waits its turn like any other, gets this command's signals, and is\n"
-               "cancelled if this command dies. It has no controlling terminal. It starts only\n"
-               "once, so it takes no --preempt requeue. --json prints its record on stderr.\n",
+    .summary = "Run a job in the foreground, and exit with its status",
+    .details = "The job queues like any other. It gets this command's input, output and\n"
+               "signals, and is cancelled if this command dies. It has no controlling terminal.\n"
+               "It starts only once, so --preempt requeue is refused. With --json, its record\n"
+               "is printed on stderr.\n",
     .examples = "nigh run --cpus 2 -- make -j2\n"
                 "tar c src | nigh run --priority -5 -- xz >src.tar.xz\n",
     .takes_job = true,

@@ -103,7 +103,7 @@ void complain_of_no_match(const Invocation *invocation, unsigned states) {
     const char *sort = states == SELECT_ANY ? "" : states == SELECT_ENDED ? "ended " : "unfinished ";
     CLEANUP(freep) char *typed = shell_quote(&words);
     complain("no %sjob%s matches %s%s", sort, own ? " of yours" : "", typed,
-             own && geteuid() == 0 ? "; --all-users looks at everybody's" : "");
+             own && geteuid() == 0 ? "; --all-users looks at every user's jobs" : "");
 }
 
 int select_named(const Invocation *invocation, Selected *selected, Error *error) {

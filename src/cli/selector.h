@@ -5,11 +5,12 @@
 
 #define SELECTOR_OPTIONS                                                                                     \
     {"for", "SUBJECT", "select the jobs for that subject"},                                                  \
-        {"state", "STATE", "those in a state, or unfinished or ended; takes a list"},                        \
-        {"name", "TEXT", "those with that name"}, {"kind", "NAME", "those of that kind"},                    \
-        {"account", "NAME", "those of that account"},                                                        \
-        {"user", "NAME", "for root: that user's jobs, and not root's own"}, {                                \
-        "all-users", NULL, "for root: everybody's"                                                           \
+        {"state", "STATE", "select by states, such as queued,running or ended"},                             \
+        {"name", "TEXT", "select the jobs with that name"},                                                  \
+        {"kind", "NAME", "select the jobs of that kind"},                                                    \
+        {"account", "NAME", "select the jobs of that account"},                                              \
+        {"user", "NAME", "select that user's jobs (root only)"}, {                                           \
+        "all-users", NULL, "select every user's jobs (root only)"                                            \
     }
 
 /* A bit for each JobState. */

@@ -79,7 +79,7 @@ static int submit_batch(Invocation *invocation, const char *path) {
         return refuse("--batch takes its commands from the file, but \"%s\" follows it",
                       invocation->spec.argv.items[0]);
     if (invocation->spec.key)
-        return refuse("--key would make one job of a whole batch; give each line a \"key\" of its own");
+        return refuse("--key would make the whole batch one job; give each line a \"key\" of its own");
     return submit_file(invocation, path);
 }
 
@@ -90,15 +90,16 @@ static int submit_each(Invocation *invocation, const char *path) {
     if (submission_line(invocation, &line, &error) < 0)
         return refuse("%s", error.message);
     if (invocation_repeats(invocation, "each")->count > 1)
-        return refuse("--each takes one list; join them with cat, and give --each -");
+        return refuse("--each takes one list; join the lists with cat, and pipe them to --each -");
     if (invocation->spec.key)
-        return refuse("--key would make one job of all the items; use --batch, with a key on each line");
+        return refuse("--key would make all the items one job; use --batch, with a key on each line");
     /* Inside a longer argument, such as a script, an item could be taken for code. */
     for (size_t i = 0; i < argv->count; i++)
         if (strstr(argv->items[i], EACH_PLACE) && !streq(argv->items[i], EACH_PLACE))
-            return refuse("{} must be a whole argument, and \"%s\" has more; to build on an item, write "
-                          "sh -c 'cp \"$1\" \"$1.old\"' sh {}",
-                          format_excerpt(argv->items[i]).text);
+            return refuse(
+                "{} must be a whole argument, and \"%s\" has more; to use an item inside an argument, write "
+                "sh -c 'cp \"$1\" \"$1.old\"' sh {}",
+                format_excerpt(argv->items[i]).text);
     if ((!streq(argv->items[0], EACH_PLACE) && preflight_check(&invocation->spec, &error) < 0) ||
         calendars_check(&invocation->spec, &error) < 0)
         return fail(&error);
@@ -110,7 +111,7 @@ static int submit(Invocation *invocation) {
     if (batch && each)
         return refuse("give --batch or --each, not both");
     if (!each && invocation_option(invocation, "null"))
-        return refuse("-0 is for the list of --each; give --each FILE, or - for stdin");
+        return refuse("-0 works only with --each; give --each FILE, or - for stdin");
     if (each)
         return submit_each(invocation, each);
     if (batch)
@@ -135,14 +136,14 @@ const Command submit_command = {
     .name = "submit",
     .arguments = "[OPTION...] -- COMMAND [ARG...]",
     .summary = "Queue a job, and print its id",
-    .details = "It runs as you, with your environment and directory, and with no shell.\n"
-               "A file that you redirect with < is its input; a pipe needs --stdin -.\n"
-               "A batch has one JSON object a line, whose keys are \"argv\" and the options\n"
-               "below. Options given with --batch are defaults for its lines.\n"
-               "With --each, an item takes the place of the argument {}, or else comes last.\n",
-    .options = OPTIONS({"batch", "FILE", "queue all the jobs in FILE (- for stdin), or none"},
+    .details = "The job runs as you, with your environment and directory, and without a shell.\n"
+               "A file that you redirect with < becomes its input; a pipe needs --stdin -.\n"
+               "A --batch file has one JSON object per line, whose keys are \"argv\" and the\n"
+               "options below. Options on the command line are defaults for every line.\n"
+               "With --each, each item replaces the argument {}, or is added as the last one.\n",
+    .options = OPTIONS({"batch", "FILE", "queue the jobs in FILE (- for stdin), all or none"},
                        {"each", "FILE", "queue the command for each line of FILE (- for stdin)"},
-                       {"null", NULL, "the items of --each end in NUL, as from find -print0", '0'}),
+                       {"null", NULL, "--each items end in NUL, as from find -print0", '0'}),
     .examples = "nigh submit -- gzip -k big.log\n"
                 "nigh submit --for alice --timeout 10m -- make report.pdf\n"
                 "nigh submit --after 7 -- sh -c 'sort names | uniq -c'\n"

@@ -54,12 +54,12 @@ static int template_add(Invocation *invocation) {
                            must(json_pack("{so sO so sb}", "job", spec_to_json(&invocation->spec),
                                           "parameters", parameters, "origin", json_loads(origin, 0, NULL),
                                           "replace", invocation_option(invocation, "replace") != NULL)));
-    return command_tell(invocation, "AddTemplate", request);
+    return command_call(invocation, "AddTemplate", request);
 }
 
 static int template_remove(Invocation *invocation) {
     json_auto_t *request = named_request(invocation);
-    return command_tell(invocation, "RemoveTemplate", request);
+    return command_call(invocation, "RemoveTemplate", request);
 }
 
 /* As the options that declare them. NULL if there are none. */
@@ -140,14 +140,14 @@ static int template_start(Invocation *invocation) {
 const Command template_add_command = {
     .name = "template add",
     .arguments = "NAME [OPTION...] -- COMMAND [ARG...]",
-    .summary = "Keep a job under a name, to be started later",
+    .summary = "Save a job under a name, to start it later",
     .details = "Its jobs run as you, with the environment and directory that you have now.\n"
-               "A parameter fills each argument that is just {NAME}, and $NIGH_PARAM_<NAME>.\n"
-               "It also fills {NAME} anywhere in --result, --name and --account.\n"
+               "A parameter's value replaces each argument that is exactly {NAME}, and {NAME}\n"
+               "anywhere in --result, --name and --account. It is also in $NIGH_PARAM_<NAME>.\n"
                "The types are text[:BYTES], integer[:MIN..MAX], choice:A,B and pattern:REGEX.\n",
     .options = OPTIONS({"param", "NAME=TYPE", "declare a parameter; may be repeated"},
-                       {"default", "NAME=X", "its value when none is given"},
-                       {"allow-dash", "NAME", "let its text begin with -, as options do"},
+                       {"default", "NAME=X", "a parameter's value when none is given"},
+                       {"allow-dash", "NAME", "allow that parameter's value to begin with -"},
                        {"replace", NULL, "replace any template of that name"}),
     .examples = "nigh template add report --param month=integer:1..12 -- ./report {month}\n"
                 "nigh template add build --param 'rev=pattern:[0-9a-f]{7,40}' -- ./ci {rev}\n",
@@ -163,7 +163,7 @@ const Command template_start_command = {
     .arguments = "NAME [PARAMETER=VALUE...]",
     .summary = "Queue a job from a template, and print its id",
     .options = OPTIONS({"for", "SUBJECT", "who needs the result (default: the template's)"},
-                       {"key", "TEXT", "a repeat with this key returns the first job's id"}),
+                       {"key", "TEXT", "if a job has this key already, print its id instead"}),
     .examples = "nigh template start report month=7 --for alice\n",
     .min_words = 1,
     .max_words = WORDS_ANY,
@@ -191,7 +191,7 @@ const Command template_show_command = {
 const Command template_remove_command = {
     .name = "template remove",
     .arguments = "NAME",
-    .summary = "Remove a template; its jobs go on",
+    .summary = "Remove a template, but not the jobs that it started",
     .examples = "nigh template remove report\n",
     .min_words = 1,
     .max_words = 1,

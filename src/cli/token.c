@@ -24,7 +24,7 @@ static void put_list(json_t *request, const char *key, const char *text) {
 
 static int token_create(Invocation *invocation) {
     if (!invocation_option(invocation, "scope"))
-        return refuse("a token needs --scope, with some of context,read,start,control,metrics");
+        return refuse("a token needs --scope, with one or more of context,read,start,control,metrics");
     json_auto_t *request = must(json_object()), *reply = NULL;
     json_put_bytes(request, "name", invocation->words.items[0]);
     json_put_bytes(request, "subject", invocation_option(invocation, "for"));
@@ -87,17 +87,17 @@ static int token_revoke(Invocation *invocation) {
 const Command token_create_command = {
     .name = "token create",
     .arguments = "NAME --scope SCOPES",
-    .summary = "Make a token for the gateway, and print it this once",
-    .details = "The token acts as you, within its scopes:\n"
+    .summary = "Create an access token for the HTTP gateway",
+    .details = "The token is printed only this once. It acts as you, within its scopes:\n"
                "  context  set context\n"
                "  read     read jobs, logs, results, context and events\n"
                "  start    start your templates\n"
                "  control  pause, resume and cancel jobs\n"
                "  metrics  read metrics\n",
-    .options = OPTIONS({"scope", "A,B", "what it may do"},
-                       {"for", "SUBJECT", "reach only this subject and its jobs"},
-                       {"template", "A,B", "start only these templates"},
-                       {"expires", "TIME", "after 30d, say, or on a date (default: never)"}),
+    .options = OPTIONS({"scope", "A,B", "its scopes, from the list above"},
+                       {"for", "SUBJECT", "limit it to this subject and its jobs"},
+                       {"template", "A,B", "let it start only these templates"},
+                       {"expires", "TIME", "a duration such as 30d, or a date (default: never)"}),
     .examples = "nigh token create phone --scope context --for me\n"
                 "nigh token create ci --scope start,read --template build --expires 90d\n",
     .min_words = 1,
@@ -116,8 +116,8 @@ const Command token_list_command = {
 const Command token_revoke_command = {
     .name = "token revoke",
     .arguments = "NAME",
-    .summary = "End a token at once",
-    .options = OPTIONS({"user", "NAME", "that user's token (root only)"}),
+    .summary = "Revoke a token, with immediate effect",
+    .options = OPTIONS({"user", "NAME", "the user who owns the token (root only)"}),
     .examples = "nigh token revoke phone\n",
     .min_words = 1,
     .max_words = 1,

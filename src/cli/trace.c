@@ -172,8 +172,8 @@ static int trace(Invocation *invocation) {
 const Command trace_command = {
     .name = "trace",
     .arguments = "[--last TIME]",
-    .summary = "Print the kept jobs as a trace for `nigh sim`",
-    .options = OPTIONS({"last", "TIME", "only the jobs submitted in this long"}),
+    .summary = "Print the job history as a trace for `nigh sim`",
+    .options = OPTIONS({"last", "TIME", "only jobs submitted in the last TIME, such as 24h"}),
     .examples = "nigh trace --last 24h >day.csv\n"
                 "nigh sim day.csv --cpus 8 --policy fifo,adaptive\n",
     .run = trace,

@@ -21,7 +21,7 @@ static int trigger_add(Invocation *invocation) {
     Error error;
     if (invocation_repeats(invocation, "on")->count > 1 ||
         invocation_repeats(invocation, "calendar")->count > 1)
-        return refuse("a trigger has one --on or --calendar; --when gives its jobs more conditions");
+        return refuse("a trigger has one --on or --calendar; use --when to give its jobs more conditions");
     if (request_put_pairs(values, pairs->items, pairs->count, "NAME=VALUE", &error) < 0 ||
         (calendar && put_calendar(request, calendar, &error) < 0))
         return refuse("%s", error.message);
@@ -29,12 +29,12 @@ static int trigger_add(Invocation *invocation) {
         json_put_bytes(request, *key, invocation_option(invocation, *key));
     json_put_strv(request, "when", invocation_repeats(invocation, "when"));
     json_object_set(request, "parameters", values);
-    return command_tell(invocation, "AddTrigger", request);
+    return command_call(invocation, "AddTrigger", request);
 }
 
 static int trigger_remove(Invocation *invocation) {
     json_auto_t *request = named_request(invocation);
-    return command_tell(invocation, "RemoveTrigger", request);
+    return command_call(invocation, "RemoveTrigger", request);
 }
 
 static void print_triggers(const json_t *triggers) {
@@ -72,16 +72,17 @@ static int trigger_list(Invocation *invocation) {
 const Command trigger_add_command = {
     .name = "trigger add",
     .arguments = "NAME --template NAME OPTION...",
-    .summary = "Start a template on a change of context, or before an event",
-    .details = "It fires once each time that the condition comes to hold, or once for each\n"
-               "occurrence of the event, whose job is then needed during that occurrence.\n"
-               "A value such as {place} or {event.summary} is looked up when it fires.\n",
+    .summary = "Start a template when context changes, or before an event",
+    .details = "With --on, it fires each time the condition becomes true. With --calendar, it\n"
+               "fires once before each occurrence of the event, and the job's result counts as\n"
+               "needed during that occurrence. A value such as {place} or {event.summary} is\n"
+               "looked up when the trigger fires.\n",
     .options = OPTIONS({"template", "NAME", "the template to start"},
-                       {"for", "SUBJECT", "whose context, and who needs the result"},
-                       {"on", "CONDITION", "fire when this comes to hold"},
+                       {"for", "SUBJECT", "the subject to watch, who also needs the result"},
+                       {"on", "CONDITION", "fire when this becomes true"},
                        {"calendar", "FILE:TEXT", "fire before each event with TEXT in its summary"},
-                       {"before", "TIME", "how long before it starts (default 1h)"},
-                       {"when", "CONDITION", "a condition for its jobs; may be repeated"},
+                       {"before", "TIME", "how long before the event to fire (default 1h)"},
+                       {"when", "CONDITION", "when its jobs' results are needed; may be repeated"},
                        {"set", "NAME=VALUE", "a parameter's value; may be repeated"}),
     .examples = "nigh trigger add arrive --template sync --for alice --on place=office\n"
                 "nigh trigger add board --template report --calendar work.ics:Board --before 2h\n",
@@ -93,7 +94,7 @@ const Command trigger_add_command = {
 const Command trigger_list_command = {
     .name = "trigger list",
     .arguments = "",
-    .summary = "List your triggers, and why any could not start its job",
+    .summary = "List your triggers, and any errors in starting their jobs",
     .examples = "nigh trigger list --json\n",
     .run = trigger_list,
 };
@@ -101,7 +102,7 @@ const Command trigger_list_command = {
 const Command trigger_remove_command = {
     .name = "trigger remove",
     .arguments = "NAME",
-    .summary = "Remove a trigger; its jobs go on",
+    .summary = "Remove a trigger, but not the jobs that it started",
     .examples = "nigh trigger remove board\n",
     .min_words = 1,
     .max_words = 1,

@@ -72,9 +72,11 @@ const Command wait_command = {
     .name = "wait",
     .arguments = "ID... | SELECTOR... | --all",
     .summary = "Wait until jobs have ended",
-    .details = "For one job the exit status is the job's own. For several it is 0 only if all\n"
-               "are done, and the others are named on stderr. A terminal shows a progress bar.\n",
-    .options = OPTIONS({"all", NULL, "your jobs since your last `wait --all`", 'a'}, SELECTOR_OPTIONS),
+    .details = "For one job, the exit status is the job's own. For several, it is 0 only if all\n"
+               "succeeded, and those that did not are named on stderr. On a terminal it shows a\n"
+               "progress bar.\n",
+    .options =
+        OPTIONS({"all", NULL, "wait for all your jobs since your last `wait --all`", 'a'}, SELECTOR_OPTIONS),
     .examples = "nigh wait 7 && echo ready\n"
                 "nigh wait --for alice --state unfinished\n"
                 "nigh wait --all --json | jq '.[].usage.cpu_s'\n",

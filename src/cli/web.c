@@ -136,8 +136,9 @@ const Command web_command = {
     .name = "web",
     .arguments = "[OPTION...]",
     .summary = "Open the dashboard in a browser",
-    .details = "It serves the dashboard on this machine alone, and prints its URL, which holds a token.\n"
-               "Ctrl-C ends both; the token lasts " TOKEN_LIFETIME " at most.\n",
+    .details = "It serves the dashboard to this machine only, and prints a URL that contains an\n"
+               "access token. Ctrl-C stops the server and revokes the token, which otherwise\n"
+               "expires after " TOKEN_LIFETIME ".\n",
     .options = OPTIONS({"port", "N", "listen on this port (default: a free one)"},
                        {"no-open", NULL, "only print the URL"}),
     .examples = "nigh web\n"

@@ -13,7 +13,7 @@ static void print_sentences(const json_t *sentences) {
     }
 }
 
-static void print_examples(const json_t *ids, int64_t count) {
+static void print_job_ids(const json_t *ids, int64_t count) {
     size_t listed = json_array_size(ids);
     for (size_t i = 0; i < listed; i++) {
         if (i == 0)
@@ -26,12 +26,12 @@ static void print_examples(const json_t *ids, int64_t count) {
 static void print_ahead(const json_t *ahead) {
     int64_t waiting = record_integer(ahead, "waiting"), used = record_integer(ahead, "slots_used");
     printf("Ahead of it:\n  Slots in use, %" PRId64 " of %" PRId64, used, record_integer(ahead, "slots"));
-    print_examples(json_object_get(ahead, "holders"), used);
+    print_job_ids(json_object_get(ahead, "holders"), used);
     if (waiting == 0)
         printf("  No waiting job");
     else
         printf("  %" PRId64 " waiting", waiting);
-    print_examples(json_object_get(ahead, "first"), waiting);
+    print_job_ids(json_object_get(ahead, "first"), waiting);
 }
 
 static void print_why(const json_t *why) {
@@ -64,8 +64,8 @@ static int why(Invocation *invocation) {
 const Command why_command = {
     .name = "why",
     .arguments = "[ID]",
-    .summary = "Say why a job runs, waits or ended, and what would change that",
-    .details = "With no id it takes your latest job.\n",
+    .summary = "Explain why a job is running, waiting or has ended",
+    .details = "It also says what would change that. The default is your latest job.\n",
     .examples = "nigh why 7\n"
                 "nigh why 7 --json | jq .ahead.waiting\n",
     .max_words = 1,

@@ -244,13 +244,14 @@ static int workflow_cancel(Invocation *invocation) {
 const Command workflow_submit_command = {
     .name = "workflow submit",
     .arguments = "FILE --budget B|--deadline TIME",
-    .summary = "Run stages within a budget or a deadline, and print the id",
-    .details = "FILE is JSON, or - for standard input. A size is a task's time at speed 1.\n"
+    .summary = "Run stages of tasks within a budget or a deadline",
+    .details = "It prints the workflow's id. FILE is JSON, or - for standard input. A task's\n"
+               "size is its run time in seconds in a pool of speed 1.\n"
                "  {\"stages\": [{\"argv\": [\"xz\", \"{}\"], \"size\": 30, \"foreach\": [\"a\", \"b\"]}]}\n",
-    .options = OPTIONS({"budget", "B", "end as soon as can be for at most B credits"},
-                       {"deadline", "TIME", "cost as little as can be, and end within this time"},
-                       {"for", "SUBJECT", "who needs the result; it follows their context"},
-                       {"when", "CONDITION", "the context that needs it; may be repeated"},
+    .options = OPTIONS({"budget", "B", "finish as early as possible for at most B credits"},
+                       {"deadline", "TIME", "finish within this time, as cheaply as possible"},
+                       {"for", "SUBJECT", "who needs the result; their context sets its urgency"},
+                       {"when", "CONDITION", "when the result is needed; may be repeated"},
                        {"name", "TEXT", "a label for listings (default: the file's \"name\")"}),
     .examples = "nigh workflow submit nightly.json --budget 5000\n"
                 "nigh workflow submit report.json --deadline 20m --for alice\n",
@@ -262,7 +263,7 @@ const Command workflow_submit_command = {
 const Command workflow_show_command = {
     .name = "workflow show",
     .arguments = "[ID]",
-    .summary = "List workflows, or show one's plan and progress",
+    .summary = "List workflows, or show the plan and progress of one",
     .examples = "nigh workflow show 3\n",
     .max_words = 1,
     .run = workflow_show,
@@ -271,7 +272,7 @@ const Command workflow_show_command = {
 const Command workflow_wait_command = {
     .name = "workflow wait",
     .arguments = "ID",
-    .summary = "Wait for a workflow to end; fails unless it is done",
+    .summary = "Wait for a workflow to end, and fail unless it succeeded",
     .examples = "nigh workflow wait 3\n",
     .min_words = 1,
     .max_words = 1,

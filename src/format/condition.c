@@ -183,7 +183,7 @@ static int parse(Condition *condition, const char *text, usec_t now, Error *erro
         CLEANUP(freep) char *value = text_trimmed(rest, strlen(rest));
         return parse_value(condition, value, now, error);
     }
-    return error_set(error, EINVAL, "it needs = and a value; quote < and > from the shell");
+    return error_set(error, EINVAL, "it needs = and a value; in a shell, put quotes around < and >");
 }
 
 int condition_parse(const char *text, usec_t now, Condition *ret, Error *error) {

@@ -212,7 +212,7 @@ static int read_pool(Config *config, const char *name, const char *key, const ch
         name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")])
         return error_set(error, EINVAL, "a pool's name has up to %d letters, digits, - and _", POOL_NAME_MAX);
     if (i == POOLS_MAX)
-        return error_set(error, EINVAL, "there can be %d pools", POOLS_MAX);
+        return error_set(error, EINVAL, "there can be %d pools at most", POOLS_MAX);
     if (i == config->pool_count) {
         GROW(config->pools, config->pool_count);
         config->pools[config->pool_count++] = (PoolTerms){.speed = 1};
@@ -240,7 +240,7 @@ static int read_resource(Config *config, const char *key, const char *value, Err
     while (i < config->resource_count && !streq(config->resources[i].stock.name, named.stock.name))
         i++;
     if (i == RESOURCES_MAX)
-        return error_set(error, EINVAL, "there can be %d resources", RESOURCES_MAX);
+        return error_set(error, EINVAL, "there can be %d resources at most", RESOURCES_MAX);
     if (i == config->resource_count) {
         GROW(config->resources, config->resource_count);
         config->resources[config->resource_count++] = named;
@@ -332,7 +332,7 @@ static int check_pools(void *userdata, const char *section, const char *key, con
     if (streq(key, "reserve") && ordinary_slots(config) == 0)
         return error_set(error, EINVAL, "reserve: every pool is a reserve; at least one must be ordinary");
     if (streq(key, "slots") && ordinary_slots(config) > SLOTS_MAX)
-        return error_set(error, EINVAL, "slots: the pools together can have %d", SLOTS_MAX);
+        return error_set(error, EINVAL, "slots: the pools together can have %d at most", SLOTS_MAX);
     if (streq(key, "quota") && *pool->cpus && pool->quota > count_cpus(pool))
         return error_set(error, EINVAL, "quota: more than cpus = %s can give", pool->cpus);
     return 0;

@@ -52,7 +52,8 @@ int resource_wants_add(Strv *wants, const char *text, Error *error) {
         strv_push_owned(&kept, string_format("%s=%" PRId64, name, count));
     if (kept.count > RESOURCES_PER_JOB_MAX) {
         strv_clear(&kept);
-        return error_set(error, EINVAL, "a job can take %d different resources", RESOURCES_PER_JOB_MAX);
+        return error_set(error, EINVAL, "a job can take %d different resources at most",
+                         RESOURCES_PER_JOB_MAX);
     }
     strv_clear(wants);
     *wants = kept;

@@ -8,10 +8,10 @@
  */
 #define INPUT_MAX 2.0
 
-typedef struct Turn {
+typedef struct QueuedJob {
     double least;
     size_t job;
-} Turn;
+} QueuedJob;
 
 static size_t index_of_least(const double *values, size_t count) {
     size_t least = 0;
@@ -63,29 +63,29 @@ static size_t choose_machine(const Net *net, const NetInput *inputs, size_t mach
     return best;
 }
 
-static int compare_turns(const void *first, const void *second) {
-    const Turn *a = first, *b = second;
+static int compare_queued_jobs(const void *first, const void *second) {
+    const QueuedJob *a = first, *b = second;
     return COMPARE(a->least, b->least) ?: COMPARE(a->job, b->job);
 }
 
 void assign_net(const Net *net, const Matrix *matrix, const double *ready, uint32_t *ret) {
     size_t machines = matrix->machines;
-    CLEANUP(freep) Turn *turns = NEW_ARRAY(Turn, matrix->jobs);
+    CLEANUP(freep) QueuedJob *queue = NEW_ARRAY(QueuedJob, matrix->jobs);
     for (size_t job = 0; job < matrix->jobs; job++) {
         const double *times = matrix_row(matrix, job);
-        turns[job] = (Turn){times[index_of_least(times, machines)], job};
+        queue[job] = (QueuedJob){times[index_of_least(times, machines)], job};
     }
-    qsort(turns, matrix->jobs, sizeof(Turn), compare_turns);
+    qsort(queue, matrix->jobs, sizeof(QueuedJob), compare_queued_jobs);
 
     CLEANUP(freep) NetInput *inputs = NEW_ARRAY(NetInput, machines);
     CLEANUP(freep) double *loads = NEW_ARRAY(double, machines);
     if (ready)
         memcpy(loads, ready, machines * sizeof(double));
     for (size_t i = 0; i < matrix->jobs; i++) {
-        const double *times = matrix_row(matrix, turns[i].job);
+        const double *times = matrix_row(matrix, queue[i].job);
         net_inputs(times, loads, machines, inputs);
         size_t machine = choose_machine(net, inputs, machines);
         loads[machine] += times[machine];
-        ret[turns[i].job] = (uint32_t)machine;
+        ret[queue[i].job] = (uint32_t)machine;
     }
 }

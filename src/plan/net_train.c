@@ -26,7 +26,7 @@ typedef struct Choices {
 } Choices;
 
 typedef struct Training {
-    const NetLesson *lesson;
+    const NetTrainingOptions *training_options;
     Choices training, validation;
     NetOutcome outcome;
 } Training;
@@ -122,14 +122,14 @@ static bool end_epoch(Training *training, const Net *net, int number) {
     NetOutcome *outcome = &training->outcome;
     NetEpoch epoch = {number, find_residuals(net, &training->training, NULL),
                       find_residuals(net, &training->validation, NULL)};
-    if (training->lesson->progress)
-        training->lesson->progress(&epoch);
+    if (training->training_options->progress)
+        training->training_options->progress(&epoch);
     if (number == 0 || epoch.validation_error < outcome->kept.validation_error) {
         outcome->kept = epoch;
         outcome->net = *net;
     }
     outcome->epochs = number;
-    return number - outcome->kept.number < NET_PATIENCE && number < training->lesson->epochs_max;
+    return number - outcome->kept.number < NET_PATIENCE && number < training->training_options->epochs_max;
 }
 
 /* MINPACK asks for residuals (1) at each step that it tries, and for the Jacobian (2) after each that it
@@ -192,12 +192,12 @@ static void add_to_mean(NetGrade *mean, NetGrade one, size_t count) {
     mean->makespan_ratio += one.makespan_ratio / (double)count;
 }
 
-NetOutcome net_train(const NetLesson *lesson) {
-    Random random = {lesson->seed};
-    size_t fifth = lesson->matrices / 5;
-    Training training = {lesson, .outcome = {.epochs = -1, .test_matrices = fifth}};
+NetOutcome net_train(const NetTrainingOptions *training_options) {
+    Random random = {training_options->seed};
+    size_t fifth = training_options->matrices / 5;
+    Training training = {training_options, .outcome = {.epochs = -1, .test_matrices = fifth}};
     double times[JOBS_MAX * MACHINES_MAX];
-    for (size_t i = fifth; i < lesson->matrices; i++) {
+    for (size_t i = fifth; i < training_options->matrices; i++) {
         Matrix matrix = draw_matrix(&random, times);
         add_choices(i < 2 * fifth ? &training.validation : &training.training, &matrix);
     }

@@ -10,12 +10,12 @@ typedef struct NetEpoch {
     double training_error, validation_error; /* mean squared */
 } NetEpoch;
 
-typedef struct NetLesson {
+typedef struct NetTrainingOptions {
     uint64_t seed;
     size_t matrices; /* at least 5; split 60/20/20 into training, validation and test */
     int epochs_max;
     void (*progress)(const NetEpoch *epoch); /* may be NULL */
-} NetLesson;
+} NetTrainingOptions;
 
 /* Against Min-Min's plan: the share of jobs on the same machine, and the ratio of the makespans. */
 typedef struct NetGrade {
@@ -30,5 +30,5 @@ typedef struct NetOutcome {
     NetGrade of_net, of_cheapest; /* means over the test matrices */
 } NetOutcome;
 
-NetOutcome net_train(const NetLesson *lesson);
+NetOutcome net_train(const NetTrainingOptions *training_options);
 void net_grade(const Net *net, const Matrix *matrix, NetGrade *ret_net, NetGrade *ret_cheapest);

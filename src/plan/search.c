@@ -45,7 +45,7 @@ typedef struct Machine {
     uint32_t *jobs, count;
 } Machine;
 
-typedef struct Walker {
+typedef struct Annealer {
     Search *search;
     pthread_t thread;
     bool started;
@@ -57,44 +57,44 @@ typedef struct Walker {
     size_t blocking; /* machines whose load is not below that */
     double level;
     char apart[CACHE_LINE]; /* from the next thread's state */
-} Walker;
+} Annealer;
 
-static inline double energy_at(const Walker *walker, const Machine *machine, double load) {
-    double excess = load - walker->level;
+static inline double energy_at(const Annealer *annealer, const Machine *machine, double load) {
+    double excess = load - annealer->level;
     excess += fabs(excess); /* twice what is above 0, without a branch */
     return machine->price * load + machine->weight * excess * excess;
 }
 
-static void add_job(Walker *walker, uint32_t job, uint32_t to) {
-    Machine *machine = &walker->machines[to];
-    walker->assignment[job] = to;
-    walker->slots[job] = machine->count;
+static void add_job(Annealer *annealer, uint32_t job, uint32_t to) {
+    Machine *machine = &annealer->machines[to];
+    annealer->assignment[job] = to;
+    annealer->slots[job] = machine->count;
     machine->jobs[machine->count++] = job;
 }
 
-static void move_job(Walker *walker, uint32_t job, uint32_t to) {
-    Machine *machine = &walker->machines[walker->assignment[job]];
+static void move_job(Annealer *annealer, uint32_t job, uint32_t to) {
+    Machine *machine = &annealer->machines[annealer->assignment[job]];
     uint32_t last = machine->jobs[--machine->count];
-    machine->jobs[walker->slots[job]] = last;
-    walker->slots[last] = walker->slots[job];
-    add_job(walker, job, to);
+    machine->jobs[annealer->slots[job]] = last;
+    annealer->slots[last] = annealer->slots[job];
+    add_job(annealer, job, to);
 }
 
-static void set_load(Walker *walker, Machine *machine, double load) {
-    walker->blocking -= machine->load >= walker->makespan;
-    walker->blocking += load >= walker->makespan;
+static void set_load(Annealer *annealer, Machine *machine, double load) {
+    annealer->blocking -= machine->load >= annealer->makespan;
+    annealer->blocking += load >= annealer->makespan;
     machine->load = load;
-    machine->energy = energy_at(walker, machine, load);
+    machine->energy = energy_at(annealer, machine, load);
 }
 
-static void keep_best(Walker *walker) {
-    const Matrix *matrix = walker->search->matrix;
-    memcpy(walker->best, walker->assignment, matrix->jobs * sizeof(*walker->best));
-    walker->makespan = 0;
+static void keep_best(Annealer *annealer) {
+    const Matrix *matrix = annealer->search->matrix;
+    memcpy(annealer->best, annealer->assignment, matrix->jobs * sizeof(*annealer->best));
+    annealer->makespan = 0;
     for (size_t i = 0; i < matrix->machines; i++)
-        walker->makespan = MAX(walker->makespan, walker->machines[i].load);
+        annealer->makespan = MAX(annealer->makespan, annealer->machines[i].load);
     for (size_t i = 0; i < matrix->machines; i++)
-        walker->blocking += walker->machines[i].load >= walker->makespan;
+        annealer->blocking += annealer->machines[i].load >= annealer->makespan;
 }
 
 /* Scales the lowest random bits to 0..count - 1. */
@@ -108,41 +108,41 @@ static inline bool accepts(double rise, double temperature, uint16_t chance) {
 }
 
 /* Offers a job another machine, alone or in exchange for each of a few jobs there. */
-static inline void try_job(Walker *walker, double temperature) {
-    const Search *search = walker->search;
+static inline void try_job(Annealer *annealer, double temperature) {
+    const Search *search = annealer->search;
     const Matrix *matrix = search->matrix;
-    uint64_t bits = random_next(&walker->random);
-    uint32_t job = pick(bits, 24, matrix->jobs), from = walker->assignment[job];
+    uint64_t bits = random_next(&annealer->random);
+    uint32_t job = pick(bits, 24, matrix->jobs), from = annealer->assignment[job];
     uint32_t rank = MIN(pick(bits >> 24, 3, CHOICES), pick(bits >> 27, 3, CHOICES));
     uint32_t to = search->choices[(size_t)job * CHOICES + rank];
     if (to == from)
         return;
-    Machine *source = &walker->machines[from], *target = &walker->machines[to];
+    Machine *source = &annealer->machines[from], *target = &annealer->machines[to];
     const double *row = matrix_row(matrix, job);
     double left = source->load - row[from], joined = target->load + row[to];
-    double least = energy_at(walker, source, left) + energy_at(walker, target, joined);
+    double least = energy_at(annealer, source, left) + energy_at(annealer, target, joined);
     uint32_t partner = job, count = MIN(PARTNERS, target->count);
     const uint32_t *others = target->jobs + pick(bits >> 30, 18, target->count - count + 1);
     for (uint32_t i = 0; i < count; i++) {
         const double *other = matrix_row(matrix, others[i]);
         double energy =
-            energy_at(walker, source, left + other[from]) + energy_at(walker, target, joined - other[to]);
+            energy_at(annealer, source, left + other[from]) + energy_at(annealer, target, joined - other[to]);
         partner = energy < least ? others[i] : partner;
         least = MIN(energy, least);
     }
     double rise = least - source->energy - target->energy;
     if (!accepts(rise, temperature, (uint16_t)(bits >> 48)))
         return;
-    move_job(walker, job, to);
+    move_job(annealer, job, to);
     if (partner != job) {
-        move_job(walker, partner, from);
+        move_job(annealer, partner, from);
         left += matrix_row(matrix, partner)[from];
         joined -= matrix_row(matrix, partner)[to];
     }
-    set_load(walker, source, left);
-    set_load(walker, target, joined);
-    if (walker->blocking == 0)
-        keep_best(walker);
+    set_load(annealer, source, left);
+    set_load(annealer, target, joined);
+    if (annealer->blocking == 0)
+        keep_best(annealer);
 }
 
 static double between(double first, double last, double progress) {
@@ -150,65 +150,65 @@ static double between(double first, double last, double progress) {
 }
 
 /* The fullest machine's excess weighs more for a while; otherwise a cheap machine would stay overloaded. */
-static void reweigh(Walker *walker, double stiffness) {
-    size_t count = walker->search->matrix->machines;
-    double bound = walker->search->bound;
-    Machine *end = walker->machines + count, *fullest = walker->machines;
-    for (Machine *machine = walker->machines; machine < end; machine++)
+static void reweigh(Annealer *annealer, double stiffness) {
+    size_t count = annealer->search->matrix->machines;
+    double bound = annealer->search->bound;
+    Machine *end = annealer->machines + count, *fullest = annealer->machines;
+    for (Machine *machine = annealer->machines; machine < end; machine++)
         if (machine->load > fullest->load)
             fullest = machine;
     fullest->blame += BLAME;
-    walker->level = bound + LEVEL * MIN(walker->makespan - bound, GAP_MAX * bound);
-    for (Machine *machine = walker->machines; machine < end; machine++) {
+    annealer->level = bound + LEVEL * MIN(annealer->makespan - bound, GAP_MAX * bound);
+    for (Machine *machine = annealer->machines; machine < end; machine++) {
         machine->blame *= BLAME_KEPT;
         machine->weight = stiffness / bound * (machine->price + 1 / (double)count) / 2 * (1 + machine->blame);
-        set_load(walker, machine, machine->load);
+        set_load(annealer, machine, machine->load);
     }
 }
 
 static void *walk(void *argument) {
-    Walker *walker = argument;
-    Search *search = walker->search;
+    Annealer *annealer = argument;
+    Search *search = annealer->search;
     const Matrix *matrix = search->matrix;
     double mean_charge = search->bound / (double)matrix->jobs;
     for (usec_t now; !search->proven && (now = search->limits->now()) < search->end;) {
         double progress = (double)(now - search->start) / (double)(search->end - search->start);
         double temperature = mean_charge * between(FIRST_TEMPERATURE, LAST_TEMPERATURE, progress);
-        reweigh(walker, between(FIRST_STIFFNESS, LAST_STIFFNESS, progress));
+        reweigh(annealer, between(FIRST_STIFFNESS, LAST_STIFFNESS, progress));
         for (unsigned trial = 0; trial < BATCH; trial++)
-            try_job(walker, temperature);
-        if (walker->makespan <= search->bound)
+            try_job(annealer, temperature);
+        if (annealer->makespan <= search->bound)
             search->proven = true;
     }
     return NULL;
 }
 
-static void walker_open(Walker *walker, Search *search, uint64_t seed) {
+static void annealer_open(Annealer *annealer, Search *search, uint64_t seed) {
     const Matrix *matrix = search->matrix;
-    *walker = (Walker){search,
-                       .random = {seed},
-                       .machines = NEW_ARRAY(Machine, matrix->machines),
-                       .assignment = NEW_ARRAY(uint32_t, matrix->jobs),
-                       .slots = NEW_ARRAY(uint32_t, matrix->jobs),
-                       .best = NEW_ARRAY(uint32_t, matrix->jobs)};
+    *annealer = (Annealer){search,
+                           .random = {seed},
+                           .machines = NEW_ARRAY(Machine, matrix->machines),
+                           .assignment = NEW_ARRAY(uint32_t, matrix->jobs),
+                           .slots = NEW_ARRAY(uint32_t, matrix->jobs),
+                           .best = NEW_ARRAY(uint32_t, matrix->jobs)};
     for (size_t i = 0; i < matrix->machines; i++)
-        walker->machines[i] =
+        annealer->machines[i] =
             (Machine){.price = search->prices[i], .jobs = NEW_ARRAY(uint32_t, matrix->jobs)};
     for (uint32_t job = 0; job < matrix->jobs; job++) {
         uint32_t cheapest = search->choices[(size_t)job * CHOICES];
-        add_job(walker, job, cheapest);
-        walker->machines[cheapest].load += matrix_row(matrix, job)[cheapest];
+        add_job(annealer, job, cheapest);
+        annealer->machines[cheapest].load += matrix_row(matrix, job)[cheapest];
     }
-    keep_best(walker);
+    keep_best(annealer);
 }
 
-static void walker_close(Walker *walker) {
-    for (size_t i = 0; i < walker->search->matrix->machines; i++)
-        free(walker->machines[i].jobs);
-    free(walker->machines);
-    free(walker->assignment);
-    free(walker->slots);
-    free(walker->best);
+static void annealer_close(Annealer *annealer) {
+    for (size_t i = 0; i < annealer->search->matrix->machines; i++)
+        free(annealer->machines[i].jobs);
+    free(annealer->machines);
+    free(annealer->assignment);
+    free(annealer->slots);
+    free(annealer->best);
 }
 
 /* Fills a job's choices by insertion. Machines that differ only in speed are about equally cheap for every
@@ -238,23 +238,23 @@ static void anneal(Search *search, uint32_t *assignment) {
     unsigned count = search->limits->threads;
     CLEANUP(freep)
     uint16_t *choices = search->choices = must(calloc(matrix->jobs, sizeof(uint16_t[CHOICES])));
-    CLEANUP(freep) Walker *walkers = NEW_ARRAY(Walker, count);
+    CLEANUP(freep) Annealer *annealers = NEW_ARRAY(Annealer, count);
     Random seeds = {search->limits->seed};
     for (size_t job = 0; job < matrix->jobs; job++)
         rank_machines(search, job, &seeds, choices + job * CHOICES);
     search->start = search->limits->now();
     for (unsigned i = 0; i < count; i++) {
-        walker_open(&walkers[i], search, random_next(&seeds));
-        walkers[i].started = i > 0 && pthread_create(&walkers[i].thread, NULL, walk, &walkers[i]) == 0;
+        annealer_open(&annealers[i], search, random_next(&seeds));
+        annealers[i].started = i > 0 && pthread_create(&annealers[i].thread, NULL, walk, &annealers[i]) == 0;
     }
-    walk(&walkers[0]);
-    for (Walker *walker = walkers; walker < walkers + count; walker++) {
-        if (walker->started)
-            pthread_join(walker->thread, NULL);
-        if (assign_score(matrix, walker->best, NULL).makespan <
+    walk(&annealers[0]);
+    for (Annealer *annealer = annealers; annealer < annealers + count; annealer++) {
+        if (annealer->started)
+            pthread_join(annealer->thread, NULL);
+        if (assign_score(matrix, annealer->best, NULL).makespan <
             assign_score(matrix, assignment, NULL).makespan)
-            memcpy(assignment, walker->best, matrix->jobs * sizeof(*assignment));
-        walker_close(walker);
+            memcpy(assignment, annealer->best, matrix->jobs * sizeof(*assignment));
+        annealer_close(annealer);
     }
 }
 

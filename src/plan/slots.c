@@ -10,19 +10,19 @@
 #define AMOUNT_MAX 1e15
 
 /* A pool's slots while a stage is packed. */
-typedef struct Lanes {
+typedef struct PoolSlots {
     usec_t ends[SLOTS_WIDTH_MAX];
     size_t first_free;
-} Lanes;
+} PoolSlots;
 
 static int64_t amount(double value) {
     return (int64_t)ceil(MIN(value, AMOUNT_MAX));
 }
 
-static SlotTask task_in(const SlotStage *stage, SlotTask task, size_t number, const Lanes *lanes) {
+static SlotTask task_in(const SlotStage *stage, SlotTask task, size_t number, const PoolSlots *pool_slots) {
     const SlotPool *pool = &stage->pools[number];
     task.pool = number;
-    task.start = lanes->ends[lanes->first_free];
+    task.start = pool_slots->ends[pool_slots->first_free];
     task.time = MAX(amount((double)task.size * pool->pace), 1);
     double cpu_usec = (double)task.size * pool->cpu + (double)(task.start == 0 ? stage->headroom : 0);
     task.cost = amount(cpu_usec * (double)pool->price / USEC_PER_SEC);
@@ -35,28 +35,28 @@ static bool is_better(const SlotTask *a, const SlotTask *b, usec_t bound) {
             ?: COMPARE(a_end, b_end)) < 0;
 }
 
-static void occupy(Lanes *lanes, size_t slots, usec_t until) {
-    lanes->ends[lanes->first_free] = until;
+static void occupy(PoolSlots *pool_slots, size_t slots, usec_t until) {
+    pool_slots->ends[pool_slots->first_free] = until;
     for (size_t i = 0; i < MIN(slots, SLOTS_WIDTH_MAX); i++)
-        if (lanes->ends[i] < lanes->ends[lanes->first_free])
-            lanes->first_free = i;
+        if (pool_slots->ends[i] < pool_slots->ends[pool_slots->first_free])
+            pool_slots->first_free = i;
 }
 
 /* Each task goes to the cheapest pool where it ends within the bound, or else to where it ends first. */
 static TimeCost pack(const SlotStage *stage, usec_t bound) {
-    CLEANUP(freep) Lanes *lanes = NEW_ARRAY(Lanes, stage->pool_count);
+    CLEANUP(freep) PoolSlots *pool_slots = NEW_ARRAY(PoolSlots, stage->pool_count);
     TimeCost total = {};
     for (SlotTask *task = stage->tasks; task < stage->tasks + stage->task_count; task++) {
         bool placed = false;
         for (size_t i = 0; i < stage->pool_count; i++) {
             if (!(task->pools >> i & 1) || stage->pools[i].slots == 0)
                 continue;
-            SlotTask there = task_in(stage, *task, i, &lanes[i]);
+            SlotTask there = task_in(stage, *task, i, &pool_slots[i]);
             if (!placed || is_better(&there, task, bound))
                 *task = there;
             placed = true;
         }
-        occupy(&lanes[task->pool], stage->pools[task->pool].slots, task->start + task->time);
+        occupy(&pool_slots[task->pool], stage->pools[task->pool].slots, task->start + task->time);
         total = (TimeCost){MAX(total.time, task->start + task->time), total.cost + task->cost};
     }
     return total;

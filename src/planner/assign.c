@@ -16,19 +16,21 @@
 static const char help[] =
     "Usage: nigh plan assign FILE|- [OPTION...]\n"
     "\n"
-    "Assigns jobs to machines. The file has a row for each job, with its time on each machine. A header and\n"
-    "a first column of names are optional.\n"
+    "Assigns jobs to machines. The file has a row for each job, with its run time on\n"
+    "each machine. A header and a first column of names are optional. A plan's\n"
+    "makespan is the time until its last job ends, and its cost is the sum of its\n"
+    "run times. The method best also proves a lower bound.\n"
     "\n"
     "Options:\n"
-    "  --method NAME      min-min, ann (a net), or best: a search that also proves a lower bound (best)\n"
-    "  --model FILE       a net from `nigh plan train`, for ann (the one that is built in)\n"
-    "  --objective NAME   what best makes least: makespan, or cost, the sum of the times (makespan)\n"
-    "  --machines M       how many there are; bare numbers are taken M for each job\n"
-    "  --time TIME        how long best may search (1s)\n"
-    "  --seed N           for the search's random choices (1)\n"
-    "  --threads N        how many search at once (one for each CPU)\n"
+    "  --method NAME      min-min, ann (a neural network) or best (default), a search\n"
+    "  --model FILE       for ann, a model from `nigh plan train` (default: built in)\n"
+    "  --objective NAME   what best minimises: makespan (default) or cost\n"
+    "  --machines M       how many machines; a bare list has M numbers for each job\n"
+    "  --time TIME        how long best may search (default 1s)\n"
+    "  --seed N           the search's random seed (default 1)\n"
+    "  --threads N        the number of search threads (default: one per CPU)\n"
     "  --json             print JSON\n"
-    "  -h, --help         print this\n"
+    "  -h, --help         print this help\n"
     "\n"
     "Examples:\n"
     "  nigh plan assign times.csv --method min-min\n"
@@ -110,7 +112,7 @@ static int parse_options(int argc, char **argv, Options *options, Error *error) 
     if (!options->help && argc - optind != 1)
         return error_set(error, EINVAL, "give one file of times, or - for the standard input");
     if (options->model && options->method != METHOD_ANN)
-        return error_set(error, EINVAL, "--model goes with --method ann");
+        return error_set(error, EINVAL, "--model needs --method ann");
     options->path = argv[optind];
     return 0;
 }
@@ -123,7 +125,8 @@ static int load_matrix(const Options *options, NamedMatrix *ret, Error *error) {
         return r;
     r = matrix_parse(text, size, (size_t)options->machines, ret, error);
     if (r >= 0 && ret->matrix.machines == 1 && !options->machines && !ret->jobs.count)
-        r = error_set(error, EINVAL, "there is one number a line; say how many make a job with --machines");
+        r = error_set(error, EINVAL,
+                      "there is one number a line; say how many belong to each job with --machines");
     if (r < 0)
         return error_prefix(error, r, "%s", options->path);
     CLEANUP(freep) char *left_out = strv_join(&ret->left_out, ", ");

@@ -9,13 +9,13 @@ typedef struct Subcommand {
 } Subcommand;
 
 static const Subcommand subcommands[] = {
-    {"assign", "assign jobs to machines, from a table of their times", assign_main},
+    {"assign", "assign jobs to machines, from a table of run times", assign_main},
     {"workflow", "plan stages of tasks within a budget or a deadline", workflow_main},
-    {"train", "train the net that assign --method ann uses", train_main},
+    {"train", "train the neural network that assign --method ann uses", train_main},
 };
 
 static int print_help(void) {
-    puts("Usage: nigh plan COMMAND [OPTION...]\n\nWorks out where work should run, without running it.\n\n"
+    puts("Usage: nigh plan COMMAND [OPTION...]\n\nPlans where jobs should run, without running them.\n\n"
          "Commands:");
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
         printf("  %-12s%s\n", subcommands[i].name, subcommands[i].summary);

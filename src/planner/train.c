@@ -7,22 +7,23 @@
 #include "planner/command.h"
 #include "planner/grades.h"
 
-static const char help[] =
-    "Usage: nigh plan train --output FILE [OPTION...]\n"
-    "\n"
-    "Trains a net on Min-Min's choices in random matrices, and tests it on others. Progress goes to stderr.\n"
-    "\n"
-    "Options:\n"
-    "  -o, --output FILE  where to write the model\n"
-    "  --seed N           for the matrices and the first weights (1)\n"
-    "  --matrices N       5 to 2000: 60% to train, 20% to validate and 20% to test (100)\n"
-    "  --epochs N         stop after so many, if validation has not stopped it (400)\n"
-    "  --json             print JSON\n"
-    "  -h, --help         print this\n"
-    "\n"
-    "Examples:\n"
-    "  nigh plan train --seed 7 --output my.model\n"
-    "  nigh plan assign times.csv --method ann --model my.model\n";
+static const char help[] = "Usage: nigh plan train --output FILE [OPTION...]\n"
+                           "\n"
+                           "Trains a neural network to assign jobs as Min-Min does, on random tables of run\n"
+                           "times, and tests it on other tables. It uses 60% of the tables to train, 20% to\n"
+                           "decide when to stop and 20% to test. Progress is printed on stderr.\n"
+                           "\n"
+                           "Options:\n"
+                           "  -o, --output FILE  where to write the model\n"
+                           "  --seed N           the seed of the tables and initial weights (default 1)\n"
+                           "  --matrices N       the number of tables, 5 to 2000 (default 100)\n"
+                           "  --epochs N         the most epochs to train for (default 400)\n"
+                           "  --json             print JSON\n"
+                           "  -h, --help         print this help\n"
+                           "\n"
+                           "Examples:\n"
+                           "  nigh plan train --seed 7 --output my.model\n"
+                           "  nigh plan assign times.csv --method ann --model my.model\n";
 
 typedef struct TrainOptions {
     const char *output;
@@ -65,7 +66,7 @@ static int parse_options(int argc, char **argv, TrainOptions *options, Error *er
             return error_prefix(error, -EINVAL, "--%s", known[index].name);
     }
     if (!options->help && (!options->output || optind < argc))
-        return error_set(error, EINVAL, "name the model's file, and nothing else, with --output");
+        return error_set(error, EINVAL, "give the model's file with --output, and no other arguments");
     return 0;
 }
 
@@ -106,8 +107,8 @@ int train_main(int argc, char **argv, Error *error) {
         fputs(help, stdout);
         return EXIT_SUCCESS;
     }
-    NetOutcome outcome = net_train(
-        &(NetLesson){(uint64_t)options.seed, (size_t)options.matrices, (int)options.epochs, show_progress});
+    NetOutcome outcome = net_train(&(NetTrainingOptions){(uint64_t)options.seed, (size_t)options.matrices,
+                                                         (int)options.epochs, show_progress});
     if (save(&outcome.net, options.output, error) < 0)
         return EXIT_FAILURE;
     report(&outcome, options.json);

@@ -1,4 +1,4 @@
-/* Plays a trace through the scheduler's core, standing in for the agent, the kernel and the users. */
+/* Runs a trace through the scheduler's core, standing in for the agent, the kernel and the users. */
 #pragma once
 
 #include <stdatomic.h>
@@ -12,13 +12,13 @@ typedef struct Machine {
 } Machine;
 
 /* What became of a job. A moment that never came is USEC_NEVER. */
-typedef struct Fate {
+typedef struct JobResult {
     usec_t started_at, ended_at;
     double cpu_seconds;
     uint32_t preemptions;
     bool finished;
-} Fate;
+} JobResult;
 
-/* Returns a fate for each job of the trace, for the caller to free. Another thread may watch `ended`, which
+/* Returns a result for each job of the trace, for the caller to free. Another thread may watch `ended`, which
  * grows by the number of jobs in all. */
-Fate *engine_play(const Trace *trace, const Policy *policy, Machine machine, atomic_size_t *ended);
+JobResult *engine_run(const Trace *trace, const Policy *policy, Machine machine, atomic_size_t *ended);

@@ -21,20 +21,20 @@ static const uint8_t hourly[][HOURS] = {
     [SHAPE_PEAKY] = {1, 1, 1, 1, 1, 1, 1, 2, 20, 42, 36, 20, 40, 22, 20, 66, 22, 18, 2, 1, 1, 1, 1, 1},
 };
 
-typedef struct Nature {
+typedef struct KindProfile {
     double median_seconds, chance;
-} Nature;
+} KindProfile;
 
 /* Each kind has its own stretch of the range, so that every seed gives short and long jobs, and much the same
  * load. The shuffle keeps a name from telling which. */
-static void draw_kinds(Random *random, Nature kinds[KINDS]) {
+static void draw_kinds(Random *random, KindProfile kinds[KINDS]) {
     for (uint32_t i = 0; i < KINDS; i++) {
         double place = (i + random_unit(random)) / KINDS;
         kinds[i].median_seconds =
             SHORTEST_KIND_SECONDS * pow(LONGEST_KIND_SECONDS / SHORTEST_KIND_SECONDS, place);
         kinds[i].chance = random_between(random, 0.55, 0.92);
         uint32_t other = random_below(random, i + 1);
-        Nature drawn = kinds[i];
+        KindProfile drawn = kinds[i];
         kinds[i] = kinds[other];
         kinds[other] = drawn;
     }
@@ -60,9 +60,10 @@ static usec_t whole_msec(double seconds) {
     return llround(seconds * 1000) * USEC_PER_MSEC;
 }
 
-/* Every job takes the same draws whatever the recipe, so that an option changes only what it names. */
-static TraceJob draw_job(Random *random, const Recipe *recipe, const Nature *kind, double submit) {
-    double stretch = (double)recipe->day_usec / (double)USEC_PER_DAY;
+/* Every job takes the same draws whatever the options, so that each changes only what it names. */
+static TraceJob draw_job(Random *random, const DayOptions *day_options, const KindProfile *kind,
+                         double submit) {
+    double stretch = (double)day_options->day_usec / (double)USEC_PER_DAY;
     double near = submit + draw_step(random, 180, 80), turn = near + draw_step(random, 90, 40);
     double stay = draw_step(random, random_between(random, 60, 540), 60);
     double runtime = kind->median_seconds * exp(random_normal(random, 0, RUNTIME_SPREAD));
@@ -73,23 +74,24 @@ static TraceJob draw_job(Random *random, const Recipe *recipe, const Nature *kin
     job.near_at = whole_msec(near * stretch);
     job.in_at = needed ? whole_msec(turn * stretch) : USEC_NEVER;
     job.closed_at = whole_msec((needed ? turn + stay : turn) * stretch);
-    job.run_usec = MAX(USEC_PER_MSEC, whole_msec(runtime * recipe->runtime_scale));
+    job.run_usec = MAX(USEC_PER_MSEC, whole_msec(runtime * day_options->runtime_scale));
     return job;
 }
 
-int generate_day(const Recipe *recipe, Trace *trace, Error *error) {
-    Random random = {(uint64_t)recipe->seed};
-    Nature kinds[KINDS];
+int generate_day(const DayOptions *day_options, Trace *trace, Error *error) {
+    Random random = {(uint64_t)day_options->seed};
+    KindProfile kinds[KINDS];
     draw_kinds(&random, kinds);
 
     double later = 1; /* the share of the day's arrivals still to come */
-    for (int64_t i = 0; i < recipe->users; i++) {
+    for (int64_t i = 0; i < day_options->users; i++) {
         /* The least of the remaining uniform draws, so that they come out in order. */
-        later *= pow(1 - random_unit(&random), 1 / (double)(recipe->users - i));
-        uint32_t nature = random_below(&random, KINDS), blind = random_below(&random, KINDS);
-        TraceJob job = draw_job(&random, recipe, &kinds[nature], arrival_seconds(recipe->shape, 1 - later));
+        later *= pow(1 - random_unit(&random), 1 / (double)(day_options->users - i));
+        uint32_t profile = random_below(&random, KINDS), blind = random_below(&random, KINDS);
+        TraceJob job =
+            draw_job(&random, day_options, &kinds[profile], arrival_seconds(day_options->shape, 1 - later));
         CLEANUP(freep) char *user = string_format("u%d", (int)i + 1);
-        CLEANUP(freep) char *kind = string_format("k%u", recipe->blind_kinds ? blind : nature);
+        CLEANUP(freep) char *kind = string_format("k%u", day_options->blind_kinds ? blind : profile);
         job.user = user;
         job.kind = kind;
         job.line = (uint32_t)i;

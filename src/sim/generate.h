@@ -1,4 +1,4 @@
-/* Made-up days, in the manner of the context paper's experiment. The same recipe gives the same day. */
+/* Generated days, in the manner of the context paper's experiment. The same options give the same day. */
 #pragma once
 
 #include "analysis/trace.h"
@@ -11,14 +11,15 @@ typedef enum Shape {
 
 extern const char *const shape_names[];
 
-typedef struct Recipe {
+typedef struct DayOptions {
     Shape shape;
     int64_t seed, users;
     usec_t day_usec;
     double runtime_scale;
     bool blind_kinds;
-} Recipe;
+} DayOptions;
 
-#define RECIPE_INIT ((Recipe){.seed = 1, .users = 20000, .day_usec = USEC_PER_DAY, .runtime_scale = 1})
+#define DAY_OPTIONS_INIT                                                                                     \
+    ((DayOptions){.seed = 1, .users = 20000, .day_usec = USEC_PER_DAY, .runtime_scale = 1})
 
-int generate_day(const Recipe *recipe, Trace *trace, Error *error);
+int generate_day(const DayOptions *day_options, Trace *trace, Error *error);

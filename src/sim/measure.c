@@ -25,19 +25,19 @@ const MeasureType measure_types[MEASURE_COUNT] = {
     [MEASURE_MAKESPAN] = {"makespan_s", "Time until the last job ended", UNIT_SECONDS},
 };
 
-static bool is_useful(const TraceJob *job, const Fate *fate) {
-    return trace_job_is_needed(job) && fate->finished && fate->ended_at <= job->closed_at;
+static bool is_useful(const TraceJob *job, const JobResult *result) {
+    return trace_job_is_needed(job) && result->finished && result->ended_at <= job->closed_at;
 }
 
-static bool is_ready(const TraceJob *job, const Fate *fate) {
-    return job->user && is_useful(job, fate) && fate->ended_at <= job->in_at;
+static bool is_ready(const TraceJob *job, const JobResult *result) {
+    return job->user && is_useful(job, result) && result->ended_at <= job->in_at;
 }
 
-const char *fate_name(const TraceJob *job, const Fate *fate) {
-    if (!fate->finished)
-        return fate->ended_at == USEC_NEVER ? "unfinished" : "cancelled";
-    if (is_useful(job, fate))
-        return is_ready(job, fate) ? "ready" : "useful";
+const char *result_name(const TraceJob *job, const JobResult *result) {
+    if (!result->finished)
+        return result->ended_at == USEC_NEVER ? "unfinished" : "cancelled";
+    if (is_useful(job, result))
+        return is_ready(job, result) ? "ready" : "useful";
     return trace_job_is_needed(job) ? "late" : "unneeded";
 }
 
@@ -58,33 +58,33 @@ static usec_t long_threshold(const Trace *trace) {
     return times[trace->count * 3 / 4];
 }
 
-void measure_fates(const Trace *trace, const Fate *fates, uint32_t cpus, double ret[MEASURE_COUNT]) {
+void measure_results(const Trace *trace, const JobResult *results, uint32_t cpus, double ret[MEASURE_COUNT]) {
     usec_t threshold = long_threshold(trace), first = trace->jobs[0].terms.submitted_at, last = first;
     double started = 0, long_needed = 0, long_useful = 0;
     memset(ret, 0, MEASURE_COUNT * sizeof(double));
     ret[MEASURE_MAX_WAITING] = NAN;
     for (size_t i = 0; i < trace->count; i++) {
         const TraceJob *job = &trace->jobs[i];
-        const Fate *fate = &fates[i];
-        bool needed = trace_job_is_needed(job), useful = is_useful(job, fate);
+        const JobResult *result = &results[i];
+        bool needed = trace_job_is_needed(job), useful = is_useful(job, result);
         ret[MEASURE_NEEDED] += needed;
         ret[MEASURE_USEFUL] += useful;
-        ret[MEASURE_READY] += is_ready(job, fate);
-        ret[MEASURE_BUSY] += fate->cpu_seconds;
-        ret[MEASURE_WASTED] += useful ? 0 : fate->cpu_seconds;
-        ret[MEASURE_PREEMPTIONS] += fate->preemptions;
+        ret[MEASURE_READY] += is_ready(job, result);
+        ret[MEASURE_BUSY] += result->cpu_seconds;
+        ret[MEASURE_WASTED] += useful ? 0 : result->cpu_seconds;
+        ret[MEASURE_PREEMPTIONS] += result->preemptions;
         long_needed += needed && job->run_usec >= threshold;
         long_useful += useful && job->run_usec >= threshold;
-        if (fate->started_at != USEC_NEVER) {
+        if (result->started_at != USEC_NEVER) {
             started++;
-            ret[MEASURE_RESPONSE] += usec_to_seconds(fate->started_at - job->terms.submitted_at);
+            ret[MEASURE_RESPONSE] += usec_to_seconds(result->started_at - job->terms.submitted_at);
         }
-        if (fate->ended_at == USEC_NEVER)
+        if (result->ended_at == USEC_NEVER)
             continue;
-        last = MAX(last, fate->ended_at);
-        ret[fate->finished ? MEASURE_FINISHED : MEASURE_CANCELLED]++;
-        if (fate->finished) {
-            usec_t turnaround = fate->ended_at - job->terms.submitted_at;
+        last = MAX(last, result->ended_at);
+        ret[result->finished ? MEASURE_FINISHED : MEASURE_CANCELLED]++;
+        if (result->finished) {
+            usec_t turnaround = result->ended_at - job->terms.submitted_at;
             double waiting = usec_to_seconds(turnaround - job->run_usec);
             ret[MEASURE_TURNAROUND] += usec_to_seconds(turnaround);
             ret[MEASURE_WAITING] += waiting;

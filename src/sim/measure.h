@@ -39,7 +39,7 @@ typedef struct MeasureType {
 extern const MeasureType measure_types[MEASURE_COUNT];
 
 /* A share or a mean of no jobs is NaN. */
-void measure_fates(const Trace *trace, const Fate *fates, uint32_t cpus, double ret[MEASURE_COUNT]);
+void measure_results(const Trace *trace, const JobResult *results, uint32_t cpus, double ret[MEASURE_COUNT]);
 
 /* ready, useful, late, unneeded, cancelled or unfinished */
-const char *fate_name(const TraceJob *job, const Fate *fate);
+const char *result_name(const TraceJob *job, const JobResult *result);

@@ -9,27 +9,28 @@ const char options_help[] =
     "Usage: nigh sim TRACE|- --cpus LIST --policy LIST [OPTION...]\n"
     "       nigh sim --generate SHAPE [--cpus LIST --policy LIST] [OPTION...]\n"
     "\n"
-    "Plays a trace through nigh's scheduler, without running anything, and counts the results that came in\n"
-    "time. A trace is a table with the header id,user,kind,submit,near,in,closed,runtime and times in\n"
-    "seconds, or a log in the Standard Workload Format.\n"
+    "Simulates nigh's scheduler on a trace of jobs, and counts the results that were\n"
+    "ready in time. Nothing is run. A trace is a log in the Standard Workload Format,\n"
+    "or a table with the header id,user,kind,submit,near,in,closed,runtime and times\n"
+    "in seconds. With more slots than CPUs, jobs share the CPUs by their weights.\n"
     "\n"
     "Options:\n"
     "  --cpus LIST        CPU counts and ranges, such as 20,45,100 or 20..300:20\n"
-    "  --policy LIST      names or files, such as fifo,context,./mine.conf\n"
-    "  --slots N|auto     as for nighd; with more slots than CPUs, weights divide the CPUs\n"
-    "  --chart FILE.svg   draw a measure against the CPU count\n"
-    "  --measure KEY      the key of --json to draw (useful_rate)\n"
+    "  --policy LIST      policy names or files, such as fifo,context,./mine.conf\n"
+    "  --slots N|auto     how many jobs may run at once, as for nighd\n"
+    "  --chart FILE.svg   plot a measure against the CPU count\n"
+    "  --measure KEY      the measure to plot, a key of --json (default useful_rate)\n"
     "  --jobs FILE.csv    write each job's start, end and outcome\n"
     "  --json             print JSON: an object for one run, an array for several\n"
-    "  -h, --help         print this\n"
+    "  -h, --help         print this help\n"
     "\n"
-    "Making up a day, which is printed as a trace if there is no --policy:\n"
-    "  --generate SHAPE   flat, normal or peaky\n"
-    "  --seed N           the same seed gives the same day (1)\n"
-    "  --users N          each has one job (20000)\n"
-    "  --day TIME         compress or stretch all times but the run times (24h)\n"
-    "  --runtime-scale X  multiply the run times (1)\n"
-    "  --blind-kinds      make a job's kind tell nothing about it\n"
+    "To generate a day of jobs (without --policy, it is printed as a trace):\n"
+    "  --generate SHAPE   how arrivals vary over the day: flat, normal or peaky\n"
+    "  --seed N           the same seed gives the same day (default 1)\n"
+    "  --users N          the number of users, each with one job (default 20000)\n"
+    "  --day TIME         the day's length; run times do not change (default 24h)\n"
+    "  --runtime-scale X  multiply the run times by X (default 1)\n"
+    "  --blind-kinds      make a job's kind useless for predicting its behaviour\n"
     "\n"
     "Examples:\n"
     "  nigh sim --generate peaky --cpus 20,45,100 --policy fifo,context,adaptive\n"
@@ -120,7 +121,7 @@ static int parse_measure(const char *text, Measure *ret, Error *error) {
 }
 
 static int take_option(Options *options, Key key, const char *value, Error *error) {
-    Recipe *recipe = &options->recipe;
+    DayOptions *day_options = &options->day_options;
     int r = 0, choice = 0;
     switch (key) {
     case KEY_CPUS:
@@ -144,32 +145,32 @@ static int take_option(Options *options, Key key, const char *value, Error *erro
         break;
     case KEY_GENERATE:
         r = parse_choice(value, shape_names, &choice, error);
-        recipe->shape = (Shape)choice;
+        day_options->shape = (Shape)choice;
         break;
     case KEY_SEED:
-        return parse_integer(value, 0, INT64_MAX, &recipe->seed, error);
+        return parse_integer(value, 0, INT64_MAX, &day_options->seed, error);
     case KEY_USERS:
-        return parse_integer(value, 1, TRACE_JOBS_MAX, &recipe->users, error);
+        return parse_integer(value, 1, TRACE_JOBS_MAX, &day_options->users, error);
     case KEY_DAY:
-        r = parse_duration(value, &recipe->day_usec, error);
-        if (r >= 0 && recipe->day_usec < USEC_PER_SEC)
+        r = parse_duration(value, &day_options->day_usec, error);
+        if (r >= 0 && day_options->day_usec < USEC_PER_SEC)
             return error_set(error, ERANGE, "a day lasts at least 1s");
         break;
     case KEY_RUNTIME_SCALE:
-        return parse_number(value, 1e-6, 1e6, &recipe->runtime_scale, error);
+        return parse_number(value, 1e-6, 1e6, &day_options->runtime_scale, error);
     case KEY_BLIND_KINDS:
-        recipe->blind_kinds = true;
+        day_options->blind_kinds = true;
         break;
     }
     return r;
 }
 
-static int check_options(const Options *options, bool generate, const char *recipe_option, Error *error) {
+static int check_options(const Options *options, bool generate, const char *day_option, Error *error) {
     if (generate == (options->trace != NULL))
         return error_set(error, EINVAL, "give %s trace or --generate flat|normal|peaky",
                          generate ? "either a" : "a");
-    if (!generate && recipe_option)
-        return error_set(error, EINVAL, "--%s needs --generate", recipe_option);
+    if (!generate && day_option)
+        return error_set(error, EINVAL, "--%s needs --generate", day_option);
     bool simulates = !generate || options->cpus_count > 0 || options->chart || options->jobs || options->json;
     if (simulates && options->policies.count == 0)
         return error_set(error, EINVAL, "say which policies to try, as in --policy fifo,adaptive");
@@ -183,8 +184,8 @@ static int check_options(const Options *options, bool generate, const char *reci
 }
 
 int options_parse(int argc, char **argv, Options *options, Error *error) {
-    *options = (Options){.recipe = RECIPE_INIT, .measure = MEASURE_USEFUL_RATE};
-    const char *recipe_option = NULL;
+    *options = (Options){.day_options = DAY_OPTIONS_INIT, .measure = MEASURE_USEFUL_RATE};
+    const char *day_option = NULL;
     bool generate = false;
     for (int key, index = 0; (key = getopt_long(argc, argv, ":h", known, &index)) != -1;) {
         if (key == 'h') {
@@ -202,13 +203,15 @@ int options_parse(int argc, char **argv, Options *options, Error *error) {
             return error_prefix(error, r, "--%s", known[index].name);
         generate |= key == KEY_GENERATE;
         if (key >= KEY_SEED)
-            recipe_option = known[index].name;
+            day_option = known[index].name;
     }
     if (argc - optind > 1)
-        return error_set(error, EINVAL, "\"%s\" would be a second trace; join a list with commas",
-                         argv[optind + 1]);
+        return error_set(
+            error, EINVAL,
+            "\"%s\" would be a second trace; separate the items of a list with commas, not spaces",
+            argv[optind + 1]);
     options->trace = argv[optind];
-    return check_options(options, generate, recipe_option, error);
+    return check_options(options, generate, day_option, error);
 }
 
 void options_clear(Options *options) {

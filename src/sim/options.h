@@ -10,7 +10,7 @@
 
 typedef struct Options {
     const char *trace; /* NULL to generate one */
-    Recipe recipe;
+    DayOptions day_options;
     Strv policies;
     uint32_t *cpus;
     size_t cpus_count;

@@ -8,13 +8,13 @@
 #include "format/table.h"
 #include "format/units.h"
 
-typedef struct Shown {
+typedef struct Column {
     const char *title;
     Measure measure;
     int spare;
-} Shown;
+} Column;
 
-static const Shown with_windows[] = {
+static const Column with_windows[] = {
     {"USEFUL", MEASURE_USEFUL},        {"OF NEEDED", MEASURE_USEFUL_RATE},
     {"OF LONG", MEASURE_LONG_RATE, 6}, {"VIOLATED", MEASURE_VIOLATED, 3},
     {"READY", MEASURE_READY, 5},       {"WASTED CPU", MEASURE_WASTED, 4},
@@ -22,7 +22,7 @@ static const Shown with_windows[] = {
 };
 
 /* Plain jobs are never late, so times tell policies apart. */
-static const Shown all_plain[] = {
+static const Column all_plain[] = {
     {"TURNAROUND", MEASURE_TURNAROUND}, {"WAITING", MEASURE_WAITING},
     {"RESPONSE", MEASURE_RESPONSE},     {"LONGEST WAIT", MEASURE_MAX_WAITING, 3},
     {"BUSY", MEASURE_UTILISATION, 2},   {"PREEMPTED", MEASURE_PREEMPTIONS, 1},
@@ -84,7 +84,7 @@ static bool has_windows(const Trace *trace) {
 
 void report_table(const Study *study, FILE *out) {
     bool windows = has_windows(&study->trace);
-    const Shown *shown = windows ? with_windows : all_plain;
+    const Column *shown = windows ? with_windows : all_plain;
     size_t count = windows ? COUNT_OF(with_windows) : COUNT_OF(all_plain);
     TableColumn columns[2 + COUNT_OF(with_windows)] = {{"CPUS", .right = true}, {"POLICY", .shrinks = true}};
     for (size_t k = 0; k < count; k++)

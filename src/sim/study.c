@@ -14,13 +14,13 @@
 
 #define PROGRESS_USEC (200 * USEC_PER_MSEC)
 /* Each thread holds a whole run in memory. */
-#define JOBS_IN_PLAY_MAX 10000000
+#define JOBS_IN_MEMORY_MAX 10000000
 
-typedef struct Crew {
+typedef struct Workers {
     Study *study;
     FILE *jobs;
     atomic_size_t next_run, jobs_ended;
-} Crew;
+} Workers;
 
 static int load_trace(Study *study, const char *path, Error *error) {
     bool piped = streq(path, "-");
@@ -57,9 +57,9 @@ int study_prepare(Study *study, const Options *options, Error *error) {
     }
     if (options->trace)
         return load_trace(study, options->trace, error);
-    study->title =
-        string_format("%s day, seed %" PRId64, shape_names[options->recipe.shape], options->recipe.seed);
-    return generate_day(&options->recipe, &study->trace, error);
+    study->title = string_format("%s day, seed %" PRId64, shape_names[options->day_options.shape],
+                                 options->day_options.seed);
+    return generate_day(&options->day_options, &study->trace, error);
 }
 
 void study_clear(Study *study) {
@@ -69,7 +69,7 @@ void study_clear(Study *study) {
     free(study->runs);
 }
 
-static void write_fates(const Trace *trace, const Run *run, const Fate *fates, FILE *out) {
+static void write_results(const Trace *trace, const Run *run, const JobResult *results, FILE *out) {
     for (size_t i = 0; i < trace->count; i++) {
         const TraceJob *job = &trace->jobs[i];
         const char *names[] = {job->id, job->user ?: "", job->kind, run->policy->name};
@@ -79,58 +79,60 @@ static void write_fates(const Trace *trace, const Run *run, const Fate *fates, F
         }
         fprintf(out, "%u", run->machine.cpus);
         trace_write_time(out, job->terms.submitted_at);
-        trace_write_time(out, fates[i].started_at);
-        trace_write_time(out, fates[i].ended_at);
-        fprintf(out, ",%s,%.3f,%u\n", fate_name(job, &fates[i]), fates[i].cpu_seconds, fates[i].preemptions);
+        trace_write_time(out, results[i].started_at);
+        trace_write_time(out, results[i].ended_at);
+        fprintf(out, ",%s,%.3f,%u\n", result_name(job, &results[i]), results[i].cpu_seconds,
+                results[i].preemptions);
     }
 }
 
 static void *work(void *userdata) {
-    Crew *crew = userdata;
-    const Trace *trace = &crew->study->trace;
-    for (size_t i; (i = crew->next_run++) < crew->study->run_count;) {
-        Run *run = &crew->study->runs[i];
-        CLEANUP(freep) Fate *fates = engine_play(trace, run->policy, run->machine, &crew->jobs_ended);
-        measure_fates(trace, fates, run->machine.cpus, run->measures);
-        if (crew->jobs)
-            write_fates(trace, run, fates, crew->jobs);
+    Workers *workers = userdata;
+    const Trace *trace = &workers->study->trace;
+    for (size_t i; (i = workers->next_run++) < workers->study->run_count;) {
+        Run *run = &workers->study->runs[i];
+        CLEANUP(freep)
+        JobResult *results = engine_run(trace, run->policy, run->machine, &workers->jobs_ended);
+        measure_results(trace, results, run->machine.cpus, run->measures);
+        if (workers->jobs)
+            write_results(trace, run, results, workers->jobs);
     }
     return NULL;
 }
 
 /* Joins the thread, and shows progress meanwhile. */
-static void watch(const Crew *crew, pthread_t thread) {
-    const Study *study = crew->study;
+static void watch(const Workers *workers, pthread_t thread) {
+    const Study *study = workers->study;
     for (;;) {
         usec_t until = clock_usec(CLOCK_REALTIME) + PROGRESS_USEC;
         struct timespec deadline = {until / USEC_PER_SEC, until % USEC_PER_SEC * 1000};
         if (pthread_timedjoin_np(thread, NULL, &deadline) != ETIMEDOUT)
             return;
         if (isatty(STDERR_FILENO))
-            fprintf(stderr, "\rSimulating run %zu of %zu: %zu%%", MIN(crew->next_run, study->run_count),
-                    study->run_count, 100 * crew->jobs_ended / (study->run_count * study->trace.count));
+            fprintf(stderr, "\rSimulating run %zu of %zu: %zu%%", MIN(workers->next_run, study->run_count),
+                    study->run_count, 100 * workers->jobs_ended / (study->run_count * study->trace.count));
     }
 }
 
 static size_t threads_wanted(const Study *study) {
     cpu_set_t usable;
     size_t cpus = sched_getaffinity(0, sizeof(usable), &usable) < 0 ? 1 : (size_t)CPU_COUNT(&usable);
-    return MIN(MIN(cpus, study->run_count), JOBS_IN_PLAY_MAX / study->trace.count);
+    return MIN(MIN(cpus, study->run_count), JOBS_IN_MEMORY_MAX / study->trace.count);
 }
 
 void study_run(Study *study, FILE *jobs) {
-    Crew crew = {.study = study, .jobs = jobs};
+    Workers workers = {.study = study, .jobs = jobs};
     if (jobs)
         fputs("id,user,kind,policy,cpus,submit,start,end,outcome,cpu_s,preemptions\n", jobs);
     /* One thread keeps the file's rows in order. */
     size_t wanted = jobs ? 1 : threads_wanted(study), count = 0;
     CLEANUP(freep) pthread_t *threads = NEW_ARRAY(pthread_t, wanted);
-    while (count < wanted && pthread_create(&threads[count], NULL, work, &crew) == 0)
+    while (count < wanted && pthread_create(&threads[count], NULL, work, &workers) == 0)
         count++;
     if (count == 0)
-        work(&crew);
+        work(&workers);
     for (size_t i = 0; i < count; i++)
-        watch(&crew, threads[i]);
+        watch(&workers, threads[i]);
     if (isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
 }

@@ -20,6 +20,6 @@ typedef struct Study {
 
 /* Reads the policies and the trace. The caller clears the study, after an error too. */
 int study_prepare(Study *study, const Options *options, Error *error);
-/* Uses all CPUs, and shows progress if stderr is a terminal. Writes each job's fate to `jobs`, if given. */
+/* Uses all CPUs, and shows progress if stderr is a terminal. Writes each job's result to `jobs`, if given. */
 void study_run(Study *study, FILE *jobs);
 void study_clear(Study *study);

@@ -118,7 +118,7 @@ void top_draw(Top *top) {
     erase();
     draw_head(top->status);
     (top->page == PAGE_JOBS ? draw_jobs : draw_lines)(top);
-    const char *note = *top->message.message ? top->message.message : top->trouble.message;
+    const char *note = *top->message.message ? top->message.message : top->refresh_error.message;
     const char *keys = top->page == PAGE_JOBS ? "w why  l log  p pause/resume  x cancel  c context  q quit"
                                               : "up/down scroll  q back";
     attrset(*note ? A_BOLD : A_DIM);

@@ -12,12 +12,20 @@
 
 static const char help[] = "Usage: nigh top\n"
                            "\n"
-                           "Shows the jobs by proximity and subject, and refreshes every second. The keys:\n"
-                           "  up, down  select a job    w  why       l  its log    p  pause or resume\n"
-                           "  c  its subject's context  x  cancel    q  back, or quit\n"
+                           "Shows jobs by proximity and subject, and refreshes every second.\n"
+                           "\n"
+                           "Keys:\n"
+                           "  up, down  select a job\n"
+                           "  w         explain why it is running or waiting\n"
+                           "  l         show its log\n"
+                           "  p         pause or resume it\n"
+                           "  x         cancel it\n"
+                           "  c         set its subject's proximity\n"
+                           "  q         go back, or quit\n"
                            "\n"
                            "Options:\n"
-                           "  -h, --help  print this\n"
+                           "  --socket PATH  the agent's socket (default: $NIGH_SOCKET)\n"
+                           "  -h, --help     print this help\n"
                            "\n"
                            "Examples:\n"
                            "  nigh top\n";
@@ -45,7 +53,7 @@ static int ask(Top *top) {
     return key;
 }
 
-static void steer(Top *top, const char *method) {
+static void control_job(Top *top, const char *method) {
     json_auto_t *request = must(json_pack("{s[I]}", "ids", top->selected_id));
     client_call(&top->client, method, request, NULL, &top->message);
 }
@@ -73,13 +81,13 @@ static void act(Top *top, int key) {
         top->page = key == 'l' ? PAGE_LOG : PAGE_WHY;
         top->scrolled = 0;
     } else if (key == 'p') {
-        steer(top, json_is_true(json_object_get(row, "paused")) ? "Resume" : "Pause");
+        control_job(top, json_is_true(json_object_get(row, "paused")) ? "Resume" : "Pause");
     } else if (key == 'c') {
         set_context(top, row);
     } else if (key == 'x') {
         error_format(&top->message, "Cancel job %lld? [y/n]", top->selected_id);
         if (ask(top) == 'y')
-            steer(top, "Cancel");
+            control_job(top, "Cancel");
     }
 }
 
@@ -127,7 +135,7 @@ int main(int argc, char **argv) {
     setlocale(LC_CTYPE, "");
     CLEANUP(top_clear) Top top = {};
     if (top_refresh(&top) < 0)
-        return complain(EXIT_FAILURE, top.trouble.message);
+        return complain(EXIT_FAILURE, top.refresh_error.message);
     SCREEN *screen = newterm(NULL, stdout, stdin);
     if (!screen)
         return complain(EXIT_FAILURE, "top does not know this terminal; set TERM, for example to xterm");

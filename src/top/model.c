@@ -17,7 +17,7 @@ static bool has_ended(const json_t *row) {
     return *text_at(row, "ended_at");
 }
 
-static int nearness(const json_t *row) {
+static int proximity_rank(const json_t *row) {
     return name_index(proximity_names, text_at(row, "proximity"));
 }
 
@@ -27,7 +27,7 @@ static int compare_rows(const void *first, const void *second) {
     int by_id = COMPARE(integer_at(a, "id"), integer_at(b, "id"));
     if (has_ended(a) && has_ended(b))
         return strcmp(text_at(b, "ended_at"), text_at(a, "ended_at")) ?: -by_id;
-    int order = COMPARE(has_ended(a), has_ended(b)) ?: COMPARE(nearness(a), nearness(b));
+    int order = COMPARE(has_ended(a), has_ended(b)) ?: COMPARE(proximity_rank(a), proximity_rank(b));
     order = order ?: strcmp(text_at(a, "for"), text_at(b, "for"));
     return order ?: by_id;
 }
@@ -108,12 +108,12 @@ static void read_page(Top *top) {
 
 int top_refresh(Top *top) {
     json_auto_t *request = must(json_pack("{si}", "limit", ROWS_OF_EACH)), *status = NULL, *overview = NULL;
-    int r = client_call(&top->client, "Status", NULL, &status, &top->trouble);
-    if (r < 0 || (r = client_call(&top->client, "Overview", request, &overview, &top->trouble)) < 0) {
+    int r = client_call(&top->client, "Status", NULL, &status, &top->refresh_error);
+    if (r < 0 || (r = client_call(&top->client, "Overview", request, &overview, &top->refresh_error)) < 0) {
         client_clear(&top->client);
         return r;
     }
-    top->trouble = (Error){};
+    top->refresh_error = (Error){};
     json_decref(top->status);
     json_decref(top->overview);
     top->status = TAKE(status);

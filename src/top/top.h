@@ -20,7 +20,7 @@ typedef struct Top {
     Page page;
     Strv lines; /* of the other pages */
     size_t scrolled;
-    Error trouble, message; /* of the last refresh, and of the last key */
+    Error refresh_error, message; /* of the last refresh, and of the last key */
 } Top;
 
 static inline const char *text_at(const json_t *object, const char *key) {

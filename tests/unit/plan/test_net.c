@@ -28,8 +28,8 @@ static void the_shipped_net_sees_loads(void **state) {
 }
 
 static void training_repeats_learns_and_stops_early(void **state) {
-    NetLesson lesson = {.seed = 3, .matrices = 10, .epochs_max = 100};
-    NetOutcome first = net_train(&lesson), second = net_train(&lesson);
+    NetTrainingOptions training_options = {.seed = 3, .matrices = 10, .epochs_max = 100};
+    NetOutcome first = net_train(&training_options), second = net_train(&training_options);
     assert_memory_equal(&first.net, &second.net, sizeof(Net));
     assert_int_equal(first.epochs, first.kept.number + NET_PATIENCE);
     assert_true(first.of_net.agreement > first.of_cheapest.agreement);

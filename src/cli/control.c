@@ -5,7 +5,7 @@
 #include "format/output.h"
 
 /* With `must_stop`, a job that still runs afterwards is a failure. */
-static int steer(Invocation *invocation, const char *method, bool must_stop) {
+static int control_jobs(Invocation *invocation, const char *method, bool must_stop) {
     CLEANUP(selected_clear) Selected selected = {};
     int status = select_jobs(invocation, SELECT_UNFINISHED, &selected);
     if (status != EXIT_SUCCESS)
@@ -29,23 +29,23 @@ static int steer(Invocation *invocation, const char *method, bool must_stop) {
 }
 
 static int pause_jobs(Invocation *invocation) {
-    return steer(invocation, "Pause", true);
+    return control_jobs(invocation, "Pause", true);
 }
 
 static int resume_jobs(Invocation *invocation) {
-    return steer(invocation, "Resume", false);
+    return control_jobs(invocation, "Resume", false);
 }
 
 static int cancel_jobs(Invocation *invocation) {
-    return steer(invocation, "Cancel", false);
+    return control_jobs(invocation, "Cancel", false);
 }
 
 const Command pause_command = {
     .name = "pause",
     .arguments = "ID... | SELECTOR...",
-    .summary = "Freeze jobs, or hold them in the queue, until resumed",
-    .details = "A pause outlasts any change of context. It fails if the kernel has not frozen\n"
-               "the job within two seconds.\n",
+    .summary = "Freeze jobs, or keep them queued, until resumed",
+    .details = "Jobs stay paused even if their context changes. The command fails if the kernel\n"
+               "has not frozen a job within two seconds.\n",
     .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh pause 7 8\n"
                 "nigh pause --account acme\n",
@@ -56,7 +56,7 @@ const Command pause_command = {
 const Command resume_command = {
     .name = "resume",
     .arguments = "ID... | SELECTOR...",
-    .summary = "End a pause",
+    .summary = "Let paused jobs continue",
     .details = "The jobs then run when their context and the free slots allow.\n",
     .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh resume 7 8\n"
@@ -68,8 +68,9 @@ const Command resume_command = {
 const Command cancel_command = {
     .name = "cancel",
     .arguments = "ID... | SELECTOR...",
-    .summary = "End jobs, with every process that they started",
-    .details = "They get SIGTERM, and SIGKILL after a grace time. An ended job stays as it is.\n",
+    .summary = "Stop jobs, and every process that they started",
+    .details = "They get SIGTERM, and SIGKILL after a grace period. A job that has already\n"
+               "ended is left as it is.\n",
     .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh cancel 7 8\n"
                 "nigh cancel --for alice --state queued\n"
