@@ -199,7 +199,7 @@ const Command show_command = {
     .name = "show",
     .arguments = "[ID]",
     .summary = "Show a job's state, settings and measured usage",
-    .details = "With no id it takes your latest job.\n",
+    .details = "The default is your latest job.\n",
     .examples = "nigh show 7\n"
                 "nigh show 7 --json | jq .usage.cpu_s\n",
     .max_words = 1,
