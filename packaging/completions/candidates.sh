@@ -38,7 +38,7 @@ _nigh_values() {
     ' HOW') printf '%s\n' freeze weight requeue ;;
     ' CLASS') printf '%s\n' time bandwidth auto ;;
     ' STATE') printf '%s\n' queued running frozen 'done' failed cancelled lost unfinished ended ;;
-    ' OPTION') _nigh_table | awk -F '\t' '$1 == "set" && $2 ~ /^--/ && $2 !~ /^--(unset|key|after)/ { print substr($2, 3) }' ;;
+    ' OPTION') _nigh_table | awk -F '\t' '$1 == "set" && $2 ~ /^--/ && $2 !~ /^--(unset|json|socket|help|version)/ { print substr($2, 3) }' ;;
     ' SUBJECT KEY=VALUE'*) printf 'proximity=%s\n' in near distant out closed ;;
     *FILE* | *PATH* | *DIR* | *TRACE*) echo :files ;;
     *) [[ ! $1 =~ ^[a-z-]+([|][a-z-]+)+$ ]] || tr '|' '\n' <<<"$1" ;;
@@ -80,7 +80,8 @@ _nigh_candidates() {
         [[ $option != --policy ]] || value="policy $value"
         _nigh_values "$value" "$socket" "$program"
     elif [[ $current == -* ]]; then
-        _nigh_table | awk -F '\t' -v name="$name" '($1 == name || $1 == "-") && $2 != "-" { print $2 "\t" $4 }'
+        _nigh_table | awk -F '\t' -v name="$name" -v whole="$arguments" \
+            '$1 == (whole ? name : "-") && $2 != "-" { print $2 "\t" $4 }'
     elif [[ -z $arguments || $name == help ]]; then
         _nigh_commands "${name#help}"
     elif [[ $arguments == ' NAME '* ]] && ((given == 0)); then
