@@ -42,7 +42,7 @@ static void mistakes_get_their_place_and_cause(void **state) {
     assert_names_cause("1,x,3\n4,5,6\n", 0, "line 1, column 2: \"x\" is not a number");
     assert_names_cause("1x,2,3\n4,5,6\n", 0, "line 1, column 1: \"1x\" is not a number");
     assert_names_cause("1,2\n3,1e99\n", 0, "above the limit");
-    assert_names_cause("2.300;2.400\n", 0, "may set off thousands");
+    assert_names_cause("2.300;2.400\n", 0, "may separate thousands");
     assert_names_cause("1\n2\n3\n", 2, "the last has only 1");
     assert_names_cause("1,5\n2,5\n3,5\n", 3, "one time or two");
     assert_names_cause("a,b\n1,2\n", 3, "--machines says 3");
@@ -94,7 +94,8 @@ static void what_is_in_doubt_is_refused_by_name(void **state) {
         {"job,both,fast,slow\nx,50,20,30\ny,49,28,21\n", "column \"both\" may be the total"},
         {"job,fast,slow,typical\nx,20,30,25\ny,28,21,24.5\n", "column \"typical\" may be the mean"},
         {"20,30,50\n28,21,49\n5,9,14\n", "column 3 of the times may be the total"},
-        {"job,fast,slow\nx,20,30,7\n", "column 3 of the times may be anything"},
+        {"job,fast,slow\nx,20,30,7\n",
+         "column 3 of the times may be something other than a machine, since it has no heading"},
         {"job,fast,slow,memory\nx,20,30,4\n", "column \"memory\" may be"},
         {"job,fast,slow,input size\nx,20,30,4\n", "column \"input size\" may be"},
         {"job,fast,slow,max\nx,20,30,60\n", "column \"max\" may be"},
