@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The programs in examples/, run as docs/examples.md has them.
+# The programs in examples/, run as their opening comments say.
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
