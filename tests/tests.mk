@@ -160,7 +160,7 @@ lint-web:
 
 lint-includes:
 	scripts/check-includes
-	scripts/check-paper-map
+	scripts/check-links
 
 lint-compiler: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only $(wildcard bpf/*.bpf.c)
