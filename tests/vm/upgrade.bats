@@ -35,6 +35,7 @@ own() {
 
 @test "the released keeper's jobs go on, and it is replaced when they have ended" {
     dpkg --install /nigh/files/release/nigh.deb
+    loginctl enable-linger ann
     systemctl start "user@$(id -u ann)"
     systemctl --user --machine ann@ start nighd
     hold_job nigh
