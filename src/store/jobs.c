@@ -100,7 +100,22 @@ bool store_dependency_is_unmet(Store *store, JobId id, JobId earlier) {
                        SQL_VALUES(sql_id(id), sql_id(earlier)));
 }
 
+/* What a read would give after the update. */
+static void cache_updated(Store *store, const StoredJob *before, StoredJob job) {
+    job.spec = before->spec;
+    job.near_at = before->near_at;
+    job.in_at = before->in_at;
+    job.closed_at = before->closed_at;
+    job.charge = before->charge;
+    job.progress.pool = 0;
+    job.progress.freezing = false;
+    row_cache_put(store, &job);
+}
+
 void store_update_job(Store *store, const StoredJob *job) {
+    CLEANUP(stored_job_clear) StoredJob before = {};
+    store_begin(store); /* which may change the row, from the redo log */
+    bool is_cached = !state_is_ended(job->progress.state) && row_cache_get(store, job->id, &before);
     const JobProgress *p = &job->progress;
     const Usage *u = &job->usage;
     sql_write(store,
@@ -119,6 +134,8 @@ void store_update_job(Store *store, const StoredJob *job) {
                   sql_optional(u->net_rx_bytes, USAGE_UNKNOWN), sql_optional(u->net_tx_bytes, USAGE_UNKNOWN),
                   sql_bytes(job->reason), sql_text(job->pool), sql_integer(p->price), sql_text(job->indices),
                   sql_integer(job->log_cut_bytes), sql_integer(job->strays), sql_id(job->id)));
+    if (is_cached)
+        cache_updated(store, &before, *job);
     if (state_is_ended(p->state)) {
         history_count(store, job->uid, p->state, 1, job->log_bytes);
         counters_note_end(store, job);
@@ -215,12 +232,15 @@ static StoredJob read_job(sqlite3_stmt *row) {
 }
 
 int store_get_job(Store *store, JobId id, StoredJob *ret) {
+    if (row_cache_get(store, id, ret))
+        return 0;
     CLEANUP(sqlite3_resetp)
     sqlite3_stmt *row = sql_query(store, SELECT_JOBS "WHERE id = ?", SQL_VALUES(sql_id(id)));
     int r = sql_step(store, row);
     if (r <= 0)
         return r ?: -ENOENT;
     *ret = read_job(row);
+    row_cache_put(store, ret);
     return 0;
 }
 

@@ -10,6 +10,8 @@
 void store_free(Store *store) {
     if (!store)
         return;
+    redo_truncate(store, 0);
+    row_cache_clear(store);
     sql_finalize_all(store);
     sqlite3_close(store->db);
     free(store);
@@ -121,6 +123,7 @@ int store_open(const char *state_dir, int state_fd, Store **ret, Error *error) {
     if (r < 0)
         return error_set(error, -r, "cannot open the store %s: %s", path, store->last_error);
     ids_load(store);
+    row_cache_open(store);
     *ret = TAKE(store);
     return 0;
 }

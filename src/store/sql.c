@@ -130,12 +130,16 @@ int store_lock(Store *store) {
 }
 
 void store_begin(Store *store) {
+    if (store->writing)
+        return;
     store->writing = true;
     store_lock(store);
+    redo_replay(store);
 }
 
 void sql_write(Store *store, const char *sql, const SqlValue *values) {
     store_begin(store);
+    redo_note(store, sql, values);
     if (store->failure == 0)
         sql_number(store, sql, values);
 }
@@ -146,11 +150,15 @@ bool store_is_writing(const Store *store) {
 
 void store_mark(Store *store) {
     sql_write(store, "SAVEPOINT mark", NULL);
+    store->redo.marked = store->redo.count;
 }
 
 void store_unmark(Store *store, bool keep) {
-    if (!keep)
+    if (!keep) {
         sql_write(store, "ROLLBACK TO mark", NULL);
+        redo_truncate(store, store->redo.marked);
+        row_cache_clear(store);
+    }
     sql_write(store, "RELEASE mark", NULL);
 }
 
@@ -168,8 +176,11 @@ int store_commit(Store *store, Error *error) {
     if (r < 0) {
         error_format(error, "cannot write the store: %s", store->last_error);
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+        row_cache_clear(store);
         /* The pages of the failed write may be all that fills the disk. */
         sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    } else {
+        redo_truncate(store, 0);
     }
     store->locked = store->writing = false;
     store->failure = 0;

@@ -8,6 +8,15 @@
 #include "store/store.h"
 #include "store/wipe.h"
 
+#define ROW_CACHE_SIZE 128
+
+typedef struct RedoLog {
+    struct RedoWrite *writes;
+    size_t count, bytes;
+    size_t marked; /* the count at store_mark() */
+    unsigned depth;
+} RedoLog;
+
 struct Store {
     sqlite3 *db;
     int state_fd;
@@ -17,6 +26,8 @@ struct Store {
     int failure; /* in the open transaction */
     char last_error[200];
     JobId next_id, id_ceiling;
+    RedoLog redo;
+    StoredJob rows[ROW_CACHE_SIZE]; /* an id of 0 marks a free place */
 };
 
 typedef struct SqlValue {
@@ -83,6 +94,19 @@ static inline const char *sql_column_text(sqlite3_stmt *row, int column) {
 
 /* From the first three columns: uid, gid and groups. The caller frees the groups. */
 Identity sql_column_identity(sqlite3_stmt *row);
+
+/* row_cache.c */
+void row_cache_open(Store *store);
+/* A copy, if it has one. */
+bool row_cache_get(const Store *store, JobId id, StoredJob *ret);
+void row_cache_put(Store *store, const StoredJob *job);
+void row_cache_clear(Store *store);
+
+/* redo.c */
+void redo_note(Store *store, const char *sql, const SqlValue *values);
+void redo_replay(Store *store);
+/* Keeps only the first so many. */
+void redo_truncate(Store *store, size_t count);
 
 /* schema.c */
 int schema_apply(Store *store, int64_t format);

@@ -74,6 +74,13 @@ int store_commit(Store *store, Error *error);
 /* Writes between these two are kept or undone together. */
 void store_mark(Store *store);
 void store_unmark(Store *store, bool keep);
+/* Writes between these two are of what is in force already, and must not be lost. If their commit fails, each
+ * later transaction begins by repeating them, until one succeeds. That holds for STORE_REDO_BYTES_MAX of
+ * them. */
+#define STORE_REDO_BYTES_MAX ((size_t)64 << 20)
+void store_redo_begin(Store *store);
+void store_redo_end(Store *store);
+bool store_has_redo(const Store *store);
 /* The cause of the last failure. */
 const char *store_last_error(const Store *store);
 /* Reports that as a failed read, and yields -EIO. */
@@ -100,7 +107,7 @@ char *store_origin_directory(Store *store, int64_t id);
 int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **ret_origin);
 
 void store_add_job(Store *store, const StoredJob *job, const char *key);
-/* Call it just once for a job that has ended. */
+/* Takes what store_get_job() gave, with its progress changed. Call it just once for a job that has ended. */
 void store_update_job(Store *store, const StoredJob *job);
 /* With a new window, what was noted of the old one goes; with a new place, so does a plan's choice. */
 void store_revise_job(Store *store, JobId id, const char *spec, bool new_window, bool new_place);
