@@ -4,6 +4,7 @@
 #include "cli/record.h"
 #include "cli/selector.h"
 #include "format/output.h"
+#include "format/spec.h"
 #include "format/units.h"
 
 typedef enum Shape {
@@ -36,33 +37,12 @@ static const Fact job_facts[] = {
     {"Strays ended", "stray_processes", SHAPE_NONZERO},
     {"Paused", "paused", SHAPE_FLAG},
     {"Command", "argv", SHAPE_COMMAND},
-    {"Directory", "chdir"},
-    {"Input", "stdin"},
-    {"Result", "result"},
-    {"User", "user"},
-    {"Account", "account"},
-    {"Name", "name"},
-    {"Kind", "kind"},
-    {"Key", "key"},
-    {"For", "for"},
+
+};
+
+static const Fact progress_facts[] = {
     {"Proximity", "proximity"},
     {"Weight", "weight", SHAPE_NUMBER},
-    {"Priority", "priority", SHAPE_NONZERO},
-    {"CPUs", "cpus", SHAPE_NUMBER},
-    {"Memory limit", "memory_bytes", SHAPE_SIZE},
-    {"Bandwidth/s", "bandwidth_bytes_per_s", SHAPE_SIZE},
-    {"SLA", "sla", SHAPE_NONZERO},
-    {"Estimate", "estimate_s", SHAPE_DURATION},
-    {"Expects", "expect_s", SHAPE_DURATION},
-    {"Class", "class"},
-    {"Timeout", "timeout_s", SHAPE_DURATION},
-    {"Retries", "retries", SHAPE_NONZERO},
-    {"After", "after", SHAPE_IDS},
-    {"After any", "after_any", SHAPE_IDS},
-    {"Must finish", "must_finish", SHAPE_FLAG},
-    {"Preempt", "preempt"},
-    {"Delegated", "delegate", SHAPE_FLAG},
-    {"Cleanup", "cleanup"},
     {"Attempt", "attempt", SHAPE_NONZERO},
     {"PID", "pid", SHAPE_NUMBER},
     {"Cgroup", "cgroup"},
@@ -133,6 +113,19 @@ static void print_facts(const Fact *facts, size_t count, const json_t *object) {
     }
 }
 
+/* Those that name files stand beside the command. */
+static void print_options(const json_t *record, bool paths) {
+    static const Shape shapes[SPEC_TYPE_CLASS + 1] = {[SPEC_TYPE_INTEGER] = SHAPE_NONZERO,
+                                                      [SPEC_TYPE_SIZE] = SHAPE_SIZE,
+                                                      [SPEC_TYPE_DURATION] = SHAPE_DURATION,
+                                                      [SPEC_TYPE_IDS] = SHAPE_IDS,
+                                                      [SPEC_TYPE_FLAG] = SHAPE_FLAG};
+    const SpecOption *option;
+    for (size_t i = 0; (option = spec_option(i)); i++)
+        if (option->label && (option->type == SPEC_TYPE_PATH) == paths)
+            print_facts(&(Fact){option->label, option->record_key, shapes[option->type]}, 1, record);
+}
+
 static void print_conditions(const json_t *conditions) {
     for (size_t i = 0; i < json_array_size(conditions); i++) {
         const json_t *condition = json_array_get(conditions, i);
@@ -178,6 +171,10 @@ static int show(Invocation *invocation) {
         output_json(record);
     } else {
         print_facts(job_facts, COUNT_OF(job_facts), record);
+        print_options(record, true);
+        output_fact("User", record_text(record, "user"));
+        print_options(record, false);
+        print_facts(progress_facts, COUNT_OF(progress_facts), record);
         if (record_flag(record, "several_pools"))
             output_fact("Pool", record_text(record, "pool"));
         if (record_integer(record, "price") > 0 || record_integer(record, "charge") > 0)

@@ -8,26 +8,8 @@
 #include "format/resource.h"
 #include "format/units.h"
 
-typedef enum FieldType {
-    FIELD_ARGV,
-    FIELD_ENV,
-    FIELD_RESOURCES,
-    FIELD_CONDITIONS,
-    FIELD_LABEL,
-    FIELD_PATH,
-    FIELD_SCRIPT,
-    FIELD_INTEGER,
-    FIELD_SIZE,
-    FIELD_DURATION,
-    FIELD_IDS,
-    FIELD_FLAG,
-    FIELD_PREEMPT,
-    FIELD_CLASS,
-} FieldType;
-
 typedef struct Field {
     SpecOption option;
-    FieldType type;
     size_t offset;
     int64_t min, max; /* of an integer */
 } Field;
@@ -47,65 +29,96 @@ typedef union Value {
 
 /* The first is no option. */
 static const Field fields[] = {
-    {{"argv"}, FIELD_ARGV, AT(argv)},
-    {{"for", "SUBJECT", "who needs the result; their context sets its urgency"}, FIELD_LABEL, AT(subject)},
-    {{"when", "CONDITION", "when the result is needed; may be repeated"}, FIELD_CONDITIONS, AT(when)},
-    {{"account", "NAME", "run it under that account, such as a customer's"}, FIELD_LABEL, AT(account)},
-    {{"name", "TEXT", "a label for listings"}, FIELD_LABEL, AT(name)},
-    {{"kind", "NAME", "a name for similar jobs (default: from the command)"}, FIELD_LABEL, AT(kind)},
-    {{"key", "TEXT", "if a job has this key already, print its id instead", .fixed = true},
-     FIELD_LABEL,
+    {{"argv", NULL, NULL, SPEC_TYPE_ARGV, "argv"}, AT(argv)},
+    {{"for", "SUBJECT", "who needs the result; their context sets its urgency", SPEC_TYPE_LABEL, "for", "For",
+      .while_started = true},
+     AT(subject)},
+    {{"when", "CONDITION", "when the result is needed; may be repeated", SPEC_TYPE_CONDITIONS, "when",
+      .while_started = true, .uses_groups = true},
+     AT(when)},
+    {{"account", "NAME", "run it under that account, such as a customer's", SPEC_TYPE_LABEL, "account",
+      "Account"},
+     AT(account)},
+    {{"name", "TEXT", "a label for listings", SPEC_TYPE_LABEL, "name", "Name", .while_started = true},
+     AT(name)},
+    {{"kind", "NAME", "a name for similar jobs (default: from the command)", SPEC_TYPE_LABEL, "kind", "Kind",
+      .while_started = true},
+     AT(kind)},
+    {{"key", "TEXT", "if a job has this key already, print its id instead", SPEC_TYPE_LABEL, "key", "Key",
+      .fixed = true},
      AT(key)},
-    {{"priority", "N", "higher goes first, -1000 to 1000 (default 0)"},
-     FIELD_INTEGER,
+    {{"priority", "N", "higher goes first, -1000 to 1000 (default 0)", SPEC_TYPE_INTEGER, "priority",
+      "Priority", .while_started = true},
      AT(priority),
      -SPEC_PRIORITY_MAX,
      SPEC_PRIORITY_MAX},
-    {{"cpus", "N", "the number of slots that it takes (default 1)"},
-     FIELD_INTEGER,
+    {{"cpus", "N", "the number of slots that it takes (default 1)", SPEC_TYPE_INTEGER, "cpus", "CPUs",
+      .planned = true},
      AT(cpus),
      1,
      SPEC_CPUS_MAX},
-    {{"resource", "NAME=N", "take N of a counted resource; may be repeated"}, FIELD_RESOURCES, AT(resources)},
-    {{"pool", "NAME", "run it in that pool (default: the policy chooses)"}, FIELD_LABEL, AT(pool)},
-    {{"memory", "SIZE", "kill it if it needs more, such as 512M"}, FIELD_SIZE, AT(memory_bytes)},
-    {{"bandwidth", "SIZE", "its expected network use, in bytes per second"}, FIELD_SIZE, AT(bandwidth)},
-    {{"sla", "N", "its service class in token policies, 0 (default) to 9"},
-     FIELD_INTEGER,
+    {{"resource", "NAME=N", "take N of a counted resource; may be repeated", SPEC_TYPE_RESOURCES},
+     AT(resources)},
+    {{"pool", "NAME", "run it in that pool (default: the policy chooses)", SPEC_TYPE_LABEL, .planned = true},
+     AT(pool)},
+    {{"memory", "SIZE", "kill it if it needs more, such as 512M", SPEC_TYPE_SIZE, "memory_bytes",
+      "Memory limit"},
+     AT(memory_bytes)},
+    {{"bandwidth", "SIZE", "its expected network use, in bytes per second", SPEC_TYPE_SIZE,
+      "bandwidth_bytes_per_s", "Bandwidth/s", .while_started = true},
+     AT(bandwidth)},
+    {{"sla", "N", "its service class in token policies, 0 (default) to 9", SPEC_TYPE_INTEGER, "sla", "SLA",
+      .while_started = true},
      AT(sla),
      0,
      SPEC_SLA_MAX},
-    {{"estimate", "TIME", "how long it is likely to run, such as 90s"}, FIELD_DURATION, AT(estimate_usec)},
-    {{"expect", "TIME", "the longest acceptable run time"}, FIELD_DURATION, AT(expect_usec)},
-    {{"class", "CLASS", "choose its pool by: time, bandwidth or auto"}, FIELD_CLASS, AT(class)},
-    {{"timeout", "TIME", "stop it after this run time, not counting time frozen"},
-     FIELD_DURATION,
+    {{"estimate", "TIME", "how long it is likely to run, such as 90s", SPEC_TYPE_DURATION, "estimate_s",
+      "Estimate", .while_started = true},
+     AT(estimate_usec)},
+    {{"expect", "TIME", "the longest acceptable run time", SPEC_TYPE_DURATION, "expect_s", "Expects",
+      .while_started = true},
+     AT(expect_usec)},
+    {{"class", "CLASS", "choose its pool by: time, bandwidth or auto", SPEC_TYPE_CLASS, "class", "Class",
+      .while_started = true},
+     AT(class)},
+    {{"timeout", "TIME", "stop it after this run time, not counting time frozen", SPEC_TYPE_DURATION,
+      "timeout_s", "Timeout", .while_started = true},
      AT(timeout_usec)},
-    {{"retries", "N", "start it again up to N times if it fails"},
-     FIELD_INTEGER,
+    {{"retries", "N", "start it again up to N times if it fails", SPEC_TYPE_INTEGER, "retries", "Retries",
+      .while_started = true, .planned = true},
      AT(retries),
      0,
      SPEC_RETRIES_MAX},
-    {{"after", "ID", "start once that job has succeeded; may be repeated", .fixed = true},
-     FIELD_IDS,
+    {{"after", "ID", "start once that job has succeeded; may be repeated", SPEC_TYPE_IDS, "after", "After",
+      .fixed = true},
      AT(after)},
-    {{"after-any", "ID", "start once that job has ended in any way", .fixed = true},
-     FIELD_IDS,
+    {{"after-any", "ID", "start once that job has ended in any way", SPEC_TYPE_IDS, "after_any", "After any",
+      .fixed = true},
      AT(after_any)},
-    {{"env", "KEY=VALUE", "set a variable; may be repeated"}, FIELD_ENV, AT(env)},
-    {{"chdir", "DIR", "run it there (default: the current directory)"}, FIELD_PATH, AT(chdir)},
-    {{"stdin", "FILE", "read its input from FILE; - passes on this command's", .fixed = true},
-     FIELD_PATH,
+    {{"env", "KEY=VALUE", "set a variable; may be repeated", SPEC_TYPE_ENV, .uses_groups = true}, AT(env)},
+    {{"chdir", "DIR", "run it there (default: the current directory)", SPEC_TYPE_PATH, "chdir", "Directory",
+      .uses_groups = true},
+     AT(chdir)},
+    {{"stdin", "FILE", "read its input from FILE; - passes on this command's", SPEC_TYPE_PATH, "stdin",
+      "Input", .fixed = true},
      AT(input)},
-    {{"result", "FILE", "its output file, which the HTTP gateway can serve"}, FIELD_PATH, AT(result)},
-    {{"notify", "COMMAND", "a shell command to run when the result is ready or late"},
-     FIELD_SCRIPT,
+    {{"result", "FILE", "its output file, which the HTTP gateway can serve", SPEC_TYPE_PATH, "result",
+      "Result", .while_started = true, .uses_groups = true},
+     AT(result)},
+    {{"notify", "COMMAND", "a shell command to run when the result is ready or late", SPEC_TYPE_SCRIPT,
+      .while_started = true, .uses_groups = true},
      AT(notify)},
-    {{"cleanup", "COMMAND", "a shell command to run after it, however it ends"}, FIELD_SCRIPT, AT(cleanup)},
-    {{"delegate", NULL, "let it create its own cgroups, as a container does"}, FIELD_FLAG, AT(delegate)},
-    {{"must-finish", NULL, "never cancel it because of its context"}, FIELD_FLAG, AT(must_finish)},
-    {{"preempt", "HOW", "how it is preempted: freeze (default), weight or requeue"},
-     FIELD_PREEMPT,
+    {{"cleanup", "COMMAND", "a shell command to run after it, however it ends", SPEC_TYPE_SCRIPT, "cleanup",
+      "Cleanup", .uses_groups = true},
+     AT(cleanup)},
+    {{"delegate", NULL, "let it create its own cgroups, as a container does", SPEC_TYPE_FLAG, "delegate",
+      "Delegated"},
+     AT(delegate)},
+    {{"must-finish", NULL, "never cancel it because of its context", SPEC_TYPE_FLAG, "must_finish",
+      "Must finish", .while_started = true},
+     AT(must_finish)},
+    {{"preempt", "HOW", "how it is preempted: freeze (default), weight or requeue", SPEC_TYPE_PREEMPT,
+      "preempt", "Preempt"},
      AT(preempt)},
 };
 
@@ -132,11 +145,12 @@ bool spec_has_option(const char *name) {
 }
 
 static bool holds_strv(const Field *field) {
-    return field->type <= FIELD_CONDITIONS;
+    return field->option.type <= SPEC_TYPE_CONDITIONS;
 }
 
 static bool holds_text(const Field *field) {
-    return field->type == FIELD_LABEL || field->type == FIELD_PATH || field->type == FIELD_SCRIPT;
+    return field->option.type == SPEC_TYPE_LABEL || field->option.type == SPEC_TYPE_PATH ||
+           field->option.type == SPEC_TYPE_SCRIPT;
 }
 
 static void field_clear(const Field *field, Value value) {
@@ -144,7 +158,7 @@ static void field_clear(const Field *field, Value value) {
         strv_clear(value.strv);
     if (holds_text(field))
         free(TAKE(*value.text));
-    if (field->type == FIELD_IDS)
+    if (field->option.type == SPEC_TYPE_IDS)
         job_ids_clear(value.ids);
 }
 
@@ -164,7 +178,7 @@ Spec spec_copy(const Spec *spec) {
             *to.strv = (Strv){};
             for (size_t i = 0; i < from.strv->count; i++)
                 strv_push(to.strv, from.strv->items[i]);
-        } else if (field->type == FIELD_IDS) {
+        } else if (field->option.type == SPEC_TYPE_IDS) {
             *to.ids = (JobIds){};
             for (size_t i = 0; i < from.ids->count; i++)
                 job_ids_push(to.ids, from.ids->items[i]);
@@ -221,41 +235,42 @@ void spec_pin_times(Spec *spec, usec_t now) {
 /* A list gains an item, and any other value is replaced. */
 static int field_set(const Field *field, Value value, const char *text, Error *error) {
     int choice;
-    switch (field->type) {
-    case FIELD_ARGV:
-    case FIELD_ENV:
-        if (field->type == FIELD_ENV && variable_check(text, error) < 0)
+    switch (field->option.type) {
+    case SPEC_TYPE_ARGV:
+    case SPEC_TYPE_ENV:
+        if (field->option.type == SPEC_TYPE_ENV && variable_check(text, error) < 0)
             return -EINVAL;
         strv_push(value.strv, text);
         return 0;
-    case FIELD_RESOURCES:
+    case SPEC_TYPE_RESOURCES:
         return resource_wants_add(value.strv, text, error);
-    case FIELD_CONDITIONS:
+    case SPEC_TYPE_CONDITIONS:
         return add_condition(value.strv, text, error);
-    case FIELD_LABEL:
-    case FIELD_PATH:
-    case FIELD_SCRIPT:
-        if (length_check(text, field->type == FIELD_LABEL ? SPEC_LABEL_MAX : PATH_MAX - 1, error) < 0)
+    case SPEC_TYPE_LABEL:
+    case SPEC_TYPE_PATH:
+    case SPEC_TYPE_SCRIPT:
+        if (length_check(text, field->option.type == SPEC_TYPE_LABEL ? SPEC_LABEL_MAX : PATH_MAX - 1, error) <
+            0)
             return -EINVAL;
         free(*value.text);
         *value.text = string_copy(text);
         return 0;
-    case FIELD_INTEGER:
+    case SPEC_TYPE_INTEGER:
         return parse_integer(text, field->min, field->max, value.number, error);
-    case FIELD_SIZE:
+    case SPEC_TYPE_SIZE:
         return parse_size(text, value.number, error);
-    case FIELD_DURATION:
+    case SPEC_TYPE_DURATION:
         return parse_duration(text, value.number, error);
-    case FIELD_IDS:
+    case SPEC_TYPE_IDS:
         return add_ids(value.ids, text, error);
-    case FIELD_FLAG:
+    case SPEC_TYPE_FLAG:
         return parse_boolean(text, value.flag, error);
-    case FIELD_PREEMPT:
+    case SPEC_TYPE_PREEMPT:
         if (parse_choice(text, preempt_names, &choice, error) < 0)
             return -EINVAL;
         *value.preempt = (Preempt)choice;
         return 0;
-    case FIELD_CLASS:
+    case SPEC_TYPE_CLASS:
         if (parse_choice(text, class_names, &choice, error) < 0)
             return -EINVAL;
         *value.class = (JobClass)choice;
@@ -266,7 +281,7 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
 
 int spec_set_option(Spec *spec, const char *option, const char *text, Error *error) {
     const Field *field = field_find(option);
-    if (!field || field->type == FIELD_ARGV)
+    if (!field || field->option.type == SPEC_TYPE_ARGV)
         return error_set(error, EINVAL, "unknown option --%s", format_excerpt(option).text);
     if (!text && field->option.value)
         return error_set(error, EINVAL, "--%s needs a value", option);
@@ -320,15 +335,16 @@ static int read_pairs(const Field *field, Value value, json_t *object, Error *er
 }
 
 static int read_plain(const Field *field, Value value, json_t *given, Error *error) {
-    if ((field->type == FIELD_ENV || field->type == FIELD_RESOURCES) && json_is_object(given))
+    if ((field->option.type == SPEC_TYPE_ENV || field->option.type == SPEC_TYPE_RESOURCES) &&
+        json_is_object(given))
         return read_pairs(field, value, given, error);
-    if (field->type == FIELD_ARGV)
+    if (field->option.type == SPEC_TYPE_ARGV)
         return error_set(
             error, EINVAL,
             "expected a list such as [\"gzip\", \"a\"], or [\"sh\", \"-c\", \"...\"] for a shell");
-    if (field->type == FIELD_IDS)
+    if (field->option.type == SPEC_TYPE_IDS)
         field_clear(field, value);
-    if (field->type != FIELD_IDS || !json_is_array(given))
+    if (field->option.type != SPEC_TYPE_IDS || !json_is_array(given))
         return field_set_scalar(field, value, given, error);
     int r = 0;
     for (size_t i = 0; r >= 0 && i < json_array_size(given); i++)
@@ -346,7 +362,7 @@ static int read_bytes(const Field *field, Value value, const json_t *object, Err
         return r;
     if (text)
         strv_push_owned(&items, text);
-    if (field->type == FIELD_ARGV)
+    if (field->option.type == SPEC_TYPE_ARGV)
         field_clear(field, value);
     for (size_t i = 0; i < items.count; i++)
         if (field_set(field, value, items.items[i], error) < 0)
@@ -420,42 +436,42 @@ int spec_parse(Spec *spec, const char *text, size_t size, Error *error) {
 
 static void field_write(const Field *field, Value value, Value initial, json_t *object) {
     const char *key = field->option.name;
-    switch (field->type) {
-    case FIELD_ARGV:
-    case FIELD_ENV:
-    case FIELD_RESOURCES:
-    case FIELD_CONDITIONS:
+    switch (field->option.type) {
+    case SPEC_TYPE_ARGV:
+    case SPEC_TYPE_ENV:
+    case SPEC_TYPE_RESOURCES:
+    case SPEC_TYPE_CONDITIONS:
         if (value.strv->count > 0)
             json_put_strv(object, key, value.strv);
         break;
-    case FIELD_LABEL:
-    case FIELD_PATH:
-    case FIELD_SCRIPT:
+    case SPEC_TYPE_LABEL:
+    case SPEC_TYPE_PATH:
+    case SPEC_TYPE_SCRIPT:
         if (*value.text)
             json_put_bytes(object, key, *value.text);
         break;
-    case FIELD_INTEGER:
-    case FIELD_SIZE:
+    case SPEC_TYPE_INTEGER:
+    case SPEC_TYPE_SIZE:
         if (*value.number != *initial.number)
             json_object_set_new(object, key, json_integer(*value.number));
         break;
-    case FIELD_DURATION:
+    case SPEC_TYPE_DURATION:
         if (*value.number != *initial.number)
             json_object_set_new(object, key, json_real(usec_to_seconds(*value.number)));
         break;
-    case FIELD_IDS:
+    case SPEC_TYPE_IDS:
         if (value.ids->count > 0)
             json_object_set_new(object, key, job_ids_to_json(value.ids));
         break;
-    case FIELD_FLAG:
+    case SPEC_TYPE_FLAG:
         if (*value.flag)
             json_object_set_new(object, key, json_true());
         break;
-    case FIELD_PREEMPT:
+    case SPEC_TYPE_PREEMPT:
         if (*value.preempt != *initial.preempt)
             json_object_set_new(object, key, json_string(preempt_names[*value.preempt]));
         break;
-    case FIELD_CLASS:
+    case SPEC_TYPE_CLASS:
         if (*value.class != *initial.class)
             json_object_set_new(object, key, json_string(class_names[*value.class]));
         break;
@@ -468,4 +484,35 @@ json_t *spec_to_json(const Spec *spec) {
     for (const Field *field = fields; field < FIELDS_END; field++)
         field_write(field, field_value(field, spec), field_value(field, &initial), object);
     return object;
+}
+
+static json_t *number_to_json(SpecType type, int64_t number) {
+    if (type != SPEC_TYPE_INTEGER && number == 0)
+        return json_null();
+    return type == SPEC_TYPE_DURATION ? json_real(usec_to_seconds(number)) : json_integer(number);
+}
+
+static void field_describe(const Field *field, Value value, json_t *record) {
+    const char *key = field->option.record_key;
+    SpecType type = field->option.type;
+    if (holds_strv(field))
+        json_put_strv(record, key, value.strv);
+    else if (holds_text(field))
+        json_put_bytes(record, key, *value.text);
+    else if (type == SPEC_TYPE_IDS)
+        json_object_set_new_nocheck(record, key, job_ids_to_json(value.ids));
+    else if (type == SPEC_TYPE_FLAG)
+        json_object_set_new_nocheck(record, key, json_boolean(*value.flag));
+    else if (type == SPEC_TYPE_PREEMPT)
+        json_put_bytes(record, key, preempt_names[*value.preempt]);
+    else if (type == SPEC_TYPE_CLASS)
+        json_put_bytes(record, key, *value.class == CLASS_AUTO ? NULL : class_names[*value.class]);
+    else
+        json_object_set_new_nocheck(record, key, number_to_json(type, *value.number));
+}
+
+void spec_describe(const Spec *spec, json_t *record) {
+    for (const Field *field = fields; field < FIELDS_END; field++)
+        if (field->option.record_key)
+            field_describe(field, field_value(field, spec), record);
 }

@@ -45,12 +45,36 @@ typedef struct Spec {
 void spec_clear(Spec *spec);
 Spec spec_copy(const Spec *spec);
 
-/* A field as an option of the command. */
+typedef enum SpecType {
+    SPEC_TYPE_ARGV,
+    SPEC_TYPE_ENV,
+    SPEC_TYPE_RESOURCES,
+    SPEC_TYPE_CONDITIONS,
+    SPEC_TYPE_LABEL,
+    SPEC_TYPE_PATH,
+    SPEC_TYPE_SCRIPT,
+    SPEC_TYPE_INTEGER,
+    SPEC_TYPE_SIZE,
+    SPEC_TYPE_DURATION,
+    SPEC_TYPE_IDS,
+    SPEC_TYPE_FLAG,
+    SPEC_TYPE_PREEMPT,
+    SPEC_TYPE_CLASS,
+} SpecType;
+
+/* A field as an option of the command, a key of the record and a line of `nigh show`. */
 typedef struct SpecOption {
     const char *name;
     const char *value; /* what --help calls its value; NULL for a flag */
     const char *help;
-    bool fixed; /* once the job is submitted */
+    SpecType type;
+    const char *record_key; /* NULL if the record leaves it out, or has it in a form of its own */
+    const char *label;      /* likewise for `nigh show` */
+    /* Unless these say otherwise, `nigh set` may change it until the job starts. */
+    bool fixed;         /* never */
+    bool while_started; /* afterwards too */
+    bool planned;       /* not for a workflow's job, whose plan counts on it */
+    bool uses_groups;   /* only with the job's groups, since it has something read or run */
 } SpecOption;
 
 /* NULL past the last. */
@@ -72,6 +96,9 @@ int spec_read(Spec *spec, const json_t *object, Error *error);
 int spec_parse(Spec *spec, const char *text, size_t size, Error *error);
 /* A batch line that reads back to the same spec. Defaults are left out. */
 json_t *spec_to_json(const Spec *spec);
+
+/* Sets every option that has a record key, to null if it is absent. */
+void spec_describe(const Spec *spec, json_t *record);
 
 /* Refuses an empty or overlong subject, kind, name or key. */
 int label_check(const char *label, Error *error);
