@@ -3,16 +3,9 @@
 #pragma once
 
 #include "agent/state/agent.h"
-#include "host/protocol.h"
-
-static inline bool keeper_is_first_release(const Agent *agent) {
-    return keeper_link_info(agent->keeper)->version == PROTOCOL_FIXED_SPAWN;
-}
 
 /* After a commit, and before the next spawns. True if the keeper has gone; agent->keeper is then its
  * successor, or NULL if the agent must exit for lack of one. */
 bool keeper_upgrade_proceed(Agent *agent);
 /* Whether only commands that are about to end, such as a --cleanup, stand in its way. */
 bool keeper_upgrade_is_imminent(const Agent *agent);
-/* What an administrator can do about an outdated keeper; NULL if it is not. */
-const char *keeper_upgrade_advice(const Agent *agent);

@@ -6,9 +6,11 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/restore.h"
+#include "agent/startup.h"
 #include "agent/state/unit_settings.h"
-#include "agent/units/adopted.h"
+#include "agent/units/thaw.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/paths.h"
 #include "format/policyfile.h"
 #include "host/slice.h"

@@ -1,11 +1,19 @@
-/* Reload: the configuration is read off the event loop, and replaces the old one only if all of it is good.
- */
+#include "agent/reload.h"
+
+#include "agent/bounds.h"
 #include "agent/exec/pools.h"
 #include "agent/exec/pressure.h"
+#include "agent/policy.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "agent/state/offload.h"
 #include "agent/state/shortage.h"
 #include "base/log.h"
+
+typedef struct Reloads {
+    bool is_running, again;
+    List calls;
+} Reloads;
 
 typedef struct Reload {
     Agent *agent;
@@ -50,18 +58,18 @@ static json_t *put_in_force(Agent *agent, Settings *settings) {
     config_clear(old);
     *old = *new;
     *new = (Config){};
-    agent_bound_core(agent);
+    bounds_apply(agent);
     pressure_configure(agent);
-    agent_reload_policy(agent, settings);
+    policy_reload(agent, settings);
     return kept;
 }
 
 static void finish(void *task) {
     CLEANUP(freep) Reload *reload = task;
     Agent *agent = reload->agent;
-    agent->reloading = false;
+    agent->reloads->is_running = false;
     /* What was read may be older than the latest request. */
-    if (agent->reload_again && agent_reload(agent) >= 0) {
+    if (agent->reloads->again && reload_begin(agent) >= 0) {
         settings_clear(&reload->settings);
         return;
     }
@@ -78,7 +86,7 @@ static void finish(void *task) {
                  json_array_size(kept) > 0 ? "; some of it needs a restart" : "");
     else
         log_error("%s", error.message);
-    list_foreach (Call, call, &agent->calls[QUEUE_RELOAD], of_queue) {
+    list_foreach (Call, call, &agent->reloads->calls, of_queue) {
         if (kept)
             call_reply(call, json_pack("{s:O}", "need_restart", kept));
         else
@@ -86,24 +94,31 @@ static void finish(void *task) {
     }
 }
 
-int agent_reload(Agent *agent) {
-    agent->reload_again = agent->reloading;
-    if (agent->reloading)
+int reload_begin(Agent *agent) {
+    agent->reloads->again = agent->reloads->is_running;
+    if (agent->reloads->is_running)
         return 0;
     Reload *reload = NEW(Reload);
     *reload = (Reload){agent, agent->source};
     int r = offload(agent->event, load, finish, reload);
-    agent->reloading = r >= 0;
+    agent->reloads->is_running = r >= 0;
     if (r < 0)
         free(reload);
     return r;
 }
 
-int method_reload(Call *call, const json_t *request, Error *error) {
-    int r = call_check_administrator(call, "reload its configuration", error);
-    if (r < 0)
-        return r;
-    r = agent_reload(call->agent);
+static int method_reload(Call *call, const json_t *request, Error *error) {
+    int r = reload_begin(call->agent);
     return r < 0 ? error_set(error, -r, "cannot reload: %s", start_failure_text(-r))
-                 : call_defer(call, QUEUE_RELOAD);
+                 : call_defer(call, &call->agent->reloads->calls);
 }
+
+static const Method methods[] = {
+    {"Reload", method_reload, STRINGS(NULL), .administers = "reload its configuration", .makes_room = true},
+    {},
+};
+
+const Module reload_module = {
+    .state = {offsetof(Agent, reloads), sizeof(Reloads)},
+    .methods = methods,
+};

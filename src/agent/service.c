@@ -1,106 +1,31 @@
-/* The agent as a whole: Status, Drain and Shutdown. */
-#include "agent/exec/pressure.h"
-#include "agent/exec/run.h"
+#include "agent/service.h"
+
 #include "agent/jobs/cleanups.h"
-#include "agent/jobs/notifications.h"
+#include "agent/jobs/notify_commands.h"
 #include "agent/keeper_upgrade.h"
 #include "agent/rpc/methods.h"
-#include "agent/views/placement.h"
+#include "agent/state/module.h"
+#include "agent/views/status.h"
 #include "base/log.h"
-#include "store/counters.h"
 
-typedef struct Census {
-    uid_t scope;
-    int64_t jobs[JOB_STATE_COUNT];
-} Census;
+typedef struct Service {
+    List draining, exiting; /* calls */
+} Service;
 
-static void count_user(void *item, void *userdata) {
-    const User *user = item;
-    Census *census = userdata;
-    if (census->scope != EVERY_USER && census->scope != user->uid)
-        return;
-    for (size_t state = 0; state < JOB_STATE_COUNT; state++)
-        census->jobs[state] += (int64_t)user->jobs[state];
-}
-
-void agent_count_jobs(const Agent *agent, uid_t scope, int64_t ret[JOB_STATE_COUNT]) {
-    const Core *core = agent->core;
-    Census census = {.scope = scope};
-    memcpy(census.jobs, store_history(agent->store, census.scope).jobs, sizeof(census.jobs));
-    index_visit(&core->users, count_user, &census);
-    list_foreach (Job, job, &core->started, started) {
-        if (scope != EVERY_USER && scope != job->user->uid)
-            continue;
-        census.jobs[job->progress.state]--;
-        census.jobs[job_true_state(job)]++;
-    }
-    memcpy(ret, census.jobs, sizeof(census.jobs));
-}
-
-static json_t *count_jobs(const Call *call) {
-    const Client *client = call->client;
-    int64_t jobs[JOB_STATE_COUNT] = {};
-    if (client->subject)
-        store_count_for_subject(call->agent->store, client->identity.uid, client->subject, jobs);
-    else
-        agent_count_jobs(call->agent, client_scope(client), jobs);
-    json_t *counts = json_object();
-    for (size_t state = 0; state < JOB_STATE_COUNT; state++)
-        json_object_set_new(counts, job_state_names[state], json_integer(jobs[state]));
-    return counts;
-}
-
-static json_t *describe_host(const KeeperInfo *keeper) {
-    const TreeInfo *tree = tree_info(keeper->tree);
-    json_t *host = json_pack("{s:b, s:b, s:b, s:b, s:s}", "hybrid", tree->hybrid, "weights", tree->weights,
-                             "memory", tree->memory, "tasks", tree->tasks, "usage_source",
-                             usage_source_name(keeper->probes_error ? USAGE_CGROUP : USAGE_EBPF));
-    json_put_bytes(host, "cgroup", tree->path);
-    json_put_bytes(host, "probes_error", keeper->probes_error);
-    return host;
-}
-
-static json_t *answer_status(Call *call) {
-    const Agent *agent = call->agent;
-    const Core *core = agent->core;
-    const KeeperInfo *keeper = keeper_link_info(agent->keeper);
-    json_t *status =
-        json_pack("{s:s, s:i, s:i, s:i, s:i, s:b, s:o, s:o}", "version", NIGH_VERSION, "pid", getpid(),
-                  "keeper_pid", keeper->pid, "slots", core->slots, "slots_used", core->slots_held, "draining",
-                  core->draining, "jobs", count_jobs(call), "host", describe_host(keeper));
-    json_object_set_new(status, "backfilled", json_integer(core->backfilled));
-    json_object_set_new(status, "pressure", pressure_describe(agent));
-    json_object_set_new(status, "justice", justice_describe(call->client));
-    json_object_set_new(status, "results", results_describe(call->client));
-    json_put_bytes(status, "keeper_outdated", keeper_upgrade_advice(agent));
-    json_put_bytes(status, "policy", core->policy.name);
-    json_put_bytes(status, "state_dir", agent->config.state_dir);
-    json_put_bytes(status, "store_error", agent->store_error.message[0] ? agent->store_error.message : NULL);
-    return status;
-}
-
-int method_status(Call *call, const json_t *request, Error *error) {
-    return call_reply(call, answer_status(call));
-}
-
-int call_check_administrator(const Call *call, const char *deed, Error *error) {
-    if (!client_may_see(call->client, geteuid()))
-        return error_set(error, EPERM, "only root and the agent's own user can %s", deed);
-    return 0;
-}
-
-int method_drain(Call *call, const json_t *request, Error *error) {
+static int method_drain(Call *call, const json_t *request, Error *error) {
     bool off = false, wait = false;
     int r;
-    if ((r = call_check_administrator(call, "drain it", error)) < 0 ||
-        (r = json_get_boolean(request, "off", &off, error)) < 0 ||
+    if ((r = json_get_boolean(request, "off", &off, error)) < 0 ||
         (r = json_get_boolean(request, "wait", &wait, error)) < 0)
         return r;
     if (call->agent->leaving != LEAVING_NO)
         return error_set(error, ESHUTDOWN, "the agent is shutting down");
     core_set_draining(call->agent->core, !off, agent_now());
+    store_redo_begin(call->agent->store);
     store_set_number(call->agent->store, "draining", !off);
-    return wait && !off ? call_defer(call, QUEUE_DRAINED) : call_reply_when_applied(call, answer_status);
+    store_redo_end(call->agent->store);
+    return wait && !off ? call_defer(call, &call->agent->service->draining)
+                        : call_reply_when_applied(call, call_answer_status);
 }
 
 typedef struct Shutdown {
@@ -111,16 +36,15 @@ typedef struct Shutdown {
 static void end_job(void *item, void *userdata) {
     Job *job = item;
     const Shutdown *shutdown = userdata;
-    if (job_is_started(job) || job->driver || !shutdown->keep_queued)
+    if (job_is_started(job) || job->run || !shutdown->keep_queued)
         core_cancel(shutdown->core, job, WHY_SHUTDOWN, 0, agent_now());
 }
 
-int method_shutdown(Call *call, const json_t *request, Error *error) {
+static int method_shutdown(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     Shutdown shutdown = {.core = agent->core};
     int r;
-    if ((r = call_check_administrator(call, "shut it down", error)) < 0 ||
-        (r = json_get_boolean(request, "keep_queued", &shutdown.keep_queued, error)) < 0)
+    if ((r = json_get_boolean(request, "keep_queued", &shutdown.keep_queued, error)) < 0)
         return r;
     if (agent->leaving == LEAVING_NO) {
         log_info("shutting down, as user %u asked", call->client->identity.uid);
@@ -128,7 +52,7 @@ int method_shutdown(Call *call, const json_t *request, Error *error) {
         index_visit(&agent->core->jobs, end_job, &shutdown);
         core_set_draining(agent->core, true, agent_now());
     }
-    return call_defer(call, QUEUE_EXIT);
+    return call_defer(call, &agent->service->exiting);
 }
 
 static bool any_running(const Core *core) {
@@ -139,11 +63,14 @@ static bool any_running(const Core *core) {
     return false;
 }
 
-void service_proceed(Agent *agent) {
-    if (agent->calls[QUEUE_DRAINED].count > 0 &&
+/* Takes the next step of a drain or a shutdown. */
+static usec_t service_settle(Agent *agent, usec_t now) {
+    if (!transaction_may_write(agent))
+        return USEC_NEVER;
+    if (agent->service->draining.count > 0 &&
         (!agent->core->draining || (!any_running(agent->core) && !keeper_upgrade_is_imminent(agent)))) {
-        list_foreach (Call, call, &agent->calls[QUEUE_DRAINED], of_queue) {
-            call_reply(call, answer_status(call));
+        list_foreach (Call, call, &agent->service->draining, of_queue) {
+            call_reply(call, call_answer_status(call));
         }
     }
     if (agent->leaving == LEAVING_JOBS && agent->core->started.count == 0 && !cleanups_busy(agent) &&
@@ -151,4 +78,25 @@ void service_proceed(Agent *agent) {
         agent->leaving = LEAVING_KEEPER;
         keeper_link_quit(agent->keeper);
     }
+    return USEC_NEVER;
 }
+
+void service_answer_shutdown(Agent *agent) {
+    list_foreach (Call, call, &agent->service->exiting, of_queue) {
+        call_reply(call, json_object());
+    }
+}
+
+static const Method methods[] = {
+    {"Drain", method_drain, STRINGS("off", "wait"), .writes = true, .administers = "drain it",
+     .makes_room = true},
+    {"Shutdown", method_shutdown, STRINGS("keep_queued"), .writes = true, .administers = "shut it down",
+     .makes_room = true},
+    {},
+};
+
+const Module service_module = {
+    .state = {offsetof(Agent, service), sizeof(Service)},
+    .methods = methods,
+    .settle = service_settle,
+};

@@ -82,7 +82,7 @@ typedef struct Subject {
     List windows;
     size_t jobs; /* the windows that still have theirs */
     Link of_user, changed, out;
-    void *driver; /* it stays while this is set */
+    struct SubjectFacts *known; /* the driver's; the subject stays while this is set */
 } Subject;
 
 /* The context in which one job's result is wanted. */
@@ -96,7 +96,7 @@ typedef struct Window {
     Proximity proximity;
     bool own; /* it does not follow its subject */
     Link of_subject, lingering;
-    void *driver;
+    struct Watch *watch; /* the driver's */
 } Window;
 
 /* What a job uses while it runs. */
@@ -174,8 +174,11 @@ struct Job {
     void *order_data;
 
     /* For whoever drives the core. */
-    void *driver;
-    bool driver_mark;
+    union {
+        struct Run *run;       /* the agent's */
+        struct SimJob *driver; /* the simulator's */
+    };
+    bool unsaved; /* the agent has yet to store its progress */
 };
 
 static inline bool state_is_ended(JobState state) {

@@ -37,7 +37,7 @@ Subject *subject_obtain(Core *core, User *user, const char *name) {
 }
 
 void subject_collect(Core *core, Subject *subject) {
-    if (subject->driver || subject->windows.count > 0 || subject->proximity != PROXIMITY_DISTANT ||
+    if (subject->known || subject->windows.count > 0 || subject->proximity != PROXIMITY_DISTANT ||
         list_contains(&core->changed_subjects, &subject->changed))
         return;
     index_remove(&core->subjects, subject);
@@ -83,7 +83,7 @@ usec_t subjects_expire(Core *core, usec_t now) {
         if (closes_at > now)
             return closes_at;
         /* A driver has more to do at a change than the core knows of, so it makes this one too. */
-        if (subject->driver)
+        if (subject->known)
             return now;
         subject_move(core, subject, PROXIMITY_CLOSED, now);
     }

@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "agent/access/tokens.h"
 #include "agent/helpers/helper.h"
-#include "agent/rpc/deferral.h"
-#include "agent/rpc/token_call.h"
-#include "agent/triggers/trigger.h"
+#include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "store/owners.h"
@@ -18,9 +18,9 @@
 /* How long an answer stands in for lookups that fail. */
 #define USABLE_USEC (5 * USEC_PER_MINUTE)
 
-struct Owners {
+typedef struct Owners {
     List all;
-};
+} Owners;
 
 /* Tells one version of /etc/passwd and /etc/group from the next. */
 typedef struct Stamp {
@@ -37,34 +37,39 @@ typedef struct Owner {
     Helper *helper;
     FILE *answer;
     List calls;
+    size_t needs; /* see owner_set_needed() */
     Link link;
 } Owner;
 
-void owners_free(Owners *owners) {
-    if (!owners)
-        return;
+static void owners_free(Agent *agent) {
+    const Owners *owners = agent->owners;
     list_foreach (Owner, owner, &owners->all, link) {
         fclosep(&owner->answer);
         free(owner->account);
         free(owner->listed.groups);
         free(owner);
     }
-    free(owners);
 }
 
 static bool is_exempt(uid_t uid) {
     return uid == 0 || uid == geteuid();
 }
 
-static Owner *owner_obtain(Agent *agent, uid_t uid) {
-    Owners *owners = agent->owners = agent->owners ?: NEW(Owners);
-    list_foreach (Owner, owner, &owners->all, link) {
+static Owner *owner_find(const Agent *agent, uid_t uid) {
+    list_foreach (Owner, owner, &agent->owners->all, link) {
         if (owner->uid == uid)
             return owner;
     }
-    Owner *owner = NEW(Owner);
+    return NULL;
+}
+
+static Owner *owner_obtain(Agent *agent, uid_t uid) {
+    Owner *owner = owner_find(agent, uid);
+    if (owner)
+        return owner;
+    owner = NEW(Owner);
     *owner = (Owner){agent, uid};
-    list_append(&owners->all, &owner->link);
+    list_append(&agent->owners->all, &owner->link);
     return owner;
 }
 
@@ -124,9 +129,12 @@ static void remember(const Owner *owner) {
     }
     if (!earlier || !streq(earlier, owner->account))
         store_put_owner(store, owner->uid, owner->account);
+    /* The next answer would repeat the above, but may already lack one of these. */
+    store_redo_begin(store);
     for (size_t i = 0; i < owner->listed.group_count; i++)
         if (!store_was_member(store, owner->uid, owner->listed.groups[i]))
             store_put_member(store, owner->uid, owner->listed.groups[i]);
+    store_redo_end(store);
 }
 
 static void on_answer(void *userdata, const AttemptEnd *end) {
@@ -147,7 +155,7 @@ static void on_answer(void *userdata, const AttemptEnd *end) {
         calls_fail(&owner->calls, -EIO, &(Error){"the keeper has gone; try again"});
         return;
     }
-    triggers_note_owner(owner->agent, owner->uid, changed);
+    MODULES_CALL(owner->agent, owner_known, owner->uid, changed);
     calls_resume(&owner->calls);
 }
 
@@ -189,8 +197,18 @@ bool owner_is_known(Agent *agent, uid_t uid) {
     return agent_now() < owner->known_until || ask(owner) < 0;
 }
 
-int owner_await(Call *call, uid_t uid, const char *method, const json_t *request) {
-    return call_postpone(call, &owner_obtain(call->agent, uid)->calls, method, request);
+int owner_await(Call *call, uid_t uid) {
+    return call_postpone(call, &owner_obtain(call->agent, uid)->calls);
+}
+
+void owner_set_needed(Agent *agent, uid_t uid, bool is_needed) {
+    Owner *owner = owner_obtain(agent, uid);
+    owner->needs = is_needed ? owner->needs + 1 : owner->needs - 1;
+}
+
+bool owner_is_needed(Agent *agent, uid_t uid) {
+    const Owner *owner = owner_find(agent, uid);
+    return owner && owner->needs > 0;
 }
 
 static bool is_lost(const Owner *owner, gid_t gid, bool is_unchecked, const Identity *present) {
@@ -219,7 +237,7 @@ int owner_narrow(Agent *agent, Identity *identity, bool is_unchecked, const Iden
     identity->group_count = kept;
     if (is_lost(owner, identity->gid, is_unchecked, present))
         identity->gid = owner->account || !present ? owner->listed.gid : present->gid;
-    if (!server_admits(agent->server, identity))
+    if (!clients_admit_identity(agent, identity))
         return error_set(error, EPERM, "user %u has left the group that may use this agent", owner->uid);
     return 0;
 }
@@ -232,3 +250,8 @@ int owner_check(const Call *call, Error *error) {
     identity.groups = groups;
     return owner_narrow(call->agent, &identity, false, NULL, error);
 }
+
+const Module owners_module = {
+    .state = {offsetof(Agent, owners), sizeof(Owners)},
+    .free = owners_free,
+};

@@ -5,14 +5,16 @@
  * A helper, nigh-groups, does the asking. */
 #pragma once
 
-#include "agent/rpc/methods.h"
-
-void owners_free(Owners *owners);
+#include "agent/rpc/call.h"
 
 /* If the last answer about the user is too old, asks again and returns false. */
 bool owner_is_known(Agent *agent, uid_t uid);
 /* Runs the method again when the answer has come. Returns 0. */
-int owner_await(Call *call, uid_t uid, const char *method, const json_t *request);
+int owner_await(Call *call, uid_t uid);
+/* Counts what may start a job as this user when their context changes. The change then waits for the answer.
+ */
+void owner_set_needed(Agent *agent, uid_t uid, bool is_needed);
+bool owner_is_needed(Agent *agent, uid_t uid);
 
 /* Takes out the groups that are lost, and fails with -EPERM if the user may not use the agent without them.
  * `is_unchecked`: it was made before nigh kept track, so all its groups count as the database's. `present`,

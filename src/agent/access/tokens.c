@@ -1,10 +1,14 @@
-/* CreateToken, ListTokens and RevokeToken. */
+#include "agent/access/tokens.h"
+
 #include <nettle/base16.h>
+#include <nettle/sha2.h>
 #include <sys/random.h>
 
 #include "agent/access/owners.h"
 #include "agent/rpc/token_call.h"
+#include "agent/state/module.h"
 #include "format/moment.h"
+#include "format/spec.h"
 #include "format/units.h"
 
 #define TOKENS_PER_USER_MAX 100
@@ -12,6 +16,22 @@
 #define NAME_BYTES_MAX 64
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define SECRET_BYTES 32
+
+void token_digest(const char *secret, uint8_t ret[TOKEN_DIGEST_BYTES]) {
+    struct sha256_ctx context;
+    sha256_init(&context);
+    sha256_update(&context, strlen(secret), (const uint8_t *)secret);
+    sha256_digest(&context, TOKEN_DIGEST_BYTES, ret);
+}
+
+json_t *token_to_json(const StoredToken *token) {
+    json_t *object =
+        json_pack("{s:I, s:s, s:s, s:s?}", "uid", (json_int_t)token->identity.uid, "name", token->name,
+                  "created_at", format_timestamp(token->created_at).text, "expires_at",
+                  token->expires_at == USEC_NEVER ? NULL : format_timestamp(token->expires_at).text);
+    json_object_update_new(object, json_loads(token->terms, 0, NULL));
+    return object;
+}
 
 static int read_name(const json_t *request, char **ret, Error *error) {
     int r = json_get_bytes(request, "name", ret, error);
@@ -96,21 +116,20 @@ static int make_secret(char **ret, Error *error) {
 }
 
 static json_t *answer_secret(Call *call) {
-    return json_pack("{s:s}", "token", call->secret);
+    return json_pack("{s:s}", "token", (const char *)call->userdata);
 }
 
-int method_create_token(Call *call, const json_t *request, Error *error) {
+static int method_create_token(Call *call, const json_t *request, Error *error) {
     Store *store = call->agent->store;
     uid_t uid = call->client->identity.uid;
-    CLEANUP(freep) char *name = NULL, *terms = NULL;
+    CLEANUP(freep) char *name = NULL, *terms = NULL, *secret = NULL;
     usec_t now = clock_usec(CLOCK_REALTIME), expires_at = USEC_NEVER;
     if (!owner_is_known(call->agent, uid))
-        return owner_await(call, uid, "CreateToken", request);
+        return owner_await(call, uid);
     int r;
     if ((r = owner_check(call, error)) < 0 || (r = read_name(request, &name, error)) < 0 ||
         (r = read_terms(request, &terms, error)) < 0 ||
-        (r = read_expiry(request, now, &expires_at, error)) < 0 ||
-        (r = make_secret(&call->secret, error)) < 0)
+        (r = read_expiry(request, now, &expires_at, error)) < 0 || (r = make_secret(&secret, error)) < 0)
         return r;
     store_drop_expired_tokens(store, uid, now);
     if (store_count_tokens(store, uid, name) > 0)
@@ -119,7 +138,8 @@ int method_create_token(Call *call, const json_t *request, Error *error) {
     if (store_count_tokens(store, uid, NULL) >= TOKENS_PER_USER_MAX)
         return error_set(error, EDQUOT, "you may have %d tokens; revoke one first", TOKENS_PER_USER_MAX);
     uint8_t digest[TOKEN_DIGEST_BYTES];
-    token_digest(call->secret, digest);
+    token_digest(secret, digest);
+    call_set_userdata(call, TAKE(secret), free);
     store_add_token(store, &(StoredToken){call->client->identity, name, terms, now, expires_at}, digest);
     return call_reply_when_stored(call, answer_secret);
 }
@@ -128,7 +148,7 @@ static void list_token(const StoredToken *token, void *tokens) {
     json_array_append_new(tokens, token_to_json(token));
 }
 
-int method_list_tokens(Call *call, const json_t *request, Error *error) {
+static int method_list_tokens(Call *call, const json_t *request, Error *error) {
     json_auto_t *tokens = json_array();
     if (store_visit_tokens(call->agent->store, client_scope(call->client), list_token, tokens) < 0)
         return store_read_error(call->agent->store, error);
@@ -149,7 +169,7 @@ void tokens_revoke_all(Agent *agent, uid_t uid) {
     }
 }
 
-int method_revoke_token(Call *call, const json_t *request, Error *error) {
+static int method_revoke_token(Call *call, const json_t *request, Error *error) {
     CLEANUP(freep) char *name = NULL;
     int64_t given = call->client->identity.uid;
     int r = read_name(request, &name, error);
@@ -164,3 +184,13 @@ int method_revoke_token(Call *call, const json_t *request, Error *error) {
     token_calls_revoke(call->agent, uid, name);
     return call_reply_when_stored(call, call_answer_nothing);
 }
+
+static const Method methods[] = {
+    {"CreateToken", method_create_token, STRINGS("name", "scopes", "subject", "templates", "expires"),
+     .writes = true},
+    {"ListTokens", method_list_tokens, STRINGS(NULL)},
+    {"RevokeToken", method_revoke_token, STRINGS("name", "uid"), .writes = true, .makes_room = true},
+    {},
+};
+
+const Module tokens_module = {.methods = methods};

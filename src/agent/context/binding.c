@@ -82,15 +82,20 @@ static void bind_to(Binding *binding, const Occurrence *own) {
         follow(binding);
     }
     const Job *job = unfinished_job(binding);
-    if (job && binding->occurrence)
-        store_put_binding(binding->agent->store, job->id, binding->position,
-                          &(StoredBinding){binding->occurrence, from, until});
+    if (!job || !binding->occurrence)
+        return;
+    Store *store = binding->agent->store;
+    store_redo_begin(store);
+    store_put_binding(store, job->id, binding->position, &(StoredBinding){binding->occurrence, from, until});
+    store_redo_end(store);
 }
 
 static void refuse(Binding *binding, const char *problem) {
     Job *job = unfinished_job(binding);
     if (job) {
+        store_redo_begin(binding->agent->store);
         store_put_binding_problem(binding->agent->store, job->id, problem);
+        store_redo_end(binding->agent->store);
         core_cancel(binding->agent->core, job, WHY_CALENDAR, 0, agent_now());
     }
     bind_to(binding, NULL);
@@ -176,8 +181,7 @@ void bindings_job_ended(Watch *watch) {
     list_foreach (Binding, binding, &watch->bindings, link) {
         set_times(binding);
         /* Judging it here could free it, so the timer does that. */
-        watch->due_at = 0;
-        heap_put(&binding->agent->subjects->due, watch);
+        watch_judge_soon(binding->agent, watch);
     }
 }
 

@@ -2,7 +2,7 @@
  * that occurrence. */
 #pragma once
 
-#include "agent/context/subject_facts.h"
+#include "agent/context/watch.h"
 
 /* For a watch whose conditions have been parsed, and whose job is in the store. */
 void bindings_open(Agent *agent, Watch *watch, const Spec *spec);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "agent/helpers/helper.h"
+#include "agent/state/module.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -15,6 +16,10 @@
 #define RETRY_LONGEST_USEC USEC_PER_MINUTE
 #define EVERY_QUERY (-1)
 #define UNASKED (-2)
+
+typedef struct Calendars {
+    List sources;
+} Calendars;
 
 /* One file as one identity sees it. Its helper is told all the queries at the start, so a new follower takes
  * a new helper, and never gets an answer from before it asked. */
@@ -60,7 +65,7 @@ static void source_collect(Source *source) {
     if (source->followers.count > 0)
         return;
     hang_up(source);
-    list_remove(&source->agent->calendars, &source->link);
+    list_remove(&source->agent->calendars->sources, &source->link);
     sd_event_source_disable_unref(source->timer);
     free(source->identity.groups);
     free(source->file);
@@ -250,7 +255,7 @@ static bool is_same_identity(const Identity *a, const Identity *b) {
 static Source *source_obtain(Agent *agent, const FollowRequest *request) {
     const Identity *identity = request->identity;
     const char *zone = request->zone ?: "";
-    list_foreach (Source, source, &agent->calendars, link) {
+    list_foreach (Source, source, &agent->calendars->sources, link) {
         if (is_same_identity(&source->identity, identity) && streq(source->file, request->file) &&
             streq(source->zone, zone))
             return source;
@@ -263,7 +268,7 @@ static Source *source_obtain(Agent *agent, const FollowRequest *request) {
     sd_event_add_time(agent->event, &source->timer, CLOCK_MONOTONIC, UINT64_MAX, USEC_PER_MSEC, on_timer,
                       source);
     must(source->timer);
-    list_append(&agent->calendars, &source->link);
+    list_append(&agent->calendars->sources, &source->link);
     return source;
 }
 
@@ -297,3 +302,5 @@ void calendar_unfollow(Follower *follower) {
     follower_free(follower);
     source_collect(source);
 }
+
+const Module calendars_module = {.state = {offsetof(Agent, calendars), sizeof(Calendars)}};

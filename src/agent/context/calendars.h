@@ -31,5 +31,5 @@ char *calendar_zone(const Strv *environment);
 /* Copies the request. The first call comes from the event loop, once the file has been read; then one comes
  * after each change, and perhaps without one. It may be used before the keeper has been joined. */
 Follower *calendar_follow(Agent *agent, const FollowRequest *request);
-/* Takes NULL. Every follower must be gone before helpers_free(). */
+/* Takes NULL.  */
 void calendar_unfollow(Follower *follower);

@@ -4,21 +4,12 @@
 #include "agent/context/subject_facts.h"
 #include "agent/rpc/methods.h"
 #include "agent/rpc/token_call.h"
-#include "agent/triggers/trigger.h"
+#include "agent/state/module.h"
 #include "format/condition.h"
+#include "format/json.h"
 #include "format/moment.h"
 #include "format/units.h"
 #include "store/facts.h"
-
-int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error) {
-    const User *user = core_find_user(agent->core, uid);
-    int64_t subjects_max = agent_limits(agent, uid)->subjects_max;
-    if ((int64_t)(user ? user->subjects.count : 0) < subjects_max ||
-        core_find_subject(agent->core, uid, name))
-        return 0;
-    return error_set(error, EDQUOT, "you may have %" PRId64 " subjects; set those that are over to `closed`",
-                     subjects_max);
-}
 
 /* One that the core does not hold has the default context. */
 static json_t *subject_to_json(uid_t uid, const char *name, const Subject *subject) {
@@ -28,7 +19,7 @@ static json_t *subject_to_json(uid_t uid, const char *name, const Subject *subje
                            json_pack("{s:I, s:{s:s}, s:I}", "uid", (json_int_t)uid, "context", "proximity",
                                      proximity_names[subject ? subject->proximity : PROXIMITY_DISTANT],
                                      "jobs", (json_int_t)(subject ? subject->jobs : 0)));
-    const SubjectFacts *subject_facts = subject ? subject->driver : NULL;
+    const SubjectFacts *subject_facts = subject ? subject->known : NULL;
     json_t *expiries = json_object();
     for (size_t i = 0; subject_facts && i < subject_facts->facts.count; i++) {
         const Fact *fact = &subject_facts->facts.items[i];
@@ -44,27 +35,13 @@ static json_t *subject_to_json(uid_t uid, const char *name, const Subject *subje
 static json_t *answer_subject(Call *call) {
     json_t *subject = subject_to_json(call->uid, call->subject,
                                       core_find_subject(call->agent->core, call->uid, call->subject));
-    if (call_has_scope(call, "read"))
+    if (call_has_scope(call, SCOPE_READ))
         return subject;
     /* A sensor's token must not learn where its subject is by setting something else. */
     json_t *proximity = json_object_get(json_object_get(subject, "context"), "proximity");
     json_object_update_new(subject,
                            json_pack("{s:{s:O}, s:{}}", "context", "proximity", proximity, "expires_at"));
     return subject;
-}
-
-int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error) {
-    int64_t uid = default_uid;
-    int r = json_get_integer(request, "uid", 0, EVERY_USER - 1, &uid, error);
-    if (r < 0 || (r = json_get_bytes(request, "subject", &call->subject, error)) < 0)
-        return r;
-    if (!client_may_see(call->client, (uid_t)uid))
-        return error_set(error, EPERM, "only root can reach another user's subjects");
-    if ((r = client_confine_subject(call->client, &call->subject, error)) < 0)
-        return r;
-    call->uid = (uid_t)uid;
-    r = call->subject ? label_check(call->subject, error) : 0;
-    return r < 0 ? error_prefix(error, r, "subject") : 0;
 }
 
 static void facts_clear(Facts *facts) {
@@ -151,7 +128,7 @@ static int read_context(const Call *call, const json_t *request, Facts *facts, E
 
 static int check_facts_room(const Call *call, const Facts *given, Error *error) {
     const Subject *subject = core_find_subject(call->agent->core, call->uid, call->subject);
-    const SubjectFacts *subject_facts = subject ? subject->driver : NULL;
+    const SubjectFacts *subject_facts = subject ? subject->known : NULL;
     size_t count = subject_facts ? subject_facts->facts.count : 0;
     for (size_t i = 0; subject_facts && i < given->count; i++)
         count += *given->items[i].value && !facts_find(&subject_facts->facts, given->items[i].key) &&
@@ -167,10 +144,10 @@ static int read_named_subject(Call *call, const json_t *request, Error *error) {
     return r >= 0 && !call->subject ? error_set(error, EINVAL, "the request needs a \"subject\"") : r;
 }
 
-int method_set_context(Call *call, const json_t *request, Error *error) {
+static int method_set_context(Call *call, const json_t *request, Error *error) {
     uid_t caller = call->client->identity.uid;
-    if (!call->token_call && triggers_await_owner(call->agent, caller))
-        return owner_await(call, caller, "SetContext", request);
+    if (!call->token_call && owner_is_needed(call->agent, caller) && !owner_is_known(call->agent, caller))
+        return owner_await(call, caller);
     CLEANUP(facts_clear) Facts facts = {};
     int r;
     if ((r = read_named_subject(call, request, error)) < 0 ||
@@ -186,7 +163,7 @@ static void list_change(const StoredFact *change, void *changes) {
                                              "key", change->key, "value", change->value));
 }
 
-int method_get_context_history(Call *call, const json_t *request, Error *error) {
+static int method_get_context_history(Call *call, const json_t *request, Error *error) {
     int r = read_named_subject(call, request, error);
     if (r < 0)
         return r;
@@ -196,7 +173,7 @@ int method_get_context_history(Call *call, const json_t *request, Error *error) 
     return call_reply(call, json_pack("{s:O}", "changes", changes));
 }
 
-int method_erase_context_history(Call *call, const json_t *request, Error *error) {
+static int method_erase_context_history(Call *call, const json_t *request, Error *error) {
     int r = call_read_subject(call, request, call->client->identity.uid, error);
     if (r < 0)
         return r;
@@ -217,7 +194,7 @@ static void list_subject(void *item, void *userdata) {
         json_array_append_new(listing->subjects, subject_to_json(subject->user->uid, subject->name, subject));
 }
 
-int method_get_context(Call *call, const json_t *request, Error *error) {
+static int method_get_context(Call *call, const json_t *request, Error *error) {
     int r = call_read_subject(call, request, client_scope(call->client), error);
     if (r < 0)
         return r;
@@ -230,3 +207,14 @@ int method_get_context(Call *call, const json_t *request, Error *error) {
     }
     return call_reply(call, json_pack("{s:o}", "subjects", subjects));
 }
+
+static const Method methods[] = {
+    {"SetContext", method_set_context, STRINGS("subject", "context", "uid", "at", "expires"), .writes = true,
+     .scope = SCOPE_CONTEXT, .makes_room = true},
+    {"GetContextHistory", method_get_context_history, STRINGS("subject", "uid"), .scope = SCOPE_READ},
+    {"EraseContextHistory", method_erase_context_history, STRINGS("subject", "uid"), .writes = true},
+    {"GetContext", method_get_context, STRINGS("subject", "uid"), .scope = SCOPE_READ},
+    {},
+};
+
+const Module context_methods_module = {.methods = methods};

@@ -4,17 +4,8 @@
 
 #include "agent/rpc/call.h"
 
-Erasure *erasure_new(void);
-
 /* Replies once what the call has deleted is on disk, and wiped from it. */
 int call_reply_when_erased(Call *call, Answer answer);
 /* The rest of EraseContextHistory, for the call's user and subject. A job that has yet to run with its copy
  * of the context keeps it until then. */
 int erasure_erase_context(Call *call);
-
-/* The parts of a commit. The failure is NULL after one that succeeded, which may have had nothing to write.
- */
-void erasure_write(Agent *agent);
-void erasure_committed(Agent *agent, bool wrote, const Error *failure);
-/* When it next needs a flush. */
-usec_t erasure_next(const Agent *agent);

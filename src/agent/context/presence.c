@@ -3,7 +3,9 @@
 #include <systemd/sd-login.h>
 
 #include "agent/context/subject_facts.h"
+#include "agent/state/module.h"
 #include "base/log.h"
+#include "format/spec.h"
 
 #define LOGIND "org.freedesktop.login1"
 #define LOGIND_PATH "/org/freedesktop/login1"
@@ -27,7 +29,7 @@ typedef struct Person {
 
 /* A signal only starts a survey, so a forged one does no harm. A survey asks about one session at a time,
  * because the broker limits open calls. */
-struct Presence {
+typedef struct Presence {
     Agent *agent;
     sd_bus *bus;
     sd_login_monitor *monitor;
@@ -38,7 +40,7 @@ struct Presence {
     bool again;
     Person *people;
     size_t count;
-};
+} Presence;
 
 /* The texts belong to logind's reply. */
 typedef struct Session {
@@ -46,12 +48,9 @@ typedef struct Session {
     int active, idle, locked;
 } Session;
 
-static Presence *presence_obtain(Agent *agent) {
-    if (!agent->presence) {
-        agent->presence = NEW(Presence);
-        agent->presence->agent = agent;
-    }
-    return agent->presence;
+static int presence_restore(Agent *agent, Error *error) {
+    agent->presence->agent = agent;
+    return 0;
 }
 
 static Person *person_obtain(Presence *presence, uid_t uid) {
@@ -65,7 +64,7 @@ static Person *person_obtain(Presence *presence, uid_t uid) {
 
 static bool is_told(const Agent *agent, const Person *person) {
     const Subject *subject = core_find_subject(agent->core, person->uid, SPEC_OWN_SUBJECT);
-    const SubjectFacts *subject_facts = subject ? subject->driver : NULL;
+    const SubjectFacts *subject_facts = subject ? subject->known : NULL;
     const Fact *fact = subject_facts ? facts_find(&subject_facts->facts, PRESENCE_KEY) : NULL;
     return fact && streq(fact->value, level_names[person->level]);
 }
@@ -193,9 +192,13 @@ static int on_monitor(sd_event_source *source, int fd, uint32_t events, void *us
     return 0;
 }
 
-void presence_join(Agent *agent, sd_bus *bus) {
-    Presence *presence = presence_obtain(agent);
+static void presence_follow_bus(Agent *agent, sd_bus *bus) {
+    Presence *presence = agent->presence;
     presence->bus = bus;
+    if (!bus) {
+        end_survey(presence);
+        return;
+    }
     int r = sd_bus_add_match_async(bus, NULL, CHANGE_MATCH, on_signal, NULL, presence);
     if (r >= 0)
         r = sd_bus_add_match_async(bus, NULL, START_MATCH, on_signal, NULL, presence);
@@ -208,28 +211,24 @@ void presence_join(Agent *agent, sd_bus *bus) {
     survey(presence);
 }
 
-void presence_leave(Agent *agent) {
-    if (!agent->presence)
-        return;
-    agent->presence->bus = NULL;
-    end_survey(agent->presence);
-}
-
-void presence_free(Agent *agent) {
+static void presence_free(Agent *agent) {
     Presence *presence = agent->presence;
-    if (!presence)
-        return;
-    presence_leave(agent);
     sd_event_source_disable_unref(presence->monitoring);
     sd_login_monitor_unref(presence->monitor);
     free(presence->people);
-    free(TAKE(agent->presence));
 }
 
 void presence_want(Agent *agent, const Subject *subject, const char *key) {
     if (!streq(key, PRESENCE_KEY) || !streq(subject->name, SPEC_OWN_SUBJECT))
         return;
-    Presence *presence = presence_obtain(agent);
+    Presence *presence = agent->presence;
     if (!is_told(agent, person_obtain(presence, subject->user->uid)))
         survey(presence);
 }
+
+const Module presence_module = {
+    .state = {offsetof(Agent, presence), sizeof(Presence)},
+    .restore = presence_restore,
+    .free = presence_free,
+    .system_bus_changed = presence_follow_bus,
+};

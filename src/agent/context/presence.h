@@ -8,11 +8,6 @@
 
 #define PRESENCE_KEY "env.presence"
 
-/* Follows logind on this connection to the system bus, until presence_leave(). */
-void presence_join(Agent *agent, sd_bus *bus);
-void presence_leave(Agent *agent);
-void presence_free(Agent *agent);
-
 /* Call it for a fact that is held or watched. If that is a user's presence, they are told it even without a
  * session. */
 void presence_want(Agent *agent, const Subject *subject, const char *key);

@@ -1,7 +1,5 @@
 #include "agent/context/redact.h"
 
-#include "base/memory.h"
-
 /* Not the empty text: a --notify command may yet put it in a path. */
 #define REDACTED "erased"
 

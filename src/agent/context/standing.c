@@ -1,5 +1,7 @@
-/* How each of a job's conditions stands, in words. */
+#include "agent/context/standing.h"
+
 #include "agent/context/subject_facts.h"
+#include "agent/context/watch.h"
 #include "format/units.h"
 
 #define M_PER_KM 1000
@@ -33,7 +35,7 @@ static char *location_standing(const Condition *condition, const SubjectFacts *o
 
 static char *standing(const Watch *watch, size_t index) {
     const Condition *condition = &watch->conditions[index];
-    const SubjectFacts *own = watch->window->subject->driver;
+    const SubjectFacts *own = watch->window->subject->known;
     if (condition->dimension <= DIMENSION_CALENDAR)
         return time_standing(condition, watch);
     if (condition->dimension <= DIMENSION_BESIDE)
@@ -43,7 +45,7 @@ static char *standing(const Watch *watch, size_t index) {
 }
 
 json_t *job_conditions(const Job *job, const Spec *spec) {
-    const Watch *watch = job && job->window ? job->window->driver : NULL;
+    const Watch *watch = job && job->window ? job->window->watch : NULL;
     /* While the store cannot be written, its conditions may be those from before a `nigh set`. */
     if (watch && watch->count != spec->when.count)
         watch = NULL;

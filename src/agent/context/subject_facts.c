@@ -1,8 +1,11 @@
 #include "agent/context/subject_facts.h"
 
+#include <inttypes.h>
+
 #include "agent/context/presence.h"
+#include "agent/context/watch.h"
 #include "agent/rpc/events.h"
-#include "agent/triggers/trigger.h"
+#include "agent/state/module.h"
 #include "format/condition.h"
 #include "format/units.h"
 #include "store/facts.h"
@@ -10,28 +13,46 @@
 /* Old changes leave the history in batches. */
 #define HISTORY_SLACK_PART 60
 
+typedef struct Subjects {
+    Heap expiring;
+    sd_event_source *timer;
+    usec_t oldest_change_at; /* in the store; 0 for none */
+} Subjects;
+
+const Facts *facts_of_subject(const Agent *agent, uid_t uid, const char *name) {
+    const Subject *subject = core_find_subject(agent->core, uid, name);
+    const SubjectFacts *subject_facts = subject ? subject->known : NULL;
+    return subject_facts ? &subject_facts->facts : NULL;
+}
+
+int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error) {
+    const User *user = core_find_user(agent->core, uid);
+    int64_t subjects_max = agent_limits(agent, uid)->subjects_max;
+    if ((int64_t)(user ? user->subjects.count : 0) < subjects_max ||
+        core_find_subject(agent->core, uid, name))
+        return 0;
+    return error_set(error, EDQUOT, "you may have %" PRId64 " subjects; set those that are over to `closed`",
+                     subjects_max);
+}
+
 static bool expires_before(const void *a, const void *b) {
     return ((const SubjectFacts *)a)->expires_at < ((const SubjectFacts *)b)->expires_at;
 }
 
-static bool due_before(const void *a, const void *b) {
-    return ((const Watch *)a)->due_at < ((const Watch *)b)->due_at;
-}
-
 SubjectFacts *subject_facts_obtain(Agent *agent, uid_t uid, const char *name) {
     Subject *subject = core_obtain_subject(agent->core, uid, name);
-    if (!subject->driver) {
-        SubjectFacts *subject_facts = subject->driver = NEW(SubjectFacts);
+    if (!subject->known) {
+        SubjectFacts *subject_facts = subject->known = NEW(SubjectFacts);
         subject_facts->subject = subject;
     }
-    return subject->driver;
+    return subject->known;
 }
 
 static void subject_facts_free(SubjectFacts *subject_facts) {
     for (size_t i = 0; i < subject_facts->facts.count; i++)
         fact_clear(&subject_facts->facts.items[i]);
     free(subject_facts->facts.items);
-    subject_facts->subject->driver = NULL;
+    subject_facts->subject->known = NULL;
     free(subject_facts);
 }
 
@@ -67,18 +88,22 @@ static void note_change(Agent *agent, const Subject *subject, const Fact *fact) 
     usec_t now = clock_usec(CLOCK_REALTIME);
     if (agent->config.context_history_usec == 0)
         return;
+    store_redo_begin(agent->store);
     store_add_change(agent->store,
                      &(StoredFact){subject->user->uid, subject->name, fact->key,
                                    *fact->value ? fact->value : NULL, now, .observed_at = fact->at});
+    store_redo_end(agent->store);
     agent->subjects->oldest_change_at = agent->subjects->oldest_change_at ?: now;
 }
 
 static void keep_fact(Agent *agent, SubjectFacts *subject_facts, const Fact *fact) {
     const Subject *subject = subject_facts->subject;
+    store_redo_begin(agent->store);
     if (*fact->value || facts_find(&subject_facts->facts, fact->key))
         store_put_fact(agent->store,
                        &(StoredFact){subject->user->uid, subject->name, fact->key,
                                      *fact->value ? fact->value : NULL, fact->at, fact->expires_at});
+    store_redo_end(agent->store);
     hold_fact(agent, subject_facts, fact);
 }
 
@@ -127,7 +152,7 @@ static void change_subject(Agent *agent, SubjectFacts *subject_facts, const Fact
                                           .details = json_pack("{s:O}", "keys", changed)});
         watches_judge(agent, subject_facts);
     }
-    triggers_judge(agent, subject->user->uid, subject->name);
+    MODULES_CALL(agent, subject_changed, subject->user->uid, subject->name);
     list_remove(&subject_facts->watchers, &visitor.link);
     subject_facts_collect(agent, subject_facts);
 }
@@ -166,8 +191,7 @@ static void end_grace(Agent *agent, const Subject *subject) {
 }
 
 /* In the order in which they fell due, which matters after a time without an agent. */
-static void advance_subjects(Agent *agent, usec_t now) {
-    usec_t offset = now - agent_now();
+static void advance_subjects(Agent *agent, usec_t now, usec_t offset) {
     for (;;) {
         SubjectFacts *expiring = heap_top(&agent->subjects->expiring);
         const Subject *out = list_first(&agent->core->out_subjects, Subject, out);
@@ -193,22 +217,31 @@ static usec_t expire_history(Agent *agent, usec_t now) {
     return *oldest_at > 0 ? *oldest_at + longest_usec : USEC_NEVER;
 }
 
-void subjects_advance(Agent *agent) {
+static void subjects_advance(Agent *agent, usec_t now) {
     Subjects *all = agent->subjects;
-    usec_t now = clock_usec(CLOCK_REALTIME);
-    advance_subjects(agent, now);
-    if (all->grace_usec != agent->core->policy.grace_usec)
-        watches_renew_graces(agent);
-    all->grace_usec = agent->core->policy.grace_usec;
-    Watch *watch;
-    while ((watch = heap_top(&all->due)) && watch->due_at <= now)
-        watch_judge(agent, watch);
-    const SubjectFacts *subject_facts = heap_top(&all->expiring);
-    usec_t next = expire_history(agent, now);
-    next = MIN(next, MIN(subject_facts ? subject_facts->expires_at : USEC_NEVER,
-                         watch ? watch->due_at : USEC_NEVER));
+    if (!transaction_may_write(agent))
+        return;
+    usec_t offset = wall_offset(), wall_now = now + offset;
+    advance_subjects(agent, wall_now, offset);
+    usec_t next = watches_advance(agent, wall_now);
+    next = MIN(next, expire_history(agent, wall_now));
+    const SubjectFacts *expiring = heap_top(&all->expiring);
+    next = MIN(next, expiring ? expiring->expires_at : USEC_NEVER);
     sd_event_source_set_time(all->timer, (uint64_t)next);
     sd_event_source_set_enabled(all->timer, next == USEC_NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+}
+
+static void subjects_write(Agent *agent, usec_t now) {
+    list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
+        events_note_context(agent, subject);
+        store_put_subject(agent->store, &(StoredSubject){subject->user->uid, subject->name,
+                                                         subject->proximity, subject->since + wall_offset()});
+    }
+}
+
+static void subjects_committed(Agent *agent, const Commit *commit, usec_t now) {
+    if (commit->succeeded)
+        core_release_subjects(agent->core);
 }
 
 /* The flush that follows does the work. */
@@ -227,34 +260,45 @@ static void restore_fact(const StoredFact *stored, void *agent) {
     presence_want(agent, subject_facts->subject, fact.key);
 }
 
-int subjects_open(Agent *agent) {
-    Subjects *all = agent->subjects = NEW(Subjects);
+static void restore_subject(const StoredSubject *subject, void *userdata) {
+    Agent *agent = userdata;
+    usec_t since = subject->since - wall_offset(), now = agent_now();
+    core_restore_subject(agent->core, subject->uid, subject->name, subject->proximity, MIN(since, now));
+}
+
+static int subjects_restore(Agent *agent, Error *error) {
+    Subjects *all = agent->subjects;
     all->expiring = HEAP_INIT(SubjectFacts, place, expires_before);
-    all->due = HEAP_INIT(Watch, place, due_before);
+    int r = sd_event_add_time(agent->event, &all->timer, CLOCK_REALTIME, UINT64_MAX, 1, on_timer, NULL);
+    if (r < 0)
+        return error_errno(error, r, "cannot set a timer");
+    if (store_visit_subjects(agent->store, restore_subject, agent) < 0)
+        return store_read_error(agent->store, error);
     all->oldest_change_at = store_expire_changes(agent->store, 0);
     list_foreach (Subject, subject, &agent->core->out_subjects, out) {
         subject_facts_obtain(agent, subject->user->uid, subject->name);
     }
-    int r = sd_event_add_time(agent->event, &all->timer, CLOCK_REALTIME, UINT64_MAX, 1, on_timer, NULL);
-    return r < 0 ? r : store_visit_facts(agent->store, restore_fact, agent);
+    return store_visit_facts(agent->store, restore_fact, agent) < 0 ? store_read_error(agent->store, error)
+                                                                    : 0;
 }
 
 static void free_of_subject(void *item, void *userdata) {
     Subject *subject = item;
-    if (subject->driver)
-        subject_facts_free(subject->driver);
+    if (subject->known)
+        subject_facts_free(subject->known);
 }
 
-void subjects_free(Agent *agent) {
-    Subjects *all = agent->subjects;
-    if (!all)
-        return;
-    for (Watch *watch;
-         (watch = list_first(all->with_jobs.count > 0 ? &all->with_jobs : &all->lingering, Watch, link));)
-        watch_free(agent, watch);
-    heap_clear(&all->expiring);
-    heap_clear(&all->due);
+static void subjects_free(Agent *agent) {
+    heap_clear(&agent->subjects->expiring);
     index_visit(&agent->core->subjects, free_of_subject, NULL);
-    sd_event_source_disable_unref(all->timer);
-    free(TAKE(agent->subjects));
+    sd_event_source_disable_unref(agent->subjects->timer);
 }
+
+const Module subjects_module = {
+    .state = {offsetof(Agent, subjects), sizeof(Subjects)},
+    .restore = subjects_restore,
+    .free = subjects_free,
+    .advance = subjects_advance,
+    .write = subjects_write,
+    .committed = subjects_committed,
+};

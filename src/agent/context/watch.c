@@ -1,8 +1,9 @@
-/* Windows that follow conditions. */
+#include "agent/context/watch.h"
+
 #include "agent/context/binding.h"
 #include "agent/context/presence.h"
-#include "agent/context/subject_facts.h"
-#include "agent/jobs/notifications.h"
+#include "agent/state/module.h"
+#include "agent/state/spec_cache.h"
 #include "format/condition.h"
 #include "store/graces.h"
 
@@ -11,14 +12,59 @@
 #define LEAD_LEAST_USEC USEC_PER_SEC
 #define LINGERING_MAX 20000
 
+#define RECHECK_LEAST_USEC USEC_PER_SEC
+/* A running job keeps its slack, so it is looked at again only after this part of its remaining time. */
+#define RECHECK_PART 4
+
+typedef struct Watches {
+    Heap due;
+    List with_jobs, lingering;
+    usec_t grace_usec; /* that they last went by */
+    JobIds late;
+} Watches;
+
+static bool due_before(const void *a, const void *b) {
+    return ((const Watch *)a)->due_at < ((const Watch *)b)->due_at;
+}
+
+/* When the clock will allow the window to open; 0 if no condition says. */
+static usec_t opens_at(const Watch *watch) {
+    usec_t latest = 0;
+    for (const Condition *condition = watch->conditions; condition < watch->conditions + watch->count;
+         condition++)
+        if (condition->dimension == DIMENSION_TIME || condition->dimension == DIMENSION_CALENDAR)
+            latest = MAX(latest, condition->from);
+    return latest;
+}
+
+/* Notes if the watch's job will be late. Returns when to ask again. */
+static usec_t foresee(Agent *agent, const Watch *watch, usec_t now) {
+    const Job *job = watch->window->job;
+    if (!job || job_is_ended(job))
+        return USEC_NEVER;
+    if (watch->window->proximity != PROXIMITY_IN) {
+        usec_t needed_at = opens_at(watch);
+        if (needed_at <= now || needed_at == USEC_NEVER || watch->window->proximity == PROXIMITY_OUT)
+            return USEC_NEVER;
+        usec_t run_usec = job_attempt_usec(job, agent_now());
+        usec_t left_usec = predict_service_usec(job, run_usec) - run_usec;
+        usec_t slack_usec = needed_at - now - left_usec;
+        usec_t least_usec = job->progress.state == JOB_RUNNING ? left_usec / RECHECK_PART : 0;
+        if (slack_usec >= 0)
+            return now + MAX(slack_usec, least_usec + RECHECK_LEAST_USEC);
+    }
+    job_ids_push(&agent->watches->late, job->id);
+    return USEC_NEVER;
+}
+
 static List *list_of(Agent *agent, const Watch *watch) {
-    return watch->window->job ? &agent->subjects->with_jobs : &agent->subjects->lingering;
+    return watch->window->job ? &agent->watches->with_jobs : &agent->watches->lingering;
 }
 
 void watch_free(Agent *agent, Watch *watch) {
     list_remove(list_of(agent, watch), &watch->link);
-    heap_remove(&agent->subjects->due, watch);
-    watch->window->driver = NULL;
+    heap_remove(&agent->watches->due, watch);
+    watch->window->watch = NULL;
     bindings_close(watch);
     for (size_t i = 0; i < watch->count; i++)
         condition_clear(&watch->conditions[i]);
@@ -52,10 +98,15 @@ static void renew_lead(Watch *watch) {
 }
 
 static void move_window(Agent *agent, Window *window, Proximity proximity, usec_t now) {
+    bool is_stored = window->job_id <= transaction_stored_through(agent);
+    if (is_stored)
+        store_redo_begin(agent->store);
     if (window->job && window->proximity != PROXIMITY_OUT && proximity == PROXIMITY_OUT)
         store_begin_grace(agent->store, window->job_id, now + wall_offset());
     else if (window->proximity == PROXIMITY_OUT && proximity != PROXIMITY_OUT)
         store_end_grace(agent->store, window->job_id);
+    if (is_stored)
+        store_redo_end(agent->store);
     core_move_window(agent->core, window, proximity, now);
 }
 
@@ -63,7 +114,7 @@ static void move_window(Agent *agent, Window *window, Proximity proximity, usec_
 static bool judge(Agent *agent, Watch *watch) {
     Window *window = watch->window;
     renew_lead(watch);
-    Circumstances circumstances = {facts_of(window->subject->driver), NULL, clock_usec(CLOCK_REALTIME),
+    Circumstances circumstances = {facts_of(window->subject->known), NULL, clock_usec(CLOCK_REALTIME),
                                    watch->lead_usec};
     Proximity farthest = PROXIMITY_IN;
     watch->due_at = USEC_NEVER;
@@ -80,9 +131,9 @@ static bool judge(Agent *agent, Watch *watch) {
     usec_t grace_left_usec = window->since + agent->core->policy.grace_usec - now;
     if (window->proximity == PROXIMITY_OUT)
         watch->due_at = MIN(watch->due_at, circumstances.now + grace_left_usec);
-    usec_t foreseen_at = notifications_foresee(agent, watch, circumstances.now);
+    usec_t foreseen_at = foresee(agent, watch, circumstances.now);
     watch->due_at = MIN(watch->due_at, foreseen_at);
-    (watch->due_at == USEC_NEVER ? heap_remove : heap_put)(&agent->subjects->due, watch);
+    (watch->due_at == USEC_NEVER ? heap_remove : heap_put)(&agent->watches->due, watch);
     return window->proximity == PROXIMITY_OUT && grace_left_usec <= 0;
 }
 
@@ -91,30 +142,23 @@ void watch_judge(Agent *agent, Watch *watch) {
         watch_close(agent, watch);
 }
 
-static void judge_soon(Agent *agent, Watch *watch) {
+void watch_judge_soon(Agent *agent, Watch *watch) {
     watch->due_at = 0;
-    heap_put(&agent->subjects->due, watch);
+    heap_put(&agent->watches->due, watch);
 }
 
 /* Closing would take watchers out of the list, so the timer does that. */
 void watches_judge(Agent *agent, SubjectFacts *subject_facts) {
     list_foreach (Watcher, watcher, &subject_facts->watchers, link) {
         if (watcher->watch && judge(agent, watcher->watch))
-            judge_soon(agent, watcher->watch);
-    }
-}
-
-void watches_renew_graces(Agent *agent) {
-    list_foreach (Watch, watch, &agent->subjects->with_jobs, link) {
-        if (watch->window->proximity == PROXIMITY_OUT)
-            judge_soon(agent, watch);
+            watch_judge_soon(agent, watcher->watch);
     }
 }
 
 void watches_close(Agent *agent, const Subject *subject) {
     list_foreach (Window, window, &subject->windows, of_subject) {
-        if (window->driver)
-            watch_close(agent, window->driver);
+        if (window->watch)
+            watch_close(agent, window->watch);
     }
 }
 
@@ -128,7 +172,7 @@ void watch_open(Agent *agent, Job *job, const Spec *spec) {
     Window *window = job->window;
     if (spec->when.count == 0 || window->proximity == PROXIMITY_CLOSED)
         return;
-    Watch *watch = window->driver = NEW(Watch);
+    Watch *watch = window->watch = NEW(Watch);
     *watch = (Watch){window, NEW_ARRAY(Condition, spec->when.count), NEW_ARRAY(Watcher, spec->when.count + 1),
                      spec->when.count};
     list_append(list_of(agent, watch), &watch->link);
@@ -150,7 +194,7 @@ void watch_open(Agent *agent, Job *job, const Spec *spec) {
     }
     /* Not yet, since what put it out may have expired while no agent was there. */
     window->since = MIN(out_since - wall_offset(), agent_now());
-    judge_soon(agent, watch);
+    watch_judge_soon(agent, watch);
 }
 
 static void watch_drop(Agent *agent, Watch *watch) {
@@ -159,10 +203,11 @@ static void watch_drop(Agent *agent, Watch *watch) {
     core_drop_window(agent->core, window);
 }
 
-void agent_forget_job(Agent *agent, Job *job) {
-    Subjects *all = agent->subjects;
-    Watch *watch = job->window ? job->window->driver : NULL;
+void job_forget(Agent *agent, Job *job) {
+    Watches *all = agent->watches;
+    Watch *watch = job->window ? job->window->watch : NULL;
     bool done = job->progress.state == JOB_DONE;
+    spec_cache_remove(agent, job->id);
     core_forget(agent->core, job, agent_now());
     if (!watch)
         return;
@@ -172,3 +217,60 @@ void agent_forget_job(Agent *agent, Job *job) {
     if (!done || all->lingering.count > LINGERING_MAX)
         watch_drop(agent, done ? list_first(&all->lingering, Watch, link) : watch);
 }
+
+usec_t watches_advance(Agent *agent, usec_t wall_now) {
+    Watches *all = agent->watches;
+    if (all->grace_usec != agent->core->policy.grace_usec) {
+        all->grace_usec = agent->core->policy.grace_usec;
+        list_foreach (Watch, out, &all->with_jobs, link) {
+            if (out->window->proximity == PROXIMITY_OUT)
+                watch_judge_soon(agent, out);
+        }
+    }
+    Watch *watch;
+    while ((watch = heap_top(&all->due)) && watch->due_at <= wall_now)
+        watch_judge(agent, watch);
+    return watch ? watch->due_at : USEC_NEVER;
+}
+
+const JobIds *watches_late_jobs(const Agent *agent) {
+    return &agent->watches->late;
+}
+
+static int watches_restore(Agent *agent, Error *error) {
+    agent->watches->due = HEAP_INIT(Watch, place, due_before);
+    return 0;
+}
+
+static void watches_write(Agent *agent, usec_t now) {
+    usec_t offset = wall_offset();
+    for (size_t i = 0; i < agent->core->mark_count; i++) {
+        const WindowMark *mark = &agent->core->marks[i];
+        store_mark_window(agent->store, mark->job, mark->proximity, mark->at + offset);
+    }
+}
+
+static void watches_committed(Agent *agent, const Commit *commit, usec_t now) {
+    if (!commit->succeeded)
+        return;
+    free(TAKE(agent->core->marks));
+    agent->core->mark_count = 0;
+    job_ids_clear(&agent->watches->late);
+}
+
+static void watches_free(Agent *agent) {
+    Watches *all = agent->watches;
+    for (Watch *watch;
+         (watch = list_first(all->with_jobs.count > 0 ? &all->with_jobs : &all->lingering, Watch, link));)
+        watch_free(agent, watch);
+    heap_clear(&all->due);
+    job_ids_clear(&all->late);
+}
+
+const Module watches_module = {
+    .state = {offsetof(Agent, watches), sizeof(Watches)},
+    .restore = watches_restore,
+    .free = watches_free,
+    .write = watches_write,
+    .committed = watches_committed,
+};

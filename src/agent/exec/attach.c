@@ -1,12 +1,16 @@
-/* The tie between a `nigh run` job and its client. */
+#include "agent/exec/attach.h"
+
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
-#include "agent/exec/run.h"
+#include "agent/exec/job_lookup.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "base/file.h"
+#include "format/json.h"
 
 #define STAT_START_TIME_FIELD 22
 /* Of one connection. Each holds three descriptors until it starts. */
@@ -28,8 +32,8 @@ static void abandon(Run *run) {
     core_cancel(run->agent->core, run->job, WHY_CLIENT_GONE, 0, agent_now());
 }
 
-void runs_client_gone(Agent *agent, const Client *client) {
-    list_foreach (Run, run, &agent->runs, of_agent) {
+static void runs_client_gone(Agent *agent, const Client *client) {
+    list_foreach (Run, run, runs_all(agent), of_agent) {
         if (run->client == client)
             abandon(run);
     }
@@ -55,7 +59,7 @@ void run_await_client(Run *run, ProcessId client) {
 
 int run_attach(Run *run, Client *client, const int stdio[3], Error *error) {
     size_t others = 0;
-    list_foreach (Run, other, &run->agent->runs, of_agent) {
+    list_foreach (Run, other, runs_all(run->agent), of_agent) {
         others += other != run && other->client == client;
     }
     if (others >= ATTACHED_MAX)
@@ -73,7 +77,7 @@ int run_attach(Run *run, Client *client, const int stdio[3], Error *error) {
     return 0;
 }
 
-int method_attach(Call *call, const json_t *request, Error *error) {
+static int method_attach(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     int r = call_load_job(call, request, &stored, error);
     if (r < 0)
@@ -81,11 +85,11 @@ int method_attach(Call *call, const json_t *request, Error *error) {
     if (!stored.attached || stored.uid != call->client->identity.uid || !call_has_groups_of(call, &stored))
         return error_set(error, EINVAL, "job %" PRIu64 " was not started by your `nigh run`", stored.id);
     Job *job = core_find_job(call->agent->core, stored.id);
-    r = job && !job_is_ended(job) ? run_attach(job->driver, call->client, call->stdio, error) : 0;
+    r = job && !job_is_ended(job) ? run_attach(job->run, call->client, call->arguments->stdio, error) : 0;
     return r < 0 ? r : call_reply(call, json_object());
 }
 
-int method_signal(Call *call, const json_t *request, Error *error) {
+static int method_signal(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     int64_t signal = 0;
     int r = call_load_job(call, request, &stored, error);
@@ -95,7 +99,7 @@ int method_signal(Call *call, const json_t *request, Error *error) {
         return error_set(error, EINVAL, "the request needs a \"signal\"");
 
     Job *job = core_find_job(call->agent->core, stored.id);
-    const Run *run = job ? job->driver : NULL;
+    const Run *run = job ? job->run : NULL;
     bool spawned = run && run->applied.phase != RUN_UNSPAWNED;
     bool fatal = signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
     if (spawned && (job->progress.state == JOB_RUNNING || !fatal))
@@ -104,3 +108,14 @@ int method_signal(Call *call, const json_t *request, Error *error) {
         core_cancel(call->agent->core, job, WHY_CANCELLED, 0, agent_now());
     return call_reply(call, json_object());
 }
+
+static const Method methods[] = {
+    {"Attach", method_attach, STRINGS("id"), .takes_stdio = true},
+    {"Signal", method_signal, STRINGS("id", "signal"), .makes_room = true},
+    {},
+};
+
+const Module attach_module = {
+    .methods = methods,
+    .client_gone = runs_client_gone,
+};

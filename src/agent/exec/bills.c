@@ -2,6 +2,8 @@
 
 #include "agent/exec/run.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "format/json.h"
 #include "format/units.h"
 #include "plan/charge.h"
 
@@ -22,7 +24,7 @@ Charge run_charge(const Run *run) {
 
 void bills_note_progress(Agent *agent, const StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
-    const Run *run = job ? job->driver : NULL;
+    const Run *run = job ? job->run : NULL;
     if (run && run->has_end && run->charge.sums.attempts > 0)
         store_add_charge(agent->store, stored, run->charge.pool, job->account->name,
                          (run->end.ended_at + wall_offset()) / USEC_PER_DAY, &run->charge.sums);
@@ -87,7 +89,7 @@ static void add_row(const char *key, const BillSums *sums, void *userdata) {
     bill->total.static_charge += sums->static_charge;
 }
 
-int method_bill(Call *call, const json_t *request, Error *error) {
+static int method_bill(Call *call, const json_t *request, Error *error) {
     BillQuery query = {.uid = client_scope(call->client), .last_day = INT64_MAX};
     int r = read_query(request, &query, error);
     if (r < 0)
@@ -100,3 +102,10 @@ int method_bill(Call *call, const json_t *request, Error *error) {
                       json_pack("{s:s, s:O, s:o, s:I}", "by", key_names[query.key], "rows", rows, "total",
                                 sums_to_json(&bill.total), "revenue", (json_int_t)bill.total.charge));
 }
+
+static const Method methods[] = {
+    {"Bill", method_bill, STRINGS("from", "to", "by")},
+    {},
+};
+
+const Module bills_module = {.methods = methods};

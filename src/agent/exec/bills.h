@@ -2,11 +2,10 @@
  * repeats an end until then, so each is made exactly once. */
 #pragma once
 
-#include "core/pool.h"
+#include "agent/state/agent.h"
 #include "store/bills.h"
 
-typedef struct Agent Agent;
-typedef struct Run Run;
+struct Run;
 
 typedef struct Charge {
     char pool[POOL_NAME_MAX + 1];
@@ -14,6 +13,6 @@ typedef struct Charge {
 } Charge;
 
 /* For the run's end, before the core hears of it: a retry is admitted at a new price. */
-Charge run_charge(const Run *run);
+Charge run_charge(const struct Run *run);
 /* Writes the charge for an end that is not stored yet, if the job has one. */
 void bills_note_progress(Agent *agent, const StoredJob *stored);

@@ -1,101 +1,29 @@
-/* Taking over from an earlier agent, and following the keeper. */
+#include "agent/exec/keeper.h"
+
+#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
-#include "agent/context/subject_facts.h"
+#include "agent/exec/logs.h"
 #include "agent/exec/pools.h"
-#include "agent/exec/resources.h"
 #include "agent/exec/run.h"
 #include "agent/exec/unknown_jobs.h"
 #include "agent/helpers/helper.h"
-#include "agent/jobs/batch.h"
-#include "agent/jobs/notifications.h"
-#include "agent/keeper_upgrade.h"
-#include "agent/rpc/methods.h"
-#include "agent/triggers/trigger.h"
-#include "agent/units/adopted.h"
-#include "agent/workflows/workflow.h"
+#include "agent/state/module.h"
 #include "base/log.h"
-#include "format/kind.h"
-#include "store/accounts.h"
+#include "host/manager.h"
 
-static void restore_subject(const StoredSubject *subject, void *userdata) {
-    Agent *agent = userdata;
-    usec_t since = subject->since - wall_offset(), now = agent_now();
-    core_restore_subject(agent->core, subject->uid, subject->name, subject->proximity, MIN(since, now));
-}
+typedef struct KeeperTie {
+    struct rlimit inherited_files;
+    bool unsaved;
+    bool cannot_restart; /* though it is outdated */
+} KeeperTie;
 
-static void restore_account(uid_t uid, const char *name, AccountTerms terms, void *agent) {
-    core_set_account(((Agent *)agent)->core, uid, name, terms, agent_now());
-}
-
-/* One that is no longer in the core is done: any other end cancelled this job in the same commit. */
-static void restore_dependencies(Agent *agent, Job *job, const JobIds *ids, bool any, usec_t now) {
-    for (size_t i = 0; i < ids->count; i++) {
-        Job *earlier = core_find_job(agent->core, ids->items[i]);
-        if (earlier)
-            core_depend(agent->core, job, earlier, any, now);
-    }
-}
-
-static int restore_job(StoredJob *stored, void *userdata) {
-    Agent *agent = userdata;
-    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    Error error;
-    if (spec_parse(&spec, stored->spec, strlen(stored->spec), &error) < 0) {
-        log_write(LOG_ERR, stored->id, 0, "left in the store, which has it in a form that cannot be read: %s",
-                  error.message);
-        return 0;
-    }
-    usec_t now = agent_now(), submitted_at = stored->submitted_at - wall_offset();
-    CLEANUP(freep) char *kind = kind_of(&spec);
-    JobRequest request =
-        job_request(agent->core, stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
-    stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
-    stored->progress.pool = core_find_pool(agent->core, stored->pool ?: spec.pool);
-    if (!spec.pool && batch_keeps_pool(agent, stored, &request.terms))
-        request.terms.pinned = true;
-    else if (!spec.pool && stored->progress.state == JOB_QUEUED && agent->core->pool_count > 1)
-        stored->progress.pool = 0;
-    CLEANUP(freep) uint16_t *indices = resources_parse_indices(stored->indices, &request.resources);
-    request.indices = indices;
-    Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
-    watch_open(agent, job, &spec);
-    restore_dependencies(agent, job, &spec.after, false, agent_now());
-    restore_dependencies(agent, job, &spec.after_any, true, agent_now());
-    if (stored->attached)
-        run_await_client(run_obtain(agent, job), stored->client);
-    return 0;
-}
-
-int agent_restore(Agent *agent, Error *error) {
-    agent->committed_through = store_next_id(agent->store) - 1;
-    core_set_draining(agent->core, store_get_number(agent->store, "draining"), agent_now());
-    JobQuery unfinished = {EVERY_USER, 0, JOB_ID_MAX, STATES_UNFINISHED};
-    int r = store_load_models(agent->store, agent->core->predictor);
-    predictor_mark_saved(agent->core->predictor);
-    if (r >= 0)
-        r = store_visit_subjects(agent->store, restore_subject, agent);
-    if (r >= 0)
-        r = store_visit_accounts(agent->store, restore_account, agent);
-    if (r >= 0)
-        r = subjects_open(agent);
-    if (r >= 0)
-        r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
-    if (r >= 0)
-        r = adopted_restore(agent);
-    if (r >= 0)
-        r = triggers_open(agent);
-    workflows_open(agent);
-    agent->core->keeps_marks = true;
-    if (r >= 0)
-        notifications_restore(agent);
-    return r < 0 ? store_read_error(agent->store, error) : 0;
-}
+static int keeper_join(Agent *agent, Error *error);
 
 /* NULL for an attempt whose end is stored already, or that this store has never heard of. */
 static Run *run_of(Agent *agent, AttemptId id) {
     Job *job = core_find_job(agent->core, id.job);
-    Run *run = job ? job->driver : NULL;
+    Run *run = job ? job->run : NULL;
     return run && run->applied.phase != RUN_UNSPAWNED && job->progress.attempt == id.number ? run : NULL;
 }
 
@@ -134,15 +62,15 @@ static void on_output(void *agent, JobId job) {
     logs_wake(agent, job);
 }
 
-void agent_rejoin_keeper(Agent *agent) {
-    list_foreach (Run, run, &agent->runs, of_agent) {
+void keeper_rejoin(Agent *agent) {
+    list_foreach (Run, run, runs_all(agent), of_agent) {
         RunPhase phase = run->applied.phase;
         run_reset(run);
         run->applied.phase = MIN(phase, RUN_SPAWNING);
     }
     keeper_link_free(TAKE(agent->keeper));
     helpers_lose(agent);
-    job_ids_clear(&agent->unknown_jobs);
+    unknown_jobs_forget(agent);
     if (agent->leaving == LEAVING_KEEPER) {
         sd_event_exit(agent->event, 0);
         return;
@@ -150,7 +78,7 @@ void agent_rejoin_keeper(Agent *agent) {
     /* The wait blocks the loop, so it needs the watchdog's whole period. */
     sd_notify(false, "WATCHDOG=1");
     Error error;
-    int r = agent_join_keeper(agent, &error);
+    int r = keeper_join(agent, &error);
     if (r < 0) {
         log_error("%s", error.message);
         keeper_link_free(TAKE(agent->keeper));
@@ -163,7 +91,7 @@ static void on_keeper_gone(void *userdata) {
     if (agent->leaving != LEAVING_KEEPER)
         log_warning("the keeper has gone, and the running jobs with it; %s another",
                     agent->source.join_keeper ? "waiting for" : "starting");
-    agent_rejoin_keeper(agent);
+    keeper_rejoin(agent);
 }
 
 bool keeper_holds(const KeeperInfo *keeper, AttemptId id) {
@@ -180,8 +108,8 @@ static void square_jobs(Agent *agent, const KeeperInfo *keeper, bool same_keeper
         jobs[count++] = job;
     }
     for (size_t i = 0; i < count; i++) {
-        bool known_unspawned = jobs[i]->driver && agent->flush_count > 0 &&
-                               ((Run *)jobs[i]->driver)->applied.phase == RUN_UNSPAWNED;
+        bool known_unspawned =
+            jobs[i]->run && agent->flush_count > 0 && jobs[i]->run->applied.phase == RUN_UNSPAWNED;
         Run *run = run_obtain(agent, jobs[i]);
         if (keeper_holds(keeper, run_attempt(run)))
             run->applied.phase = RUN_SPAWNING;
@@ -193,17 +121,17 @@ static void square_jobs(Agent *agent, const KeeperInfo *keeper, bool same_keeper
     }
 }
 
-int agent_join_keeper(Agent *agent, Error *error) {
+static int keeper_join(Agent *agent, Error *error) {
     static const KeeperHandlers handlers = {on_started, on_ended, on_timed_out, on_output, on_keeper_gone};
     KeeperOptions options = {.state_dir = agent->config.state_dir,
                              .probes = agent->config.probes,
                              .join_only = agent->source.join_keeper};
 
     /* Jobs inherit the keeper's limits, so it must not get the agent's raised one. */
-    setrlimit(RLIMIT_NOFILE, &agent->inherited_files);
+    setrlimit(RLIMIT_NOFILE, &agent->keeper_tie->inherited_files);
     int r = keeper_link_open(agent->event, &options, &handlers, agent, &agent->keeper, error);
-    setrlimit(RLIMIT_NOFILE,
-              &(struct rlimit){agent->inherited_files.rlim_max, agent->inherited_files.rlim_max});
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){agent->keeper_tie->inherited_files.rlim_max,
+                                              agent->keeper_tie->inherited_files.rlim_max});
     if (r < 0)
         return r;
 
@@ -223,7 +151,58 @@ int agent_join_keeper(Agent *agent, Error *error) {
             keeper_link_quit(agent->keeper);
         return r;
     }
-    agent->keeper_unsaved = (uint64_t)store_get_number(agent->store, "keeper") != keeper->instance;
-    square_jobs(agent, keeper, !agent->keeper_unsaved);
+    agent->keeper_tie->unsaved = (uint64_t)store_get_number(agent->store, "keeper") != keeper->instance;
+    square_jobs(agent, keeper, !agent->keeper_tie->unsaved);
     return 0;
 }
+
+static int keeper_restore(Agent *agent, Error *error) {
+    getrlimit(RLIMIT_NOFILE, &agent->keeper_tie->inherited_files);
+    return keeper_join(agent, error);
+}
+
+bool keeper_is_saved(const Agent *agent) {
+    return !agent->keeper_tie->unsaved;
+}
+
+static void keeper_write(Agent *agent, usec_t now) {
+    if (agent->keeper_tie->unsaved)
+        store_set_number(agent->store, "keeper", (int64_t)keeper_link_info(agent->keeper)->instance);
+}
+
+static void keeper_committed(Agent *agent, const Commit *commit, usec_t now) {
+    agent->keeper_tie->unsaved &= !commit->succeeded;
+}
+
+/* A keeper that this agent could not have started belongs to systemd, or to whoever started it by hand. */
+int keeper_restart(Agent *agent) {
+    if (!agent->source.join_keeper) {
+        keeper_link_quit(agent->keeper);
+        return 0;
+    }
+    int r = manager_restart_service_of(keeper_link_info(agent->keeper)->pid);
+    agent->keeper_tie->cannot_restart = r < 0;
+    return r;
+}
+
+bool keeper_can_restart(const Agent *agent) {
+    return !agent->keeper_tie->cannot_restart;
+}
+
+const char *keeper_upgrade_advice(const Agent *agent) {
+    if (!keeper_link_info(agent->keeper)->is_outdated)
+        return NULL;
+    if (!keeper_is_first_release(agent))
+        return "it could not replace itself, and its log says why; restart nighd to try again";
+    if (agent->keeper_tie->cannot_restart)
+        return "restart it after `nigh drain --wait`, and then run `nigh drain --off`";
+    return "it is replaced once it holds no running or frozen job; to hurry that, run `nigh drain --wait && "
+           "nigh drain --off`";
+}
+
+const Module keeper_module = {
+    .state = {offsetof(Agent, keeper_tie), sizeof(KeeperTie)},
+    .restore = keeper_restore,
+    .write = keeper_write,
+    .committed = keeper_committed,
+};

@@ -1,5 +1,6 @@
-/* What running jobs ask of the host, and whether they leave CPUs idle for backfill. */
-#include "agent/exec/run.h"
+#include "agent/exec/measure.h"
+
+#include "agent/state/module.h"
 #include "core/order.h"
 
 #define INTERVAL_USEC (500 * USEC_PER_MSEC)
@@ -9,6 +10,10 @@
 /* In CPUs. The gap between them keeps a job from being frozen and thawed by turns. */
 #define IDLE_TO_BEGIN 0.5
 #define IDLE_TO_GO_ON 0.2
+
+typedef struct Measures {
+    usec_t measured_at;
+} Measures;
 
 static float rate(int64_t now, int64_t before, usec_t span_usec) {
     return (float)((double)MAX(MAX(now, 0) - MAX(before, 0), 0) / usec_to_seconds(MAX(span_usec, 1)));
@@ -61,7 +66,7 @@ void run_measure_end(Run *run, const AttemptEnd *end) {
 
 /* A job that has not been measured yet may fill its slots. */
 static double cpus_wanted(const Core *core, const Job *job) {
-    const Run *run = job->driver;
+    const Run *run = job->run;
     return run && run->applied.measured_after_usec > 0 ? (double)job->demand.cpus : job_slots(core, job);
 }
 
@@ -78,28 +83,37 @@ static uint32_t backfill_allowance(const Core *core) {
     return core->backfilled + (uint32_t)MAX(unused - backfilled + 1 - IDLE_TO_BEGIN, 0);
 }
 
-usec_t agent_next_measure(const Agent *agent) {
+/* Never, unless the policy has a use for it. */
+static usec_t measure_next(Agent *agent, usec_t now) {
     const Core *core = agent->core;
     if (core->slots_held == 0)
         return USEC_NEVER;
     if (core->spare.count > 0 || core->backfilled > 0 || core->order->type->uses_demand ||
         core->policy.placement == PLACE_BERG)
-        return agent->measured_at + INTERVAL_USEC;
+        return agent->measures->measured_at + INTERVAL_USEC;
     /* A job's memory must be known before it is displaced. */
-    return core->waiting > 0 && core->order->type->displaces ? agent->measured_at + MEMORY_INTERVAL_USEC
-                                                             : USEC_NEVER;
+    return core->waiting > 0 && core->order->type->displaces
+               ? agent->measures->measured_at + MEMORY_INTERVAL_USEC
+               : USEC_NEVER;
 }
 
-void agent_measure(Agent *agent) {
+/* Measures the running jobs if that is due, and sets how many may backfill. */
+static void measure_advance(Agent *agent, usec_t now) {
     Core *core = agent->core;
     if (core->spare.count == 0 && core->backfilled == 0)
         core->backfill_allowed = 0;
-    if (agent_next_measure(agent) > agent_now())
+    if (measure_next(agent, now) > now)
         return;
-    agent->measured_at = agent_now();
-    list_foreach (Run, run, &agent->runs, of_agent) {
+    agent->measures->measured_at = now;
+    list_foreach (Run, run, runs_all(agent), of_agent) {
         if (run->job->progress.state == JOB_RUNNING)
             run_measure(run);
     }
     core->backfill_allowed = backfill_allowance(core);
 }
+
+const Module measure_module = {
+    .state = {offsetof(Agent, measures), sizeof(Measures)},
+    .advance = measure_advance,
+    .settle = measure_next,
+};

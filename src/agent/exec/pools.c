@@ -1,6 +1,8 @@
 #include "agent/exec/pools.h"
 
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "format/json.h"
 #include "host/pool_group.h"
 
 #define FIRST_VERSION_WITH_POOLS 2
@@ -63,10 +65,17 @@ static json_t *pool_to_json(const Core *core, const Pool *pool) {
     return object;
 }
 
-int method_list_pools(Call *call, const json_t *request, Error *error) {
+static int method_list_pools(Call *call, const json_t *request, Error *error) {
     const Core *core = call->agent->core;
     json_t *pools = must(json_array());
     for (size_t i = 0; i < core->pool_count; i++)
         json_array_append_new(pools, pool_to_json(core, &core->pools[i]));
     return call_reply(call, json_pack("{s:o}", "pools", pools));
 }
+
+static const Method methods[] = {
+    {"ListPools", method_list_pools, STRINGS(NULL), .scope = SCOPE_READ},
+    {},
+};
+
+const Module pools_module = {.methods = methods};

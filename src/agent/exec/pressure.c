@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 
+#include "agent/exec/measure.h"
 #include "agent/exec/run.h"
+#include "agent/state/module.h"
 #include "agent/state/offload.h"
 #include "base/log.h"
 #include "core/shortage.h"
@@ -14,12 +16,12 @@
 /* Some task waited 100 ms in 2 s, which is the shortest window that needs no privilege. */
 #define PSI_TRIGGER "some 100000 2000000"
 
-struct Pressure {
+typedef struct Pressure {
     sd_event_source *trigger; /* NULL without PSI */
     Shortage shortage;
     usec_t stalled_at, due_at;
     bool reclaiming;
-};
+} Pressure;
 
 static int read_memory(const Agent *agent, MemoryReading *ret) {
     char text[256];
@@ -54,10 +56,7 @@ static void open_trigger(Pressure *pressure, sd_event *event) {
 }
 
 void pressure_configure(Agent *agent) {
-    if (!agent->pressure) {
-        agent->pressure = NEW(Pressure);
-        agent->pressure->stalled_at = -SHORTAGE_STALL_USEC;
-    }
+
     Pressure *pressure = agent->pressure;
     pressure->due_at = 0;
     if (!agent->config.pressure || !agent->config.pressure_psi)
@@ -66,10 +65,14 @@ void pressure_configure(Agent *agent) {
         open_trigger(pressure, agent->event);
 }
 
-void pressure_free(Pressure *pressure) {
-    if (pressure)
-        sd_event_source_disable_unref(pressure->trigger);
-    free(pressure);
+static int pressure_restore(Agent *agent, Error *error) {
+    agent->pressure->stalled_at = -SHORTAGE_STALL_USEC;
+    pressure_configure(agent);
+    return 0;
+}
+
+static void pressure_free(Agent *agent) {
+    sd_event_source_disable_unref(agent->pressure->trigger);
 }
 
 /* The job may end or thaw meanwhile, so this names it and has its own descriptor. */
@@ -89,7 +92,7 @@ static void reclaim_chunk(void *task) {
 static void finish_chunk(void *task) {
     CLEANUP(freep) Chunk *chunk = task;
     const Job *job = core_find_job(chunk->agent->core, chunk->job);
-    Run *run = job ? job->driver : NULL;
+    Run *run = job ? job->run : NULL;
     if (run && !chunk->more)
         run->applied.reclaimed_freeze = chunk->freeze;
     if (run && job_true_state(job) == JOB_FROZEN)
@@ -104,7 +107,7 @@ static void finish_chunk(void *task) {
 static Run *next_to_reclaim(const Agent *agent, bool is_short) {
     if (!is_short && !frozen_overflows(agent->core))
         return NULL;
-    list_foreach (Run, run, &agent->runs, of_agent) {
+    list_foreach (Run, run, runs_all(agent), of_agent) {
         const Applied *applied = &run->applied;
         if (job_true_state(run->job) == JOB_FROZEN && applied->reclaimed_freeze != applied->freeze_asked_at &&
             (is_short || frozen_past_share(agent->core, run->job->user)))
@@ -133,10 +136,10 @@ static bool is_surplus(const Core *core, const Job *job) {
            frozen_past_share(core, job->user);
 }
 
-static void give_up(Agent *agent, const MemoryReading *reading) {
-    CLEANUP(freep) Holding *holdings = NEW_ARRAY(Holding, agent->runs.count);
+static void give_up(Agent *agent, const MemoryReading *reading, usec_t now) {
+    CLEANUP(freep) Holding *holdings = NEW_ARRAY(Holding, runs_all(agent)->count);
     size_t count = 0;
-    list_foreach (Run, run, &agent->runs, of_agent) {
+    list_foreach (Run, run, runs_all(agent), of_agent) {
         int64_t bytes;
         if (run->applied.cgroup && cgroup_read_held(run->applied.cgroup, &bytes) >= 0)
             holdings[count++] = (Holding){run->job, bytes, is_surplus(agent->core, run->job)};
@@ -146,7 +149,7 @@ static void give_up(Agent *agent, const MemoryReading *reading) {
         return;
     log_job(job->id, "given up, with %s available on the host", format_size(reading->available_bytes).text);
     /* A `nigh run` hands over its streams only once. */
-    core_give_up(agent->core, job, !((const Run *)job->driver)->attached, agent_now());
+    core_give_up(agent->core, job, !job->run->attached, now);
 }
 
 static bool is_giving_up(const Core *core) {
@@ -176,14 +179,13 @@ static void observe(Agent *agent, usec_t now) {
     if (relief == RELIEF_NONE && agent->core->pressed)
         log_info("the host is no longer short of memory");
     if (relief == RELIEF_GIVE_UP)
-        give_up(agent, &reading);
+        give_up(agent, &reading, now);
     if (relief >= RELIEF_RECLAIM)
         reclaim(agent, true);
 }
 
-void pressure_proceed(Agent *agent) {
+static void pressure_advance(Agent *agent, usec_t now) {
     Pressure *pressure = agent->pressure;
-    usec_t now = agent_now();
     bool watching = agent->config.pressure && agent->core->jobs.count > 0;
     if (pressure->trigger)
         sd_event_source_set_enabled(pressure->trigger, watching ? SD_EVENT_ON : SD_EVENT_OFF);
@@ -197,10 +199,11 @@ void pressure_proceed(Agent *agent) {
     core_set_pressed(agent->core, pressure->shortage.present, now);
 }
 
-usec_t pressure_next(const Agent *agent) {
+/* Never, for an agent without jobs. */
+static usec_t pressure_next(Agent *agent, usec_t now) {
     const Pressure *pressure = agent->pressure;
     if (!pressure->reclaiming && next_to_reclaim(agent, false))
-        return agent_now();
+        return now;
     bool polls = agent->config.pressure && !pressure->trigger && agent->core->started.count > 0;
     return polls || pressure->shortage.present ? pressure->due_at : USEC_NEVER;
 }
@@ -213,3 +216,11 @@ json_t *pressure_describe(const Agent *agent) {
                      agent->pressure->trigger != NULL, "available_bytes", (json_int_t)reading.available_bytes,
                      "below_bytes", (json_int_t)reading.reserve_bytes);
 }
+
+const Module pressure_module = {
+    .state = {offsetof(Agent, pressure), sizeof(Pressure)},
+    .restore = pressure_restore,
+    .free = pressure_free,
+    .advance = pressure_advance,
+    .settle = pressure_next,
+};

@@ -1,8 +1,12 @@
+#include "agent/exec/reason.h"
+
 #include <inttypes.h>
 
 #include "agent/exec/run.h"
-#include "agent/jobs/record.h"
+#include "agent/helpers/launch.h"
 #include "agent/state/shortage.h"
+#include "agent/state/spec_cache.h"
+#include "agent/state/transaction.h"
 #include "format/units.h"
 #include "store/bindings.h"
 
@@ -120,7 +124,7 @@ static char *why_text(const Agent *agent, const Job *job) {
 }
 
 char *reason_unfinished(const Agent *agent, const Job *job) {
-    const Run *run = job->driver;
+    const Run *run = job->run;
     CLEANUP(freep) char *why = why_text(agent, job);
     JobState state = job_true_state(job);
     if (job->progress.stop != STOP_NONE)
@@ -131,8 +135,9 @@ char *reason_unfinished(const Agent *agent, const Job *job) {
         return TAKE(why);
     if (run && run->shortages > 0)
         return string_format("cannot start yet: %s", start_failure_text(run->shortage));
-    return agent->store_error.message[0] ? string_format("cannot start yet: %s", agent->store_error.message)
-                                         : string_copy("starting");
+    return transaction_failure(agent)
+               ? string_format("cannot start yet: %s", transaction_failure(agent)->message)
+               : string_copy("starting");
 }
 
 static char *signal_text(int signal) {
@@ -185,7 +190,7 @@ char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const 
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     if (job->progress.state == JOB_DONE)
         return reason_ending(agent, stored, &spec, end);
-    spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
+    job_read_spec(agent, stored, &spec);
     if (end->memory_is_own_affair)
         return string_copy("out of memory, at a limit that it set itself");
     if (end->out_of_memory && spec.memory_bytes > 0)

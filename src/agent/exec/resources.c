@@ -1,8 +1,11 @@
 #include "agent/exec/resources.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "agent/state/spec_cache.h"
 #include "format/resource.h"
 
 int resources_admit(const Agent *agent, const Spec *spec, Error *error) {
@@ -83,7 +86,7 @@ void resources_restore_lease(Agent *agent, JobId id) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     if (store_get_job(agent->store, id, &stored) < 0 || !stored.indices ||
-        spec_parse(&spec, stored.spec, strlen(stored.spec), &(Error){}) < 0)
+        job_read_spec(agent, &stored, &spec) < 0)
         return;
     ResourceWants wants = resource_wants_read(&spec.resources);
     CLEANUP(freep) uint16_t *indices = resources_parse_indices(stored.indices, &wants);
@@ -115,8 +118,7 @@ static bool has_some(const Holdings *holdings, const Resource *resource) {
     return false;
 }
 
-/* The ids of the caller's jobs that hold some, or whose cleanups do. */
-static json_t *describe_holders(const Call *call, const Resource *resource) {
+json_t *resource_holders(const Call *call, const Resource *resource) {
     json_t *ids = json_array();
     list_foreach (Lease, lease, &call->agent->core->leases, of_core) {
         if (has_some(lease->holdings, resource) && client_may_see_subject(call->client, lease->uid, NULL))
@@ -129,7 +131,7 @@ static json_t *describe_holders(const Call *call, const Resource *resource) {
     return ids;
 }
 
-int method_list_resources(Call *call, const json_t *request, Error *error) {
+static int method_list_resources(Call *call, const json_t *request, Error *error) {
     const Config *config = &call->agent->config;
     json_t *list = must(json_array());
     for (size_t i = 0; i < config->resource_count; i++) {
@@ -139,7 +141,14 @@ int method_list_resources(Call *call, const json_t *request, Error *error) {
                                               (json_int_t)resource->limit.capacity, "used",
                                               (json_int_t)resource->limit.used, "variable",
                                               *declared->variable ? declared->variable : NULL, "jobs",
-                                              describe_holders(call, resource)));
+                                              resource_holders(call, resource)));
     }
     return call_reply(call, json_pack("{s:o}", "resources", list));
 }
+
+static const Method methods[] = {
+    {"ListResources", method_list_resources, STRINGS(NULL), .scope = SCOPE_READ},
+    {},
+};
+
+const Module resources_module = {.methods = methods};

@@ -1,7 +1,8 @@
 /* Counted resources, between the core and the configuration, the store, jobs' environments and clients. */
 #pragma once
 
-#include "agent/state/agent.h"
+#include "agent/rpc/call.h"
+#include "format/spec.h"
 
 /* Refuses a job that wants more of one than there is. */
 int resources_admit(const Agent *agent, const Spec *spec, Error *error);
@@ -20,3 +21,6 @@ void resources_add_lease_variables(const Agent *agent, JobId id, Strv *variables
 void resources_restore_lease(Agent *agent, JobId id);
 /* Sets the record's "resources" and "resource_indices". */
 void resources_describe(json_t *record, const Spec *spec, const char *indices);
+
+/* The ids of the jobs that the caller may see and that hold some, or whose cleanups do. */
+json_t *resource_holders(const Call *call, const Resource *resource);

@@ -2,10 +2,12 @@
 
 #include <sys/epoll.h>
 
-#include "agent/keeper_upgrade.h"
+#include "agent/exec/keeper.h"
+#include "agent/exec/logs.h"
+#include "agent/exec/measure.h"
+#include "agent/exec/spawn.h"
 #include "agent/results/results.h"
-#include "agent/rpc/methods.h"
-#include "agent/state/descriptors.h"
+#include "agent/state/module.h"
 #include "agent/state/shortage.h"
 #include "base/log.h"
 
@@ -13,15 +15,24 @@
 #define FREEZE_POLL_USEC 250
 #define FREEZE_POLL_FOR_USEC (10 * USEC_PER_MSEC)
 
+typedef struct Runs {
+    List all;
+    size_t tentative; /* not yet told to proceed, even if they have been freed */
+} Runs;
+
+const List *runs_all(const Agent *agent) {
+    return &agent->runs->all;
+}
+
 Run *run_obtain(Agent *agent, Job *job) {
-    if (!job->driver) {
+    if (!job->run) {
         Run *run = NEW(Run);
         *run = (Run){
             .agent = agent, .job = job, .applied = {.weight = -1, .timeout_usec = -1}, .stdio = {-1, -1, -1}};
-        list_append(&agent->runs, &run->of_agent);
-        job->driver = run;
+        list_append(&agent->runs->all, &run->of_agent);
+        job->run = run;
     }
-    return job->driver;
+    return job->run;
 }
 
 void run_close_stdio(Run *run) {
@@ -41,8 +52,8 @@ void run_free(Run *run) {
     run_reset(run);
     run_close_stdio(run);
     sd_event_source_disable_unref(run->client_watch);
-    list_remove(&run->agent->runs, &run->of_agent);
-    run->job->driver = NULL;
+    list_remove(&run->agent->runs->all, &run->of_agent);
+    run->job->run = NULL;
     free(run);
 }
 
@@ -120,7 +131,7 @@ static void steer(Run *run) {
 
 bool run_decide(Agent *agent, const Decision *decision) {
     Job *job = decision->job;
-    if (!job_is_started(job) && !job->driver)
+    if (!job_is_started(job) && !job->run)
         return false;
     Run *run = run_obtain(agent, job);
     run->decided_in = agent->flush_count;
@@ -196,8 +207,14 @@ static uint8_t stop_note(const JobProgress *progress) {
     return (uint8_t)(progress->why * STOP_COUNT + progress->stop);
 }
 
+static void on_result_copied(Agent *agent, const AttemptEnd *end) {
+    const Job *job = core_find_job(agent->core, end->id.job);
+    if (job && job->run)
+        run_ended(job->run, end);
+}
+
 void run_ended(Run *run, const AttemptEnd *end) {
-    if (results_hold_end(run, end))
+    if (results_hold_end(run->agent, run->job->user->uid, end, on_result_copied))
         return;
     run_reset(run);
     if (end->ending == ENDING_NO_RESOURCES && retry_later(run, end->code))
@@ -221,19 +238,19 @@ void run_ended(Run *run, const AttemptEnd *end) {
 
 static bool is_due(const Run *run) {
     return run->applied.phase == RUN_UNSPAWNED && run->retry_at == 0 && job_action(run->job) == ACTION_RUN &&
-           !run->agent->keeper_unsaved && !run->job->detached;
+           keeper_is_saved(run->agent) && !run->job->detached;
 }
 
 void runs_prepare(Agent *agent) {
     /* A keeper that is to be replaced must have a moment with nothing in it. */
-    if (agent->store_retry_at > 0 || keeper_is_first_release(agent))
+    if (transaction_retry_at(agent) > 0 || keeper_is_first_release(agent))
         return;
-    list_foreach (Run, run, &agent->runs, of_agent) {
-        if (!run->job->driver_mark || !is_due(run) || run_spawn(run, true) < 0)
+    list_foreach (Run, run, runs_all(agent), of_agent) {
+        if (!run->job->unsaved || !is_due(run) || run_spawn(run, true) < 0)
             continue;
         run->applied.tentative = true;
         run->applied.weight = run->job->weight;
-        agent->tentative_runs++;
+        agent->runs->tentative++;
     }
 }
 
@@ -249,7 +266,7 @@ static void spawn(Run *run) {
     }
     if (run->applied.tentative) {
         keeper_link_proceed(run->agent->keeper, run_attempt(run));
-        run->agent->tentative_runs--;
+        run->agent->runs->tentative--;
     }
     run->applied = (Applied){.phase = RUN_SPAWNING,
                              .weight = weight,
@@ -273,7 +290,7 @@ static usec_t run_proceed(Run *run, usec_t now) {
         run->retry_at = 0;
         steer(run);
     }
-    if (is_due(run) && !run->job->driver_mark && !run->job->progressed)
+    if (is_due(run) && !run->job->unsaved && !run->job->progressed)
         spawn(run);
     else if (applied->tentative)
         run_reset(run);
@@ -285,31 +302,22 @@ static usec_t run_proceed(Run *run, usec_t now) {
     return run->retry_at ?: USEC_NEVER;
 }
 
-usec_t runs_proceed(Agent *agent) {
-    usec_t now = agent_now(), next = USEC_NEVER;
-    list_foreach (Run, run, &agent->runs, of_agent) {
+static usec_t runs_proceed(Agent *agent, usec_t now) {
+    usec_t next = USEC_NEVER;
+    list_foreach (Run, run, runs_all(agent), of_agent) {
         usec_t again = run_proceed(run, now);
         next = MIN(next, again);
     }
-    if (agent->tentative_runs > 0)
+    if (agent->runs->tentative > 0)
         keeper_link_discard(agent->keeper);
-    agent->tentative_runs = 0;
+    agent->runs->tentative = 0;
     return next;
 }
 
-JobState job_true_state(const Job *job) {
-    const Run *run = job->driver;
-    if (!job_is_started(job))
-        return job->progress.state;
-    if (!run || run->applied.phase != RUN_ALIVE)
-        return JOB_QUEUED;
-    return run->applied.freezer == FREEZER_FROZEN && !run->applied.stop_sent ? JOB_FROZEN : JOB_RUNNING;
-}
-
-bool runs_unconfirmed(const Agent *agent, uint64_t flush) {
-    list_foreach (Run, run, &agent->runs, of_agent) {
+static bool runs_are_applying(const Call *call) {
+    list_foreach (Run, run, runs_all(call->agent), of_agent) {
         const Applied *applied = &run->applied;
-        if (run->decided_in == flush &&
+        if (run->decided_in == call->flush &&
             (applied->phase == RUN_SPAWNING || applied->freezer == FREEZER_ASKED || applied->stop_sent))
             return true;
     }
@@ -317,9 +325,22 @@ bool runs_unconfirmed(const Agent *agent, uint64_t flush) {
 }
 
 bool runs_await_keeper(const Agent *agent) {
-    list_foreach (Run, run, &agent->runs, of_agent) {
+    list_foreach (Run, run, runs_all(agent), of_agent) {
         if (run->applied.phase == RUN_SPAWNING)
             return true;
     }
     return false;
 }
+
+static void runs_free(Agent *agent) {
+    list_foreach (Run, run, runs_all(agent), of_agent) {
+        run_free(run);
+    }
+}
+
+const Module runs_module = {
+    .state = {offsetof(Agent, runs), sizeof(Runs)},
+    .free = runs_free,
+    .proceed = runs_proceed,
+    .is_applying = runs_are_applying,
+};

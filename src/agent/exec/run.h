@@ -3,10 +3,8 @@
 #pragma once
 
 #include "agent/exec/bills.h"
-#include "agent/state/agent.h"
+#include "agent/rpc/client.h"
 #include "host/cgroup.h"
-
-typedef struct Client Client;
 
 typedef enum RunPhase {
     RUN_UNSPAWNED,
@@ -65,6 +63,8 @@ static inline AttemptId run_attempt(const Run *run) {
     return (AttemptId){run->job->id, run->job->progress.attempt};
 }
 
+/* Linked by `of_agent`. */
+const List *runs_all(const Agent *agent);
 Run *run_obtain(Agent *agent, Job *job);
 void run_free(Run *run);
 void run_close_stdio(Run *run);
@@ -77,29 +77,18 @@ bool run_decide(Agent *agent, const Decision *decision);
 void runs_prepare(Agent *agent);
 /* The job's progress is on disk. May free the run; takes NULL. */
 void run_saved(Run *run);
-/* Spawns, stops and confirms freezes. Returns when to look again. */
-usec_t runs_proceed(Agent *agent);
 
 void run_started(Run *run, pid_t pid);
 void run_ended(Run *run, const AttemptEnd *end);
 
 /* The state that the kernel has confirmed, which may lag behind the core's. */
-JobState job_true_state(const Job *job);
-/* Whether the kernel has yet to do something that was decided in that flush. */
-bool runs_unconfirmed(const Agent *agent, uint64_t flush);
+static inline JobState job_true_state(const Job *job) {
+    const Run *run = job->run;
+    if (!job_is_started(job))
+        return job->progress.state;
+    if (!run || run->applied.phase != RUN_ALIVE)
+        return JOB_QUEUED;
+    return run->applied.freezer == FREEZER_FROZEN && !run->applied.stop_sent ? JOB_FROZEN : JOB_RUNNING;
+}
+
 bool runs_await_keeper(const Agent *agent);
-
-/* measure.c */
-void run_measure(Run *run);
-/* Over the whole of an attempt that has ended. */
-void run_measure_end(Run *run, const AttemptEnd *end);
-
-/* spawn.c: -EINPROGRESS if it is to be asked again at the run's retry_at. */
-int run_spawn(Run *run, bool tentative);
-
-/* attach.c */
-void runs_client_gone(Agent *agent, const Client *client);
-/* After a restart: holds the job for its client, or cancels it if that is gone. */
-void run_await_client(Run *run, ProcessId client);
-int run_attach(Run *run, Client *client, const int stdio[3], Error *error);
-ProcessId process_identify(pid_t pid);

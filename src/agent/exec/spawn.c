@@ -1,9 +1,9 @@
-/* Puts together the keeper's request for a job, from the store. */
+#include "agent/exec/spawn.h"
+
+#include "agent/exec/logs.h"
 #include "agent/exec/resources.h"
-#include "agent/exec/run.h"
 #include "agent/helpers/launch.h"
 #include "agent/results/results.h"
-#include "agent/rpc/methods.h"
 #include "host/joblog.h"
 
 static Input input_of(const Launch *launch) {
@@ -54,7 +54,7 @@ int run_spawn(Run *run, bool tentative) {
     CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
     int r = launch_load(agent, run->job->id, &launch);
     if (r >= 0)
-        run->retry_at = results_begin_attempt(run, &launch);
+        run->retry_at = results_begin_attempt(agent, run_attempt(run), &launch, agent_now());
     if (run->retry_at > 0)
         return -EINPROGRESS;
     resources_add_variables(agent, run->job, &launch.spec.env);

@@ -1,12 +1,18 @@
 #include "agent/exec/unknown_jobs.h"
 
+#include "agent/state/module.h"
 #include "base/log.h"
+#include "format/ids.h"
 #include "host/cgroup.h"
+
+typedef struct UnknownJobs {
+    JobIds running;
+} UnknownJobs;
 
 void unknown_job_started(Agent *agent, AttemptId id, pid_t pid) {
     log_write(LOG_WARNING, id.job, 0,
               "the store does not have it; it goes on as process %d, until it ends or `nigh shutdown`", pid);
-    job_ids_push(&agent->unknown_jobs, id.job);
+    job_ids_push(&agent->unknown_jobs->running, id.job);
     /* Nobody could resume it. */
     Cgroup *cgroup = NULL;
     int r = cgroup_open(keeper_link_info(agent->keeper)->tree, id, &cgroup);
@@ -18,7 +24,7 @@ void unknown_job_started(Agent *agent, AttemptId id, pid_t pid) {
 }
 
 void unknown_job_ended(Agent *agent, const AttemptEnd *end) {
-    JobIds *jobs = &agent->unknown_jobs;
+    JobIds *jobs = &agent->unknown_jobs->running;
     for (size_t i = jobs->count; i-- > 0;) {
         if (jobs->items[i] != end->id.job)
             continue;
@@ -28,3 +34,16 @@ void unknown_job_ended(Agent *agent, const AttemptEnd *end) {
     }
     keeper_link_release(agent->keeper, end->id);
 }
+
+size_t unknown_jobs_count(const Agent *agent) {
+    return agent->unknown_jobs->running.count;
+}
+
+void unknown_jobs_forget(Agent *agent) {
+    job_ids_clear(&agent->unknown_jobs->running);
+}
+
+const Module unknown_jobs_module = {
+    .state = {offsetof(Agent, unknown_jobs), sizeof(UnknownJobs)},
+    .free = unknown_jobs_forget,
+};

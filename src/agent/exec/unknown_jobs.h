@@ -7,3 +7,7 @@
 void unknown_job_started(Agent *agent, AttemptId id, pid_t pid);
 /* Also for an attempt that was not known to be running. */
 void unknown_job_ended(Agent *agent, const AttemptEnd *end);
+
+size_t unknown_jobs_count(const Agent *agent);
+/* After the keeper has gone. */
+void unknown_jobs_forget(Agent *agent);

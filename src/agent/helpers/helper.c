@@ -3,11 +3,16 @@
 #include <fcntl.h>
 #include <sys/random.h>
 
+#include "agent/state/module.h"
 #include "agent/state/outbox.h"
 
 #define WEIGHT 100
 #define MEMORY_MAX_BYTES (INT64_C(1) << 30)
 #define ORPHAN_USEC USEC_PER_MINUTE
+
+typedef struct Helpers {
+    List all;
+} Helpers;
 
 struct Helper {
     Agent *agent;
@@ -21,7 +26,7 @@ struct Helper {
 };
 
 static Helper *helper_find(const Agent *agent, AttemptId id) {
-    list_foreach (Helper, helper, &agent->helpers, link) {
+    list_foreach (Helper, helper, &agent->helpers->all, link) {
         if (attempt_id_compare(&helper->id, &id) == 0)
             return helper;
     }
@@ -41,7 +46,7 @@ static int on_timeout(sd_event_source *source, uint64_t now, void *helper) {
 static Helper *helper_new(Agent *agent, AttemptId id, uid_t uid, usec_t timeout_usec) {
     Helper *helper = NEW(Helper);
     *helper = (Helper){agent, id, uid};
-    list_append(&agent->helpers, &helper->link);
+    list_append(&agent->helpers->all, &helper->link);
     /* A relative timer would count from the start of this pass of the loop, which may have held a commit. */
     if (timeout_usec > 0)
         sd_event_add_time(agent->event, &helper->timer, CLOCK_MONOTONIC,
@@ -50,7 +55,7 @@ static Helper *helper_new(Agent *agent, AttemptId id, uid_t uid, usec_t timeout_
 }
 
 static void helper_finish(Helper *helper, const AttemptEnd *end) {
-    list_remove(&helper->agent->helpers, &helper->link);
+    list_remove(&helper->agent->helpers->all, &helper->link);
     if (end && helper->done)
         helper->done(helper->userdata, end);
     sd_event_source_disable_unref(helper->timer);
@@ -59,7 +64,7 @@ static void helper_finish(Helper *helper, const AttemptEnd *end) {
 
 static size_t count_helpers(const Agent *agent, uid_t uid) {
     size_t count = 0;
-    list_foreach (Helper, helper, &agent->helpers, link) {
+    list_foreach (Helper, helper, &agent->helpers->all, link) {
         count += helper->uid == uid;
     }
     return count;
@@ -153,20 +158,25 @@ void helper_ended(Agent *agent, const AttemptEnd *end) {
 }
 
 void helpers_lose(Agent *agent) {
-    for (Helper *helper; (helper = list_first(&agent->helpers, Helper, link));)
+    for (Helper *helper; (helper = list_first(&agent->helpers->all, Helper, link));)
         helper_finish(helper, &(AttemptEnd){helper->id, ENDING_LOST, .usage = USAGE_EMPTY});
 }
 
 bool helpers_have_work(const Agent *agent) {
-    list_foreach (Helper, helper, &agent->helpers, link) {
+    list_foreach (Helper, helper, &agent->helpers->all, link) {
         if (helper->timer)
             return true;
     }
     return false;
 }
 
-void helpers_free(Agent *agent) {
-    list_foreach (Helper, helper, &agent->helpers, link) {
+static void helpers_free(Agent *agent) {
+    list_foreach (Helper, helper, &agent->helpers->all, link) {
         helper_finish(helper, NULL);
     }
 }
+
+const Module helpers_module = {
+    .state = {offsetof(Agent, helpers), sizeof(Helpers)},
+    .free = helpers_free,
+};

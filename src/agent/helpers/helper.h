@@ -3,8 +3,6 @@
 #pragma once
 
 #include "agent/helpers/launch.h"
-#include "agent/state/agent.h"
-#include "format/origin.h"
 
 #define HELPERS_PER_USER_MAX 256
 
@@ -54,4 +52,3 @@ void helper_ended(Agent *agent, const AttemptEnd *end);
 void helpers_lose(Agent *agent);
 /* Whether one has an end to wait for. Those without a time limit only watch, and can be started again. */
 bool helpers_have_work(const Agent *agent);
-void helpers_free(Agent *agent);

@@ -1,9 +1,13 @@
 #include "agent/helpers/launch.h"
 
-#include "base/index.h"
-#include "base/memory.h"
+#include "agent/state/module.h"
+#include "agent/state/spec_cache.h"
 #include "base/paths.h"
 #include "store/notifications.h"
+
+typedef struct Launches {
+    OriginMemo memo;
+} Launches;
 
 static int compare_names(const void *first, const void *second) {
     const char *a = first, *b = second;
@@ -61,6 +65,24 @@ int launch_load(Agent *agent, JobId id, Launch *launch) {
     if (r >= 0)
         r = store_get_origin(agent->store, job.origin, &launch->identity, &origin_text);
     if (r >= 0)
-        r = spec_parse(&launch->spec, job.spec, strlen(job.spec), &error);
-    return r < 0 ? r : origin_recall(&agent->origin_memo, origin_text, &launch->origin, &error);
+        r = job_read_spec(agent, &job, &launch->spec);
+    return r < 0 ? r : launch_parse_origin(agent, origin_text, &launch->origin, &error);
 }
+
+int launch_parse_origin(Agent *agent, const char *text, Origin *ret, Error *error) {
+    return origin_recall(&agent->launches->memo, text, ret, error);
+}
+
+char *job_directory(Agent *agent, const StoredJob *job, const Spec *spec) {
+    CLEANUP(freep) char *base = store_origin_directory(agent->store, job->origin);
+    return path_resolve(base, spec->chdir);
+}
+
+static void launches_free(Agent *agent) {
+    origin_memo_clear(&agent->launches->memo);
+}
+
+const Module launches_module = {
+    .state = {offsetof(Agent, launches), sizeof(Launches)},
+    .free = launches_free,
+};

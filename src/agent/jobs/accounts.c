@@ -1,6 +1,8 @@
 /* SetAccount and ListAccounts. An account is its Unix user's own, like a subject. */
 #include "store/accounts.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "format/spec.h"
 
 /* That a user may have before no more can be given terms. */
 #define ACCOUNTS_MAX 100000
@@ -18,9 +20,11 @@ static json_t *account_to_json(const Account *account) {
     return object;
 }
 
+/* The call's userdata is the account's name. */
 static json_t *answer_set(Call *call) {
-    const Account *account = core_find_account(call->agent->core, call->uid, call->subject);
-    return account_to_json(account ?: &(Account){&(User){call->uid}, call->subject, 1, {NO_LIMIT}});
+    char *name = call->userdata;
+    const Account *account = core_find_account(call->agent->core, call->uid, name);
+    return account_to_json(account ?: &(Account){&(User){call->uid}, name, 1, {NO_LIMIT}});
 }
 
 static int read_terms(const json_t *request, AccountTerms *terms, Error *error) {
@@ -32,15 +36,16 @@ static int read_terms(const json_t *request, AccountTerms *terms, Error *error) 
     return r;
 }
 
-int method_set_account(Call *call, const json_t *request, Error *error) {
+static int method_set_account(Call *call, const json_t *request, Error *error) {
     Core *core = call->agent->core;
+    CLEANUP(freep) char *name = NULL;
     call->uid = call->client->identity.uid;
-    int r = json_get_bytes(request, "name", &call->subject, error);
+    int r = json_get_bytes(request, "name", &name, error);
     if (r < 0)
         return r;
-    if (label_check(call->subject ?: "", error) < 0)
+    if (label_check(name ?: "", error) < 0)
         return error_prefix(error, -EINVAL, "name");
-    const Account *account = core_find_account(core, call->uid, call->subject);
+    const Account *account = core_find_account(core, call->uid, name);
     AccountTerms terms = account ? account_terms(account) : ACCOUNT_TERMS_USUAL;
     if ((r = read_terms(request, &terms, error)) < 0)
         return r;
@@ -49,8 +54,11 @@ int method_set_account(Call *call, const json_t *request, Error *error) {
         (!account || account_terms_are_usual(account_terms(account))))
         return error_set(error, EDQUOT, "you may have %d accounts; set some back to weight 1 and no cap",
                          ACCOUNTS_MAX);
-    store_put_account(call->agent->store, call->uid, call->subject, terms);
-    core_set_account(core, call->uid, call->subject, terms, agent_now());
+    store_redo_begin(call->agent->store);
+    store_put_account(call->agent->store, call->uid, name, terms);
+    store_redo_end(call->agent->store);
+    core_set_account(core, call->uid, name, terms, agent_now());
+    call_set_userdata(call, TAKE(name), free);
     return call_reply_when_applied(call, answer_set);
 }
 
@@ -66,8 +74,29 @@ static void list_account(void *item, void *userdata) {
         json_array_append_new(listing->accounts, account_to_json(account));
 }
 
-int method_list_accounts(Call *call, const json_t *request, Error *error) {
+static int method_list_accounts(Call *call, const json_t *request, Error *error) {
     Listing listing = {call->client, must(json_array())};
     index_visit(&call->agent->core->accounts, list_account, &listing);
     return call_reply(call, json_pack("{s:o}", "accounts", listing.accounts));
 }
+
+static void restore_account(uid_t uid, const char *name, AccountTerms terms, void *agent) {
+    core_set_account(((Agent *)agent)->core, uid, name, terms, agent_now());
+}
+
+static int accounts_restore(Agent *agent, Error *error) {
+    return store_visit_accounts(agent->store, restore_account, agent) < 0
+               ? store_read_error(agent->store, error)
+               : 0;
+}
+
+static const Method methods[] = {
+    {"SetAccount", method_set_account, STRINGS("name", "weight", "running_max"), .writes = true},
+    {"ListAccounts", method_list_accounts, STRINGS(NULL)},
+    {},
+};
+
+const Module accounts_module = {
+    .methods = methods,
+    .restore = accounts_restore,
+};

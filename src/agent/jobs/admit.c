@@ -1,7 +1,10 @@
-/* Whether a user may have a job as they have described it. */
+#include "agent/jobs/admit.h"
+
+#include <inttypes.h>
+
+#include "agent/context/subject_facts.h"
+#include "agent/exec/keeper.h"
 #include "agent/exec/resources.h"
-#include "agent/keeper_upgrade.h"
-#include "agent/rpc/methods.h"
 #include "format/condition.h"
 #include "format/units.h"
 

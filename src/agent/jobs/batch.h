@@ -2,7 +2,6 @@
 #pragma once
 
 #include "agent/state/agent.h"
-#include "store/store.h"
 
 /* Of the jobs with ids above `after`, which were just accepted. It takes a bounded time. */
 void batch_place(Agent *agent, JobId after, usec_t now);

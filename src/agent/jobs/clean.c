@@ -1,10 +1,15 @@
 /* Clean. */
+#include <inttypes.h>
+
 #include "agent/context/erasure.h"
+#include "agent/exec/job_lookup.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/history.h"
+#include "agent/state/module.h"
 #include "api/names.h"
 #include "store/cleanups.h"
 
-int method_clean(Call *call, const json_t *request, Error *error) {
+static int method_clean(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     int r;
     if ((r = call_read_ids(call, request, API_PAGE_MAX, error)) < 0 ||
@@ -30,7 +35,14 @@ int method_clean(Call *call, const json_t *request, Error *error) {
     call->ids.count = stored;
     for (size_t i = 0; i < call->ids.count; i++) {
         store_forget_job(agent->store, call->ids.items[i]);
-        job_ids_push(&agent->dropped_logs, call->ids.items[i]);
+        history_drop_files(agent, call->ids.items[i]);
     }
     return call_reply_when_erased(call, call_answer_ids);
 }
+
+static const Method methods[] = {
+    {"Clean", method_clean, STRINGS("ids", "states"), .writes = true},
+    {},
+};
+
+const Module clean_module = {.methods = methods};

@@ -1,18 +1,31 @@
 #include "agent/jobs/cleanups.h"
 
+#include "agent/exec/keeper.h"
+#include "agent/exec/reason.h"
 #include "agent/exec/resources.h"
 #include "agent/helpers/helper.h"
-#include "agent/jobs/notifications.h"
-#include "agent/jobs/record.h"
+#include "agent/jobs/notify_commands.h"
+#include "agent/state/history.h"
+#include "agent/state/module.h"
 #include "agent/state/shortage.h"
+#include "agent/state/spec_cache.h"
 #include "base/log.h"
 #include "format/units.h"
 #include "host/joblog.h"
 #include "store/cleanups.h"
+#include "store/notifications.h"
 
 #define AT_ONCE_PER_USER 4
 #define BACKLOG_MAX 250000
 #define CLOSING_USEC USEC_PER_MINUTE
+
+typedef struct Cleanups {
+    List taken;          /* those that have had their turn, until their end is stored */
+    bool dirty;          /* a waiting one may be able to go */
+    usec_t closing_at;   /* in a shutdown, when the last may start */
+    uint64_t counted_in; /* the flush before which this user was last found to have room */
+    uid_t counted_uid;
+} Cleanups;
 
 static const char *const state_names[] = {
     [CLEANUP_WAITING] = "waiting", [CLEANUP_RUNNING] = "running", [CLEANUP_DONE] = "done",
@@ -48,19 +61,19 @@ static void cleanup_free(Cleanups *cleanups, Cleanup *cleanup) {
     free(cleanup);
 }
 
-void cleanups_free(Cleanups *cleanups) {
+static void cleanups_free(Agent *agent) {
+    Cleanups *cleanups = agent->cleanups;
     list_foreach (Cleanup, cleanup, &cleanups->taken, link) {
         cleanup_free(cleanups, cleanup);
     }
-    free(cleanups);
 }
 
-static bool is_closed(Agent *agent) {
+static bool is_closed(Agent *agent, usec_t now) {
     Cleanups *cleanups = agent->cleanups;
     if (agent->leaving == LEAVING_NO)
         return false;
-    cleanups->closing_at = cleanups->closing_at ?: agent_now() + CLOSING_USEC;
-    return agent->leaving == LEAVING_KEEPER || agent_now() > cleanups->closing_at;
+    cleanups->closing_at = cleanups->closing_at ?: now + CLOSING_USEC;
+    return agent->leaving == LEAVING_KEEPER || now > cleanups->closing_at;
 }
 
 static void resume(Cleanup *cleanup);
@@ -76,7 +89,7 @@ static int on_retry(sd_event_source *source, uint64_t now, void *userdata) {
 /* Nothing ran, so it can be tried again when the host has recovered. */
 static bool retry_later(Cleanup *cleanup, int cause) {
     Agent *agent = cleanup->agent;
-    if (!is_shortage(cause) || cleanup->shortages == SHORTAGES_MAX || is_closed(agent) ||
+    if (!is_shortage(cause) || cleanup->shortages == SHORTAGES_MAX || is_closed(agent, agent_now()) ||
         sd_event_add_time_relative(agent->event, &cleanup->retry, CLOCK_MONOTONIC, SHORTAGE_RETRY_USEC, 1,
                                    on_retry, cleanup) < 0)
         return false;
@@ -160,7 +173,7 @@ static void restore(const StoredCleanup *stored, void *userdata) {
     resume(cleanup);
 }
 
-int cleanups_resume(Agent *agent, Error *error) {
+static int cleanups_restore(Agent *agent, Error *error) {
     agent->cleanups->dirty = true;
     for (JobId id = 0; (id = store_next_pending_cleanup(agent->store, id)) != 0;)
         resources_restore_lease(agent, id);
@@ -168,8 +181,10 @@ int cleanups_resume(Agent *agent, Error *error) {
     return r < 0 ? store_read_error(agent->store, error) : 0;
 }
 
-void cleanups_note_end(Agent *agent, JobId id) {
-    agent->cleanups->dirty |= store_add_cleanup(agent->store, id);
+static void cleanups_job_ended(Agent *agent, const StoredJob *stored) {
+    const Job *job = core_find_job(agent->core, stored->id);
+    if (!job || job->terms.cleans_up)
+        agent->cleanups->dirty |= store_add_cleanup(agent->store, stored->id);
 }
 
 static char *describe_end(const Cleanup *cleanup, const StoredJob *job) {
@@ -178,7 +193,7 @@ static char *describe_end(const Cleanup *cleanup, const StoredJob *job) {
         return string_format("timed out after %s",
                              format_duration(cleanup->agent->config.cleanup_timeout_usec).text);
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    spec_parse(&spec, job->spec, strlen(job->spec), &(Error){});
+    job_read_spec(cleanup->agent, job, &spec);
     strv_clear(&spec.argv); /* the job's program is not the one that ran */
     return reason_ending(cleanup->agent, job, &spec, end);
 }
@@ -197,7 +212,7 @@ static void write_end(Agent *agent, const Cleanup *cleanup) {
     CLEANUP(freep) char *reason = describe_end(cleanup, &job);
     store_end_cleanup(agent->store, job.id, state_after(&cleanup->end), reason);
     store_resize_log(agent->store, &job, joblog_size(agent->logs_fd, job.id));
-    agent->notifications->dirty = true;
+    notify_commands_wake(agent);
 }
 
 static void take_for_user(Agent *agent, uid_t uid) {
@@ -215,16 +230,16 @@ static void take_for_user(Agent *agent, uid_t uid) {
     }
 }
 
-void cleanups_write(Agent *agent) {
+static void cleanups_write(Agent *agent, usec_t now) {
     if (!agent->cleanups->dirty)
         return;
     list_foreach (Cleanup, cleanup, &agent->cleanups->taken, link) {
         if (cleanup->phase != PHASE_ENDED)
             continue;
         write_end(agent, cleanup);
-        agent_prune(agent, cleanup->stored.uid);
+        history_prune(agent, cleanup->stored.uid);
     }
-    if (is_closed(agent))
+    if (is_closed(agent, now))
         return;
     for (uid_t uid = 0; (uid = store_next_cleanup_user(agent->store, uid)) != EVERY_USER; uid++)
         take_for_user(agent, uid);
@@ -237,7 +252,8 @@ static void finish(Agent *agent, Cleanup *cleanup) {
     cleanup_free(agent->cleanups, cleanup);
 }
 
-void cleanups_committed(Agent *agent, bool success) {
+static void cleanups_committed(Agent *agent, const Commit *commit, usec_t now) {
+    bool success = commit->succeeded;
     agent->cleanups->dirty &= !success;
     list_foreach (Cleanup, cleanup, &agent->cleanups->taken, link) {
         if (cleanup->phase == PHASE_TAKEN && success)
@@ -249,14 +265,14 @@ void cleanups_committed(Agent *agent, bool success) {
     }
 }
 
-usec_t cleanups_next(const Agent *agent) {
-    return agent->cleanups->dirty && agent->store_retry_at == 0 ? agent_now() : USEC_NEVER;
+static usec_t cleanups_next(Agent *agent, usec_t now) {
+    return agent->cleanups->dirty && transaction_retry_at(agent) == 0 ? now : USEC_NEVER;
 }
 
 bool cleanups_busy(const Agent *agent) {
     list_foreach (Cleanup, cleanup, &agent->cleanups->taken, link) {
         /* An end that cannot be stored must not hold up a shutdown. */
-        if (cleanup->phase != PHASE_ENDED || !agent->store_error.message[0])
+        if (cleanup->phase != PHASE_ENDED || !transaction_failure(agent))
             return true;
     }
     return false;
@@ -290,3 +306,13 @@ json_t *cleanup_outcome(Agent *agent, JobId id) {
     json_put_bytes(outcome, "reason", reason);
     return outcome;
 }
+
+const Module cleanups_module = {
+    .state = {offsetof(Agent, cleanups), sizeof(Cleanups)},
+    .restore = cleanups_restore,
+    .free = cleanups_free,
+    .write = cleanups_write,
+    .job_ended = cleanups_job_ended,
+    .committed = cleanups_committed,
+    .settle = cleanups_next,
+};

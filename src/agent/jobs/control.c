@@ -1,5 +1,11 @@
 /* Pause, Resume and Cancel. */
+#include <inttypes.h>
+
+#include "agent/exec/job_lookup.h"
+#include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "format/spec.h"
 
 static int control(Call *call, const json_t *request, bool ended_is_fine,
                    void (*change)(Core *core, Job *job), Error *error) {
@@ -36,14 +42,23 @@ static void cancel_job(Core *core, Job *job) {
     core_cancel(core, job, WHY_CANCELLED, 0, agent_now());
 }
 
-int method_pause(Call *call, const json_t *request, Error *error) {
+static int method_pause(Call *call, const json_t *request, Error *error) {
     return control(call, request, false, pause_job, error);
 }
 
-int method_resume(Call *call, const json_t *request, Error *error) {
+static int method_resume(Call *call, const json_t *request, Error *error) {
     return control(call, request, false, resume_job, error);
 }
 
-int method_cancel(Call *call, const json_t *request, Error *error) {
+static int method_cancel(Call *call, const json_t *request, Error *error) {
     return control(call, request, true, cancel_job, error);
 }
+
+static const Method methods[] = {
+    {"Pause", method_pause, STRINGS("ids", "states"), .scope = SCOPE_CONTROL, .makes_room = true},
+    {"Resume", method_resume, STRINGS("ids", "states"), .scope = SCOPE_CONTROL, .makes_room = true},
+    {"Cancel", method_cancel, STRINGS("ids", "states"), .scope = SCOPE_CONTROL, .makes_room = true},
+    {},
+};
+
+const Module control_module = {.methods = methods};

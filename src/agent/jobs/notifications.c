@@ -1,64 +1,35 @@
-#include "agent/jobs/notifications.h"
-
+/* Announces that a result is ready or will be late: as an event, and by the job's --notify command. */
+#include "store/notifications.h"
+#include "agent/context/watch.h"
+#include "agent/jobs/notify_commands.h"
+#include "agent/jobs/submit.h"
 #include "agent/rpc/events.h"
+#include "agent/state/module.h"
+#include "agent/state/spec_cache.h"
 #include "format/kind.h"
 
 #define RESTORED_MAX 20000
-#define RECHECK_LEAST_USEC USEC_PER_SEC
-/* A running job keeps its slack, so it is looked at again only after this part of its remaining time. */
-#define RECHECK_PART 4
-
-const char *const notification_names[] = {[NOTIFICATION_LATE] = "late", [NOTIFICATION_READY] = "ready"};
 
 /* The core takes it as a job that has just ended, and keeps the window. */
 static void restore_window(Agent *agent, JobId id) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    if (store_get_job_or_orphan(agent->store, id, &stored) < 0 ||
-        spec_parse(&spec, stored.spec, strlen(stored.spec), &(Error){}) < 0)
+    if (store_get_job_or_orphan(agent->store, id, &stored) < 0 || job_read_spec(agent, &stored, &spec) < 0)
         return;
     usec_t now = agent_now(), submitted_at = stored.submitted_at - wall_offset();
     CLEANUP(freep) char *kind = kind_of(&spec);
     JobRequest request = job_request(agent->core, id, stored.uid, &spec, kind, MIN(submitted_at, now));
     Job *job = core_restore_job(agent->core, &request, &stored.progress, now);
     watch_open(agent, job, &spec);
-    agent_forget_job(agent, job);
+    job_forget(agent, job);
 }
 
-void notifications_restore(Agent *agent) {
-    agent->notifications->dirty = true;
+/* Follows the windows of done jobs again. */
+static int notifications_restore(Agent *agent, Error *error) {
     CLEANUP(job_ids_clear) JobIds ids = store_waiting_notifications(agent->store, RESTORED_MAX);
     for (size_t i = 0; i < ids.count; i++)
         restore_window(agent, ids.items[i]);
-}
-
-/* When the clock will allow the window to open; 0 if no condition says. */
-static usec_t opens_at(const Watch *watch) {
-    usec_t latest = 0;
-    for (const Condition *condition = watch->conditions; condition < watch->conditions + watch->count;
-         condition++)
-        if (condition->dimension == DIMENSION_TIME || condition->dimension == DIMENSION_CALENDAR)
-            latest = MAX(latest, condition->from);
-    return latest;
-}
-
-usec_t notifications_foresee(Agent *agent, const Watch *watch, usec_t now) {
-    const Job *job = watch->window->job;
-    if (!job || job_is_ended(job))
-        return USEC_NEVER;
-    if (watch->window->proximity != PROXIMITY_IN) {
-        usec_t needed_at = opens_at(watch);
-        if (needed_at <= now || needed_at == USEC_NEVER || watch->window->proximity == PROXIMITY_OUT)
-            return USEC_NEVER;
-        usec_t run_usec = job_attempt_usec(job, agent_now());
-        usec_t left_usec = predict_service_usec(job, run_usec) - run_usec;
-        usec_t slack_usec = needed_at - now - left_usec;
-        usec_t least_usec = job->progress.state == JOB_RUNNING ? left_usec / RECHECK_PART : 0;
-        if (slack_usec >= 0)
-            return now + MAX(slack_usec, least_usec + RECHECK_LEAST_USEC);
-    }
-    job_ids_push(&agent->notifications->late, job->id);
-    return USEC_NEVER;
+    return 0;
 }
 
 static void announce(Agent *agent, const Notification *notification, const JobProgress *progress) {
@@ -66,7 +37,7 @@ static void announce(Agent *agent, const Notification *notification, const JobPr
                                       notification->job, progress->state, progress->why,
                                       proximity_names[progress->proximity], (char *)notification->subject});
     store_add_due_notification(agent->store, notification);
-    agent->notifications->dirty = true;
+    notify_commands_wake(agent);
 }
 
 static void announce_ready(Agent *agent, JobId id, uid_t uid, const char *subject) {
@@ -83,7 +54,7 @@ static void announce_late(Agent *agent, JobId id) {
                  &job->progress);
 }
 
-void notifications_note_end(Agent *agent, const StoredJob *stored) {
+static void notifications_job_ended(Agent *agent, const StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
     const Window *window = job ? job->window : NULL;
     /* That it will be late is old news by now. */
@@ -124,19 +95,19 @@ static void follow_mark(Agent *agent, const WindowMark *mark) {
         announce_late(agent, mark->job);
 }
 
-void notifications_write(Agent *agent) {
+static void notifications_write(Agent *agent, usec_t now) {
     list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
         follow_subject(agent, subject);
     }
     for (size_t i = 0; i < agent->core->mark_count; i++)
         follow_mark(agent, &agent->core->marks[i]);
-    for (size_t i = 0; i < agent->notifications->late.count; i++)
-        announce_late(agent, agent->notifications->late.items[i]);
-    notify_commands_write(agent);
+    const JobIds *late = watches_late_jobs(agent);
+    for (size_t i = 0; i < late->count; i++)
+        announce_late(agent, late->items[i]);
 }
 
-void notifications_committed(Agent *agent, bool success) {
-    if (success)
-        job_ids_clear(&agent->notifications->late);
-    notify_commands_committed(agent, success);
-}
+const Module notifications_module = {
+    .restore = notifications_restore,
+    .write = notifications_write,
+    .job_ended = notifications_job_ended,
+};

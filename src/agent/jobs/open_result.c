@@ -1,8 +1,12 @@
 /* OpenResult. */
+#include <inttypes.h>
 #include <sys/stat.h>
 
+#include "agent/access/with_token.h"
+#include "agent/exec/job_lookup.h"
 #include "agent/results/results.h"
-#include "agent/rpc/token_call.h"
+#include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "host/result_file.h"
 #include "store/results.h"
 
@@ -23,12 +27,12 @@ static int send_result(Call *call, JobId id, const char *name, int64_t bytes, Er
     return 0;
 }
 
-int method_open_result(Call *call, const json_t *request, Error *error) {
+static int method_open_result(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     CLEANUP(stored_result_clear) StoredResult result = {};
     bool needs_token = call->client->is_gateway || json_object_get(request, "token");
-    int r = needs_token ? token_call_admit(call, request, "OpenResult", "OpenResult", error) : 1;
+    int r = needs_token ? token_call_admit(call, request, "OpenResult", error) : 1;
     if (r <= 0 || (r = call_load_job(call, request, &job, error)) < 0 ||
         (r = spec_parse(&spec, job.spec, strlen(job.spec), error)) < 0)
         return r;
@@ -49,5 +53,13 @@ int method_open_result(Call *call, const json_t *request, Error *error) {
         return error_set(error, ENOENT,
                          "job %" PRIu64 " was submitted without --result, and did not write $NIGH_RESULT",
                          job.id);
-    return results_keep_late(call, request, &job, error);
+    return results_keep_late(call, &job, error);
 }
+
+static const Method methods[] = {
+    {"OpenResult", method_open_result, STRINGS("id", "token"), .takes_token = true, .gives_file = true,
+     .scope = SCOPE_READ},
+    {},
+};
+
+const Module open_result_module = {.methods = methods};

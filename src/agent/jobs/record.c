@@ -2,88 +2,17 @@
 
 #include <math.h>
 
-#include "agent/context/subject_facts.h"
+#include "agent/context/standing.h"
+#include "agent/exec/job_row.h"
+#include "agent/exec/reason.h"
 #include "agent/exec/resources.h"
 #include "agent/exec/run.h"
 #include "agent/jobs/cleanups.h"
+#include "agent/jobs/justice.h"
 #include "agent/results/results.h"
-#include "agent/views/placement.h"
-#include "base/paths.h"
+#include "agent/state/spec_cache.h"
 #include "format/kind.h"
 #include "format/units.h"
-#include "host/joblog.h"
-
-/* As a shell reports them. */
-#define STATUS_CANNOT_RUN 126
-#define STATUS_NOT_FOUND 127
-
-static void take_status(StoredJob *job, const AttemptEnd *end) {
-    switch (end->ending) {
-    case ENDING_EXITED:
-        job->exit_code = end->code;
-        break;
-    case ENDING_SIGNALED:
-        job->signal = end->code;
-        break;
-    case ENDING_NO_PROGRAM:
-        job->exit_code = end->code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-        break;
-    case ENDING_NO_DIRECTORY:
-    case ENDING_NO_INPUT:
-    case ENDING_NO_IDENTITY:
-    case ENDING_NO_RESOURCES:
-        job->exit_code = STATUS_CANNOT_RUN;
-        break;
-    case ENDING_LOST:
-        break;
-    }
-}
-
-char *job_pool_name(const Agent *agent, const Job *job) {
-    const Pool *pool = job_pool(agent->core, job);
-    return pool ? string_copy(pool->terms.name) : NULL;
-}
-
-void job_refresh(Agent *agent, StoredJob *stored) {
-    const Job *job = core_find_job(agent->core, stored->id);
-    if (!job || state_is_ended(stored->progress.state))
-        return;
-    const Run *run = job->driver;
-    const AttemptEnd *end = run && run->has_end ? &run->end : NULL;
-    stored->progress = job->progress;
-    free(stored->pool);
-    stored->pool = job_pool_name(agent, job);
-    free(stored->indices);
-    stored->indices = job->progress.state == JOB_QUEUED ? NULL : resources_print_indices(job);
-    if (end) {
-        usage_add(&stored->usage, &end->usage);
-        stored->charge += run->charge.sums.charge;
-        stored->log_cut_bytes += end->unlogged_bytes;
-        stored->strays = end->strays;
-    }
-    if (job_is_started(job) && stored->started_at == 0)
-        stored->started_at = job->progress.since + wall_offset();
-    if (!job_is_ended(job))
-        return;
-    stored->ended_at = job->progress.since + wall_offset();
-    stored->log_bytes = job->progress.attempt > 0 ? joblog_size(agent->logs_fd, job->id) : 0;
-    if (stored->log_bytes >= JOBLOG_MIN_BYTES)
-        stored->log_cut_bytes += joblog_cut_bytes(agent->logs_fd, job->id);
-    /* An earlier attempt's status is not that of a job cancelled before its retry. */
-    if (end &&
-        (end->id.number != job->progress.attempt || !(end->stopped || job->progress.why == WHY_EXITED)))
-        end = NULL;
-    if (end)
-        take_status(stored, end);
-    stored->reason = reason_ended(agent, job, stored, end);
-}
-
-int job_load(Agent *agent, JobId id, StoredJob *ret) {
-    int r = store_get_job(agent->store, id, ret);
-    if (r >= 0)
-        job_refresh(agent, ret);
-    return r;
-}
 
 static void put(json_t *object, const char *key, json_t *value) {
     json_object_set_new_nocheck(object, key, value);
@@ -117,36 +46,14 @@ json_t *job_outcome(Agent *agent, const StoredJob *stored) {
     return outcome;
 }
 
-static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, const char *directory) {
+static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, char *directory) {
     CLEANUP(freep) char *kind = kind_of(spec);
-    json_put_strv(record, "argv", &spec->argv);
-    json_put_bytes(record, "name", spec->name);
-    json_put_bytes(record, "for", spec->subject);
-    json_put_strv(record, "when", &spec->when);
-    json_put_bytes(record, "account", spec->account);
-    json_put_bytes(record, "kind", kind);
-    json_put_bytes(record, "key", spec->key);
+    Spec shown = *spec;
+    shown.kind = kind;
+    shown.chdir = directory;
+    spec_describe(&shown, record);
     put(record, "uid", json_integer(stored->uid));
-    json_put_bytes(record, "chdir", directory);
-    json_put_bytes(record, "stdin", spec->input);
-    json_put_bytes(record, "result", spec->result);
-    put(record, "priority", json_integer(spec->priority));
-    put(record, "cpus", json_integer(spec->cpus));
     resources_describe(record, spec, stored->indices);
-    put(record, "memory_bytes", integer_or_null(spec->memory_bytes, 0));
-    put(record, "bandwidth_bytes_per_s", integer_or_null(spec->bandwidth, 0));
-    put(record, "sla", json_integer(spec->sla));
-    put(record, "estimate_s", seconds_or_null(spec->estimate_usec, 0));
-    put(record, "expect_s", seconds_or_null(spec->expect_usec, 0));
-    put(record, "class", spec->class == CLASS_AUTO ? json_null() : json_string(class_names[spec->class]));
-    put(record, "timeout_s", seconds_or_null(spec->timeout_usec, 0));
-    put(record, "retries", json_integer(spec->retries));
-    put(record, "after", job_ids_to_json(&spec->after));
-    put(record, "after_any", job_ids_to_json(&spec->after_any));
-    json_put_bytes(record, "cleanup", spec->cleanup);
-    put(record, "delegate", json_boolean(spec->delegate));
-    put(record, "must_finish", json_boolean(spec->must_finish));
-    put(record, "preempt", json_string(preempt_names[spec->preempt]));
 }
 
 static void put_progress(json_t *record, const StoredJob *stored, const Job *job, const Applied *applied) {
@@ -186,23 +93,11 @@ static json_t *usage_to_json(Usage usage, Cgroup *cgroup) {
     return object;
 }
 
-int64_t job_log_cut_bytes(const Agent *agent, const StoredJob *stored) {
-    bool is_counted = state_is_ended(stored->progress.state) && stored->log_cut_bytes != LOG_CUT_UNKNOWN;
-    if (is_counted || stored->progress.attempt == 0)
-        return stored->log_cut_bytes;
-    return MAX(stored->log_cut_bytes, 0) + joblog_cut_bytes(agent->logs_fd, stored->id);
-}
-
-char *job_directory(Agent *agent, const StoredJob *job, const Spec *spec) {
-    CLEANUP(freep) char *base = store_origin_directory(agent->store, job->origin);
-    return path_resolve(base, spec->chdir);
-}
-
 json_t *job_record(Agent *agent, const StoredJob *stored) {
     const Job *job = unfinished(agent, stored);
-    const Applied *applied = job && job->driver ? &((const Run *)job->driver)->applied : &(Applied){};
+    const Applied *applied = job && job->run ? &job->run->applied : &(Applied){};
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
+    job_read_spec(agent, stored, &spec);
     CLEANUP(freep) char *directory = job_directory(agent, stored, &spec);
 
     json_t *record = job_outcome(agent, stored);
@@ -218,4 +113,14 @@ json_t *job_record(Agent *agent, const StoredJob *stored) {
     put(record, "conditions", job_conditions(job, &spec));
     put(record, "usage", usage_to_json(stored->usage, applied->cgroup));
     return record;
+}
+
+json_t *call_answer_outcomes(Call *call) {
+    json_t *outcomes = json_array();
+    for (size_t i = 0; i < call->ids.count; i++) {
+        CLEANUP(stored_job_clear) StoredJob job = {};
+        if (job_load(call->agent, call->ids.items[i], &job) >= 0)
+            json_array_append_new(outcomes, job_outcome(call->agent, &job));
+    }
+    return json_pack("{s:o}", "jobs", outcomes);
 }

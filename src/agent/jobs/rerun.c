@@ -1,6 +1,11 @@
 /* Rerun: new jobs from kept ones, all of a call's or none. */
+#include <inttypes.h>
+
+#include "agent/exec/job_lookup.h"
 #include "agent/jobs/batch.h"
+#include "agent/jobs/submit.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "api/names.h"
 #include "store/copies.h"
 
@@ -114,7 +119,7 @@ static int rerun_job(Rerun *rerun, const StoredJob *job, Error *error) {
         return r;
     free(TAKE(spec.key));
     JobId id = 0;
-    r = agent_submit(rerun->call->agent, job->uid, rerun->new_origin, &spec, &id, error);
+    r = job_submit(rerun->call->agent, job->uid, rerun->new_origin, &spec, &id, error);
     if (r < 0)
         return r;
     job_ids_push(&rerun->made, id);
@@ -134,7 +139,7 @@ static int rerun_jobs(Rerun *rerun, Error *error) {
     return 0;
 }
 
-int method_rerun(Call *call, const json_t *request, Error *error) {
+static int method_rerun(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     Rerun rerun = {call, json_object_get(request, "groups"), json_object_get(request, "copies")};
     int r;
@@ -148,9 +153,16 @@ int method_rerun(Call *call, const json_t *request, Error *error) {
     job_ids_clear(&call->ids);
     call->ids = rerun.made;
     if (r < 0) {
-        agent_withdraw(agent, before);
+        jobs_withdraw(agent, before);
         return r;
     }
     batch_place(agent, before, agent_now());
     return call_reply_when_stored(call, call_answer_ids);
 }
+
+static const Method methods[] = {
+    {"Rerun", method_rerun, STRINGS("ids", "alone", "groups", "copies"), .writes = true},
+    {},
+};
+
+const Module rerun_module = {.methods = methods};

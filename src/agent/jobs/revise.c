@@ -1,21 +1,19 @@
 /* Set: new options for unfinished jobs, all of a call's or none. */
-#include "agent/context/subject_facts.h"
+#include <inttypes.h>
+
+#include "agent/context/watch.h"
+#include "agent/exec/job_lookup.h"
+#include "agent/jobs/admit.h"
 #include "agent/jobs/record.h"
+#include "agent/jobs/submit.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "agent/state/spec_cache.h"
 #include "api/names.h"
 #include "format/kind.h"
 #include "format/units.h"
 #include "store/workflows.h"
 
-/* Naming those that are safe makes a new option wait until somebody has thought about it. */
-static const char *const *const while_started =
-    STRINGS("for", "when", "name", "kind", "priority", "timeout", "retries", "estimate", "expect", "sla",
-            "class", "bandwidth", "must-finish", "notify", "result");
-static const char *const *const planned_by_workflow = STRINGS("pool", "cpus", "retries");
-/* These have something read or run, with the groups that the job was submitted with. */
-static const char *const *const using_groups = STRINGS("env", "chdir", "result", "notify", "cleanup", "when");
-
-/* It stays in agent->revisions until it is on disk. */
 typedef struct Revision {
     JobId id;
     Spec spec;
@@ -24,23 +22,13 @@ typedef struct Revision {
     Link link;
 } Revision;
 
-void revisions_clear(List *revisions) {
+static void revisions_clear(List *revisions) {
     list_foreach (Revision, revision, revisions, link) {
         spec_clear(&revision->spec);
         free(revision->line);
         free(revision);
     }
     *revisions = (List){};
-}
-
-static void revision_write(Store *store, const Revision *revision) {
-    store_revise_job(store, revision->id, revision->line, revision->renewal.window, revision->renewal.place);
-}
-
-void revisions_rewrite(Agent *agent) {
-    list_foreach (Revision, revision, &agent->revisions, link) {
-        revision_write(agent->store, revision);
-    }
 }
 
 /* Two batch lines, as spec_to_json() writes them. */
@@ -64,30 +52,29 @@ static const char *first_changed(const Change *change, const char *const *option
     return *options;
 }
 
-static const char *first_fixed_changed(const Change *change) {
-    for (size_t i = 0; spec_option(i); i++)
-        if (spec_option(i)->fixed && changes(change, spec_option(i)->name))
-            return spec_option(i)->name;
-    return changes(change, "argv") ? "argv" : NULL;
+static int check_option(const Call *call, const StoredJob *stored, const Job *job, const SpecOption *option,
+                        Error *error) {
+    if (option->fixed)
+        return error_set(error, EINVAL, "%s cannot change; cancel the job, and submit another", option->name);
+    if (job_is_started(job) && !option->while_started)
+        return error_set(error, EINVAL, "it has started, so its --%s cannot change", option->name);
+    if (option->planned && store_workflow_of_job(call->agent->store, job->id) > 0)
+        return error_set(error, EINVAL, "its workflow's plan counts on its --%s", option->name);
+    if (option->uses_groups && !call_has_groups_of(call, stored))
+        return error_set(error, EPERM, "it has a group that you now lack, so you cannot change its --%s",
+                         option->name);
+    return 0;
 }
 
 static int check_change(const Call *call, const StoredJob *stored, const Job *job, const Change *change,
                         Error *error) {
-    const char *option = first_fixed_changed(change);
-    if (option)
-        return error_set(error, EINVAL, "%s cannot change; cancel the job, and submit another", option);
-    for (size_t i = 0; job_is_started(job) && spec_option(i); i++)
-        if (name_index(while_started, spec_option(i)->name) < 0 && changes(change, spec_option(i)->name))
-            return error_set(error, EINVAL, "it has started, so its --%s cannot change",
-                             spec_option(i)->name);
-    option = first_changed(change, planned_by_workflow);
-    if (option && store_workflow_of_job(call->agent->store, job->id) > 0)
-        return error_set(error, EINVAL, "its workflow's plan counts on its --%s", option);
-    option = first_changed(change, using_groups);
-    if (option && !call_has_groups_of(call, stored))
-        return error_set(error, EPERM, "it has a group that you now lack, so you cannot change its --%s",
-                         option);
-    return 0;
+    int r = changes(change, "argv")
+                ? check_option(call, stored, job, &(SpecOption){"argv", .fixed = true}, error)
+                : 0;
+    for (size_t i = 0; r >= 0 && spec_option(i); i++)
+        if (changes(change, spec_option(i)->name))
+            r = check_option(call, stored, job, spec_option(i), error);
+    return r;
 }
 
 static int drop_option(json_t *line, const char *option, Error *error) {
@@ -168,24 +155,28 @@ static void apply(Agent *agent, const Revision *revision) {
     /* The change to an earlier job may have cancelled it, and with it this one. */
     if (job_is_ended(job))
         return;
-    revision_write(agent->store, revision);
-    if (revision->renewal.window && job->window && job->window->driver)
-        watch_free(agent, job->window->driver);
+    store_redo_begin(agent->store);
+    store_revise_job(agent->store, revision->id, revision->line, revision->renewal.window,
+                     revision->renewal.place);
+    store_redo_end(agent->store);
+    spec_cache_add(agent, revision->id, revision->line, &revision->spec);
+    if (revision->renewal.window && job->window && job->window->watch)
+        watch_free(agent, job->window->watch);
     CLEANUP(freep) char *kind = kind_of(&revision->spec);
     JobRequest request =
         job_request(agent->core, job->id, job->user->uid, &revision->spec, kind, job->terms.submitted_at);
     core_revise(agent->core, job, &request, revision->renewal, agent_now());
     if (revision->renewal.window)
         watch_open(agent, job, &revision->spec);
-    else if (job->window && job->window->driver)
-        watch_judge(agent, job->window->driver);
+    else if (job->window && job->window->watch)
+        watch_judge(agent, job->window->watch);
 }
 
-int method_set(Call *call, const json_t *request, Error *error) {
+static int method_set(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     /* The store may then lack an earlier change, which this one would undo. */
-    if (agent->store_error.message[0])
-        return error_set(error, EIO, "%s; nothing was changed", agent->store_error.message);
+    if (transaction_failure(agent))
+        return error_set(error, EIO, "%s; nothing was changed", transaction_failure(agent)->message);
     int r = call_read_ids(call, request, API_PAGE_MAX, error);
     if (r < 0)
         return r;
@@ -205,8 +196,13 @@ int method_set(Call *call, const json_t *request, Error *error) {
     }
     list_foreach (Revision, revision, &revisions, link) {
         apply(agent, revision);
-        list_remove(&revisions, &revision->link);
-        list_append(&agent->revisions, &revision->link);
     }
     return call_reply_when_applied(call, call_answer_outcomes);
 }
+
+static const Method methods[] = {
+    {"Set", method_set, STRINGS("ids", "set", "unset"), .writes = true},
+    {},
+};
+
+const Module revise_module = {.methods = methods};

@@ -1,11 +1,21 @@
-/* Accepting jobs: all of a call's, or none. */
-#include "agent/context/subject_facts.h"
+#include "agent/jobs/submit.h"
+
+#include <inttypes.h>
+
+#include "agent/context/watch.h"
+#include "agent/exec/attach.h"
+#include "agent/exec/job_lookup.h"
+#include "agent/exec/job_row.h"
 #include "agent/exec/run.h"
+#include "agent/helpers/launch.h"
+#include "agent/jobs/admit.h"
 #include "agent/jobs/batch.h"
 #include "agent/jobs/cleanups.h"
 #include "agent/jobs/keys.h"
-#include "agent/jobs/record.h"
+#include "agent/rpc/events.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "agent/state/spec_cache.h"
 #include "format/kind.h"
 #include "format/origin.h"
 #include "format/resource.h"
@@ -54,13 +64,13 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
     };
 }
 
-void agent_withdraw(Agent *agent, JobId after) {
+void jobs_withdraw(Agent *agent, JobId after) {
     for (JobId id = store_next_id(agent->store) - 1; id > after; id--) {
         Job *job = core_find_job(agent->core, id);
         if (!job)
             continue;
-        run_free(job->driver);
-        agent_forget_job(agent, job);
+        run_free(job->run);
+        job_forget(agent, job);
     }
 }
 
@@ -95,7 +105,7 @@ static int check_dependencies(const Submission *submission, const JobIds *ids, J
     return 0;
 }
 
-static void add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, usec_t now) {
+void job_add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, usec_t now) {
     for (size_t i = 0; i < ids->count; i++) {
         Job *earlier = core_find_job(core, ids->items[i]);
         if (earlier)
@@ -125,8 +135,8 @@ static void store_job(Submission *submission, const Job *job, char *line, const 
     const Client *client = submission->call ? submission->call->client : NULL;
     Store *store = submission->agent->store;
     if (client && submission->origin == 0)
-        submission->origin =
-            store_add_origin(store, &client->identity, submission->directory, submission->call->origin);
+        submission->origin = store_add_origin(store, &client->identity, submission->directory,
+                                              submission->call->arguments->origin);
     CLEANUP(stored_job_clear)
     StoredJob stored = {
         .id = job->id,
@@ -156,12 +166,13 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
     JobRequest request =
         job_request(agent->core, store_take_id(agent->store), submission->uid, spec, kind, submission->now);
     Job *job = core_submit(agent->core, &request, submission->now);
+    spec_cache_add(agent, job->id, line, spec);
     store_job(submission, job, TAKE(line), spec->key);
     watch_open(agent, job, spec);
     if (failed > 0)
         core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
-    add_dependencies(agent->core, job, &spec->after, false, submission->now);
-    add_dependencies(agent->core, job, &spec->after_any, true, submission->now);
+    job_add_dependencies(agent->core, job, &spec->after, false, submission->now);
+    job_add_dependencies(agent->core, job, &spec->after_any, true, submission->now);
     *ret = job;
     return 0;
 }
@@ -172,7 +183,7 @@ static int check_staying(const Agent *agent, Error *error) {
     return 0;
 }
 
-int agent_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
+int job_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
     Submission submission = {agent, uid, NULL, origin, NULL, false, agent_now(), clock_usec(CLOCK_REALTIME)};
     Job *job = NULL;
     int r;
@@ -203,11 +214,13 @@ static int accept_line(Submission *submission, const char *line, size_t size, Er
     if ((r = accept_spec(submission, &spec, &job, error)) < 0)
         return r;
     job_ids_push(&call->ids, job->id);
-    return submission->attached ? run_attach(run_obtain(agent, job), call->client, call->stdio, error) : 0;
+    return submission->attached
+               ? run_attach(run_obtain(agent, job), call->client, call->arguments->stdio, error)
+               : 0;
 }
 
 static int accept_lines(Submission *submission, Error *error) {
-    const char *line = submission->call->lines;
+    const char *line = submission->call->arguments->lines;
     for (size_t number = 1; *line; number++) {
         const char *end = strchrnul(line, '\n'), *next = *end ? end + 1 : end;
         bool blank = strspn(line, " \t\r") == (size_t)(end - line);
@@ -230,14 +243,15 @@ static int submit(Call *call, bool attached, Error *error) {
     Agent *agent = call->agent;
     if (check_staying(agent, error) < 0)
         return -ESHUTDOWN;
-    if (strlen(call->lines) > BATCH_BYTES_MAX ||
-        strlen(call->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(INPUT_BYTES_MAX))
+    if (strlen(call->arguments->lines) > BATCH_BYTES_MAX ||
+        strlen(call->arguments->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(INPUT_BYTES_MAX))
         return refuse_size(error);
     CLEANUP(origin_clear) Origin origin = {};
-    int r = request_check_values(call->origin, strlen(call->origin), REQUEST_VALUES_MAX, error);
-    if (r < 0 || (r = origin_recall(&agent->origin_memo, call->origin, &origin, error)) < 0)
+    int r = request_check_values(call->arguments->origin, strlen(call->arguments->origin), REQUEST_VALUES_MAX,
+                                 error);
+    if (r < 0 || (r = launch_parse_origin(agent, call->arguments->origin, &origin, error)) < 0)
         return error_prefix(error, r, "origin");
-    if (strlen(call->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(origin.input.size))
+    if (strlen(call->arguments->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(origin.input.size))
         return refuse_size(error);
 
     Submission submission = {
@@ -251,22 +265,22 @@ static int submit(Call *call, bool attached, Error *error) {
     if (r < 0) {
         /* A large batch has spilled into the store's log. */
         store_need_wipe(agent->store, store_next_id(agent->store) - 1 > before ? WIPE_NOW : WIPE_NONE);
-        agent_withdraw(agent, before);
+        jobs_withdraw(agent, before);
         return r;
     }
     batch_place(agent, before, submission.now);
     return call_reply_when_stored(call, call_answer_ids);
 }
 
-int method_submit(Call *call, const json_t *request, Error *error) {
+static int method_submit(Call *call, const json_t *request, Error *error) {
     return submit(call, false, error);
 }
 
-int method_run(Call *call, const json_t *request, Error *error) {
+static int method_run(Call *call, const json_t *request, Error *error) {
     /* Each keeps three descriptors in the agent until it starts. */
     uid_t uid = call->client->identity.uid;
     int64_t count = 0, count_max = agent_limits(call->agent, uid)->connections_max;
-    list_foreach (Run, run, &call->agent->runs, of_agent) {
+    list_foreach (Run, run, runs_all(call->agent), of_agent) {
         count += run->attached && run->job->user->uid == uid && !job_is_ended(run->job);
     }
     if (count >= count_max)
@@ -275,3 +289,24 @@ int method_run(Call *call, const json_t *request, Error *error) {
                          count_max);
     return submit(call, true, error);
 }
+
+static void submit_write(Agent *agent, usec_t now) {
+    events_note_submissions(agent);
+}
+
+static void submit_committed(Agent *agent, const Commit *commit, usec_t now) {
+    if (!commit->succeeded)
+        jobs_withdraw(agent, transaction_stored_through(agent));
+}
+
+static const Method methods[] = {
+    {"Submit", method_submit, NULL, .writes = true},
+    {"Run", method_run, NULL, .takes_stdio = true, .writes = true},
+    {},
+};
+
+const Module submit_module = {
+    .methods = methods,
+    .write = submit_write,
+    .committed = submit_committed,
+};

@@ -1,7 +1,10 @@
-/* Wait, WaitProgress and MarkWaited. A waiting call counts each job as it ends, because history may drop the
- * job before the last of them has ended. */
+#include "agent/jobs/wait.h"
+
+#include "agent/exec/job_lookup.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "format/spec.h"
 
 #define FAILURES_SHOWN 20
 /* The time left is predicted job by job for a wait of at most this many. */
@@ -9,23 +12,31 @@
 
 #define ENDED_BADLY (1 << JOB_FAILED | 1 << JOB_CANCELLED | 1 << JOB_LOST)
 
-struct Waiting {
+typedef struct Waits {
+    List calls;
+} Waits;
+
+/* The userdata of each of those. */
+typedef struct Waiting {
     bool all;
     JobQuery span; /* if all */
     int64_t count, unsuccessful;
     json_t *failures;
     size_t remaining;
-};
+} Waiting;
 
-void waiting_free(Waiting *waiting) {
-    if (!waiting)
-        return;
+static Waiting *waiting_of(const Call *call) {
+    return call->userdata;
+}
+
+static void waiting_free(void *userdata) {
+    Waiting *waiting = userdata;
     json_decref(waiting->failures);
     free(waiting);
 }
 
 static void count_end(Call *call, const StoredJob *job) {
-    Waiting *waiting = call->waiting;
+    Waiting *waiting = waiting_of(call);
     if (job->progress.state == JOB_DONE)
         return;
     waiting->unsuccessful++;
@@ -35,7 +46,7 @@ static void count_end(Call *call, const StoredJob *job) {
 
 /* Only the first failures are named, so most of a long list's ended jobs need not be loaded. */
 static int count_ended(Call *call, JobId id, Error *error) {
-    Waiting *waiting = call->waiting;
+    Waiting *waiting = waiting_of(call);
     uid_t uid = 0;
     JobState state = JOB_QUEUED;
     if (store_get_job_state(call->agent->store, id, &uid, &state) >= 0 &&
@@ -69,11 +80,11 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
             continue;
         if (r < 0)
             return r;
-        call->waiting->remaining += unfinished;
+        waiting_of(call)->remaining += unfinished;
         call->ids.items[kept++] = id;
     }
     call->ids.count = kept;
-    call->waiting->count = (int64_t)kept;
+    waiting_of(call)->count = (int64_t)kept;
     return 0;
 }
 
@@ -84,10 +95,10 @@ static int count_stored(StoredJob *job, void *call) {
 
 static int await_all(Call *call, Error *error) {
     Agent *agent = call->agent;
-    Waiting *waiting = call->waiting;
+    Waiting *waiting = waiting_of(call);
     uid_t uid = call->client->identity.uid;
     WaitMark mark = store_wait_mark(agent->store, uid);
-    waiting->span = (JobQuery){uid, mark.through, agent->committed_through};
+    waiting->span = (JobQuery){uid, mark.through, transaction_stored_through(agent)};
     JobQuery failures = waiting->span, unfinished = waiting->span;
     failures.states = ENDED_BADLY;
     unfinished.states = STATES_UNFINISHED;
@@ -104,25 +115,25 @@ static int await_all(Call *call, Error *error) {
     return 0;
 }
 
-int method_wait(Call *call, const json_t *request, Error *error) {
-    Waiting *waiting = call->waiting = NEW(Waiting);
+static int method_wait(Call *call, const json_t *request, Error *error) {
+    Waiting *waiting = call_set_userdata(call, NEW(Waiting), waiting_free);
     waiting->failures = json_array();
     int r = json_get_boolean(request, "all", &waiting->all, error);
     if (r >= 0)
         r = waiting->all ? await_all(call, error) : await_ids(call, request, error);
-    return r < 0 ? r : call_defer(call, QUEUE_JOB_ENDS);
+    return r < 0 ? r : call_defer(call, &call->agent->waits->calls);
 }
 
 static bool covers(const Call *call, uid_t uid, JobId id) {
-    const JobQuery *span = &call->waiting->span;
-    return call->waiting->all ? uid == span->uid && id > span->after && id <= span->through
-                              : call_find_id(call, id) != NULL;
+    const JobQuery *span = &waiting_of(call)->span;
+    return waiting_of(call)->all ? uid == span->uid && id > span->after && id <= span->through
+                                 : call_find_id(call, id) != NULL;
 }
 
 /* As if they had the slots to themselves. Null if one is paused, or is of an unknown kind. */
 static json_t *predict_left(const Call *call) {
     const Core *core = call->agent->core;
-    const Waiting *waiting = call->waiting;
+    const Waiting *waiting = waiting_of(call);
     size_t count = waiting->all ? waiting->span.through - waiting->span.after : call->ids.count, seen = 0;
     double longest = 0, work = 0;
     for (size_t i = 0; i < MIN(count, PREDICTED_MAX); i++) {
@@ -144,15 +155,15 @@ static json_t *predict_left(const Call *call) {
     return seen < waiting->remaining ? json_null() : json_real(MAX(longest, work / core->slots));
 }
 
-int method_wait_progress(Call *call, const json_t *request, Error *error) {
+static int method_wait_progress(Call *call, const json_t *request, Error *error) {
     list_foreach (Call, wait, &call->connection->calls, of_client) {
-        if (!wait->waiting)
+        if (wait->queue != &call->agent->waits->calls)
             continue;
         json_int_t running = 0;
         list_foreach (Job, job, &call->agent->core->started, started) {
             running += job->progress.state == JOB_RUNNING && covers(wait, job->user->uid, job->id);
         }
-        const Waiting *waiting = wait->waiting;
+        const Waiting *waiting = waiting_of(wait);
         return call_reply(call, json_pack("{s:I, s:I, s:I, s:I, s:o}", "count", (json_int_t)waiting->count,
                                           "remaining", (json_int_t)waiting->remaining, "unsuccessful",
                                           (json_int_t)waiting->unsuccessful, "running", running, "left_s",
@@ -162,17 +173,17 @@ int method_wait_progress(Call *call, const json_t *request, Error *error) {
 }
 
 void waits_note_end(Agent *agent, const StoredJob *job) {
-    list_foreach (Call, call, &agent->calls[QUEUE_JOB_ENDS], of_queue) {
+    list_foreach (Call, call, &agent->waits->calls, of_queue) {
         if (!covers(call, job->uid, job->id))
             continue;
-        call->waiting->remaining--;
+        waiting_of(call)->remaining--;
         count_end(call, job);
     }
 }
 
-void waits_answer(Agent *agent) {
-    list_foreach (Call, call, &agent->calls[QUEUE_JOB_ENDS], of_queue) {
-        const Waiting *waiting = call->waiting;
+static usec_t waits_settle(Agent *agent, usec_t now) {
+    list_foreach (Call, call, &agent->waits->calls, of_queue) {
+        const Waiting *waiting = waiting_of(call);
         if (waiting->remaining > 0)
             continue;
         json_t *reply = json_pack("{s:I, s:I, s:O}", "count", (json_int_t)waiting->count, "unsuccessful",
@@ -182,13 +193,28 @@ void waits_answer(Agent *agent) {
                                                     "through", (json_int_t)waiting->span.through));
         call_reply(call, reply);
     }
+    return USEC_NEVER;
 }
 
-int method_mark_waited(Call *call, const json_t *request, Error *error) {
+static int method_mark_waited(Call *call, const json_t *request, Error *error) {
     int64_t through = 0;
-    int r = json_get_integer(request, "through", 0, (int64_t)call->agent->committed_through, &through, error);
+    int r = json_get_integer(request, "through", 0, (int64_t)transaction_stored_through(call->agent),
+                             &through, error);
     if (r < 0)
         return r;
     store_set_waited(call->agent->store, call->client->identity.uid, (JobId)through);
     return call_reply_when_stored(call, call_answer_nothing);
 }
+
+static const Method methods[] = {
+    {"Wait", method_wait, STRINGS("ids", "all", "skip_missing")},
+    {"WaitProgress", method_wait_progress, STRINGS(NULL)},
+    {"MarkWaited", method_mark_waited, STRINGS("through"), .writes = true},
+    {},
+};
+
+const Module waits_module = {
+    .state = {offsetof(Agent, waits), sizeof(Waits)},
+    .methods = methods,
+    .settle = waits_settle,
+};

@@ -1,6 +1,7 @@
 #include "agent/results/result_claim.h"
 
-#include "agent/jobs/record.h"
+#include "agent/helpers/launch.h"
+#include "agent/state/spec_cache.h"
 #include "base/paths.h"
 #include "format/template.h"
 #include "store/results.h"
@@ -37,7 +38,7 @@ static int party_load(Agent *agent, JobId id, Party *party) {
     CLEANUP(stored_result_clear) StoredResult noted = {};
     int r;
     if ((r = store_get_job(agent->store, id, &party->job)) < 0 ||
-        (r = spec_parse(&party->spec, party->job.spec, strlen(party->job.spec), &(Error){})) < 0 ||
+        (r = job_read_spec(agent, &party->job, &party->spec)) < 0 ||
         (r = store_get_result(agent->store, id, &noted)) < 0 || !party->spec.result)
         return r;
     CLEANUP(freep) char *directory = job_directory(agent, &party->job, &party->spec);

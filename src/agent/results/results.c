@@ -1,7 +1,9 @@
 #include "agent/results/results.h"
 
 #include "agent/results/result_claim.h"
-#include "agent/rpc/deferral.h"
+#include "agent/rpc/methods.h"
+#include "agent/state/history.h"
+#include "agent/state/module.h"
 #include "agent/state/outbox.h"
 #include "agent/state/shortage.h"
 #include "base/log.h"
@@ -11,10 +13,10 @@
 
 #define AT_ONCE_PER_USER 8
 
-struct Results {
+typedef struct Results {
     List items;
     bool warned; /* that there is no outbox */
-};
+} Results;
 
 typedef enum Phase {
     PHASE_WAITING,
@@ -28,8 +30,9 @@ typedef struct Result {
     uid_t uid;
     Phase phase;
     AttemptEnd end;
-    bool is_late; /* its job had ended before */
-    List calls;   /* that wait for a late one */
+    EndHandler *on_end; /* gets the end back */
+    bool is_late;       /* its job had ended before */
+    List calls;         /* that wait for a late one */
     bool has_own_file;
     ResultClaim claim;
     ResultCopy *copy;
@@ -40,10 +43,6 @@ typedef struct Result {
     Link link;
 } Result;
 
-Results *results_new(void) {
-    return NEW(Results);
-}
-
 static void result_free(Result *result) {
     list_remove(&result->agent->results->items, &result->link);
     result_copy_abandon(result->copy);
@@ -53,11 +52,10 @@ static void result_free(Result *result) {
     free(result);
 }
 
-void results_free(Results *results) {
-    list_foreach (Result, result, &results->items, link) {
+static void results_free(Agent *agent) {
+    list_foreach (Result, result, &agent->results->items, link) {
         result_free(result);
     }
-    free(results);
 }
 
 static Result *result_find(const Agent *agent, AttemptId id) {
@@ -74,9 +72,7 @@ static bool has_succeeded(const Result *result) {
 
 /* Files get the time of the last tick. Once that has reached the noted start, whatever the job writes has a
  * later ctime than whatever was written before. */
-static bool await_tick(Run *run) {
-    Store *store = run->agent->store;
-    AttemptId id = run_attempt(run);
+static bool await_tick(Store *store, AttemptId id) {
     CLEANUP(stored_result_clear) StoredResult noted = {};
     if (store_get_result(store, id.job, &noted) >= 0 && noted.attempt == id.number && noted.began_at > 0 &&
         noted.began_at <= clock_usec(CLOCK_REALTIME))
@@ -85,15 +81,14 @@ static bool await_tick(Run *run) {
     return true;
 }
 
-usec_t results_begin_attempt(Run *run, Launch *launch) {
-    Agent *agent = run->agent;
-    if (launch->spec.result && await_tick(run))
-        return agent->store_retry_at ?: agent_now() + USEC_PER_MSEC;
-    CLEANUP(freep) char *path = outbox_path(agent, launch->identity.uid, run->job->id);
+usec_t results_begin_attempt(Agent *agent, AttemptId id, Launch *launch, usec_t now) {
+    if (launch->spec.result && await_tick(agent->store, id))
+        return transaction_retry_at(agent) ?: now + USEC_PER_MSEC;
+    CLEANUP(freep) char *path = outbox_path(agent, launch->identity.uid, id.job);
     strv_push_owned(&launch->spec.env, string_format(OUTBOX_VARIABLE "=%s", path));
-    int r = outbox_prepare(agent, launch->identity.uid, run->job->id);
+    int r = outbox_prepare(agent, launch->identity.uid, id.job);
     if (r < 0 && !agent->results->warned)
-        log_write(LOG_WARNING, run->job->id, r, "cannot make the folder of " OUTBOX_VARIABLE ", %s", path);
+        log_write(LOG_WARNING, id.job, r, "cannot make the folder of " OUTBOX_VARIABLE ", %s", path);
     agent->results->warned |= r < 0;
     return 0;
 }
@@ -102,9 +97,8 @@ static void set_copied(Result *result, const CopyOutcome *outcome) {
     result->phase = PHASE_COPIED;
     result->outcome = *outcome;
     result->timer = sd_event_source_disable_unref(result->timer);
-    const Job *job = result->is_late ? NULL : core_find_job(result->agent->core, result->end.id.job);
-    if (job && job->driver)
-        run_ended(job->driver, &result->end);
+    if (result->on_end)
+        result->on_end(result->agent, &result->end);
 }
 
 static void start_copy(Result *result);
@@ -185,8 +179,7 @@ static void give_up(Result *result) {
     set_copied(result, &(CopyOutcome){-EIO, {"the keeper went down while it was being copied"}});
 }
 
-bool results_hold_end(Run *run, const AttemptEnd *end) {
-    Agent *agent = run->agent;
+bool results_hold_end(Agent *agent, uid_t uid, const AttemptEnd *end, EndHandler *on_end) {
     Result *result = result_find(agent, end->id);
     if (result && end == &result->end)
         return false;
@@ -196,13 +189,14 @@ bool results_hold_end(Run *run, const AttemptEnd *end) {
         return true;
     if (end->ending != ENDING_EXITED && end->ending != ENDING_SIGNALED && end->ending != ENDING_LOST)
         return false;
-    uid_t uid = run->job->user->uid;
+
     bool has_own_file = outbox_is_used(agent, uid, end->id.job);
     if (!has_own_file && !store_job_names_result(agent->store, end->id.job))
         return false;
 
     result = result_new(agent, uid, end);
     result->has_own_file = has_own_file;
+    result->on_end = on_end;
     bool is_loaded = end->ending != ENDING_LOST &&
                      result_claim_load(agent, end->id, wall_time_of(end->ended_at), &result->claim) >= 0;
     /* One that failed has no result, but may have written over another's. */
@@ -215,7 +209,7 @@ bool results_hold_end(Run *run, const AttemptEnd *end) {
     return true;
 }
 
-int results_keep_late(Call *call, const json_t *request, const StoredJob *job, Error *error) {
+int results_keep_late(Call *call, const StoredJob *job, Error *error) {
     Agent *agent = call->agent;
     AttemptId id = {job->id, job->progress.attempt};
     Result *result = result_find(agent, id);
@@ -227,10 +221,10 @@ int results_keep_late(Call *call, const json_t *request, const StoredJob *job, E
             return store_read_error(agent->store, error);
         }
         /* Now rather than afterwards, when this old job's copy could be the first to go. */
-        agent_prune(agent, job->uid);
+        history_prune(agent, job->uid);
         start_waiting(agent, job->uid);
     }
-    return call_postpone(call, &result->calls, "OpenResult", request);
+    return call_postpone(call, &result->calls);
 }
 
 static bool is_stranded(const Result *result) {
@@ -272,17 +266,11 @@ static void write_result(Agent *agent, Result *result) {
     result->phase = PHASE_WRITTEN;
 }
 
-void results_write(Agent *agent) {
+static void results_write(Agent *agent, usec_t now) {
     list_foreach (Result, result, &agent->results->items, link) {
         if (result->phase == PHASE_COPIED)
             write_result(agent, result);
     }
-}
-
-void results_forget(Agent *agent) {
-    JobId id;
-    for (uid_t uid; agent->dropped_logs.count > 0 && store_take_stranded_result(agent->store, &id, &uid);)
-        outbox_remove(agent, uid, id);
 }
 
 static void finish(Agent *agent, Result *result) {
@@ -297,17 +285,17 @@ static void finish(Agent *agent, Result *result) {
     result_free(result);
 }
 
-void results_committed(Agent *agent, bool success) {
+static void results_committed(Agent *agent, const Commit *commit, usec_t now) {
     list_foreach (Result, result, &agent->results->items, link) {
         if (result->phase != PHASE_WRITTEN)
             continue;
-        if (success) {
+        if (commit->succeeded) {
             finish(agent, result);
             continue;
         }
         result->phase = PHASE_COPIED;
-        if (agent->store_error.message[0])
-            calls_fail(&result->calls, -EIO, &agent->store_error);
+        if (commit->failure)
+            calls_fail(&result->calls, -EIO, commit->failure);
     }
 }
 
@@ -320,3 +308,10 @@ void results_put_outcome(Agent *agent, const StoredJob *job, json_t *record) {
     json_put_bytes(record, "result_error",
                    is_kept || result.bytes == RESULT_NOT_KEPT ? result.refusal : RESULT_EVICTED);
 }
+
+const Module results_module = {
+    .state = {offsetof(Agent, results), sizeof(Results)},
+    .free = results_free,
+    .write = results_write,
+    .committed = results_committed,
+};

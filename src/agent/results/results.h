@@ -5,27 +5,19 @@
  * the end meanwhile, so a new agent begins again. */
 #pragma once
 
-#include "agent/exec/run.h"
 #include "agent/helpers/launch.h"
 #include "agent/rpc/call.h"
 
 #define RESULT_EVICTED "it was removed to keep within history-logs"
 
-Results *results_new(void);
-void results_free(Results *results);
+typedef void EndHandler(Agent *agent, const AttemptEnd *end);
 
 /* Before a spawn. Returns 0 if it may go ahead, and otherwise when to ask again. */
-usec_t results_begin_attempt(Run *run, Launch *launch);
-/* True if the end is held back. run_ended() is then called with it again. */
-bool results_hold_end(Run *run, const AttemptEnd *end);
-
-/* The parts of a commit. The first comes before the jobs are written, and the second after the last has been
- * dropped. */
-void results_write(Agent *agent);
-void results_forget(Agent *agent);
-void results_committed(Agent *agent, bool success);
+usec_t results_begin_attempt(Agent *agent, AttemptId id, Launch *launch, usec_t now);
+/* True if the end is held back. The handler then gets it from the loop, and must offer it here again. */
+bool results_hold_end(Agent *agent, uid_t uid, const AttemptEnd *end, EndHandler *on_end);
 
 /* For a done job of which no copy could be made at its end: makes one, and then runs OpenResult again. */
-int results_keep_late(Call *call, const json_t *request, const StoredJob *job, Error *error);
+int results_keep_late(Call *call, const StoredJob *job, Error *error);
 /* Adds "result_bytes" and "result_error" to a record. */
 void results_put_outcome(Agent *agent, const StoredJob *job, json_t *record);

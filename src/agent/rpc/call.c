@@ -1,17 +1,17 @@
 #include "agent/rpc/call.h"
 
-#include "agent/exec/run.h"
-#include "agent/helpers/helper.h"
-#include "agent/jobs/record.h"
-#include "agent/rpc/deferral.h"
 #include "agent/rpc/frame_connection.h"
-#include "agent/rpc/methods.h"
 #include "agent/rpc/token_call.h"
-#include "agent/units/adopted.h"
+#include "agent/state/module.h"
 #include "api/names.h"
 #include "base/text.h"
+#include "format/spec.h"
 
 #define KERNEL_PATIENCE_USEC (2 * USEC_PER_SEC)
+
+typedef struct Calls {
+    List committing, applying;
+} Calls;
 
 Call *call_new(Client *client, Request request) {
     Call *call = NEW(Call);
@@ -23,6 +23,18 @@ Call *call_new(Client *client, Request request) {
     return call;
 }
 
+void call_arguments_clear(CallArguments *arguments) {
+    frame_clear(&arguments->frame);
+    json_decref(arguments->request);
+}
+
+void *call_set_userdata(Call *call, void *userdata, void (*free_userdata)(void *userdata)) {
+    if (call->userdata)
+        call->free_userdata(call->userdata);
+    call->free_userdata = free_userdata;
+    return call->userdata = userdata;
+}
+
 void call_free(Call *call) {
     if (call->queue)
         list_remove(call->queue, &call->of_queue);
@@ -30,14 +42,11 @@ void call_free(Call *call) {
     call->connection->open_bytes -= call->request.bytes;
     client_note_reply(call->connection, call->token_call ? call->client->identity.uid : EVERY_USER);
     token_call_free(call->token_call);
-    deferral_free(call->deferral);
-    helper_abandon(call->trial);
-    free(call->secret);
+    call_set_userdata(call, NULL, NULL);
     sd_bus_message_unref(call->request.message);
-    frame_clear(&call->request.frame);
-    json_decref(call->arguments);
+    call_arguments_clear(&call->kept);
     job_ids_clear(&call->ids);
-    waiting_free(call->waiting);
+
     free(call->subject);
     free(call);
 }
@@ -123,19 +132,35 @@ int call_fail(Call *call, int r, const Error *error) {
     return 0;
 }
 
-int call_defer(Call *call, CallQueue queue) {
-    if (call->queue == &call->agent->calls[queue])
-        return 0;
-    if (call->queue)
+int call_defer(Call *call, List *queue) {
+    if (call->queue && call->queue != queue)
         list_remove(call->queue, &call->of_queue);
-    call->queue = &call->agent->calls[queue];
-    list_append(call->queue, &call->of_queue);
+    call->queue = queue;
+    list_append(queue, &call->of_queue);
     return 0;
+}
+
+int call_poll(Call *call, List *queue) {
+    call->is_polling = true;
+    return call_defer(call, queue);
+}
+
+int call_postpone(Call *call, List *queue) {
+    call->is_postponed = true;
+    call->kept = *call->arguments;
+    *call->arguments = (CallArguments){};
+    return call_defer(call, queue);
+}
+
+void calls_fail(List *queue, int r, const Error *error) {
+    list_foreach (Call, call, queue, of_queue) {
+        call_fail(call, r, error);
+    }
 }
 
 int call_reply_when_stored(Call *call, Answer answer) {
     call->answer = answer;
-    return call_defer(call, QUEUE_COMMIT);
+    return call_defer(call, &call->agent->calls->committing);
 }
 
 int call_reply_when_applied(Call *call, Answer answer) {
@@ -143,8 +168,23 @@ int call_reply_when_applied(Call *call, Answer answer) {
     return call_reply_when_stored(call, answer);
 }
 
-void calls_committed(Agent *agent, const Error *failure) {
-    list_foreach (Call, call, &agent->calls[QUEUE_COMMIT], of_queue) {
+bool calls_await_commit(const Agent *agent) {
+    return agent->calls->committing.count > 0;
+}
+
+bool calls_can_wait(const Agent *agent) {
+    list_foreach (Call, call, &agent->calls->committing, of_queue) {
+        if (!call->takes_effect)
+            return false;
+    }
+    return true;
+}
+
+static void calls_committed(Agent *agent, const Commit *commit, usec_t now) {
+    const Error *failure = commit->failure;
+    if (!commit->succeeded && !failure)
+        return;
+    list_foreach (Call, call, &agent->calls->committing, of_queue) {
         if (failure) {
             Error error;
             error_format(&error, "%s; %s", failure->message,
@@ -154,74 +194,31 @@ void calls_committed(Agent *agent, const Error *failure) {
             call_fail(call, -EIO, &error);
         } else if (call->takes_effect) {
             call->flush = agent->flush_count;
-            call->deadline = agent_now() + KERNEL_PATIENCE_USEC;
-            call_defer(call, QUEUE_KERNEL);
+            call->deadline = now + KERNEL_PATIENCE_USEC;
+            call_defer(call, &agent->calls->applying);
         } else {
             call_reply(call, call->answer(call));
         }
     }
 }
 
-usec_t calls_confirm(Agent *agent) {
+static bool is_being_applied(const Call *call) {
+    modules_foreach (module, call->agent) {
+        if (module->is_applying && module->is_applying(call))
+            return true;
+    }
+    return false;
+}
+
+static usec_t calls_settle(Agent *agent, usec_t now) {
     usec_t next = USEC_NEVER;
-    list_foreach (Call, call, &agent->calls[QUEUE_KERNEL], of_queue) {
-        if (call->deadline > agent_now() &&
-            (runs_unconfirmed(agent, call->flush) || adopted_unconfirmed(call)))
+    list_foreach (Call, call, &agent->calls->applying, of_queue) {
+        if (call->deadline > now && is_being_applied(call))
             next = MIN(next, call->deadline);
         else
             call_reply(call, call->answer(call));
     }
     return next;
-}
-
-bool client_may_see_job(const Client *client, const StoredJob *job) {
-    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    if (client->subject)
-        spec_parse(&spec, job->spec, strlen(job->spec), &(Error){});
-    return client_may_see_subject(client, job->uid, spec.subject);
-}
-
-int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error) {
-    StoredJob job = {};
-    int r = job_load(call->agent, id, &job);
-    if (r >= 0 && client_may_see_job(call->client, &job)) {
-        *ret = job;
-        return 0;
-    }
-    stored_job_clear(&job);
-    if (r < 0 && r != -ENOENT)
-        return store_read_error(call->agent->store, error);
-    return error_set(error, ENOENT, "no job %" PRIu64 "%s; `nigh list` shows those that are kept", id,
-                     client_is_root(call->client) ? "" : " of yours");
-}
-
-int call_load_job(const Call *call, const json_t *request, StoredJob *ret, Error *error) {
-    int64_t id = 0;
-    int r = json_get_integer(request, "id", 0, JOB_ID_MAX, &id, error);
-    if (r <= 0)
-        return r ?: error_set(error, EINVAL, "the request needs an \"id\"");
-    return call_find_job(call, (JobId)id, ret, error);
-}
-
-static bool is_in_group(const Identity *identity, gid_t gid) {
-    for (size_t i = 0; i < identity->group_count; i++)
-        if (identity->groups[i] == gid)
-            return true;
-    return identity->gid == gid;
-}
-
-bool call_has_groups_of(const Call *call, const StoredJob *job) {
-    if (client_is_root(call->client))
-        return true;
-    const Identity *caller = &call->client->identity;
-    CLEANUP(freep) char *text = NULL;
-    Identity then = {};
-    bool has =
-        store_get_origin(call->agent->store, job->origin, &then, &text) >= 0 && is_in_group(caller, then.gid);
-    for (size_t i = 0; has && i < then.group_count; i++)
-        has = is_in_group(caller, then.groups[i]);
-    free(then.groups);
-    return has;
 }
 
 int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error) {
@@ -253,12 +250,28 @@ json_t *call_answer_ids(Call *call) {
     return json_pack("{s:o}", "ids", job_ids_to_json(&call->ids));
 }
 
-json_t *call_answer_outcomes(Call *call) {
-    json_t *outcomes = json_array();
-    for (size_t i = 0; i < call->ids.count; i++) {
-        CLEANUP(stored_job_clear) StoredJob job = {};
-        if (job_load(call->agent, call->ids.items[i], &job) >= 0)
-            json_array_append_new(outcomes, job_outcome(call->agent, &job));
-    }
-    return json_pack("{s:o}", "jobs", outcomes);
+int call_check_administrator(const Call *call, const char *deed, Error *error) {
+    if (!client_may_see(call->client, geteuid()))
+        return error_set(error, EPERM, "only root and the agent's own user can %s", deed);
+    return 0;
 }
+
+int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error) {
+    int64_t uid = default_uid;
+    int r = json_get_integer(request, "uid", 0, EVERY_USER - 1, &uid, error);
+    if (r < 0 || (r = json_get_bytes(request, "subject", &call->subject, error)) < 0)
+        return r;
+    if (!client_may_see(call->client, (uid_t)uid))
+        return error_set(error, EPERM, "only root can reach another user's subjects");
+    if ((r = client_confine_subject(call->client, &call->subject, error)) < 0)
+        return r;
+    call->uid = (uid_t)uid;
+    r = call->subject ? label_check(call->subject, error) : 0;
+    return r < 0 ? error_prefix(error, r, "subject") : 0;
+}
+
+const Module calls_module = {
+    .state = {offsetof(Agent, calls), sizeof(Calls)},
+    .committed = calls_committed,
+    .settle = calls_settle,
+};

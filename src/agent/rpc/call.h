@@ -2,10 +2,10 @@
  * one of the functions here that return 0, and must not use it afterwards. */
 #pragma once
 
-#include <inttypes.h>
-
-#include "agent/rpc/server.h"
+#include "agent/rpc/client.h"
 #include "api/frame.h"
+#include "format/ids.h"
+#include "format/json.h"
 
 /* Room for the ids of the largest batch, and for more arguments than the kernel takes by default. */
 #define REQUEST_VALUES_MAX 300000
@@ -15,10 +15,6 @@ typedef struct Call Call;
 /* Builds a reply when the time has come. */
 typedef json_t *(*Answer)(Call *call);
 
-typedef struct Waiting Waiting;
-typedef struct TokenCall TokenCall;
-typedef struct Deferral Deferral;
-
 /* A call as it came: on the bus, or else as a frame. */
 typedef struct Request {
     sd_bus_message *message;
@@ -26,37 +22,42 @@ typedef struct Request {
     size_t bytes; /* what its connection is charged while it is open */
 } Request;
 
+/* What a call came with. */
+typedef struct CallArguments {
+    Frame frame;
+    json_t *request;
+    const char *lines, *origin; /* for a method that takes these instead */
+    int stdio[3];
+} CallArguments;
+
 struct Call {
     Agent *agent;
+    const struct Method *method;
     Client *client;     /* whose rights it has */
     Client *connection; /* the same, unless it came with a token */
-    TokenCall *token_call;
+    struct TokenCall *token_call;
     Request request;
-    Link of_client, of_queue;
-    List *queue;
+    CallArguments *arguments; /* only until the method returns */
+    Link of_client;
 
-    /* Arguments besides the JSON request; they last only until the method returns. */
-    const char *lines, *origin;
-    int stdio[3];
-
-    /* While it waits for the store's lock, and has yet to run. It then keeps its whole frame too. */
-    const char *method;
-    json_t *arguments;
-
-    /* What an answer needs. */
-    Answer answer;
+    /* What it is about, from call_read_ids() and call_read_subject(). */
     JobIds ids;
     char *subject;
     uid_t uid;
-    uint64_t offset;
-    Waiting *waiting;
-    Deferral *deferral;
-    struct Helper *trial;
-    char *secret;
 
+    /* The method's own. */
+    void *userdata;
+    void (*free_userdata)(void *userdata);
+
+    /* While it waits. */
+    List *queue;
+    Link of_queue;
+    Answer answer;
+    CallArguments kept; /* of one that is put off */
+    bool is_postponed, is_polling;
     bool takes_effect; /* whether or not the commit succeeds */
-    uint64_t flush;
-    usec_t deadline;
+    uint64_t flush;    /* that committed it */
+    usec_t deadline;   /* for the kernel to carry it out */
 };
 
 /* Refuses a request that never became a call. */
@@ -65,6 +66,9 @@ void request_fail(Client *connection, const Request *request, int r, const Error
 /* The frame has only its head. */
 Call *call_new(Client *client, Request request);
 void call_free(Call *call);
+void call_arguments_clear(CallArguments *arguments);
+/* Returns the userdata, which is freed with the call. */
+void *call_set_userdata(Call *call, void *userdata, void (*free_userdata)(void *userdata));
 /* Raises what its connection is charged for it to that much. Fails if the user may not hold it. */
 int call_charge(Call *call, size_t bytes, Error *error);
 /* Refuses JSON that has more values, before it is parsed: three bytes of it can take 250 in memory. */
@@ -73,29 +77,30 @@ int request_check_values(const char *text, size_t size, size_t values_max, Error
 /* Takes the reference. */
 int call_reply(Call *call, json_t *reply);
 int call_fail(Call *call, int r, const Error *error);
-int call_defer(Call *call, CallQueue queue);
+/* Puts the call in a list of its module's, which it leaves when it is freed. */
+int call_defer(Call *call, List *queue);
+/* The same for one that only waits for news, and may be ended at any time. */
+int call_poll(Call *call, List *queue);
+/* The same for one that has had no effect yet. calls_resume() runs it again from the start. */
+int call_postpone(Call *call, List *queue);
+void calls_fail(List *queue, int r, const Error *error);
 /* Replies once what the call has written is on disk. */
 int call_reply_when_stored(Call *call, Answer answer);
 /* The same, and once the kernel has done what follows from it, or has had its time. */
 int call_reply_when_applied(Call *call, Answer answer);
 
-/* For the flush. The failure is NULL after a commit that succeeded. */
-void calls_committed(Agent *agent, const Error *failure);
-usec_t calls_confirm(Agent *agent);
+/* For the flush: whether any call waits for the commit, and whether all those only steer the core. */
+bool calls_await_commit(const Agent *agent);
+bool calls_can_wait(const Agent *agent);
 
-bool client_may_see_job(const Client *client, const StoredJob *job);
-/* Another user's job is as absent as one that never was. */
-int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error);
-/* The same for the request's "id". */
-int call_load_job(const Call *call, const json_t *request, StoredJob *ret, Error *error);
-/* Whoever can steer what a job does can use its groups. */
-bool call_has_groups_of(const Call *call, const StoredJob *job);
+int call_check_administrator(const Call *call, const char *deed, Error *error);
+/* Reads the request's "subject" and "uid" into the call. */
+int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error);
 /* Reads the request's "ids" into the call, sorted and without repeats. */
 int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error);
 /* Its place among them, or NULL. */
 const JobId *call_find_id(const Call *call, JobId id);
 
-/* Answers: {}, those ids, and their jobs' outcomes. */
+/* Answers: {}, and those ids. */
 json_t *call_answer_nothing(Call *call);
 json_t *call_answer_ids(Call *call);
-json_t *call_answer_outcomes(Call *call);

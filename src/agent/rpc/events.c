@@ -1,6 +1,7 @@
 #include "agent/rpc/events.h"
 
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "api/names.h"
 #include "format/units.h"
 
@@ -9,6 +10,8 @@
 /* Numbering starts at the wall clock's microseconds, so a cursor from an earlier agent is not in the ring. */
 struct Events {
     uint64_t origin, start, end; /* cursors; it holds the events after `start`, through `end` */
+    uint64_t written_after;      /* those of the open transaction come after this cursor */
+    List calls;
     Event ring[EVENTS_KEPT];
 };
 
@@ -56,15 +59,10 @@ static void event_clear(Event *event) {
     json_decref(event->details);
 }
 
-Events *events_new(void) {
-    Events *events = NEW(Events);
+static int events_restore(Agent *agent, Error *error) {
+    Events *events = agent->events;
     events->origin = events->start = events->end = (uint64_t)clock_usec(CLOCK_REALTIME);
-    return events;
-}
-
-void events_free(Events *events) {
-    events_rewind(events, events->start);
-    free(events);
+    return 0;
 }
 
 void events_add(Events *events, Event event) {
@@ -79,7 +77,7 @@ uint64_t events_end(const Events *events) {
     return events->end;
 }
 
-void events_rewind(Events *events, uint64_t cursor) {
+static void events_rewind(Events *events, uint64_t cursor) {
     for (; events->end > MAX(cursor, events->start); events->end--)
         event_clear(&events->ring[place(events, events->end)]);
     events->start = MIN(events->start, cursor);
@@ -93,7 +91,7 @@ static void note_job(Agent *agent, const char *type, const Job *job, const JobPr
 }
 
 void events_note_submissions(Agent *agent) {
-    for (JobId id = agent->committed_through + 1; id < store_next_id(agent->store); id++) {
+    for (JobId id = transaction_stored_through(agent) + 1; id < store_next_id(agent->store); id++) {
         const Job *job = core_find_job(agent->core, id);
         if (!job)
             continue;
@@ -151,37 +149,67 @@ json_t *events_next(const Events *events, const Client *client, uint64_t *cursor
     return NULL;
 }
 
-/* Returns whether it has replied. The call's offset is its cursor. */
+/* Returns whether it has replied. The call's userdata is its cursor. */
 static bool answer(Call *call, bool even_if_empty) {
     const Events *events = call->agent->events;
-    bool missed = events_catch_up(events, &call->offset);
-    json_t *event = events_next(events, call->client, &call->offset);
+    uint64_t *cursor = call->userdata;
+    bool missed = events_catch_up(events, cursor);
+    json_t *event = events_next(events, call->client, cursor);
     if (!event && !missed && !even_if_empty)
         return false;
     json_t *page = json_array();
     while (event) {
         json_array_append_new(page, event);
-        event =
-            json_array_size(page) < API_PAGE_MAX ? events_next(events, call->client, &call->offset) : NULL;
+        event = json_array_size(page) < API_PAGE_MAX ? events_next(events, call->client, cursor) : NULL;
     }
-    call_reply(call, json_pack("{s:o, s:I, s:b}", "events", page, "next", (json_int_t)call->offset, "missed",
-                               missed));
+    call_reply(call,
+               json_pack("{s:o, s:I, s:b}", "events", page, "next", (json_int_t)*cursor, "missed", missed));
     return true;
 }
 
-void events_answer(Agent *agent) {
-    list_foreach (Call, call, &agent->calls[QUEUE_EVENTS], of_queue) {
-        answer(call, false);
-    }
+static void events_write(Agent *agent, usec_t now) {
+    agent->events->written_after = agent->events->end;
 }
 
-int method_events(Call *call, const json_t *request, Error *error) {
+static void events_committed(Agent *agent, const Commit *commit, usec_t now) {
+    if (!commit->succeeded)
+        events_rewind(agent->events, agent->events->written_after);
+}
+
+static usec_t events_settle(Agent *agent, usec_t now) {
+    list_foreach (Call, call, &agent->events->calls, of_queue) {
+        answer(call, false);
+    }
+    return USEC_NEVER;
+}
+
+static void events_free(Agent *agent) {
+    events_rewind(agent->events, agent->events->start);
+}
+
+static int method_events(Call *call, const json_t *request, Error *error) {
     const Events *events = call->agent->events;
     int64_t after = (int64_t)events->end;
     bool wait = false;
     int r = json_get_integer(request, "after", 0, INT64_MAX, &after, error);
     if (r < 0 || (r = json_get_boolean(request, "wait", &wait, error)) < 0)
         return r;
-    call->offset = (uint64_t)after ?: events->origin;
-    return answer(call, !wait) ? 0 : call_defer(call, QUEUE_EVENTS);
+    uint64_t *cursor = call_set_userdata(call, NEW(uint64_t), free);
+    *cursor = (uint64_t)after ?: events->origin;
+    return answer(call, !wait) ? 0 : call_poll(call, &call->agent->events->calls);
 }
+
+static const Method methods[] = {
+    {"Events", method_events, STRINGS("after", "wait"), .scope = SCOPE_READ},
+    {},
+};
+
+const Module events_module = {
+    .state = {offsetof(Agent, events), sizeof(Events)},
+    .methods = methods,
+    .restore = events_restore,
+    .free = events_free,
+    .write = events_write,
+    .committed = events_committed,
+    .settle = events_settle,
+};

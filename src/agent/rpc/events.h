@@ -2,7 +2,8 @@
  * Events are delivered at the end of a flush, and so after the commit of what they tell. */
 #pragma once
 
-#include "agent/rpc/server.h"
+#include "agent/rpc/client.h"
+#include "format/json.h"
 
 typedef struct Event {
     const char *type; /* a literal */
@@ -16,32 +17,20 @@ typedef struct Event {
     usec_t at;             /* set by events_add() */
 } Event;
 
-/* events.c */
-
-Events *events_new(void);
-void events_free(Events *events);
+typedef struct Events Events;
 
 /* Copies the subject, and takes the reference to the details. */
 void events_add(Events *events, Event event);
 /* The cursor after the latest event. */
 uint64_t events_end(const Events *events);
-/* Takes back those after the cursor, whose commit has failed. */
-void events_rewind(Events *events, uint64_t cursor);
 
 /* Moves a cursor that is not in the ring to its start, and returns whether it had to. */
 bool events_catch_up(const Events *events, uint64_t *cursor);
 /* The next one that the client may see, or NULL. Moves the cursor, which must be in the ring. */
 json_t *events_next(const Events *events, const Client *client, uint64_t *cursor);
-/* Answers the Events calls that wait. */
-void events_answer(Agent *agent);
 
 /* Adds one for each job that is not committed yet. */
 void events_note_submissions(Agent *agent);
 /* Adds what sets the job apart from what is stored of it. */
 void events_note_progress(Agent *agent, const StoredJob *stored);
 void events_note_context(Agent *agent, const Subject *subject);
-
-/* subscription.c */
-
-void subscriptions_send(Agent *agent);
-void subscription_end(Client *client);

@@ -3,7 +3,6 @@
 #include <sys/epoll.h>
 
 #include "agent/rpc/methods.h"
-#include "agent/state/descriptors.h"
 
 typedef struct Reply {
     Link link;

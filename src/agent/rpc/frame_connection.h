@@ -1,8 +1,7 @@
 /* A connection on which one of nigh's commands sends frames. */
 #pragma once
 
-#include "agent/rpc/server.h"
-#include "api/frame.h"
+#include "agent/rpc/client.h"
 
 /* Takes over the client's socket, and reads what has come. The client may be gone afterwards. */
 void frame_connection_start(Client *client);

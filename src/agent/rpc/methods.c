@@ -1,7 +1,7 @@
-/* From requests to methods. */
 #include "agent/rpc/methods.h"
 
-#include "agent/helpers/trial.h"
+#include "agent/rpc/token_call.h"
+#include "agent/state/module.h"
 #include "agent/state/transaction.h"
 #include "api/names.h"
 
@@ -9,110 +9,42 @@
 /* An open call with a token keeps its request in parsed form. */
 #define TOKEN_REQUEST_VALUES_MAX 2000
 
-typedef struct MethodEntry {
-    const char *name;
-    Method *method;
-    const char *const *keys; /* of its request; NULL if it takes jobs and their origin instead */
-    bool takes_stdio, takes_token, gives_file;
-    bool writes; /* to the store, and not only by way of the core */
-} MethodEntry;
+typedef struct Methods {
+    List awaiting_lock; /* the calls that write keep their order */
+    bool is_resuming;
+} Methods;
 
-static const MethodEntry methods[] = {
-    {"Submit", method_submit, NULL, .writes = true},
-    {"Run", method_run, NULL, .takes_stdio = true, .writes = true},
-    {"Attach", method_attach, STRINGS("id"), .takes_stdio = true},
-    {"Signal", method_signal, STRINGS("id", "signal")},
-    {"Show", method_show, STRINGS("id")},
-    {"Why", method_why, STRINGS("id")},
-    {"List", method_list, STRINGS("after", "through", "mine", "ids", "keys")},
-    {"Select", method_select,
-     STRINGS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through")},
-    {"Latest", method_latest, STRINGS(NULL)},
-    {"Set", method_set, STRINGS("ids", "set", "unset"), .writes = true},
-    {"Rerun", method_rerun, STRINGS("ids", "alone", "groups", "copies"), .writes = true},
-    {"Clean", method_clean, STRINGS("ids", "states"), .writes = true},
-    {"Overview", method_overview, STRINGS("subject", "uid", "offset", "limit")},
-    {"ReadLog", method_read_log, STRINGS("id", "offset", "wait")},
-    {"Wait", method_wait, STRINGS("ids", "all", "skip_missing")},
-    {"WaitProgress", method_wait_progress, STRINGS(NULL)},
-    {"MarkWaited", method_mark_waited, STRINGS("through"), .writes = true},
-    {"Pause", method_pause, STRINGS("ids", "states")},
-    {"Resume", method_resume, STRINGS("ids", "states")},
-    {"Cancel", method_cancel, STRINGS("ids", "states")},
-    {"SetContext", method_set_context, STRINGS("subject", "context", "uid", "at", "expires"), .writes = true},
-    {"GetContextHistory", method_get_context_history, STRINGS("subject", "uid")},
-    {"EraseContextHistory", method_erase_context_history, STRINGS("subject", "uid"), .writes = true},
-    {"GetContext", method_get_context, STRINGS("subject", "uid")},
-    {"AddTemplate", method_add_template, STRINGS("name", "job", "parameters", "origin", "replace"),
-     .writes = true},
-    {"RemoveTemplate", method_remove_template, STRINGS("name"), .writes = true},
-    {"ListTemplates", method_list_templates, STRINGS(NULL)},
-    {"ShowTemplate", method_show_template, STRINGS("name")},
-    {"StartTemplate", method_start_template, STRINGS("name", "parameters", "for", "key"), .writes = true},
-    {"AddTrigger", method_add_trigger,
-     STRINGS("name", "template", "for", "on", "calendar", "before", "when", "parameters"), .writes = true},
-    {"RemoveTrigger", method_remove_trigger, STRINGS("name"), .writes = true},
-    {"ListTriggers", method_list_triggers, STRINGS(NULL)},
-    {"SubmitWorkflow", method_submit_workflow,
-     STRINGS("workflow", "budget", "deadline", "for", "when", "origin"), .writes = true},
-    {"ShowWorkflow", method_show_workflow, STRINGS("id", "wait")},
-    {"ListWorkflows", method_list_workflows, STRINGS("after")},
-    {"CancelWorkflow", method_cancel_workflow, STRINGS("id"), .writes = true},
-    {"Adopt", method_adopt, STRINGS("unit", "subject", "uid", "stop", "user")},
-    {"Release", method_release, STRINGS("unit", "user")},
-    {"ListUnits", method_list_units, STRINGS(NULL)},
-    {"Events", method_events, STRINGS("after", "wait")},
-    {"Subscribe", method_subscribe, STRINGS(NULL)},
-    {"Unsubscribe", method_unsubscribe, STRINGS(NULL)},
-    {"CreateToken", method_create_token, STRINGS("name", "scopes", "subject", "templates", "expires"),
-     .writes = true},
-    {"ListTokens", method_list_tokens, STRINGS(NULL)},
-    {"RevokeToken", method_revoke_token, STRINGS("name", "uid"), .writes = true},
-    {"WithToken", method_with_token, STRINGS("token", "method", "request"), .takes_token = true},
-    {"OpenResult", method_open_result, STRINGS("id", "token"), .takes_token = true, .gives_file = true},
-    {"Bill", method_bill, STRINGS("from", "to", "by")},
-    {"Metrics", method_metrics, STRINGS(NULL)},
-    {"Status", method_status, STRINGS(NULL)},
-    {"TryStart", method_try_start, STRINGS(NULL)},
-    {"ListPools", method_list_pools, STRINGS(NULL)},
-    {"ListResources", method_list_resources, STRINGS(NULL)},
-    {"SetAccount", method_set_account, STRINGS("name", "weight", "running_max"), .writes = true},
-    {"ListAccounts", method_list_accounts, STRINGS(NULL)},
-    {"GetPolicy", method_get_policy, STRINGS(NULL)},
-    {"UsePolicy", method_use_policy, STRINGS("name", "text"), .writes = true},
-    {"Reload", method_reload, STRINGS(NULL)},
-    {"Drain", method_drain, STRINGS("off", "wait"), .writes = true},
-    {"Shutdown", method_shutdown, STRINGS("keep_queued"), .writes = true},
-};
-
-static int read_message(Call *call, const MethodEntry *entry, const char **ret_text) {
+static int read_message(Call *call, const Method *entry, const char **ret_text) {
     sd_bus_message *message = call->request.message;
-    int r = entry->keys ? sd_bus_message_read(message, "s", ret_text)
-                        : sd_bus_message_read(message, "ss", &call->lines, &call->origin);
+    int r = entry->keys
+                ? sd_bus_message_read(message, "s", ret_text)
+                : sd_bus_message_read(message, "ss", &call->arguments->lines, &call->arguments->origin);
     if (r >= 0 && entry->takes_stdio)
-        r = sd_bus_message_read(message, "hhh", &call->stdio[0], &call->stdio[1], &call->stdio[2]);
+        r = sd_bus_message_read(message, "hhh", &call->arguments->stdio[0], &call->arguments->stdio[1],
+                                &call->arguments->stdio[2]);
     return r;
 }
 
-static int read_frame(Call *call, const Frame *frame, const MethodEntry *entry, const char **ret_text) {
-    if (entry->takes_token || entry->method == method_subscribe)
+static int read_frame(Call *call, const Method *entry, const char **ret_text) {
+    const Frame *frame = &call->arguments->frame;
+    if (entry->takes_token || entry->needs_bus)
         return -EPROTONOSUPPORT;
     /* The kernel drops those that the agent has no number for. */
     if (entry->takes_stdio && frame->fd_count < FRAME_FDS_MAX)
         return -EMFILE;
-    memcpy(call->stdio, frame->fds, sizeof(call->stdio));
-    const char *first = *(entry->keys ? ret_text : &call->lines) = frame_string(frame, 1);
-    call->origin = frame_string(frame, 2);
-    return first && (entry->keys || call->origin) ? 0 : -EBADMSG;
+    memcpy(call->arguments->stdio, frame->fds, sizeof(call->arguments->stdio));
+    const char *first = *(entry->keys ? ret_text : &call->arguments->lines) = frame_string(frame, 1);
+    call->arguments->origin = frame_string(frame, 2);
+    return first && (entry->keys || call->arguments->origin) ? 0 : -EBADMSG;
 }
 
-static int read_request(Call *call, const Frame *frame, const MethodEntry *entry, json_t **ret,
-                        Error *error) {
+static int read_request(Call *call, const Method *entry, Error *error) {
+    json_t **request = &call->arguments->request;
     const char *text = NULL;
-    int r = call->request.message ? read_message(call, entry, &text) : read_frame(call, frame, entry, &text);
+    int r = call->request.message ? read_message(call, entry, &text) : read_frame(call, entry, &text);
     if (r < 0)
         return error_errno(error, r, "cannot read the request");
-    size_t size = text ? strlen(text) : strlen(call->lines) + strlen(call->origin);
+    size_t size = text ? strlen(text) : strlen(call->arguments->lines) + strlen(call->arguments->origin);
     if (text && size > REQUEST_BYTES_MAX)
         return error_set(error, E2BIG, "the request is larger than %zu MiB", REQUEST_BYTES_MAX >> 20);
     /* On the system bus nothing has been charged yet. */
@@ -121,54 +53,69 @@ static int read_request(Call *call, const Frame *frame, const MethodEntry *entry
     r = request_check_values(text, size, entry->takes_token ? TOKEN_REQUEST_VALUES_MAX : REQUEST_VALUES_MAX,
                              error);
     if (r >= 0)
-        r = json_parse_object(text, size, ret, error);
-    return r < 0 ? r : json_check_keys(*ret, entry->keys, error);
+        r = json_parse_object(text, size, request, error);
+    return r < 0 ? r : json_check_keys(*request, entry->keys, error);
 }
 
-static const MethodEntry *find_method(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (streq(methods[i].name, name))
-            return &methods[i];
+const Method *method_find(const Agent *agent, const char *name) {
+    modules_foreach (module, agent) {
+        for (const Method *entry = module->methods; entry && entry->name; entry++)
+            if (streq(entry->name, name))
+                return entry;
+    }
     return NULL;
 }
 
-static bool must_wait(const Call *call, const MethodEntry *entry) {
-    return entry->writes &&
-           (call->agent->calls[QUEUE_STORE_LOCK].count > 0 || !agent_lock_store(call->agent));
-}
-
-static int postpone(Call *call, const MethodEntry *entry, const json_t *request) {
-    call->method = entry->name;
-    call->arguments = json_incref((json_t *)request);
-    return call_defer(call, QUEUE_STORE_LOCK);
-}
-
-void methods_resume(Agent *agent) {
-    List *queue = &agent->calls[QUEUE_STORE_LOCK];
-    for (Call *call; (call = list_first(queue, Call, of_queue));) {
-        list_remove(TAKE(call->queue), &call->of_queue);
-        CLEANUP(frame_clear) Frame frame = call->request.frame;
-        call->request.frame = (Frame){frame.head};
-        json_auto_t *request = TAKE(call->arguments);
-        Error error;
-        int r = find_method(call->method)->method(call, request, &error);
-        if (r < 0)
-            call_fail(call, r, &error);
-    }
+static int run(Call *call, const Method *entry, const json_t *request, Error *error) {
+    Methods *self = call->agent->methods;
+    int r = entry->administers ? call_check_administrator(call, entry->administers, error) : 0;
+    if (r < 0)
+        return r;
+    if (entry->writes && !self->is_resuming &&
+        (self->awaiting_lock.count > 0 || !transaction_lock(call->agent, agent_now())))
+        return call_postpone(call, &self->awaiting_lock);
+    return entry->run(call, request, error);
 }
 
 int methods_run(Call *call, const char *name, const json_t *request, Error *error) {
-    const MethodEntry *entry = find_method(name);
+    const Method *entry = method_find(call->agent, name);
     if (!entry)
         return error_set(error, ENOENT, "there is no method %s", name);
     int r = json_check_keys(request, entry->keys, error);
+    return r < 0 ? r : run(call, entry, request, error);
+}
+
+static void resume(Call *call) {
+    CLEANUP(call_arguments_clear) CallArguments arguments = call->kept;
+    call->kept = (CallArguments){};
+    call->arguments = &arguments;
+    call->is_postponed = false;
+    list_remove(TAKE(call->queue), &call->of_queue);
+    /* Its token is checked again. */
+    token_call_free(TAKE(call->token_call));
+    call->client = call->connection;
+    Error error;
+    int r = run(call, call->method, arguments.request, &error);
     if (r < 0)
-        return r;
-    return must_wait(call, entry) ? postpone(call, entry, request) : entry->method(call, request, error);
+        call_fail(call, r, &error);
+}
+
+void calls_resume(List *queue) {
+    for (size_t count = queue->count; count > 0 && queue->count > 0; count--)
+        resume(list_first(queue, Call, of_queue));
+}
+
+static void methods_advance(Agent *agent, usec_t now) {
+    Methods *self = agent->methods;
+    if (!transaction_may_write(agent))
+        return;
+    self->is_resuming = true;
+    calls_resume(&self->awaiting_lock);
+    self->is_resuming = false;
 }
 
 /* Calls with tokens are counted for the tokens' owners instead. */
-static int check_caller(const Call *call, const MethodEntry *entry, const json_t *request, Error *error) {
+static int check_caller(const Call *call, const Method *entry, const json_t *request, Error *error) {
     const Client *client = call->client;
     if (entry->takes_token && (client->is_gateway || json_object_get(request, "token")))
         return 0;
@@ -182,32 +129,21 @@ static int check_caller(const Call *call, const MethodEntry *entry, const json_t
 void methods_call(Client *client, Request whole) {
     const char *name =
         whole.message ? sd_bus_message_get_member(whole.message) : frame_string(&whole.frame, 0);
-    const MethodEntry *entry = find_method(name ?: "");
-    /* A call that waits keeps neither the strings nor the descriptors of its frame. */
-    CLEANUP(frame_clear) Frame frame = whole.frame;
-    Call *call = call_new(client, (Request){whole.message, {frame.head}, whole.bytes});
-    json_auto_t *request = NULL;
+    const Method *entry = method_find(client->agent, name ?: "");
+    /* Unless it is put off, a call that waits keeps neither the strings nor the descriptors of its frame. */
+    CLEANUP(call_arguments_clear) CallArguments arguments = {whole.frame};
+    Call *call = call_new(client, (Request){whole.message, {whole.frame.head}, whole.bytes});
+    call->method = entry;
+    call->arguments = &arguments;
     Error error;
-    if (!entry) {
-        call_fail(call, error_set(&error, EINVAL, "the agent is older than this command; restart it"),
-                  &error);
-        return;
-    }
-    int r = read_request(call, &frame, entry, &request, &error);
-    if (r >= 0)
-        r = check_caller(call, entry, request, &error);
-    if (r >= 0 && must_wait(call, entry)) {
-        call->request.frame = frame;
-        frame = (Frame){};
-        r = postpone(call, entry, request);
-    } else if (r >= 0) {
-        r = entry->method(call, request, &error);
-    }
-    if (r < 0)
+    int r = entry ? read_request(call, entry, &error)
+                  : error_set(&error, EINVAL, "the agent is older than this command; restart it");
+    if (!entry || r < 0 || (r = check_caller(call, entry, arguments.request, &error)) < 0 ||
+        (r = run(call, entry, arguments.request, &error)) < 0)
         call_fail(call, r, &error);
 }
 
-static sd_bus_vtable describe(const MethodEntry *entry, sd_bus_message_handler_t on_call) {
+static sd_bus_vtable describe(const Method *entry, sd_bus_message_handler_t on_call) {
     static const char *const signatures[2][2] = {{"ss", "sshhh"}, {"s", "shhh"}};
     static const char *const names[2][2] = {
         {"jobs\0origin\0reply\0", "jobs\0origin\0stdin\0stdout\0stderr\0reply\0"},
@@ -224,12 +160,24 @@ static sd_bus_vtable describe(const MethodEntry *entry, sd_bus_message_handler_t
     return method;
 }
 
-sd_bus_vtable *methods_describe(sd_bus_message_handler_t on_call) {
-    sd_bus_vtable *vtable = NEW_ARRAY(sd_bus_vtable, COUNT_OF(methods) + 3), *next = vtable;
+sd_bus_vtable *methods_describe(const Agent *agent, sd_bus_message_handler_t on_call) {
+    size_t count = 0;
+    modules_foreach (module, agent) {
+        for (const Method *entry = module->methods; entry && entry->name; entry++)
+            count++;
+    }
+    sd_bus_vtable *vtable = NEW_ARRAY(sd_bus_vtable, count + 3), *next = vtable;
     *next++ = (sd_bus_vtable)SD_BUS_VTABLE_START(0);
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        *next++ = describe(&methods[i], on_call);
+    modules_foreach (module, agent) {
+        for (const Method *entry = module->methods; entry && entry->name; entry++)
+            *next++ = describe(entry, on_call);
+    }
     *next++ = (sd_bus_vtable)SD_BUS_SIGNAL_WITH_NAMES(API_SIGNAL, "s", SD_BUS_PARAM(event), 0);
     *next = (sd_bus_vtable)SD_BUS_VTABLE_END;
     return vtable;
 }
+
+const Module methods_module = {
+    .state = {offsetof(Agent, methods), sizeof(Methods)},
+    .advance = methods_advance,
+};

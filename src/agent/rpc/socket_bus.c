@@ -4,39 +4,16 @@
 #include <sys/socket.h>
 
 #include "agent/rpc/methods.h"
-#include "agent/state/descriptors.h"
 #include "api/names.h"
 
 /* Replies that a client has left unread before it is dropped. */
 #define UNREAD_REPLIES_MAX 8
-#define GATEWAY_UNREAD_REPLIES_MAX 4096
+
 /* What one client gets before the others' turn. */
 #define STEPS_MAX 16
 #define TURN_USEC (5 * USEC_PER_MSEC)
 /* sd-bus asks for 8 MiB, and what lies there unread is charged to no client. */
 #define SEND_BUFFER_BYTES (100 << 10)
-
-static uint64_t count_unread(const Client *client) {
-    uint64_t unread = 0;
-    sd_bus_get_n_queued_write(client->bus, &unread);
-    return unread;
-}
-
-void client_note_reply(Client *client, uid_t owner) {
-    /* The agent's own user runs the gateway of a personal agent. */
-    if (!client->repliees && owner != EVERY_USER && (client->is_gateway || client->identity.uid == geteuid()))
-        client->repliees = NEW_ARRAY(uid_t, GATEWAY_UNREAD_REPLIES_MAX);
-    if (client->repliees)
-        client->repliees[client->reply_count++ % GATEWAY_UNREAD_REPLIES_MAX] = owner;
-}
-
-size_t client_count_unread(const Client *client, uid_t owner) {
-    uint64_t unread = count_unread(client);
-    size_t count = 0;
-    for (uint64_t age = 1; age <= MIN(unread, client->reply_count); age++)
-        count += client->repliees[(client->reply_count - age) % GATEWAY_UNREAD_REPLIES_MAX] == owner;
-    return count;
-}
 
 static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
     Client *client = userdata;
@@ -54,7 +31,8 @@ static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *unu
     int r = client_check_admitted(client, sd_bus_message_get_member(message) ?: "", &error);
     if (r < 0)
         request_fail(client, &(Request){message}, r, &error);
-    client->is_over = r < 0 || count_unread(client) > unread_max || message_is_disconnection(message);
+    client->is_over =
+        r < 0 || client_unread_replies(client) > unread_max || message_is_disconnection(message);
     return client->is_over;
 }
 
@@ -64,8 +42,8 @@ static int on_call(sd_bus_message *message, void *userdata, sd_bus_error *unused
     return 1;
 }
 
-sd_bus_vtable *socket_bus_describe(void) {
-    return methods_describe(on_call);
+sd_bus_vtable *socket_bus_describe(const Agent *agent) {
+    return methods_describe(agent, on_call);
 }
 
 /* sd-bus gathers a whole message, and any number of descriptors, before it shows any. */
@@ -92,7 +70,7 @@ static void serve(Client *client) {
 /* A message in sd-bus's buffer does not make the socket readable, so then any state of the socket will do. */
 static int on_prepare(sd_event_source *source, void *userdata) {
     Client *client = userdata;
-    if (count_unread(client) == 0)
+    if (client_unread_replies(client) == 0)
         client->unsent_bytes = 0;
     int events = sd_bus_get_events(client->bus);
     if (client->has_more || events <= 0)

@@ -1,13 +1,18 @@
-/* Events as signals. Each is addressed to one client, so that no match rule shows it to another. A client
- * that does not read only falls behind in the ring. */
+#include "agent/rpc/subscription.h"
+
 #include "agent/rpc/events.h"
 #include "agent/rpc/methods.h"
-#include "agent/rpc/system_bus.h"
+#include "agent/state/module.h"
 #include "api/names.h"
+#include "format/json.h"
 
 /* A broker queues signals at the sender's expense, so after this many the client must answer a ping. */
 #define UNCONFIRMED_MAX 128
 #define PING_RETRY_USEC USEC_PER_SEC
+
+typedef struct Subscriptions {
+    List all;
+} Subscriptions;
 
 struct Subscription {
     Client *client;
@@ -22,21 +27,21 @@ void subscription_end(Client *client) {
     CLEANUP(freep) Subscription *subscription = TAKE(client->subscription);
     if (!subscription)
         return;
-    list_remove(&client->agent->subscriptions, &subscription->of_agent);
+    list_remove(&client->agent->subscriptions->all, &subscription->of_agent);
     sd_bus_slot_unref(subscription->ping);
 }
 
-int method_subscribe(Call *call, const json_t *request, Error *error) {
+static int method_subscribe(Call *call, const json_t *request, Error *error) {
     Client *client = call->client;
     if (!client->subscription) {
         client->subscription = NEW(Subscription);
         *client->subscription = (Subscription){client, events_end(call->agent->events)};
-        list_append(&call->agent->subscriptions, &client->subscription->of_agent);
+        list_append(&call->agent->subscriptions->all, &client->subscription->of_agent);
     }
     return call_reply(call, json_pack("{s:I}", "next", (json_int_t)client->subscription->cursor));
 }
 
-int method_unsubscribe(Call *call, const json_t *request, Error *error) {
+static int method_unsubscribe(Call *call, const json_t *request, Error *error) {
     subscription_end(call->client);
     return call_reply(call, json_object());
 }
@@ -51,10 +56,10 @@ static int on_pong(sd_bus_message *reply, void *userdata, sd_bus_error *unused) 
     return 1;
 }
 
-static void ping(Subscription *subscription) {
+static void ping(Subscription *subscription, usec_t now) {
     const Client *client = subscription->client;
     CLEANUP(sd_bus_message_unrefp) sd_bus_message *message = NULL;
-    if (!subscription->ping && agent_now() >= subscription->ping_after &&
+    if (!subscription->ping && now >= subscription->ping_after &&
         sd_bus_message_new_method_call(client->bus, &message, client->name, "/", "org.freedesktop.DBus.Peer",
                                        "Ping") >= 0)
         sd_bus_call_async(client->bus, &subscription->ping, message, on_pong, subscription, UINT64_MAX);
@@ -78,8 +83,8 @@ static void send_event(Subscription *subscription, const json_t *event) {
     subscription->unconfirmed += client->name != NULL;
 }
 
-void subscriptions_send(Agent *agent) {
-    list_foreach (Subscription, subscription, &agent->subscriptions, of_agent) {
+static usec_t subscriptions_settle(Agent *agent, usec_t now) {
+    list_foreach (Subscription, subscription, &agent->subscriptions->all, of_agent) {
         while (subscription->cursor != events_end(agent->events) && has_room(subscription)) {
             json_auto_t *event =
                 events_catch_up(agent->events, &subscription->cursor)
@@ -89,6 +94,19 @@ void subscriptions_send(Agent *agent) {
                 send_event(subscription, event);
         }
         if (subscription->unconfirmed >= UNCONFIRMED_MAX)
-            ping(subscription);
+            ping(subscription, now);
     }
+    return USEC_NEVER;
 }
+
+static const Method methods[] = {
+    {"Subscribe", method_subscribe, STRINGS(NULL), .needs_bus = true},
+    {"Unsubscribe", method_unsubscribe, STRINGS(NULL)},
+    {},
+};
+
+const Module subscriptions_module = {
+    .state = {offsetof(Agent, subscriptions), sizeof(Subscriptions)},
+    .methods = methods,
+    .settle = subscriptions_settle,
+};

@@ -1,14 +1,12 @@
 #include "agent/rpc/system_bus.h"
 
-#include "agent/context/presence.h"
-#include "agent/exec/run.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/descriptors.h"
+#include "agent/state/module.h"
 #include "api/names.h"
 #include "base/log.h"
 #include "base/paths.h"
 
-#define BROKER "org.freedesktop.DBus"
 #define BROKER_PATH "/org/freedesktop/DBus"
 #define NAME_GONE_MATCH "type='signal',sender='" BROKER "',member='NameOwnerChanged',arg2=''"
 #define PRIMARY_OWNER 1 /* RequestName's answer */
@@ -42,10 +40,6 @@ typedef struct Credentials {
     size_t groups_bytes;
 } Credentials;
 
-bool message_is_from_broker(sd_bus_message *message) {
-    return streq(sd_bus_message_get_sender(message) ?: "", BROKER);
-}
-
 static int caller_compare(const void *a, const void *b) {
     return strcmp(((const Caller *)a)->name, ((const Caller *)b)->name);
 }
@@ -62,8 +56,9 @@ static void caller_free(void *item) {
 
 static void caller_gone(void *item) {
     Caller *caller = item;
-    if (caller->client)
-        runs_client_gone(caller->system->agent, caller->client);
+    if (caller->client) {
+        MODULES_CALL(caller->system->agent, client_gone, caller->client);
+    }
     caller_free(caller);
 }
 
@@ -224,7 +219,7 @@ static int on_name_gone(sd_bus_message *message, void *userdata, sd_bus_error *u
 
 static void disconnect(SystemBus *system, void (*drop)(void *caller)) {
     index_clear(&system->callers, drop);
-    presence_leave(system->agent);
+    MODULES_CALL(system->agent, system_bus_changed, NULL);
     if (system->bus)
         sd_bus_detach_event(system->bus);
     system->bus = sd_bus_close_unref(system->bus);
@@ -276,7 +271,7 @@ static void join(SystemBus *system) {
         (r = sd_bus_attach_event(bus, system->agent->event, SD_EVENT_PRIORITY_NORMAL)) < 0)
         retry_later(system, strerror(-r));
     else
-        presence_join(system->agent, bus);
+        MODULES_CALL(system->agent, system_bus_changed, bus);
 }
 
 static int on_retry(sd_event_source *source, uint64_t now, void *system) {
@@ -290,7 +285,8 @@ SystemBus *system_bus_open(Agent *agent) {
         (config->system_bus == SYSTEM_BUS_AUTO && !streq(config->socket, SYSTEM_SOCKET)))
         return NULL;
     SystemBus *system = NEW(SystemBus);
-    *system = (SystemBus){.agent = agent, .vtable = methods_describe(on_call), .callers = {caller_compare}};
+    *system =
+        (SystemBus){.agent = agent, .vtable = methods_describe(agent, on_call), .callers = {caller_compare}};
     join(system);
     return system;
 }

@@ -2,12 +2,10 @@
  * broker, which may be missing, stuck or restarted at any time. */
 #pragma once
 
-#include "agent/rpc/server.h"
+#include "agent/state/agent.h"
 
 typedef struct SystemBus SystemBus;
 
 /* NULL if the configuration keeps this agent off the bus. */
 SystemBus *system_bus_open(Agent *agent);
 void system_bus_free(SystemBus *system);
-
-bool message_is_from_broker(sd_bus_message *message);

@@ -5,28 +5,33 @@
 #include "agent/rpc/methods.h"
 #include "store/tokens.h"
 
-#define TOKEN_PREFIX "nigh_"
+typedef struct TokenCall {
+    Call *call;
+    Client client;
+    StoredToken token;
+    json_t *terms;
+    const char *method; /* that WithToken runs; it belongs to the request */
+    json_t *request;
+    sd_event_source *timer;
+    Link of_agent;
+} TokenCall;
 
-/* Ends in NULL. */
+/* From SCOPE_CONTEXT on. Ends in NULL. */
 extern const char *const scope_names[];
 
-void token_digest(const char *secret, uint8_t ret[TOKEN_DIGEST_BYTES]);
-/* All but its secret. */
-json_t *token_to_json(const StoredToken *token);
+/* Takes the token, and makes the call its owner's. */
+TokenCall *token_call_new(Call *call, StoredToken *token);
+void token_call_free(TokenCall *token_call);
+/* Over all of one user's tokens. */
+size_t token_calls_count(const Agent *agent, uid_t uid);
+/* Fails the calls that wait with this token. */
+void token_calls_revoke(Agent *agent, uid_t uid, const char *name);
+int token_refuse(Error *error);
 
-/* Checks the request's "token", and that it may call that method. Returns 1, and the call is then its
- * owner's; or 0 if it has been put off until the owner has been looked up, when the `outer` method runs
- * again. */
-int token_call_admit(Call *call, const json_t *request, const char *method, const char *outer, Error *error);
+/* True without a token too. */
+bool call_has_scope(const Call *call, Scope scope);
+bool token_call_allows_template(const TokenCall *token_call, const char *name);
 /* Takes out of a reply what the token is not meant to see. */
 void token_call_trim(const TokenCall *token_call, json_t *reply);
 /* The same for a job's conditions. Both take NULL. */
 void token_call_trim_conditions(const TokenCall *token_call, json_t *conditions);
-void token_call_free(TokenCall *token_call);
-/* Fails the calls that wait with this token. */
-void token_calls_revoke(Agent *agent, uid_t uid, const char *name);
-
-/* tokens.c */
-void tokens_revoke_all(Agent *agent, uid_t uid);
-/* True without a token too. */
-bool call_has_scope(const Call *call, const char *scope);

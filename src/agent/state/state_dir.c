@@ -1,11 +1,11 @@
 #include "agent/state/state_dir.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/time.h"
 
 /* A predecessor that was just killed may hold the lock a moment longer. */

@@ -1,8 +1,11 @@
 #include "agent/triggers/templates.h"
 
 #include "agent/access/owners.h"
+#include "agent/jobs/admit.h"
 #include "agent/jobs/keys.h"
+#include "agent/jobs/submit.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "agent/triggers/trigger.h"
 #include "format/origin.h"
 #include "format/units.h"
@@ -73,7 +76,7 @@ int template_submit(Agent *agent, const TemplateStart *start, Spec *spec, JobId 
     int r = narrow_origin(agent, start, &origin, error);
     if (r < 0)
         return r;
-    r = agent_submit(agent, start->uid, origin, spec, ret, error);
+    r = job_submit(agent, start->uid, origin, spec, ret, error);
     if (r < 0 && origin != start->origin)
         store_release_origin(agent->store, origin);
     return r;
@@ -93,13 +96,13 @@ static int check_room(const Call *call, const char *name, const json_t *request,
     return 0;
 }
 
-int method_add_template(Call *call, const json_t *request, Error *error) {
+static int method_add_template(Call *call, const json_t *request, Error *error) {
     const Identity *identity = &call->client->identity;
     CLEANUP(freep) char *name = NULL, *origin_text = NULL, *text = NULL;
     CLEANUP(template_clear) Template template = {};
     CLEANUP(origin_clear) Origin origin = {};
     if (!owner_is_known(call->agent, identity->uid))
-        return owner_await(call, identity->uid, "AddTemplate", request);
+        return owner_await(call, identity->uid);
     int r;
     if ((r = owner_check(call, error)) < 0 || (r = request_read_name(request, &name, error)) < 0 ||
         (r = template_read(&template, request, error)) < 0 ||
@@ -126,7 +129,7 @@ int method_add_template(Call *call, const json_t *request, Error *error) {
     return call_reply_when_stored(call, call_answer_nothing);
 }
 
-int method_remove_template(Call *call, const json_t *request, Error *error) {
+static int method_remove_template(Call *call, const json_t *request, Error *error) {
     uid_t uid = call->client->identity.uid;
     CLEANUP(freep) char *name = NULL, *trigger = NULL;
     json_auto_t *found = json_array();
@@ -160,11 +163,11 @@ static int reply_templates(Call *call, const char *name, Error *error) {
                                  : json_pack("{s:O}", "templates", templates));
 }
 
-int method_list_templates(Call *call, const json_t *request, Error *error) {
+static int method_list_templates(Call *call, const json_t *request, Error *error) {
     return reply_templates(call, NULL, error);
 }
 
-int method_show_template(Call *call, const json_t *request, Error *error) {
+static int method_show_template(Call *call, const json_t *request, Error *error) {
     CLEANUP(freep) char *name = NULL;
     int r = request_read_name(request, &name, error);
     return r < 0 ? r : reply_templates(call, name, error);
@@ -184,14 +187,14 @@ static int read_label(const json_t *request, const char *key, char **label, Erro
     return label_check(given, error) < 0 ? error_prefix(error, -EINVAL, "%s", key) : 0;
 }
 
-int method_start_template(Call *call, const json_t *request, Error *error) {
+static int method_start_template(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     uid_t uid = call->client->identity.uid;
     CLEANUP(freep) char *name = NULL, *key = NULL;
     CLEANUP(template_clear) Template template = {};
     int64_t origin = 0;
     if (!call->token_call && !owner_is_known(agent, uid))
-        return owner_await(call, uid, "StartTemplate", request);
+        return owner_await(call, uid);
     int r;
     if ((r = request_read_name(request, &name, error)) < 0 ||
         (r = template_load(agent, uid, name, &template, &origin, error)) < 0 ||
@@ -212,3 +215,16 @@ int method_start_template(Call *call, const json_t *request, Error *error) {
     job_ids_push(&call->ids, id);
     return call_reply_when_stored(call, answer_id);
 }
+
+static const Method methods[] = {
+    {"AddTemplate", method_add_template, STRINGS("name", "job", "parameters", "origin", "replace"),
+     .writes = true},
+    {"RemoveTemplate", method_remove_template, STRINGS("name"), .writes = true},
+    {"ListTemplates", method_list_templates, STRINGS(NULL), .scope = SCOPE_READ},
+    {"ShowTemplate", method_show_template, STRINGS("name")},
+    {"StartTemplate", method_start_template, STRINGS("name", "parameters", "for", "key"), .writes = true,
+     .scope = SCOPE_START},
+    {},
+};
+
+const Module templates_module = {.methods = methods};

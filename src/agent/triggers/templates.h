@@ -1,7 +1,7 @@
 /* Users' templates. They are read from the store at each use. */
 #pragma once
 
-#include "agent/rpc/call.h"
+#include "agent/state/agent.h"
 #include "format/template.h"
 
 #define TEMPLATES_MAX 100 /* of one user */
@@ -23,5 +23,5 @@ typedef struct TemplateStart {
     const Identity *present; /* as for owner_narrow() */
 } TemplateStart;
 
-/* As agent_submit(), with what is left of the template's groups. */
+/* As job_submit(), with what is left of the template's groups. */
 int template_submit(Agent *agent, const TemplateStart *start, Spec *spec, JobId *ret, Error *error);

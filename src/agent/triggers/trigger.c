@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "agent/access/owners.h"
+#include "agent/state/module.h"
 #include "agent/triggers/templates.h"
 #include "base/log.h"
 #include "format/condition.h"
@@ -121,7 +121,7 @@ void trigger_retry_later(Trigger *trigger) {
                                (uint64_t)trigger->retry_usec, 0, on_retry, trigger);
 }
 
-void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed) {
+static void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed) {
     list_foreach (Trigger, trigger, &agent->triggers->all, link) {
         if (trigger->uid != uid)
             continue;
@@ -134,14 +134,6 @@ void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed) {
             sd_event_source_set_enabled(trigger->timer, SD_EVENT_ONESHOT);
         }
     }
-}
-
-bool triggers_await_owner(Agent *agent, uid_t uid) {
-    list_foreach (Trigger, trigger, &agent->triggers->all, link) {
-        if (trigger->uid == uid && !trigger_has_calendar(trigger))
-            return !owner_is_known(agent, uid);
-    }
-    return false;
 }
 
 void trigger_start(Trigger *trigger, bool is_new) {
@@ -181,28 +173,38 @@ static int on_reload(sd_event_source *source, uint64_t now, void *userdata) {
     return 0;
 }
 
-int triggers_open(Agent *agent) {
-    Triggers *triggers = agent->triggers = NEW(Triggers);
+/* They are read from the store once the event loop runs. */
+static int triggers_restore(Agent *agent, Error *error) {
+    Triggers *triggers = agent->triggers;
     triggers->interests.compare = interest_compare;
     int r = sd_event_add_time(agent->event, &triggers->reload, CLOCK_MONOTONIC, 0, 1, on_reload, agent);
     /* Before any request. */
-    return r < 0 ? r : sd_event_source_set_priority(triggers->reload, SD_EVENT_PRIORITY_IMPORTANT);
+    if (r >= 0)
+        r = sd_event_source_set_priority(triggers->reload, SD_EVENT_PRIORITY_IMPORTANT);
+    return r < 0 ? error_errno(error, r, "cannot set a timer") : 0;
 }
 
-void triggers_free(Agent *agent) {
-    if (!agent->triggers)
-        return;
+static void triggers_free(Agent *agent) {
     free_all(agent->triggers);
     sd_event_source_disable_unref(agent->triggers->reload);
-    free(TAKE(agent->triggers));
 }
 
-void triggers_committed(Agent *agent, bool succeeded) {
+/* A firing is withdrawn with its job, so they go back to what the store has. */
+static void triggers_committed(Agent *agent, const Commit *commit, usec_t now) {
     Triggers *triggers = agent->triggers;
-    if (triggers->unsaved && !succeeded) {
+    if (triggers->unsaved && !commit->succeeded) {
         free_all(triggers);
         sd_event_source_set_time_relative(triggers->reload, RELOAD_DELAY_USEC);
         sd_event_source_set_enabled(triggers->reload, SD_EVENT_ONESHOT);
     }
     triggers->unsaved = false;
 }
+
+const Module triggers_module = {
+    .state = {offsetof(Agent, triggers), sizeof(Triggers)},
+    .restore = triggers_restore,
+    .free = triggers_free,
+    .committed = triggers_committed,
+    .owner_known = triggers_note_owner,
+    .subject_changed = triggers_judge,
+};

@@ -45,12 +45,13 @@ struct Trigger {
     sd_event_source *timer;
 };
 
-struct Triggers {
+/* The state of the module, which only the files of its folder see. */
+typedef struct Triggers {
     List all;
     Index interests;
     sd_event_source *reload;
     bool unsaved;
-};
+} Triggers;
 
 static inline TriggerKey trigger_key(const Trigger *trigger) {
     return (TriggerKey){trigger->uid, trigger->name};
@@ -71,16 +72,6 @@ void trigger_start(Trigger *trigger, bool is_new);
 
 /* After its job, or the reading of its calendar, was refused. Each wait is longer than the last. */
 void trigger_retry_later(Trigger *trigger);
-/* The user's account has been looked up. */
-void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed);
-/* Whether a change of this user's context may fire a trigger, but their account has to be looked up first. */
-bool triggers_await_owner(Agent *agent, uid_t uid);
-
-/* They are read from the store once the event loop runs. */
-int triggers_open(Agent *agent);
-void triggers_free(Agent *agent);
-/* After each commit. One that failed takes them back to what the store has. */
-void triggers_committed(Agent *agent, bool succeeded);
 
 /* trigger_fire.c */
 
@@ -98,8 +89,6 @@ void trigger_unlisten(Trigger *trigger);
 int interest_compare(const void *a, const void *b);
 /* The subject's context has been set. */
 void triggers_judge(Agent *agent, uid_t uid, const char *subject);
-/* NULL if nothing is known. */
-const Facts *facts_of_subject(const Agent *agent, uid_t uid, const char *name);
 
 /* trigger_calendar.c */
 

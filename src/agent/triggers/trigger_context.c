@@ -1,4 +1,5 @@
 /* Triggers that fire when a subject's context comes to meet a condition. */
+#include "agent/access/owners.h"
 #include "agent/context/presence.h"
 #include "agent/context/subject_facts.h"
 #include "agent/triggers/trigger.h"
@@ -15,12 +16,6 @@ struct Interest {
 int interest_compare(const void *a, const void *b) {
     const Interest *first = a, *second = b;
     return COMPARE(first->uid, second->uid) ?: strcmp(first->subject, second->subject);
-}
-
-const Facts *facts_of_subject(const Agent *agent, uid_t uid, const char *name) {
-    const Subject *subject = core_find_subject(agent->core, uid, name);
-    const SubjectFacts *subject_facts = subject ? subject->driver : NULL;
-    return subject_facts ? &subject_facts->facts : NULL;
 }
 
 /* A reading that wavers about its threshold, or a fix that has expired, is not a departure. */
@@ -74,8 +69,7 @@ void trigger_judge(Trigger *trigger) {
 }
 
 void triggers_judge(Agent *agent, uid_t uid, const char *subject) {
-    const Interest *interest =
-        agent->triggers ? index_find(&agent->triggers->interests, &(Interest){uid, (char *)subject}) : NULL;
+    const Interest *interest = index_find(&agent->triggers->interests, &(Interest){uid, (char *)subject});
     if (!interest)
         return;
     list_foreach (Listener, listener, &interest->listeners, link) {
@@ -97,6 +91,7 @@ static void listen_to(Trigger *trigger, Listener *listener, char *subject) {
 
 void trigger_listen(Trigger *trigger, bool is_new) {
     Agent *agent = trigger->agent;
+    owner_set_needed(agent, trigger->uid, true);
     listen_to(trigger, &trigger->listeners[0], trigger->subject);
     if (trigger->condition.dimension == DIMENSION_BESIDE)
         listen_to(trigger, &trigger->listeners[1], trigger->condition.text);
@@ -109,6 +104,8 @@ void trigger_listen(Trigger *trigger, bool is_new) {
 }
 
 void trigger_unlisten(Trigger *trigger) {
+    if (trigger->listeners[0].interest)
+        owner_set_needed(trigger->agent, trigger->uid, false);
     for (size_t i = 0; i < COUNT_OF(trigger->listeners); i++) {
         Interest *interest = TAKE(trigger->listeners[i].interest);
         if (!interest)

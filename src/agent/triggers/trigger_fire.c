@@ -1,4 +1,5 @@
 /* From a trigger to its job. */
+#include "agent/context/subject_facts.h"
 #include "agent/triggers/templates.h"
 #include "agent/triggers/trigger.h"
 #include "format/condition.h"

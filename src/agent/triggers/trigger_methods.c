@@ -1,6 +1,7 @@
 /* AddTrigger, RemoveTrigger and ListTriggers. */
 #include "agent/access/owners.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "agent/triggers/templates.h"
 #include "agent/triggers/trigger.h"
 #include "format/units.h"
@@ -29,9 +30,9 @@ static int check_room(const Trigger *added, Error *error) {
     return 0;
 }
 
-int method_add_trigger(Call *call, const json_t *request, Error *error) {
+static int method_add_trigger(Call *call, const json_t *request, Error *error) {
     if (!owner_is_known(call->agent, call->client->identity.uid))
-        return owner_await(call, call->client->identity.uid, "AddTrigger", request);
+        return owner_await(call, call->client->identity.uid);
     CLEANUP(freep) char *definition = json_print(request);
     if (strlen(definition) > TRIGGER_BYTES_MAX)
         return error_set(error, E2BIG, "a trigger cannot be larger than %s",
@@ -47,7 +48,7 @@ int method_add_trigger(Call *call, const json_t *request, Error *error) {
     return call_reply_when_stored(call, call_answer_nothing);
 }
 
-int method_remove_trigger(Call *call, const json_t *request, Error *error) {
+static int method_remove_trigger(Call *call, const json_t *request, Error *error) {
     CLEANUP(freep) char *name = NULL;
     int r = request_read_name(request, &name, error);
     if (r < 0)
@@ -90,7 +91,7 @@ static void list_trigger(const StoredTrigger *stored, void *userdata) {
     json_array_append_new(listing->triggers, object);
 }
 
-int method_list_triggers(Call *call, const json_t *request, Error *error) {
+static int method_list_triggers(Call *call, const json_t *request, Error *error) {
     json_auto_t *triggers = json_array();
     Store *store = call->agent->store;
     if (store_visit_triggers(store, call->client->identity.uid, list_trigger,
@@ -98,3 +99,13 @@ int method_list_triggers(Call *call, const json_t *request, Error *error) {
         return store_read_error(store, error);
     return call_reply(call, json_pack("{s:O}", "triggers", triggers));
 }
+
+static const Method methods[] = {
+    {"AddTrigger", method_add_trigger,
+     STRINGS("name", "template", "for", "on", "calendar", "before", "when", "parameters"), .writes = true},
+    {"RemoveTrigger", method_remove_trigger, STRINGS("name"), .writes = true},
+    {"ListTriggers", method_list_triggers, STRINGS(NULL)},
+    {},
+};
+
+const Module trigger_methods_module = {.methods = methods};

@@ -1,28 +1,52 @@
 #include "agent/units/adopted.h"
 
+#include "agent/rpc/call.h"
 #include "agent/state/descriptors.h"
+#include "agent/state/module.h"
 #include "agent/units/host_shutdown.h"
 #include "base/log.h"
 #include "format/unit_name.h"
 
 #define RETRY_USEC (2 * USEC_PER_SEC)
 
-/* It is there while the agent has units, and a connection to their manager. */
-static HostShutdown *host_shutdown;
+static const char *state_name(const UnitFacts *facts) {
+    if (!facts->active_state)
+        return "unknown";
+    if (unit_is_active(facts))
+        return unit_is_frozen(facts) ? facts->freezer_state : "running";
+    return unit_is_loaded(facts) ? facts->active_state : "gone";
+}
+
+json_t *adopted_to_json(const Adopted *unit) {
+    const Adoption *row = &unit->row;
+    bool has_weight = unit_is_loaded(&unit->facts) && unit->facts.weight != UINT64_MAX;
+    const char *problem = unit->refusal.message[0] ? unit->refusal.message : unit->failure.message;
+    json_t *object = must(json_pack(
+        "{s:s, s:s, s:I, s:s, s:o, s:b}", "unit", row->unit, "state", state_name(&unit->facts), "uid",
+        (json_int_t)row->uid, "proximity", proximity_names[row->proximity], "weight",
+        has_weight ? json_integer((json_int_t)unit->facts.weight) : json_null(), "stop", row->stop));
+    json_put_bytes(object, "for", row->subject);
+    json_put_bytes(object, "problem", *problem ? problem : NULL);
+    return object;
+}
+
+typedef struct Units {
+    List adopted;
+    sd_bus *manager;             /* systemd, once a unit needs it */
+    HostShutdown *host_shutdown; /* while there are units, and a connection to their manager */
+} Units;
+
+const List *adopted_all(const Agent *agent) {
+    return &agent->units->adopted;
+}
 
 Adopted *adopted_new(Agent *agent, const Adoption *row, AdoptedPhase phase) {
     Adopted *unit = NEW(Adopted);
     *unit = (Adopted){.agent = agent, .row = *row, .phase = phase, .stale = true};
     unit->row.unit = string_copy(row->unit);
     unit->row.subject = string_copy(row->subject);
-    list_append(&agent->adopted, &unit->of_agent);
+    list_append(&agent->units->adopted, &unit->of_agent);
     return unit;
-}
-
-static void fail_calls(Adopted *unit, int r, const Error *error) {
-    list_foreach (Call, call, &unit->calls, of_queue) {
-        call_fail(call, r, error);
-    }
 }
 
 static void answer_calls(Adopted *unit) {
@@ -32,7 +56,7 @@ static void answer_calls(Adopted *unit) {
 }
 
 static void adopted_free(Adopted *unit) {
-    list_remove(&unit->agent->adopted, &unit->of_agent);
+    list_remove(&unit->agent->units->adopted, &unit->of_agent);
     sd_bus_slot_unref(unit->pending);
     sd_bus_slot_unref(unit->watch);
     unit_facts_clear(&unit->facts);
@@ -42,7 +66,7 @@ static void adopted_free(Adopted *unit) {
 }
 
 Adopted *adopted_find(const Agent *agent, const char *name) {
-    list_foreach (Adopted, unit, &agent->adopted, of_agent) {
+    list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
         if (streq(unit->row.unit, name))
             return unit;
         for (size_t i = 0; i < unit->facts.names.count; i++)
@@ -56,8 +80,9 @@ static void restore_row(const Adoption *row, void *agent) {
     adopted_new(agent, row, ADOPTED_FOLLOWING);
 }
 
-int adopted_restore(Agent *agent) {
-    return store_visit_adoptions(agent->store, restore_row, agent);
+static int adopted_restore(Agent *agent, Error *error) {
+    return store_visit_adoptions(agent->store, restore_row, agent) < 0 ? store_read_error(agent->store, error)
+                                                                       : 0;
 }
 
 static const PolicyRow *policy_row(const Adopted *unit) {
@@ -67,7 +92,7 @@ static const PolicyRow *policy_row(const Adopted *unit) {
 /* From version 256 on systemd does not stop a frozen unit. */
 static bool is_following(const Adopted *unit) {
     return unit->phase == ADOPTED_FOLLOWING && !unit->refusal.message[0] &&
-           !host_shutdown_is_coming(host_shutdown);
+           !host_shutdown_is_coming(unit->agent->units->host_shutdown);
 }
 
 /* Before systemd 252 there is no idle weight. */
@@ -98,7 +123,7 @@ static UnitStep next_step(const Adopted *unit) {
 /* Frees a unit that was still being checked. */
 static void note_failure(Adopted *unit, int r, const Error *error) {
     if (unit->phase == ADOPTED_CHECKING) {
-        fail_calls(unit, r, error);
+        calls_fail(&unit->calls, r, error);
         adopted_free(unit);
         return;
     }
@@ -106,7 +131,7 @@ static void note_failure(Adopted *unit, int r, const Error *error) {
         log_warning("%s; trying again", error->message);
     Error told;
     error_format(&told, "%s; nigh keeps trying, and `nigh units` shows how it stands", error->message);
-    fail_calls(unit, -EIO, &told);
+    calls_fail(&unit->calls, -EIO, &told);
     unit->failure = *error;
     unit->stale = true;
     unit->retry_at = agent_now() + RETRY_USEC;
@@ -199,21 +224,22 @@ static int on_change(sd_bus_message *signal, void *userdata, sd_bus_error *unuse
 
 static int connect_unit(Adopted *unit) {
     Agent *agent = unit->agent;
-    if (!agent->manager) {
-        int r = manager_open(agent->event, &agent->manager);
+    if (!agent->units->manager) {
+        int r = manager_open(agent->event, &agent->units->manager);
         if (r < 0)
             return r;
         /* Anybody on the bus can address a signal with descriptors to it. */
-        descriptors_guard(sd_bus_get_fd(agent->manager), EVERY_USER, NULL);
+        descriptors_guard(sd_bus_get_fd(agent->units->manager), EVERY_USER, NULL);
     }
-    return unit->watch ? 0 : manager_watch(agent->manager, unit->row.unit, on_change, unit, &unit->watch);
+    return unit->watch ? 0
+                       : manager_watch(agent->units->manager, unit->row.unit, on_change, unit, &unit->watch);
 }
 
 /* Returns when it is next due, if that is not on a reply. It may free the unit. */
-static usec_t proceed(Adopted *unit) {
+static usec_t proceed(Adopted *unit, usec_t now) {
     if (unit->pending)
         return USEC_NEVER;
-    if (unit->retry_at > agent_now())
+    if (unit->retry_at > now)
         return unit->retry_at;
     unit->stale |= !unit->watch;
     unit->step = next_step(unit);
@@ -229,56 +255,56 @@ static usec_t proceed(Adopted *unit) {
     unit->stale = false;
     int r = connect_unit(unit);
     if (r >= 0)
-        r = manager_begin(unit->agent->manager, unit->row.unit, unit->step, wanted_weight(unit), on_reply,
-                          unit, &unit->pending);
+        r = manager_begin(unit->agent->units->manager, unit->row.unit, unit->step, wanted_weight(unit),
+                          on_reply, unit, &unit->pending);
     if (r >= 0)
         return USEC_NEVER;
     Error error;
     error_errno(&error, r, "cannot reach systemd about %s", unit->row.unit);
     note_failure(unit, -EIO, &error);
-    return agent_now() + RETRY_USEC;
+    return now + RETRY_USEC;
 }
 
 static void drop_manager(Agent *agent) {
-    list_foreach (Adopted, unit, &agent->adopted, of_agent) {
+    list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
         unit->pending = sd_bus_slot_unref(unit->pending);
         unit->watch = sd_bus_slot_unref(unit->watch);
         unit->retry_at = agent_now() + RETRY_USEC;
     }
-    agent->manager = sd_bus_close_unref(agent->manager);
-    host_shutdown_free(TAKE(host_shutdown));
+    agent->units->manager = sd_bus_close_unref(agent->units->manager);
+    host_shutdown_free(TAKE(agent->units->host_shutdown));
 }
 
 static void follow_host(Agent *agent) {
-    if (agent->adopted.count == 0)
-        host_shutdown_free(TAKE(host_shutdown));
-    else if (agent->manager && !host_shutdown)
-        host_shutdown = host_shutdown_watch(agent->event);
-    list_foreach (Adopted, unit, &agent->adopted, of_agent) {
+    if (agent->units->adopted.count == 0)
+        host_shutdown_free(TAKE(agent->units->host_shutdown));
+    else if (agent->units->manager && !agent->units->host_shutdown)
+        agent->units->host_shutdown = host_shutdown_watch(agent->event);
+    list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
         if (unit->step != STEP_NONE)
             return;
     }
-    host_shutdown_allow(host_shutdown);
+    host_shutdown_allow(agent->units->host_shutdown);
 }
 
-usec_t adopted_proceed(Agent *agent) {
-    if (agent->manager && sd_bus_is_open(agent->manager) <= 0)
+static usec_t adopted_proceed(Agent *agent, usec_t now) {
+    if (agent->units->manager && sd_bus_is_open(agent->units->manager) <= 0)
         drop_manager(agent);
     usec_t next = USEC_NEVER;
-    list_foreach (Adopted, unit, &agent->adopted, of_agent) {
+    list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
         bool needs_store = unit->phase == ADOPTED_ENTERING || unit->phase == ADOPTED_LEAVING;
-        if (needs_store && agent->store_error.message[0])
-            note_failure(unit, -EIO, &agent->store_error);
-        usec_t due = proceed(unit);
+        if (needs_store && transaction_failure(agent))
+            note_failure(unit, -EIO, transaction_failure(agent));
+        usec_t due = proceed(unit, now);
         next = MIN(next, due);
     }
     follow_host(agent);
     return next;
 }
 
-void adopted_write(Agent *agent) {
+static void adopted_write(Agent *agent, usec_t now) {
     Core *core = agent->core;
-    list_foreach (Adopted, unit, &agent->adopted, of_agent) {
+    list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
         const Subject *subject = core->changed_subjects.count > 0
                                      ? core_find_subject(core, unit->row.uid, unit->row.subject)
                                      : NULL;
@@ -293,8 +319,10 @@ void adopted_write(Agent *agent) {
     }
 }
 
-void adopted_saved(Agent *agent) {
-    list_foreach (Adopted, unit, &agent->adopted, of_agent) {
+static void adopted_committed(Agent *agent, const Commit *commit, usec_t now) {
+    if (!commit->succeeded)
+        return;
+    list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
         unit->unsaved = false;
         if (unit->phase == ADOPTED_ENTERING)
             unit->phase = ADOPTED_FOLLOWING;
@@ -306,8 +334,9 @@ void adopted_saved(Agent *agent) {
     }
 }
 
-bool adopted_unconfirmed(const Call *call) {
-    list_foreach (Adopted, unit, &call->agent->adopted, of_agent) {
+/* Whether a unit of the call's subject has a step under way. */
+static bool adopted_is_applying(const Call *call) {
+    list_foreach (Adopted, unit, &call->agent->units->adopted, of_agent) {
         if (unit->pending && call->subject && call->uid == unit->row.uid &&
             streq(call->subject, unit->row.subject))
             return true;
@@ -316,17 +345,26 @@ bool adopted_unconfirmed(const Call *call) {
 }
 
 void adopted_close(Agent *agent) {
-    list_foreach (Adopted, unit, &agent->adopted, of_agent) {
+    list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
         Error error = {"the agent is stopping"};
-        fail_calls(unit, -ESHUTDOWN, &error);
+        calls_fail(&unit->calls, -ESHUTDOWN, &error);
         bool changed = unit->phase == ADOPTED_FOLLOWING || unit->phase == ADOPTED_RESTORING;
         int r = changed ? connect_unit(unit) : 0;
         if (r < 0)
             log_errno(r, "cannot reach systemd to thaw %s", unit->row.unit);
         else if (changed &&
-                 manager_let_go(agent->manager, unit->row.unit, unit->row.earlier_weight, &error) < 0)
+                 manager_let_go(agent->units->manager, unit->row.unit, unit->row.earlier_weight, &error) < 0)
             log_error("cannot restore %s: %s", unit->row.unit, error.message);
         adopted_free(unit);
     }
     drop_manager(agent);
 }
+
+const Module adopted_module = {
+    .state = {offsetof(Agent, units), sizeof(Units)},
+    .restore = adopted_restore,
+    .write = adopted_write,
+    .committed = adopted_committed,
+    .proceed = adopted_proceed,
+    .is_applying = adopted_is_applying,
+};

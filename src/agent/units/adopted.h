@@ -5,7 +5,8 @@
  * finds the store after a crash knows what to thaw. */
 #pragma once
 
-#include "agent/rpc/call.h"
+#include "agent/state/agent.h"
+#include "format/json.h"
 #include "host/manager.h"
 
 #define ADOPTED_MAX 256
@@ -34,28 +35,12 @@ typedef struct Adopted {
     Link of_agent;
 } Adopted;
 
-/* adopted.c */
-
 /* Copies the row. */
 Adopted *adopted_new(Agent *agent, const Adoption *row, AdoptedPhase phase);
 /* By any of its names. */
 Adopted *adopted_find(const Agent *agent, const char *name);
-int adopted_restore(Agent *agent);
-/* For the flush, in this order: within the transaction, after its commit, and at the end. The last returns
- * when it is next due. */
-void adopted_write(Agent *agent);
-void adopted_saved(Agent *agent);
-usec_t adopted_proceed(Agent *agent);
-/* Whether a unit of the call's subject has a step under way. */
-bool adopted_unconfirmed(const Call *call);
+/* Linked by `of_agent`. */
+const List *adopted_all(const Agent *agent);
+json_t *adopted_to_json(const Adopted *unit);
 /* Thaws them all and restores their weights, waiting for systemd. Their rows stay, for the next agent. */
 void adopted_close(Agent *agent);
-
-/* adopt.c */
-
-json_t *adopted_to_json(const Adopted *unit);
-
-/* thaw.c */
-
-/* What adopted_close() does, for an agent that died. */
-int adopted_thaw_stored(const char *state_dir, Error *error);

@@ -1,9 +1,12 @@
-/* nighd --thaw: undoes what an agent that died had done to its adopted units. */
+#include "agent/units/thaw.h"
+
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "agent/units/adopted.h"
 #include "base/log.h"
+#include "base/memory.h"
+#include "host/manager.h"
+#include "store/store.h"
 
 typedef struct Thaw {
     sd_bus *bus;

@@ -1,19 +1,12 @@
-/* Metrics, in Prometheus' text format, and the results that Status shows. */
+/* Metrics, in Prometheus' text format. */
+#include <inttypes.h>
+
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "agent/views/status.h"
 #include "base/text.h"
 #include "store/bills.h"
 #include "store/counters.h"
-
-json_t *results_describe(const Client *client) {
-    if (client->subject)
-        return json_null();
-    Counters counters = store_counters(client->agent->store, client_scope(client));
-    const int64_t *of = counters.of;
-    return json_pack(
-        "{s:I, s:I, s:I, s:f, s:f}", "needed", (json_int_t)of[COUNTER_IN_TIME] + of[COUNTER_LATE], "in_time",
-        (json_int_t)of[COUNTER_IN_TIME], "late", (json_int_t)of[COUNTER_LATE], "cpu_s",
-        usec_to_seconds(of[COUNTER_CPU_USEC]), "wasted_cpu_s", usec_to_seconds(of[COUNTER_WASTED_USEC]));
-}
 
 static void print_head(FILE *out, const char *name, const char *help) {
     fprintf(out, "# HELP nigh_%s %s\n# TYPE nigh_%s %s\n", name, help, name,
@@ -35,7 +28,7 @@ static void print_by_state(FILE *out, const char *name, const char *help, const 
 static void print_present(FILE *out, const Agent *agent, uid_t scope) {
     const Core *core = agent->core;
     int64_t jobs[JOB_STATE_COUNT];
-    agent_count_jobs(agent, scope, jobs);
+    status_count_jobs(agent, scope, jobs);
     print_metric(out, "queue_depth", "Jobs that wait to start.", (double)jobs[JOB_QUEUED]);
     print_by_state(out, "jobs", "Jobs that are kept, by state.", jobs, JOB_QUEUED);
     print_metric(out, "slots", "The host's slots.", core->slots);
@@ -107,7 +100,7 @@ static void print_accounts(FILE *out, const Agent *agent, uid_t uid) {
     store_visit_bill(agent->store, &(BillQuery){uid, today, today, BILL_BY_ACCOUNT}, print_account_use, out);
 }
 
-int method_metrics(Call *call, const json_t *request, Error *error) {
+static int method_metrics(Call *call, const json_t *request, Error *error) {
     /* Root's token too: totals name no user and no job. */
     uid_t uid = call->client->identity.uid, scope = uid == 0 ? EVERY_USER : uid;
     CLEANUP(freep) char *text = NULL;
@@ -121,3 +114,10 @@ int method_metrics(Call *call, const json_t *request, Error *error) {
     fclose(out);
     return call_reply(call, json_pack("{s:s}", "text", text));
 }
+
+static const Method methods[] = {
+    {"Metrics", method_metrics, STRINGS(NULL), .scope = SCOPE_METRICS},
+    {},
+};
+
+const Module metrics_module = {.methods = methods};

@@ -1,9 +1,12 @@
 /* Overview: a view of bounded size. It walks the core's jobs, but reads from the store only those it shows.
  */
+#include "agent/exec/job_row.h"
 #include "agent/exec/run.h"
 #include "agent/jobs/record.h"
+#include "agent/jobs/spans.h"
 #include "agent/rpc/methods.h"
-#include "agent/views/spans.h"
+#include "agent/state/module.h"
+#include "format/spec.h"
 #include "store/timelines.h"
 
 #define ROWS_DEFAULT 50
@@ -150,7 +153,7 @@ static json_t *describe_queue(View *view) {
     return describe_page(view, ids.items, ids.count);
 }
 
-int method_overview(Call *call, const json_t *request, Error *error) {
+static int method_overview(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     CLEANUP(view_clear) View view = {.call = call, .limit = ROWS_DEFAULT};
     int r;
@@ -177,3 +180,10 @@ int method_overview(Call *call, const json_t *request, Error *error) {
     json_object_set_new(reply, "now_ms", json_integer(clock_usec(CLOCK_REALTIME) / USEC_PER_MSEC));
     return call_reply(call, reply);
 }
+
+static const Method methods[] = {
+    {"Overview", method_overview, STRINGS("subject", "uid", "offset", "limit"), .scope = SCOPE_READ},
+    {},
+};
+
+const Module overview_module = {.methods = methods};

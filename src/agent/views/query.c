@@ -1,7 +1,11 @@
 /* Show and List. */
+#include "agent/exec/job_lookup.h"
+#include "agent/exec/job_row.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "api/names.h"
+#include "format/json.h"
 
 /* A page also ends once its jobs' descriptions are this long, since one can take megabytes. */
 #define PAGE_BYTES_MAX ((size_t)4 << 20)
@@ -18,7 +22,7 @@ typedef struct Page {
     JobId last;
 } Page;
 
-int method_show(Call *call, const json_t *request, Error *error) {
+static int method_show(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     int r = call_load_job(call, request, &job, error);
     return r < 0 ? r : call_reply(call, job_record(call->agent, &job));
@@ -61,7 +65,7 @@ static int fill_from_ids(const Call *call, const JobQuery *query, Page *page) {
     return r;
 }
 
-int method_list(Call *call, const json_t *request, Error *error) {
+static int method_list(Call *call, const json_t *request, Error *error) {
     int64_t after = 0, through = JOB_ID_MAX;
     bool mine = false;
     CLEANUP(strv_clear) Strv keys = {};
@@ -86,3 +90,11 @@ int method_list(Call *call, const json_t *request, Error *error) {
     json_t *next = r > 0 ? json_integer((json_int_t)page.last) : json_null();
     return call_reply(call, json_pack("{s:O, s:o}", "jobs", records, "next", next));
 }
+
+static const Method methods[] = {
+    {"Show", method_show, STRINGS("id"), .scope = SCOPE_READ},
+    {"List", method_list, STRINGS("after", "through", "mine", "ids", "keys"), .scope = SCOPE_READ},
+    {},
+};
+
+const Module query_module = {.methods = methods};

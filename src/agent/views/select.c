@@ -1,9 +1,9 @@
 /* Select. It reads a bounded run of rows a call, so selectors need no index that each job would pay for. */
-#include "agent/exec/run.h"
-#include "agent/jobs/record.h"
+#include "agent/exec/job_lookup.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "agent/state/spec_cache.h"
 #include "format/kind.h"
-#include "format/units.h"
 
 #define PAGE_ROWS_MAX 1000
 #define PAGE_BYTES_MAX ((size_t)1 << 20)
@@ -25,46 +25,6 @@ static void selection_clear(Selection *selection) {
     job_ids_clear(&selection->ids);
 }
 
-/* Returns 1 if the request has them, and then sets a bit for each. */
-static int request_read_states(const json_t *request, unsigned *ret, Error *error) {
-    CLEANUP(strv_clear) Strv names = {};
-    int r = json_get_strv(request, "states", &names, error);
-    if (r <= 0)
-        return r;
-    unsigned states = 0;
-    for (size_t i = 0; i < names.count; i++) {
-        int state;
-        if (parse_choice(names.items[i], job_state_names, &state, error) < 0)
-            return error_prefix(error, -EINVAL, "states");
-        states |= 1U << state;
-    }
-    *ret = states;
-    return 1;
-}
-
-static bool job_is_in(const Agent *agent, const StoredJob *stored, unsigned states) {
-    const Job *job = core_find_job(agent->core, stored->id);
-    return states & 1U << (job ? job_true_state(job) : stored->progress.state);
-}
-
-int call_narrow_ids(Call *call, const json_t *request, Error *error) {
-    unsigned states = 0;
-    int r = request_read_states(request, &states, error);
-    if (r <= 0)
-        return r;
-    size_t kept = 0;
-    for (size_t i = 0; i < call->ids.count; i++) {
-        CLEANUP(stored_job_clear) StoredJob job = {};
-        r = call_find_job(call, call->ids.items[i], &job, error);
-        if (r < 0 && r != -ENOENT)
-            return r;
-        if (r >= 0 && job_is_in(call->agent, &job, states))
-            call->ids.items[kept++] = job.id;
-    }
-    call->ids.count = kept;
-    return 1;
-}
-
 static bool label_fits(const char *wanted, const char *label) {
     return !wanted || (label && streq(wanted, label));
 }
@@ -73,7 +33,8 @@ static bool labels_fit(const Selection *selection, const StoredJob *job) {
     if (!selection->subject && !selection->name && !selection->kind && !selection->account)
         return true;
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    spec_parse(&spec, job->spec, strlen(job->spec), &(Error){});
+    if (job_read_spec(selection->agent, job, &spec) < 0)
+        return false;
     CLEANUP(freep) char *kind = kind_of(&spec);
     return label_fits(selection->subject, spec.subject) && label_fits(selection->name, spec.name) &&
            label_fits(selection->kind, kind) && label_fits(selection->account, spec.account);
@@ -103,11 +64,11 @@ static int read_span(const Call *call, const json_t *request, JobQuery *ret, Err
     if ((all_users || uid != call->client->identity.uid) && !client_is_root(call->client))
         return error_set(error, EPERM, "only root can select other users' jobs");
     *ret = (JobQuery){all_users ? EVERY_USER : (uid_t)uid, (JobId)after,
-                      MIN((JobId)through, call->agent->committed_through)};
+                      MIN((JobId)through, transaction_stored_through(call->agent))};
     return 0;
 }
 
-int method_select(Call *call, const json_t *request, Error *error) {
+static int method_select(Call *call, const json_t *request, Error *error) {
     Store *store = call->agent->store;
     CLEANUP(selection_clear) Selection selection = {call->agent, .states = ~0U};
     JobQuery span = {};
@@ -127,9 +88,19 @@ int method_select(Call *call, const json_t *request, Error *error) {
                                       "through", (json_int_t)span.through));
 }
 
-int method_latest(Call *call, const json_t *request, Error *error) {
+static int method_latest(Call *call, const json_t *request, Error *error) {
     JobId id = store_latest_job(call->agent->store, call->client->identity.uid);
     if (id == 0)
         return error_set(error, ENOENT, "you have no jobs; `nigh submit -- COMMAND` queues one");
     return call_reply(call, json_pack("{s:I}", "id", (json_int_t)id));
 }
+
+static const Method methods[] = {
+    {"Select", method_select,
+     STRINGS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through"),
+     .makes_room = true},
+    {"Latest", method_latest, STRINGS(NULL)},
+    {},
+};
+
+const Module select_module = {.methods = methods};

@@ -1,10 +1,14 @@
 /* Why: a job's state in plain words, what is ahead of it, and what would change that. */
-#include "agent/context/subject_facts.h"
-#include "agent/exec/run.h"
+#include <inttypes.h>
+
+#include "agent/context/standing.h"
+#include "agent/exec/job_lookup.h"
+#include "agent/exec/resources.h"
 #include "agent/jobs/batch.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
 #include "agent/rpc/token_call.h"
+#include "agent/state/module.h"
 #include "agent/views/placement.h"
 #include "base/text.h"
 #include "core/order.h"
@@ -69,9 +73,8 @@ static char *context_command(const Job *job, const char *proximity) {
 
 static void advise_waiting(const Core *core, const Job *job, json_t *details, json_t *changes) {
     if (job->user->frozen.refused_round == core->round && !job_is_started(job))
-        say_format(details,
-                   "As many jobs of yours, or as much memory, are frozen as may be, so a new job can "
-                   "displace none of yours.");
+        say_format(details, "You have reached the limit on frozen jobs or frozen memory, so a new job cannot "
+                            "displace one of yours.");
     say_format(changes, "It gets a slot when its turn comes and one is free.");
     const PolicyRow *now = &core->policy.rows[job->progress.proximity],
                     *in = &core->policy.rows[PROXIMITY_IN];
@@ -83,11 +86,51 @@ static void advise_waiting(const Core *core, const Job *job, json_t *details, js
     }
 }
 
-static void advise_lined(const Job *job, json_t *changes) {
-    say_format(changes,
-               "Your jobs that wait for the same (%zu) go on, nearest and then oldest first, as others %s.",
-               job->wait_queue->jobs.count,
-               job->wait_queue->limit->seats ? "end or give way" : "end; frozen ones keep their part");
+/* Such as "4, 7 and 9", or "4, 7, 9, 10, 11 and 3 more". */
+static char *list_ids(const json_t *ids) {
+    char *text = NULL;
+    size_t size, count = json_array_size(ids), listed = MIN(count, AHEAD_LISTED_MAX);
+    FILE *out = must(open_memstream(&text, &size));
+    for (size_t i = 0; i < listed; i++)
+        fprintf(out, "%s%lld",
+                i == 0           ? ""
+                : i + 1 == count ? " and "
+                                 : ", ",
+                json_integer_value(json_array_get(ids, i)));
+    if (count > listed)
+        fprintf(out, " and %zu more", count - listed);
+    fclose(out);
+    return text;
+}
+
+/* If it waits for a counted resource. */
+static void explain_resource(const Call *call, const Job *job, json_t *details) {
+    for (size_t i = 0; job->wait_queue && job->holdings && i < job->holdings->count; i++) {
+        const struct Portion *portion = &job->holdings->items[i];
+        const Limit *limit = &portion->resource->limit;
+        if (limit != job->wait_queue->limit)
+            continue;
+        json_auto_t *holders = resource_holders(call, portion->resource);
+        CLEANUP(freep) char *ids = list_ids(holders);
+        say_format(details, "It needs %u %s, and %" PRId64 " of %" PRId64 " %s in use.", portion->count,
+                   portion->resource->name, limit->used, limit->capacity, limit->used == 1 ? "is" : "are");
+        if (*ids)
+            say_format(details, json_array_size(holders) == 1 ? "Job %s holds %s." : "Jobs %s hold %s.", ids,
+                       portion->resource->name);
+    }
+}
+
+static void advise_in_wait_queue(const Job *job, json_t *changes) {
+    const WaitQueue *queue = job->wait_queue;
+    if (heap_top(&queue->jobs) == job)
+        say_format(changes, "It is next in line among your jobs that need the same.");
+    else
+        say_format(changes,
+                   "It is one of %zu jobs of yours that need the same. The nearest starts first, and then "
+                   "the oldest.",
+                   queue->jobs.count);
+    say_format(changes, "Room is made when other jobs %s.",
+               queue->limit->seats ? "end or give way" : "end; frozen ones keep their part");
 }
 
 static void advise_held_back(const Job *job, json_t *changes) {
@@ -95,7 +138,7 @@ static void advise_held_back(const Job *job, json_t *changes) {
     say_format(changes,
                "Your frozen and paused jobs (%" PRId64
                ") hold %s. It can start once enough of them have gone on "
-               "or ended. Until then only jobs that are in start.",
+               "or ended. Until then, only jobs with proximity `in` start.",
                frozen->jobs, format_size(frozen->memory_bytes).text);
 }
 
@@ -123,20 +166,18 @@ static void advise_absent(const Core *core, const Job *job, json_t *changes) {
         say_format(changes, "Otherwise it is cancelled in %s.", format_duration(MAX(left_usec, 0)).text);
 }
 
-static void advise_dependent(const Core *core, const StoredJob *stored, json_t *changes) {
-    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
+static void advise_dependent(const Core *core, const Spec *spec, json_t *changes) {
     for (size_t i = 0;
-         i < spec.after.count + spec.after_any.count && json_array_size(changes) < AHEAD_LISTED_MAX; i++) {
-        bool any = i >= spec.after.count;
-        JobId id = any ? spec.after_any.items[i - spec.after.count] : spec.after.items[i];
+         i < spec->after.count + spec->after_any.count && json_array_size(changes) < AHEAD_LISTED_MAX; i++) {
+        bool any = i >= spec->after.count;
+        JobId id = any ? spec->after_any.items[i - spec->after.count] : spec->after.items[i];
         if (core_find_job(core, id))
             say_format(changes, "Job %" PRIu64 " must %s first; see `nigh why %" PRIu64 "`.", id,
                        any ? "end" : "succeed", id);
     }
 }
 
-static void advise_unfinished(const Core *core, const Job *job, const StoredJob *stored, json_t *details,
+static void advise_unfinished(const Core *core, const Job *job, const Spec *spec, json_t *details,
                               json_t *changes) {
     Why why = job->progress.why;
     if (job->progress.stop != STOP_NONE)
@@ -146,7 +187,7 @@ static void advise_unfinished(const Core *core, const Job *job, const StoredJob 
     else if (job->progress.seated)
         advise_running(core, job, changes);
     else if (job->wait_queue)
-        advise_lined(job, changes);
+        advise_in_wait_queue(job, changes);
     else if (why == WHY_USER_FROZEN)
         advise_held_back(job, changes);
     else if (why == WHY_PRESSURE)
@@ -154,7 +195,7 @@ static void advise_unfinished(const Core *core, const Job *job, const StoredJob 
     else if (why == WHY_PROXIMITY)
         advise_absent(core, job, changes);
     else if (why == WHY_DEPENDENCY)
-        advise_dependent(core, stored, changes);
+        advise_dependent(core, spec, changes);
     else if (why == WHY_PAUSED)
         say_format(changes, "`nigh resume %" PRIu64 "` lets it go on.", job->id);
     else if (why == WHY_DRAINING)
@@ -189,32 +230,34 @@ static void explain_policy(const Core *core, const Job *job, json_t *details) {
         say_format(details, "Its CPU weight is %u.", job->weight);
 }
 
-static void explain_conditions(const Call *call, const Job *job, const StoredJob *stored, json_t *details) {
-    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    spec_parse(&spec, stored->spec, strlen(stored->spec), &(Error){});
-    json_auto_t *conditions = job_conditions(job, &spec);
+static void explain_conditions(const Call *call, const Job *job, const Spec *spec, json_t *details) {
+    json_auto_t *conditions = job_conditions(job, spec);
     token_call_trim_conditions(call->token_call, conditions);
-    for (size_t i = 0; i < spec.when.count; i++) {
+    for (size_t i = 0; i < spec->when.count; i++) {
         const char *proximity, *reason;
         if (json_unpack(json_array_get(conditions, i), "{s:s, s:s}", "proximity", &proximity, "reason",
                         &reason) == 0)
-            say_format(details, "Its condition %s is %s: %s.", spec.when.items[i], proximity, reason);
+            say_format(details, "Its condition %s is %s: %s.", spec->when.items[i], proximity, reason);
     }
 }
 
-int method_why(Call *call, const json_t *request, Error *error) {
+static int method_why(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     int r = call_load_job(call, request, &stored, error);
     if (r < 0)
         return r;
     const Core *core = call->agent->core;
     const Job *job = state_is_ended(stored.progress.state) ? NULL : core_find_job(core, stored.id);
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (job && (r = spec_parse(&spec, stored.spec, strlen(stored.spec), error)) < 0)
+        return r;
     json_t *reply = job_outcome(call->agent, &stored), *details = json_array(), *changes = json_array();
     if (job) {
         explain_policy(core, job, details);
         placement_explain(core, job, details);
-        explain_conditions(call, job, &stored, details);
-        advise_unfinished(core, job, &stored, details, changes);
+        explain_conditions(call, job, &spec, details);
+        explain_resource(call, job, details);
+        advise_unfinished(core, job, &spec, details, changes);
     } else {
         if (stored.pool && core->pool_count > 1 && stored.progress.attempt > 0)
             say_format(details, "It ran in the pool %s.", stored.pool);
@@ -228,3 +271,10 @@ int method_why(Call *call, const json_t *request, Error *error) {
         reply, json_pack("{s:o, s:o, s:o}", "details", details, "ahead", ahead, "changes", changes));
     return call_reply(call, reply);
 }
+
+static const Method methods[] = {
+    {"Why", method_why, STRINGS("id"), .scope = SCOPE_READ},
+    {},
+};
+
+const Module why_module = {.methods = methods};

@@ -1,23 +1,27 @@
 #include "agent/workflows/workflow.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 
+#include "agent/jobs/submit.h"
+#include "agent/state/module.h"
 #include "format/units.h"
+#include "plan/charge.h"
 
 static void live_free(Agent *agent, LiveWorkflow *live) {
-    list_remove(&agent->workflows, &live->of_agent);
+    list_remove(&agent->workflows->live, &live->of_agent);
     job_ids_clear(&live->jobs);
     free(live);
 }
 
-void workflows_free(Agent *agent) {
-    list_foreach (LiveWorkflow, live, &agent->workflows, of_agent) {
+static void workflows_free(Agent *agent) {
+    list_foreach (LiveWorkflow, live, &agent->workflows->live, of_agent) {
         live_free(agent, live);
     }
 }
 
 void workflow_wake(Agent *agent, int64_t id, uid_t uid) {
-    list_foreach (LiveWorkflow, live, &agent->workflows, of_agent) {
+    list_foreach (LiveWorkflow, live, &agent->workflows->live, of_agent) {
         if (live->id == id) {
             live->due = true;
             return;
@@ -25,7 +29,7 @@ void workflow_wake(Agent *agent, int64_t id, uid_t uid) {
     }
     LiveWorkflow *live = NEW(LiveWorkflow);
     *live = (LiveWorkflow){id, uid, .due = true, .budget = WORKFLOW_NO_LIMIT};
-    list_append(&agent->workflows, &live->of_agent);
+    list_append(&agent->workflows->live, &live->of_agent);
 }
 
 static bool step_is_live(const WorkflowStep *step) {
@@ -44,15 +48,17 @@ static void remember(LiveWorkflow *live, const StoredWorkflow *workflow) {
     }
 }
 
-void workflows_open(Agent *agent) {
+/* Takes up what the store has, in place of whatever is in memory. */
+static int workflows_restore(Agent *agent, Error *error) {
     workflows_free(agent);
     for (int64_t id = 0; (id = store_next_unfinished_workflow(agent->store, id)) > 0;) {
         CLEANUP(stored_workflow_clear) StoredWorkflow workflow = {};
         if (store_get_workflow(agent->store, id, true, &workflow) < 0)
             continue;
         workflow_wake(agent, id, workflow.uid);
-        remember(list_item(agent->workflows.last, LiveWorkflow, of_agent), &workflow);
+        remember(list_item(agent->workflows->live.last, LiveWorkflow, of_agent), &workflow);
     }
+    return 0;
 }
 
 void workflow_stop(Agent *agent, StoredWorkflow *workflow, JobState outcome, const char *format, ...) {
@@ -78,8 +84,8 @@ static void stop_for_job(Agent *agent, StoredWorkflow *workflow, const WorkflowS
                       "job %" PRIu64 " of stage %s: %s", job->id, step->stage_name, job->reason);
 }
 
-void workflows_note_end(Agent *agent, const StoredJob *job) {
-    int64_t id = agent->workflows.count > 0 ? store_workflow_of_job(agent->store, job->id) : 0;
+static void workflows_note_end(Agent *agent, const StoredJob *job) {
+    int64_t id = agent->workflows->live.count > 0 ? store_workflow_of_job(agent->store, job->id) : 0;
     CLEANUP(stored_workflow_clear) StoredWorkflow workflow = {};
     if (id == 0 || store_get_workflow(agent->store, id, true, &workflow) < 0)
         return;
@@ -110,7 +116,7 @@ static int submit_step(Agent *agent, StoredWorkflow *workflow, size_t position, 
     spec.pool = string_copy(step->pool);
     spec.estimate_usec = MIN(step->planned_usec, DURATION_MAX_USEC);
     spec.name = spec.name ?: string_format("workflow %" PRId64 ": %.200s", workflow->id, step->stage_name);
-    if ((r = agent_submit(agent, workflow->uid, workflow->origin, &spec, &step->job, error)) < 0)
+    if ((r = job_submit(agent, workflow->uid, workflow->origin, &spec, &step->job, error)) < 0)
         return r;
     step->submitted_at = clock_usec(CLOCK_REALTIME);
     store_update_step(agent->store, workflow, position);
@@ -203,34 +209,38 @@ static bool advance(Agent *agent, LiveWorkflow *live) {
     return false;
 }
 
-void workflows_advance(Agent *agent) {
-    list_foreach (LiveWorkflow, live, &agent->workflows, of_agent) {
-        if (live->due && agent->store_retry_at == 0 && !advance(agent, live))
+static void workflows_advance(Agent *agent, usec_t now) {
+    if (!transaction_may_write(agent))
+        return;
+    list_foreach (LiveWorkflow, live, &agent->workflows->live, of_agent) {
+        if (live->due && transaction_retry_at(agent) == 0 && !advance(agent, live))
             live_free(agent, live);
-        else if (live->meter_at <= agent_now())
-            workflow_meter(agent, live);
+        else if (live->meter_at <= now)
+            workflow_meter(agent, live, agent_now());
     }
 }
 
-void workflows_committed(Agent *agent, bool stored) {
-    if (!stored) {
-        workflows_open(agent);
+static void workflows_committed(Agent *agent, const Commit *commit, usec_t now) {
+    if (!commit->succeeded) {
+        workflows_restore(agent, &(Error){});
         return;
     }
-    list_foreach (Call, call, &agent->calls[QUEUE_WORKFLOW_ENDS], of_queue) {
+    list_foreach (Call, call, &agent->workflows->calls, of_queue) {
         bool unfinished = false;
-        list_foreach (LiveWorkflow, live, &agent->workflows, of_agent) {
-            unfinished |= live->id == (int64_t)call->offset;
+        list_foreach (LiveWorkflow, live, &agent->workflows->live, of_agent) {
+            unfinished |= live->id == call_workflow_id(call);
         }
         if (!unfinished)
             call_reply(call, call->answer(call));
     }
 }
 
-usec_t workflows_next(const Agent *agent) {
+static usec_t workflows_next(Agent *agent, usec_t now) {
+    if (!transaction_may_write(agent))
+        return USEC_NEVER;
     usec_t next = USEC_NEVER;
-    list_foreach (LiveWorkflow, live, &agent->workflows, of_agent) {
-        if (live->due && agent->store_retry_at == 0)
+    list_foreach (LiveWorkflow, live, &agent->workflows->live, of_agent) {
+        if (live->due && transaction_retry_at(agent) == 0)
             return 0;
         for (size_t i = 0; i < live->jobs.count; i++) {
             const Job *job = core_find_job(agent->core, live->jobs.items[i]);
@@ -241,3 +251,13 @@ usec_t workflows_next(const Agent *agent) {
     }
     return next;
 }
+
+const Module workflows_module = {
+    .state = {offsetof(Agent, workflows), sizeof(Workflows)},
+    .restore = workflows_restore,
+    .free = workflows_free,
+    .advance = workflows_advance,
+    .job_ended = workflows_note_end,
+    .committed = workflows_committed,
+    .proceed = workflows_next,
+};

@@ -5,8 +5,7 @@
 #pragma once
 
 #include "agent/rpc/call.h"
-#include "plan/charge.h"
-#include "plan/slots.h"
+#include "plan/workflow.h"
 #include "store/workflows.h"
 
 #define LIVE_WORKFLOW_STAGES_MAX 50
@@ -27,21 +26,21 @@ typedef struct LiveWorkflow {
     Link of_agent;
 } LiveWorkflow;
 
-/* workflow.c */
+/* The state of the module, which only the files of its folder see. */
+typedef struct Workflows {
+    List live;
+    List calls; /* that wait for an end; the userdata of each is its workflow's id */
+} Workflows;
 
-/* Takes up what the store has, in place of whatever is in memory. */
-void workflows_open(Agent *agent);
-void workflows_free(Agent *agent);
+static inline int64_t call_workflow_id(const Call *call) {
+    return *(const int64_t *)call->userdata;
+}
+
+/* workflow.c */
 void workflow_wake(Agent *agent, int64_t id, uid_t uid);
 /* Only the first cause counts. It ends when its jobs have. */
 void workflow_stop(Agent *agent, StoredWorkflow *workflow, JobState outcome, const char *format, ...)
     PRINTF_LIKE(4, 5);
-/* For the flush: before the core's decisions, while a job's end is written, and after the commit. */
-void workflows_advance(Agent *agent);
-void workflows_note_end(Agent *agent, const StoredJob *job);
-void workflows_committed(Agent *agent, bool stored);
-/* When to advance them again. */
-usec_t workflows_next(const Agent *agent);
 
 /* workflow_plan.c */
 
@@ -55,7 +54,7 @@ int workflow_plan(const Agent *agent, StoredWorkflow *workflow, size_t first, Ti
 /* What an unfinished job has cost so far. */
 int64_t workflow_job_charge(const Job *job, usec_t *ret_cpu_usec);
 /* Stops its jobs if the budget is nearly spent. */
-void workflow_meter(Agent *agent, LiveWorkflow *live);
+void workflow_meter(Agent *agent, LiveWorkflow *live, usec_t now);
 
 /* workflow_record.c */
 

@@ -1,12 +1,13 @@
 /* Keeps a workflow's measured use within its budget. */
 #include "agent/exec/run.h"
 #include "agent/workflows/workflow.h"
+#include "plan/charge.h"
 
 #define INTERVAL_LEAST_USEC (5 * USEC_PER_MSEC)
 #define INTERVAL_MOST_USEC (10 * USEC_PER_SEC)
 
 int64_t workflow_job_charge(const Job *job, usec_t *ret_cpu_usec) {
-    const Run *run = job->driver;
+    const Run *run = job->run;
     Usage usage = {};
     if (run && run->has_end)
         usage = run->end.usage;
@@ -17,23 +18,23 @@ int64_t workflow_job_charge(const Job *job, usec_t *ret_cpu_usec) {
 }
 
 /* The usual grace would be paid for. */
-static void kill_jobs(Agent *agent, const LiveWorkflow *live) {
+static void kill_jobs(Agent *agent, const LiveWorkflow *live, usec_t now) {
     for (size_t i = 0; i < live->jobs.count; i++) {
         Job *job = core_find_job(agent->core, live->jobs.items[i]);
         if (!job)
             continue;
-        core_cancel(agent->core, job, WHY_BUDGET, 0, agent_now());
-        const Run *run = job->driver;
+        core_cancel(agent->core, job, WHY_BUDGET, 0, now);
+        const Run *run = job->run;
         if (run && run->applied.phase != RUN_UNSPAWNED)
             keeper_link_stop(agent->keeper, run_attempt(run), 0, 0);
     }
 }
 
-void workflow_meter(Agent *agent, LiveWorkflow *live) {
+void workflow_meter(Agent *agent, LiveWorkflow *live, usec_t now) {
     live->meter_at = USEC_NEVER;
     if (live->budget == WORKFLOW_NO_LIMIT)
         return;
-    usec_t now = agent_now(), interval = INTERVAL_MOST_USEC;
+    usec_t interval = INTERVAL_MOST_USEC;
     double left = (double)(live->budget - live->spent), dearest = 0;
     for (size_t i = 0; i < live->jobs.count; i++) {
         const Job *job = core_find_job(agent->core, live->jobs.items[i]);
@@ -50,7 +51,7 @@ void workflow_meter(Agent *agent, LiveWorkflow *live) {
     if (dearest == 0)
         return;
     if (left < 0) {
-        kill_jobs(agent, live);
+        kill_jobs(agent, live, now);
     } else {
         /* Not even every CPU at the dearest price could spend what is left any sooner. */
         double safe_usec = left / dearest / (double)sysconf(_SC_NPROCESSORS_ONLN) * USEC_PER_SEC;

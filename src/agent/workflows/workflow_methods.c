@@ -1,5 +1,9 @@
 /* SubmitWorkflow, ShowWorkflow, ListWorkflows and CancelWorkflow. */
+#include <inttypes.h>
+
+#include "agent/jobs/admit.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/module.h"
 #include "agent/workflows/workflow.h"
 #include "format/origin.h"
 #include "format/units.h"
@@ -141,7 +145,7 @@ static int check_room(const Agent *agent, uid_t uid, Error *error) {
     if (agent->leaving != LEAVING_NO)
         return error_set(error, ESHUTDOWN, "the agent is shutting down; submit the workflow when it is back");
     int unfinished = 0;
-    list_foreach (LiveWorkflow, live, &agent->workflows, of_agent) {
+    list_foreach (LiveWorkflow, live, &agent->workflows->live, of_agent) {
         unfinished += live->uid == uid;
     }
     if (unfinished >= WORKFLOWS_UNFINISHED_MAX)
@@ -150,15 +154,18 @@ static int check_room(const Agent *agent, uid_t uid, Error *error) {
     return 0;
 }
 
-/* A call keeps its workflow's id in `offset`. */
+static void keep_id(Call *call, int64_t id) {
+    *(int64_t *)call_set_userdata(call, NEW(int64_t), free) = id;
+}
+
 static json_t *answer_record(Call *call) {
     CLEANUP(stored_workflow_clear) StoredWorkflow workflow = {};
-    if (store_get_workflow(call->agent->store, (int64_t)call->offset, true, &workflow) < 0)
-        return json_pack("{sI}", "id", (json_int_t)call->offset);
+    if (store_get_workflow(call->agent->store, call_workflow_id(call), true, &workflow) < 0)
+        return json_pack("{sI}", "id", (json_int_t)call_workflow_id(call));
     return workflow_record(call->agent, &workflow);
 }
 
-int method_submit_workflow(Call *call, const json_t *request, Error *error) {
+static int method_submit_workflow(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     const Identity *identity = &call->client->identity;
     CLEANUP(draft_clear)
@@ -183,7 +190,7 @@ int method_submit_workflow(Call *call, const json_t *request, Error *error) {
     draft.workflow.origin = store_add_origin(agent->store, identity, origin.directory, origin_text);
     store_add_workflow(agent->store, &draft.workflow, draft.lines.items);
     workflow_wake(agent, draft.workflow.id, identity->uid);
-    call->offset = (uint64_t)draft.workflow.id;
+    keep_id(call, draft.workflow.id);
     return call_reply_when_stored(call, answer_record);
 }
 
@@ -195,11 +202,11 @@ static int find_workflow(Call *call, const json_t *request, StoredWorkflow *ret,
         return r ?: error_set(error, EINVAL, "the request needs an \"id\"");
     if (store_get_workflow(call->agent->store, id, false, ret) < 0 || !client_may_see(call->client, ret->uid))
         return error_set(error, ENOENT, "no workflow %" PRId64 "; `nigh workflow show` lists yours", id);
-    call->offset = (uint64_t)id;
+    keep_id(call, id);
     return 0;
 }
 
-int method_show_workflow(Call *call, const json_t *request, Error *error) {
+static int method_show_workflow(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_workflow_clear) StoredWorkflow workflow = {};
     bool wait = false;
     int r;
@@ -207,10 +214,10 @@ int method_show_workflow(Call *call, const json_t *request, Error *error) {
         (r = find_workflow(call, request, &workflow, error)) < 0)
         return r;
     call->answer = answer_record;
-    return wait ? call_defer(call, QUEUE_WORKFLOW_ENDS) : call_reply(call, answer_record(call));
+    return wait ? call_defer(call, &call->agent->workflows->calls) : call_reply(call, answer_record(call));
 }
 
-int method_cancel_workflow(Call *call, const json_t *request, Error *error) {
+static int method_cancel_workflow(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_workflow_clear) StoredWorkflow workflow = {};
     int r = find_workflow(call, request, &workflow, error);
     if (r < 0)
@@ -222,7 +229,7 @@ int method_cancel_workflow(Call *call, const json_t *request, Error *error) {
     return call_reply_when_stored(call, answer_record);
 }
 
-int method_list_workflows(Call *call, const json_t *request, Error *error) {
+static int method_list_workflows(Call *call, const json_t *request, Error *error) {
     Store *store = call->agent->store;
     uid_t scope = client_scope(call->client);
     int64_t id = 0;
@@ -236,3 +243,14 @@ int method_list_workflows(Call *call, const json_t *request, Error *error) {
     }
     return call_reply(call, json_pack("{so}", "workflows", records));
 }
+
+static const Method methods[] = {
+    {"SubmitWorkflow", method_submit_workflow,
+     STRINGS("workflow", "budget", "deadline", "for", "when", "origin"), .writes = true},
+    {"ShowWorkflow", method_show_workflow, STRINGS("id", "wait")},
+    {"CancelWorkflow", method_cancel_workflow, STRINGS("id"), .writes = true, .makes_room = true},
+    {"ListWorkflows", method_list_workflows, STRINGS("after")},
+    {},
+};
+
+const Module workflow_methods_module = {.methods = methods};

@@ -1,6 +1,7 @@
 /* Gives the planner the pools as they are now, and what a workflow's earlier tasks have shown. */
 #include "agent/workflows/workflow.h"
 #include "format/units.h"
+#include "plan/slots.h"
 
 /* What starting a task and hearing of its end add to its size. */
 #define OVERHEAD_USEC (20 * USEC_PER_MSEC)

@@ -1,6 +1,7 @@
 /* A workflow as clients see it. */
 #include "agent/exec/run.h"
 #include "agent/workflows/workflow.h"
+#include "format/json.h"
 #include "format/units.h"
 
 static json_t *seconds(usec_t usec) {

@@ -130,14 +130,14 @@ static char *explain_prospect(const Job *job, usec_t now) {
     long runs = lroundf(predict_forecast(job->kind)->runs);
     CLEANUP(freep)
     char *basis = runs > 0 ? string_format("From %ld recent run%s of its kind", runs, runs == 1 ? "" : "s")
-                           : string_copy("With no run of its kind to go by");
+                           : string_copy("Its kind has not run yet; at a guess");
     CLEANUP(freep)
     char *need = job_stage(job) == PROXIMITY_IN
                      ? string_copy("It is needed now")
                      : string_format("It is %.0f%% likely to be needed", 100 * prospect.need);
     double seconds = usec_to_seconds((usec_t)prospect.work_usec);
     return string_format(
-        "Your jobs go by the results in time that they add for the CPU they take. %s, this one has "
+        "Your jobs are ranked by their chance of a timely result per CPU second. %s, this one has "
         "about %.*f s of work left. %s, and %.0f%% likely to be in time if it runs from now on.",
         basis, seconds < 10 ? 2 : 0, seconds, need, 100 * MIN(prospect.in_time, 1));
 }

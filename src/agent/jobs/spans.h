@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/state/agent.h"
+#include "format/json.h"
 
 /* Takes the job as it is stored, before that is brought up to date. */
 void spans_note_progress(Agent *agent, const StoredJob *stored);

@@ -1,6 +1,6 @@
 /* Only what a job's row cannot tell is stored. Until its first start and after its end, that row has just
  * the first times at which its window came near and in; so a long queue costs nothing here. */
-#include "agent/views/spans.h"
+#include "agent/jobs/spans.h"
 
 #include "store/timelines.h"
 

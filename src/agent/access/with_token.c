@@ -1,0 +1,123 @@
+#include "agent/access/with_token.h"
+
+#include "agent/access/owners.h"
+#include "agent/access/tokens.h"
+#include "agent/rpc/token_call.h"
+#include "agent/state/module.h"
+#include "format/units.h"
+
+/* Calls that are open or whose replies are unread, over all of one user's tokens. */
+#define OWNER_CALLS_MAX 64
+/* The agent cannot tell that a remote caller has left, so a long poll gives its place back by itself. */
+#define POLL_USEC (25 * USEC_PER_SEC)
+
+static int check_scope(const Call *call, const char *name, Error *error) {
+    if (streq(name, "Whoami"))
+        return 0;
+    const Method *method = method_find(call->agent, name);
+    if (!method || method->scope == SCOPE_NONE)
+        return error_set(error, EPERM, "no token can call \"%s\"", format_excerpt(name).text);
+    if (!call_has_scope(call, method->scope))
+        return error_set(error, EPERM, "this token lacks the scope \"%s\"",
+                         scope_names[method->scope - SCOPE_CONTEXT]);
+    return 0;
+}
+
+/* Only digests are compared, so the time that it takes says nothing of any secret. */
+static int authenticate(Store *store, const char *secret, StoredToken *ret, Error *error) {
+    uint8_t digest[TOKEN_DIGEST_BYTES];
+    token_digest(secret ?: "", digest);
+    int r = store_find_token(store, digest, ret);
+    if (r < 0 && r != -ENOENT)
+        return store_read_error(store, error);
+    return r < 0 || ret->expires_at <= clock_usec(CLOCK_REALTIME) ? token_refuse(error) : 0;
+}
+
+static int check_room(const Call *call, uid_t uid, Error *error) {
+    if (client_count_unread(call->connection, uid) + token_calls_count(call->agent, uid) >= OWNER_CALLS_MAX)
+        return error_set(error, EDQUOT, "a user's tokens can have %d calls open at once", OWNER_CALLS_MAX);
+    return 0;
+}
+
+int token_call_admit(Call *call, const json_t *request, const char *method, Error *error) {
+    CLEANUP(stored_token_clear) StoredToken token = {};
+    int r =
+        authenticate(call->agent->store, json_string_value(json_object_get(request, "token")), &token, error);
+    if (r < 0 || (r = check_room(call, token.identity.uid, error)) < 0)
+        return r;
+    TokenCall *token_call = token_call_new(call, &token);
+    if (!owner_is_known(call->agent, token_call->token.identity.uid))
+        return owner_await(call, token_call->token.identity.uid);
+    r = owner_narrow(call->agent, &token_call->client.identity, token_call->token.is_unchecked, NULL, error);
+    if (r < 0)
+        return r == -EPERM ? error_prefix(error, -EKEYREJECTED, "the token has stopped") : r;
+    r = check_scope(call, method, error);
+    return r < 0 ? r : 1;
+}
+
+static int confine_start(const TokenCall *token_call, json_t *request, Error *error) {
+    if (json_object_get(request, "name" BASE64_SUFFIX) ||
+        !token_call_allows_template(token_call, json_string_value(json_object_get(request, "name"))))
+        return error_set(error, EPERM, "this token cannot start that template");
+    if (!token_call->client.subject)
+        return 0;
+    CLEANUP(freep) char *subject = NULL;
+    int r = json_get_bytes(request, "for", &subject, error);
+    if (r < 0 || (r = client_confine_subject(&token_call->client, &subject, error)) < 0)
+        return r;
+    json_put_bytes(request, "for", subject);
+    return 0;
+}
+
+static int on_poll_over(sd_event_source *source, uint64_t now, void *userdata) {
+    TokenCall *token_call = userdata;
+    Call *call = token_call->call;
+    if (!call->is_polling)
+        return 0;
+    json_auto_t *request = json_incref(json_object_get(token_call->request, "request"));
+    json_object_del(request, "wait");
+    Error error;
+    int r = token_call->token.expires_at <= clock_usec(CLOCK_REALTIME)
+                ? token_refuse(&error)
+                : methods_run(call, token_call->method, request, &error);
+    return r < 0 ? call_fail(call, r, &error) : 0;
+}
+
+static int bound_poll(TokenCall *token_call, Error *error) {
+    usec_t left_usec = MIN(token_call->token.expires_at - clock_usec(CLOCK_REALTIME), POLL_USEC);
+    int r =
+        sd_event_add_time(token_call->call->agent->event, &token_call->timer, CLOCK_MONOTONIC,
+                          (uint64_t)(agent_now() + left_usec + USEC_PER_MSEC), 1, on_poll_over, token_call);
+    return r < 0 ? error_errno(error, r, "cannot set a timer") : 0;
+}
+
+static int method_with_token(Call *call, const json_t *outer, Error *error) {
+    const char *method = json_string_value(json_object_get(outer, "method")) ?: "";
+    int r = token_call_admit(call, outer, method, error);
+    if (r <= 0)
+        return r;
+    TokenCall *token_call = call->token_call;
+    token_call->request = json_incref((json_t *)outer);
+    token_call->method = method;
+    if (streq(method, "Whoami"))
+        return call_reply(call, token_to_json(&token_call->token));
+    if (streq(method, "OpenResult"))
+        return error_set(error, EINVAL, "OpenResult is called directly, with the token in its request");
+
+    json_auto_t *request = json_incref(json_object_get(outer, "request")) ?: json_object();
+    if (!json_is_object(request))
+        return error_set(error, EINVAL, "\"request\" must be an object");
+    if (json_object_get(request, "uid"))
+        return error_set(error, EPERM, "a token acts as its owner, and cannot give a \"uid\"");
+    if ((streq(method, "StartTemplate") && (r = confine_start(token_call, request, error)) < 0) ||
+        (json_object_get(request, "wait") && (r = bound_poll(token_call, error)) < 0))
+        return r;
+    return methods_run(call, method, request, error);
+}
+
+static const Method methods[] = {
+    {"WithToken", method_with_token, STRINGS("token", "method", "request"), .takes_token = true},
+    {},
+};
+
+const Module with_token_module = {.methods = methods};

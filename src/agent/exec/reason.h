@@ -1,0 +1,11 @@
+/* A few words on why a job is in its state. The caller frees them. */
+#pragma once
+
+#include "agent/state/agent.h"
+#include "format/spec.h"
+
+char *reason_unfinished(const Agent *agent, const Job *job);
+/* The end is NULL if the job had no processes. */
+char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const AttemptEnd *end);
+/* How a process that was run for the job ended. */
+char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, const AttemptEnd *end);

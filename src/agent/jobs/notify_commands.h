@@ -1,0 +1,14 @@
+/* Runs --notify commands, a few at a time for each user.
+ *
+ * A command's start is committed before the spawn, the keeper ignores a repeat, and it holds the exit until
+ * that is stored. So it runs once, unless the keeper goes down under it: then it is run again. */
+#pragma once
+
+#include "agent/state/agent.h"
+
+extern const char *const notification_names[];
+
+/* A due notification may be able to go. */
+void notify_commands_wake(Agent *agent);
+/* Whether the keeper is still needed for one. */
+bool notify_commands_busy(const Agent *agent);

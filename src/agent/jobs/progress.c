@@ -1,0 +1,158 @@
+#include "agent/jobs/progress.h"
+
+#include <malloc.h>
+
+#include "agent/context/watch.h"
+#include "agent/exec/attach.h"
+#include "agent/exec/job_row.h"
+#include "agent/exec/logs.h"
+#include "agent/exec/resources.h"
+#include "agent/jobs/batch.h"
+#include "agent/jobs/spans.h"
+#include "agent/jobs/submit.h"
+#include "agent/jobs/wait.h"
+#include "agent/rpc/events.h"
+#include "agent/state/history.h"
+#include "agent/state/module.h"
+#include "agent/state/spec_cache.h"
+#include "format/kind.h"
+#include "store/counters.h"
+
+/* A commit of so many jobs leaves megabytes free between those that stay. */
+#define TRIM_JOBS 5000
+
+typedef struct Progress {
+    JobIds unsaved;
+    StoredJob *ended; /* in the open transaction, without their descriptions */
+    size_t ended_count;
+    bool is_large;
+} Progress;
+
+static int restore_job(StoredJob *stored, void *userdata) {
+    Agent *agent = userdata;
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (job_read_spec(agent, stored, &spec) < 0)
+        return 0;
+    usec_t now = agent_now(), submitted_at = stored->submitted_at - wall_offset();
+    CLEANUP(freep) char *kind = kind_of(&spec);
+    JobRequest request =
+        job_request(agent->core, stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
+    stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
+    stored->progress.pool = core_find_pool(agent->core, stored->pool ?: spec.pool);
+    if (!spec.pool && batch_keeps_pool(agent, stored, &request.terms))
+        request.terms.pinned = true;
+    else if (!spec.pool && stored->progress.state == JOB_QUEUED && agent->core->pool_count > 1)
+        stored->progress.pool = 0;
+    CLEANUP(freep) uint16_t *indices = resources_parse_indices(stored->indices, &request.resources);
+    request.indices = indices;
+    Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
+    watch_open(agent, job, &spec);
+    /* One that is no longer in the core is done: any other end cancelled this job in the same commit. */
+    job_add_dependencies(agent->core, job, &spec.after, false, agent_now());
+    job_add_dependencies(agent->core, job, &spec.after_any, true, agent_now());
+    if (stored->attached)
+        run_await_client(run_obtain(agent, job), stored->client);
+    return 0;
+}
+
+static int progress_restore(Agent *agent, Error *error) {
+    core_set_draining(agent->core, store_get_number(agent->store, "draining"), agent_now());
+    JobQuery unfinished = {EVERY_USER, 0, JOB_ID_MAX, STATES_UNFINISHED};
+    int r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
+    agent->core->keeps_marks = true;
+    return r < 0 ? store_read_error(agent->store, error) : 0;
+}
+
+void progress_note(Agent *agent, Job *job) {
+    if (!job->unsaved)
+        job_ids_push(&agent->progress->unsaved, job->id);
+    job->unsaved = true;
+}
+
+bool progress_is_saved(const Agent *agent) {
+    return agent->progress->unsaved.count == 0;
+}
+
+static void write_job(Agent *agent, JobId id) {
+    Progress *self = agent->progress;
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    store_begin(agent->store); /* so that a failed read fails the commit */
+    if (store_get_job(agent->store, id, &job) < 0)
+        return;
+    events_note_progress(agent, &job);
+    spans_note_progress(agent, &job);
+    bool was_running = job.progress.state == JOB_RUNNING;
+    job_refresh(agent, &job);
+    if (was_running && job.progress.state != JOB_RUNNING && job.progress.why == WHY_DISPLACED)
+        store_add_to_counter(agent->store, job.uid, COUNTER_PREEMPTIONS, 1);
+    store_update_job(agent->store, &job);
+    bills_note_progress(agent, &job);
+    if (!state_is_ended(job.progress.state))
+        return;
+    MODULES_CALL(agent, job_ended, &job);
+    free(TAKE(job.spec));
+    GROW(self->ended, self->ended_count);
+    self->ended[self->ended_count++] = job;
+    job = (StoredJob){};
+}
+
+static void progress_write(Agent *agent, usec_t now) {
+    Progress *self = agent->progress;
+    self->is_large =
+        self->unsaved.count + store_next_id(agent->store) - transaction_stored_through(agent) > TRIM_JOBS;
+    for (size_t i = 0; i < self->unsaved.count; i++)
+        write_job(agent, self->unsaved.items[i]);
+    /* Only now, since a job's end is written with a look at the jobs that it came after. */
+    for (size_t i = 0; i < self->ended_count; i++)
+        history_prune(agent, self->ended[i].uid);
+}
+
+static void mark_saved(Agent *agent) {
+    CLEANUP(job_ids_clear) JobIds saved = agent->progress->unsaved;
+    agent->progress->unsaved = (JobIds){};
+    for (size_t i = 0; i < saved.count; i++) {
+        Job *job = core_find_job(agent->core, saved.items[i]);
+        if (!job)
+            continue;
+        job->unsaved = false;
+        run_saved(job->run);
+        if (job_is_ended(job))
+            job_forget(agent, job);
+    }
+}
+
+/* After a failure, exits stay with the keeper and changes stay in memory. */
+static void progress_committed(Agent *agent, const Commit *commit, usec_t now) {
+    Progress *self = agent->progress;
+    if (commit->succeeded)
+        mark_saved(agent);
+    for (size_t i = 0; i < self->ended_count; i++) {
+        if (commit->succeeded) {
+            waits_note_end(agent, &self->ended[i]);
+            logs_wake(agent, self->ended[i].id);
+        }
+        stored_job_clear(&self->ended[i]);
+    }
+    free(TAKE(self->ended));
+    self->ended_count = 0;
+}
+
+static usec_t progress_proceed(Agent *agent, usec_t now) {
+    if (agent->progress->is_large)
+        malloc_trim(0);
+    agent->progress->is_large = false;
+    return USEC_NEVER;
+}
+
+static void progress_free(Agent *agent) {
+    job_ids_clear(&agent->progress->unsaved);
+}
+
+const Module progress_module = {
+    .state = {offsetof(Agent, progress), sizeof(Progress)},
+    .restore = progress_restore,
+    .free = progress_free,
+    .write = progress_write,
+    .committed = progress_committed,
+    .proceed = progress_proceed,
+};

@@ -1,0 +1,9 @@
+/* Keeps unfinished jobs' rows up to date with the core, and gives the core those jobs again after a restart.
+ * An ended job leaves memory once its end is on disk. */
+#pragma once
+
+#include "agent/state/agent.h"
+
+/* The job has changed, and the next commit is to store that. */
+void progress_note(Agent *agent, Job *job);
+bool progress_is_saved(const Agent *agent);

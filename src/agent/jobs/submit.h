@@ -1,0 +1,15 @@
+/* Accepting jobs: all of a call's, or none. */
+#pragma once
+
+#include "agent/state/agent.h"
+#include "format/spec.h"
+
+/* The core's view of a job. The spec and the kind must outlive it. */
+JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
+                       usec_t submitted_at);
+/* Accepts a job with one of that user's stored origins, or changes nothing. The next commit stores it. */
+int job_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error);
+/* Takes back the jobs after this id, none of which has been acknowledged or spawned. */
+void jobs_withdraw(Agent *agent, JobId after);
+/* Has the job wait for those of these that the core holds: until they are done or, with `any`, have ended. */
+void job_add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, usec_t now);

@@ -1,0 +1,93 @@
+#include "agent/modules.h"
+
+extern const Module accounts_module, adopt_module, adopted_module, attach_module, bills_module,
+    calendars_module, calls_module, clean_module, cleanups_module, clients_module, context_methods_module,
+    control_module, erasure_module, events_module, helpers_module, history_module, justice_module,
+    keeper_module, launches_module, logs_module, measure_module, methods_module, metrics_module,
+    models_module, notifications_module, notify_commands_module, open_result_module, overview_module,
+    owners_module, policy_module, pools_module, presence_module, pressure_module, progress_module,
+    query_module, reload_module, rerun_module, resources_module, results_module, revise_module, runs_module,
+    select_module, service_module, spec_cache_module, status_module, subjects_module, submit_module,
+    subscriptions_module, templates_module, token_calls_module, tokens_module, transaction_module,
+    trial_module, trigger_methods_module, triggers_module, unknown_jobs_module, waits_module, watches_module,
+    why_module, with_token_module, workflow_methods_module, workflows_module;
+
+const Module *const agent_modules[] = {
+    /* Before anything that writes, or that holds a helper or a call. */
+    &transaction_module,
+    &events_module,
+    &subscriptions_module,
+    &clients_module,
+    &token_calls_module,
+    &spec_cache_module,
+    &launches_module,
+    &helpers_module,
+    &owners_module,
+    &unknown_jobs_module,
+
+    /* The calls that have waited for the lock run before what they change is advanced. */
+    &measure_module,
+    &pressure_module,
+    &methods_module,
+
+    /* What jobs rest on. A job's result and its window's marks are written before its end. */
+    &policy_module,
+    &models_module,
+    &accounts_module,
+    &results_module,
+    &submit_module,
+    &presence_module,
+    &calendars_module,
+    &subjects_module,
+    &watches_module,
+
+    /* The jobs, and what follows them. */
+    &runs_module,
+    &attach_module,
+    &progress_module,
+    &logs_module,
+    &waits_module,
+    &justice_module,
+    &adopted_module,
+    &triggers_module,
+    &workflows_module,
+
+    /* The keeper is joined once the jobs are back, and then the commands that it holds are taken over.
+     */
+    &keeper_module,
+    &cleanups_module,
+    &notifications_module,
+    &notify_commands_module,
+
+    /* After all that drops a job, and before any reply that says that it has gone. */
+    &history_module,
+    &erasure_module,
+    &calls_module,
+    &reload_module,
+    &service_module,
+
+    /* These have only methods. */
+    &with_token_module,
+    &tokens_module,
+    &trial_module,
+    &resources_module,
+    &pools_module,
+    &bills_module,
+    &context_methods_module,
+    &control_module,
+    &clean_module,
+    &rerun_module,
+    &revise_module,
+    &open_result_module,
+    &why_module,
+    &overview_module,
+    &query_module,
+    &select_module,
+    &metrics_module,
+    &status_module,
+    &templates_module,
+    &trigger_methods_module,
+    &workflow_methods_module,
+    &adopt_module,
+    NULL,
+};
