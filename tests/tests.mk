@@ -23,7 +23,7 @@ build/release/nigh.deb: | $(RELEASE)
 
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak demo bench bench-goodput experiment lint format \
         test-limits unit-programs e2e-programs bench-programs fuzz \
-        lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
+        lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 
 test:
 	@scripts/packages build test browser
@@ -143,7 +143,7 @@ $(addprefix $(BUILD)/tests/fuzz/,$(FUZZERS)): $(BUILD)/%: $(BUILD)/obj/%.o $(BUI
 lint:
 	@scripts/packages build test lint
 	@+$(SUBMAKE) -s -k -Otarget BUILD=$(BUILD)/lint CFLAGS=-Werror \
-	    lint-format lint-web lint-shell lint-includes lint-compiler lint-tidy
+	    lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 	@echo 'No findings.'
 
 format:
@@ -161,6 +161,9 @@ lint-web:
 lint-includes:
 	scripts/check-includes
 	scripts/check-links
+
+lint-circles: $(call objects,agent)
+	scripts/check-circles $(BUILD)
 
 lint-compiler: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only $(wildcard bpf/*.bpf.c)
