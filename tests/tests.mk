@@ -11,7 +11,9 @@ SHELL_FILES = .ci/run $(shell find scripts -type f) $(shell grep -rlE '^.!.*sh$$
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # Linked statically, since gcc's shared UBSan ignores log_path beside ASan and the keeper has no stderr.
-SANITIZED := BUILD=$(BUILD)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
+# gcc 14's ASan stands in for b64_ntop, so the linker would drop the library to which it passes the call.
+SANITIZED := BUILD=$(BUILD)/sanitized \
+             LDFLAGS='-static-libasan -static-libubsan -Wl,--push-state,--no-as-needed,-lresolv,--pop-state' \
              CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 # What the tests of upgrades begin with. It is the same for every BUILD.
