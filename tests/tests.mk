@@ -24,7 +24,7 @@ build/release/nigh.deb: | $(RELEASE)
 	scripts/build-release $(@D) deb
 
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak demo bench bench-goodput experiment lint format \
-        test-limits unit-programs e2e-programs bench-programs fuzz \
+        test-vm-here test-limits unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 
 test:
@@ -51,8 +51,11 @@ test-browser:
 test-sanitized:
 	@+$(SUBMAKE) $(SANITIZED) test-unit test-e2e -j1
 
-# The second rpm is there to upgrade to.
 test-vm:
+	@+scripts/for-guest make --no-print-directory test-vm-here ONLY='$(ONLY)'
+
+# The second rpm is there to upgrade to.
+test-vm-here:
 	@scripts/packages build guest
 	@+$(SUBMAKE) -s e2e-programs deb rpm $(RELEASE) build/release/nigh.deb
 	@+$(SUBMAKE) -s rpm VERSION=$(VERSION).1
