@@ -19,7 +19,7 @@ static const char help[] =
     "  --from TIME   such as 2027-03-01, 14:00 or +1d; now unless given\n"
     "  --to TIME     a week later unless given\n"
     "  --match TEXT  only events whose summary contains TEXT, in any case\n"
-    "  --next        only the one that calendar=FILE:TEXT means; fail if there is none\n"
+    "  --next        only the one that calendar=FILE:TEXT means; fail if none\n"
     "  --json        print JSON, with times in UTC\n"
     "  -h, --help    print this\n"
     "\n"
