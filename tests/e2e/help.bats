@@ -26,7 +26,7 @@ options_of() {
     { nigh --help && nigh help --all; } >everything
     while read -ra words; do
         nigh help "${words[@]}" | tee -a everything | grep -x 'Examples:' >/dev/null
-    done < <(all_commands | grep -vx 'doctor\|calendar' && printf 'plan %s\n' assign workflow train)
+    done < <(all_commands && printf 'plan %s\n' assign workflow train)
     same "$(awk 'length > 80' everything)" ''
 }
 
