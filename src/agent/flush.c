@@ -20,7 +20,8 @@ static usec_t decide(Agent *agent) {
 }
 
 static void commit(Agent *agent) {
-    if (transaction_may_write(agent))
+    /* No process is made for a commit that would have to wait. */
+    if (!progress_is_saved(agent) && transaction_may_write(agent) && transaction_lock(agent, agent_now()))
         runs_prepare(agent);
     if (!transaction_begin(agent, calls_await_commit(agent), agent_now()))
         return;
@@ -61,7 +62,7 @@ void agent_flush(Agent *agent) {
     agent->flush_count++;
     usec_t next;
     do {
-        transaction_lock(agent, agent_now());
+        transaction_retry_lock(agent, agent_now());
         next = decide(agent);
         commit(agent);
         next = MIN(next, proceed(agent));

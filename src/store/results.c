@@ -10,6 +10,9 @@ void stored_result_clear(StoredResult *result) {
 }
 
 bool store_job_names_result(Store *store, JobId id) {
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    if (row_cache_get(store, id, &job) && !strstr(job.spec, "\"result"))
+        return false;
     return sql_number(store, "SELECT " NAMES_RESULT " FROM jobs WHERE id = ?", SQL_VALUES(sql_id(id)));
 }
 

@@ -190,19 +190,22 @@ static void end_grace(Agent *agent, const Subject *subject) {
     change_subject(agent, subject_facts, &(Facts){&closed, 1}, false);
 }
 
-/* In the order in which they fell due, which matters after a time without an agent. */
-static void advance_subjects(Agent *agent, usec_t now, usec_t offset) {
+/* In the order in which they fell due, which matters after a time without an agent. False if one has to wait
+ * for the store's lock, since it may fire a trigger. */
+static bool advance_subjects(Agent *agent, usec_t now, usec_t offset) {
     for (;;) {
         SubjectFacts *expiring = heap_top(&agent->subjects->expiring);
         const Subject *out = list_first(&agent->core->out_subjects, Subject, out);
         usec_t expires_at = expiring ? expiring->expires_at : USEC_NEVER;
         usec_t closes_at = out ? out->since + agent->core->policy.grace_usec + offset : USEC_NEVER;
-        if (expiring && expires_at <= MIN(now, closes_at))
+        if (MIN(expires_at, closes_at) > now)
+            return true;
+        if (!transaction_lock(agent, now - offset))
+            return false;
+        if (expiring && expires_at <= closes_at)
             expire_facts(agent, expiring);
-        else if (out && closes_at <= now)
+        else if (out)
             end_grace(agent, out);
-        else
-            return;
     }
 }
 
@@ -219,10 +222,9 @@ static usec_t expire_history(Agent *agent, usec_t now) {
 
 static void subjects_advance(Agent *agent, usec_t now) {
     Subjects *all = agent->subjects;
-    if (!transaction_may_write(agent))
-        return;
     usec_t offset = wall_offset(), wall_now = now + offset;
-    advance_subjects(agent, wall_now, offset);
+    if (!transaction_may_write(agent) || !advance_subjects(agent, wall_now, offset))
+        return;
     usec_t next = watches_advance(agent, wall_now);
     next = MIN(next, expire_history(agent, wall_now));
     const SubjectFacts *expiring = heap_top(&all->expiring);

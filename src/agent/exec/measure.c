@@ -36,7 +36,7 @@ void run_measure(Run *run) {
     Core *core = run->agent->core;
     usec_t now = agent_now(), span_usec = job_attempt_usec(job, now) - applied->measured_after_usec;
     Usage usage;
-    if (!applied->cgroup || cgroup_read_usage(applied->cgroup, &usage) < 0)
+    if (!run_cgroup(run) || cgroup_read_usage(applied->cgroup, &usage) < 0)
         return;
 
     Demand demand = predict_demand(job);

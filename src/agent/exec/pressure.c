@@ -141,7 +141,7 @@ static void give_up(Agent *agent, const MemoryReading *reading, usec_t now) {
     size_t count = 0;
     list_foreach (Run, run, runs_all(agent), of_agent) {
         int64_t bytes;
-        if (run->applied.cgroup && cgroup_read_held(run->applied.cgroup, &bytes) >= 0)
+        if (run_cgroup(run) && cgroup_read_held(run->applied.cgroup, &bytes) >= 0)
             holdings[count++] = (Holding){run->job, bytes, is_surplus(agent->core, run->job)};
     }
     Job *job = shortage_choose(holdings, count, reading);

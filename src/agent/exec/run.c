@@ -15,9 +15,14 @@
 #define FREEZE_POLL_USEC 250
 #define FREEZE_POLL_FOR_USEC (10 * USEC_PER_MSEC)
 
+/* A job's cgroup is opened when it is first needed, or else within this time: before descriptors can run out,
+ * but too late for the shortest jobs. */
+#define OPEN_USEC (20 * USEC_PER_MSEC)
+
 typedef struct Runs {
     List all;
     size_t tentative; /* not yet told to proceed, even if they have been freed */
+    usec_t open_at;   /* the cgroups that are still unopened; 0 for none */
 } Runs;
 
 const List *runs_all(const Agent *agent) {
@@ -108,17 +113,23 @@ static void thaw(Run *run) {
     stop_watching(&run->applied);
 }
 
+Cgroup *run_cgroup(Run *run) {
+    Applied *applied = &run->applied;
+    applied->is_unopened = false;
+    if (!applied->cgroup && applied->phase == RUN_ALIVE)
+        report(run,
+               cgroup_open(keeper_link_info(run->agent->keeper)->tree, run_attempt(run), &applied->cgroup),
+               "open its cgroup");
+    return applied->cgroup;
+}
+
 /* Writes the difference between what is wanted and what is applied. */
 static void steer(Run *run) {
     Applied *applied = &run->applied;
-    if (applied->phase != RUN_ALIVE)
+    bool is_as_spawned = applied->is_unopened && applied->weight == run->job->weight &&
+                         applied->freezer == FREEZER_THAWED && job_action(run->job) == ACTION_RUN;
+    if (is_as_spawned || !run_cgroup(run))
         return;
-    if (!applied->cgroup) {
-        int r = cgroup_open(keeper_link_info(run->agent->keeper)->tree, run_attempt(run), &applied->cgroup);
-        report(run, r, "open its cgroup");
-        if (r < 0)
-            return;
-    }
     if (applied->weight != run->job->weight &&
         report(run, cgroup_set_weight(applied->cgroup, run->job->weight), "set its weight"))
         applied->weight = run->job->weight;
@@ -160,6 +171,8 @@ void run_started(Run *run, pid_t pid) {
                       run_attempt(run).number, pid);
     run->applied.phase = RUN_ALIVE;
     run->applied.pid = pid;
+    run->applied.is_unopened = true;
+    run->agent->runs->open_at = run->agent->runs->open_at ?: agent_now() + OPEN_USEC;
     run_close_stdio(run);
     steer(run);
     logs_wake(run->agent, run->job->id);
@@ -290,6 +303,7 @@ static usec_t run_proceed(Run *run, usec_t now) {
         run->retry_at = 0;
         steer(run);
     }
+
     if (is_due(run) && !run->job->unsaved && !run->job->progressed)
         spawn(run);
     else if (applied->tentative)
@@ -302,8 +316,20 @@ static usec_t run_proceed(Run *run, usec_t now) {
     return run->retry_at ?: USEC_NEVER;
 }
 
+static usec_t open_cgroups(Agent *agent, usec_t now) {
+    Runs *self = agent->runs;
+    if (self->open_at == 0 || self->open_at > now)
+        return self->open_at ?: USEC_NEVER;
+    self->open_at = 0;
+    list_foreach (Run, run, &self->all, of_agent) {
+        if (run->applied.is_unopened)
+            run_cgroup(run);
+    }
+    return USEC_NEVER;
+}
+
 static usec_t runs_proceed(Agent *agent, usec_t now) {
-    usec_t next = USEC_NEVER;
+    usec_t next = open_cgroups(agent, now);
     list_foreach (Run, run, runs_all(agent), of_agent) {
         usec_t again = run_proceed(run, now);
         next = MIN(next, again);

@@ -24,8 +24,9 @@ typedef struct Applied {
     RunPhase phase;
     bool tentative; /* unspawned, but made ready by the keeper; only during a commit */
     pid_t pid;
-    Cgroup *cgroup;
-    int weight; /* -1 until it is known */
+    Cgroup *cgroup;   /* see run_cgroup() */
+    bool is_unopened; /* that has not been tried yet */
+    int weight;       /* -1 until it is known */
     Freezer freezer;
     usec_t freeze_asked_at;
     usec_t reclaimed_freeze; /* the freeze_asked_at of the freeze in which all was reclaimed */
@@ -67,6 +68,8 @@ static inline AttemptId run_attempt(const Run *run) {
 const List *runs_all(const Agent *agent);
 Run *run_obtain(Agent *agent, Job *job);
 void run_free(Run *run);
+/* NULL unless it has processes. */
+Cgroup *run_cgroup(Run *run);
 void run_close_stdio(Run *run);
 /* Forgets what was applied, for a new attempt or a new keeper. */
 void run_reset(Run *run);

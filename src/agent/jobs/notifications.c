@@ -32,17 +32,25 @@ static int notifications_restore(Agent *agent, Error *error) {
     return 0;
 }
 
-static void announce(Agent *agent, const Notification *notification, const JobProgress *progress) {
+static void add_event(Agent *agent, const Notification *notification, const JobProgress *progress) {
     events_add(agent->events, (Event){notification_names[notification->type], notification->uid,
                                       notification->job, progress->state, progress->why,
                                       proximity_names[progress->proximity], (char *)notification->subject});
+}
+
+static void announce(Agent *agent, const Notification *notification, const JobProgress *progress) {
+    add_event(agent, notification, progress);
     store_add_due_notification(agent->store, notification);
     notify_commands_wake(agent);
 }
 
-static void announce_ready(Agent *agent, JobId id, uid_t uid, const char *subject) {
-    JobProgress done = {
+static JobProgress ready_progress(const char *subject) {
+    return (JobProgress){
         .state = JOB_DONE, .why = WHY_EXITED, .proximity = subject ? PROXIMITY_IN : PROXIMITY_NEAR};
+}
+
+static void announce_ready(Agent *agent, JobId id, uid_t uid, const char *subject) {
+    JobProgress done = ready_progress(subject);
     announce(agent, &(Notification){id, NOTIFICATION_READY, uid, subject}, &done);
 }
 
@@ -63,11 +71,14 @@ static void notifications_job_ended(Agent *agent, const StoredJob *stored) {
     if (!job || stored->progress.state != JOB_DONE || stored->closed_at > 0)
         return;
     const char *subject = window ? window->subject->name : NULL;
+    Notification ready = {job->id, NOTIFICATION_READY, stored->uid, subject};
+    JobProgress done = ready_progress(subject);
+    /* Most jobs have no command, and the store need not be asked. */
+    bool may_have_command = strstr(stored->spec, "\"notify");
     if (!window || window->proximity == PROXIMITY_IN)
-        announce_ready(agent, job->id, stored->uid, subject);
+        (may_have_command ? announce : add_event)(agent, &ready, &done);
     else if (window->proximity != PROXIMITY_CLOSED)
-        store_add_waiting_notification(
-            agent->store, &(Notification){job->id, NOTIFICATION_READY, stored->uid, subject}, window->own);
+        store_add_waiting_notification(agent->store, &ready, window->own);
 }
 
 /* By the store, since the core follows only so many of a subject's windows once their jobs have ended. */

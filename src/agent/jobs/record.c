@@ -56,7 +56,7 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     resources_describe(record, spec, stored->indices);
 }
 
-static void put_progress(json_t *record, const StoredJob *stored, const Job *job, const Applied *applied) {
+static void put_progress(json_t *record, const StoredJob *stored, const Job *job, Cgroup *cgroup) {
     const JobProgress *progress = &stored->progress;
     usec_t now = agent_now();
     put(record, "proximity", json_string(proximity_names[progress->proximity]));
@@ -66,8 +66,8 @@ static void put_progress(json_t *record, const StoredJob *stored, const Job *job
     put(record, "charge", json_integer(stored->charge));
     put(record, "paused", json_boolean(progress->paused));
     put(record, "attempt", json_integer(progress->attempt));
-    put(record, "pid", integer_or_null(applied->pid, 0));
-    json_put_bytes(record, "cgroup", applied->cgroup ? cgroup_path(applied->cgroup) : NULL);
+    put(record, "pid", integer_or_null(job && job->run ? job->run->applied.pid : 0, 0));
+    json_put_bytes(record, "cgroup", cgroup ? cgroup_path(cgroup) : NULL);
     put(record, "submitted_at", timestamp_or_null(stored->submitted_at));
     put(record, "started_at", timestamp_or_null(stored->started_at));
     put(record, "ended_at", timestamp_or_null(stored->ended_at));
@@ -95,14 +95,14 @@ static json_t *usage_to_json(Usage usage, Cgroup *cgroup) {
 
 json_t *job_record(Agent *agent, const StoredJob *stored) {
     const Job *job = unfinished(agent, stored);
-    const Applied *applied = job && job->run ? &job->run->applied : &(Applied){};
+    Cgroup *cgroup = job && job->run ? run_cgroup(job->run) : NULL;
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     job_read_spec(agent, stored, &spec);
     CLEANUP(freep) char *directory = job_directory(agent, stored, &spec);
 
     json_t *record = job_outcome(agent, stored);
     put_spec(record, stored, &spec, directory);
-    put_progress(record, stored, job, applied);
+    put_progress(record, stored, job, cgroup);
     put(record, "stray_processes", json_integer(stored->strays));
     put(record, "log_cut_bytes", json_integer(job_log_cut_bytes(agent, stored)));
     put(record, "several_pools", json_boolean(agent->core->pool_count > 1));
@@ -111,7 +111,7 @@ json_t *job_record(Agent *agent, const StoredJob *stored) {
     put(record, "cleanup_outcome", spec.cleanup ? cleanup_outcome(agent, stored->id) : json_null());
     results_put_outcome(agent, stored, record);
     put(record, "conditions", job_conditions(job, &spec));
-    put(record, "usage", usage_to_json(stored->usage, applied->cgroup));
+    put(record, "usage", usage_to_json(stored->usage, cgroup));
     return record;
 }
 

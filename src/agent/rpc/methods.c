@@ -107,7 +107,7 @@ void calls_resume(List *queue) {
 
 static void methods_advance(Agent *agent, usec_t now) {
     Methods *self = agent->methods;
-    if (!transaction_may_write(agent))
+    if (self->awaiting_lock.count == 0 || !transaction_may_write(agent))
         return;
     self->is_resuming = true;
     calls_resume(&self->awaiting_lock);

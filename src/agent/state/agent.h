@@ -34,6 +34,7 @@ typedef struct Agent {
     struct Transaction *transaction;
     struct KeptHistory *history;
     struct SpecCache *spec_cache;
+    struct Outbox *outbox;
     struct Server *server;
     struct Clients *clients;
     struct Calls *calls;

@@ -4,9 +4,20 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "agent/state/module.h"
 #include "base/memory.h"
 
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* A batch asks about one folder twice for each job. */
+#define KEPT_USEC USEC_PER_SEC
+
+/* The folder that was opened last. */
+typedef struct Outbox {
+    int fd;
+    uid_t uid;
+    usec_t until; /* 0 if none is open */
+} Outbox;
 
 static char *top_path(const Agent *agent, uid_t uid) {
     return string_format("%s%s", agent->config.state_dir, uid == geteuid() ? "/outbox" : "-outbox");
@@ -51,19 +62,40 @@ static int open_folder(const Agent *agent, uid_t uid, bool make) {
     return take_fd(&fd);
 }
 
-static int remove_entry(const Agent *agent, uid_t uid, JobId id, bool make) {
-    CLEANUP(closep) int fd = open_folder(agent, uid, make);
+static void outbox_close(Agent *agent) {
+    if (agent->outbox->until > 0)
+        close(agent->outbox->fd);
+    agent->outbox->until = 0;
+}
+
+/* It stays the module's. */
+static int obtain_folder(Agent *agent, uid_t uid, bool make) {
+    Outbox *self = agent->outbox;
+    struct statx status;
+    if (self->until > 0 && self->uid == uid &&
+        statx(self->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_UID | STATX_NLINK, &status) == 0 &&
+        status.stx_nlink > 0 && status.stx_uid == uid)
+        return self->fd;
+    outbox_close(agent);
+    int fd = open_folder(agent, uid, make);
+    if (fd >= 0)
+        *self = (Outbox){fd, uid, agent_now() + KEPT_USEC};
+    return fd;
+}
+
+static int remove_entry(Agent *agent, uid_t uid, JobId id, bool make) {
+    int fd = obtain_folder(agent, uid, make);
     CLEANUP(freep) char *name = string_format("%" PRIu64, id);
     if (fd >= 0 && unlinkat(fd, name, 0) < 0 && errno == EISDIR)
         unlinkat(fd, name, AT_REMOVEDIR);
     return MIN(fd, 0);
 }
 
-int outbox_prepare(const Agent *agent, uid_t uid, JobId id) {
+int outbox_prepare(Agent *agent, uid_t uid, JobId id) {
     return remove_entry(agent, uid, id, true);
 }
 
-void outbox_remove(const Agent *agent, uid_t uid, JobId id) {
+void outbox_remove(Agent *agent, uid_t uid, JobId id) {
     remove_entry(agent, uid, id, false);
 }
 
@@ -71,11 +103,22 @@ static bool exists(int folder_fd, const char *path) {
     return statx(folder_fd, path, AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, 0, &(struct statx){}) == 0;
 }
 
-bool outbox_is_used(const Agent *agent, uid_t uid, JobId id) {
-    CLEANUP(closep) int fd = open_folder(agent, uid, false);
-    CLEANUP(freep) char *path = outbox_path(agent, uid, id);
+bool outbox_is_used(Agent *agent, uid_t uid, JobId id) {
+    int fd = obtain_folder(agent, uid, false);
     /* Jobs must be able to end while the agent has no descriptor to spare. */
-    if (fd == -EMFILE || fd == -ENFILE)
-        return exists(AT_FDCWD, path);
-    return fd >= 0 && exists(fd, basename(path));
+    bool by_path = fd == -EMFILE || fd == -ENFILE;
+    CLEANUP(freep) char *path = by_path ? outbox_path(agent, uid, id) : string_format("%" PRIu64, id);
+    return by_path ? exists(AT_FDCWD, path) : fd >= 0 && exists(fd, path);
 }
+
+static usec_t outbox_settle(Agent *agent, usec_t now) {
+    if (agent->outbox->until <= now || agent->core->started.count == 0)
+        outbox_close(agent);
+    return agent->outbox->until ?: USEC_NEVER;
+}
+
+const Module outbox_module = {
+    .state = {offsetof(Agent, outbox), sizeof(Outbox)},
+    .free = outbox_close,
+    .settle = outbox_settle,
+};

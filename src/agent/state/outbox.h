@@ -9,6 +9,6 @@
 /* The caller frees it. */
 char *outbox_path(const Agent *agent, uid_t uid, JobId id);
 /* Makes the folder, and removes what an earlier attempt left. */
-int outbox_prepare(const Agent *agent, uid_t uid, JobId id);
-bool outbox_is_used(const Agent *agent, uid_t uid, JobId id);
-void outbox_remove(const Agent *agent, uid_t uid, JobId id);
+int outbox_prepare(Agent *agent, uid_t uid, JobId id);
+bool outbox_is_used(Agent *agent, uid_t uid, JobId id);
+void outbox_remove(Agent *agent, uid_t uid, JobId id);

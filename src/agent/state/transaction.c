@@ -14,12 +14,19 @@ typedef struct Transaction {
     JobId stored_through;
 } Transaction;
 
+static void note_lock(Transaction *self, bool is_busy, usec_t now) {
+    self->locked_out_at = is_busy ? self->locked_out_at ?: now : 0;
+    self->awaits_lock = is_busy && now < self->locked_out_at + STORE_PATIENCE_USEC;
+}
+
 bool transaction_lock(Agent *agent, usec_t now) {
-    Transaction *self = agent->transaction;
-    bool busy = store_lock(agent->store) == -EBUSY;
-    self->locked_out_at = busy ? self->locked_out_at ?: now : 0;
-    self->awaits_lock = busy && now < self->locked_out_at + STORE_PATIENCE_USEC;
-    return !self->awaits_lock;
+    note_lock(agent->transaction, store_lock(agent->store) == -EBUSY, now);
+    return transaction_may_write(agent);
+}
+
+void transaction_retry_lock(Agent *agent, usec_t now) {
+    if (agent->transaction->locked_out_at > 0)
+        transaction_lock(agent, now);
 }
 
 bool transaction_may_write(const Agent *agent) {
@@ -47,6 +54,8 @@ Commit transaction_commit(Agent *agent, bool can_wait, usec_t now) {
     Commit commit = {.wrote = store_is_writing(agent->store)};
     Error error;
     int r = store_commit(agent->store, &error);
+    if (r == -EBUSY)
+        note_lock(self, true, now);
     if (r >= 0) {
         if (self->retry_at > 0)
             log_info("the store can be written again");

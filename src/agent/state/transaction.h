@@ -21,7 +21,9 @@ typedef struct Commit {
 
 /* False if a write has to wait. Otherwise the lock stays taken until the commit. */
 bool transaction_lock(Agent *agent, usec_t now);
-/* What that last returned. */
+/* The same, only if another had it the last time. Otherwise the first write takes it. */
+void transaction_retry_lock(Agent *agent, usec_t now);
+/* False while the lock is waited for. */
 bool transaction_may_write(const Agent *agent);
 
 /* Whether the modules are to write now. After a failure they pause, unless a call waits for the commit. */

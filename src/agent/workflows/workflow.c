@@ -213,7 +213,8 @@ static void workflows_advance(Agent *agent, usec_t now) {
     if (!transaction_may_write(agent))
         return;
     list_foreach (LiveWorkflow, live, &agent->workflows->live, of_agent) {
-        if (live->due && transaction_retry_at(agent) == 0 && !advance(agent, live))
+        if (live->due && transaction_retry_at(agent) == 0 && transaction_may_write(agent) &&
+            transaction_lock(agent, now) && !advance(agent, live))
             live_free(agent, live);
         else if (live->meter_at <= now)
             workflow_meter(agent, live, agent_now());

@@ -7,11 +7,11 @@
 #define INTERVAL_MOST_USEC (10 * USEC_PER_SEC)
 
 int64_t workflow_job_charge(const Job *job, usec_t *ret_cpu_usec) {
-    const Run *run = job->run;
+    Run *run = job->run;
     Usage usage = {};
     if (run && run->has_end)
         usage = run->end.usage;
-    else if (run && run->applied.cgroup && cgroup_read_usage(run->applied.cgroup, &usage) < 0)
+    else if (run && run_cgroup(run) && cgroup_read_usage(run->applied.cgroup, &usage) < 0)
         usage = run->applied.measured;
     *ret_cpu_usec = MAX(usage.cpu_usec, 0);
     return charge_for(*ret_cpu_usec, job->progress.price);

@@ -100,7 +100,7 @@ void restart(void) {
 }
 
 usec_t flush_at(usec_t now) {
-    transaction_lock(agent, now);
+    transaction_retry_lock(agent, now);
     MODULES_CALL(agent, advance, now);
     if (transaction_begin(agent, calls_await_commit(agent), now)) {
         MODULES_CALL(agent, write, now);
