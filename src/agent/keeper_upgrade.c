@@ -1,10 +1,10 @@
 #include "agent/keeper_upgrade.h"
 
+#include "agent/commands/cleanups.h"
 #include "agent/exec/keeper.h"
 #include "agent/exec/run.h"
 #include "agent/exec/unknown_jobs.h"
 #include "agent/helpers/helper.h"
-#include "agent/jobs/cleanups.h"
 #include "agent/state/transaction.h"
 #include "base/log.h"
 

@@ -1,7 +1,7 @@
 #include "agent/service.h"
 
-#include "agent/jobs/cleanups.h"
-#include "agent/jobs/notify_commands.h"
+#include "agent/commands/cleanups.h"
+#include "agent/commands/notify_commands.h"
 #include "agent/keeper_upgrade.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"

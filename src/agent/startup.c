@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 
 #include "agent/bounds.h"
+#include "agent/commands/cleanups.h"
+#include "agent/commands/notify_commands.h"
 #include "agent/exec/run.h"
 #include "agent/exec/unknown_jobs.h"
 #include "agent/flush.h"
-#include "agent/jobs/cleanups.h"
 #include "agent/jobs/models.h"
-#include "agent/jobs/notify_commands.h"
 #include "agent/jobs/progress.h"
 #include "agent/modules.h"
 #include "agent/policy.h"

@@ -1,7 +1,7 @@
 /* Announces that a result is ready or will be late: as an event, and by the job's --notify command. */
 #include "store/notifications.h"
+#include "agent/commands/notify_commands.h"
 #include "agent/context/watch.h"
-#include "agent/jobs/notify_commands.h"
 #include "agent/jobs/submit.h"
 #include "agent/rpc/events.h"
 #include "agent/state/module.h"

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
+#include "agent/commands/cleanups.h"
 #include "agent/context/standing.h"
 #include "agent/exec/job_row.h"
 #include "agent/exec/reason.h"
 #include "agent/exec/resources.h"
 #include "agent/exec/run.h"
-#include "agent/jobs/cleanups.h"
 #include "agent/jobs/justice.h"
 #include "agent/results/results.h"
 #include "agent/state/spec_cache.h"

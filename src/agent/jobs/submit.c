@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/commands/cleanups.h"
 #include "agent/context/watch.h"
 #include "agent/exec/attach.h"
 #include "agent/exec/job_lookup.h"
@@ -10,7 +11,6 @@
 #include "agent/helpers/launch.h"
 #include "agent/jobs/admit.h"
 #include "agent/jobs/batch.h"
-#include "agent/jobs/cleanups.h"
 #include "agent/jobs/keys.h"
 #include "agent/rpc/events.h"
 #include "agent/rpc/methods.h"

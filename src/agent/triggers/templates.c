@@ -6,7 +6,7 @@
 #include "agent/jobs/submit.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
-#include "agent/triggers/trigger.h"
+#include "agent/triggers/trigger_calendar.h"
 #include "format/origin.h"
 #include "format/units.h"
 #include "store/templates.h"

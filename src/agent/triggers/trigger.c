@@ -5,6 +5,8 @@
 
 #include "agent/state/module.h"
 #include "agent/triggers/templates.h"
+#include "agent/triggers/trigger_calendar.h"
+#include "agent/triggers/trigger_context.h"
 #include "base/log.h"
 #include "format/condition.h"
 #include "format/units.h"

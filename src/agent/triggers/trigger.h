@@ -61,8 +61,6 @@ static inline bool trigger_has_calendar(const Trigger *trigger) {
     return !trigger->on_proximity && trigger->condition.dimension == DIMENSION_CALENDAR;
 }
 
-/* trigger.c */
-
 /* From AddTrigger's request. It does nothing until trigger_start(). */
 int trigger_new(Agent *agent, uid_t uid, const json_t *definition, Trigger **ret, Error *error);
 void trigger_free(Trigger *trigger);
@@ -72,27 +70,3 @@ void trigger_start(Trigger *trigger, bool is_new);
 
 /* After its job, or the reading of its calendar, was refused. Each wait is longer than the last. */
 void trigger_retry_later(Trigger *trigger);
-
-/* trigger_fire.c */
-
-/* Refuses values that its template would not take, so far as that can be known. */
-int trigger_check_values(const Trigger *trigger, Error *error);
-/* Submits a job, or else notes why not. The occurrence is NULL for a change of context. */
-bool trigger_fire(Trigger *trigger, const Occurrence *occurrence);
-
-/* trigger_context.c */
-
-void trigger_listen(Trigger *trigger, bool is_new);
-/* Fires if its condition holds and it has not fired for that. */
-void trigger_judge(Trigger *trigger);
-void trigger_unlisten(Trigger *trigger);
-int interest_compare(const void *a, const void *b);
-/* The subject's context has been set. */
-void triggers_judge(Agent *agent, uid_t uid, const char *subject);
-
-/* trigger_calendar.c */
-
-void trigger_follow(Trigger *trigger);
-void trigger_unfollow(Trigger *trigger);
-/* The template has been replaced, and with it the identity that reads its calendars. */
-void triggers_refollow(Agent *agent, uid_t uid, const char *template);

@@ -1,6 +1,7 @@
-/* Triggers that fire as a calendar's event approaches. */
+#include "agent/triggers/trigger_calendar.h"
+
 #include "agent/triggers/templates.h"
-#include "agent/triggers/trigger.h"
+#include "agent/triggers/trigger_fire.h"
 #include "format/origin.h"
 #include "format/units.h"
 

@@ -1,8 +1,9 @@
-/* Triggers that fire when a subject's context comes to meet a condition. */
+#include "agent/triggers/trigger_context.h"
+
 #include "agent/access/owners.h"
 #include "agent/context/presence.h"
 #include "agent/context/subject_facts.h"
-#include "agent/triggers/trigger.h"
+#include "agent/triggers/trigger_fire.h"
 
 /* The occurrence that is stored for as long as the condition goes on holding. */
 #define HOLDING "holding"

@@ -1,7 +1,7 @@
-/* From a trigger to its job. */
+#include "agent/triggers/trigger_fire.h"
+
 #include "agent/context/subject_facts.h"
 #include "agent/triggers/templates.h"
-#include "agent/triggers/trigger.h"
 #include "format/condition.h"
 #include "format/units.h"
 #include "store/bindings.h"

@@ -4,6 +4,7 @@
 #include "agent/state/module.h"
 #include "agent/triggers/templates.h"
 #include "agent/triggers/trigger.h"
+#include "agent/triggers/trigger_fire.h"
 #include "format/units.h"
 
 static Trigger *find_trigger(const Agent *agent, TriggerKey key) {

@@ -5,6 +5,8 @@
 
 #include "agent/jobs/submit.h"
 #include "agent/state/module.h"
+#include "agent/workflows/workflow_meter.h"
+#include "agent/workflows/workflow_plan.h"
 #include "format/units.h"
 #include "plan/charge.h"
 

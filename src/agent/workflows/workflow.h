@@ -5,7 +5,6 @@
 #pragma once
 
 #include "agent/rpc/call.h"
-#include "plan/workflow.h"
 #include "store/workflows.h"
 
 #define LIVE_WORKFLOW_STAGES_MAX 50
@@ -36,26 +35,7 @@ static inline int64_t call_workflow_id(const Call *call) {
     return *(const int64_t *)call->userdata;
 }
 
-/* workflow.c */
 void workflow_wake(Agent *agent, int64_t id, uid_t uid);
 /* Only the first cause counts. It ends when its jobs have. */
 void workflow_stop(Agent *agent, StoredWorkflow *workflow, JobState outcome, const char *format, ...)
     PRINTF_LIKE(4, 5);
-
-/* workflow_plan.c */
-
-/* How many tasks of one workflow a pool is given at once. */
-size_t workflow_width(const Agent *agent, uid_t uid, const Pool *pool);
-/* Plans the steps from `first`, which begins a stage, with the time and money that are left. */
-int workflow_plan(const Agent *agent, StoredWorkflow *workflow, size_t first, TimeCost *ret, Error *error);
-
-/* workflow_meter.c */
-
-/* What an unfinished job has cost so far. */
-int64_t workflow_job_charge(const Job *job, usec_t *ret_cpu_usec);
-/* Stops its jobs if the budget is nearly spent. */
-void workflow_meter(Agent *agent, LiveWorkflow *live, usec_t now);
-
-/* workflow_record.c */
-
-json_t *workflow_record(Agent *agent, const StoredWorkflow *workflow);

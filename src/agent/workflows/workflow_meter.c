@@ -1,6 +1,6 @@
-/* Keeps a workflow's measured use within its budget. */
+#include "agent/workflows/workflow_meter.h"
+
 #include "agent/exec/run.h"
-#include "agent/workflows/workflow.h"
 #include "plan/charge.h"
 
 #define INTERVAL_LEAST_USEC (5 * USEC_PER_MSEC)

@@ -5,6 +5,8 @@
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "agent/workflows/workflow.h"
+#include "agent/workflows/workflow_plan.h"
+#include "agent/workflows/workflow_record.h"
 #include "format/origin.h"
 #include "format/units.h"
 #include "format/workflow.h"

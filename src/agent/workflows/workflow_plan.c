@@ -1,4 +1,5 @@
-/* Gives the planner the pools as they are now, and what a workflow's earlier tasks have shown. */
+#include "agent/workflows/workflow_plan.h"
+
 #include "agent/workflows/workflow.h"
 #include "format/units.h"
 #include "plan/slots.h"

@@ -1,7 +1,7 @@
-/* A workflow as clients see it. */
+#include "agent/workflows/workflow_record.h"
+
 #include "agent/exec/run.h"
-#include "agent/workflows/workflow.h"
-#include "format/json.h"
+#include "agent/workflows/workflow_meter.h"
 #include "format/units.h"
 
 static json_t *seconds(usec_t usec) {

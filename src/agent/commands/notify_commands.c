@@ -1,4 +1,4 @@
-#include "agent/jobs/notify_commands.h"
+#include "agent/commands/notify_commands.h"
 
 #include "agent/helpers/helper.h"
 #include "agent/helpers/launch.h"

@@ -1,10 +1,10 @@
-#include "agent/jobs/cleanups.h"
+#include "agent/commands/cleanups.h"
 
+#include "agent/commands/notify_commands.h"
 #include "agent/exec/keeper.h"
 #include "agent/exec/reason.h"
 #include "agent/exec/resources.h"
 #include "agent/helpers/helper.h"
-#include "agent/jobs/notify_commands.h"
 #include "agent/state/history.h"
 #include "agent/state/module.h"
 #include "agent/state/shortage.h"

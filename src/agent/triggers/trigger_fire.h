@@ -1,0 +1,9 @@
+/* From a trigger to its job. */
+#pragma once
+
+#include "agent/triggers/trigger.h"
+
+/* Refuses values that its template would not take, so far as that can be known. */
+int trigger_check_values(const Trigger *trigger, Error *error);
+/* Submits a job, or else notes why not. The occurrence is NULL for a change of context. */
+bool trigger_fire(Trigger *trigger, const Occurrence *occurrence);
