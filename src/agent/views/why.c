@@ -73,8 +73,8 @@ static char *context_command(const Job *job, const char *proximity) {
 
 static void advise_waiting(const Core *core, const Job *job, json_t *details, json_t *changes) {
     if (job->user->frozen.refused_round == core->round && !job_is_started(job))
-        say_format(details, "You have reached the limit on frozen jobs or frozen memory, so a new job cannot "
-                            "displace one of yours.");
+        say_format(details, "As many jobs of yours are frozen as are allowed, or they hold as much memory as "
+                            "is allowed. So a new job cannot displace one of yours.");
     say_format(changes, "It gets a slot when its turn comes and one is free.");
     const PolicyRow *now = &core->policy.rows[job->progress.proximity],
                     *in = &core->policy.rows[PROXIMITY_IN];
@@ -115,8 +115,10 @@ static void explain_resource(const Call *call, const Job *job, json_t *details) 
         say_format(details, "It needs %u %s, and %" PRId64 " of %" PRId64 " %s in use.", portion->count,
                    portion->resource->name, limit->used, limit->capacity, limit->used == 1 ? "is" : "are");
         if (*ids)
-            say_format(details, json_array_size(holders) == 1 ? "Job %s holds %s." : "Jobs %s hold %s.", ids,
-                       portion->resource->name);
+            say_format(details,
+                       json_array_size(holders) == 1 ? "The resource is held by job %s."
+                                                     : "The resource is held by jobs %s.",
+                       ids);
     }
 }
 

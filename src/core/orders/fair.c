@@ -153,8 +153,8 @@ static usec_t end(Order *order, usec_t now) {
 
 static char *explain(Order *order, const Job *job, usec_t now) {
     if (job->progress.seated)
-        return string_format("Each user's running jobs divide one user's weight, by --cpus and --priority. "
-                             "This one has %.0f%% of it.",
+        return string_format("Each user has the same CPU weight, which their running jobs share by --cpus "
+                             "and --priority. This one has %.0f%% of it.",
                              100.0 * job->weight_factor);
     return string_format("The next slot goes to the user who holds the fewest; this job's user holds %u of "
                          "%u. A user's own jobs go by --priority, then in the order of submission.",

@@ -89,9 +89,9 @@ static char *explain_fifo(Order *order, const Job *job, usec_t now) {
 }
 
 static char *explain_priority(Order *order, const Job *job, usec_t now) {
-    return string_copy("Jobs go by the class of their proximity, then by --priority, then in the order of "
-                       "submission. One that is higher in either of the first two takes a lower one's slot, "
-                       "but none of your plain jobs takes that of another.");
+    return string_copy("Jobs are ranked by the class of their proximity, then by --priority, then in the "
+                       "order of submission. A job with a higher class or priority can take a lower one's "
+                       "slot. Your jobs without a subject never displace each other.");
 }
 
 static bool displaces(Order *order, const Job *waiting, const Job *seated, usec_t now) {

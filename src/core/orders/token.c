@@ -201,7 +201,7 @@ char *token_explain(Order *order, const Job *job, usec_t now) {
     if (member->candidate.position == 0 || !next_waiting(order, false))
         return string_copy("No other job is waiting for its slot, so it need not take turns.");
     return string_format(
-        "The vote on CPU, memory and bandwidth demand gave it position %u among jobs of its "
+        "Its demand for CPU, memory and bandwidth gave it position %u among jobs of its "
         "class and --priority, so it has a turn of %g s in every %u of the first job's.%s",
         member->candidate.position, usec_to_seconds(turn_usec(order, member)), member->candidate.position,
         member->skips > 0 ? " It did not fit when its turn came, and has been delayed." : "");
