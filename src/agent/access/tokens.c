@@ -109,7 +109,7 @@ static int make_secret(char **ret, Error *error) {
     uint8_t bytes[SECRET_BYTES];
     char digits[2 * SECRET_BYTES + 1] = {};
     if (getrandom(bytes, sizeof(bytes), 0) != sizeof(bytes))
-        return error_errno(error, -EIO, "cannot get random bytes");
+        return error_set(error, EIO, "cannot get random bytes");
     base16_encode_update(digits, sizeof(bytes), bytes);
     *ret = string_format(TOKEN_PREFIX "%s", digits);
     return 0;

@@ -33,9 +33,12 @@ static int read_frame(Call *call, const Method *entry, const char **ret_text) {
     if (entry->takes_stdio && frame->fd_count < FRAME_FDS_MAX)
         return -EMFILE;
     memcpy(call->arguments->stdio, frame->fds, sizeof(call->arguments->stdio));
-    const char *first = *(entry->keys ? ret_text : &call->arguments->lines) = frame_string(frame, 1);
+    *ret_text = frame_string(frame, 1);
+    if (entry->keys)
+        return *ret_text ? 0 : -EBADMSG;
+    call->arguments->lines = TAKE(*ret_text);
     call->arguments->origin = frame_string(frame, 2);
-    return first && (entry->keys || call->arguments->origin) ? 0 : -EBADMSG;
+    return call->arguments->lines && call->arguments->origin ? 0 : -EBADMSG;
 }
 
 static int read_request(Call *call, const Method *entry, Error *error) {
@@ -44,7 +47,7 @@ static int read_request(Call *call, const Method *entry, Error *error) {
     int r = call->request.message ? read_message(call, entry, &text) : read_frame(call, entry, &text);
     if (r < 0)
         return error_errno(error, r, "cannot read the request");
-    size_t size = text ? strlen(text) : strlen(call->arguments->lines) + strlen(call->arguments->origin);
+    size_t size = strlen(text ?: call->arguments->lines ?: "") + strlen(call->arguments->origin ?: "");
     if (text && size > REQUEST_BYTES_MAX)
         return error_set(error, E2BIG, "the request is larger than %zu MiB", REQUEST_BYTES_MAX >> 20);
     /* On the system bus nothing has been charged yet. */
