@@ -18,7 +18,8 @@ void store_add_charge(Store *store, const StoredJob *job, const char *pool, cons
     sql_write(store, "UPDATE jobs SET charge = charge + ? WHERE id = ?",
               SQL_VALUES(sql_integer(sums->charge), sql_id(job->id)));
     sql_write(store,
-              "INSERT INTO bills VALUES (?1, ?2, ?3, ?8, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET"
+              "INSERT INTO bills VALUES (?1, ?2, ?3, ?8, ?4, ?5, ?6, ?7)"
+              " ON CONFLICT (day, uid, pool, account) DO UPDATE SET"
               " attempts = attempts + ?4, cpu_usec = cpu_usec + ?5, charge = charge + ?6,"
               " static_charge = static_charge + ?7",
               SQL_VALUES(sql_integer(day), sql_integer(job->uid), sql_text(pool), sql_integer(sums->attempts),

@@ -18,7 +18,8 @@ Counters store_counters(Store *store, uid_t uid) {
 void store_add_to_counter(Store *store, uid_t uid, CounterKind kind, int64_t amount) {
     if (amount > 0)
         sql_write(store,
-                  "INSERT INTO tallies VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET amount = amount + ?3",
+                  "INSERT INTO tallies VALUES (?1, ?2, ?3)"
+                  " ON CONFLICT (uid, tally) DO UPDATE SET amount = amount + ?3",
                   SQL_VALUES(sql_integer(uid), sql_integer(kind), sql_integer(amount)));
 }
 

@@ -12,7 +12,7 @@
 void history_count(Store *store, uid_t uid, JobState state, int64_t jobs, int64_t log_bytes) {
     sql_write(store,
               "INSERT INTO history VALUES (?1, ?2, ?3, ?4)"
-              " ON CONFLICT DO UPDATE SET jobs = jobs + ?3, log_bytes = log_bytes + ?4",
+              " ON CONFLICT (uid, state) DO UPDATE SET jobs = jobs + ?3, log_bytes = log_bytes + ?4",
               SQL_VALUES(sql_integer(uid), sql_integer(state), sql_integer(jobs), sql_integer(log_bytes)));
 }
 
@@ -43,7 +43,7 @@ static void drop_job(Store *store, const StoredJob *job) {
     if (job->progress.state != JOB_DONE)
         sql_write(store,
                   "INSERT INTO users (uid, pruned_failure) VALUES (?1, ?2)"
-                  " ON CONFLICT DO UPDATE SET pruned_failure = max(pruned_failure, ?2)",
+                  " ON CONFLICT (uid) DO UPDATE SET pruned_failure = max(pruned_failure, ?2)",
                   SQL_VALUES(sql_integer(job->uid), sql_id(job->id)));
 }
 
@@ -125,6 +125,6 @@ WaitMark store_wait_mark(Store *store, uid_t uid) {
 void store_set_waited(Store *store, uid_t uid, JobId through) {
     sql_write(store,
               "INSERT INTO users (uid, waited_through) VALUES (?1, ?2)"
-              " ON CONFLICT DO UPDATE SET waited_through = max(waited_through, ?2)",
+              " ON CONFLICT (uid) DO UPDATE SET waited_through = max(waited_through, ?2)",
               SQL_VALUES(sql_integer(uid), sql_id(through)));
 }

@@ -44,7 +44,8 @@ void store_begin_result(Store *store, JobId id, uint32_t attempt, usec_t at) {
 void store_share_result(Store *store, JobId id, uint32_t attempt) {
     sql_write(store,
               "INSERT INTO results (job, uid, attempt, shared) SELECT id, uid, ?2, 1 FROM jobs WHERE id = ?1"
-              " ON CONFLICT DO UPDATE SET shared = 1, attempt = ?2, began_at = iif(attempt = ?2, began_at, 0)"
+              " ON CONFLICT (job) DO UPDATE SET shared = 1, attempt = ?2,"
+              " began_at = iif(attempt = ?2, began_at, 0)"
               " WHERE attempt <= ?2",
               SQL_VALUES(sql_id(id), sql_integer(attempt)));
 }
@@ -53,7 +54,7 @@ void store_end_result(Store *store, JobId id, int64_t bytes, const char *refusal
     sql_write(store,
               "INSERT INTO results (job, uid, bytes, refusal, stranded)"
               " SELECT id, uid, ?2, ?3, ?4 FROM jobs WHERE id = ?1"
-              " ON CONFLICT DO UPDATE SET bytes = ?2, refusal = ?3, stranded = ?4",
+              " ON CONFLICT (job) DO UPDATE SET bytes = ?2, refusal = ?3, stranded = ?4",
               SQL_VALUES(sql_id(id), sql_optional(bytes, RESULT_NOT_KEPT), sql_bytes(refusal),
                          sql_integer(is_stranded)));
 }

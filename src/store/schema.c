@@ -123,7 +123,7 @@ static const char *const steps[STORE_FORMAT] = {
     "    json_extract(old.spec, '$.result', '$.result_base64') != '[null,null]'"
     "    AND NOT EXISTS (SELECT 1 FROM results WHERE job = old.id AND began_at), old.started_at, "
     "old.ended_at)"
-    "    ON CONFLICT DO UPDATE SET started_at = min(started_at, old.started_at),"
+    "    ON CONFLICT (uid, unchecked) DO UPDATE SET started_at = min(started_at, old.started_at),"
     "    ended_at = max(ended_at, old.ended_at);"
     "  INSERT INTO stranded_results SELECT job, uid FROM results WHERE job = old.id AND stranded;"
     "  DELETE FROM results WHERE job = old.id; END;"
@@ -179,7 +179,8 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TABLE change_counts (uid INTEGER PRIMARY KEY, count INTEGER NOT NULL);"
     "INSERT INTO change_counts SELECT uid, count(*) FROM changes GROUP BY uid;"
     "CREATE TRIGGER change_added AFTER INSERT ON changes BEGIN"
-    "  INSERT INTO change_counts VALUES (new.uid, 1) ON CONFLICT DO UPDATE SET count = count + 1; END;"
+    "  INSERT INTO change_counts VALUES (new.uid, 1)"
+    " ON CONFLICT (uid) DO UPDATE SET count = count + 1; END;"
     "CREATE TRIGGER change_dropped AFTER DELETE ON changes BEGIN"
     "  UPDATE change_counts SET count = count - 1 WHERE uid = old.uid; END;"
 

@@ -16,6 +16,12 @@ static bool run(Store *store, const char *script) {
     return sqlite3_exec(store->db, script, NULL, NULL, NULL) == SQLITE_OK;
 }
 
+/* Not through pragma_quick_check(), whose 1 SQLite 3.46 takes for a table's name. */
+static bool replaced_is_sound(Store *store) {
+    CLEANUP(sqlite3_resetp) sqlite3_stmt *check = sql_query(store, "PRAGMA replaced.quick_check(1)", NULL);
+    return sql_step(store, check) > 0 && streq(sql_column_text(check, 0), "ok");
+}
+
 /* Fills two temporary tables, or leaves them empty. A job's id alone would not tell it from another store's.
  */
 static bool read_replaced(Store *store, const char *state_dir) {
@@ -27,7 +33,7 @@ static bool read_replaced(Store *store, const char *state_dir) {
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_busy_timeout(store->db, STORE_PATIENCE_USEC / USEC_PER_MSEC);
     sql_number(store, "ATTACH ? AS replaced", SQL_VALUES(sql_text(path)));
-    bool read = sql_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1, 'replaced')", NULL) &&
+    bool read = replaced_is_sound(store) &&
                 run(store, "INSERT INTO same SELECT id, state, " PROGRESS " FROM replaced.jobs"
                            "  WHERE (id, uid, submitted_at) IN (SELECT id, uid, submitted_at FROM main.jobs);"
                            "INSERT INTO latest SELECT key, value FROM replaced.numbers"
