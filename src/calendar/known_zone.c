@@ -180,8 +180,7 @@ static KnownZone *from_display(const char *text) {
     if (!rest || *rest != ')')
         return NULL;
     CLEANUP(freep)
-    char *places = string_copy(rest + 1),
-         *region = must(strndup(places, strcspn(places, "(")));
+    char *places = string_copy(rest + 1), *region = must(strndup(places, strcspn(places, "(")));
     KnownZone *zone = NULL;
     if (strcasestr(places, "(US") || !strchr(places, '('))
         zone = if_offset(from_windows(region), offset);

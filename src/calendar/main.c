@@ -10,23 +10,22 @@
 
 #define DEFAULT_SPAN_USEC (7 * USEC_PER_DAY)
 
-static const char help[] =
-    "Usage: nigh calendar FILE [--from TIME] [--to TIME] [--match TEXT] [--json]\n"
-    "\n"
-    "Lists the events that nigh sees in an iCalendar file, with repeats worked out.\n"
-    "\n"
-    "Options:\n"
-    "  --from TIME   such as 2027-03-01, 14:00 or +1d; now unless given\n"
-    "  --to TIME     a week later unless given\n"
-    "  --match TEXT  only events whose summary contains TEXT, in any case\n"
-    "  --next        only the one that calendar=FILE:TEXT means; fail if none\n"
-    "  --json        print JSON, with times in UTC\n"
-    "  -h, --help    print this\n"
-    "\n"
-    "Examples:\n"
-    "  nigh calendar work.ics\n"
-    "  nigh calendar work.ics --from 2027-03-01 --to 2027-04-01 --json\n"
-    "  nigh calendar work.ics --match 'Board meeting' --next\n";
+static const char help[] = "Usage: nigh calendar FILE [--from TIME] [--to TIME] [--match TEXT] [--json]\n"
+                           "\n"
+                           "Lists the events that nigh sees in an iCalendar file, with repeats worked out.\n"
+                           "\n"
+                           "Options:\n"
+                           "  --from TIME   such as 2027-03-01, 14:00 or +1d; now unless given\n"
+                           "  --to TIME     a week later unless given\n"
+                           "  --match TEXT  only events whose summary contains TEXT, in any case\n"
+                           "  --next        only the one that calendar=FILE:TEXT means; fail if none\n"
+                           "  --json        print JSON, with times in UTC\n"
+                           "  -h, --help    print this\n"
+                           "\n"
+                           "Examples:\n"
+                           "  nigh calendar work.ics\n"
+                           "  nigh calendar work.ics --from 2027-03-01 --to 2027-04-01 --json\n"
+                           "  nigh calendar work.ics --match 'Board meeting' --next\n";
 
 typedef struct Listing {
     const char *file, *from, *to, *text;

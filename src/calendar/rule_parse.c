@@ -89,8 +89,7 @@ static int read_parts(const char *text, Rule *rule, Error *error) {
     for (char *rest = copy, *part; (part = strtok_r(rest, ";", &rest));) {
         const char *equals = strchrnul(part, '='), *after = equals + (*equals == '=');
         CLEANUP(freep)
-        char *name = text_trimmed(part, (size_t)(equals - part)),
-             *value = text_trimmed(after, strlen(after));
+        char *name = text_trimmed(part, (size_t)(equals - part)), *value = text_trimmed(after, strlen(after));
         if (!*value && (*equals || !*name))
             continue;
         const char *earlier = json_string_value(json_object_get(seen, name));

@@ -2,21 +2,20 @@
 #include "base/text.h"
 #include "doctor/checks.h"
 
-static const char help[] =
-    "Usage: nigh doctor [--json]\n"
-    "\n"
-    "Says what this host can do for nigh, and how to get what is missing. It asks\n"
-    "the agent if one answers, and otherwise tries for itself. Either way it starts\n"
-    "a process as it would a job. It fails only if jobs cannot run at all.\n"
-    "\n"
-    "Options:\n"
-    "  --json         print JSON\n"
-    "  --socket PATH  the agent's socket\n"
-    "  -h, --help     print this\n"
-    "\n"
-    "Examples:\n"
-    "  sudo nigh doctor\n"
-    "  nigh doctor --json | jq .checks.ebpf\n";
+static const char help[] = "Usage: nigh doctor [--json]\n"
+                           "\n"
+                           "Says what this host can do for nigh, and how to get what is missing. It asks\n"
+                           "the agent if one answers, and otherwise tries for itself. Either way it starts\n"
+                           "a process as it would a job. It fails only if jobs cannot run at all.\n"
+                           "\n"
+                           "Options:\n"
+                           "  --json         print JSON\n"
+                           "  --socket PATH  the agent's socket\n"
+                           "  -h, --help     print this\n"
+                           "\n"
+                           "Examples:\n"
+                           "  sudo nigh doctor\n"
+                           "  nigh doctor --json | jq .checks.ebpf\n";
 
 static void print_line(const char *lead, const json_t *text) {
     CLEANUP(freep) char *printable = text_printable(json_string_value(text));
