@@ -9,6 +9,8 @@
 
 /* For each user. With several threads, one close that hangs does not keep their other jobs' pipes open. */
 #define THREADS_MAX 16
+/* Of all users. To start one for each stream of a `nigh run` would add a tenth to what that costs. */
+#define IDLE_THREADS_MAX 3
 #define WAITING_MAX 2048
 #define STACK_BYTES (256 << 10)
 #define DISCARD_BYTES (16 << 10)
@@ -24,6 +26,10 @@ typedef struct Backlog {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static List backlogs;
+/* Each of these backlogs is for one thread that waits. The idle ones are those that have none coming. */
+static Backlog *assigned[IDLE_THREADS_MAX];
+static size_t assigned_count, idle_threads;
+static pthread_cond_t has_assigned = PTHREAD_COND_INITIALIZER;
 
 static Backlog *backlog_find(uid_t uid) {
     list_foreach (Backlog, backlog, &backlogs, link) {
@@ -33,9 +39,8 @@ static Backlog *backlog_find(uid_t uid) {
     return NULL;
 }
 
-static void *work_off(void *userdata) {
-    Backlog *backlog = userdata;
-    pthread_mutex_lock(&lock);
+/* With the lock held. */
+static void work_off(Backlog *backlog) {
     while (backlog->count > 0 || backlog->overflow >= 0) {
         int fd = backlog->count > 0 ? backlog->fds[--backlog->count] : take_fd(&backlog->overflow);
         pthread_mutex_unlock(&lock);
@@ -47,18 +52,36 @@ static void *work_off(void *userdata) {
         free(backlog->fds);
         free(backlog);
     }
+}
+
+static void *serve(void *backlog) {
+    pthread_mutex_lock(&lock);
+    work_off(backlog);
+    while (idle_threads + assigned_count < IDLE_THREADS_MAX) {
+        idle_threads++;
+        while (assigned_count == 0)
+            pthread_cond_wait(&has_assigned, &lock);
+        work_off(assigned[--assigned_count]);
+    }
     pthread_mutex_unlock(&lock);
     return NULL;
 }
 
 /* If the host has no thread to spare, the user's next descriptor tries again. */
 static void start_thread(Backlog *backlog) {
+    if (idle_threads > 0) {
+        idle_threads--;
+        backlog->threads++;
+        assigned[assigned_count++] = backlog;
+        pthread_cond_signal(&has_assigned);
+        return;
+    }
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    backlog->threads += pthread_create(&thread, &attributes, work_off, backlog) == 0;
+    backlog->threads += pthread_create(&thread, &attributes, serve, backlog) == 0;
     pthread_attr_destroy(&attributes);
 }
 
