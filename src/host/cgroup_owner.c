@@ -40,11 +40,25 @@ static int limit_memory(const Cgroup *cgroup, int64_t bytes) {
     return r == -ENOENT ? 0 : r;
 }
 
-static int configure(Cgroup *cgroup, const SpawnRequest *request) {
+static bool share_mount(const Tree *tree, Hierarchy a, Hierarchy b) {
+    struct stat first, second;
+    return fstat(tree_fd(tree, a), &first) == 0 && fstat(tree_fd(tree, b), &second) == 0 &&
+           first.st_dev == second.st_dev;
+}
+
+static bool memory_stands_apart(const Tree *tree) {
+    return !share_mount(tree, HIERARCHY_MEMORY, HIERARCHY_CPU) &&
+           !share_mount(tree, HIERARCHY_MEMORY, HIERARCHY_PIDS);
+}
+
+static int configure(Cgroup *cgroup, Spares *spares, const SpawnRequest *request) {
     const TreeInfo *info = tree_info(cgroup->tree);
     cgroup->without_pids = request->tasks_max <= 0;
+    cgroup->is_plain =
+        info->hybrid && !request->pool && !request->delegate && memory_stands_apart(cgroup->tree);
+    bool is_used = spares_take(spares, cgroup);
     int r = make_v1_groups(cgroup);
-    if (r >= 0 && info->weights && request->weight != KERNEL_WEIGHT)
+    if (r >= 0 && info->weights && (is_used || request->weight != KERNEL_WEIGHT))
         r = cgroup_set_weight(cgroup, request->weight);
     if (r >= 0 && info->memory && request->memory_max_bytes > 0)
         r = limit_memory(cgroup, request->memory_max_bytes);
@@ -53,7 +67,7 @@ static int configure(Cgroup *cgroup, const SpawnRequest *request) {
     return r;
 }
 
-int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret) {
+int cgroup_create(Tree *tree, Spares *spares, const SpawnRequest *request, Cgroup **ret) {
     CLEANUP(freep) char *group = request->pool ? string_format(POOL_GROUP_PREFIX "%s", request->pool) : NULL;
     CgroupName name = cgroup_name(group, request->id);
     int parent_fd = tree_fd(tree, HIERARCHY_V2);
@@ -66,7 +80,7 @@ int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret) {
         cgroupfs_remove(parent_fd, name.text);
         return r;
     }
-    r = configure(cgroup, request);
+    r = configure(cgroup, spares, request);
     if (r < 0) {
         cgroup_remove(cgroup);
         cgroup_free(cgroup);

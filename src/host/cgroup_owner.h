@@ -1,11 +1,11 @@
 /* One attempt's cgroup, as the keeper makes, empties and removes it. */
 #pragma once
 
-#include "host/cgroup.h"
+#include "host/spares.h"
 
 /* In every hierarchy, with the request's weight and those of its limits that the tree has controllers for.
  * A failure leaves nothing behind. */
-int cgroup_create(Tree *tree, const SpawnRequest *request, Cgroup **ret);
+int cgroup_create(Tree *tree, Spares *spares, const SpawnRequest *request, Cgroup **ret);
 /* Has the probes count it, which otherwise the cgroup's counters do. */
 int cgroup_start_probing(const Cgroup *cgroup);
 

@@ -15,6 +15,7 @@ struct Cgroup {
     uint64_t kernel_id;
     int events_fd;
     bool without_pids; /* it has no group in the v1 pids hierarchy */
+    bool is_plain;     /* its v1 groups may be spares */
 };
 
 /* A controller's file, which the two versions name differently. */

@@ -18,6 +18,7 @@
 #define LOG_MAX_BYTES (INT64_C(1) << 20)
 /* Long enough that a stream of short jobs does not attach the probes for each. */
 #define IDLE_USEC (2 * USEC_PER_SEC)
+#define SPARES_USEC (50 * USEC_PER_MSEC)
 /* A process that is stuck in the kernel does not die. A successor will find its cgroup. */
 #define QUIT_PATIENCE_USEC (10 * USEC_PER_SEC)
 
@@ -67,6 +68,16 @@ void keeper_quit(Keeper *keeper) {
         run_stop(run, 0);
     keeper->loop.is_over = keeper->unended == 0;
     start_timer(keeper, &keeper->quit_timer, QUIT_PATIENCE_USEC, on_quit_overdue);
+}
+
+static void on_spares_unused(Timer *timer) {
+    Keeper *keeper = CONTAINER_OF(timer, Keeper, spares_timer);
+    spares_remove(&keeper->spares, keeper->root.tree);
+}
+
+void keeper_spare(Keeper *keeper, const Cgroup *cgroup, AttemptId id) {
+    if (spares_keep(&keeper->spares, cgroup, id))
+        start_timer(keeper, &keeper->spares_timer, SPARES_USEC, on_spares_unused);
 }
 
 /* Nobody else would thaw them, and a frozen job keeps its locks and its memory. */
@@ -128,6 +139,8 @@ static int open_loop(Keeper *keeper) {
     int r = keeper->signal_fd < 0 ? -errno : loop_open(&keeper->loop, keeper->settings.clock);
     if (r < 0)
         return r;
+    /* At once, for what an earlier keeper left. */
+    start_timer(keeper, &keeper->spares_timer, 0, on_spares_unused);
     start_timer(keeper, &keeper->idle_timer, IDLE_USEC, on_idle);
     return watch_start(&keeper->loop, &keeper->signal_watch, keeper->signal_fd, EPOLLIN, on_signal);
 }

@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "host/channel.h"
+#include "host/spares.h"
 #include "keeper/cgroup_root.h"
 #include "keeper/log_space.h"
 #include "keeper/loop.h"
@@ -32,11 +33,12 @@ typedef struct Keeper {
 
     Loop loop;
     Watch listener, agent_watch, signal_watch, lock_watch;
-    Timer listen_timer, idle_timer, thaw_timer, quit_timer;
+    Timer listen_timer, idle_timer, spares_timer, thaw_timer, quit_timer;
     Channel *agent; /* NULL between agents */
 
     CgroupRoot root;
     CgroupRoot former_root; /* an earlier keeper's, until what it left there is gone */
+    Spares spares;
     LogSpace log_space;
     Probes probes;
     Error probes_error;
@@ -59,5 +61,7 @@ void keeper_tell(Keeper *keeper, Message message);
 /* While none is there, the time until frozen jobs are thawed runs. */
 void keeper_set_attended(Keeper *keeper, bool attended);
 void keeper_run_ended(Keeper *keeper, AttemptId id, bool lost);
+/* Keeps the v1 groups of an attempt that has ended, for a moment, if another can use them. */
+void keeper_spare(Keeper *keeper, const Cgroup *cgroup, AttemptId id);
 /* Starts keeper.log afresh if it has grown too long. */
 void keeper_trim_log(const Keeper *keeper);

@@ -37,6 +37,7 @@ static void drop_resources(Run *run) {
 
 void run_free(Run *run) {
     drop_resources(run);
+    spares_release(&run->keeper->spares, run->id);
     tdelete(run, &run->keeper->index, attempt_id_compare);
     list_remove(&run->keeper->runs, &run->link);
     free(run);
@@ -281,6 +282,7 @@ static void empty_cgroup(Run *run) {
      * name, or that somebody wants gone, is not over until it has. */
     if (run->end.ending == ENDING_EXITED && !run->end.stopped)
         announce_end(run);
+    keeper_spare(run->keeper, run->cgroup, run->id);
     enter(run, RUN_REMOVING);
     remove_cgroup(run);
 }

@@ -45,7 +45,7 @@ static int start(Run *run, const Packet *packet) {
     const SpawnRequest *request = &spawn.request;
     int r = spawn_unpack(packet, &spawn);
     if (r >= 0)
-        r = cgroup_create(run->keeper->root.tree, request, &run->cgroup);
+        r = cgroup_create(run->keeper->root.tree, &run->keeper->spares, request, &run->cgroup);
     if (r >= 0 && request->delegate)
         r = subtree_create(run->cgroup, request->uid, request->gid);
     if (r < 0)

@@ -163,3 +163,15 @@ END
     start_agent
     same "$(nigh run -- sed -n /^se.slice/p /proc/self/sched)" "$(sed -n /^se.slice/p /proc/self/sched)"
 }
+
+@test "a job's memory peak leaves out what the job before it left behind" {
+    start_agent --slots 1
+    need_host .memory
+    submit_held
+    submit -- dd if=/dev/zero of=cached bs=64k count=20 status=none
+    submit -- true
+    submit -- true
+    release 1
+    nigh wait --all
+    nigh list --json | holds '[.[2:][].usage.memory_peak_bytes] | min < 1310720'
+}
