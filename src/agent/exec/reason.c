@@ -20,11 +20,12 @@ static char *context_of(const Job *job) {
     return string_format("%s is %s", job->window->subject->name, proximity_names[job->progress.proximity]);
 }
 
-static char *displaced_by(const Agent *agent, const Job *job) {
-    const Job *other = core_find_job(agent->core, job->progress.other);
-    if (other && other->user == job->user && !job_is_ended(other))
-        return string_format("gave way to job %" PRIu64, other->id);
-    return string_copy("gave way to another job");
+static ShortText other_name(const Client *reader, const Job *job, const Job *other) {
+    ShortText name = {"another job"};
+    if (reader && other && other->user == job->user && !job_is_ended(other) &&
+        client_may_see_live_job(reader, other))
+        snprintf(name.text, sizeof(name.text), "job %" PRIu64, other->id);
+    return name;
 }
 
 static char *memory_wait(const Job *job, const char *whose, const Limit *limit) {
@@ -45,7 +46,8 @@ static char *resource_wait(const Job *job) {
     return string_copy("waiting for its resources");
 }
 
-static char *why_text(const Agent *agent, const Job *job) {
+static char *why_text(const Agent *agent, const Client *reader, const Job *job) {
+    ShortText other = other_name(reader, job, core_find_job(agent->core, job->progress.other));
     /* A wait queue moves from limit to limit without touching its jobs. */
     switch (job->wait_queue && !job->waiting ? (Why)job->wait_queue->limit->why : job->progress.why) {
     case WHY_NO_SLOT:
@@ -54,7 +56,7 @@ static char *why_text(const Agent *agent, const Job *job) {
     case WHY_HAS_SLOT:
         return job->window ? context_of(job) : string_copy("has a slot");
     case WHY_DISPLACED:
-        return displaced_by(agent, job);
+        return string_format("gave way to %s", other.text);
     case WHY_PROXIMITY:
         return context_of(job);
     case WHY_PAUSED:
@@ -123,9 +125,9 @@ static char *why_text(const Agent *agent, const Job *job) {
     return string_copy("ended");
 }
 
-char *reason_unfinished(const Agent *agent, const Job *job) {
+char *reason_unfinished(const Agent *agent, const Client *reader, const Job *job) {
     const Run *run = job->run;
-    CLEANUP(freep) char *why = why_text(agent, job);
+    CLEANUP(freep) char *why = why_text(agent, reader, job);
     JobState state = job_true_state(job);
     if (job->progress.stop != STOP_NONE)
         return string_format("stopping: %s", why);
@@ -186,7 +188,7 @@ char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const 
         return string_format("timed out after %s, while processes that it left behind were still busy",
                              format_duration(job->terms.timeout_usec).text);
     if (!end || job->progress.why != WHY_EXITED)
-        return why_text(agent, job);
+        return why_text(agent, NULL, job);
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     if (job->progress.state == JOB_DONE)
         return reason_ending(agent, stored, &spec, end);

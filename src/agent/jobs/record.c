@@ -34,9 +34,11 @@ static const Job *unfinished(const Agent *agent, const StoredJob *stored) {
     return state_is_ended(stored->progress.state) ? NULL : core_find_job(agent->core, stored->id);
 }
 
-json_t *job_outcome(Agent *agent, const StoredJob *stored) {
+json_t *call_job_outcome(const Call *call, const StoredJob *stored) {
+    Agent *agent = call->agent;
     const Job *job = unfinished(agent, stored);
-    CLEANUP(freep) char *reason = job ? reason_unfinished(agent, job) : string_copy(stored->reason);
+    CLEANUP(freep)
+    char *reason = job ? reason_unfinished(agent, call->client, job) : string_copy(stored->reason);
     json_t *outcome = json_object();
     put(outcome, "id", json_integer((json_int_t)stored->id));
     put(outcome, "state", json_string(job_state_names[job ? job_true_state(job) : stored->progress.state]));
@@ -93,14 +95,15 @@ static json_t *usage_to_json(Usage usage, Cgroup *cgroup) {
     return object;
 }
 
-json_t *job_record(Agent *agent, const StoredJob *stored) {
+json_t *call_job_record(const Call *call, const StoredJob *stored) {
+    Agent *agent = call->agent;
     const Job *job = unfinished(agent, stored);
     Cgroup *cgroup = job && job->run ? run_cgroup(job->run) : NULL;
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     job_read_spec(agent, stored, &spec);
     CLEANUP(freep) char *directory = job_directory(agent, stored, &spec);
 
-    json_t *record = job_outcome(agent, stored);
+    json_t *record = call_job_outcome(call, stored);
     put_spec(record, stored, &spec, directory);
     put_progress(record, stored, job, cgroup);
     put(record, "stray_processes", json_integer(stored->strays));
@@ -120,7 +123,15 @@ json_t *call_answer_outcomes(Call *call) {
     for (size_t i = 0; i < call->ids.count; i++) {
         CLEANUP(stored_job_clear) StoredJob job = {};
         if (job_load(call->agent, call->ids.items[i], &job) >= 0)
-            json_array_append_new(outcomes, job_outcome(call->agent, &job));
+            json_array_append_new(outcomes, call_job_outcome(call, &job));
     }
     return json_pack("{s:o}", "jobs", outcomes);
+}
+
+json_t *job_outcome(Agent *agent, const StoredJob *stored) {
+    return call_job_outcome(&(Call){.agent = agent}, stored);
+}
+
+json_t *job_record(Agent *agent, const StoredJob *stored) {
+    return call_job_record(&(Call){.agent = agent, .client = &(Client){.identity.uid = stored->uid}}, stored);
 }

@@ -1,8 +1,11 @@
-/* A job as clients see it. These take a row that has been refreshed. */
+/* A job as the caller may see it. These take a row that has been refreshed. */
 #pragma once
 
 #include "agent/rpc/call.h"
 
+json_t *call_job_outcome(const Call *call, const StoredJob *stored);
+json_t *call_job_record(const Call *call, const StoredJob *stored);
+/* For callers that have yet to say who asks. */
 json_t *job_outcome(Agent *agent, const StoredJob *stored);
 json_t *job_record(Agent *agent, const StoredJob *stored);
 /* An answer: the outcomes of the call's ids. */

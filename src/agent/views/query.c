@@ -14,8 +14,7 @@
 #define KEYS_MAX 100
 
 typedef struct Page {
-    Agent *agent;
-    const Client *client;
+    const Call *call;
     const Strv *keys; /* none for all */
     json_t *records;
     size_t bytes, hidden;
@@ -25,7 +24,7 @@ typedef struct Page {
 static int method_show(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     int r = call_load_job(call, request, &job, error);
-    return r < 0 ? r : call_reply(call, job_record(call->agent, &job));
+    return r < 0 ? r : call_reply(call, call_job_record(call, &job));
 }
 
 static json_t *keep_keys(json_t *record, const Strv *keys) {
@@ -45,12 +44,12 @@ static int add_to_page(StoredJob *job, void *userdata) {
         page->hidden == PAGE_HIDDEN_MAX)
         return 1;
     page->last = job->id;
-    if (!client_may_see_job(page->client, job)) {
+    if (!client_may_see_job(page->call->client, job)) {
         page->hidden++;
         return 0;
     }
-    job_refresh(page->agent, job);
-    json_array_append_new(page->records, keep_keys(job_record(page->agent, job), page->keys));
+    job_refresh(page->call->agent, job);
+    json_array_append_new(page->records, keep_keys(call_job_record(page->call, job), page->keys));
     page->bytes += strlen(job->spec);
     return 0;
 }
@@ -82,7 +81,7 @@ static int method_list(Call *call, const json_t *request, Error *error) {
     JobQuery query = {mine ? call->client->identity.uid : client_scope(call->client), (JobId)after,
                       (JobId)through};
     json_auto_t *records = json_array();
-    Page page = {.agent = call->agent, .client = call->client, .keys = &keys, .records = records};
+    Page page = {.call = call, .keys = &keys, .records = records};
     r = call->ids.count > 0 ? fill_from_ids(call, &query, &page)
                             : store_visit_jobs(call->agent->store, &query, add_to_page, &page);
     if (r < 0)

@@ -253,7 +253,7 @@ static int method_why(Call *call, const json_t *request, Error *error) {
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     if (job && (r = spec_parse(&spec, stored.spec, strlen(stored.spec), error)) < 0)
         return r;
-    json_t *reply = job_outcome(call->agent, &stored), *details = json_array(), *changes = json_array();
+    json_t *reply = call_job_outcome(call, &stored), *details = json_array(), *changes = json_array();
     if (job) {
         explain_policy(core, job, details);
         placement_explain(core, job, details);
