@@ -82,6 +82,7 @@ int trace_finish(Trace *trace, Error *error) {
     if (trace->count == 0)
         return error_set(error, EINVAL, "there are no jobs in it");
     qsort(trace->jobs, trace->count, sizeof(TraceJob), job_compare);
+    trace_number_requests(trace);
     return 0;
 }
 

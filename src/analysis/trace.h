@@ -23,11 +23,13 @@ typedef struct TraceJob {
     float cpu_demand; /* 0 if it is not given */
     uint32_t uid;
     uint32_t line;
+    uint32_t request; /* from 1, in order of submission; 0 for a plain job */
 } TraceJob;
 
 typedef struct Trace {
     TraceJob *jobs; /* in order of submission, after trace_finish() */
     size_t count;
+    uint32_t request_count;
     size_t skipped; /* records of a log that never ran, or do not say for how long */
     Strv left_out;  /* of a table, such as `column "host"` */
     double work_seconds;
@@ -48,6 +50,9 @@ void trace_clear(Trace *trace);
 int trace_add(Trace *trace, TraceJob job, Error *error);
 int trace_finish(Trace *trace, Error *error);
 int trace_seconds(double seconds, usec_t *ret, Error *error);
+
+/* For trace_finish(). Jobs with the same uid, user and closed time, or lack of one, are one request. */
+void trace_number_requests(Trace *trace);
 
 /* The eight basic columns. */
 void trace_write(const Trace *trace, FILE *out);

@@ -5,6 +5,9 @@
 #include "base/memory.h"
 
 const MeasureType measure_types[MEASURE_COUNT] = {
+    [MEASURE_REQUESTS] = {"requests", "Needed requests", UNIT_COUNT},
+    [MEASURE_SERVED] = {"served", "Requests served", UNIT_COUNT},
+    [MEASURE_SERVED_RATE] = {"served_rate", "Needed requests that were served", UNIT_SHARE},
     [MEASURE_JOBS] = {"jobs", "Jobs", UNIT_COUNT},
     [MEASURE_NEEDED] = {"needed", "Needed results", UNIT_COUNT},
     [MEASURE_USEFUL] = {"useful", "Results in time", UNIT_COUNT},
@@ -58,11 +61,31 @@ static usec_t long_threshold(const Trace *trace) {
     return times[trace->count * 3 / 4];
 }
 
+Verdict *judge_requests(const Trace *trace, const JobResult *results) {
+    Verdict *verdicts = NEW_ARRAY(Verdict, trace->request_count + 1);
+    for (size_t i = 0; i < trace->count; i++) {
+        const TraceJob *job = &trace->jobs[i];
+        if (job->request > 0 && trace_job_is_needed(job) && verdicts[job->request] != VERDICT_MISSED)
+            verdicts[job->request] = is_useful(job, &results[i]) ? VERDICT_SERVED : VERDICT_MISSED;
+    }
+    return verdicts;
+}
+
+static void measure_requests(const Trace *trace, const JobResult *results, double ret[MEASURE_COUNT]) {
+    CLEANUP(freep) Verdict *verdicts = judge_requests(trace, results);
+    for (uint32_t request = 1; request <= trace->request_count; request++) {
+        ret[MEASURE_REQUESTS] += verdicts[request] != VERDICT_UNNEEDED;
+        ret[MEASURE_SERVED] += verdicts[request] == VERDICT_SERVED;
+    }
+    ret[MEASURE_SERVED_RATE] = ratio(ret[MEASURE_SERVED], ret[MEASURE_REQUESTS]);
+}
+
 void measure_results(const Trace *trace, const JobResult *results, uint32_t cpus, double ret[MEASURE_COUNT]) {
     usec_t threshold = long_threshold(trace), first = trace->jobs[0].terms.submitted_at, last = first;
     double started = 0, long_needed = 0, long_useful = 0;
     memset(ret, 0, MEASURE_COUNT * sizeof(double));
     ret[MEASURE_MAX_WAITING] = NAN;
+    measure_requests(trace, results, ret);
     for (size_t i = 0; i < trace->count; i++) {
         const TraceJob *job = &trace->jobs[i];
         const JobResult *result = &results[i];

@@ -4,6 +4,9 @@
 #include "sim/engine.h"
 
 typedef enum Measure {
+    MEASURE_REQUESTS,
+    MEASURE_SERVED,
+    MEASURE_SERVED_RATE,
     MEASURE_JOBS,
     MEASURE_NEEDED,
     MEASURE_USEFUL,
@@ -37,6 +40,16 @@ typedef struct MeasureType {
 } MeasureType;
 
 extern const MeasureType measure_types[MEASURE_COUNT];
+
+/* What became of a request. It is that of its worst job. */
+typedef enum __attribute__((packed)) Verdict {
+    VERDICT_UNNEEDED,
+    VERDICT_SERVED,
+    VERDICT_MISSED,
+} Verdict;
+
+/* Returns a verdict for each request by its number, for the caller to free. */
+Verdict *judge_requests(const Trace *trace, const JobResult *results);
 
 /* A share or a mean of no jobs is NaN. */
 void measure_results(const Trace *trace, const JobResult *results, uint32_t cpus, double ret[MEASURE_COUNT]);

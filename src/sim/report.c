@@ -14,6 +14,14 @@ typedef struct Column {
     int spare;
 } Column;
 
+static const Column with_requests[] = {
+    {"SERVED", MEASURE_SERVED},         {"OF REQUESTS", MEASURE_SERVED_RATE},
+    {"USEFUL JOBS", MEASURE_USEFUL, 3}, {"OF NEEDED", MEASURE_USEFUL_RATE},
+    {"OF LONG", MEASURE_LONG_RATE, 6},  {"WASTED CPU", MEASURE_WASTED, 4},
+    {"BUSY", MEASURE_UTILISATION, 2},   {"PREEMPTED", MEASURE_PREEMPTIONS, 1},
+};
+
+/* Where each request is one job, those served are the useful jobs. */
 static const Column with_windows[] = {
     {"USEFUL", MEASURE_USEFUL},        {"OF NEEDED", MEASURE_USEFUL_RATE},
     {"OF LONG", MEASURE_LONG_RATE, 6}, {"VIOLATED", MEASURE_VIOLATED, 3},
@@ -67,7 +75,7 @@ static void add_measure(Table *table, Colour colour, Measure measure, double val
 
 /* Whether no policy does better at this CPU count, by the table's first measure. */
 static bool is_best(const Study *study, size_t index, Measure measure) {
-    double sign = measure == MEASURE_USEFUL ? 1 : -1;
+    double sign = measure == MEASURE_TURNAROUND ? -1 : 1;
     const Run *peers = &study->runs[index - index % study->policy_count];
     for (size_t i = 0; i < study->policy_count; i++)
         if (sign * peers[i].measures[measure] > sign * study->runs[index].measures[measure])
@@ -75,16 +83,18 @@ static bool is_best(const Study *study, size_t index, Measure measure) {
     return study->policy_count > 1;
 }
 
-static bool has_windows(const Trace *trace) {
+static size_t count_windows(const Trace *trace) {
+    size_t count = 0;
     for (size_t i = 0; i < trace->count; i++)
-        if (trace->jobs[i].user)
-            return true;
-    return false;
+        count += trace->jobs[i].user != NULL;
+    return count;
 }
 
 void report_table(const Study *study, FILE *out) {
-    bool windows = has_windows(&study->trace);
-    const Column *shown = windows ? with_windows : all_plain;
+    _Static_assert(sizeof with_requests == sizeof with_windows, "they share a count");
+    size_t windows = count_windows(&study->trace);
+    bool requests = windows > study->trace.request_count;
+    const Column *shown = requests ? with_requests : windows ? with_windows : all_plain;
     size_t count = windows ? COUNT_OF(with_windows) : COUNT_OF(all_plain);
     TableColumn columns[2 + COUNT_OF(with_windows)] = {{"CPUS", .right = true}, {"POLICY", .shrinks = true}};
     for (size_t k = 0; k < count; k++)
@@ -105,6 +115,9 @@ void report_table(const Study *study, FILE *out) {
     fprintf(out, "Simulated: %s, %zu job%s", title, study->trace.count, study->trace.count == 1 ? "" : "s");
     if (windows)
         fprintf(out, ", %.0f needed", study->runs[0].measures[MEASURE_NEEDED]);
+    double asked = study->runs[0].measures[MEASURE_REQUESTS];
+    if (requests)
+        fprintf(out, " by %.0f request%s", asked, asked == 1 ? "" : "s");
     fputs("\n\n", out);
     table_print(table, table_style_of(out), out);
 }

@@ -70,6 +70,7 @@ void study_clear(Study *study) {
 }
 
 static void write_results(const Trace *trace, const Run *run, const JobResult *results, FILE *out) {
+    CLEANUP(freep) Verdict *verdicts = judge_requests(trace, results);
     for (size_t i = 0; i < trace->count; i++) {
         const TraceJob *job = &trace->jobs[i];
         const char *names[] = {job->id, job->user ?: "", job->kind, run->policy->name};
@@ -81,8 +82,12 @@ static void write_results(const Trace *trace, const Run *run, const JobResult *r
         trace_write_time(out, job->terms.submitted_at);
         trace_write_time(out, results[i].started_at);
         trace_write_time(out, results[i].ended_at);
-        fprintf(out, ",%s,%.3f,%u\n", result_name(job, &results[i]), results[i].cpu_seconds,
+        fprintf(out, ",%s,%.3f,%u,", result_name(job, &results[i]), results[i].cpu_seconds,
                 results[i].preemptions);
+        if (job->request > 0)
+            fprintf(out, "%u", job->request);
+        Verdict verdict = verdicts[job->request];
+        fprintf(out, ",%s\n", verdict == VERDICT_UNNEEDED ? "" : verdict == VERDICT_SERVED ? "yes" : "no");
     }
 }
 
@@ -123,7 +128,7 @@ static size_t threads_wanted(const Study *study) {
 void study_run(Study *study, FILE *jobs) {
     Workers workers = {.study = study, .jobs = jobs};
     if (jobs)
-        fputs("id,user,kind,policy,cpus,submit,start,end,outcome,cpu_s,preemptions\n", jobs);
+        fputs("id,user,kind,policy,cpus,submit,start,end,outcome,cpu_s,preemptions,request,served\n", jobs);
     /* One thread keeps the file's rows in order. */
     size_t wanted = jobs ? 1 : threads_wanted(study), count = 0;
     CLEANUP(freep) pthread_t *threads = NEW_ARRAY(pthread_t, wanted);

@@ -23,6 +23,7 @@ ends_are() {
 @test "every measure of a small day is what follows by hand" {
     write_day
     nigh sim day.csv --cpus 1 --policy fifo --json | holds '. == {policy: "fifo", cpus: 1,
+        requests: 2, served: 1, served_rate: 0.5,
         jobs: 3, needed: 2, useful: 1, useful_rate: 0.5, long_rate: null, violated: 1, ready: 1, finished: 3,
         cancelled: 0, busy_cpu_s: 14, wasted_cpu_s: 12, utilisation: 0.636364, preemptions: 0,
         mean_turnaround_s: 7.666667, mean_waiting_s: 3, mean_response_s: 3, max_waiting_s: 9, makespan_s: 22}'
@@ -30,6 +31,16 @@ ends_are() {
         holds '.useful == 2 and .cancelled == 1 and .preemptions == 1 and .wasted_cpu_s == 6'
     same "$(cut -d, -f9 jobs.csv | paste -sd ' ')" 'outcome cancelled useful ready'
     nigh sim day.csv --cpus 1 --policy context | grep -E '^ +1 +context +2 +100.0%'
+}
+
+@test "a request is served only if all its needed jobs are in time" {
+    # ann asks twice, bo turns back, cy never leaves, and another Unix user has an ann too.
+    printf '%s\n' user,submit,near,in,closed,runtime,uid ann,0,0,0,5,1,0 bo,0,0,,5,1,0 ann,0,0,0,5,9,0 ann,0,0,0,5,1,7 \
+        ann,6,6,6,9,1,0 ann,6,6,,9,9,0 cy,7,7,7,,1,0 cy,8,8,8,,1,0 ,8,,,,1,0 >day.csv
+    nigh sim day.csv --cpus 9 --policy context --json --jobs jobs.csv |
+        holds '.requests == 4 and .served == 3 and .served_rate == 0.75 and .needed == 7 and .useful == 6'
+    same "$(cut -d, -f12,13 jobs.csv | paste -sd ' ')" 'request,served 1,no 2, 1,no 3,yes 4,yes 4,yes 5,yes 5,yes ,'
+    nigh sim day.csv --cpus 9 --policy context | grep -E '^ +9 +context +3 +75.0% +6 +85.7%'
 }
 
 @test "the token paper's example ends as its schedules do" {
