@@ -124,7 +124,7 @@ static json_t *describe_job(View *view, StoredJob *job) {
         free(job->spec);
         job->spec = string_copy("{\"argv\": [\"...\"]}");
     }
-    json_auto_t *record = job_record(view->call->agent, job);
+    json_auto_t *record = call_job_record(view->call, job);
     json_t *row = json_object();
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set(row, keys[i], json_object_get(record, keys[i]));
