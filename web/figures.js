@@ -2,11 +2,17 @@
 import { find, setTerms, setText } from './dom.js';
 import { count, duration } from './format.js';
 
+/** @param {number} part @param {number} needed */
+function share(part, needed) {
+  if (needed === 0) return ['–', 'none yet'];
+  return [`${Math.floor((100 * part) / needed)}%`, `${count(part)} of ${count(needed)} needed`];
+}
+
 /** @param {Record<string, number>} results */
-function resultFigures({ needed, in_time: inTime, wasted_cpu_s: wasted }) {
+function resultFigures({ requests, served, needed, in_time: inTime, wasted_cpu_s: wasted }) {
   return [
-    ['Results in time', needed ? `${Math.floor((100 * inTime) / needed)}%` : '–',
-      needed ? `${count(inTime)} of ${count(needed)} needed` : 'none needed yet'],
+    ['Requests served', ...share(served, requests)],
+    ['Results in time', ...share(inTime, needed)],
     ['Wasted CPU', duration(wasted), 'on unused results'],
   ];
 }

@@ -38,6 +38,16 @@ static void print_justice(const json_t *justice) {
                            json_number_value(json_object_get(justice, "shortfall")));
 }
 
+static void print_results(const json_t *results) {
+    int64_t requests = record_integer(results, "requests"), served = record_integer(results, "served");
+    if (requests > 0)
+        output_fact_format("Requests", "%" PRId64 " of %" PRId64 " served (%" PRId64 "%%)", served, requests,
+                           100 * served / requests);
+    if (record_integer(results, "needed") > 0)
+        output_fact_format("Results", "%" PRId64 " of %" PRId64 " in time",
+                           record_integer(results, "in_time"), record_integer(results, "needed"));
+}
+
 static void print_status(const json_t *status, const char *socket) {
     const json_t *host = json_object_get(status, "host");
     output_fact_format("Agent", "nighd %s, PID %" PRId64, record_text(status, "version") ?: "",
@@ -51,6 +61,7 @@ static void print_status(const json_t *status, const char *socket) {
         output_fact_format("Backfill", "%" PRId64 " more at idle weight",
                            record_integer(status, "backfilled"));
     print_job_counts(json_object_get(status, "jobs"));
+    print_results(json_object_get(status, "results"));
     print_justice(json_object_get(status, "justice"));
     if (record_flag(status, "draining"))
         output_fact("Draining", "no queued job starts until `nigh drain --off`");

@@ -1,5 +1,6 @@
 #include "store/counters.h"
 
+#include "store/requests.h"
 #include "store/sql.h"
 
 Counters store_counters(Store *store, uid_t uid) {
@@ -31,27 +32,10 @@ void counters_note_end(Store *store, const StoredJob *job) {
     store_add_to_counter(store, job->uid, COUNTER_CPU_USEC, cpu_usec);
     if (!usable)
         store_add_to_counter(store, job->uid, COUNTER_WASTED_USEC, cpu_usec);
-    if (job->in_at != 0)
-        store_add_to_counter(store, job->uid, usable ? COUNTER_IN_TIME : COUNTER_LATE, 1);
-}
-
-void counters_note_mark(Store *store, JobId id, Proximity proximity) {
-    if (proximity != PROXIMITY_IN && proximity != PROXIMITY_CLOSED)
+    if (job->in_at == 0)
         return;
-    CLEANUP(sqlite3_resetp)
-    sqlite3_stmt *row =
-        sql_query(store,
-                  "SELECT uid, state, cpu_usec FROM jobs WHERE id = ? AND ended_at IS NOT NULL"
-                  " AND in_at IS NULL AND closed_at IS NULL",
-                  SQL_VALUES(sql_id(id)));
-    if (sql_step(store, row) <= 0)
-        return;
-    uid_t uid = (uid_t)sqlite3_column_int64(row, 0);
-    bool done = sqlite3_column_int(row, 1) == JOB_DONE;
-    if (proximity == PROXIMITY_IN)
-        store_add_to_counter(store, uid, done ? COUNTER_IN_TIME : COUNTER_LATE, 1);
-    else if (done)
-        store_add_to_counter(store, uid, COUNTER_WASTED_USEC, sqlite3_column_int64(row, 2));
+    store_add_to_counter(store, job->uid, usable ? COUNTER_IN_TIME : COUNTER_LATE, 1);
+    requests_note_end(store, job->id, usable);
 }
 
 void store_count_for_subject(Store *store, uid_t uid, const char *subject, int64_t ret[JOB_STATE_COUNT]) {

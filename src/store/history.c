@@ -1,5 +1,6 @@
 /* Ended jobs: how many each user has, and dropping the oldest. */
 #include "store/cleanups.h"
+#include "store/requests.h"
 #include "store/sql.h"
 #include "store/workflows.h"
 
@@ -30,6 +31,8 @@ History store_history(Store *store, uid_t uid) {
 }
 
 static void drop_job(Store *store, const StoredJob *job) {
+    if (job->closed_at == 0)
+        requests_note_drop(store, job->id);
     sql_write(store, "DELETE FROM jobs WHERE id = ?", SQL_VALUES(sql_id(job->id)));
     sql_write(
         store,

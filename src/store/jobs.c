@@ -1,5 +1,6 @@
 /* The rows of jobs and of their origins. */
 #include "store/counters.h"
+#include "store/requests.h"
 #include "store/sql.h"
 
 #define CHANGING_COLUMNS                                                                                     \
@@ -20,17 +21,9 @@ void stored_job_clear(StoredJob *job) {
     *job = (StoredJob){};
 }
 
-/* FNV-1a. Equal hashes are only candidates. */
-static int64_t hash_text(const char *text) {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-    return (int64_t)hash;
-}
-
 int64_t store_add_origin(Store *store, const Identity *identity, const char *directory, const char *origin) {
     const SqlValue *values =
-        SQL_VALUES(sql_integer(hash_text(origin)), sql_integer(identity->uid), sql_integer(identity->gid),
+        SQL_VALUES(sql_integer(sql_digest(origin)), sql_integer(identity->uid), sql_integer(identity->gid),
                    sql_blob(identity->groups, identity->group_count * sizeof(gid_t)), sql_bytes(directory),
                    sql_text(origin));
     int64_t id = sql_number(
@@ -72,15 +65,18 @@ int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **re
 }
 
 void store_add_job(Store *store, const StoredJob *job, const char *key) {
+    bool may_have_subject = strstr(job->spec, "\"for"); /* which spares plain jobs a parsing */
     sql_write(
         store,
         "INSERT INTO jobs (id, uid, origin, key, client_pid, client_start, submitted_at, state, proximity,"
-        " spec, pool, price) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " spec, pool, price, subject, own_window)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " SQL_WINDOW_OF("?13") ")",
         SQL_VALUES(sql_id(job->id), sql_integer(job->uid), sql_integer(job->origin), sql_bytes(key),
                    sql_optional(job->attached ? job->client.pid : -1, -1),
                    sql_optional(job->client.start_ticks, 0), sql_integer(job->submitted_at),
                    sql_integer(JOB_QUEUED), sql_integer(job->progress.proximity), sql_text(job->spec),
-                   sql_text(job->pool), sql_integer(job->progress.price)));
+                   sql_text(job->pool), sql_integer(job->progress.price),
+                   sql_text(may_have_subject ? job->spec : NULL)));
 }
 
 /* One that started had all that it came after. The one that cancelled it may be gone already. */
@@ -150,19 +146,13 @@ void store_revise_job(Store *store, JobId id, const char *spec, bool new_window,
         sql_write(store, "UPDATE jobs SET planned_by = NULL WHERE id = ?", job);
     if (!new_window)
         return;
-    sql_write(store, "UPDATE jobs SET near_at = NULL, in_at = NULL, closed_at = NULL WHERE id = ?", job);
+    requests_note_new_window(store, id);
+    sql_write(store,
+              "UPDATE jobs SET near_at = NULL, in_at = NULL, closed_at = NULL,"
+              " (subject, own_window) = (" SQL_WINDOW_OF_ROW ") WHERE id = ?",
+              job);
     sql_write(store, "DELETE FROM notices WHERE job = ?", job);
     sql_write(store, "DELETE FROM bindings WHERE job = ?", job);
-}
-
-void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at) {
-    SqlValue time = sql_integer(at), none = {SQL_NULL};
-    counters_note_mark(store, id, proximity);
-    sql_write(store,
-              "UPDATE jobs SET near_at = coalesce(near_at, ?), in_at = coalesce(in_at, ?), closed_at = ?"
-              " WHERE id = ? AND closed_at IS NULL",
-              SQL_VALUES(proximity <= PROXIMITY_NEAR ? time : none, proximity == PROXIMITY_IN ? time : none,
-                         proximity == PROXIMITY_CLOSED ? time : none, sql_id(id)));
 }
 
 typedef struct Cursor {

@@ -90,8 +90,8 @@ static int configure(Store *store, int64_t format) {
                           "PRAGMA journal_size_limit = 8388608; PRAGMA max_page_count = 33554431";
     if (sqlite3_exec(store->db, pragmas, NULL, NULL, NULL) != SQLITE_OK)
         return sql_fail(store);
-    int r = schema_apply(store, format);
-    if (r < 0 || (r = revocations_apply(store)) < 0)
+    int r = sql_add_functions(store);
+    if (r < 0 || (r = schema_apply(store, format)) < 0 || (r = revocations_apply(store)) < 0)
         return r;
     wipe_old_pages(store);
     /* The last agent may have died between a commit and its wipe. */

@@ -1,4 +1,5 @@
 /* The store's format. Step N takes format N to N + 1; a step that has been released never changes. */
+#include "store/requests.h"
 #include "store/sql.h"
 
 static const char *const steps[STORE_FORMAT] = {
@@ -194,6 +195,36 @@ static const char *const steps[STORE_FORMAT] = {
     "'\"for_base64\":'),"
     "  NULL, CAST(json_extract(spec, '$.for') AS BLOB)), 0"
     "  FROM jobs WHERE instr(spec, '\"NIGH_TRIGGER_NAME=') AND json_valid(spec);"
+
+    "ALTER TABLE jobs ADD COLUMN subject INTEGER;"
+    "ALTER TABLE jobs ADD COLUMN own_window INTEGER;"
+    "CREATE INDEX ended_followers ON jobs (uid, subject, in_at)"
+    "  WHERE subject IS NOT NULL AND own_window = 0 AND ended_at IS NOT NULL AND closed_at IS NULL;"
+    "CREATE TABLE requests (uid INTEGER, subject INTEGER, closed_at INTEGER,"
+    "  unfinished INTEGER NOT NULL DEFAULT 0, in_time INTEGER NOT NULL DEFAULT 0,"
+    "  late INTEGER NOT NULL DEFAULT 0, dropped INTEGER NOT NULL DEFAULT 0,"
+    "  dropped_unseen INTEGER NOT NULL DEFAULT 0, last_drop INTEGER,"
+    "  missed AS (late > 0 OR dropped = 2),"
+    "  served AS (NOT missed AND unfinished = 0 AND in_time + dropped > 0),"
+    "  PRIMARY KEY (uid, subject, closed_at)) WITHOUT ROWID;"
+    "CREATE INDEX requests_settled ON requests (closed_at) WHERE closed_at > 0 AND unfinished = 0;"
+    "CREATE INDEX requests_by_drop ON requests (uid, last_drop) WHERE last_drop IS NOT NULL;"
+    "CREATE TABLE request_totals (uid INTEGER PRIMARY KEY, served INTEGER NOT NULL, missed INTEGER NOT NULL);"
+    "CREATE TRIGGER request_added AFTER INSERT ON requests BEGIN"
+    "  INSERT INTO request_totals VALUES (new.uid, new.served, new.missed)"
+    "    ON CONFLICT (uid) DO UPDATE SET served = served + new.served, missed = missed + new.missed; END;"
+    "CREATE TRIGGER request_judged AFTER UPDATE ON requests"
+    "  WHEN new.served != old.served OR new.missed != old.missed BEGIN"
+    "  UPDATE request_totals SET served = served + new.served - old.served,"
+    "    missed = missed + new.missed - old.missed WHERE uid = new.uid; END;"
+    "CREATE TRIGGER request_emptied AFTER UPDATE ON requests"
+    "  WHEN new.unfinished + new.in_time + new.late + new.dropped + new.dropped_unseen = 0 BEGIN"
+    "  DELETE FROM requests WHERE uid = new.uid AND subject = new.subject AND closed_at = new.closed_at; END;"
+    /* Format 1 did not follow ended jobs' windows over a restart, so only the unfinished jobs are counted. */
+    "UPDATE jobs SET (subject, own_window) = (" SQL_WINDOW_OF_ROW ")"
+    "  WHERE ended_at IS NULL AND json_valid(spec);"
+    "INSERT INTO requests (uid, subject, closed_at, unfinished) SELECT uid, subject, coalesce(closed_at, 0),"
+    "  count(*) FROM jobs WHERE subject IS NOT NULL AND in_at IS NOT NULL GROUP BY 1, 2, 3;"
 
     "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };

@@ -111,6 +111,25 @@ uid_t sql_user(Store *store, const char *sql, const SqlValue *values) {
     return sql_step(store, query) > 0 ? (uid_t)sqlite3_column_int64(query, 0) : EVERY_USER;
 }
 
+int64_t sql_digest(const char *text) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    return (int64_t)hash;
+}
+
+static void call_digest(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    const char *text = (const char *)sqlite3_value_text(arguments[0]);
+    if (text)
+        sqlite3_result_int64(context, sql_digest(text));
+}
+
+int sql_add_functions(Store *store) {
+    int result = sqlite3_create_function(store->db, "digest", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                                         call_digest, NULL, NULL);
+    return result == SQLITE_OK ? 0 : sql_fail(store);
+}
+
 Identity sql_column_identity(sqlite3_stmt *row) {
     size_t count = (size_t)sqlite3_column_bytes(row, 2) / sizeof(gid_t);
     gid_t *groups = NEW_ARRAY(gid_t, count);

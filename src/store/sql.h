@@ -83,6 +83,9 @@ uid_t sql_user(Store *store, const char *sql, const SqlValue *values);
 void sql_write(Store *store, const char *sql, const SqlValue *values);
 int sql_fail(Store *store);
 void sql_finalize_all(Store *store);
+/* FNV-1a. The second offers it to statements as digest(), which is NULL for NULL. */
+int64_t sql_digest(const char *text);
+int sql_add_functions(Store *store);
 
 static inline int64_t sql_column_or(sqlite3_stmt *row, int column, int64_t absent) {
     return sqlite3_column_type(row, column) == SQLITE_NULL ? absent : sqlite3_column_int64(row, column);

@@ -111,8 +111,6 @@ void store_add_job(Store *store, const StoredJob *job, const char *key);
 void store_update_job(Store *store, const StoredJob *job);
 /* With a new window, what was noted of the old one goes; with a new place, so does a plan's choice. */
 void store_revise_job(Store *store, JobId id, const char *spec, bool new_window, bool new_place);
-/* Notes the first time that its window, until it closed, came so close. */
-void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at);
 /* -ENOENT if it is not kept. */
 int store_get_job(Store *store, JobId id, StoredJob *ret);
 int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state);
@@ -139,6 +137,15 @@ typedef struct JobQuery {
 int store_visit_jobs(Store *store, const JobQuery *query, int (*visit)(StoredJob *job, void *userdata),
                      void *userdata);
 int64_t store_count_jobs(Store *store, const JobQuery *query);
+
+/* windows.c */
+
+/* Notes the first time that a job's window, until it closed, came so close. Windows that close together must
+ * be given the same time, since that makes their jobs one request. */
+void store_mark_window(Store *store, JobId id, Proximity proximity, usec_t at);
+/* Notes `in` or `closed` for the jobs that followed a subject and have ended, and for those that were
+ * dropped. */
+void store_mark_subject(Store *store, uid_t uid, const char *name, Proximity proximity, usec_t at);
 
 /* history.c */
 

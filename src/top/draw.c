@@ -109,9 +109,11 @@ static void draw_head(const json_t *status) {
                               integer_at(jobs, "running"), integer_at(jobs, "frozen"),
                               integer_at(jobs, "queued"), text_at(status, "policy"),
                               json_is_true(json_object_get(status, "draining")) ? ", draining" : ""));
-    put_line(1, string_format("Results in time %lld of %lld   CPU %s, of which wasted %s",
-                              integer_at(results, "in_time"), integer_at(results, "needed"),
-                              seconds_at(results, "cpu_s").text, seconds_at(results, "wasted_cpu_s").text));
+    put_line(1,
+             string_format("Served %lld of %lld requests   %lld of %lld results in time   CPU %s, wasted %s",
+                           integer_at(results, "served"), integer_at(results, "requests"),
+                           integer_at(results, "in_time"), integer_at(results, "needed"),
+                           seconds_at(results, "cpu_s").text, seconds_at(results, "wasted_cpu_s").text));
 }
 
 void top_draw(Top *top) {

@@ -66,7 +66,7 @@ row_is() {
     click .job
     page "text('#log') === '$markup␛[31m é' && text('.title') === '$markup' && !\$('main img, dialog img, b')"
     click '#close'
-    page 'text("[data-key=\"Results in time\"] dd") === "100%"'
+    page '["Requests served", "Results in time"].every((key) => text(`[data-key="${key}"] dd`) === "100%")'
 
     stop_agent KILL
     page 'text("#link").includes("Reconnecting")'

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "store/bills.h"
 #include "store/counters.h"
+#include "store/requests.h"
 
 static void print_head(FILE *out, const char *name, const char *help) {
     fprintf(out, "# HELP nigh_%s %s\n# TYPE nigh_%s %s\n", name, help, name,
@@ -51,6 +52,15 @@ static void print_totals(FILE *out, const int64_t *of) {
                  usec_to_seconds(of[COUNTER_WASTED_USEC]));
     print_metric(out, "preemptions_total", "Times that a running job was frozen or requeued for another.",
                  (double)of[COUNTER_PREEMPTIONS]);
+}
+
+/* They are gauges, since an open request leaves them while a further job of it runs. */
+static void print_requests(FILE *out, RequestTotals totals) {
+    print_metric(out, "requests", "Needed requests that were served or missed.", (double)totals.requests);
+    print_metric(out, "served", "Requests whose needed jobs were all in time.", (double)totals.served);
+    if (totals.requests > 0)
+        print_metric(out, "served_rate", "The share of those requests that were served.",
+                     (double)totals.served / (double)totals.requests);
 }
 
 /* Up to the label's closing quote. */
@@ -108,6 +118,7 @@ static int method_metrics(Call *call, const json_t *request, Error *error) {
     FILE *out = must(open_memstream(&text, &size));
     Counters counters = store_counters(call->agent->store, scope);
     print_present(out, call->agent, scope);
+    print_requests(out, store_request_totals(call->agent->store, scope));
     print_totals(out, counters.of);
     print_resources(out, call->agent);
     print_accounts(out, call->agent, uid);

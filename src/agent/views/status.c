@@ -7,6 +7,7 @@
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "store/counters.h"
+#include "store/requests.h"
 
 typedef struct Census {
     uid_t scope;
@@ -65,10 +66,17 @@ static json_t *describe_results(const Client *client) {
         return json_null();
     Counters counters = store_counters(client->agent->store, client_scope(client));
     const int64_t *of = counters.of;
-    return json_pack(
+    json_t *results = json_pack(
         "{s:I, s:I, s:I, s:f, s:f}", "needed", (json_int_t)of[COUNTER_IN_TIME] + of[COUNTER_LATE], "in_time",
         (json_int_t)of[COUNTER_IN_TIME], "late", (json_int_t)of[COUNTER_LATE], "cpu_s",
         usec_to_seconds(of[COUNTER_CPU_USEC]), "wasted_cpu_s", usec_to_seconds(of[COUNTER_WASTED_USEC]));
+    RequestTotals totals = store_request_totals(client->agent->store, client_scope(client));
+    json_object_set_new(results, "requests", json_integer(totals.requests));
+    json_object_set_new(results, "served", json_integer(totals.served));
+    json_object_set_new(results, "served_rate",
+                        totals.requests > 0 ? json_real((double)totals.served / (double)totals.requests)
+                                            : json_null());
+    return results;
 }
 
 json_t *call_answer_status(Call *call) {
