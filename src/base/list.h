@@ -26,6 +26,15 @@ static inline void list_append(List *list, Link *link) {
     list->count++;
 }
 
+static inline void list_prepend(List *list, Link *link) {
+    if (list_contains(list, link))
+        return;
+    *link = (Link){.next = list->first};
+    *(list->first ? &list->first->previous : &list->last) = link;
+    list->first = link;
+    list->count++;
+}
+
 static inline void list_remove(List *list, Link *link) {
     if (!list_contains(list, link))
         return;

@@ -1,6 +1,7 @@
 /* The core's tables: what it holds, and how things enter and leave. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/ties.h"
 
 static int job_compare(const void *a, const void *b) {
     return COMPARE(((const Job *)a)->id, ((const Job *)b)->id);
@@ -49,6 +50,16 @@ Core *core_new(const Policy *policy, uint32_t slots) {
     return core;
 }
 
+/* Each tie is undone from its job's side, or else from its waiter's. */
+static void release_ties(void *job, void *core) {
+    ties_release(core, job, true);
+}
+
+static void user_free(void *user) {
+    heap_clear(&((User *)user)->awaited_line);
+    free(user);
+}
+
 void core_free(Core *core) {
     if (!core)
         return;
@@ -56,6 +67,7 @@ void core_free(Core *core) {
     list_foreach (Lease, lease, &core->leases, of_core) {
         lease_end(core, lease);
     }
+    index_visit(&core->jobs, release_ties, core);
     free(core->marks);
     free(core->pools);
     heap_clear(&core->alarms);
@@ -65,7 +77,7 @@ void core_free(Core *core) {
     index_clear(&core->subjects, subject_free);
     index_clear(&core->accounts, account_free);
     index_clear(&core->resources, free);
-    index_clear(&core->users, free);
+    index_clear(&core->users, user_free);
     predictor_free(core->predictor);
     free(core);
 }
@@ -92,6 +104,7 @@ User *user_obtain(Core *core, uint32_t uid) {
     if (!user) {
         user = NEW(User);
         *user = (User){uid, .slots = {.why = WHY_USER_SLOTS, .seats = true}, .memory.why = WHY_USER_MEMORY};
+        user->awaited_line = ready_line_new();
         user->plain_slots.why = WHY_USER_SLOTS;
         user->accounts.own = account_of_user(user);
         user_bound(user, &core->bounds);
@@ -136,6 +149,7 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
 Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
     Job *job = add_job(core, request, &(JobProgress){.state = JOB_QUEUED, .since = now}, now);
     job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
+    job->need = job->progress.proximity;
     if (job->terms.pinned || core->pool_count == 1)
         job_admit(core, job, job->terms.pinned ? request->pool : 1);
     if (job->window)
@@ -144,13 +158,23 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
     return job;
 }
 
+/* For one that ran without slots. A guest's ties come back with the commands that made them. */
+static bool keeps_running(const Job *job) {
+    Why why = job->progress.why;
+    return why == WHY_ON_LOAN || why == WHY_IN_PIPELINE ||
+           (job->holdings && why != WHY_BACKFILL && why != WHY_SLOTS_IDLE);
+}
+
 Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *progress, usec_t now) {
     Job *job = add_job(core, request, progress, now);
     job->progress.seated = false;
     /* The pools may have changed. */
     if (progress->pool == 0 && (job_is_started(job) || (!job->terms.pinned && core->pool_count == 1)))
         job_admit(core, job, 1);
-    job->class = (uint8_t)core->policy.rows[progress->proximity].class;
+    job->need = progress->proximity;
+    if (job->need >= PROXIMITY_OUT)
+        need_withhold_verdict(core, job);
+    job->class = job_class(core, job);
     if (job->window && (job->window->own || progress->proximity == PROXIMITY_CLOSED)) {
         job->window->proximity = progress->proximity;
         job->window->since = now;
@@ -160,8 +184,7 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
         limits_count(core, job, false, 1);
         holdings_take(job->holdings, request->indices);
         job_hold_slots(core, job, progress->seated, now);
-        job->yields = job->holdings && !progress->seated && progress->state == JOB_RUNNING &&
-                      progress->why != WHY_BACKFILL;
+        job->yields = !progress->seated && progress->state == JOB_RUNNING && keeps_running(job);
         frozen_follow(core, job);
         job_changed(core, job);
     }
@@ -169,8 +192,22 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
     return job;
 }
 
+/* Nothing may still take its need from the job. */
+static void untangle(Core *core, Job *job, usec_t now) {
+    if (!job->ties)
+        return;
+    ties_release(core, job, true);
+    /* Those of a job that is taken back are taken back too. */
+    for (bool any; ties_take_dependent(core, job, &any);)
+        continue;
+    list_remove(&core->unsettled, &job->ties->unsettled);
+    ready_leave(job);
+    need_settle(core, now);
+}
+
 void core_forget(Core *core, Job *job, usec_t now) {
     job_stand_aside(core, job, now);
+    untangle(core, job, now);
     if (core->order->type->forget)
         core->order->type->forget(core->order, job);
     frozen_leave(core, job);
@@ -179,6 +216,7 @@ void core_forget(Core *core, Job *job, usec_t now) {
     if (job_is_started(job)) {
         limits_count(core, job, false, -1);
         holdings_mark(job->holdings, false);
+        guest_leave(core, job);
     }
     job_unbind_terms(core, job, now);
     heap_remove(&core->alarms, job);
@@ -206,7 +244,7 @@ static void job_leave_order(void *item, void *userdata) {
     Job *job = item;
     Core *core = userdata;
     wait_queue_leave(core, job, false);
-    job->class = (uint8_t)core->policy.rows[job->progress.proximity].class;
+    job->class = job_class(core, job);
     job->waiting = job->backfilled = false;
     job->weight_factor = 1;
     job->queue_place = job->spare_place = 0;
@@ -252,6 +290,7 @@ static void replace_order(Core *core, usec_t now) {
 }
 
 void core_set_policy(Core *core, const Policy *policy, usec_t now) {
+    need_settle(core, now);
     bool keeps_order = orders_alike(&core->policy, policy), keeps_rest = treats_alike(&core->policy, policy);
     core->policy = *policy;
     if (!keeps_order)
@@ -309,6 +348,7 @@ void core_set_bounds(Core *core, const Bounds *bounds, usec_t now) {
 }
 
 usec_t core_advance(Core *core, usec_t now) {
+    need_settle(core, now);
     usec_t next_grace = subjects_expire(core, now);
     Job *job;
     while (!core->driver_times_out && (job = heap_top(&core->alarms)) && job->alarm_at <= now)

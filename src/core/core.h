@@ -60,6 +60,13 @@ typedef struct Core {
     List dirty_limits; /* whose wait queues may be able to move */
     List leases;
 
+    /* Of Ties; see need.h and guest.h. */
+    List unsettled, callers, lodgings;
+    size_t lodging_ties, limit_ties; /* locks and pipes; and ties to holders */
+    uint32_t arrangement, visit;
+    uint32_t idle_jobs;
+    bool has_last_resort;
+
     /* Collected only for a driver that asks, and empties them. */
     bool keeps_marks;
     WindowMark *marks;
@@ -141,6 +148,8 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now);
 /* The job waits until the earlier one is done or, with `any`, has ended. */
 void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now);
 void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity proximity, usec_t now);
+/* Begins the grace of a subject that is out anew, because somebody waits for one of its jobs. */
+void core_renew_grace(Core *core, Subject *subject, usec_t now);
 /* For a job's own window, which stays valid until it is closed, even after the job is forgotten. */
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now);
 /* Frees such a window whose job is forgotten, and learns nothing from that. */

@@ -1,6 +1,11 @@
 /* Gives out the slots, as the order directs, and then the CPU time that their holders leave unused. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/ties.h"
+
+/* Need that a round gives to holders takes another, and that can uncover more. */
+#define ROUNDS_MAX 8
+#define ROUNDS_PAUSE_USEC (100 * USEC_PER_MSEC)
 
 /* A waiting job, and the one whose turn it takes: usually itself. */
 typedef struct Turn {
@@ -9,14 +14,14 @@ typedef struct Turn {
 } Turn;
 
 static bool are_plain_peers(const Job *a, const Job *b) {
-    return a->user == b->user && !a->window && !b->window;
+    return a->user == b->user && !job_need_window(a) && !job_need_window(b);
 }
 
 /* A user's plain job does not start while another of theirs waits to go on, or one slot would interleave
  * them. An order that gives turns does so on purpose. */
 static Turn turn_of(const Core *core, Job *next) {
     Turn turn = {next, next};
-    if (next->window || job_is_started(next) || next->user->plain_resuming == 0 ||
+    if (job_need_window(next) || job_is_started(next) || next->user->plain_resuming == 0 ||
         core->order->type->shares_slot)
         return turn;
     list_foreach (Job, job, &core->started, started) {
@@ -31,6 +36,8 @@ static Turn turn_of(const Core *core, Job *next) {
  * turns. */
 static bool displaces(Core *core, Turn turn, const Job *seated, usec_t now) {
     const OrderType *type = core->order->type;
+    if (job_relies_on(turn.job, seated))
+        return false;
     if (are_plain_peers(turn.of, seated) && turn.of->terms.priority > seated->terms.priority &&
         !(type->shares_slot && type->shares_slot(core->order, seated)))
         return false;
@@ -55,10 +62,7 @@ static bool contains(const Victims *victims, const Job *job) {
 
 /* Of that limit, or else of the host's slots. */
 static int64_t held_by(Core *core, const Job *job, const Limit *limit) {
-    if (!limit)
-        return job_host_slots(core, job);
-    Claims claims = job_claims(core, job);
-    return claims_on(&claims, limit);
+    return limit ? job_held_of(core, job, limit) : job_host_slots(core, job);
 }
 
 /* A job that is being stopped anyway is the cheapest to displace. */
@@ -183,6 +187,8 @@ static bool offer(Core *core, Turn turn, usec_t now) {
     if (job->progress.pool == 0)
         job_admit(core, job, pool);
     job_seat(core, job, now);
+    if (job_may_host(job))
+        guests_arrange(core, now);
     return true;
 }
 
@@ -207,13 +213,16 @@ static void wake(Core *core, usec_t now) {
     limits_wake(core, now);
 }
 
-usec_t core_dispatch(Core *core, usec_t now) {
+/* True if it has changed who could have a slot. */
+static bool dispatch_round(Core *core, usec_t now) {
     Order *order = core->order;
     const OrderType *type = order->type;
     core->round++;
     core->sweep++;
     core->frozen_refused = false;
     accounts_advance_all(core, now);
+    need_settle(core, now);
+    guests_arrange(core, now);
     wake(core, now);
     if (type->begin)
         type->begin(order, now);
@@ -222,6 +231,17 @@ usec_t core_dispatch(Core *core, usec_t now) {
     for (Job *job; (job = type->first(order, now)); wake(core, now))
         if (!offer(core, turn_of(core, job), now) && (!type->pass_over || !type->pass_over(order, job, now)))
             break;
+    bool has_returned = guests_arrange(core, now);
+    return holders_follow(core) || has_returned;
+}
+
+usec_t core_dispatch(Core *core, usec_t now) {
+    bool unsettled = true;
+    for (int i = 0; unsettled && i < ROUNDS_MAX; i++)
+        unsettled = dispatch_round(core, now);
+    guests_dismiss(core, now);
     backfill(core, now);
-    return type->end ? type->end(order, now) : USEC_NEVER;
+    usec_t next = core->order->type->end ? core->order->type->end(core->order, now) : USEC_NEVER;
+    guests_weigh(core);
+    return unsettled ? MIN(next, now + ROUNDS_PAUSE_USEC) : next;
 }

@@ -50,8 +50,7 @@ void frozen_leave(Core *core, Job *job) {
 }
 
 bool frozen_holds_back(const Core *core, const Job *job) {
-    return !job_is_started(job) && job->progress.proximity != PROXIMITY_IN &&
-           frozen_past_share(core, job->user);
+    return !job_is_started(job) && job->need != PROXIMITY_IN && frozen_past_share(core, job->user);
 }
 
 /* Its head must leave, or room would be saved up for a job that cannot take it. */

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "core/core.h"
+#include "core/need.h"
 #include "core/order.h"
 
 /* lifecycle.c */
 
-/* Brings a job's state into wait queue with its context, its holds and the policy. */
+/* Brings a job's state into line with its need, its holds and the policy. */
 void job_reconsider(Core *core, Job *job, usec_t now);
 void job_seat(Core *core, Job *job, usec_t now);
 void job_displace(Core *core, Job *job, const Job *by, usec_t now);
@@ -22,7 +23,27 @@ void job_hold_slots(Core *core, Job *job, bool seated, usec_t now);
 void job_follow_bounds(Core *core, Job *job, usec_t now);
 void job_backfill(Core *core, Job *job, usec_t now);
 void job_end_backfill(Core *core, Job *job, usec_t now);
+/* It begins to run without slots for that reason, or with WHY_NO_SLOT ceases to. */
+void job_set_guest(Core *core, Job *job, Why why, JobId other, usec_t now);
+/* Whether nothing but the want of slots, or a limit, keeps it from running. */
+bool job_could_run(const Core *core, const Job *job);
 void job_free(void *item);
+
+/* weight.c */
+
+/* What it has with slots of its own, and no guests. */
+int64_t job_own_weight(const Core *core, const Job *job);
+void job_set_weight(Core *core, Job *job, int64_t weight);
+/* Leaves that of a host or a guest to guests_weigh(). */
+void job_update_weight(Core *core, Job *job);
+/* The same, after a change of what the job has had of its pool. */
+void job_update_redress(Core *core, Job *job, usec_t now);
+
+/* A plain job that keeps its place in line keeps its class, except under an order that gives turns. */
+static inline uint8_t job_class(const Core *core, const Job *job) {
+    bool keeps_place = !job_need_window(job) && !core->policy.order->shares_slot;
+    return (uint8_t)core->policy.rows[keeps_place ? PROXIMITY_NEAR : job->need].class;
+}
 
 static inline void job_changed(Core *core, Job *job) {
     job->progressed = true;
@@ -38,6 +59,7 @@ Claims job_needs(Core *core, const Job *job);
 void limits_count(Core *core, const Job *job, bool seats, int sign);
 /* Its wait queues may be able to move. */
 void limit_mark_dirty(Core *core, Limit *limit);
+int64_t limit_wanted_by(Core *core, const Limit *limit, const Job *job);
 /* How much must be freed for that amount to fit. One larger than the limit takes all of it. */
 int64_t limit_lack(const Limit *limit, int64_t amount);
 /* The limit at which it must wait whoever it could displace, or NULL. */

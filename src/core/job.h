@@ -43,6 +43,11 @@ typedef enum __attribute__((packed)) Why {
     WHY_RESOURCE,
     WHY_NO_RESOURCE, /* the configuration has changed, and has less than it takes */
     WHY_USER_FROZEN, /* its user is past their share of the bounds on frozen jobs */
+    /* It runs without slots of its own, as guest.h describes. `other` is 0 where it is another user's. */
+    WHY_ON_LOAN,     /* from `other`, which is blocked in a call */
+    WHY_IN_PIPELINE, /* whose slot `other` has */
+    WHY_HOLDS,       /* something that `other` wants */
+    WHY_SLOTS_IDLE,  /* `other` displaced it, or is 0 */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -63,6 +68,7 @@ struct User {
     size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
     uint32_t slots_held;
     size_t plain_resuming; /* plain jobs that have started, and that the order has */
+    Heap awaited_line;     /* plain jobs that could run and that a person waits for, the last in line first */
     Limit slots, memory;
     Limit plain_slots; /* the same bound as `slots`, for plain jobs from their start to their end */
     FrozenShare frozen;
@@ -140,7 +146,7 @@ typedef struct JobProgress {
     bool freezing; /* frozen, but the kernel has yet to do it; not stored */
 } JobProgress;
 
-typedef struct Dependents Dependents;
+typedef struct Ties Ties;
 
 struct Job {
     JobId id;
@@ -151,7 +157,7 @@ struct Job {
     Window *window; /* NULL for a plain job */
     JobTerms terms;
     JobProgress progress;
-    Dependents *dependents;
+    Ties *ties; /* NULL for most; see need.h */
     Link changed, started, held_back;
     usec_t alarm_at;
     WaitQueue *wait_queue;
@@ -162,10 +168,13 @@ struct Job {
     float weight_factor;
     float redress; /* the part by which Berg placement raises its weight */
     uint16_t weight;
-    uint8_t class; /* of its proximity, in the policy */
+    Proximity need;
+    uint8_t class; /* of its need, in the policy */
+    Why guest;     /* why it runs without slots, or WHY_NO_SLOT */
+    bool idle;     /* see core_set_idle() */
     bool awaits_calendar;
     bool measured, detached, progressed, backfilled, in_frozen_set;
-    bool yields;  /* it has resources, and runs on though another user has taken its slots */
+    bool yields;  /* it runs on without slots, as a holder of resources does when another user takes them */
     bool waiting; /* the order has it */
 
     /* The order's. */
@@ -192,6 +201,10 @@ static inline bool job_is_ended(const Job *job) {
 /* It has processes, or is about to. */
 static inline bool job_is_started(const Job *job) {
     return job->progress.state == JOB_RUNNING || job->progress.state == JOB_FROZEN;
+}
+
+static inline bool job_is_guest(const Job *job) {
+    return job->guest != WHY_NO_SLOT;
 }
 
 static inline usec_t progress_run_usec(const JobProgress *progress, usec_t now) {

@@ -1,30 +1,14 @@
 /* One job's passage through its states. */
-#include <math.h>
-
 #include "base/memory.h"
-#include "core/berg.h"
 #include "core/internal.h"
+#include "core/ties.h"
 
 /* Beyond its retries. A job that exhausts the host each time must not do so for ever. */
 #define GIVEN_UP_REQUEUES 2
 
-struct Dependents {
-    size_t count;
-    struct Dependent {
-        JobId id; /* not a pointer: the dependent may be cancelled and forgotten first */
-        bool any;
-    } * items;
-};
-
-static void dependents_free(Dependents *dependents) {
-    if (dependents)
-        free(dependents->items);
-    free(dependents);
-}
-
 void job_free(void *item) {
     Job *job = item;
-    dependents_free(job->dependents);
+    ties_free(job->ties);
     holdings_free(job->holdings);
     free(job);
 }
@@ -72,6 +56,11 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
             holdings_mark(job->holdings, false);
         if (had_started && state_is_ended(state) && job->holdings && job->terms.cleans_up)
             lease_begin(core, job);
+        if (had_started && !job_is_started(job))
+            guest_leave(core, job);
+        if (!job_is_started(job))
+            ties_release(core, job, state_is_ended(state));
+        core_set_idle(core, job, false);
         (job_is_started(job) ? list_append : list_remove)(&core->started, &job->started);
         job->yields = false;
         job_changed(core, job);
@@ -79,30 +68,8 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
     progress->why = why;
     progress->other = other;
     frozen_follow(core, job);
+    ready_follow(core, job);
     update_alarm(core, job);
-}
-
-static void update_weight(Core *core, Job *job) {
-    double scaled = (double)core->policy.rows[job->progress.proximity].weight * job->weight_factor;
-    scaled *= 1 + job->redress;
-    int64_t weight = lround(CLAMP(scaled, WEIGHT_MIN, WEIGHT_MAX));
-    if (job->backfilled)
-        weight = WEIGHT_IDLE;
-    else if (job_action(job) == ACTION_RUN && !job->progress.seated)
-        weight = MIN(weight, core->policy.yield_weight);
-    if (job->weight != weight && job_is_started(job))
-        list_append(&core->changed_jobs, &job->changed);
-    job->weight = (uint16_t)weight;
-}
-
-static void update_redress(const Core *core, Job *job, usec_t now) {
-    bool applies = core->policy.placement == PLACE_BERG && job_is_started(job);
-    job->redress = applies ? berg_redress(job, now) : 0;
-}
-
-void order_scale_weight(Order *order, Job *job, double factor) {
-    job->weight_factor = (float)factor;
-    update_weight(order->core, job);
 }
 
 void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
@@ -115,6 +82,8 @@ void job_hold_slots(Core *core, Job *job, bool seated, usec_t now) {
     limits_count(core, job, true, seated ? 1 : -1);
     account_seat(job, now);
     frozen_follow(core, job);
+    ready_follow(core, job);
+    core_set_idle(core, job, false);
     job_changed(core, job);
     void (*tell)(Order *, Job *, usec_t) = seated ? core->order->type->seat : core->order->type->unseat;
     if (tell)
@@ -135,7 +104,7 @@ static void set_backfilled(Core *core, Job *job, bool backfilled) {
  * must be able to stop for free. */
 static bool can_backfill(const Job *job) {
     return job->window && job->terms.cpus == 1 && job->terms.timeout_usec == 0 &&
-           job->terms.preempt == PREEMPT_FREEZE && !job->yields;
+           job->terms.preempt == PREEMPT_FREEZE && !job->yields && !job_is_guest(job);
 }
 
 static void update_spare(Core *core, Job *job) {
@@ -149,7 +118,7 @@ static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
         return;
     job->waiting = waiting;
     core->waiting += waiting ? 1 : (size_t)-1;
-    if (!job->window && job_is_started(job))
+    if (!job_need_window(job) && job_is_started(job))
         job->user->plain_resuming += waiting ? 1 : (size_t)-1;
     (waiting ? core->order->type->enqueue : core->order->type->dequeue)(core->order, job, now);
     set_backfilled(core, job, false);
@@ -172,6 +141,7 @@ void job_stand_aside(Core *core, Job *job, usec_t now) {
 static void begin_stop(Core *core, Job *job, Stop stop, Why why, JobId other, usec_t now) {
     cease_waiting(core, job, now);
     job->progress.stop = stop;
+    job->guest = WHY_NO_SLOT;
     set_state(core, job, JOB_RUNNING, why, other, now);
     job_changed(core, job);
 }
@@ -179,6 +149,8 @@ static void begin_stop(Core *core, Job *job, Stop stop, Why why, JobId other, us
 static void mark_ended(Core *core, Job *job, JobState state, Why why, JobId other, usec_t now) {
     job_stand_aside(core, job, now);
     job->progress.stop = STOP_NONE;
+    if (state_is_ended(state))
+        job->need = job->progress.proximity;
     set_state(core, job, state, why, other, now);
 }
 
@@ -188,13 +160,10 @@ static void requalify(Core *core, Job *job, usec_t now);
 static void tell_dependents(Core *core, Job *ended, usec_t now) {
     CLEANUP(freep) Job **stack = NULL;
     for (size_t depth = 0; ended; ended = depth > 0 ? stack[--depth] : NULL) {
-        Dependents *dependents = TAKE(ended->dependents);
-        for (size_t i = 0; dependents && i < dependents->count; i++) {
-            Job *job = core_find_job(core, dependents->items[i].id);
-            if (!job || job_is_ended(job))
-                continue;
+        bool any;
+        for (Job *job; (job = ties_take_dependent(core, ended, &any));) {
             job->blockers--;
-            if (dependents->items[i].any || ended->progress.state == JOB_DONE) {
+            if (any || ended->progress.state == JOB_DONE) {
                 requalify(core, job, now);
                 continue;
             }
@@ -202,7 +171,6 @@ static void tell_dependents(Core *core, Job *ended, usec_t now) {
             GROW(stack, depth);
             stack[depth++] = job;
         }
-        dependents_free(dependents);
     }
 }
 
@@ -229,10 +197,12 @@ void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now) {
 static void give_way(Core *core, Job *job, Why why, JobId other, usec_t now) {
     JobState state = job->progress.state;
     Preempt preempt = job->terms.preempt;
-    if (preempt == PREEMPT_FREEZE && job->yields && why != WHY_PROXIMITY)
+    if (job->yields && why != WHY_PROXIMITY)
         preempt = PREEMPT_WEIGHT;
     if (state == JOB_QUEUED)
         set_state(core, job, JOB_QUEUED, why, other, now);
+    else if (why != WHY_PAUSED && job_is_guest(job) && (why != WHY_PROXIMITY || job->guest == WHY_HOLDS))
+        set_state(core, job, JOB_RUNNING, job->guest, job->progress.other, now);
     else if (why != WHY_PAUSED && preempt == PREEMPT_WEIGHT)
         set_state(core, job, JOB_RUNNING, why, other, now);
     else if (why != WHY_PAUSED && preempt == PREEMPT_REQUEUE && state == JOB_RUNNING)
@@ -247,7 +217,7 @@ static Why why_held(const Core *core, const Job *job) {
         return WHY_PAUSED;
     if (job->blockers > 0)
         return WHY_DEPENDENCY;
-    if (core->policy.rows[job->progress.proximity].treatment != TREAT_RUN)
+    if (core->policy.rows[job->need].treatment != TREAT_RUN)
         return WHY_PROXIMITY;
     if (job_is_started(job))
         return WHY_NO_SLOT;
@@ -265,10 +235,14 @@ static Why why_held(const Core *core, const Job *job) {
     return core->pressed ? WHY_PRESSURE : WHY_NO_SLOT;
 }
 
+bool job_could_run(const Core *core, const Job *job) {
+    return !job_is_ended(job) && job->progress.stop == STOP_NONE && why_held(core, job) == WHY_NO_SLOT;
+}
+
 static void requalify(Core *core, Job *job, usec_t now) {
     JobProgress *progress = &job->progress;
     cease_waiting(core, job, now);
-    job->class = (uint8_t)core->policy.rows[progress->proximity].class;
+    job->class = job_class(core, job);
 
     Why why = why_held(core, job);
     if (why != WHY_NO_SLOT) {
@@ -281,19 +255,19 @@ static void requalify(Core *core, Job *job, usec_t now) {
     } else {
         bool displaced = progress->why == WHY_DISPLACED;
         give_way(core, job, displaced ? WHY_DISPLACED : why, displaced ? progress->other : 0, now);
-        set_waiting(core, job, progress->stop == STOP_NONE, now);
+        bool is_content = job_is_guest(job) && job->ties && job->ties->lodging.content;
+        set_waiting(core, job, progress->stop == STOP_NONE && !is_content, now);
     }
-    update_redress(core, job, now);
-    update_weight(core, job);
+    job_update_redress(core, job, now);
 }
 
 void job_reconsider(Core *core, Job *job, usec_t now) {
     if (job_is_ended(job))
         return;
-    if (core->policy.rows[job->progress.proximity].treatment == TREAT_CANCEL)
+    if (core->policy.rows[job->need].treatment == TREAT_CANCEL)
         core_cancel(core, job, WHY_PROXIMITY, 0, now);
     if (job->progress.stop != STOP_NONE)
-        update_weight(core, job);
+        job_update_weight(core, job);
     else if (!job_is_ended(job))
         requalify(core, job, now);
 }
@@ -321,7 +295,22 @@ void job_backfill(Core *core, Job *job, usec_t now) {
     heap_remove(&core->spare, job);
     set_backfilled(core, job, true);
     set_running(core, job, WHY_BACKFILL, now);
-    update_weight(core, job);
+    job_update_weight(core, job);
+}
+
+void job_set_guest(Core *core, Job *job, Why why, JobId other, usec_t now) {
+    cease_waiting(core, job, now);
+    job->guest = why;
+    job->yields &= why == WHY_HOLDS || why == WHY_NO_SLOT;
+    if (why != WHY_NO_SLOT) {
+        set_running(core, job, why, now);
+    } else {
+        job->progress.why = other > 0 ? WHY_DISPLACED : WHY_NO_SLOT;
+        core_set_idle(core, job, false);
+    }
+    job->progress.other = other;
+    job_changed(core, job);
+    requalify(core, job, now);
 }
 
 void job_end_backfill(Core *core, Job *job, usec_t now) {
@@ -335,8 +324,7 @@ void core_measure(Core *core, Job *job, Demand demand, usec_t now) {
     frozen_follow(core, job);
     job->measured = true;
     revise(core, job, now);
-    update_redress(core, job, now);
-    update_weight(core, job);
+    job_update_redress(core, job, now);
 }
 
 void job_seat(Core *core, Job *job, usec_t now) {
@@ -345,10 +333,10 @@ void job_seat(Core *core, Job *job, usec_t now) {
     wait_queues_overtake(core, job);
     job->round = core->round;
     job->yields = false;
+    job->guest = WHY_NO_SLOT;
     set_running(core, job, WHY_HAS_SLOT, now);
     job_hold_slots(core, job, true, now);
-    update_redress(core, job, now);
-    update_weight(core, job);
+    job_update_redress(core, job, now);
 }
 
 void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
@@ -356,7 +344,7 @@ void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
     if (job->progress.stop != STOP_NONE)
         return;
     /* Frozen, it would keep a GPU idle, and from everybody, for the sake of a CPU. */
-    job->yields = job->holdings && by->user != job->user;
+    job->yields = job->holdings && by->user != job->user && job->terms.preempt == PREEMPT_FREEZE;
     job->progress.why = WHY_DISPLACED;
     job->progress.other = by->id;
     requalify(core, job, now);
@@ -366,7 +354,7 @@ void job_park(Core *core, Job *job, Limit *limit, usec_t now) {
     set_waiting(core, job, false, now);
     wait_queue_join(core, job, limit, now);
     give_way(core, job, limit->why, 0, now);
-    update_weight(core, job);
+    job_update_weight(core, job);
 }
 
 void job_hold_back(Core *core, Job *job, usec_t now) {
@@ -387,7 +375,7 @@ void core_restore_stop(Core *core, Job *job, Stop stop, Why why, usec_t now) {
     if (!job->window && (why == WHY_PROXIMITY || why == WHY_NO_ROOM))
         why = WHY_CANCELLED;
     if (why == WHY_PROXIMITY && stop == STOP_CANCEL)
-        job->progress.proximity = PROXIMITY_CLOSED;
+        job->need = job->progress.proximity = PROXIMITY_CLOSED;
     begin_stop(core, job, stop, why, 0, now);
 }
 
@@ -435,9 +423,7 @@ void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now) {
             core_cancel(core, job, WHY_DEPENDENCY_FAILED, earlier->id, now);
         return;
     }
-    Dependents *dependents = earlier->dependents = earlier->dependents ?: NEW(Dependents);
-    GROW(dependents->items, dependents->count);
-    dependents->items[dependents->count++] = (struct Dependent){job->id, any};
+    core_tie(core, any ? TIE_AFTER_ANY : TIE_AFTER, job, earlier);
     job->blockers++;
     job_reconsider(core, job, now);
 }

@@ -1,10 +1,7 @@
 #include "base/memory.h"
 #include "core/internal.h"
 #include "core/orders/priority.h"
-
-/* The wait queues of one limit whose heads the order chooses among. The others move up as these are served.
- */
-#define WAIT_QUEUES_WOKEN_MAX 16
+#include "core/ties.h"
 
 static void claim(Claims *claims, Limit *limit, int64_t amount) {
     if (amount == 0)
@@ -15,11 +12,12 @@ static void claim(Claims *claims, Limit *limit, int64_t amount) {
 
 Claims job_claims(Core *core, const Job *job) {
     Claims claims = {};
+    const Lodging *lodging = job->ties ? &job->ties->lodging : &(Lodging){};
     claim(&claims, &job->user->memory, job->terms.memory_bytes);
     claim(&claims, &core->memory, job->terms.memory_bytes);
-    claim(&claims, &job->user->plain_slots, job->window ? 0 : job->terms.cpus);
+    claim(&claims, &job->user->plain_slots, job->window || lodging->uncounted ? 0 : job->terms.cpus);
     claim(&claims, &job->user->slots, job->terms.cpus);
-    claim(&claims, &job->account->running, 1);
+    claim(&claims, &job->account->running, lodging->place_from ? 0 : 1);
     for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
         claim(&claims, &job->holdings->items[i].resource->limit, job->holdings->items[i].count);
     Pool *pool = job_pool(core, job);
@@ -143,7 +141,7 @@ static bool is_placing(const Limit *limit, const Job *job) {
     return job->progress.pool == 0 && (limit->why == WHY_POOL_SLOTS || limit->why == WHY_POOL_MEMORY);
 }
 
-static int64_t wanted_of(Core *core, const Limit *limit, const Job *job) {
+int64_t limit_wanted_by(Core *core, const Limit *limit, const Job *job) {
     if (is_placing(limit, job))
         return limit->seats ? job->terms.cpus : job->terms.memory_bytes;
     Claims claims = job_claims(core, job);
@@ -151,7 +149,7 @@ static int64_t wanted_of(Core *core, const Limit *limit, const Job *job) {
 }
 
 static bool may_overtake(const Job *job, const Job *waiting) {
-    return waiting->window && waiting->class < job->class;
+    return job_need_window(waiting) && waiting->class < job->class;
 }
 
 void wait_queues_overtake(Core *core, const Job *job) {
@@ -172,9 +170,10 @@ static bool is_kept_from(Core *core, const Limit *limit, const Job *job, int64_t
         if (wait_queue == job->wait_queue || seen++ == WAIT_QUEUES_WOKEN_MAX)
             break;
         /* The order may never choose that one, though it is back there. */
-        if (may_overtake(job, waiting) || (waiting->window && waiting->waiting && waits_apart(core, job) > 0))
+        if (may_overtake(job, waiting) ||
+            (job_need_window(waiting) && waiting->waiting && waits_apart(core, job) > 0))
             continue;
-        int64_t kept = wanted_of(core, limit, waiting);
+        int64_t kept = limit_wanted_by(core, limit, waiting);
         return amount > 0 && kept > amount && limit->used + kept + amount > limit->capacity;
     }
     return false;
@@ -202,6 +201,11 @@ Limit *pool_barrier(Core *core, const Job *job, Pool *pool) {
         return &pool->memory;
     return limit_lack(&pool->slots, cpus) <= 0 && is_kept_from(core, &pool->slots, job, cpus) ? &pool->slots
                                                                                               : NULL;
+}
+
+int64_t job_held_of(Core *core, const Job *job, const Limit *limit) {
+    Claims claims = job_claims(core, job);
+    return claims_on(&claims, limit);
 }
 
 bool job_holds_up_others(Core *core, const Job *job) {
@@ -242,7 +246,7 @@ static bool has_chance(Core *core, const Limit *limit, const Job *head) {
         return true;
     if (is_placing(limit, head))
         return head->round != core->round || has_free_pool(core, head);
-    int64_t amount = wanted_of(core, limit, head);
+    int64_t amount = limit_wanted_by(core, limit, head);
     if (limit_lack(limit, amount) > 0)
         return limit->seats && head->round != core->round;
     return !is_kept_from(core, limit, head, amount);

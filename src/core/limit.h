@@ -11,6 +11,9 @@
 #include "base/time.h"
 
 #define NO_LIMIT INT64_MAX
+/* The wait queues of one limit whose heads the order chooses among. The others move up as these are served.
+ */
+#define WAIT_QUEUES_WOKEN_MAX 16
 #define RESOURCES_PER_JOB_MAX 8
 #define CLAIMS_MAX (7 + RESOURCES_PER_JOB_MAX)
 
@@ -20,6 +23,7 @@ typedef struct Limit {
     bool seats;       /* a job holds its part while it has slots; otherwise from its start to its end */
     List wait_queues; /* the one that has waited longest first */
     Link dirty;
+    uint32_t arrangement; /* the last in which a holder was thawed for another user; see guest.h */
 } Limit;
 
 /* What one job takes of each limit. */

@@ -88,6 +88,9 @@ void order_scale_weight(Order *order, Job *job, double factor);
 /* Whether it has started, and holds memory, resources or a place under a cap that another job waits for. */
 bool job_holds_up_others(Core *core, const Job *job);
 
+/* What a started job holds of that limit. */
+int64_t job_held_of(Core *core, const Job *job, const Limit *limit);
+
 /* A job that asked for more slots than there are takes them all. */
 static inline uint32_t job_slots(const Core *core, const Job *job) {
     return MIN(job->terms.cpus, core->slots);

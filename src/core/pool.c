@@ -121,7 +121,7 @@ size_t job_rank_pools(const Core *core, const Job *job, uint8_t ret[POOLS_MAX]) 
     for (size_t number = 1; number <= core->pool_count; number++) {
         const Pool *pool = &core->pools[number - 1];
         if (!pool_takes(core, pool, job->terms.cpus, job->terms.memory_bytes) ||
-            (pool->terms.reserve && job->progress.proximity != PROXIMITY_IN))
+            (pool->terms.reserve && job->need != PROXIMITY_IN))
             continue;
         scores[number] = pool_score(core, pool, job);
         size_t place = count++;

@@ -1,13 +1,16 @@
 /* New terms for a job that is already in the core. */
+#include "base/memory.h"
 #include "core/internal.h"
+#include "core/ties.h"
 
-/* The hold on a job's kind is its window's, if it has one. */
-static void rebind(Core *core, Job *job, const JobRequest *request, bool new_window, usec_t now) {
+/* The hold on a job's kind is its window's, if it has one. Returns the window that it has given up, or NULL.
+ */
+static Window *rebind(Core *core, Job *job, const JobRequest *request, bool new_window, usec_t now) {
     Kind *kind = predictor_hold_kind(core->predictor, job->user->uid, request->kind ?: "");
-    if (new_window && job->window) {
-        job->window->subject->jobs--;
-        core_drop_window(core, job->window);
-        job->window = NULL;
+    Window *old = new_window ? TAKE(job->window) : NULL;
+    if (old) {
+        old->subject->jobs--;
+        old->job = NULL;
     } else {
         predictor_release_kind(core->predictor, job->kind);
     }
@@ -19,6 +22,7 @@ static void rebind(Core *core, Job *job, const JobRequest *request, bool new_win
         predictor_learn_window(core->predictor, job->window, PROXIMITY_DISTANT, now);
     }
     job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
+    return old;
 }
 
 static void take_terms(Core *core, Job *job, const JobRequest *request, bool new_place) {
@@ -47,11 +51,19 @@ void core_revise(Core *core, Job *job, const JobRequest *request, Renewal renewa
     /* A plain job counts at a limit at which one with a window does not. */
     if (job_is_started(job))
         limits_count(core, job, false, -1);
-    rebind(core, job, request, renewal.window, now);
+    Window *old = rebind(core, job, request, renewal.window, now);
+    if (!job->ties)
+        job->need = job->progress.proximity;
+    ready_follow(core, job);
     if (job_is_started(job))
         limits_count(core, job, false, 1);
     if (core->order->type->restate)
         core->order->type->restate(core->order, job, now);
     job_changed(core, job);
-    job_reconsider(core, job, now);
+    need_renew_ties(core, job);
+    need_follow_job(core, job, now);
+    /* Other jobs may have served that window. */
+    need_settle(core, now);
+    if (old)
+        core_drop_window(core, old);
 }

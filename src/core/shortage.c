@@ -55,7 +55,7 @@ static const User *find_culprit(Holding holdings[], size_t count, int64_t used_b
 static int need(const Job *job) {
     static const int needs[PROXIMITY_COUNT] = {
         [PROXIMITY_OUT] = 1, [PROXIMITY_DISTANT] = 2, [PROXIMITY_NEAR] = 3, [PROXIMITY_IN] = 4};
-    return needs[job->progress.proximity];
+    return needs[job->need];
 }
 
 static bool goes_before(const Holding *a, const Holding *b) {

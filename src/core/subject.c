@@ -2,6 +2,9 @@
 #include "base/memory.h"
 #include "core/internal.h"
 
+/* So that a grace of 0 is not renewed without pause. */
+#define GRACE_RENEWED_LEAST_USEC USEC_PER_SEC
+
 int subject_compare(const void *first, const void *second) {
     const Subject *a = first, *b = second;
     return COMPARE(a->user->uid, b->user->uid) ?: strcmp(a->name, b->name);
@@ -77,11 +80,21 @@ void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity 
     note_proximity(core, core_obtain_subject(core, uid, name), proximity, since);
 }
 
+void core_renew_grace(Core *core, Subject *subject, usec_t now) {
+    subject->since = MAX(now, now + GRACE_RENEWED_LEAST_USEC - core->policy.grace_usec);
+    list_remove(&core->out_subjects, &subject->out);
+    list_append(&core->out_subjects, &subject->out);
+}
+
 usec_t subjects_expire(Core *core, usec_t now) {
     for (Subject *subject; (subject = list_first(&core->out_subjects, Subject, out));) {
         usec_t closes_at = subject->since + core->policy.grace_usec;
         if (closes_at > now)
             return closes_at;
+        if (subject_is_awaited(subject)) {
+            core_renew_grace(core, subject, now);
+            continue;
+        }
         /* A driver has more to do at a change than the core knows of, so it makes this one too. */
         if (subject->known)
             return now;

@@ -1,6 +1,7 @@
 /* Windows. One outlasts its job, because whether a result was needed often shows only after it is ready. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/ties.h"
 
 /* Windows without a job that are followed, for each subject and in all. */
 #define SUBJECT_LINGERING_MAX 256
@@ -72,6 +73,8 @@ void window_lose_job(Core *core, Window *window) {
 
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now) {
     Proximity from = window->proximity;
+    if (window->job && from != PROXIMITY_CLOSED && (from != proximity || !window->own))
+        need_mute_people(core, window->job, proximity >= PROXIMITY_OUT);
     if (from == proximity || from == PROXIMITY_CLOSED)
         return;
     /* For a job that must finish, the window begins again. */
@@ -90,7 +93,7 @@ void core_move_window(Core *core, Window *window, Proximity proximity, usec_t no
     if (job && !job_is_ended(job) && job->progress.proximity != job_proximity_from(job, proximity)) {
         job->progress.proximity = job_proximity_from(job, proximity);
         job_changed(core, job);
-        job_reconsider(core, job, now);
+        need_follow_job(core, job, now);
     } else if (!job && proximity == PROXIMITY_CLOSED) {
         core_drop_window(core, window);
     }

@@ -80,6 +80,11 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
         return string_copy("the agent was shut down");
     case WHY_BACKFILL:
         return string_copy("using CPU time that other jobs leave idle");
+    case WHY_ON_LOAN:
+    case WHY_IN_PIPELINE:
+    case WHY_HOLDS:
+    case WHY_SLOTS_IDLE:
+        return string_copy("running without a slot of its own");
     case WHY_NO_ROOM:
         return string_format("%s was out, and too much was frozen", job->window->subject->name);
     case WHY_USER_FROZEN:

@@ -47,6 +47,10 @@ static const char *const why_names[] = {
     [WHY_RESOURCE] = "resource",
     [WHY_NO_RESOURCE] = "no-resource",
     [WHY_USER_FROZEN] = "user-frozen",
+    [WHY_ON_LOAN] = "on-loan",
+    [WHY_IN_PIPELINE] = "in-pipeline",
+    [WHY_HOLDS] = "holds",
+    [WHY_SLOTS_IDLE] = "slots-idle",
 };
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */

@@ -1,0 +1,409 @@
+#include "core/guest.h"
+
+#include "base/memory.h"
+#include "core/internal.h"
+#include "core/ties.h"
+
+/* The jobs that cannot start which a caller looks past, for one that can. */
+#define REFUSALS_MAX 16
+
+typedef struct Arrangement {
+    Core *core;
+    usec_t now;
+    Link *spread; /* the last of Core.lodgings that has brought in its guests; NULL before the first */
+    Link *first;  /* that this arrangement has taken in; those before it have lost their part */
+    bool has_returned;
+} Arrangement;
+
+static Lodging *lodging_of(const Job *job) {
+    return &job->ties->lodging;
+}
+
+static bool is_lodged(const Core *core, const Job *job) {
+    return job->ties && lodging_of(job)->host && lodging_of(job)->arrangement == core->arrangement;
+}
+
+static void set_lender(Job *job, Job *lender) {
+    Lodging *lodging = lodging_of(job);
+    if (lodging->lender == lender)
+        return;
+    if (lodging->lender)
+        list_remove(&lodging_of(lodging->lender)->borrowers, &lodging->of_lender);
+    lodging->lender = lender;
+    if (lender)
+        list_append(&lodging_of(lender)->borrowers, &lodging->of_lender);
+}
+
+static Lodging *lodge(Arrangement *self, Job *job, Job *host, uint32_t slots) {
+    Core *core = self->core;
+    Lodging *lodging = &ties_obtain(job)->lodging;
+    lodging->host = host;
+    lodging->sponsor = NULL;
+    lodging->arrangement = core->arrangement;
+    lodging->slots = slots;
+    lodging->lends = false;
+    list_remove(&core->lodgings, &lodging->of_core);
+    list_append(&core->lodgings, &lodging->of_core);
+    self->first = self->first ?: &lodging->of_core;
+    return lodging;
+}
+
+static void lodge_host(Arrangement *self, Job *job) {
+    lodge(self, job, job, job_slots(self->core, job));
+    set_lender(job, NULL);
+}
+
+static void set_guest(Arrangement *self, Job *job, Why why, JobId other, bool content) {
+    Lodging *lodging = lodging_of(job);
+    if (job->guest == why && job->progress.other == other && lodging->content == content &&
+        job->progress.state == JOB_RUNNING)
+        return;
+    self->has_returned |= !content && !job->waiting;
+    lodging->content = content;
+    job_set_guest(self->core, job, why, other, self->now);
+}
+
+/* The job runs for the sake of `by`, which is lodged. `other` is whom its reason names. */
+static void take_in(Arrangement *self, Job *job, Job *by, Why why, const Job *other) {
+    Lodging *bringer = lodging_of(by);
+    uint32_t wanted = job_slots(self->core, job);
+    uint32_t slots = why == WHY_ON_LOAN ? MIN(wanted, bringer->slots) : 1;
+    lodge(self, job, bringer->host, slots);
+    set_lender(job, why == WHY_ON_LOAN ? by : NULL);
+    const Job *host = bringer->host;
+    bool is_level = job->user == host->user && job->class <= host->class;
+    bool content = is_level && (why == WHY_HOLDS || (why == WHY_ON_LOAN && slots == wanted));
+    set_guest(self, job, why, other->user == job->user ? other->id : 0, content);
+}
+
+static bool is_free(const Core *core, const Job *job) {
+    return !job->progress.seated && !is_lodged(core, job);
+}
+
+/* Whatever its context. One that asked to be requeued frees what it holds by that. */
+static bool may_thaw(const Core *core, const Job *holder) {
+    return job_is_started(holder) && is_free(core, holder) && !holder->progress.paused &&
+           holder->progress.stop == STOP_NONE && holder->terms.preempt != PREEMPT_REQUEUE;
+}
+
+static Job *find_frozen_holder(Core *core, const Limit *limit) {
+    list_foreach (Job, job, &core->started, started) {
+        if (may_thaw(core, job) && (limit == &job->account->running || job_held_of(core, job, limit) > 0))
+            return job;
+    }
+    return NULL;
+}
+
+static bool may_lend_place(const Job *lender, const Job *job) {
+    return lender && lender->account == job->account && job->account->running.capacity != NO_LIMIT &&
+           !lodging_of(lender)->place_to;
+}
+
+/* The host's, or else the best whose memory suffices. Returns the limit that bars it, if none does. */
+static Limit *choose_pool(Core *core, const Job *job, const Job *host, uint8_t *ret) {
+    uint8_t numbers[POOLS_MAX];
+    Limit *barrier = NULL;
+    *ret = 0;
+    for (size_t i = job_rank_pools(core, job, numbers); i > 0 && (*ret == 0 || *ret != host->progress.pool);
+         i--) {
+        Limit *memory = &core->pools[numbers[i - 1] - 1].memory;
+        if (limit_lack(memory, job->terms.memory_bytes) <= 0)
+            *ret = numbers[i - 1];
+        else
+            barrier = memory;
+    }
+    return *ret > 0 ? NULL : barrier;
+}
+
+/* Gives a queued job what it holds from its start, or returns the limit that bars it. It passes the jobs that
+ * wait there, since they may be waiting for its host to end. */
+static Limit *prepare_start(Core *core, Job *job, Job *by, Job *lender, usec_t now) {
+    bool takes_place = may_lend_place(lender, job);
+    Claims needs = job_needs(core, job);
+    for (size_t i = 0; i < needs.count; i++) {
+        Limit *limit = needs.limits[i];
+        bool is_lent =
+            (lender && limit == &job->user->plain_slots) || (takes_place && limit == &job->account->running);
+        if (!limit->seats && !is_lent && limit_lack(limit, needs.amounts[i]) > 0)
+            return limit;
+    }
+    uint8_t pool = job->progress.pool;
+    Limit *barrier = pool > 0 ? NULL : choose_pool(core, job, lodging_of(by)->host, &pool);
+    if (barrier)
+        return barrier;
+    job_stand_aside(core, job, now);
+    if (job->progress.pool == 0)
+        job_admit(core, job, pool);
+    Lodging *lodging = &ties_obtain(job)->lodging;
+    lodging->uncounted = lender != NULL;
+    if (takes_place) {
+        lodging->place_from = lender;
+        lodging_of(lender)->place_to = job;
+    }
+    return NULL;
+}
+
+/* Takes in the job or, if it cannot start, a frozen one that holds what it lacks. Returns which, or NULL. */
+static Job *bring_in(Arrangement *self, Job *job, Job *by, Why why) {
+    Core *core = self->core;
+    if (!is_free(core, job) || !job_could_run(core, job))
+        return NULL;
+    Limit *barrier =
+        job_is_started(job) ? NULL : prepare_start(core, job, by, why == WHY_ON_LOAN ? by : NULL, self->now);
+    if (!barrier) {
+        take_in(self, job, by, why, why == WHY_ON_LOAN ? by : lodging_of(by)->host);
+        return job;
+    }
+    Job *holder = find_frozen_holder(core, barrier);
+    if (holder)
+        take_in(self, holder, by, WHY_HOLDS, job);
+    return holder;
+}
+
+static bool lend_to(Arrangement *self, Job *lender, Job *job) {
+    const Job *borrower = bring_in(self, job, lender, WHY_ON_LOAN);
+    if (!borrower)
+        return false;
+    lodging_of(lender)->slots -= lodging_of(borrower)->slots;
+    lodging_of(lender)->lends = true;
+    return true;
+}
+
+/* To the jobs that the caller waits for. That is usually the lender itself. */
+static void lend_to_ready(Arrangement *self, Job *lender, Ties *caller) {
+    Job *refused[REFUSALS_MAX];
+    size_t count = 0;
+    for (Ties *next;
+         lodging_of(lender)->slots > 0 && count < REFUSALS_MAX && (next = heap_top(&caller->ready));) {
+        if (lend_to(self, lender, next->job))
+            continue;
+        heap_remove(TAKE(next->ready_in), next);
+        refused[count++] = next->job;
+    }
+    while (count > 0)
+        ready_follow(self->core, refused[--count]);
+}
+
+static void bring_in_guests(Arrangement *self, Job *job) {
+    Ties *ties = job->ties;
+    list_foreach (Tie, tie, &ties->awaited, of_waiter) {
+        if (tie->kind == TIE_PIPE)
+            bring_in(self, tie->job, job, WHY_IN_PIPELINE);
+        else if (tie->kind != TIE_LOCK)
+            break;
+        else if (may_thaw(self->core, tie->job))
+            take_in(self, tie->job, job, WHY_HOLDS, job);
+    }
+    if (ties->calls == 0)
+        return;
+    list_foreach (Ties, borrower, &ties->lodging.borrowers, lodging.of_lender) {
+        bool is_called = borrower->flows[FLOW_CALLED].level > 0;
+        if (ties->lodging.slots == 0 || !is_called || !lend_to(self, job, borrower->job))
+            set_lender(borrower->job, NULL);
+    }
+    lend_to_ready(self, job, ties);
+}
+
+static void spread(Arrangement *self) {
+    for (Link *link; (link = self->spread ? self->spread->next : self->first);) {
+        self->spread = link;
+        bring_in_guests(self, CONTAINER_OF(link, Ties, lodging.of_core)->job);
+    }
+}
+
+/* A job of the waiter's user that is needed no more than it is, or one that already runs for their sake. */
+static Job *find_host_for(const Core *core, const Job *waiter) {
+    list_foreach (Job, job, &core->started, started) {
+        if (job->progress.seated ? job->user == waiter->user && job->class <= waiter->class
+                                 : is_lodged(core, job) && lodging_of(job)->sponsor == waiter->user)
+            return job;
+    }
+    return NULL;
+}
+
+/* Need does not pass between users, so such a holder runs on the waiter's share. One for each limit is
+ * enough, and takes less of that. */
+static void thaw_for_other_users(Arrangement *self) {
+    Core *core = self->core;
+    list_foreach (Job, holder, &core->started, started) {
+        Limit *limit = NULL;
+        const Job *waiter = may_thaw(core, holder) ? holder_foreign_waiter(core, holder, &limit) : NULL;
+        if (!waiter || limit->arrangement == core->arrangement)
+            continue;
+        limit->arrangement = core->arrangement;
+        Job *host = find_host_for(core, waiter);
+        if (host && !is_lodged(core, host))
+            lodge_host(self, host);
+        if (host) {
+            take_in(self, holder, host, WHY_HOLDS, waiter);
+            continue;
+        }
+        Lodging *lodging = lodge(self, holder, holder, 1);
+        set_lender(holder, NULL);
+        lodging->sponsor = waiter->user;
+        lodging->weight = (uint16_t)core->policy.rows[MAX(waiter->need, PROXIMITY_NEAR)].weight;
+        set_guest(self, holder, WHY_HOLDS, 0, false);
+    }
+}
+
+static bool has_called_job_at_work(const Core *core, const User *user) {
+    list_foreach (Job, job, &core->started, started) {
+        if (job->user == user && job->ties && job->ties->flows[FLOW_CALLED].level > 0 &&
+            job->ties->calls == 0 && (job->progress.seated || is_lodged(core, job)))
+            return true;
+    }
+    return false;
+}
+
+/* A job that several wait for is among the ready ones of only one, which may have nothing to lend. So when
+ * none of a user's callers is getting anywhere, they lend to each other's. */
+static void lend_across(Arrangement *self) {
+    Core *core = self->core;
+    list_foreach (Ties, caller, &core->callers, of_callers) {
+        if (caller->ready.count == 0)
+            continue;
+        list_foreach (Ties, lender, &core->callers, of_callers) {
+            if (lender == caller || lender->job->user != caller->job->user || !is_lodged(core, lender->job) ||
+                lender->lodging.slots == 0)
+                continue;
+            if (has_called_job_at_work(core, caller->job->user))
+                break;
+            lend_to_ready(self, lender->job, caller);
+            spread(self);
+        }
+    }
+}
+
+bool job_may_host(const Job *job) {
+    const Tie *first = list_first(job_awaited_ties(job), Tie, of_waiter);
+    return first && (job->ties->calls > 0 || first->kind == TIE_LOCK || first->kind == TIE_PIPE);
+}
+
+bool guests_arrange(Core *core, usec_t now) {
+    bool may_hold = core->wait_queues.count > 0 && core->frozen.jobs > 0;
+    if (core->callers.count == 0 && core->lodging_ties == 0 && core->lodgings.count == 0 && !may_hold)
+        return false;
+    Arrangement self = {core, now};
+    core->arrangement++;
+    list_foreach (Job, job, &core->started, started) {
+        if (job->progress.seated && job_may_host(job))
+            lodge_host(&self, job);
+    }
+    spread(&self);
+    if (may_hold)
+        thaw_for_other_users(&self);
+    spread(&self);
+    lend_across(&self);
+    list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
+        if (is_lodged(core, ties->job))
+            break;
+        set_lender(ties->job, NULL);
+        if (ties->lodging.content && job_is_guest(ties->job) && job_could_run(core, ties->job))
+            set_guest(&self, ties->job, ties->job->guest, ties->job->progress.other, false);
+    }
+    return self.has_returned;
+}
+
+static void unlodge(Core *core, Job *job) {
+    Lodging *lodging = lodging_of(job);
+    list_remove(&core->lodgings, &lodging->of_core);
+    list_foreach (Ties, borrower, &lodging->borrowers, lodging.of_lender) {
+        set_lender(borrower->job, NULL);
+    }
+    set_lender(job, NULL);
+    lodging->host = NULL;
+    lodging->content = false;
+}
+
+void core_set_idle(Core *core, Job *job, bool idle) {
+    idle = idle && job->progress.state == JOB_RUNNING;
+    core->idle_jobs += (uint32_t)(idle - job->idle);
+    job->idle = idle;
+}
+
+static bool has_idle_slots(const Job *job) {
+    return job && job->progress.seated && job->idle && !(job->ties && lodging_of(job)->busy);
+}
+
+static void follow_last_resort(Core *core, usec_t now) {
+    list_foreach (Job, job, &core->started, started) {
+        if (job->ties)
+            lodging_of(job)->busy = false;
+    }
+    list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
+        lodging_of(ties->lodging.host)->busy |= !ties->job->idle;
+    }
+    bool all_idle = core->idle_jobs > 0;
+    list_foreach (Job, job, &core->started, started) {
+        all_idle = all_idle && (!job->progress.seated || has_idle_slots(job));
+    }
+    core->has_last_resort = false;
+    list_foreach (Job, job, &core->started, started) {
+        const JobProgress *progress = &job->progress;
+        bool resorts = job->guest == WHY_SLOTS_IDLE;
+        if (!resorts && progress->state != JOB_FROZEN)
+            continue;
+        JobId displacer = resorts || progress->why == WHY_DISPLACED ? progress->other : 0;
+        bool should =
+            job_could_run(core, job) && (all_idle || has_idle_slots(core_find_job(core, displacer)));
+        core->has_last_resort |= should;
+        if (should != resorts)
+            job_set_guest(core, job, should ? WHY_SLOTS_IDLE : WHY_NO_SLOT, displacer, now);
+    }
+}
+
+void guests_dismiss(Core *core, usec_t now) {
+    list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
+        Job *job = ties->job;
+        if (is_lodged(core, job))
+            break;
+        unlodge(core, job);
+        if (job_is_guest(job))
+            job_set_guest(core, job, WHY_NO_SLOT, 0, now);
+        job_update_weight(core, job);
+    }
+    if (core->idle_jobs > 0 || core->has_last_resort)
+        follow_last_resort(core, now);
+}
+
+/* A job that has lent its slots runs on as any that has lost them. */
+void guests_weigh(Core *core) {
+    list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
+        if (ties->lodging.host == ties->job)
+            ties->lodging.sharers = 0;
+        lodging_of(ties->lodging.host)->sharers += !ties->lodging.lends;
+    }
+    list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
+        const Job *host = ties->lodging.host;
+        int64_t whole = host->progress.seated ? job_own_weight(core, host) : lodging_of(host)->weight;
+        int64_t part = ties->lodging.lends ? MIN(whole, core->policy.yield_weight)
+                                           : whole / MAX(lodging_of(host)->sharers, 1);
+        job_set_weight(core, ties->job, ties->job == host ? MAX(part, WEIGHT_MIN) : part);
+    }
+}
+
+/* The borrower of its place keeps that. */
+static void pass_place_on(Job *job) {
+    Job *from = TAKE(lodging_of(job)->place_from), *to = TAKE(lodging_of(job)->place_to);
+    if (from)
+        lodging_of(from)->place_to = to;
+    if (to)
+        lodging_of(to)->place_from = from;
+    if (to && !from)
+        to->account->running.used++;
+}
+
+void guest_leave(Core *core, Job *job) {
+    job->guest = WHY_NO_SLOT;
+    core_set_idle(core, job, false);
+    if (!job->ties)
+        return;
+    unlodge(core, job);
+    pass_place_on(job);
+    lodging_of(job)->uncounted = false;
+}
+
+bool job_relies_on(const Job *guest, const Job *host) {
+    return (guest->guest == WHY_ON_LOAN || guest->guest == WHY_HOLDS) && guest->user == host->user &&
+           lodging_of(guest)->host == host;
+}

@@ -1,0 +1,53 @@
+/* Who waits for the memory, the resources and the places under caps that started jobs hold. */
+#include "core/internal.h"
+#include "core/ties.h"
+
+/* The nearest job of the holder's user, or else of any other, that lacks something which it holds. */
+static Job *nearest_waiter(Core *core, const Job *holder, bool foreign, Limit **ret_limit) {
+    if (core->wait_queues.count == 0 || holder->progress.stop != STOP_NONE ||
+        holder->terms.preempt == PREEMPT_REQUEUE)
+        return NULL;
+    Job *nearest = NULL;
+    Claims claims = job_claims(core, holder);
+    for (size_t i = 0; i < claims.count; i++) {
+        Limit *limit = claims.limits[i];
+        size_t seen = 0;
+        list_foreach (WaitQueue, wait_queue, &limit->wait_queues, of_limit) {
+            if (limit->seats || seen++ == WAIT_QUEUES_WOKEN_MAX)
+                break;
+            Job *head = heap_top(&wait_queue->jobs);
+            if ((head->user != holder->user) != foreign || (nearest && need_compare(head, nearest) <= 0) ||
+                limit_lack(limit, limit_wanted_by(core, limit, head)) <= 0)
+                continue;
+            nearest = head;
+            *ret_limit = limit;
+        }
+    }
+    return nearest;
+}
+
+Job *holder_foreign_waiter(Core *core, const Job *holder, Limit **ret_limit) {
+    return nearest_waiter(core, holder, true, ret_limit);
+}
+
+bool holders_follow(Core *core) {
+    if (core->wait_queues.count == 0 && core->limit_ties == 0)
+        return false;
+    list_foreach (Job, holder, &core->started, started) {
+        Limit *limit = NULL;
+        Job *waiter = nearest_waiter(core, holder, false, &limit);
+        if (waiter && !need_would_raise(waiter, holder))
+            waiter = NULL;
+        Tie *tie = holder->ties ? holder->ties->limit_tie : NULL;
+        if (tie && tie->waiter == waiter && tie->limit == limit)
+            continue;
+        core_untie(core, tie);
+        if (!waiter)
+            continue;
+        tie = core_tie(core, TIE_LIMIT, waiter, holder);
+        tie->limit = limit;
+        ties_obtain(holder)->limit_tie = tie;
+        core->limit_ties++;
+    }
+    return core->unsettled.count > 0;
+}
