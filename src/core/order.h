@@ -66,6 +66,8 @@ struct OrderType {
     void (*unseat)(Order *order, Job *job, usec_t now);
     /* A job that is not waiting has been given other terms, another kind or another window, or none. */
     void (*restate)(Order *order, Job *job, usec_t now);
+    /* A job that neither waits nor is seated cannot run for now, or has ended. It may be told again. */
+    void (*hold)(Order *order, Job *job, usec_t now);
     /* The last call about a job, which neither waits nor is seated, and perhaps never was. */
     void (*forget)(Order *order, Job *job);
 
