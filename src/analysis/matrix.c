@@ -202,7 +202,7 @@ static int find_extent(Reader *reader, Error *error) {
         named = true;
     reader->margin = margin;
     reader->width = MAX(width, header->count);
-    reader->label = sheet->names = named ? margin : NO_COLUMN;
+    reader->label = sheet->names[0] = named ? margin : NO_COLUMN;
     if (reader->width > COLUMNS_MAX)
         return error_set(error, EINVAL, "line %zu has %zu cells, and there may be 1 to %d machines",
                          sheet->line, reader->width, MATRIX_MACHINES_MAX);
@@ -251,7 +251,7 @@ static void choose_by_headings(Reader *reader) {
         const char *heading = reader->header.items[column];
         HeadingKind kind = heading_kind(heading);
         if (kind == HEADING_LABEL && reader->label == NO_COLUMN)
-            reader->label = reader->sheet.names = column;
+            reader->label = reader->sheet.names[0] = column;
         reader->is_machine[column] &=
             kind == HEADING_PLAIN || kind == HEADING_EXTREME || kind == HEADING_UNSURE;
         if (reader->is_machine[column])

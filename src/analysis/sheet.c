@@ -118,7 +118,7 @@ Sheet sheet_fork(const Sheet *sheet) {
 static Sheet from_start(Lines start, char separator) {
     size_t size = MIN((size_t)(start.end - start.rest), SHEET_ROW_BYTES_MAX) + 2;
     return (Sheet){.separator = separator,
-                   .names = SIZE_MAX,
+                   .names = {SIZE_MAX, SIZE_MAX, SIZE_MAX},
                    .start = start,
                    .lines = start,
                    .buffer = must(malloc(size)),
@@ -223,7 +223,7 @@ static void find_decimal_mark(Sheet *sheet) {
     while (points + commas < SAMPLE_ROWS && sheet_next(&scan, &(Error){}) > 0)
         for (size_t i = 0; i < scan.count; i++) {
             const char *cell = scan.cells[i];
-            if (i == sheet->names)
+            if (i == sheet->names[0] || i == sheet->names[1] || i == sheet->names[2])
                 continue;
             bool as_point = read_number(cell, '.', &unused), as_comma = read_number(cell, ',', &unused);
             points += as_point && !as_comma;

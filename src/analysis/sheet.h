@@ -12,9 +12,9 @@ typedef struct Sheet {
     size_t line; /* on which it begins, from 1 */
 
     /* A format that fixes these may set them after sheet_open(). */
-    char separator; /* a space stands for any run of white space */
-    char comment;   /* begins a line to skip; 0 for none */
-    size_t names;   /* a column whose cells say nothing of how numbers are written; SIZE_MAX for none */
+    char separator;  /* a space stands for any run of white space */
+    char comment;    /* begins a line to skip; 0 for none */
+    size_t names[3]; /* columns whose cells say nothing of how numbers are written; SIZE_MAX for none */
 
     Lines start, lines;
     const char *at; /* in the present line */

@@ -35,13 +35,15 @@ typedef enum Column {
     COLUMN_UID,
     COLUMN_PREEMPT,
     COLUMN_MUST_FINISH,
+    COLUMN_AFTER,
+    COLUMN_AFTER_ANY,
 } Column;
-#define COLUMN_COUNT (COLUMN_MUST_FINISH + 1)
+#define COLUMN_COUNT (COLUMN_AFTER_ANY + 1)
 
-static const char *const column_names[] = {"id",     "user",      "kind",        "submit",   "near",
-                                           "in",     "closed",    "runtime",     "cpus",     "cpu_demand",
-                                           "memory", "bandwidth", "sla",         "priority", "estimate",
-                                           "uid",    "preempt",   "must_finish", NULL};
+static const char *const column_names[] = {
+    "id",       "user", "kind",       "submit",      "near",      "in",        "closed",
+    "runtime",  "cpus", "cpu_demand", "memory",      "bandwidth", "sla",       "priority",
+    "estimate", "uid",  "preempt",    "must_finish", "after",     "after_any", NULL};
 
 typedef struct Reader {
     Sheet sheet;
@@ -83,7 +85,7 @@ int trace_finish(Trace *trace, Error *error) {
         return error_set(error, EINVAL, "there are no jobs in it");
     qsort(trace->jobs, trace->count, sizeof(TraceJob), job_compare);
     trace_number_requests(trace);
-    return 0;
+    return trace_resolve_dependencies(trace, error);
 }
 
 void trace_clear(Trace *trace) {
@@ -92,6 +94,10 @@ void trace_clear(Trace *trace) {
         free((char *)trace->jobs[i].user);
     }
     free(trace->jobs);
+    for (size_t i = 0; i < trace->after_count; i++)
+        free(trace->afters[i].ids);
+    free(trace->afters);
+    free(trace->dependencies);
     strv_clear(&trace->left_out);
     index_clear(&trace->names, free);
     *trace = (Trace){};
@@ -123,9 +129,10 @@ static bool is_own_unit(const char *text) {
            name_index(STRINGS("bytes", "(bytes)", "[bytes]", "B", "(B)", "B/s", "(B/s)"), text) >= 0;
 }
 
-static bool names_column(const char *cell, const char *name) {
-    const char *rest = after_name(cell, name);
-    return rest && (!*rest || is_own_unit(rest));
+/* "After (s)" is some other column, since a list of ids has no unit. */
+static bool names_column(const char *cell, Column column) {
+    const char *rest = after_name(cell, column_names[column]);
+    return rest && (!*rest || (column < COLUMN_AFTER && is_own_unit(rest)));
 }
 
 /* Returns how many columns the present row names. */
@@ -135,7 +142,7 @@ static size_t place_columns(Reader *reader, const char **ret_repeated) {
     for (size_t column = 0; column < COLUMN_COUNT; column++) {
         reader->places[column] = ABSENT;
         for (size_t i = 0; i < reader->sheet.count; i++) {
-            if (!names_column(reader->sheet.cells[i], column_names[column]))
+            if (!names_column(reader->sheet.cells[i], column))
                 continue;
             if (reader->places[column] != ABSENT)
                 *ret_repeated = column_names[column];
@@ -179,7 +186,7 @@ static int check_other_columns(const Reader *reader, Trace *trace, Error *error)
         for (Column column = 0; column < COLUMN_COUNT; column++) {
             const char *rest = after_name(cell, column_names[column]);
             is_read |= reader->places[column] == i;
-            if (column > COLUMN_KIND && !has(reader, column) && rest &&
+            if (column > COLUMN_KIND && column < COLUMN_AFTER && !has(reader, column) && rest &&
                 !(isalpha((unsigned char)rest[-1]) && isalpha((unsigned char)*rest)) && is_unit(rest))
                 return error_set(
                     error, EINVAL,
@@ -204,7 +211,9 @@ static int read_header(Reader *reader, Error *error) {
         const char *repeated;
         size_t found = place_columns(reader, &repeated);
         reader->width = sheet->count;
-        sheet->names = reader->places[COLUMN_ID];
+        sheet->names[0] = reader->places[COLUMN_ID];
+        sheet->names[1] = reader->places[COLUMN_AFTER];
+        sheet->names[2] = reader->places[COLUMN_AFTER_ANY];
         if (has(reader, COLUMN_SUBMIT) && has(reader, COLUMN_RUNTIME))
             return repeated ? error_set(error, EINVAL, "line %zu: two columns are called \"%s\"", sheet->line,
                                         repeated)
@@ -309,6 +318,9 @@ static int read_cell(Sheet *sheet, Column column, const char *cell, TraceJob *jo
         r = parse_choice(cell, preempt_names, &choice, error);
         terms->preempt = (Preempt)choice;
         break;
+    case COLUMN_AFTER:
+    case COLUMN_AFTER_ANY:
+        break; /* read once the job is in the trace */
     }
     return r;
 }
@@ -419,8 +431,14 @@ static int read_job(Reader *reader, Trace *trace, Error *error) {
         if (r < 0)
             return error_prefix(error, r, "%s", column_names[column]);
     }
-    r = settle_window(&job, error);
-    return r < 0 ? r : trace_add(trace, job, error);
+    if ((r = settle_window(&job, error)) < 0 || (r = trace_add(trace, job, error)) < 0)
+        return r;
+    for (Column column = COLUMN_AFTER; column <= COLUMN_AFTER_ANY; column++) {
+        const char *cell = sheet_cell(sheet, reader->places[column]);
+        if (!is_empty(column, cell))
+            trace_add_after(trace, csv_unguard(cell), column == COLUMN_AFTER_ANY);
+    }
+    return 0;
 }
 
 static int read_table(const char *text, size_t size, Trace *trace, Error *error) {
@@ -458,7 +476,8 @@ void trace_write_time(FILE *out, usec_t time) {
 
 void trace_write(const Trace *trace, FILE *out) {
     for (Column column = 0; column <= COLUMN_RUNTIME; column++)
-        fprintf(out, "%s%c", column_names[column], column == COLUMN_RUNTIME ? '\n' : ',');
+        fprintf(out, "%s%s", column > 0 ? "," : "", column_names[column]);
+    fputs(trace->after_count > 0 ? ",after,after_any\n" : "\n", out);
     for (const TraceJob *job = trace->jobs; job < trace->jobs + trace->count; job++) {
         csv_write_field(out, job->id);
         fputc(',', out);
@@ -468,6 +487,10 @@ void trace_write(const Trace *trace, FILE *out) {
         usec_t times[] = {job->terms.submitted_at, job->near_at, job->in_at, job->closed_at, job->run_usec};
         for (size_t i = 0; i < COUNT_OF(times); i++)
             trace_write_time(out, times[i]);
+        for (int any = 0; any <= 1 && trace->after_count > 0; any++) {
+            fputc(',', out);
+            csv_write_field(out, trace_after(trace, job, any) ?: "");
+        }
         fputc('\n', out);
     }
 }

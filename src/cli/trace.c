@@ -4,7 +4,9 @@
 #include "cli/command.h"
 #include "cli/record.h"
 #include "format/csv.h"
+#include "format/ids.h"
 #include "format/output.h"
+#include "format/spec.h"
 
 #define RUNTIME_LEAST_S 0.001
 
@@ -12,12 +14,14 @@ typedef struct Row {
     int64_t id, uid, cpus, priority, sla;
     char *subject, *kind;
     usec_t submit, near, in, closed; /* on the wall clock; 0 for never */
+    JobIds after, after_any;
     double runtime_s;
     bool complete; /* otherwise the run time is only what it has had */
 } Row;
 
 typedef struct Export {
-    usec_t from, until;
+    usec_t from, began;
+    JobIds ids; /* of the rows, which rise */
     Row *rows;
     size_t count;
 } Export;
@@ -26,7 +30,10 @@ static void export_clear(Export *export) {
     for (size_t i = 0; i < export->count; i++) {
         free(export->rows[i].subject);
         free(export->rows[i].kind);
+        job_ids_clear(&export->rows[i].after);
+        job_ids_clear(&export->rows[i].after_any);
     }
+    job_ids_clear(&export->ids);
     free(export->rows);
 }
 
@@ -40,11 +47,25 @@ static double runtime_of(const json_t *record) {
     return MAX(MAX(unhindered, computing), RUNTIME_LEAST_S);
 }
 
+/* Without the jobs that are not in the trace: those from before --last, and those that are no longer kept. */
+static JobIds dependencies_of(const Export *export, const json_t *record, const char *key) {
+    const json_t *all = json_object_get(record, key);
+    JobIds kept = {};
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        JobId id = (JobId)json_integer_value(json_array_get(all, i));
+        if (export->ids.count > 0 && job_ids_find(&export->ids, id))
+            job_ids_push(&kept, id);
+    }
+    return kept;
+}
+
 static void add_row(json_t *record, void *userdata) {
     Export *export = userdata;
     if (record_moment(record, "submitted_at") < export->from)
         return;
     const char *subject = record_text(record, "for");
+    if (!subject && json_array_size(json_object_get(record, "when")) > 0)
+        subject = SPEC_OWN_SUBJECT;
     GROW(export->rows, export->count);
     export->rows[export->count++] = (Row){
         .id = record_integer(record, "id"),
@@ -57,10 +78,30 @@ static void add_row(json_t *record, void *userdata) {
         .submit = record_moment(record, "submitted_at"),
         .near = record_moment(record, "near_at"),
         .in = record_moment(record, "in_at"),
-        .closed = subject ? record_moment(record, "closed_at") ?: export->until : 0,
+        .closed = subject ? record_moment(record, "closed_at") : 0,
+        .after = dependencies_of(export, record, "after"),
+        .after_any = dependencies_of(export, record, "after_any"),
         .runtime_s = runtime_of(record),
         .complete = record_state(record) == JOB_DONE || record_state(record) == JOB_FAILED,
     };
+    job_ids_push(&export->ids, (JobId)record_integer(record, "id"));
+}
+
+/* Open windows all close at one moment, later than any other, so that a subject's are a request of their own.
+ * One that closed while the records were read counts as open, as the earlier records of its request say. */
+static void close_open_windows(Export *export, usec_t now) {
+    usec_t end = now;
+    for (const Row *row = export->rows; row < export->rows + export->count; row++)
+        end = MAX(MAX(end, row->submit), MAX(MAX(row->near, row->in), row->closed));
+    for (Row *row = export->rows; row < export->rows + export->count; row++)
+        if (*row->subject && (row->closed == 0 || (row->closed > export->began && row->closed <= now)))
+            row->closed = end + USEC_PER_MSEC;
+}
+
+/* The wall clock may have been set back, but no job is submitted before one that it waits for. */
+static void keep_order(Export *export) {
+    for (size_t i = 1; i < export->count; i++)
+        export->rows[i].submit = MAX(export->rows[i].submit, export->rows[i - 1].submit);
 }
 
 static int compare_kinds(const Row *a, const Row *b) {
@@ -109,6 +150,14 @@ static void row_times(const Row *row, usec_t zero, double ret[4]) {
     }
 }
 
+static void print_ids(const JobIds *ids) {
+    const char *quote = ids->count > 1 ? "\"" : "";
+    printf(",%s", quote);
+    for (size_t i = 0; i < ids->count; i++)
+        printf("%s%" PRIu64, i > 0 ? " " : "", ids->items[i]);
+    fputs(quote, stdout);
+}
+
 static void print_csv(const Row *row, const double times[4]) {
     printf("%" PRId64 ",", row->id);
     csv_write_field(stdout, row->subject);
@@ -119,8 +168,11 @@ static void print_csv(const Row *row, const double times[4]) {
             putchar(',');
         else
             printf(",%.3f", times[i]);
-    printf(",%.3f,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "\n", row->runtime_s, row->cpus,
-           row->priority, row->sla, row->uid);
+    printf(",%.3f,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64, row->runtime_s, row->cpus, row->priority,
+           row->sla, row->uid);
+    print_ids(&row->after);
+    print_ids(&row->after_any);
+    putchar('\n');
 }
 
 static json_t *row_to_json(const Row *row, const double times[4]) {
@@ -131,13 +183,15 @@ static json_t *row_to_json(const Row *row, const double times[4]) {
     static const char *const keys[] = {"submit", "near", "in", "closed"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set_new(object, keys[i], times[i] < 0 ? json_null() : json_real(times[i]));
+    json_object_set_new(object, "after", job_ids_to_json(&row->after));
+    json_object_set_new(object, "after_any", job_ids_to_json(&row->after_any));
     return object;
 }
 
 static void print_rows(const Export *export, bool json) {
     json_auto_t *array = must(json_array());
     if (!json)
-        puts("id,user,kind,submit,near,in,closed,runtime,cpus,priority,sla,uid");
+        puts("id,user,kind,submit,near,in,closed,runtime,cpus,priority,sla,uid,after,after_any");
     for (size_t i = 0; i < export->count; i++) {
         double times[4];
         row_times(&export->rows[i], export->rows[0].submit, times);
@@ -151,16 +205,18 @@ static void print_rows(const Export *export, bool json) {
 }
 
 static int trace(Invocation *invocation) {
-    CLEANUP(export_clear) Export export = {.until = clock_usec(CLOCK_REALTIME)};
+    CLEANUP(export_clear) Export export = {.began = clock_usec(CLOCK_REALTIME)};
     json_auto_t *request = must(json_object());
     const char *last = invocation_option(invocation, "last");
-    usec_t span_usec = export.until;
+    usec_t span_usec = export.began;
     Error error;
     if (last && parse_duration(last, &span_usec, &error) < 0)
         return refuse("--last: %s", error.message);
-    export.from = export.until - span_usec;
+    export.from = export.began - span_usec;
     if (records_visit(&invocation->client, request, add_row, &export, &error) < 0)
         return fail(&error);
+    keep_order(&export);
+    close_open_windows(&export, clock_usec(CLOCK_REALTIME));
     size_t unfinished = export.count > 0 ? estimate_runtimes(&export) : 0;
     print_rows(&export, invocation->json);
     if (unfinished > 0)

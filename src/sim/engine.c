@@ -198,6 +198,22 @@ static void submit(Engine *engine, SimJob *sim_job, JobId id) {
         schedule_proximity_change(engine, sim_job, PROXIMITY_DISTANT);
 }
 
+static void depend(Engine *engine, SimJob *sim_jobs, TraceDependency dependency) {
+    Job *job = sim_jobs[dependency.job].job;
+    const SimJob *earlier = &sim_jobs[dependency.earlier];
+    if (earlier->job)
+        core_depend(engine->core, job, earlier->job, dependency.any, engine->now);
+    else if (!dependency.any && !earlier->result->finished)
+        core_cancel(engine->core, job, WHY_DEPENDENCY_FAILED, dependency.earlier + 1, engine->now);
+}
+
+static void move_windows(Engine *engine) {
+    for (SimJob *sim_job; (sim_job = heap_top(&engine->moves)) && sim_job->moves_at <= engine->now;) {
+        core_move_window(engine->core, sim_job->window, sim_job->next_proximity, engine->now);
+        schedule_proximity_change(engine, sim_job, sim_job->next_proximity);
+    }
+}
+
 /* A job for each whole CPU that the holders of the slots leave unused. Returns whether that has changed. */
 static bool allow_backfill(Engine *engine) {
     Core *core = engine->core;
@@ -242,17 +258,19 @@ JobResult *engine_run(const Trace *trace, const Policy *policy, Machine machine,
                      .finishes = HEAP_INIT(SimJob, finish_place, finishes_before)};
     engine.core->backfill_max = machine.backfill && policy->backfill ? machine.slots : 0;
 
-    size_t submitted = 0, reported = 0;
+    size_t submitted = 0, depended = 0, reported = 0;
     while (engine.ended < trace->count && engine.now != USEC_NEVER) {
         for (SimJob *sim_job; (sim_job = heap_top(&engine.finishes)) && sim_job->finishes_at <= engine.now;)
             exit_job(&engine, sim_job, OUTCOME_SUCCESS);
+        /* A request closes before the one that replaces it begins. */
+        move_windows(&engine);
         for (; submitted < trace->count && trace->jobs[submitted].terms.submitted_at <= engine.now;
-             submitted++)
+             submitted++) {
             submit(&engine, &sim_jobs[submitted], submitted + 1);
-        for (SimJob *sim_job; (sim_job = heap_top(&engine.moves)) && sim_job->moves_at <= engine.now;) {
-            core_move_window(engine.core, sim_job->window, sim_job->next_proximity, engine.now);
-            schedule_proximity_change(&engine, sim_job, sim_job->next_proximity);
+            while (depended < trace->dependency_count && trace->dependencies[depended].job == submitted)
+                depend(&engine, sim_jobs, trace->dependencies[depended++]);
         }
+        move_windows(&engine);
         usec_t wanted = dispatch(&engine), event = next_event(&engine);
         usec_t arrival = submitted < trace->count ? trace->jobs[submitted].terms.submitted_at : USEC_NEVER;
         if (engine.stops_without_progress > STOPS_WITHOUT_PROGRESS_MAX && arrival == USEC_NEVER &&

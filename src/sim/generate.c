@@ -60,13 +60,18 @@ static usec_t whole_msec(double seconds) {
     return llround(seconds * 1000) * USEC_PER_MSEC;
 }
 
+static usec_t draw_runtime(Random *random, const DayOptions *day_options, const KindProfile *kind) {
+    double runtime = kind->median_seconds * exp(random_normal(random, 0, RUNTIME_SPREAD));
+    return MAX(USEC_PER_MSEC, whole_msec(runtime * day_options->runtime_scale));
+}
+
 /* Every job takes the same draws whatever the options, so that each changes only what it names. */
 static TraceJob draw_job(Random *random, const DayOptions *day_options, const KindProfile *kind,
                          double submit) {
     double stretch = (double)day_options->day_usec / (double)USEC_PER_DAY;
     double near = submit + draw_step(random, 180, 80), turn = near + draw_step(random, 90, 40);
     double stay = draw_step(random, random_between(random, 60, 540), 60);
-    double runtime = kind->median_seconds * exp(random_normal(random, 0, RUNTIME_SPREAD));
+    usec_t run_usec = draw_runtime(random, day_options, kind);
     bool needed = random_unit(random) < kind->chance;
 
     TraceJob job = TRACE_JOB_INIT;
@@ -74,12 +79,48 @@ static TraceJob draw_job(Random *random, const DayOptions *day_options, const Ki
     job.near_at = whole_msec(near * stretch);
     job.in_at = needed ? whole_msec(turn * stretch) : USEC_NEVER;
     job.closed_at = whole_msec((needed ? turn + stay : turn) * stretch);
-    job.run_usec = MAX(USEC_PER_MSEC, whole_msec(runtime * day_options->runtime_scale));
+    job.run_usec = run_usec;
     return job;
+}
+
+static int add_job(Trace *trace, TraceJob job, uint32_t kind, Error *error) {
+    CLEANUP(freep) char *name = string_format("k%u", kind);
+    job.kind = name;
+    job.line = (uint32_t)trace->count;
+    return trace_add(trace, job, error);
+}
+
+/* The newest job waits for those with the ids from `first` to `last`. */
+static void wait_for(Trace *trace, size_t first, size_t last) {
+    CLEANUP(strv_clear) Strv ids = {};
+    for (size_t id = first; id <= last; id++)
+        strv_push_owned(&ids, string_format("%zu", id));
+    CLEANUP(freep) char *text = strv_join(&ids, " ");
+    trace_add_after(trace, text, false);
+}
+
+/* The jobs of a request after its first, whose window they share. */
+static int add_other_jobs(Random *random, const DayOptions *day_options, const KindProfile kinds[KINDS],
+                          TraceJob job, Trace *trace, Error *error) {
+    size_t first = trace->count, last = first + random_below(random, (uint32_t)day_options->request_jobs);
+    for (size_t id = first + 1; id <= last; id++) {
+        uint32_t profile = random_below(random, KINDS), blind = random_below(random, KINDS);
+        job.run_usec = draw_runtime(random, day_options, &kinds[profile]);
+        int r = add_job(trace, job, day_options->blind_kinds ? blind : profile, error);
+        if (r < 0)
+            return r;
+        if (day_options->dependencies && id == last && id > first + 1)
+            wait_for(trace, first + 1, last - 1);
+        else if (day_options->dependencies)
+            wait_for(trace, first, first);
+    }
+    return 0;
 }
 
 int generate_day(const DayOptions *day_options, Trace *trace, Error *error) {
     Random random = {(uint64_t)day_options->seed};
+    /* Draws of their own, so that the users and their first jobs are those of the day without other jobs. */
+    Random others = {~random.state};
     KindProfile kinds[KINDS];
     draw_kinds(&random, kinds);
 
@@ -91,11 +132,10 @@ int generate_day(const DayOptions *day_options, Trace *trace, Error *error) {
         TraceJob job =
             draw_job(&random, day_options, &kinds[profile], arrival_seconds(day_options->shape, 1 - later));
         CLEANUP(freep) char *user = string_format("u%d", (int)i + 1);
-        CLEANUP(freep) char *kind = string_format("k%u", day_options->blind_kinds ? blind : profile);
         job.user = user;
-        job.kind = kind;
-        job.line = (uint32_t)i;
-        int r = trace_add(trace, job, error);
+        int r = add_job(trace, job, day_options->blind_kinds ? blind : profile, error);
+        if (r >= 0)
+            r = add_other_jobs(&others, day_options, kinds, job, trace, error);
         if (r < 0)
             return r;
     }

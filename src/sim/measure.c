@@ -80,6 +80,20 @@ static void measure_requests(const Trace *trace, const JobResult *results, doubl
     ret[MEASURE_SERVED_RATE] = ratio(ret[MEASURE_SERVED], ret[MEASURE_REQUESTS]);
 }
 
+/* A job's time is well spent if it is useful, or if it finished and a job whose time was well spent waited
+ * for it. */
+static double wasted_seconds(const Trace *trace, const JobResult *results) {
+    CLEANUP(freep) bool *used = NEW_ARRAY(bool, trace->count);
+    double wasted = 0;
+    for (size_t i = trace->count, k = trace->dependency_count; i-- > 0;) {
+        used[i] = is_useful(&trace->jobs[i], &results[i]) || (used[i] && results[i].finished);
+        for (; k > 0 && trace->dependencies[k - 1].job == i; k--)
+            used[trace->dependencies[k - 1].earlier] |= used[i];
+        wasted += used[i] ? 0 : results[i].cpu_seconds;
+    }
+    return wasted;
+}
+
 void measure_results(const Trace *trace, const JobResult *results, uint32_t cpus, double ret[MEASURE_COUNT]) {
     usec_t threshold = long_threshold(trace), first = trace->jobs[0].terms.submitted_at, last = first;
     double started = 0, long_needed = 0, long_useful = 0;
@@ -94,7 +108,6 @@ void measure_results(const Trace *trace, const JobResult *results, uint32_t cpus
         ret[MEASURE_USEFUL] += useful;
         ret[MEASURE_READY] += is_ready(job, result);
         ret[MEASURE_BUSY] += result->cpu_seconds;
-        ret[MEASURE_WASTED] += useful ? 0 : result->cpu_seconds;
         ret[MEASURE_PREEMPTIONS] += result->preemptions;
         long_needed += needed && job->run_usec >= threshold;
         long_useful += useful && job->run_usec >= threshold;
@@ -115,6 +128,7 @@ void measure_results(const Trace *trace, const JobResult *results, uint32_t cpus
         }
     }
     ret[MEASURE_JOBS] = (double)trace->count;
+    ret[MEASURE_WASTED] = wasted_seconds(trace, results);
     ret[MEASURE_VIOLATED] = ret[MEASURE_NEEDED] - ret[MEASURE_USEFUL];
     ret[MEASURE_USEFUL_RATE] = ratio(ret[MEASURE_USEFUL], ret[MEASURE_NEEDED]);
     ret[MEASURE_LONG_RATE] = ratio(long_useful, long_needed);

@@ -9,10 +9,11 @@ const char options_help[] =
     "Usage: nigh sim TRACE|- --cpus LIST --policy LIST [OPTION...]\n"
     "       nigh sim --generate SHAPE [--cpus LIST --policy LIST] [OPTION...]\n"
     "\n"
-    "Simulates nigh's scheduler on a trace of jobs, and counts the results that were\n"
-    "ready in time. Nothing is run. A trace is a log in the Standard Workload Format,\n"
-    "or a table with the header id,user,kind,submit,near,in,closed,runtime and times\n"
-    "in seconds. With more slots than CPUs, jobs share the CPUs by their weights.\n"
+    "Simulates nigh's scheduler on a trace of jobs, and counts the requests and jobs\n"
+    "that were in time. Nothing is run. A trace is a log in the Standard Workload\n"
+    "Format, or a table with the header id,user,kind,submit,near,in,closed,runtime\n"
+    "and times in seconds. Rows with the same user and closed are one request. With\n"
+    "more slots than CPUs, jobs share the CPUs by their weights.\n"
     "\n"
     "Options:\n"
     "  --cpus LIST        CPU counts and ranges, such as 20,45,100 or 20..300:20\n"
@@ -27,7 +28,9 @@ const char options_help[] =
     "To generate a day of jobs (without --policy, it is printed as a trace):\n"
     "  --generate SHAPE   how arrivals vary over the day: flat, normal or peaky\n"
     "  --seed N           the same seed gives the same day (default 1)\n"
-    "  --users N          the number of users, each with one job (default 20000)\n"
+    "  --users N          the number of users, each with one request (default 20000)\n"
+    "  --request-jobs N   give each request from 1 to N jobs (default 1)\n"
+    "  --dependencies     a request's first job precedes the rest; its last follows\n"
     "  --day TIME         the day's length; run times do not change (default 24h)\n"
     "  --runtime-scale X  multiply the run times by X (default 1)\n"
     "  --blind-kinds      make a job's kind useless for predicting its behaviour\n"
@@ -50,6 +53,8 @@ typedef enum Key {
     KEY_GENERATE,
     KEY_SEED, /* from here on they need --generate */
     KEY_USERS,
+    KEY_REQUEST_JOBS,
+    KEY_DEPENDENCIES,
     KEY_DAY,
     KEY_RUNTIME_SCALE,
     KEY_BLIND_KINDS,
@@ -66,6 +71,8 @@ static const struct option known[] = {
     {"generate", required_argument, NULL, KEY_GENERATE},
     {"seed", required_argument, NULL, KEY_SEED},
     {"users", required_argument, NULL, KEY_USERS},
+    {"request-jobs", required_argument, NULL, KEY_REQUEST_JOBS},
+    {"dependencies", no_argument, NULL, KEY_DEPENDENCIES},
     {"day", required_argument, NULL, KEY_DAY},
     {"runtime-scale", required_argument, NULL, KEY_RUNTIME_SCALE},
     {"blind-kinds", no_argument, NULL, KEY_BLIND_KINDS},
@@ -151,6 +158,11 @@ static int take_option(Options *options, Key key, const char *value, Error *erro
         return parse_integer(value, 0, INT64_MAX, &day_options->seed, error);
     case KEY_USERS:
         return parse_integer(value, 1, TRACE_JOBS_MAX, &day_options->users, error);
+    case KEY_REQUEST_JOBS:
+        return parse_integer(value, 1, REQUEST_JOBS_MAX, &day_options->request_jobs, error);
+    case KEY_DEPENDENCIES:
+        day_options->dependencies = true;
+        break;
     case KEY_DAY:
         r = parse_duration(value, &day_options->day_usec, error);
         if (r >= 0 && day_options->day_usec < USEC_PER_SEC)
@@ -171,6 +183,8 @@ static int check_options(const Options *options, bool generate, const char *day_
                          generate ? "either a" : "a");
     if (!generate && day_option)
         return error_set(error, EINVAL, "--%s needs --generate", day_option);
+    if (options->day_options.dependencies && options->day_options.request_jobs == 1)
+        return error_set(error, EINVAL, "--dependencies needs --request-jobs 2 or more");
     bool simulates = !generate || options->cpus_count > 0 || options->chart || options->jobs || options->json;
     if (simulates && options->policies.count == 0)
         return error_set(error, EINVAL, "say which policies to try, as in --policy fifo,adaptive");

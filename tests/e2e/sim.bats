@@ -43,6 +43,14 @@ ends_are() {
     nigh sim day.csv --cpus 9 --policy context | grep -E '^ +9 +context +3 +75.0% +6 +85.7%'
 }
 
+@test "a job waits for those that it comes after, and only after_any outlives a cancelled one" {
+    printf '%s\n' id,user,submit,near,in,closed,runtime,after,after_any a,bo,0,,,99,2,, b,cy,0,,,3,9,, \
+        c,ann,0,0,0,99,1,a, 'd,ann,0,0,0,99,1,c,a b' e,,0,,,,1,b, f,,10,,,,1,a,b g,,10,,,,1,b, >day.csv
+    ends_are 'a=2 b=3 c=3 d=4 e=3 f=11 g=10' day.csv --cpus 9 --policy context
+    same "$(grep cancelled jobs.csv | cut -d, -f1 | paste -sd ' ')" 'b e g'
+    nigh sim day.csv --cpus 9 --policy context --json | holds '.served == 1 and .wasted_cpu_s == 3'
+}
+
 @test "the token paper's example ends as its schedules do" {
     printf '%s\n' id,submit,runtime,cpu_demand,memory,bandwidth P1,0,0.3,3,4,5 P2,0,0.2,2,6,8 P3,0,0.5,5,3,9 \
         P4,0,0.1,1,2,6 P5,0,0.7,7,8,1 >paper.csv
@@ -75,6 +83,24 @@ END
     nigh sim "${day[@]}" "${runs[@]}" >direct.json
     nigh sim "${day[@]}" | nigh sim - "${runs[@]}" | cmp - direct.json
     holds 'map("\(.cpus) \(.policy)") == ["1 fifo", "1 adaptive", "3 fifo", "3 adaptive"]' direct.json
+}
+
+@test "a generated request may have several jobs, beside the one that it has otherwise" {
+    local day=(--generate peaky --users 200 --seed 7) runs=(--cpus 2 --policy 'fifo-cancel,adaptive' --json)
+    nigh sim "${day[@]}" >single.csv
+    same "$(cksum <single.csv)" '1610677444 11291'
+    nigh sim "${day[@]}" --request-jobs 5 >several.csv
+    awk -F, '!seen[$2]++' several.csv | cut -d, -f2- | cmp - <(cut -d, -f2- single.csv)
+    same "$(awk -F, 'NR > 1 { n[$2]++ } END { for (user in n) print n[user] }' several.csv | sort -u | xargs)" '1 2 3 4 5'
+
+    nigh sim "${day[@]}" --request-jobs 5 --dependencies >ordered.csv
+    cut -d, -f1-8 ordered.csv | cmp - several.csv
+    nigh sim "${day[@]}" --request-jobs 5 --dependencies "${runs[@]}" | cmp - <(nigh sim ordered.csv "${runs[@]}")
+    # With CPUs to spare, a request's jobs start in three waves at most, and in one without dependencies.
+    for file in several ordered; do
+        nigh sim "$file.csv" --cpus 999 --policy fifo --jobs jobs.csv >/dev/null
+        awk -F, 'NR > 1 && !seen[$12, $7]++ && ++n[$12] > most { most = n[$12] } END { print most }' jobs.csv
+    done | jq -s . | holds '. == [1, 3]'
 }
 
 @test "the shapes differ in their busiest hour" {
@@ -127,6 +153,27 @@ END
     grep -F "1,\"'=ann, \"\"a\"\"\"," jobs.csv
 }
 
+@test "a live agent's requests and dependencies come back from its trace" {
+    start_agent
+    context ann in
+    submit --for ann -- true
+    submit --for ann --after 1 -- true
+    nigh wait --all
+    context ann closed
+    context ann in
+    submit --for ann --after 1 --after 2 -- true
+    submit --for ann --after-any 3 -- true
+    nigh context set me place=office
+    submit --when place=office -- true
+    nigh wait --all
+    nigh trace --json | holds 'map([.user, .after, .after_any]) ==
+        [["ann", [], []], ["ann", [1], []], ["ann", [1, 2], []], ["ann", [], [3]], ["me", [], []]]'
+    nigh trace | nigh sim - --cpus 2 --policy context --json --jobs jobs.csv | holds '.requests == 3'
+    same "$(cut -d, -f12 jobs.csv | paste -sd ' ')" 'request 1 1 2 2 3'
+    nigh clean 1
+    nigh trace --json | holds 'map(.after) == [[], [2], [], []]'
+}
+
 @test "bad input is refused with its cause, and overwrites nothing" {
     write_day
     local run=(--cpus 1 --policy fifo)
@@ -149,4 +196,6 @@ END
     refused '--cpus: "0"' nigh sim day.csv --cpus 0 --policy fifo
     refused 'more than 10000 runs' nigh sim day.csv --cpus 1..1000000 --policy fifo
     refused '--seed needs --generate' nigh sim day.csv "${run[@]}" --seed 2
+    refused 'needs --request-jobs' nigh sim --generate flat --dependencies
+    refused 'to 10000' nigh sim --generate flat --request-jobs 10001
 }

@@ -53,6 +53,11 @@ static void read_trace(const char *name, const char *text, size_t size) {
         REQUIRE(a->near_at == b->near_at && a->in_at == b->in_at && a->closed_at == b->closed_at);
         REQUIRE(streq(a->id, b->id) && streq(a->kind, b->kind) && streq(a->user ?: "", b->user ?: ""));
     }
+    REQUIRE(again.dependency_count == trace.dependency_count);
+    for (size_t i = 0; i < trace.dependency_count; i++) {
+        TraceDependency a = trace.dependencies[i], b = again.dependencies[i];
+        REQUIRE(a.earlier < a.job && a.job == b.job && a.earlier == b.earlier && a.any == b.any);
+    }
 }
 
 static void fuzz_trace(const char *text, size_t size) {

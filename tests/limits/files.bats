@@ -16,6 +16,13 @@ try_trace_bytes() {
     fi
     simulate trace.csv
 }
+try_dependencies() {
+    awk -v count="$1" 'BEGIN {
+        print "submit,runtime,after"
+        for (id = 1; id <= 100; id++) print "0,1,"
+        for (i = 0; i < count; i++) printf "%s%d", i % 100 ? " " : "\n0,1,", i % 100 + 1
+    }' >trace.csv && simulate trace.csv
+}
 try_row_mib() { { printf 'submit,runtime,note\n0,1,' && letters $(($1 * MIB)); } | simulate; }
 try_work() { { echo submit,runtime && series "$1" 0,1e10 '\n'; } | simulate; }
 try_runs() { printf 'submit,runtime\n0,1\n' | simulate - "1..$1:1"; }
@@ -25,6 +32,7 @@ try_runs() { printf 'submit,runtime\n0,1\n' | simulate - "1..$1:1"; }
     rows <<'END'
 trace_bytes  1024*MIB  100000*MIB  at most 1G
 trace_jobs   5000000   10000000    5000000 jobs
+dependencies 10000000  20000000    10000000 dependencies
 END
 }
 

@@ -72,6 +72,37 @@ static void optional_columns_set_a_job_s_terms(void **state) {
     assert_true(job->terms.must_finish);
 }
 
+#define AFTER "id,submit,runtime,after,after_any\n"
+
+/* "c<a c~b": c comes after a, and after any end of b. */
+static char *dependencies_in(const char *text) {
+    CLEANUP(trace_clear) Trace trace = {};
+    assert_accepted(parse(text, &trace), &error);
+    CLEANUP(strv_clear) Strv pairs = {};
+    for (size_t i = 0; i < trace.dependency_count; i++) {
+        TraceDependency pair = trace.dependencies[i];
+        strv_push_owned(&pairs, string_format("%s%c%s", trace.jobs[pair.job].id, pair.any ? '~' : '<',
+                                              trace.jobs[pair.earlier].id));
+    }
+    return strv_join(&pairs, " ") ?: string_copy("");
+}
+
+static void dependencies_read_the_same_however_they_are_listed(void **state) {
+    static const char *const texts[] = {
+        AFTER "1,0,1,,\n2,0,1,,1\n3,1,1,1 2,\n",
+        AFTER "3,1,1,\"1, 2\",NA\n1,0,1,-,-\n2,0,1,,1\n",
+        "Submit;Runtime;After any;After\n0;1;;\n0;1;1;\n1;1;;1,2\n",
+        "submit runtime after after-any\n0 1 - -\n0 1 - 1\n1 1 1;2 -\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        assert_text(dependencies_in(texts[i]), "2~1 3<1 3<2");
+        CLEANUP(freep) char *written = rewritten(texts[i]);
+        assert_text(dependencies_in(written), "2~1 3<1 3<2");
+    }
+    assert_text(dependencies_in(AFTER "unit tests,0,1\nx,0,1\nx,0,1,unit tests\n"), "x<unit tests");
+    assert_text(dependencies_in("submit,runtime,after (s),after_ms\n0,1,5,5\n"), "");
+}
+
 static void a_bad_trace_gets_its_line_and_cause(void **state) {
     static const TextCase cases[] = {
         {"", "day.csv: line 1: there is no header"},
@@ -96,6 +127,16 @@ static void a_bad_trace_gets_its_line_and_cause(void **state) {
         {"submit,runtime,estimate_min\n0,1,5\n", "column \"estimate_min\""},
         {"id;submit;runtime\n1.1;0;1.200\n", "line 2: runtime: 1.200 is ambiguous"},
         {"submit,runtime,cpus\n0,1,1.5\n", "line 2: cpus: 1.5 is not a whole number"},
+        {"id;submit;runtime;after\n1.1;0;1;\n1.2;0;1.200;1.1\n", "line 3: runtime: 1.200 is ambiguous"},
+        {AFTER "a,0,1\nb,0,1,a z\n", "day.csv: line 3: after: no job has the id \"z\""},
+        {AFTER "a,0,1\na,0,1\nb,0,1,,a\n",
+         "line 4: after_any: the jobs on lines 2 and 3 both have the id \"a\""},
+        {AFTER "a,0,1,a\n", "line 2: after: a job cannot wait for itself"},
+        {AFTER "a,5,1\nb,0,1,a\n", "line 3: after: job \"a\" on line 2 is submitted later"},
+        {AFTER "a,0,1,b\nb,0,1\n", "line 2: after: job \"b\" on line 3 is submitted at the same time"},
+        {AFTER "a,0,1,c\nb,1,1,a\nc,2,1,,b\n",
+         "line 2: after: job \"c\" on line 4 waits for this one in turn"},
+        {AFTER "a,0,1,b\nb,1,1,c\nc,2,1,b\n", "line 2: after: job \"b\" on line 3 is submitted later"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(trace_clear) Trace trace = {};
@@ -116,6 +157,7 @@ int main(void) {
         cmocka_unit_test(a_window_begins_no_earlier_than_its_job),
         cmocka_unit_test(a_job_without_a_window_is_plain_and_needed),
         cmocka_unit_test(optional_columns_set_a_job_s_terms),
+        cmocka_unit_test(dependencies_read_the_same_however_they_are_listed),
         cmocka_unit_test(a_bad_trace_gets_its_line_and_cause),
         cmocka_unit_test(more_work_than_the_clock_can_hold_is_refused),
     };
