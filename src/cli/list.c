@@ -14,6 +14,7 @@ static const TableColumn columns[] = {
     {"STATE"},
     {"FOR", .optional = true, .shrinks = true},
     {"PROXIMITY", .optional = true},
+    {"NEED", .optional = true},
     {"POOL", .optional = true},
     {"TIME", .right = true},
     {"CPU", .right = true, .spare = 1},
@@ -32,13 +33,22 @@ typedef struct Listing {
     bool has_others; /* jobs that are not the caller's */
 } Listing;
 
+/* A running job's reason is already where its need comes from. */
+static char *reason_of(const json_t *record) {
+    const char *reason = record_text(record, "reason"), *need_from = record_text(record, "need_from");
+    if (!reason || record_state(record) == JOB_DONE)
+        return NULL;
+    return need_from && !strstr(reason, need_from) ? string_format("%s; %s", reason, need_from)
+                                                   : string_copy(reason);
+}
+
 static void add_row(json_t *record, void *userdata) {
     Listing *listing = userdata;
     Table *table = listing->table;
     JobState state = record_state(record);
     const char *subject = record_text(record, "for");
     bool started = record_text(record, "started_at"), ended = record_text(record, "ended_at");
-    CLEANUP(freep) char *command = record_command(record);
+    CLEANUP(freep) char *command = record_command(record), *reason = reason_of(record);
     listing->has_others |= !record_is_own(record);
 
     table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(record, "id"));
@@ -46,11 +56,12 @@ static void add_row(json_t *record, void *userdata) {
     table_add(table, state_colours[state], record_text(record, "state"));
     table_add(table, COLOUR_NONE, subject);
     table_add(table, COLOUR_NONE, subject && !ended ? record_text(record, "proximity") : NULL);
+    table_add(table, COLOUR_NONE, record_text(record, "need_from") ? record_text(record, "need") : NULL);
     table_add(table, COLOUR_NONE, record_flag(record, "several_pools") ? record_text(record, "pool") : NULL);
     table_add(table, COLOUR_NONE, (started ? record_duration(record, "run_s") : (ShortText){}).text);
     table_add(table, COLOUR_NONE, record_duration(json_object_get(record, "usage"), "cpu_s").text);
     table_add(table, COLOUR_NONE, record_text(record, "name"));
-    table_add(table, COLOUR_NONE, state == JOB_DONE ? NULL : record_text(record, "reason"));
+    table_add(table, COLOUR_NONE, reason);
     table_add(table, COLOUR_NONE, command);
 }
 
@@ -58,9 +69,9 @@ static int print_table(Client *client, json_t *request, Error *error) {
     CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
     Listing listing = {table};
     json_object_set_new(request, "keys",
-                        json_pack("[sssssssssssssss]", "id", "uid", "state", "for", "proximity",
-                                  "several_pools", "pool", "started_at", "ended_at", "run_s", "usage", "name",
-                                  "reason", "argv", "argv_base64"));
+                        json_pack("[sssssssssssssssss]", "id", "uid", "state", "for", "proximity", "need",
+                                  "need_from", "several_pools", "pool", "started_at", "ended_at", "run_s",
+                                  "usage", "name", "reason", "argv", "argv_base64"));
     int r = records_visit(client, request, add_row, &listing, error);
     if (r < 0)
         return r;
@@ -94,7 +105,8 @@ const Command list_command = {
     .arguments = "[OPTION...]",
     .summary = "List your jobs, including recently ended ones",
     .details = "Root sees every user's jobs, but with a selector or --ids only its own. The TIME\n"
-               "column does not count time spent queued or frozen.\n",
+               "column does not count time spent queued or frozen. NEED is filled in where\n"
+               "a person or a nearer job waits for the job.\n",
     .options = OPTIONS({"ids", NULL, "print only the ids"}, SELECTOR_OPTIONS),
     .examples = "nigh list\n"
                 "nigh list --for alice --state queued,running\n"

@@ -10,6 +10,7 @@
 typedef enum Shape {
     SHAPE_TEXT,
     SHAPE_COMMAND,
+    SHAPE_NEED,
     SHAPE_NUMBER,
     SHAPE_NONZERO,
     SHAPE_SIGNED,
@@ -42,6 +43,7 @@ static const Fact job_facts[] = {
 
 static const Fact progress_facts[] = {
     {"Proximity", "proximity"},
+    {"Need", "need_from", SHAPE_NEED},
     {"Weight", "weight", SHAPE_NUMBER},
     {"Attempt", "attempt", SHAPE_NONZERO},
     {"PID", "pid", SHAPE_NUMBER},
@@ -83,6 +85,8 @@ static char *fact_text(const Fact *fact, const json_t *object) {
         return bytes;
     case SHAPE_COMMAND:
         return record_command(object);
+    case SHAPE_NEED:
+        return string_format("%s (%s)", record_text(object, "need") ?: "", json_string_value(value) ?: "");
     case SHAPE_NUMBER:
     case SHAPE_NONZERO:
         return number != 0 || fact->shape == SHAPE_NUMBER ? json_print(value) : NULL;

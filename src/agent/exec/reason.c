@@ -7,6 +7,7 @@
 #include "agent/state/shortage.h"
 #include "agent/state/spec_cache.h"
 #include "agent/state/transaction.h"
+#include "core/need.h"
 #include "format/units.h"
 #include "store/bindings.h"
 
@@ -26,6 +27,57 @@ static ShortText other_name(const Client *reader, const Job *job, const Job *oth
         client_may_see_live_job(reader, other))
         snprintf(name.text, sizeof(name.text), "job %" PRIu64, other->id);
     return name;
+}
+
+/* What a job holds of a limit, from its start to its end. */
+static char *held_part(const Job *job, const Limit *limit) {
+    for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
+        if (&job->holdings->items[i].resource->limit == limit)
+            return string_format("the %s", job->holdings->items[i].resource->name);
+    return string_copy(limit->why == WHY_ACCOUNT      ? "a place under the account's cap"
+                       : limit->why == WHY_USER_SLOTS ? "a place under slots-max"
+                                                      : "memory");
+}
+
+char *reason_needed(const Client *reader, const Job *job) {
+    const Tie *tie = job_need_tie(job);
+    if (!tie)
+        return NULL;
+    ShortText waiter = other_name(reader, job, tie->waiter);
+    switch (tie->kind) {
+    case TIE_PERSON:
+        return string_copy("someone is waiting for it");
+    case TIE_CALL:
+        return string_format("%s is waiting for it", waiter.text);
+    case TIE_LOCK:
+        return string_format("%s wants a file lock that it holds", waiter.text);
+    case TIE_PIPE:
+        return string_format("it is in a pipeline with %s", waiter.text);
+    case TIE_LIMIT: {
+        CLEANUP(freep) char *part = held_part(job, tie->limit);
+        return string_format("%s wants %s that it holds", waiter.text, part);
+    }
+    case TIE_AFTER:
+    case TIE_AFTER_ANY:
+        break;
+    }
+    return string_format("%s depends on it", waiter.text);
+}
+
+/* For a job that the policy freezes or cancels. */
+static char *too_far(const Client *reader, const Job *job) {
+    const Tie *tie = job_need_tie(job);
+    if (!tie || job->progress.stop == STOP_CANCEL)
+        return context_of(job);
+    return string_format("it is kept for %s, which is %s", other_name(reader, job, tie->waiter).text,
+                         proximity_names[job->need]);
+}
+
+static char *holding(const Client *reader, const Job *job, const char *waiter) {
+    const Tie *tie = job_need_tie(job);
+    return tie && (tie->kind == TIE_LOCK || tie->kind == TIE_LIMIT)
+               ? reason_needed(reader, job)
+               : string_format("it holds something that %s wants", waiter);
 }
 
 static char *memory_wait(const Job *job, const char *whose, const Limit *limit) {
@@ -54,11 +106,11 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
         return job->terms.cpus == 1 ? string_copy("waiting for a slot")
                                     : string_format("waiting for %u slots", job->terms.cpus);
     case WHY_HAS_SLOT:
-        return job->window ? context_of(job) : string_copy("has a slot");
+        return reason_needed(reader, job) ?: job->window ? context_of(job) : string_copy("has a slot");
     case WHY_DISPLACED:
         return string_format("gave way to %s", other.text);
     case WHY_PROXIMITY:
-        return context_of(job);
+        return too_far(reader, job);
     case WHY_PAUSED:
         return string_copy("paused by hand");
     case WHY_DEPENDENCY:
@@ -81,10 +133,13 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
     case WHY_BACKFILL:
         return string_copy("using CPU time that other jobs leave idle");
     case WHY_ON_LOAN:
+        return string_format("borrowing the slot of %s", other.text);
     case WHY_IN_PIPELINE:
+        return string_format("sharing the slot of %s, in its pipeline", other.text);
     case WHY_HOLDS:
+        return holding(reader, job, other.text);
     case WHY_SLOTS_IDLE:
-        return string_copy("running without a slot of its own");
+        return string_copy("thawed while the jobs with slots use no CPU");
     case WHY_NO_ROOM:
         return string_format("%s was out, and too much was frozen", job->window->subject->name);
     case WHY_USER_FROZEN:

@@ -6,6 +6,8 @@
 #include "format/spec.h"
 
 char *reason_unfinished(const Agent *agent, const Client *reader, const Job *job);
+/* Where its need comes from, or NULL if that is only its proximity. */
+char *reason_needed(const Client *reader, const Job *job);
 /* The end is NULL if the job had no processes. */
 char *reason_ended(Agent *agent, const Job *job, const StoredJob *stored, const AttemptEnd *end);
 /* How a process that was run for the job ended. */

@@ -80,6 +80,12 @@ static void put_progress(json_t *record, const StoredJob *stored, const Job *job
     put(record, "frozen_s", json_real(usec_to_seconds(progress_frozen_usec(progress, now))));
 }
 
+static void put_need(json_t *record, const Client *reader, const Job *job) {
+    CLEANUP(freep) char *from = job ? reason_needed(reader, job) : NULL;
+    json_put_bytes(record, "need", job ? proximity_names[job->need] : NULL);
+    json_put_bytes(record, "need_from", from);
+}
+
 static json_t *usage_to_json(Usage usage, Cgroup *cgroup) {
     Usage present;
     if (cgroup && cgroup_read_usage(cgroup, &present) >= 0)
@@ -106,6 +112,7 @@ json_t *call_job_record(const Call *call, const StoredJob *stored) {
     json_t *record = call_job_outcome(call, stored);
     put_spec(record, stored, &spec, directory);
     put_progress(record, stored, job, cgroup);
+    put_need(record, call->client, job);
     put(record, "stray_processes", json_integer(stored->strays));
     put(record, "log_cut_bytes", json_integer(job_log_cut_bytes(agent, stored)));
     put(record, "several_pools", json_boolean(agent->core->pool_count > 1));
@@ -130,8 +137,4 @@ json_t *call_answer_outcomes(Call *call) {
 
 json_t *job_outcome(Agent *agent, const StoredJob *stored) {
     return call_job_outcome(&(Call){.agent = agent}, stored);
-}
-
-json_t *job_record(Agent *agent, const StoredJob *stored) {
-    return call_job_record(&(Call){.agent = agent, .client = &(Client){.identity.uid = stored->uid}}, stored);
 }

@@ -5,8 +5,7 @@
 
 json_t *call_job_outcome(const Call *call, const StoredJob *stored);
 json_t *call_job_record(const Call *call, const StoredJob *stored);
-/* For callers that have yet to say who asks. */
+/* Of a job that has ended, which is the same for every reader. */
 json_t *job_outcome(Agent *agent, const StoredJob *stored);
-json_t *job_record(Agent *agent, const StoredJob *stored);
 /* An answer: the outcomes of the call's ids. */
 json_t *call_answer_outcomes(Call *call);

@@ -3,8 +3,6 @@
 #include "agent/state/module.h"
 #include "format/condition.h"
 
-#define GAVE_WAY "gave way to "
-
 typedef struct TokenCalls {
     List all;
 } TokenCalls;
@@ -98,18 +96,8 @@ void token_call_trim_conditions(const TokenCall *token_call, json_t *conditions)
     }
 }
 
-/* The job that it gave way to may be another subject's. */
 static void trim_job(const TokenCall *token_call, json_t *job) {
     token_call_trim_conditions(token_call, json_object_get(job, "conditions"));
-    const char *reason = json_string_value(json_object_get(job, "reason")) ?: "",
-               *found = strstr(reason, GAVE_WAY "job ");
-    if (!found)
-        return;
-    const char *id = found + strlen(GAVE_WAY "job ");
-    CLEANUP(freep)
-    char *text = string_format("%.*s" GAVE_WAY "another job%s", (int)(found - reason), reason,
-                               id + strspn(id, "0123456789"));
-    json_put_bytes(job, "reason", text);
 }
 
 void token_call_trim(const TokenCall *token_call, json_t *reply) {

@@ -47,7 +47,7 @@ static const char *pool_prospect(const Core *core, const Pool *pool, const Job *
         return "its pool";
     if (!pool_takes(core, pool, job->terms.cpus, job->terms.memory_bytes))
         return "too small for it";
-    if (pool->terms.reserve && job->progress.proximity != PROXIMITY_IN)
+    if (pool->terms.reserve && job->need != PROXIMITY_IN)
         return "a reserve, for jobs that are in";
     if (pool->slots.used + job->terms.cpus > pool_slots(core, pool))
         return "too few slots free";
