@@ -48,6 +48,8 @@ typedef enum __attribute__((packed)) Why {
     WHY_IN_PIPELINE, /* whose slot `other` has */
     WHY_HOLDS,       /* something that `other` wants */
     WHY_SLOTS_IDLE,  /* `other` displaced it, or is 0 */
+
+    WHY_PIPELINE_UNFIT, /* its jobs could never all run at once */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */

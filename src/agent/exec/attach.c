@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "agent/exec/job_lookup.h"
+#include "agent/exec/pipes.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "base/file.h"
@@ -64,6 +65,9 @@ int run_attach(Run *run, Client *client, const int stdio[3], Error *error) {
     }
     if (others >= ATTACHED_MAX)
         return error_set(error, EDQUOT, "a connection can have %d unfinished jobs of Run", ATTACHED_MAX);
+    int r = pipes_join(run, stdio, error);
+    if (r < 0)
+        return r;
     run_close_stdio(run);
     for (size_t i = 0; i < COUNT_OF(run->stdio) && run->applied.phase != RUN_ALIVE; i++) {
         run->stdio[i] = fcntl(stdio[i], F_DUPFD_CLOEXEC, 3);

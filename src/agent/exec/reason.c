@@ -128,6 +128,8 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
         return string_format("timed out after %s", format_duration(job->terms.timeout_usec).text);
     case WHY_CLIENT_GONE:
         return string_copy("its `nigh run` has gone");
+    case WHY_PIPELINE_UNFIT:
+        return string_copy("the jobs of its pipeline could not all run at once");
     case WHY_SHUTDOWN:
         return string_copy("the agent was shut down");
     case WHY_BACKFILL:

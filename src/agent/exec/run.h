@@ -55,6 +55,7 @@ typedef struct Run {
 
     /* For `nigh run`. */
     bool attached;
+    bool has_joined_pipes;
     Client *client;
     sd_event_source *client_watch; /* from a restart until the client is back */
     int stdio[3];

@@ -51,6 +51,7 @@ static const char *const why_names[] = {
     [WHY_IN_PIPELINE] = "in-pipeline",
     [WHY_HOLDS] = "holds",
     [WHY_SLOTS_IDLE] = "slots-idle",
+    [WHY_PIPELINE_UNFIT] = "pipeline-unfit",
 };
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */

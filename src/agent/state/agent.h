@@ -47,6 +47,7 @@ typedef struct Agent {
     struct Owners *owners;
     struct Results *results;
     struct Runs *runs;
+    struct Pipes *pipes;
     struct KeeperTie *keeper_tie;
     struct UnknownJobs *unknown_jobs;
     struct Logs *logs;
