@@ -242,11 +242,24 @@ static int watches_restore(Agent *agent, Error *error) {
     return 0;
 }
 
+/* One time for all that closed in this pass of the loop, since jobs that close together are one request. */
+static usec_t closing_time(const Core *core, usec_t now) {
+    for (size_t i = core->mark_count; i-- > 0;)
+        if (core->marks[i].proximity == PROXIMITY_CLOSED)
+            return core->marks[i].at;
+    return now;
+}
+
 static void watches_write(Agent *agent, usec_t now) {
-    usec_t offset = wall_offset();
+    usec_t offset = wall_offset(), closed_at = closing_time(agent->core, now);
     for (size_t i = 0; i < agent->core->mark_count; i++) {
         const WindowMark *mark = &agent->core->marks[i];
-        store_mark_window(agent->store, mark->job, mark->proximity, mark->at + offset);
+        store_mark_window(agent->store, mark->job, mark->proximity,
+                          (mark->proximity == PROXIMITY_CLOSED ? closed_at : mark->at) + offset);
+    }
+    list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
+        store_mark_subject(agent->store, subject->user->uid, subject->name, subject->told,
+                           (subject->told == PROXIMITY_CLOSED ? closed_at : now) + offset);
     }
 }
 
