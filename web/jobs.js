@@ -31,9 +31,11 @@ function createRow(open) {
 /** @param {HTMLElement} element @param {Row} job @param {Range} range */
 function updateRow(element, job, range) {
   const subject = job.for !== null && (job.ended_at ? job.for : `${job.for} is ${job.proximity}`);
+  const need = job.need_from && `need ${job.need}: ${job.need_from}`;
   const { cpu_s: cpu, memory_peak_bytes: memory } = job.usage;
   setText(find('.title', element), job.title);
-  setText(find('.about', element), [...new Set([`#${job.id}`, subject, job.reason])].filter(Boolean).join(' · '));
+  const about = new Set([`#${job.id}`, subject, need, job.reason !== job.need_from && job.reason]);
+  setText(find('.about', element), [...about].filter(Boolean).join(' · '));
   setTag(find('.tag', element), job.state);
   setText(find('.usage', element), [cpu && `${duration(cpu)} CPU`, memory && bytes(memory)].filter(Boolean).join('\n'));
   find('.timeline', element).setAttribute('aria-label', `ran ${duration(job.run_s)}, frozen ${duration(job.frozen_s)}`);

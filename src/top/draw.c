@@ -11,8 +11,8 @@
 static const struct {
     const char *title;
     int width;
-} cells[CELL_COUNT] = {{"ID", 7},     {"FOR", 13}, {"PROXIMITY", 10}, {"STATE", 10},
-                       {"WEIGHT", 7}, {"CPU", 8},  {"MEMORY", 7},     {"JOB", INT16_MAX}};
+} cells[CELL_COUNT] = {{"ID", 7},     {"FOR", 13}, {"NEED", 9},   {"STATE", 10},
+                       {"WEIGHT", 7}, {"CPU", 8},  {"MEMORY", 7}, {"JOB", INT16_MAX}};
 
 /* Draws what fits of printable text, and returns the rest. */
 static const char *put_printable(int y, int x, int width, const char *text) {
@@ -59,15 +59,24 @@ static void draw_job(int y, const json_t *row, bool selected) {
     const json_t *usage = json_object_get(row, "usage");
     json_int_t memory = integer_at(usage, "memory_peak_bytes");
     bool ended = *text_at(row, "ended_at"), paused = !ended && json_is_true(json_object_get(row, "paused"));
-    int proximity = name_index(proximity_names, text_at(row, "proximity"));
+    int need = name_index(proximity_names, row_need(row));
     CLEANUP(freep) char *id = string_format("%lld", integer_at(row, "id"));
     CLEANUP(freep) char *weight = string_format("%lld", integer_at(row, "weight"));
-    attr_t look = ended || proximity < 0 ? A_DIM : looks[proximity];
+    attr_t look = ended || need < 0 ? A_DIM : looks[need];
+    bool raised = *text_at(row, "need_from");
+    CLEANUP(freep) char *need_text = string_format("%s%s", row_need(row), raised ? "*" : "");
     put_cells(y, selected ? A_REVERSE : look,
-              (const char *[]){id, text_at(row, "for"), text_at(row, "proximity"),
-                               paused ? "paused" : text_at(row, "state"),
+              (const char *[]){id, text_at(row, "for"), need_text, paused ? "paused" : text_at(row, "state"),
                                integer_at(row, "weight") > 0 ? weight : "-", seconds_at(usage, "cpu_s").text,
                                memory > 0 ? format_size(memory).text : "-", text_at(row, "title")});
+}
+
+/* Explains the star of the selected row. */
+static void draw_need(const json_t *row) {
+    if (*text_at(row, "need_from"))
+        put_line(HEAD_LINES - 2,
+                 string_format("* Job %lld is %s, and its need is %s: %s", integer_at(row, "id"),
+                               text_at(row, "proximity"), row_need(row), text_at(row, "need_from")));
 }
 
 static void draw_jobs(Top *top) {
@@ -81,6 +90,8 @@ static void draw_jobs(Top *top) {
         draw_job(HEAD_LINES + (int)(i - top->first_shown), top->rows[i], i == top->selected);
     if (top->row_count == 0)
         put(HEAD_LINES, 0, COLS, "No jobs. Try: nigh submit -- sleep 60");
+    else
+        draw_need(top->rows[top->selected]);
 }
 
 /* A log is scrolled from its end, and its lines are cut; an explanation's are wrapped. */

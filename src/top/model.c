@@ -17,17 +17,21 @@ static bool has_ended(const json_t *row) {
     return *text_at(row, "ended_at");
 }
 
-static int proximity_rank(const json_t *row) {
-    return name_index(proximity_names, text_at(row, "proximity"));
+const char *row_need(const json_t *row) {
+    return *text_at(row, "need") ? text_at(row, "need") : text_at(row, "proximity");
 }
 
-/* The nearest first, a subject's together, and last the ended ones, from the latest. */
+static int need_rank(const json_t *row) {
+    return name_index(proximity_names, row_need(row));
+}
+
+/* The most needed first, a subject's together, and last the ended ones, from the latest. */
 static int compare_rows(const void *first, const void *second) {
     const json_t *a = *(json_t *const *)first, *b = *(json_t *const *)second;
     int by_id = COMPARE(integer_at(a, "id"), integer_at(b, "id"));
     if (has_ended(a) && has_ended(b))
         return strcmp(text_at(b, "ended_at"), text_at(a, "ended_at")) ?: -by_id;
-    int order = COMPARE(has_ended(a), has_ended(b)) ?: COMPARE(proximity_rank(a), proximity_rank(b));
+    int order = COMPARE(has_ended(a), has_ended(b)) ?: COMPARE(need_rank(a), need_rank(b));
     order = order ?: strcmp(text_at(a, "for"), text_at(b, "for"));
     return order ?: by_id;
 }

@@ -31,6 +31,9 @@ static inline json_int_t integer_at(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 
+/* A job that has ended has no need, so this is then its last proximity. */
+const char *row_need(const json_t *row);
+
 void top_clear(Top *top);
 /* On failure the rows stay as they were. */
 int top_refresh(Top *top);

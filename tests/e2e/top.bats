@@ -44,6 +44,23 @@ press() {
     CHILDREN=()
 }
 
+@test "top puts jobs in order of need, and says where that comes from" {
+    start_agent
+    submit_held --for alice
+    submit_held --for bob
+    submit --for carol --after 2 -- true
+    context carol in
+    open_top
+    eventually on_screen '^2 +bob +in\* +running'
+    on_screen '^\* Job 2 is distant, and its need is in: job 3 depends on it'
+    on_screen '^3 +carol +in +queued'
+    same "$(grep -oE '^[123] ' screen | paste -sd '')" '2 3 1 '
+    release 2
+    eventually on_screen '^Served 1 of 1 requests'
+    on_screen '^2 +bob +distant +done'
+    exits 1 grep -F '*' screen
+}
+
 @test "top says that it needs a terminal" {
     refused 'needs a terminal' nigh top
     refused 'nigh list --json' nigh top --json

@@ -53,8 +53,7 @@ static void visit_job(void *item, void *userdata) {
     if (job_is_ended(job) || !view_covers(view, job->user, job->window ? job->window->subject : NULL))
         return;
     count_job(&view->counts, job);
-    JobIds *list =
-        job_true_state(job) == JOB_QUEUED ? &view->queued[job->progress.proximity] : &view->started;
+    JobIds *list = job_true_state(job) == JOB_QUEUED ? &view->queued[job->need] : &view->started;
     if ((int64_t)list->count < view->offset + view->limit)
         job_ids_push(list, job->id);
 }
@@ -114,9 +113,10 @@ static void put_title(json_t *row, const json_t *record) {
 }
 
 static json_t *describe_job(View *view, StoredJob *job) {
-    static const char *const keys[] = {
-        "id",     "uid",   "state",        "reason",     "exit_code", "for",   "proximity", "weight",
-        "paused", "usage", "submitted_at", "started_at", "ended_at",  "in_at", "run_s",     "frozen_s"};
+    static const char *const keys[] = {"id",           "uid",        "state",    "reason", "exit_code",
+                                       "for",          "proximity",  "weight",   "paused", "usage",
+                                       "submitted_at", "started_at", "ended_at", "in_at",  "run_s",
+                                       "frozen_s",     "need",       "need_from"};
     size_t size = strlen(job->spec);
     if (view->spec_bytes + size <= SPEC_BYTES_MAX) {
         view->spec_bytes += size;
