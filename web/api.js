@@ -6,8 +6,8 @@
  * @typedef {Record<'cpu_s' | 'wait_s' | 'memory_peak_bytes' | 'io_bytes' | 'net_rx_bytes' | 'net_tx_bytes',
  *   number | null>} Usage
  * @typedef {{id: number, state: string, reason: string | null, for: string | null, proximity: string,
- *   weight: number | null, paused: boolean, usage: Usage, run_s: number, frozen_s: number,
- *   submitted_at: string, ended_at: string | null}} Job
+ *   need: string | null, need_from: string | null, weight: number | null, paused: boolean, usage: Usage,
+ *   run_s: number, frozen_s: number, submitted_at: string, ended_at: string | null}} Job
  * @typedef {Job & {title: string, spans: Span[], window: Span[]}} Row
  * @typedef {Job & {name: string | null, argv: string[], when: string[] | null, account: string | null,
  *   result: string | null, result_bytes: number | null, result_error: string | null,
@@ -38,8 +38,11 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
-/** @param {string} method @param {string} path @param {object} [body] */
-async function request(method, path, body) {
+/**
+ * @param {string} method @param {string} path @param {object} [body]
+ * @param {AbortSignal} [signal] Ends the request, in place of the time limit.
+ */
+async function request(method, path, body, signal) {
   // fetch() would report a token that cannot go in a header as a fault of the network.
   if (!/^[!-~]+$/.test(token.get() ?? '')) throw new Refusal(401, 'that is not a token');
   const patience = new AbortController();
@@ -49,7 +52,7 @@ async function request(method, path, body) {
     headers: { Authorization: `Bearer ${token.get()}`, ...(body && { 'Content-Type': 'application/json' }) },
     body: body && JSON.stringify(body),
     cache: 'no-store',
-    signal: patience.signal,
+    signal: signal ?? patience.signal,
   }).finally(() => clearTimeout(timer));
   if (response.ok) return response;
   const reply = await response.json().catch(() => ({}));
@@ -67,6 +70,15 @@ export async function fetchResult(id) {
   const response = await request('GET', `jobs/${id}/result`);
   const name = /filename="(.*)"/.exec(response.headers.get('Content-Disposition') ?? '')?.[1] ?? 'result';
   return { name, blob: await response.blob() };
+}
+
+/**
+ * Waits, as a person, until the job has ended.
+ * @param {number} id @param {AbortSignal} signal
+ */
+export async function awaitJob(id, signal) {
+  const response = await request('GET', `jobs/${id}/result?wait=true`, undefined, signal);
+  await response.body?.cancel();
 }
 
 /** @param {string} path @param {Record<string, string | number | null>} [query] Nulls are left out. */
