@@ -4,6 +4,7 @@
 #include "agent/context/presence.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
+#include "core/need.h"
 #include "format/condition.h"
 #include "store/graces.h"
 
@@ -15,6 +16,8 @@
 #define RECHECK_LEAST_USEC USEC_PER_SEC
 /* A running job keeps its slack, so it is looked at again only after this part of its remaining time. */
 #define RECHECK_PART 4
+/* So that a grace of 0 is not renewed without pause. */
+#define SPARED_LEAST_USEC USEC_PER_SEC
 
 typedef struct Watches {
     Heap due;
@@ -97,17 +100,42 @@ static void renew_lead(Watch *watch) {
     watch->lead_usec = LEAD_LEAST_USEC + (usec_t)(LEAD_FACTOR * (double)predict_service_usec(job, 0));
 }
 
-static void move_window(Agent *agent, Window *window, Proximity proximity, usec_t now) {
+/* USEC_NEVER for a grace that is over. */
+static void record_grace(Agent *agent, const Window *window, usec_t since) {
     bool is_stored = window->job_id <= transaction_stored_through(agent);
     if (is_stored)
         store_redo_begin(agent->store);
-    if (window->job && window->proximity != PROXIMITY_OUT && proximity == PROXIMITY_OUT)
-        store_begin_grace(agent->store, window->job_id, now + wall_offset());
-    else if (window->proximity == PROXIMITY_OUT && proximity != PROXIMITY_OUT)
+    if (since == USEC_NEVER)
         store_end_grace(agent->store, window->job_id);
+    else
+        store_begin_grace(agent->store, window->job_id, since + wall_offset());
     if (is_stored)
         store_redo_end(agent->store);
+}
+
+static void move_window(Agent *agent, Window *window, Proximity proximity, usec_t now) {
+    if (window->job && window->proximity != PROXIMITY_OUT && proximity == PROXIMITY_OUT)
+        record_grace(agent, window, now);
+    else if (window->proximity == PROXIMITY_OUT && proximity != PROXIMITY_OUT)
+        record_grace(agent, window, USEC_NEVER);
     core_move_window(agent->core, window, proximity, now);
+}
+
+usec_t window_grace_end(const Agent *agent, const Window *window) {
+    const Watch *watch = window->watch;
+    usec_t grace_usec = agent->core->policy.grace_usec;
+    return watch ? MAX(window->since + grace_usec, watch->spared_until) : window->subject->since + grace_usec;
+}
+
+/* A person who waits is later news than the `out`. The store is told, so that a restart leaves them time to
+ * come back. */
+static void renew_grace(Agent *agent, Watch *watch, usec_t now) {
+    const Window *window = watch->window;
+    if (window->proximity != PROXIMITY_OUT || window_grace_end(agent, window) > now || !window->job ||
+        job_is_ended(window->job) || !job_is_awaited(window->job))
+        return;
+    watch->spared_until = now + MAX(agent->core->policy.grace_usec, SPARED_LEAST_USEC);
+    record_grace(agent, window, now);
 }
 
 /* True if it has closed, which the caller must carry out. */
@@ -128,7 +156,8 @@ static bool judge(Agent *agent, Watch *watch) {
         return true;
     usec_t now = agent_now();
     move_window(agent, window, proximity_after(window->proximity, farthest), now);
-    usec_t grace_left_usec = window->since + agent->core->policy.grace_usec - now;
+    renew_grace(agent, watch, now);
+    usec_t grace_left_usec = window_grace_end(agent, window) - now;
     if (window->proximity == PROXIMITY_OUT)
         watch->due_at = MIN(watch->due_at, circumstances.now + grace_left_usec);
     usec_t foreseen_at = foresee(agent, watch, circumstances.now);

@@ -19,6 +19,7 @@ struct Watch {
     Watcher *watchers; /* for each condition, of the subject to be beside; then of its own subject */
     size_t count;
     usec_t lead_usec, due_at;
+    usec_t spared_until; /* on the agent's clock: the end of a grace that was renewed */
     HeapPlace place;
     List bindings; /* of its calendar conditions */
     Link link;
@@ -31,6 +32,9 @@ void watch_judge(Agent *agent, Watch *watch);
 /* The same in the next flush. */
 void watch_judge_soon(Agent *agent, Watch *watch);
 void watch_free(Agent *agent, Watch *watch);
+
+/* When the grace of a window that is out ends, on the agent's clock, if nobody waits for its job by then. */
+usec_t window_grace_end(const Agent *agent, const Window *window);
 
 void watches_judge(Agent *agent, SubjectFacts *subject_facts);
 /* Judges those that are due, and returns when the next is. */
