@@ -53,6 +53,8 @@ typedef struct Agent {
     struct Logs *logs;
     struct Measures *measures;
     struct Pressure *pressure;
+    struct Idleness *idleness;
+    struct Locks *locks;
     struct Subjects *subjects;
     struct Watches *watches;
     struct Calendars *calendars;
