@@ -239,6 +239,7 @@ usec_t core_dispatch(Core *core, usec_t now) {
     bool unsettled = true;
     for (int i = 0; unsettled && i < ROUNDS_MAX; i++)
         unsettled = dispatch_round(core, now);
+    need_settle(core, now);
     guests_dismiss(core, now);
     backfill(core, now);
     usec_t next = core->order->type->end ? core->order->type->end(core->order, now) : USEC_NEVER;

@@ -2,10 +2,13 @@
 #include "core/internal.h"
 #include "core/ties.h"
 
+static bool can_be_hurried(const Job *holder) {
+    return holder->progress.stop == STOP_NONE && holder->terms.preempt != PREEMPT_REQUEUE;
+}
+
 /* The nearest job of the holder's user, or else of any other, that lacks something which it holds. */
 static Job *nearest_waiter(Core *core, const Job *holder, bool foreign, Limit **ret_limit) {
-    if (core->wait_queues.count == 0 || holder->progress.stop != STOP_NONE ||
-        holder->terms.preempt == PREEMPT_REQUEUE)
+    if (core->wait_queues.count == 0 || !can_be_hurried(holder))
         return NULL;
     Job *nearest = NULL;
     Claims claims = job_claims(core, holder);
@@ -30,6 +33,14 @@ Job *holder_foreign_waiter(Core *core, const Job *holder, Limit **ret_limit) {
     return nearest_waiter(core, holder, true, ret_limit);
 }
 
+/* The need that a tie gives the holder can send its waiter to wait at another limit. It stands all the same,
+ * or the two would change back and forth for ever. */
+static bool still_binds(Core *core, const Tie *tie) {
+    return tie->waiter->wait_queue && !job_is_started(tie->waiter) && can_be_hurried(tie->job) &&
+           limit_lack(tie->limit, limit_wanted_by(core, tie->limit, tie->waiter)) > 0 &&
+           job_held_of(core, tie->job, tie->limit) > 0 && need_would_raise(tie->waiter, tie->job);
+}
+
 bool holders_follow(Core *core) {
     if (core->wait_queues.count == 0 && core->limit_ties == 0)
         return false;
@@ -39,7 +50,7 @@ bool holders_follow(Core *core) {
         if (waiter && !need_would_raise(waiter, holder))
             waiter = NULL;
         Tie *tie = holder->ties ? holder->ties->limit_tie : NULL;
-        if (tie && tie->waiter == waiter && tie->limit == limit)
+        if (tie && still_binds(core, tie) && (!waiter || need_compare(waiter, tie->waiter) <= 0))
             continue;
         core_untie(core, tie);
         if (!waiter)

@@ -152,7 +152,8 @@ static void mark_ended(Core *core, Job *job, JobState state, Why why, JobId othe
     if (state_is_ended(state))
         job->need = job->progress.proximity;
     set_state(core, job, state, why, other, now);
-    if (core->order->type->hold) core->order->type->hold(core->order, job, now);
+    if (core->order->type->hold)
+        core->order->type->hold(core->order, job, now);
 }
 
 static void requalify(Core *core, Job *job, usec_t now);
@@ -249,7 +250,8 @@ static void requalify(Core *core, Job *job, usec_t now) {
     if (why != WHY_NO_SLOT) {
         job_hold_slots(core, job, false, now);
         give_way(core, job, why, 0, now);
-        if (core->order->type->hold) core->order->type->hold(core->order, job, now);
+        if (core->order->type->hold)
+            core->order->type->hold(core->order, job, now);
     } else if (progress->seated) {
         set_state(core, job, JOB_RUNNING, WHY_HAS_SLOT, 0, now);
         revise(core, job, now);

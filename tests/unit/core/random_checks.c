@@ -2,6 +2,7 @@
  * core's limits. */
 #include <stdio.h>
 
+#include "core/ties.h"
 #include "random_events.h"
 
 /* All that is bounded, as one array. */
@@ -35,6 +36,8 @@ static void print_actor(const Actor *actor) {
            (int)(job->terms.memory_bytes >> 30), job->progress.pool, job->terms.pinned ? " pinned" : "",
            (int)actor->after, job->progress.seated ? " seated" : "", job->waiting ? " waiting" : "",
            actor->watched ? " watched" : "");
+    printf(" need %s other %d%s%s", proximity_names[job->need], (int)job->progress.other,
+           job->idle ? " idle" : "", actor->blocked ? " blocked" : "");
     for (size_t i = 0; i < request->resources.count; i++)
         printf(" %s=%d", request->resources.items[i].name, request->resources.items[i].count);
     printf("\n");
@@ -51,6 +54,11 @@ void complain(const Actor *culprit, const char *format, ...) {
     printf("\n");
     each_actor (actor)
         print_actor(actor);
+    each_wait(wait) {
+        static const char *const kinds[] = {"person", "call", "lock", "pipe"};
+        printf("%4d waits for %d: %s%s%s\n", (int)wait->waiter, (int)wait->job, kinds[wait->kind],
+               wait->tie ? "" : ", unknown to the core", wait->muted ? ", muted" : "");
+    }
     printf("Job %d: ", culprit ? (int)culprit->request.id : 0);
     va_list arguments;
     va_start(arguments, format);
@@ -90,8 +98,10 @@ static Amounts takes(const Actor *actor, int pool, bool seated, bool started) {
     int64_t cpus = seated ? request->terms.cpus : 0, memory_bytes = started ? request->terms.memory_bytes : 0;
     Amounts amounts = {};
     amounts.of[HOST_SLOTS] = amounts.of[USER_SLOTS + actor->user] = cpus;
-    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] = started;
-    amounts.of[PLAIN_SLOTS + actor->user] = started && !request->subject ? request->terms.cpus : 0;
+    const Lodging *loan = actor->job->ties ? &actor->job->ties->lodging : &(Lodging){};
+    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] = started && !loan->place_from;
+    amounts.of[PLAIN_SLOTS + actor->user] =
+        started && !request->subject && !loan->uncounted ? request->terms.cpus : 0;
     amounts.of[HOST_MEMORY] = amounts.of[USER_MEMORY + actor->user] = memory_bytes;
     if (pool > 0) {
         amounts.of[POOL_SLOTS + pool - 1] = cpus;
@@ -162,7 +172,7 @@ static bool may_use_pool(const Actor *actor, int pool) {
         return pool == job->progress.pool;
     return job->terms.cpus <= capacity.of[POOL_SLOTS + pool - 1] &&
            job->terms.memory_bytes <= capacity.of[POOL_MEMORY + pool - 1] &&
-           (!world.setup.pools[pool - 1].reserve || job->progress.proximity == PROXIMITY_IN);
+           (!world.setup.pools[pool - 1].reserve || job->need == PROXIMITY_IN);
 }
 
 bool is_stranded(const Actor *actor) {
@@ -178,6 +188,22 @@ bool is_stranded(const Actor *actor) {
     return true;
 }
 
+bool pipeline_fits(JobId pipeline) {
+    read_capacity();
+    for (int pool = 1; pool <= (int)world.setup.pool_count; pool++) {
+        Amounts sum = {};
+        each_actor (actor) {
+            Amounts amounts = actor->pipeline == pipeline ? takes(actor, pool, true, true) : (Amounts){};
+            for (int i = 0; i < MEASURES; i++)
+                sum.of[i] += amounts.of[i];
+        }
+        for (int i = USER_SLOTS; i < MEASURES; i++)
+            if (sum.of[i] > capacity.of[i] && (i < POOL_SLOTS || i >= PLAIN_SLOTS))
+                return false;
+    }
+    return true;
+}
+
 static bool may_start(const Actor *actor) {
     JobState earlier = actor->after > 0 ? world.ends[actor->after - 1] : JOB_DONE;
     return (actor->after_any ? state_is_ended(earlier) : earlier == JOB_DONE) && !actor->detached &&
@@ -185,7 +211,7 @@ static bool may_start(const Actor *actor) {
 }
 
 static bool may_run(const Job *job) {
-    return !job->progress.paused && world.policy.rows[job->progress.proximity].treatment == TREAT_RUN;
+    return !job->progress.paused && world.policy.rows[job->need].treatment == TREAT_RUN;
 }
 
 static void check_state(const Actor *actor) {
@@ -201,8 +227,9 @@ static void check_state(const Actor *actor) {
     if (actor->action != ACTION_RUN)
         return;
     require(!job->progress.paused, actor);
-    require(job->terms.preempt == PREEMPT_WEIGHT ||
-                (may_run(job) && (job->progress.seated || job->backfilled ||
+    require(job->terms.preempt == PREEMPT_WEIGHT || job->guest == WHY_HOLDS ||
+                (may_run(job) && (job->progress.seated || job->backfilled || job_is_guest(job) ||
+                                  (actor->was_guest && job->yields) ||
                                   (job->holdings && job->terms.preempt == PREEMPT_FREEZE))),
             actor);
     require(job->terms.timeout_usec == 0 ||
@@ -259,6 +286,7 @@ static void check_totals(void) {
 static bool wants_slots(const Actor *actor) {
     const Job *job = actor->job;
     return !job_is_ended(job) && !job->progress.seated && job->progress.stop == STOP_NONE && may_run(job) &&
+           !(job_is_guest(job) && job->ties && job->ties->lodging.content) &&
            (job_is_started(job) || (may_start(actor) && !is_stranded(actor) && !is_held_back(actor)));
 }
 
@@ -269,6 +297,18 @@ static Amounts needs(const Actor *actor, int pool) {
 static bool lacks(const Amounts *amounts, int measure) {
     int64_t amount = MIN(amounts->of[measure], capacity.of[measure]);
     return amount > 0 && used.of[measure] > capacity.of[measure] - amount;
+}
+
+bool lacks_what_is_held(const Actor *wanting, const Actor *holder) {
+    if (wanting->job->progress.state != JOB_QUEUED || !job_is_started(holder->job))
+        return false;
+    int pool = holder->job->progress.pool;
+    Amounts wanted = needs(wanting, pool), held = takes(holder, pool, false, true);
+    held.of[ACCOUNT_JOBS + holder->user * ACCOUNTS + holder->account] = 1; /* though it be on loan */
+    for (int i = PLAIN_SLOTS; i < MEASURES; i++)
+        if (held.of[i] > 0 && lacks(&wanted, i))
+            return true;
+    return false;
 }
 
 static bool fits(const Amounts *amounts) {
@@ -317,5 +357,6 @@ void check_all(void) {
     }
     check_indices();
     check_sharing();
+    check_need();
     check_totals();
 }

@@ -84,6 +84,86 @@ static void submit_some(void) {
     }
 }
 
+static Actor *submit_as(const Actor *model) {
+    Actor actor = actor_draw();
+    actor.user = model->user;
+    actor.request.uid = model->request.uid;
+    if (!one_in(4)) {
+        actor.account = model->account;
+        actor.request.account = model->request.account;
+    }
+    return host_submit(&actor);
+}
+
+/* Returns the first member. */
+static Actor *submit_pipeline_as(const Actor *model) {
+    Actor *members = world.actors + world.count;
+    size_t count = 2 + pick(PIPELINE_MAX - 1);
+    for (size_t i = 0; i < count; i++)
+        submit_as(model);
+    pipeline_join(members, count);
+    return members;
+}
+
+static void submit_pipeline(void) {
+    Actor model = actor_draw();
+    if (has(FEATURE_PIPES, 1) && world.count < LIVE_MAX / 2)
+        submit_pipeline_as(&model);
+}
+
+static void come(Actor *actor) {
+    if (has(FEATURE_PEOPLE, 1))
+        wait_begin((Wait){TIE_PERSON, .job = actor->request.id});
+}
+
+static void stop_waiting(void) {
+    Wait *wait = world.wait_count > 0 ? &world.waits[pick(world.wait_count)] : NULL;
+    if (wait && wait->kind != TIE_PIPE)
+        wait_end(wait);
+}
+
+static Actor *pick_actor(bool (*fits)(const Actor *actor)) {
+    Actor *chosen = NULL;
+    uint32_t seen = 0;
+    each_actor (actor)
+        chosen = !job_is_ended(actor->job) && fits(actor) && one_in(++seen) ? actor : chosen;
+    return chosen;
+}
+
+static bool may_block(const Actor *actor) {
+    return actor->action == ACTION_RUN && job_is_started(actor->job) && actor->pipeline == 0;
+}
+
+/* `nigh run`, a pipeline of those, or `nigh wait` for any job, from inside a job. */
+static void call(void) {
+    const Actor *caller = has(FEATURE_CALLS, 1) ? pick_actor(may_block) : NULL;
+    if (!caller || world.count >= LIVE_MAX / 2)
+        return;
+    const Actor *first, *end;
+    if (one_in(3)) {
+        first = &world.actors[pick(world.count)];
+        end = first + 1;
+    } else {
+        first = has(FEATURE_PIPES, 4) ? submit_pipeline_as(caller) : submit_as(caller);
+        end = world.actors + world.count;
+    }
+    for (const Actor *callee = first; callee < end; callee++)
+        if (callee != caller && callee->user == caller->user)
+            wait_begin((Wait){TIE_CALL, caller->request.id, callee->request.id});
+}
+
+static bool may_hold_lock(const Actor *actor) {
+    return actor_has_processes(actor) && job_is_started(actor->job);
+}
+
+static void want_lock(void) {
+    const Actor *waiter = pick_actor(may_block), *holder = pick_actor(may_hold_lock);
+    bool hidden = has(FEATURE_HIDDEN_LOCKS, 3);
+    if (waiter && waiter != holder && (hidden || has(FEATURE_LOCKS, 1)))
+        wait_begin((Wait){TIE_LOCK, waiter->request.id, holder->request.id,
+                          .held_usec = pick_usec(world.scale_usec / 2), .hidden = hidden});
+}
+
 static Proximity proximity_draw(void) {
     return one_in(12) ? PROXIMITY_CLOSED : (Proximity)pick(PROXIMITY_CLOSED);
 }
@@ -91,7 +171,12 @@ static Proximity proximity_draw(void) {
 static void tell_context(void) {
     uint32_t uid = UID + (has(FEATURE_USERS, 1) ? pick(USERS) : 0);
     const char *subject = subject_names[pick(SUBJECTS)];
-    core_set_proximity(core, uid, subject, proximity_draw(), now);
+    Proximity proximity = proximity_draw();
+    each_actor (actor) {
+        if (actor->request.uid == uid && actor->request.subject == subject && !actor->request.own_window)
+            waits_hear(actor, proximity);
+    }
+    core_set_proximity(core, uid, subject, proximity, now);
 }
 
 static void set_account(void) {
@@ -125,6 +210,7 @@ static void set_policy(void) {
 }
 
 static void reload(void) {
+    host_flush();
     const Order *order = core->order;
     size_t wait_queues = core->wait_queues.count, waiting = core->waiting;
     host_bound();
@@ -166,6 +252,11 @@ static void restart(void) {
     host_start();
     if (reboots)
         lose_attempts();
+    /* Clients take a moment to come back. */
+    if (one_in(2))
+        host_flush();
+    waits_review();
+    waits_tell();
 }
 
 static void pause_job(Actor *actor) {
@@ -198,7 +289,7 @@ static void measure(Actor *actor) {
 
 static void move_window(Actor *actor) {
     if (actor->request.own_window)
-        core_move_window(core, actor->job->window, proximity_draw(), now);
+        host_move_window(actor, proximity_draw());
 }
 
 /* Within what agent/jobs/revise.c allows. */
@@ -242,6 +333,10 @@ void event_happen(void) {
     } events[] = {
         {40, submit_some},
         {20, tell_context},
+        {20, call},
+        {12, want_lock},
+        {4, submit_pipeline},
+        {5, stop_waiting},
         {4, set_account},
         {2, set_draining},
         {2, set_pressed},
@@ -252,6 +347,7 @@ void event_happen(void) {
         {2, fail_store},
         {2, step_clock},
         {2, restart},
+        {10, .to_job = come},
         {6, .to_job = pause_job},
         {2, .to_job = detach},
         {3, .to_job = cancel},

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "core/need.h"
 #include "core/order.h"
 #include "scene.h"
 
@@ -12,6 +13,8 @@
 #define STOCKS 2
 #define POOLS 3
 #define LIVE_MAX 64
+#define WAITS_MAX 64
+#define PIPELINE_MAX 4
 
 typedef enum Feature {
     FEATURE_USERS,
@@ -21,6 +24,11 @@ typedef enum Feature {
     FEATURE_WIDTH,
     FEATURE_PRIORITIES,
     FEATURE_PREEMPT,
+    FEATURE_PEOPLE,
+    FEATURE_CALLS,
+    FEATURE_LOCKS,
+    FEATURE_HIDDEN_LOCKS,
+    FEATURE_PIPES,
 } Feature;
 
 typedef struct Setup {
@@ -40,6 +48,7 @@ typedef struct Actor {
     JobRequest request;
     int user, account;
     JobId after;
+    JobId pipeline; /* its first member, or 0 */
     bool after_any, detached;
     bool watched; /* for starvation */
 
@@ -53,6 +62,9 @@ typedef struct Actor {
     uint32_t attempts, price;
     usec_t work_usec, left_usec, attempt_usec;
     usec_t run_usec, frozen_usec;
+    bool was_guest;   /* when the agent last stopped */
+    bool blocked;     /* by a wait */
+    usec_t idle_usec; /* for how long, while it has had its slots */
 
     /* Before the latest dispatch. */
     bool was_seated, was_started, was_stopping;
@@ -64,6 +76,15 @@ typedef struct Cleanup {
     uint16_t indices[2 * STOCKS];
     usec_t ends_at;
 } Cleanup;
+
+typedef struct Wait {
+    TieKind kind;
+    JobId waiter, job; /* a person is 0 */
+    Tie *tie;          /* NULL while the core does not know */
+    usec_t held_usec;  /* the work after which a lock's holder lets go */
+    bool hidden;       /* a lock that the agent cannot see */
+    bool muted;        /* a person, by later news */
+} Wait;
 
 typedef struct World {
     Random random;
@@ -77,6 +98,8 @@ typedef struct World {
     size_t count;
     Cleanup cleanups[LIVE_MAX];
     size_t cleanup_count;
+    Wait waits[WAITS_MAX];
+    size_t wait_count;
     JobId last_id;
     JobState *ends; /* by id; JOB_QUEUED until it ends */
     bool forgets_late;
@@ -88,6 +111,12 @@ extern const char *const account_names[ACCOUNTS], *const subject_names[SUBJECTS]
 
 #define each_actor(actor)                                                                                    \
     for (Actor * (actor) = world.actors; (actor) < world.actors + world.count; (actor)++)
+
+#define each_wait(wait) for (Wait * (wait) = world.waits; (wait) < world.waits + world.wait_count; (wait)++)
+
+static inline bool actor_has_processes(const Actor *actor) {
+    return actor->action != ACTION_WAIT && actor->action != ACTION_RETIRE;
+}
 
 static inline uint32_t pick(uint32_t count) {
     return random_below(&world.random, count);
@@ -108,6 +137,7 @@ void host_start(void);
 void host_bound(void);
 Actor *host_submit(const Actor *wanted);
 void host_exit(Actor *actor, Outcome outcome, usec_t ended_at);
+void host_move_window(const Actor *actor, Proximity proximity);
 /* Dispatches, applies the decisions and checks the result. */
 void host_flush(void);
 /* When the next alarm or exit is due. */
@@ -121,10 +151,39 @@ void setup_draw(void);
 Actor actor_draw(void);
 void event_happen(void);
 
+/* random_waits.c */
+
+/* NULL once it has ended. */
+Actor *actor_find(JobId id);
+void wait_begin(Wait wanted);
+void wait_end(Wait *wait);
+/* The members, which have just been submitted, each write to the next. */
+void pipeline_join(Actor *members, size_t count);
+/* The job's window is about to get this news. */
+void waits_hear(const Actor *actor, Proximity proximity);
+/* Ties do not outlive an agent, and are made again under the next. */
+void waits_untell(void);
+void waits_tell(void);
+/* Ends the waits that are over, and those that no scheduler could bring to an end. */
+void waits_review(void);
+/* Works out who is blocked, now that the decisions are applied. */
+void waits_block(void);
+/* When a lock is next let go, or a job has been blocked for long enough to count as idle. */
+usec_t waits_next(void);
+void waits_pass(usec_t usec);
+
+/* random_need.c */
+
+void check_need(void);
+
 /* random_checks.c */
 
+/* Whether all its members can be started at once. */
+bool pipeline_fits(JobId pipeline);
 /* Whether it needs a pool or a resource that there is not. */
 bool is_stranded(const Actor *actor);
+/* Memory, a resource, or a place under a cap. */
+bool lacks_what_is_held(const Actor *wanting, const Actor *holder);
 void check_all(void);
 __attribute__((format(printf, 2, 3))) void complain(const Actor *culprit, const char *format, ...);
 

@@ -2,6 +2,9 @@
 #include "base/memory.h"
 #include "random_events.h"
 
+/* A dispatch that takes as many rounds as the core allows has not settled. */
+#define ROUNDS_MAX 8
+
 World world;
 const char *const account_names[ACCOUNTS] = {NULL, "acme", "bolt"};
 const char *const subject_names[SUBJECTS] = {"s0", "s1", "s2", "s3"};
@@ -41,6 +44,7 @@ static void restore_job(Actor *actor) {
     if (stored->pool > core->pool_count ||
         (!request.terms.pinned && stored->state == JOB_QUEUED && core->pool_count > 1))
         stored->pool = 0;
+    actor->was_guest = stored->why == WHY_ON_LOAN || stored->why == WHY_IN_PIPELINE;
     actor->job = core_restore_job(core, &request, stored, now);
     actor->price = stored->pool > 0 ? actor->price : actor->job->progress.price;
     depend(actor);
@@ -71,6 +75,7 @@ void host_start(void) {
     forget_ended();
     for (size_t i = 0; i < world.cleanup_count; i++)
         world.cleanups[i].ends_at = MIN(world.cleanups[i].ends_at, now + world.scale_usec);
+    waits_untell();
     Core *old = core;
     core = core_new(&world.policy, 1);
     core_set_pools(core, world.setup.pools, world.setup.pool_count);
@@ -114,13 +119,9 @@ Actor *host_submit(const Actor *wanted) {
     return actor;
 }
 
-static bool has_processes(const Actor *actor) {
-    return actor->action != ACTION_WAIT && actor->action != ACTION_RETIRE;
-}
-
 void host_exit(Actor *actor, Outcome outcome, usec_t ended_at) {
     bool was_started = job_is_started(actor->job);
-    actor->action = has_processes(actor) ? ACTION_WAIT : actor->action;
+    actor->action = actor_has_processes(actor) ? ACTION_WAIT : actor->action;
     core_exited(core, actor->job, outcome, ended_at, now);
     if (!was_started || !job_is_ended(actor->job) || !actor->request.terms.cleans_up ||
         actor->request.resources.count == 0)
@@ -128,6 +129,12 @@ void host_exit(Actor *actor, Outcome outcome, usec_t ended_at) {
     Cleanup *cleanup = &world.cleanups[world.cleanup_count++];
     *cleanup = (Cleanup){actor->request, .ends_at = now + pick_usec(world.scale_usec / 8)};
     memcpy(cleanup->indices, actor->indices, sizeof(cleanup->indices));
+}
+
+void host_move_window(const Actor *actor, Proximity proximity) {
+    if (actor->job->window->proximity != proximity)
+        waits_hear(actor, proximity);
+    core_move_window(core, actor->job->window, proximity, now);
 }
 
 static void end_cleanups(void) {
@@ -141,7 +148,7 @@ static void end_cleanups(void) {
 
 static void apply(Actor *actor, const Decision *decision) {
     const Job *job = actor->job;
-    if (job_is_started(job) && !has_processes(actor)) {
+    if (job_is_started(job) && !actor_has_processes(actor)) {
         actor->attempts++;
         actor->attempt_usec = 0;
         actor->left_usec = actor->work_usec;
@@ -149,7 +156,7 @@ static void apply(Actor *actor, const Decision *decision) {
         if (job->holdings)
             memcpy(actor->indices, job->holdings->indices, holdings_units(job->holdings) * sizeof(uint16_t));
     }
-    require(job_is_started(job) || !has_processes(actor), actor);
+    require(job_is_started(job) || !actor_has_processes(actor), actor);
     if (decision->action == ACTION_STOP && actor->action != ACTION_STOP)
         actor->left_usec = MIN(actor->left_usec, pick_usec(world.scale_usec / 8));
     actor->action = decision->action;
@@ -161,14 +168,19 @@ static void apply(Actor *actor, const Decision *decision) {
 }
 
 void host_flush(void) {
+    waits_review();
     each_actor (actor) {
         actor->was_seated = actor->job->progress.seated;
         actor->was_stopping = actor->job->progress.stop == STOP_CANCEL;
         actor->was_started = job_is_started(actor->job);
     }
     /* A job that was frozen just as its time ran out is due as soon as it is thawed. */
-    for (int left = LIVE_MAX; (next_alarm = core_advance(core, now)) <= now && left > 0;)
-        left--;
+    int left = LIVE_MAX;
+    do {
+        uint32_t round = core->round;
+        next_alarm = core_advance(core, now);
+        require(core->round - round < ROUNDS_MAX, NULL);
+    } while (next_alarm <= now && left-- > 0);
     require(next_alarm > now, NULL);
     for (Decision decision; core_take_decision(core, &decision);) {
         Actor *actor = world.actors;
@@ -176,6 +188,7 @@ void host_flush(void) {
             actor++;
         apply(actor, &decision);
     }
+    waits_block();
     check_all();
     /* While the store cannot be written, events still reach jobs that have ended. */
     if (world.forgets_late)
@@ -189,9 +202,9 @@ static bool is_working(const Actor *actor) {
 }
 
 usec_t host_next(void) {
-    usec_t next = next_alarm;
+    usec_t next = MIN(next_alarm, waits_next());
     each_actor (actor)
-        next = is_working(actor) ? MIN(next, now + actor->left_usec) : next;
+        next = is_working(actor) && !actor->blocked ? MIN(next, now + actor->left_usec) : next;
     for (size_t i = 0; i < world.cleanup_count; i++)
         next = MIN(next, world.cleanups[i].ends_at);
     return next;
@@ -207,15 +220,16 @@ void host_leap(usec_t to) {
     usec_t from = now;
     now = to;
     end_cleanups();
+    waits_pass(to - from);
     each_actor (actor) {
         actor->frozen_usec += actor->action == ACTION_FREEZE ? to - from : 0;
         if (!is_working(actor))
             continue;
-        usec_t worked = MIN(to - from, actor->left_usec);
+        usec_t worked = actor->blocked ? to - from : MIN(to - from, actor->left_usec);
         world.busy_usec += worked;
         actor->run_usec += worked;
         actor->attempt_usec += worked;
-        actor->left_usec -= worked;
+        actor->left_usec -= actor->blocked ? 0 : worked;
         if (actor->left_usec == 0)
             host_exit(actor, outcome_of(actor), from + worked);
     }

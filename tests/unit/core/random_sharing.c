@@ -27,8 +27,7 @@ static bool is_past_share(int user) {
 }
 
 bool is_held_back(const Actor *actor) {
-    return !job_is_started(actor->job) && actor->job->progress.proximity != PROXIMITY_IN &&
-           is_past_share(actor->user);
+    return !job_is_started(actor->job) && actor->job->need != PROXIMITY_IN && is_past_share(actor->user);
 }
 
 static void check_displacement(const Actor *actor) {
@@ -39,7 +38,7 @@ static void check_displacement(const Actor *actor) {
         require(!job->holdings || actor->action != ACTION_FREEZE, actor);
         return;
     }
-    require(job->window || by->window || world.policy.order->shares_slot, actor);
+    require(job_need_window(job) || job_need_window(by) || world.policy.order->shares_slot, actor);
     require(job->terms.preempt != PREEMPT_FREEZE || actor->action == ACTION_FREEZE || job->backfilled, actor);
 }
 
@@ -51,7 +50,7 @@ static void check_frozen_set(void) {
         size_t resuming = 0;
         each_actor (actor) {
             const Job *job = actor->job;
-            resuming += actor->user == user && !job->window && job_is_started(job) && job->waiting;
+            resuming += actor->user == user && !job_need_window(job) && job_is_started(job) && job->waiting;
         }
         require(!known || frozen_past_share(core, known) == is_past_share(user), NULL);
         require(!known || known->plain_resuming == resuming, NULL);

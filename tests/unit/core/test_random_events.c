@@ -55,7 +55,7 @@ static void calm_down(void) {
         core_set_paused(core, actor->job, false, now);
         core_set_detached(core, actor->job, actor->detached = false, now);
         if (actor->request.own_window && actor->job->window->proximity == PROXIMITY_OUT)
-            core_move_window(core, actor->job->window, PROXIMITY_NEAR, now);
+            host_move_window(actor, PROXIMITY_NEAR);
     }
     host_flush();
 }
@@ -135,6 +135,7 @@ static void play_out(void) {
 }
 
 static void close_world(void) {
+    waits_untell();
     core_free(TAKE(core));
     free(TAKE(world.ends));
 }
@@ -147,7 +148,7 @@ static void play(void **state) {
             world.random.state = random_next(&world.random) + (uint64_t)*letter;
         /* Jobs should last for some turns, which are far shorter under the token orders. */
         world.scale_usec = (world.policy.order->uses_demand ? SECONDS(0.5) : SECONDS(4)) << 2 * pick(3);
-        world.features = pick(UINT32_MAX);
+        world.features = pick(UINT32_MAX) % (1 << FEATURE_CALLS);
         for (size_t i = 0; i < (size_t)USERS * ACCOUNTS; i++)
             world.setup.accounts[i / ACCOUNTS][i % ACCOUNTS] = ACCOUNT_TERMS_USUAL;
         now = 0;

@@ -1,0 +1,167 @@
+/* The rules of need, worked out the slow way from the host's own books, and why a job may run without slots.
+ */
+#include "core/ties.h"
+#include "random_events.h"
+
+#define EDGES_MAX (WAITS_MAX + 2 * LIVE_MAX)
+
+typedef struct Edge {
+    TieKind kind;
+    const Actor *waiter, *target; /* a person is NULL */
+} Edge;
+
+static Edge edges[EDGES_MAX];
+static size_t edge_count;
+
+#define each_edge(edge) for (const Edge *(edge) = edges; (edge) < edges + edge_count; (edge)++)
+
+static bool is_dependency(const Edge *edge) {
+    return edge->kind == TIE_AFTER || edge->kind == TIE_AFTER_ANY;
+}
+
+/* Which of a holder's waiters counts is the core's choice, so that is only checked. */
+static void add_limit_edge(const Actor *holder) {
+    const Tie *tie = holder->job->ties ? holder->job->ties->limit_tie : NULL;
+    if (!tie)
+        return;
+    const Actor *waiter = actor_find(tie->waiter->id);
+    require(waiter && lacks_what_is_held(waiter, holder), holder);
+    edges[edge_count++] = (Edge){TIE_LIMIT, waiter, holder};
+}
+
+static void find_edges(void) {
+    edge_count = 0;
+    each_wait(wait) {
+        const Actor *waiter = actor_find(wait->waiter), *target = actor_find(wait->job);
+        if (wait->tie && !wait->muted && target && (waiter || wait->kind == TIE_PERSON))
+            edges[edge_count++] = (Edge){wait->kind, waiter, target};
+    }
+    each_actor (actor) {
+        if (job_is_ended(actor->job))
+            continue;
+        const Actor *earlier = actor_find(actor->after);
+        if (earlier)
+            edges[edge_count++] = (Edge){actor->after_any ? TIE_AFTER_ANY : TIE_AFTER, actor, earlier};
+        add_limit_edge(actor);
+    }
+}
+
+static bool is_closed(const Actor *actor) {
+    return actor->job->progress.proximity == PROXIMITY_CLOSED;
+}
+
+static bool is_kept(const Actor *actor) {
+    each_edge(edge) {
+        if (edge->kind != TIE_AFTER || edge->target != actor || edge->waiter->user != actor->user)
+            continue;
+        const char *subject = edge->waiter->request.subject;
+        if ((subject && !is_closed(edge->waiter) && subject != actor->request.subject) ||
+            is_kept(edge->waiter))
+            return true;
+    }
+    return false;
+}
+
+static bool carries_need(const Edge *edge) {
+    bool holds = edge->kind == TIE_LOCK || edge->kind == TIE_LIMIT;
+    return (!edge->waiter || edge->waiter->user == edge->target->user) &&
+           !(holds && edge->target->request.terms.preempt == PREEMPT_REQUEUE) &&
+           (!is_closed(edge->target) || is_kept(edge->target));
+}
+
+static void check_needs(void) {
+    /* As the need, but a plain job that nobody waits for has none. */
+    Proximity wanted[LIVE_MAX];
+    each_actor (actor)
+        wanted[actor - world.actors] =
+            actor->request.subject ? actor->job->progress.proximity : PROXIMITY_CLOSED;
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        each_edge(edge) {
+            Proximity passed = edge->waiter ? wanted[edge->waiter - world.actors] : PROXIMITY_IN;
+            if (edge->waiter && !is_dependency(edge))
+                passed = MIN(passed, edge->waiter->job->progress.proximity);
+            if (passed >= wanted[edge->target - world.actors] || !carries_need(edge))
+                continue;
+            wanted[edge->target - world.actors] = passed;
+            has_changed = true;
+        }
+    }
+    each_actor (actor) {
+        Proximity need = actor->job->progress.proximity;
+        need = job_is_ended(actor->job) ? need : MIN(need, wanted[actor - world.actors]);
+        if (actor->job->need != need)
+            complain(actor, "its need should be %s", proximity_names[need]);
+    }
+}
+
+static bool is_awaited_by_running(const Actor *target, TieKind kind) {
+    each_edge(edge) {
+        if (edge->target == target && edge->kind == kind && edge->waiter->action == ACTION_RUN)
+            return true;
+    }
+    return false;
+}
+
+static bool is_called(const Actor *target) {
+    each_edge(edge) {
+        if (edge->target == target &&
+            (edge->kind == TIE_CALL || (is_dependency(edge) && is_called(edge->waiter))))
+            return true;
+    }
+    return false;
+}
+
+static bool is_lacked(const Actor *holder) {
+    each_actor (actor) {
+        if (lacks_what_is_held(actor, holder))
+            return true;
+    }
+    return false;
+}
+
+static bool has_idle_seated_job(void) {
+    each_actor (actor) {
+        if (actor->job->progress.seated && actor->job->idle)
+            return true;
+    }
+    return false;
+}
+
+static void check_guest(const Actor *actor) {
+    const Job *job = actor->job;
+    require(actor->action == ACTION_RUN && !job->progress.seated, actor);
+    if (job->guest == WHY_ON_LOAN)
+        require(is_called(actor), actor);
+    else if (job->guest == WHY_IN_PIPELINE)
+        require(is_awaited_by_running(actor, TIE_PIPE), actor);
+    else if (job->guest == WHY_HOLDS)
+        require(is_awaited_by_running(actor, TIE_LOCK) || is_lacked(actor), actor);
+    else
+        require(job->guest == WHY_SLOTS_IDLE && job->weight == WEIGHT_IDLE && has_idle_seated_job(), actor);
+}
+
+/* A host lends each slot once, and its guests together weigh no more than it would alone. */
+static void check_host(const Actor *host) {
+    const Job *job = host->job;
+    int64_t weight = 0, borrowers = 0;
+    each_actor (actor) {
+        const Lodging *lodging = actor->job->ties ? &actor->job->ties->lodging : &(Lodging){};
+        weight += lodging->host == job && !lodging->lends ? actor->job->weight : 0;
+        borrowers += lodging->lender == job;
+    }
+    require(borrowers <= job->terms.cpus, host);
+    double whole = (double)world.policy.rows[job->need].weight * job->weight_factor * (1 + job->redress);
+    require(!job->progress.seated || (double)weight <= whole + 1, host);
+}
+
+void check_need(void) {
+    find_edges();
+    check_needs();
+    each_actor (actor) {
+        if (job_is_guest(actor->job))
+            check_guest(actor);
+        if (actor->job->ties)
+            check_host(actor);
+    }
+}
