@@ -69,6 +69,7 @@ struct User {
     uint32_t uid;
     size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
     uint32_t slots_held;
+    size_t dependencies;   /* that its jobs still wait for */
     size_t plain_resuming; /* plain jobs that have started, and that the order has */
     Heap awaited_line;     /* plain jobs that could run and that a person waits for, the last in line first */
     Limit slots, memory;

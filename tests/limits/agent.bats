@@ -54,6 +54,19 @@ waited   250000  290000  250000 ids
 END
 }
 
+try_dependencies() {
+    awk -v left="$1" -v ids="$(series 1000 %d)" 'BEGIN {
+        for (; left >= 1000; left -= 1000) print "{\"argv\": [\"true\"], \"after\": [" ids "]}"
+        for (; left > 0; left--) print "{\"argv\": [\"true\"], \"after\": [1]}"
+    }' >jobs.jsonl && submit_raw
+}
+
+@test "a user's dependencies" {
+    start_idle_agent
+    queue 1000 >/dev/null
+    rows <<<'dependencies 2000000 10000000 2000000 earlier jobs'
+}
+
 try_job_bytes() { padded "$1" '{"argv":["true","' '"]}' >jobs.jsonl && submit_raw; }
 try_origin_bytes() { echo '{"argv": ["true"]}' >jobs.jsonl && padded "$1" '{"environment":["A=' '"]}' >origin && submit_raw; }
 try_values() { echo "{\"argv\": [\"true\", $(series $(($1 - 2)) '""')]}" >jobs.jsonl && submit_raw; }
