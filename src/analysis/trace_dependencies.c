@@ -29,8 +29,16 @@ const char *trace_after(const Trace *trace, const TraceJob *job, bool any) {
     return found ? found->ids : NULL;
 }
 
-static int id_compare(const void *a, const void *b) {
-    return strcmp((*(const TraceJob *const *)a)->id, (*(const TraceJob *const *)b)->id);
+/* Data frames write 7 as 7.0 in a column that has empty cells. */
+static size_t id_length(const char *id) {
+    size_t digits = strspn(id, "0123456789");
+    return digits > 0 && streq(id + digits, ".0") ? digits : strlen(id);
+}
+
+static int id_compare(const void *first, const void *second) {
+    const char *a = (*(const TraceJob *const *)first)->id, *b = (*(const TraceJob *const *)second)->id;
+    size_t length = id_length(a);
+    return COMPARE(length, id_length(b)) ?: memcmp(a, b, length);
 }
 
 static const TraceJob **find_id(const Resolver *resolver, const char *id) {

@@ -92,6 +92,7 @@ static void dependencies_read_the_same_however_they_are_listed(void **state) {
         AFTER "1,0,1,,\n2,0,1,,1\n3,1,1,1 2,\n",
         AFTER "3,1,1,\"1, 2\",NA\n1,0,1,-,-\n2,0,1,,1\n",
         "Submit;Runtime;After any;After\n0;1;;\n0;1;1;\n1;1;;1,2\n",
+        AFTER "1,0,1,,\n2,0,1,,1.0\n3,1,1,1.0 2.0,\n",
         "submit runtime after after-any\n0 1 - -\n0 1 - 1\n1 1 1;2 -\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
