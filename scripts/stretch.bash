@@ -1,52 +1,28 @@
-# Plays the busiest stretch of a generated day with real processes. docs/experiments.md has the method.
+# Plays the busiest stretch of a trace with real processes. docs/experiments.md has the method.
 # The caller sets what agent.bash needs, and calls stop_playing when it exits.
 source "$(dirname "${BASH_SOURCE[0]}")/agent.bash"
 
 CPUS=$(usable_cpus 2)
 CPU_COUNT=$(tr , '\n' <<<"$CPUS" | wc -l)
 USERS_PER_CPU=1000 # as in the context paper's experiment at its fewest CPUs
-SPEED=300          # seconds of the day in one of ours
+# shellcheck disable=SC2034 # for the callers
+DAY_SPEED=300 # seconds of the day in one of ours
 PLAYER=''
 
-# make_stretch SECONDS SEED: the trace $WORK/stretch.csv, of the most jobs that come and go in that time.
-make_stretch() {
-    nigh sim --generate peaky --seed "$2" --users $((USERS_PER_CPU * CPU_COUNT)) |
-        LC_ALL=C awk -F , -v OFS=, -v span=$(($1 * SPEED)) -v speed=$SPEED '
-            function shifted(time) { return time == "" ? "" : sprintf("%.6f", (time - start) / speed) }
-            function inside(i, from) { return submit[i] >= from && closed[i] <= from + span }
-            NR == 1 { print "id,user,kind,submit,near,in,closed,runtime"; next }
-            { row[++count] = $0; submit[count] = $4 + 0; closed[count] = $7 + 0 }
-            END {
-                for (from = 0; from < submit[count]; from += 60) {
-                    held = 0
-                    for (i = 1; i <= count; i++) held += inside(i, from)
-                    if (held > most) { most = held; start = from }
-                }
-                for (i = 1; i <= count; i++)
-                    if (inside(i, start) && split(row[i], cell))
-                        print cell[1], cell[2], cell[3], shifted(cell[4]), shifted(cell[5]), shifted(cell[6]),
-                              shifted(cell[7]), sprintf("%.6f", cell[8] / speed)
-            }' >"$WORK/stretch.csv"
+# generate_day SEED
+generate_day() {
+    nigh sim --generate peaky --seed "$1" --users $((USERS_PER_CPU * CPU_COUNT))
 }
 
-# What tests/bench/play.c reads.
-stretch_events() {
-    awk -F , 'NR > 1 {
-        print $4, NR - 2, "submit", $2, $3, $8
-        if ($5 != "") print $5, NR - 2, "near"
-        if ($6 != "") print $6, NR - 2, "in"
-        print $7, NR - 2, "closed"
-    }' "$WORK/stretch.csv" | LC_ALL=C sort -s -n -k 1,1
+# make_stretch TRACE SECONDS SPEED RUNTIME-SCALE: the trace $WORK/stretch.csv, as tests/bench/stretch.c describes.
+make_stretch() {
+    "$PROGRAMS/tests/stretch" "$@" "$WORK/stretch.csv" >"$WORK/stretch.json"
 }
 
 describe_stretch() {
-    LC_ALL=C awk -F , -v cpus="$CPU_COUNT" 'NR > 1 {
-        jobs++; needed += $6 != ""; work += $8
-        if ($7 > end) end = $7
-    } END {
-        printf "%d jobs ask for %.0f s of CPU time in %.0f s on %d CPUs, and %d of their results will be needed.\n",
-               jobs, work, end, cpus, needed
-    }' "$WORK/stretch.csv"
+    jq -r --arg cpus "$CPU_COUNT" '"The busiest \(.span) of the trace, \(.speed) times as fast:",
+        "\(.jobs) jobs of \(.requests) requests ask for \(.work_s | round) s of CPU time in \(.length_s | round) s" +
+        " on \($cpus) CPUs."' "$WORK/stretch.json"
 }
 
 # simulate POLICY: the outcome, as JSON.
@@ -56,9 +32,8 @@ simulate() {
 
 # play QUEUE: leaves the outcome in $WORK/outcome.json. In the background, so that a trap need not wait for it.
 play() {
-    stretch_events >"$WORK/events"
-    taskset -c "$CPUS" "$PROGRAMS/tests/play" "$1" "$PROGRAMS/tests/burn" "$WORK/board" \
-        <"$WORK/events" >"$WORK/outcome.json" &
+    taskset -c "$CPUS" "$PROGRAMS/tests/play" "$1" "$WORK/stretch.csv" "$PROGRAMS/tests/burn" "$WORK/board" \
+        >"$WORK/outcome.json" &
     PLAYER=$!
     wait "$PLAYER"
     PLAYER=''

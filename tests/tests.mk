@@ -101,8 +101,8 @@ fuzz:
 	@scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(or $(ONLY),$(FUZZERS))
 
 unit-programs: $(UNIT_TESTS) $(BUILD)/policies
-e2e-programs: all $(BUILD)/tests/workload $(BUILD)/tests/subscriber
-bench-programs: all $(BUILD)/tests/play $(BUILD)/tests/burn
+e2e-programs: all $(BUILD)/tests/workload $(BUILD)/tests/subscriber bench-programs
+bench-programs: all $(BUILD)/tests/play $(BUILD)/tests/burn $(BUILD)/tests/stretch
 
 # unit_test SOURCE: the other files in its folder are support code.
 define unit_test
@@ -129,7 +129,7 @@ $(BUILD)/tests/subscriber: tests/e2e/subscriber.c
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $< -lsystemd
 
 $(BUILD)/tests/play: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/bench/queue_*.c))
-$(addprefix $(BUILD)/tests/,play plot berg stopwatch): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
+$(addprefix $(BUILD)/tests/,play plot berg stopwatch stretch): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libnigh.a $(LIBS)
 

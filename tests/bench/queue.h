@@ -3,21 +3,23 @@
 
 #include <systemd/sd-event.h>
 
+#include "analysis/trace.h"
 #include "board.h"
 
 typedef struct PlayedJob {
-    char *subject, *kind;
+    const TraceJob *traced;
     char *argv[5];
     const volatile BoardEntry *entry;
-    char ticket[24];  /* the queue's name for it, while it may have to be cancelled */
-    usec_t needed_by; /* 0: nobody needs it */
+    char ticket[24];           /* the queue's name for it, while it may have to be cancelled */
+    struct PlayedJob *earlier; /* of its request */
 } PlayedJob;
 
 typedef struct Queue {
     const char *name;
     void (*open)(sd_event *loop);
-    void (*submit)(PlayedJob *job);
-    void (*set_proximity)(PlayedJob *job, const char *proximity);
+    void (*submit)(PlayedJob *jobs, size_t count);
+    /* Of the request that ends with this job. */
+    void (*set_proximity)(PlayedJob *last, const char *proximity);
     void (*close)(PlayedJob *jobs, size_t count);
 } Queue;
 

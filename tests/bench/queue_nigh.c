@@ -21,25 +21,31 @@ static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *unused)
     return 0;
 }
 
-/* Takes the request. The second argument is an empty origin, for the method whose types ask for it. */
-static void call(const char *method, const char *types, json_t *request) {
-    CLEANUP(freep) char *text = json_print(must(request));
-    json_decref(request);
+/* The second argument is an empty origin, for the method whose types ask for it. */
+static void call(const char *method, const char *types, const char *text) {
     int r = sd_bus_call_method_async(bus, NULL, NULL, API_PATH, API_INTERFACE, method, on_reply, NULL, types,
                                      text, "{}");
     if (r < 0)
         play_fail("nigh", strerror(-r));
 }
 
-static void nigh_submit(PlayedJob *job) {
-    call("Submit", "ss",
-         json_pack("{s[ssss] ss ss}", "argv", job->argv[0], job->argv[1], job->argv[2], job->argv[3], "for",
-                   job->subject, "kind", job->kind));
+static void nigh_submit(PlayedJob *jobs, size_t count) {
+    CLEANUP(strv_clear) Strv lines = {};
+    for (const PlayedJob *job = jobs; job < jobs + count; job++) {
+        json_auto_t *line =
+            must(json_pack("{s[ssss] ss ss}", "argv", job->argv[0], job->argv[1], job->argv[2], job->argv[3],
+                           "for", job->traced->user, "kind", job->traced->kind));
+        strv_push_owned(&lines, json_print(line));
+    }
+    CLEANUP(freep) char *text = strv_join(&lines, "\n");
+    call("Submit", "ss", text);
 }
 
-static void nigh_set_proximity(PlayedJob *job, const char *proximity) {
-    call("SetContext", "s",
-         json_pack("{ss s{ss}}", "subject", job->subject, "context", "proximity", proximity));
+static void nigh_set_proximity(PlayedJob *last, const char *proximity) {
+    json_auto_t *request =
+        must(json_pack("{ss s{ss}}", "subject", last->traced->user, "context", "proximity", proximity));
+    CLEANUP(freep) char *text = json_print(request);
+    call("SetContext", "s", text);
 }
 
 static void nigh_close(PlayedJob *jobs, size_t count) {

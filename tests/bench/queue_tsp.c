@@ -33,7 +33,7 @@ static void tsp_open(sd_event *loop) {
 }
 
 /* Not with -n, which would keep it from printing the job's id. The output files go to TMPDIR. */
-static void tsp_submit(PlayedJob *job) {
+static void add(PlayedJob *job) {
     int ends[2] = {-1, -1};
     char *argv[] = {"tsp", job->argv[0], job->argv[1], job->argv[2], job->argv[3], NULL};
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0 || !run(argv, ends[1]) ||
@@ -44,6 +44,11 @@ static void tsp_submit(PlayedJob *job) {
     closep(&ends[1]);
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
+}
+
+static void tsp_submit(PlayedJob *jobs, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        add(&jobs[i]);
 }
 
 static void cancel(PlayedJob *job) {
@@ -57,13 +62,14 @@ static void cancel(PlayedJob *job) {
     *job->ticket = '\0';
 }
 
-static void tsp_set_proximity(PlayedJob *job, const char *proximity) {
+/* The last first, here and below, so that ending one starts no other. */
+static void tsp_set_proximity(PlayedJob *last, const char *proximity) {
     if (streq(proximity, "closed"))
-        cancel(job);
+        for (PlayedJob *job = last; job; job = job->earlier)
+            cancel(job);
 }
 
 static void tsp_close(PlayedJob *jobs, size_t count) {
-    /* The last first, so that ending one starts no other. */
     while (count > 0)
         cancel(&jobs[--count]);
     run((char *[]){"tsp", "-K", NULL}, -1);

@@ -5,7 +5,9 @@
 source "$BATS_TEST_DIRNAME/harness.bash"
 
 @test "without a cgroup to write, the demo says how to get one and compares in the simulator" {
+    local stretch=${WORKLOAD%/*}/stretch
     share_programs
+    install -D "$stretch" "$PROGRAMS/tests/stretch"
     cp -r "$CHECKOUT/scripts" .
     chmod -R a+rX scripts
     mkdir -m 1777 tmp
