@@ -57,6 +57,7 @@ typedef struct Run {
     bool attached;
     bool has_joined_pipes;
     Client *client;
+    struct WaitTies *wait_ties;    /* of that client */
     sd_event_source *client_watch; /* from a restart until the client is back */
     int stdio[3];
 } Run;

@@ -62,6 +62,7 @@ typedef struct Agent {
     struct Erasure *erasure;
     struct Progress *progress;
     struct Models *models;
+    struct AllWaitTies *wait_ties;
     struct Waits *waits;
     struct Cleanups *cleanups;
     struct NotifyCommands *notify_commands;
