@@ -35,6 +35,8 @@ typedef struct Applied {
     usec_t timeout_usec;        /* that the keeper has; -1 until it is known */
     Usage measured;             /* at the last measurement */
     usec_t measured_after_usec; /* of running */
+    usec_t calm_after_usec;     /* of running too; since then it has used next to no CPU time */
+    int64_t calm_cpu_usec;      /* what it had used by then */
 } Applied;
 
 typedef struct Run {
