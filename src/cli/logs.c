@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/needed.h"
 #include "cli/record.h"
 #include "cli/selector.h"
 #include "format/output.h"
@@ -10,6 +11,8 @@
 
 typedef struct Reader {
     json_t *request;
+    json_t *wait; /* the request to Wait */
+    bool is_waiting;
     bool follow, json, escape;
     char *held; /* read but not yet printed, and followed by a NUL */
     size_t held_size;
@@ -22,6 +25,7 @@ typedef struct Reader {
 
 static void reader_clear(Reader *reader) {
     json_decref(reader->request);
+    json_decref(reader->wait);
     json_decref(reader->cuts);
     free(reader->held);
 }
@@ -125,6 +129,20 @@ static int take_piece(Reader *reader, const json_t *piece, Error *error) {
     return !record_flag(piece, "ended") && (reader->follow || !is_past_end);
 }
 
+/* A Wait stays open beside the reads, so that the agent knows who waits between them too. Its answer does not
+ * matter: a job may follow a log whose end it will never see. */
+static int follow_piece(Reader *reader, Client *client, json_t **ret, Error *error) {
+    CLEANUP(freep) char *request = json_print(reader->request);
+    int r;
+    do {
+        r = reader->is_waiting ? 0 : client_send(client, "Wait", reader->wait, error);
+        if (r >= 0)
+            r = client_call_with(client, "ReadLog", (Arguments){request}, ret, error);
+        reader->is_waiting = r >= 0;
+    } while (r == -ECONNRESET && (r = client_reconnect(client, error)) >= 0);
+    return r;
+}
+
 static int logs(Invocation *invocation) {
     CLEANUP(reader_clear)
     Reader reader = {
@@ -135,17 +153,21 @@ static int logs(Invocation *invocation) {
         .cuts = must(json_array()),
         .length = -1,
     };
+    if (!reader.follow && invocation_option(invocation, "needed"))
+        return refuse("--needed works only with -f, since nothing waits without it");
     Error error;
     int status = select_one(invocation, &reader.request);
     if (status != EXIT_SUCCESS)
         return status;
     json_object_set_new(reader.request, "offset", json_integer(0));
     json_object_set_new(reader.request, "wait", json_boolean(reader.follow));
+    reader.wait = must(json_pack("{s[O]}", "ids", json_object_get(reader.request, "id")));
+    request_put_needed(reader.wait, invocation_is_needed(invocation));
 
     for (int r = 1; r > 0;) {
         json_auto_t *piece = NULL;
-        r = (reader.follow ? client_call_patiently : client_call)(&invocation->client, "ReadLog",
-                                                                  reader.request, &piece, &error);
+        r = reader.follow ? follow_piece(&reader, &invocation->client, &piece, &error)
+                          : client_call(&invocation->client, "ReadLog", reader.request, &piece, &error);
         if (r < 0 || (r = take_piece(&reader, piece, &error)) < 0)
             return fail(&error);
     }
@@ -161,7 +183,7 @@ const Command logs_command = {
     .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences are\n"
                "shown as text. If a long log was cut, a line says how many bytes are missing.\n"
                "The default is your latest job.\n",
-    .options = OPTIONS({"follow", NULL, "keep printing until the job ends", 'f'},
+    .options = OPTIONS({"follow", NULL, "keep printing until the job ends", 'f'}, NEEDED_OPTION,
                        {"raw", NULL, "send control sequences, such as colours, to a terminal"}),
     .examples = "nigh logs 7 >build.log\n"
                 "nigh submit -- make && nigh logs -f\n",

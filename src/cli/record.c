@@ -135,10 +135,23 @@ static void print_element(json_t *record, void *userdata) {
     *begun = true;
 }
 
-int records_print_json(Client *client, json_t *request, Error *error) {
+static void print_if_ended(json_t *record, void *begun) {
+    if (record_state(record) >= JOB_DONE)
+        print_element(record, begun);
+}
+
+static int print_array(Client *client, json_t *request, RecordVisitor *print, Error *error) {
     bool begun = false;
-    int r = records_visit(client, request, print_element, &begun, error);
+    int r = records_visit(client, request, print, &begun, error);
     if (r >= 0)
         puts(begun ? "]" : "[]");
     return r;
+}
+
+int records_print_json(Client *client, json_t *request, Error *error) {
+    return print_array(client, request, print_element, error);
+}
+
+int records_print_ended_json(Client *client, json_t *request, Error *error) {
+    return print_array(client, request, print_if_ended, error);
 }

@@ -3,6 +3,7 @@
 #include <sys/signalfd.h>
 
 #include "cli/calendar.h"
+#include "cli/needed.h"
 #include "cli/preflight.h"
 #include "cli/record.h"
 #include "cli/stdin.h"
@@ -15,6 +16,7 @@
 typedef struct Run {
     Client *client;
     json_t *by_id, *by_ids; /* the two ways in which a request names the job */
+    bool needed;
     sigset_t signals;
     int signal_fd;
     int interrupted_by; /* the last signal that asked the job to end */
@@ -84,8 +86,10 @@ static int reattach(Run *run, Error *error) {
     sigprocmask(SIG_BLOCK, &run->signals, NULL);
     if (r < 0)
         return r;
-    CLEANUP(freep) char *request = json_print(run->by_id);
-    return client_call_with(run->client, "Attach", (Arguments){request, .stdio = true}, NULL, error);
+    json_auto_t *request = must(json_copy(run->by_id));
+    request_put_needed(request, run->needed);
+    CLEANUP(freep) char *text = json_print(request);
+    return client_call_with(run->client, "Attach", (Arguments){text, .stdio = true}, NULL, error);
 }
 
 static int follow(Run *run, json_t **ret, Error *error) {
@@ -171,7 +175,8 @@ static int run_job(Invocation *invocation) {
     if (calendars_check(&invocation->spec, &error) < 0)
         return fail(&error);
 
-    CLEANUP(run_clear) Run run = {.client = &invocation->client, .signal_fd = -1};
+    CLEANUP(run_clear)
+    Run run = {.client = &invocation->client, .needed = invocation_is_needed(invocation), .signal_fd = -1};
     json_auto_t *ids = NULL, *summary = NULL;
     /* Signals are caught first, since the job may be running before its id arrives. */
     if (catch_signals(&run, &error) < 0 || submission_send(invocation, line, NULL, &ids, &error) < 0)
@@ -191,6 +196,7 @@ const Command run_command = {
                "signals, and is cancelled if this command dies. It has no controlling terminal.\n"
                "It starts only once, so --preempt requeue is refused. With --json, its record\n"
                "is printed on stderr.\n",
+    .options = OPTIONS(NEEDED_OPTION),
     .examples = "nigh run --cpus 2 -- make -j2\n"
                 "tar c src | nigh run --priority -5 -- xz >src.tar.xz\n",
     .takes_job = true,

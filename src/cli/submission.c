@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "cli/needed.h"
 #include "cli/stdin.h"
 #include "format/batchfile.h"
 #include "format/origin.h"
@@ -14,10 +15,12 @@ int submission_line(Invocation *invocation, char **ret, Error *error) {
     return r < 0 ? r : batchfile_line(&invocation->spec, ret, error);
 }
 
-static int print_origin(const Spec *spec, const Input *input, char **ret, Error *error) {
+static int print_origin(const Spec *spec, const Input *input, bool needed, char **ret, Error *error) {
     CLEANUP(origin_clear)
-    Origin origin = {
-        .directory = getcwd(NULL, 0), .limits = process_limits_read(), .input = input_copy(input)};
+    Origin origin = {.directory = getcwd(NULL, 0),
+                     .limits = process_limits_read(),
+                     .input = input_copy(input),
+                     .needed = needed};
     if (!origin.directory && !(spec->chdir && spec->chdir[0] == '/'))
         return error_errno(error, -errno, "cannot find the current directory (give --chdir an absolute one)");
     origin.umask = umask(0);
@@ -33,14 +36,15 @@ static int print_origin(const Spec *spec, const Input *input, char **ret, Error 
 int describe_origin(const Spec *spec, char **ret, Error *error) {
     if ((spec->input && streq(spec->input, SPEC_OWN_INPUT)) || path_is_own_descriptor(spec->input))
         return error_set(error, EINVAL, "--stdin %s is only for submit; name a file", spec->input);
-    return print_origin(spec, &(Input){}, ret, error);
+    return print_origin(spec, &(Input){}, false, ret, error);
 }
 
 int submission_send(Invocation *invocation, const char *lines, const Input *input, json_t **ret_ids,
                     Error *error) {
     CLEANUP(freep) char *origin = NULL;
     bool attached = !input;
-    int r = print_origin(&invocation->spec, input ?: &(Input){}, &origin, error);
+    int r = print_origin(&invocation->spec, input ?: &(Input){}, attached && invocation_is_needed(invocation),
+                         &origin, error);
     if (r < 0)
         return r;
     json_auto_t *reply = NULL;

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
+#include "cli/needed.h"
 #include "cli/progress.h"
 #include "cli/record.h"
 #include "cli/selector.h"
@@ -22,7 +23,7 @@ static int report(Invocation *invocation, const json_t *summary, json_t *selecti
         name_failures(summary);
         return 0;
     }
-    int r = records_print_json(&invocation->client, selection, error);
+    int r = records_print_ended_json(&invocation->client, selection, error);
     return r < 0 ? r : output_flush(error);
 }
 
@@ -32,12 +33,16 @@ static int overall_status(const json_t *summary) {
 
 static int wait_for_all(Invocation *invocation) {
     json_auto_t *request = must(json_pack("{sb}", "all", true)), *summary = NULL;
+    request_put_needed(request, invocation_option(invocation, "needed"));
     Error error;
     if (wait_with_progress(&invocation->client, request, &summary, &error) < 0)
         return fail(&error);
 
     json_int_t after = record_integer(summary, "after"), through = record_integer(summary, "through");
     json_auto_t *span = must(json_pack("{sI sI sb}", "after", after, "through", through, "mine", true));
+    /* Inside a job. The next `wait --all` must still cover what this one has left out. */
+    if (json_object_get(summary, "first_left_out"))
+        through = record_integer(summary, "first_left_out") - 1;
     json_auto_t *mark = must(json_pack("{sI}", "through", through));
     /* Marked last, so that a wait that is cut short hides no failure from the next. */
     if (report(invocation, summary, span, &error) < 0 ||
@@ -58,10 +63,11 @@ static int wait_for_jobs(Invocation *invocation) {
     if (status != EXIT_SUCCESS)
         return status;
     json_auto_t *request = must(json_pack("{sO sb}", "ids", selected.ids, "skip_missing", selects));
-    json_auto_t *summary = NULL;
+    json_auto_t *selection = must(json_copy(request)), *summary = NULL;
+    request_put_needed(request, invocation_is_needed(invocation));
     Error error;
     if (wait_with_progress(&invocation->client, request, &summary, &error) < 0 ||
-        report(invocation, summary, request, &error) < 0)
+        report(invocation, summary, selection, &error) < 0)
         return fail(&error);
     const json_t *failure = json_array_get(json_object_get(summary, "failures"), 0);
     bool one = !selects && json_array_size(selected.ids) == 1;
@@ -75,8 +81,8 @@ const Command wait_command = {
     .details = "For one job, the exit status is the job's own. For several, it is 0 only if all\n"
                "succeeded, and those that did not are named on stderr. On a terminal it shows a\n"
                "progress bar.\n",
-    .options =
-        OPTIONS({"all", NULL, "wait for all your jobs since your last `wait --all`", 'a'}, SELECTOR_OPTIONS),
+    .options = OPTIONS({"all", NULL, "wait for all your jobs since your last `wait --all`", 'a'},
+                       NEEDED_OPTION, SELECTOR_OPTIONS),
     .examples = "nigh wait 7 && echo ready\n"
                 "nigh wait --for alice --state unfinished\n"
                 "nigh wait --all --json | jq '.[].usage.cpu_s'\n",

@@ -59,6 +59,26 @@ void cgroup_free(Cgroup *cgroup) {
     free(cgroup);
 }
 
+/* /proc's paths lack the mount point. Returns what follows the tree's folder in one, or NULL. */
+static char *path_below(const Tree *tree, char *path) {
+    const char *folder = tree_info(tree)->path;
+    const char *last_two = memrchr(folder, '/', (size_t)(strrchr(folder, '/') - folder));
+    char *found = strstr(path, last_two);
+    size_t length = found ? (size_t)(found - path) + strlen(last_two) : 0;
+    bool is_below = found && path[length] == '/' && length <= strlen(folder) &&
+                    strncmp(path, folder + strlen(folder) - length, length) == 0;
+    return is_below ? path + length + 1 : NULL;
+}
+
+int cgroup_attempt_of(const Tree *tree, pid_t pid, AttemptId *ret) {
+    CLEANUP(freep) char *path = cgroupfs_path_of(pid, NULL);
+    char *rest = path ? path_below(tree, path) : NULL;
+    const char *name = strsep(&rest, "/");
+    if (name && strncmp(name, POOL_GROUP_PREFIX, strlen(POOL_GROUP_PREFIX)) == 0)
+        name = strsep(&rest, "/");
+    return name && attempt_name_parse(name, ret) >= 0 ? 0 : -ENOENT;
+}
+
 const char *cgroup_path(const Cgroup *cgroup) {
     return cgroup->path;
 }

@@ -11,6 +11,9 @@ typedef struct Cgroup Cgroup;
 int cgroup_open(Tree *tree, AttemptId id, Cgroup **ret);
 void cgroup_free(Cgroup *cgroup);
 
+/* The attempt that a process is in, at any depth. -ENOENT if it is in none. */
+int cgroup_attempt_of(const Tree *tree, pid_t pid, AttemptId *ret);
+
 /* The v2 directory, absolute. */
 const char *cgroup_path(const Cgroup *cgroup);
 

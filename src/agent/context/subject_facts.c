@@ -6,6 +6,7 @@
 #include "agent/context/watch.h"
 #include "agent/rpc/events.h"
 #include "agent/state/module.h"
+#include "core/need.h"
 #include "format/condition.h"
 #include "format/units.h"
 #include "store/facts.h"
@@ -195,7 +196,7 @@ static void end_grace(Agent *agent, const Subject *subject) {
 static bool advance_subjects(Agent *agent, usec_t now, usec_t offset) {
     for (;;) {
         SubjectFacts *expiring = heap_top(&agent->subjects->expiring);
-        const Subject *out = list_first(&agent->core->out_subjects, Subject, out);
+        Subject *out = list_first(&agent->core->out_subjects, Subject, out);
         usec_t expires_at = expiring ? expiring->expires_at : USEC_NEVER;
         usec_t closes_at = out ? out->since + agent->core->policy.grace_usec + offset : USEC_NEVER;
         if (MIN(expires_at, closes_at) > now)
@@ -204,6 +205,8 @@ static bool advance_subjects(Agent *agent, usec_t now, usec_t offset) {
             return false;
         if (expiring && expires_at <= closes_at)
             expire_facts(agent, expiring);
+        else if (out && subject_is_awaited(out))
+            core_renew_grace(agent->core, out, now - offset);
         else if (out)
             end_grace(agent, out);
     }

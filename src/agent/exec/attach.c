@@ -6,8 +6,10 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
+#include "agent/exec/caller.h"
 #include "agent/exec/job_lookup.h"
 #include "agent/exec/pipes.h"
+#include "agent/exec/wait_ties.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "base/file.h"
@@ -28,6 +30,7 @@ ProcessId process_identify(pid_t pid) {
 
 static void abandon(Run *run) {
     run->client = NULL;
+    run->wait_ties = wait_ties_free(run->wait_ties);
     run->client_watch = sd_event_source_disable_unref(run->client_watch);
     run_close_stdio(run);
     core_cancel(run->agent->core, run->job, WHY_CLIENT_GONE, 0, agent_now());
@@ -58,15 +61,26 @@ void run_await_client(Run *run, ProcessId client) {
     take_fd(&pidfd);
 }
 
-int run_attach(Run *run, Client *client, const int stdio[3], Error *error) {
+static int tie_client(Run *run, Call *call, bool needed, Error *error) {
+    Waiter waiter = {call_find_caller(call), needed};
+    JobIds ids = {&run->job->id, 1};
+    run->wait_ties = wait_ties_free(run->wait_ties);
+    /* One that comes back after a restart was accepted then. */
+    int r = waiter.job && !run->attached ? caller_check_wait(run->agent->core, waiter.job, &ids, error) : 0;
+    return r < 0 ? r : wait_ties_new(call, waiter, &ids, &run->wait_ties, error);
+}
+
+int run_attach(Run *run, Call *call, bool needed, Error *error) {
+    Client *client = call->client;
+    const int *stdio = call->arguments->stdio;
     size_t others = 0;
     list_foreach (Run, other, runs_all(run->agent), of_agent) {
         others += other != run && other->client == client;
     }
     if (others >= ATTACHED_MAX)
         return error_set(error, EDQUOT, "a connection can have %d unfinished jobs of Run", ATTACHED_MAX);
-    int r = pipes_join(run, stdio, error);
-    if (r < 0)
+    int r = tie_client(run, call, needed, error);
+    if (r < 0 || (r = pipes_join(run, stdio, error)) < 0)
         return r;
     run_close_stdio(run);
     for (size_t i = 0; i < COUNT_OF(run->stdio) && run->applied.phase != RUN_ALIVE; i++) {
@@ -83,13 +97,14 @@ int run_attach(Run *run, Client *client, const int stdio[3], Error *error) {
 
 static int method_attach(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
+    bool needed = false;
     int r = call_load_job(call, request, &stored, error);
-    if (r < 0)
+    if (r < 0 || (r = json_get_boolean(request, "needed", &needed, error)) < 0)
         return r;
     if (!stored.attached || stored.uid != call->client->identity.uid || !call_has_groups_of(call, &stored))
         return error_set(error, EINVAL, "job %" PRIu64 " was not started by your `nigh run`", stored.id);
     Job *job = core_find_job(call->agent->core, stored.id);
-    r = job && !job_is_ended(job) ? run_attach(job->run, call->client, call->arguments->stdio, error) : 0;
+    r = job && !job_is_ended(job) ? run_attach(job->run, call, needed, error) : 0;
     return r < 0 ? r : call_reply(call, json_object());
 }
 
@@ -114,7 +129,7 @@ static int method_signal(Call *call, const json_t *request, Error *error) {
 }
 
 static const Method methods[] = {
-    {"Attach", method_attach, STRINGS("id"), .takes_stdio = true},
+    {"Attach", method_attach, STRINGS("id", "needed"), .takes_stdio = true},
     {"Signal", method_signal, STRINGS("id", "signal"), .makes_room = true},
     {},
 };

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "agent/exec/run.h"
+#include "agent/rpc/call.h"
 
 /* After a restart: holds the job for its client, or cancels it if that is gone. */
 void run_await_client(Run *run, ProcessId client);
-int run_attach(Run *run, Client *client, const int stdio[3], Error *error);
+/* The job gets the call's descriptors, and its client waits for it from now on: as a person if `needed`. */
+int run_attach(Run *run, Call *call, bool needed, Error *error);
 ProcessId process_identify(pid_t pid);

@@ -6,6 +6,7 @@
 #include "agent/exec/logs.h"
 #include "agent/exec/measure.h"
 #include "agent/exec/spawn.h"
+#include "agent/exec/wait_ties.h"
 #include "agent/results/results.h"
 #include "agent/state/module.h"
 #include "agent/state/shortage.h"
@@ -56,6 +57,7 @@ void run_free(Run *run) {
         return;
     run_reset(run);
     run_close_stdio(run);
+    wait_ties_free(run->wait_ties);
     sd_event_source_disable_unref(run->client_watch);
     list_remove(&run->agent->runs->all, &run->of_agent);
     run->job->run = NULL;

@@ -32,7 +32,7 @@ typedef struct Submission {
     const char *directory;
     bool attached;
     usec_t now, wall_now;
-    bool has_input; /* in the call's origin */
+    bool has_input, needed; /* as the call's origin says */
 } Submission;
 
 JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
@@ -214,9 +214,7 @@ static int accept_line(Submission *submission, const char *line, size_t size, Er
     if ((r = accept_spec(submission, &spec, &job, error)) < 0)
         return r;
     job_ids_push(&call->ids, job->id);
-    return submission->attached
-               ? run_attach(run_obtain(agent, job), call->client, call->arguments->stdio, error)
-               : 0;
+    return submission->attached ? run_attach(run_obtain(agent, job), call, submission->needed, error) : 0;
 }
 
 static int accept_lines(Submission *submission, Error *error) {
@@ -254,10 +252,16 @@ static int submit(Call *call, bool attached, Error *error) {
     if (strlen(call->arguments->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(origin.input.size))
         return refuse_size(error);
 
-    Submission submission = {
-        agent,       call->client->identity.uid, call,
-        0,           origin.directory,           attached,
-        agent_now(), clock_usec(CLOCK_REALTIME), origin.input.bytes || origin.input.path};
+    Submission submission = {agent,
+                             call->client->identity.uid,
+                             call,
+                             0,
+                             origin.directory,
+                             attached,
+                             agent_now(),
+                             clock_usec(CLOCK_REALTIME),
+                             origin.input.bytes || origin.input.path,
+                             origin.needed};
     JobId before = store_next_id(agent->store) - 1;
     store_mark(agent->store);
     r = accept_lines(&submission, error);

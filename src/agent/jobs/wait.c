@@ -1,6 +1,9 @@
 #include "agent/jobs/wait.h"
 
+#include "agent/exec/caller.h"
 #include "agent/exec/job_lookup.h"
+#include "agent/exec/run.h"
+#include "agent/exec/wait_ties.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
@@ -19,7 +22,9 @@ typedef struct Waits {
 /* The userdata of each of those. */
 typedef struct Waiting {
     bool all;
-    JobQuery span; /* if all */
+    JobQuery span;   /* if all */
+    JobIds left_out; /* of that, because they cannot end before the job that waits */
+    WaitTies *ties;
     int64_t count, unsuccessful;
     json_t *failures;
     size_t remaining;
@@ -32,6 +37,8 @@ static Waiting *waiting_of(const Call *call) {
 static void waiting_free(void *userdata) {
     Waiting *waiting = userdata;
     json_decref(waiting->failures);
+    job_ids_clear(&waiting->left_out);
+    wait_ties_free(waiting->ties);
     free(waiting);
 }
 
@@ -115,19 +122,76 @@ static int await_all(Call *call, Error *error) {
     return 0;
 }
 
+static bool covers(const Call *call, uid_t uid, JobId id) {
+    const Waiting *waiting = waiting_of(call);
+    const JobQuery *span = &waiting->span;
+    if (!waiting->all)
+        return call_find_id(call, id) != NULL;
+    return uid == span->uid && id > span->after && id <= span->through &&
+           !job_ids_find(&waiting->left_out, id);
+}
+
+static void leave_out_held_up(Call *call, Job *caller) {
+    Waiting *waiting = waiting_of(call);
+    CLEANUP(job_ids_clear) JobIds held_up = caller_held_up(call->agent->core, caller);
+    for (size_t i = 0; i < held_up.count; i++)
+        if (covers(call, core_find_job(call->agent->core, held_up.items[i])->user->uid, held_up.items[i]))
+            job_ids_push(&waiting->left_out, held_up.items[i]);
+    waiting->remaining -= waiting->left_out.count;
+    waiting->count -= (int64_t)waiting->left_out.count;
+}
+
+typedef struct Unfinished {
+    const Call *call;
+    JobIds ids;
+} Unfinished;
+
+static void add_if_unfinished(void *item, void *userdata) {
+    const Job *job = item;
+    Unfinished *unfinished = userdata;
+    if (job && !job_is_ended(job) && covers(unfinished->call, job->user->uid, job->id))
+        job_ids_push(&unfinished->ids, job->id);
+}
+
+static JobIds list_unfinished(const Call *call) {
+    const Core *core = call->agent->core;
+    Unfinished unfinished = {call};
+    if (waiting_of(call)->all)
+        index_visit(&core->jobs, add_if_unfinished, &unfinished);
+    for (size_t i = 0; i < call->ids.count; i++)
+        add_if_unfinished(core_find_job(core, call->ids.items[i]), &unfinished);
+    return unfinished.ids;
+}
+
+/* Then it has had its ties since the job was submitted. */
+static bool is_from_own_run(const Call *call) {
+    const Job *job = call->ids.count == 1 ? core_find_job(call->agent->core, call->ids.items[0]) : NULL;
+    return job && job->run && job->run->client == call->client;
+}
+
+static int tie(Call *call, bool needed, Error *error) {
+    Waiting *waiting = waiting_of(call);
+    Waiter waiter = {is_from_own_run(call) ? NULL : call_find_caller(call), needed};
+    if (!waiter.job && !waiter.is_person)
+        return 0;
+    if (waiter.job && waiting->all)
+        leave_out_held_up(call, waiter.job);
+    CLEANUP(job_ids_clear) JobIds ids = list_unfinished(call);
+    int r = waiter.job ? caller_check_wait(call->agent->core, waiter.job, &ids, error) : 0;
+    return r < 0 ? r : wait_ties_new(call, waiter, &ids, &waiting->ties, error);
+}
+
 static int method_wait(Call *call, const json_t *request, Error *error) {
     Waiting *waiting = call_set_userdata(call, NEW(Waiting), waiting_free);
     waiting->failures = json_array();
-    int r = json_get_boolean(request, "all", &waiting->all, error);
-    if (r >= 0)
-        r = waiting->all ? await_all(call, error) : await_ids(call, request, error);
-    return r < 0 ? r : call_defer(call, &call->agent->waits->calls);
-}
-
-static bool covers(const Call *call, uid_t uid, JobId id) {
-    const JobQuery *span = &waiting_of(call)->span;
-    return waiting_of(call)->all ? uid == span->uid && id > span->after && id <= span->through
-                                 : call_find_id(call, id) != NULL;
+    bool needed = false;
+    int r;
+    if ((r = json_get_boolean(request, "all", &waiting->all, error)) < 0 ||
+        (r = json_get_boolean(request, "needed", &needed, error)) < 0 ||
+        (r = waiting->all ? await_all(call, error) : await_ids(call, request, error)) < 0 ||
+        (waiting->remaining > 0 && (r = tie(call, needed, error)) < 0))
+        return r;
+    return call_poll(call, &call->agent->waits->calls);
 }
 
 /* As if they had the slots to themselves. Null if one is paused, or is of an unknown kind. */
@@ -191,6 +255,9 @@ static usec_t waits_settle(Agent *agent, usec_t now) {
         if (waiting->all)
             json_object_update_new(reply, json_pack("{s:I, s:I}", "after", (json_int_t)waiting->span.after,
                                                     "through", (json_int_t)waiting->span.through));
+        if (waiting->left_out.count > 0)
+            json_object_set_new(reply, "first_left_out",
+                                json_integer((json_int_t)waiting->left_out.items[0]));
         call_reply(call, reply);
     }
     return USEC_NEVER;
@@ -207,7 +274,7 @@ static int method_mark_waited(Call *call, const json_t *request, Error *error) {
 }
 
 static const Method methods[] = {
-    {"Wait", method_wait, STRINGS("ids", "all", "skip_missing")},
+    {"Wait", method_wait, STRINGS("ids", "all", "skip_missing", "needed"), .scope = SCOPE_READ},
     {"WaitProgress", method_wait_progress, STRINGS(NULL)},
     {"MarkWaited", method_mark_waited, STRINGS("through"), .writes = true},
     {},

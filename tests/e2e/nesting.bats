@@ -1,0 +1,145 @@
+#!/usr/bin/env bats
+# Jobs that run other jobs, or wait for them.
+
+# shellcheck source=harness.bash
+source "$BATS_TEST_DIRNAME/harness.bash"
+
+# The jobs find nigh in their PATH.
+start_for_nesting() {
+    PATH=$PROGRAMS:$PATH
+    start_agent "$@"
+}
+
+# three_deep [OPTION...]: jobs 1 and 2 each run the next, and job 3 is held.
+three_deep() {
+    submit "$@" -- nigh run "$@" -- nigh run "$@" -- sh -c 'echo 3 >>starts; exec $WORKLOAD hold release.3'
+    started 3
+}
+
+ends_well() {
+    release 3
+    nigh wait 1 2 3
+}
+
+@test "three jobs nest on one slot, which no other job gets meanwhile" {
+    start_for_nesting --slots 1
+    three_deep
+    submit_held
+    job 3 '.reason | test("slot of job 2")'
+    nigh status --json | holds '.slots_used == 1'
+    state queued 4
+    ends_well
+    started 4
+}
+
+@test "they nest under slots-max" {
+    configure users 'slots-max = 1'
+    start_for_nesting --slots 4
+    three_deep
+    nigh status --json | holds '.slots_used == 1'
+    ends_well
+}
+
+@test "they nest under an account's cap" {
+    start_for_nesting --slots 4
+    nigh account set acme --running 1
+    three_deep --account acme
+    submit_held --account acme
+    state queued 4
+    ends_well
+    started 4
+}
+
+@test "they nest in a pool, and from a cgroup of the job's own" {
+    configure 'pool small' 'slots = 1'
+    DEFAULT_OPTIONS=(--policy context)
+    start_for_nesting
+    submit_script --pool small --delegate <<'END'
+mkdir "$NIGH_SUBTREE/2.1" && echo 0 >"$NIGH_SUBTREE/2.1/cgroup.procs" && nigh run -- true
+END
+    nigh wait 1 2
+}
+
+@test "wait and logs -f lend the slot too, whatever the environment says" {
+    start_for_nesting --slots 1
+    submit_script <<'END'
+unset NIGH_JOB_ID NIGH_CGROUP
+nigh wait "$(nigh submit --after "$(nigh submit -- true)" -- true)" && nigh logs -f "$(nigh submit -- echo inner)"
+END
+    nigh wait 1
+    logged 1 inner
+}
+
+@test "a command outside a job borrows nothing by naming one" {
+    start_for_nesting --slots 1
+    submit_held
+    started 1
+    NIGH_JOB_ID=1 NIGH_CGROUP=$(field 1 cgroup) background nigh run -- true
+    eventually job 2 '.state == "queued" and .reason == "waiting for a slot"'
+}
+
+@test "a slot is lent once, however many calls are open" {
+    start_for_nesting --slots 1
+    submit_script <<'END'
+for _ in 1 2 3; do nigh run -- sh -c 'mkdir alone && sleep 0.1 && rmdir alone' & done
+wait
+END
+    nigh wait 1
+    nigh wait 2 3 4
+}
+
+@test "the inner job has the outer one's need" {
+    start_for_nesting --slots 1
+    context ann in
+    submit --for ann -- nigh run --for ben -- "$WORKLOAD" hold release.2
+    eventually job 2 '.state == "running" and .need == "in" and (.need_from | test("job 1"))'
+    context ann near
+    job 2 '.need == "near"'
+    nigh cancel 1
+    eventually job 2 '.state == "cancelled" or .state == "failed"'
+}
+
+@test "wait --all in a job leaves out that job and those that wait for it" {
+    start_for_nesting --slots 1
+    submit -- sh -c '$WORKLOAD hold release.1; nigh run -- nigh wait --all --json'
+    submit --after 1 -- false
+    submit -- true
+    release 1
+    nigh wait 1
+    nigh logs 1 | holds 'map(.id) == [3]'
+    exits 1 nigh wait --all 2>err
+    grep 'job 2' err
+}
+
+@test "jobs that all wait --all do not hang each other" {
+    for slots in 1 3; do
+        start_for_nesting --slots "$slots"
+        printf '%s\n' 1 2 3 | nigh submit --each - -- sh -c 'nigh wait --all' sh
+        nigh wait --all
+        end_agent
+    done
+}
+
+@test "a wait for the job itself, or for one that waits for it, is refused" {
+    start_for_nesting
+    refused 'job 1 cannot wait for itself' nigh run -- nigh wait 1
+    exits 1 nigh run -- nigh run -- nigh wait 2 2>err
+    grep 'job 3 cannot wait for job 2, which cannot end before it does' err
+    refused 'job 4 cannot wait for job 5' nigh run -- sh -c 'nigh wait "$(nigh submit --after-any 4 -- true)"'
+    refused 'job 6 cannot wait for job 7' nigh run -- nigh run --after 6 -- true
+    nigh list --json | holds 'map(.id) == [1, 2, 3, 4, 5, 6]'
+}
+
+@test "a job may follow its own log" {
+    start_for_nesting
+    submit -- sh -c 'echo first; nigh logs -f 1 >copy & until grep -q first copy; do sleep 0.02; done; kill $!'
+    nigh wait 1
+}
+
+@test "jobs nest 32 deep, and no deeper" {
+    start_for_nesting --slots 1
+    printf '%s\n' '#!/bin/sh' 'echo $NIGH_JOB_ID >deepest; exec nigh run -- ./again' >again
+    chmod +x again
+    refused 'nested only 32 deep' nigh run -- ./again
+    same "$(cat deepest)" 32
+}
