@@ -22,6 +22,8 @@
 #include "store/wipe.h"
 
 #define ORIGIN_BYTES_MAX ((size_t)16 << 20)
+/* Of one user. Each takes about 100 bytes until it is met. */
+#define DEPENDENCIES_MAX 2000000
 #define ENCODED_SIZE(bytes) (((bytes) + 2) / 3 * 4)
 
 typedef struct Submission {
@@ -121,6 +123,8 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
     if ((int64_t)(user ? user_unfinished(user) : 0) >= jobs_max)
         return error_set(error, EDQUOT,
                          "you may have %" PRId64 " unfinished jobs; wait for some, or cancel them", jobs_max);
+    if ((user ? user->dependencies : 0) + spec->after.count + spec->after_any.count > DEPENDENCIES_MAX)
+        return error_set(error, EDQUOT, "your jobs together may wait for %d earlier jobs", DEPENDENCIES_MAX);
     if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
         return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
     if (submission->call && spec->input && streq(spec->input, SPEC_OWN_INPUT) && !submission->has_input)
