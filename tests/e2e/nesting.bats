@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Jobs that run other jobs, or wait for them.
+# shellcheck disable=SC2016
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A person who waits for a job makes its need `in`.
+# shellcheck disable=SC2016
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
@@ -102,7 +103,7 @@ queue_behind_nearer() {
 
 @test "a job with a terminal is no person" {
     start_agent --slots 1
-    at_terminal "nigh run -- sh -c 'NIGH_JOB_ID=1 nigh run --for ben -- $WORKLOAD hold release'"
+    at_terminal "nigh run -- nigh run --for ben -- $WORKLOAD hold release"
     eventually job 2 '.need == "in" and (.need_from | test("job 1"))'
 }
 
