@@ -1,6 +1,11 @@
 #include "agent/exec/wait_ties.h"
 
+#include "agent/state/module.h"
 #include "core/need.h"
+
+typedef struct AllWaitTies {
+    List open;
+} AllWaitTies;
 
 struct WaitTies {
     Agent *agent;
@@ -44,3 +49,5 @@ WaitTies *wait_ties_free(WaitTies *self) {
     free(self);
     return NULL;
 }
+
+const Module wait_ties_module = {.state = {offsetof(Agent, wait_ties), sizeof(AllWaitTies)}};
