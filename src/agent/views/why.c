@@ -2,36 +2,28 @@
 #include <inttypes.h>
 
 #include "agent/context/standing.h"
+#include "agent/context/watch.h"
 #include "agent/exec/job_lookup.h"
-#include "agent/exec/resources.h"
 #include "agent/jobs/batch.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
 #include "agent/rpc/token_call.h"
 #include "agent/state/module.h"
 #include "agent/views/placement.h"
-#include "base/text.h"
+#include "agent/views/sentences.h"
+#include "agent/views/why_need.h"
+#include "core/need.h"
 #include "core/order.h"
 #include "format/shell.h"
 #include "format/units.h"
-
-#define AHEAD_LISTED_MAX 5
 
 typedef struct Ahead {
     const Call *call;
     const Job *job;
     usec_t now;
     size_t count, listed;
-    const Job *first[AHEAD_LISTED_MAX + 1]; /* of those that the caller may see, in order */
+    const Job *first[JOBS_LISTED_MAX + 1]; /* of those that the caller may see, in order */
 } Ahead;
-
-/* Takes the sentence. */
-static void say(json_t *sentences, char *sentence) {
-    CLEANUP(freep) char *bytes = sentence, *text = text_lossy(bytes);
-    json_array_append_new(sentences, json_string(text));
-}
-
-#define say_format(sentences, ...) say(sentences, string_format(__VA_ARGS__))
 
 static void count_if_ahead(void *item, void *userdata) {
     const Job *other = item;
@@ -46,7 +38,7 @@ static void count_if_ahead(void *item, void *userdata) {
     for (; place > 0 && order->type->before(order, other, ahead->first[place - 1], ahead->now); place--)
         ahead->first[place] = ahead->first[place - 1];
     ahead->first[place] = other;
-    ahead->listed = MIN(ahead->listed + 1, AHEAD_LISTED_MAX);
+    ahead->listed = MIN(ahead->listed + 1, JOBS_LISTED_MAX);
 }
 
 /* This looks at every waiting job, which no event does. */
@@ -59,7 +51,7 @@ static json_t *describe_ahead(const Call *call, const Job *job) {
         json_array_append_new(first, json_integer((json_int_t)ahead.first[i]->id));
     list_foreach (Job, other, &core->started, started) {
         if (other->progress.seated && client_may_see_live_job(call->client, other) &&
-            json_array_size(holders) < AHEAD_LISTED_MAX)
+            json_array_size(holders) < JOBS_LISTED_MAX)
             json_array_append_new(holders, json_integer((json_int_t)other->id));
     }
     return json_pack("{s:I, s:o, s:i, s:i, s:o}", "waiting", (json_int_t)ahead.count, "first", first, "slots",
@@ -71,54 +63,33 @@ static char *context_command(const Job *job, const char *proximity) {
     return string_format("`nigh context set %s proximity=%s`", quoted, proximity);
 }
 
+/* Its window has closed for good, and it goes on for the sake of another job. */
+static bool is_spared(const Job *job) {
+    return job->progress.proximity == PROXIMITY_CLOSED && job->need != PROXIMITY_CLOSED;
+}
+
+/* The end of a sentence which says that closing cancels the job. */
+static const char *unless_spared(const Job *job) {
+    list_foreach (Tie, tie, job_waiter_ties(job), of_job) {
+        if (tie->kind == TIE_AFTER)
+            return ", unless an open job of another subject depends on it";
+    }
+    return "";
+}
+
 static void advise_waiting(const Core *core, const Job *job, json_t *details, json_t *changes) {
     if (job->user->frozen.refused_round == core->round && !job_is_started(job))
         say_format(details, "As many jobs of yours are frozen as are allowed, or they hold as much memory as "
                             "is allowed. So a new job cannot displace one of yours.");
     say_format(changes, "It gets a slot when its turn comes and one is free.");
-    const PolicyRow *now = &core->policy.rows[job->progress.proximity],
-                    *in = &core->policy.rows[PROXIMITY_IN];
-    if (job->window && job->window->own && in->class > now->class) {
+    const PolicyRow *now = &core->policy.rows[job->need], *in = &core->policy.rows[PROXIMITY_IN];
+    if (!job->window || is_spared(job) || in->class <= now->class)
+        return;
+    if (job->window->own) {
         say_format(changes, "It moves up when all its conditions hold.");
-    } else if (job->window && in->class > now->class) {
+    } else {
         CLEANUP(freep) char *command = context_command(job, "in");
         say_format(changes, "If its result is needed now, %s moves it up.", command);
-    }
-}
-
-/* Such as "4, 7 and 9", or "4, 7, 9, 10, 11 and 3 more". */
-static char *list_ids(const json_t *ids) {
-    char *text = NULL;
-    size_t size, count = json_array_size(ids), listed = MIN(count, AHEAD_LISTED_MAX);
-    FILE *out = must(open_memstream(&text, &size));
-    for (size_t i = 0; i < listed; i++)
-        fprintf(out, "%s%lld",
-                i == 0           ? ""
-                : i + 1 == count ? " and "
-                                 : ", ",
-                json_integer_value(json_array_get(ids, i)));
-    if (count > listed)
-        fprintf(out, " and %zu more", count - listed);
-    fclose(out);
-    return text;
-}
-
-/* If it waits for a counted resource. */
-static void explain_resource(const Call *call, const Job *job, json_t *details) {
-    for (size_t i = 0; job->wait_queue && job->holdings && i < job->holdings->count; i++) {
-        const struct Portion *portion = &job->holdings->items[i];
-        const Limit *limit = &portion->resource->limit;
-        if (limit != job->wait_queue->limit)
-            continue;
-        json_auto_t *holders = resource_holders(call, portion->resource);
-        CLEANUP(freep) char *ids = list_ids(holders);
-        say_format(details, "It needs %u %s, and %" PRId64 " of %" PRId64 " %s in use.", portion->count,
-                   portion->resource->name, limit->used, limit->capacity, limit->used == 1 ? "is" : "are");
-        if (*ids)
-            say_format(details,
-                       json_array_size(holders) == 1 ? "The resource is held by job %s."
-                                                     : "The resource is held by jobs %s.",
-                       ids);
     }
 }
 
@@ -140,37 +111,42 @@ static void advise_held_back(const Job *job, json_t *changes) {
     say_format(changes,
                "Your frozen and paused jobs (%" PRId64
                ") hold %s. It can start once enough of them have gone on "
-               "or ended. Until then, only jobs with proximity `in` start.",
+               "or ended. Until then, only jobs that count as `in` start.",
                frozen->jobs, format_size(frozen->memory_bytes).text);
 }
 
 static void advise_running(const Core *core, const Job *job, json_t *changes) {
     if (core->order->type->displaces)
         say_format(changes, "A job that the policy prefers can take its slot.");
-    if (job->window && !job->terms.must_finish &&
+    if (job->window && !job->terms.must_finish && !is_spared(job) &&
         core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
-        say(changes, job->window->own ? string_copy("It is cancelled if its window closes.")
-                                      : string_format("It is cancelled if the window of %s closes.",
-                                                      job->window->subject->name));
+        say(changes, job->window->own
+                         ? string_format("It is cancelled if its window closes%s.", unless_spared(job))
+                         : string_format("It is cancelled if the window of %s closes%s.",
+                                         job->window->subject->name, unless_spared(job)));
     if (job->terms.timeout_usec > 0)
         say_format(changes, "It times out in %s.", format_duration(MAX(job->alarm_at - agent_now(), 0)).text);
 }
 
-static void advise_absent(const Core *core, const Job *job, json_t *changes) {
+static void advise_absent(const Agent *agent, const Job *job, json_t *changes) {
+    const Core *core = agent->core;
     CLEANUP(freep) char *command = context_command(job, "near");
-    if (job->window->own)
+    if (is_spared(job))
+        say_format(changes, "It can run when the job that it is kept for comes nearer.");
+    else if (job->window->own)
         say_format(changes, "It can run when its conditions hold, or nearly do.");
     else
         say_format(changes, "It can run when its subject returns: %s.", command);
-    usec_t left_usec = job->window->since + core->policy.grace_usec - agent_now();
+    usec_t left_usec = window_grace_end(agent, job->window) - agent_now();
     if (job->window->proximity == PROXIMITY_OUT &&
         core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
-        say_format(changes, "Otherwise it is cancelled in %s.", format_duration(MAX(left_usec, 0)).text);
+        say_format(changes, "Otherwise it is cancelled in %s%s.", format_duration(MAX(left_usec, 0)).text,
+                   unless_spared(job));
 }
 
 static void advise_dependent(const Core *core, const Spec *spec, json_t *changes) {
     for (size_t i = 0;
-         i < spec->after.count + spec->after_any.count && json_array_size(changes) < AHEAD_LISTED_MAX; i++) {
+         i < spec->after.count + spec->after_any.count && json_array_size(changes) < JOBS_LISTED_MAX; i++) {
         bool any = i >= spec->after.count;
         JobId id = any ? spec->after_any.items[i - spec->after.count] : spec->after.items[i];
         if (core_find_job(core, id))
@@ -179,8 +155,9 @@ static void advise_dependent(const Core *core, const Spec *spec, json_t *changes
     }
 }
 
-static void advise_unfinished(const Core *core, const Job *job, const Spec *spec, json_t *details,
+static void advise_unfinished(const Agent *agent, const Job *job, const Spec *spec, json_t *details,
                               json_t *changes) {
+    const Core *core = agent->core;
     Why why = job->progress.why;
     if (job->progress.stop != STOP_NONE)
         say_format(changes, "It has been sent SIGTERM, and is killed if it outlasts the grace time.");
@@ -195,13 +172,16 @@ static void advise_unfinished(const Core *core, const Job *job, const Spec *spec
     else if (why == WHY_PRESSURE)
         say_format(changes, "Jobs start again once the host has memory to spare.");
     else if (why == WHY_PROXIMITY)
-        advise_absent(core, job, changes);
+        advise_absent(agent, job, changes);
     else if (why == WHY_DEPENDENCY)
         advise_dependent(core, spec, changes);
     else if (why == WHY_PAUSED)
         say_format(changes, "`nigh resume %" PRIu64 "` lets it go on.", job->id);
     else if (why == WHY_DRAINING)
         say_format(changes, "An administrator lets jobs start again with `nigh drain --off`.");
+    if (is_spared(job) && job->progress.stop == STOP_NONE &&
+        core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
+        say_format(changes, "It is cancelled once no open job of another subject depends on it.");
 }
 
 static void advise_ended(const StoredJob *stored, json_t *changes) {
@@ -219,13 +199,6 @@ static void advise_ended(const StoredJob *stored, json_t *changes) {
 }
 
 static void explain_policy(const Core *core, const Job *job, json_t *details) {
-    const char *proximity = proximity_names[job->progress.proximity];
-    if (job->window)
-        say_format(details, "It is for %s, and counts as %s under the %s policy.", job->window->subject->name,
-                   proximity, core->policy.name);
-    else
-        say_format(details, "It has no subject, and counts as %s under the %s policy.", proximity,
-                   core->policy.name);
     if ((job->waiting || job->progress.seated) && core->order->type->explain)
         say(details, core->order->type->explain(core->order, job, agent_now()));
     if (job_action(job) == ACTION_RUN && job->weight != WEIGHT_IDLE)
@@ -255,11 +228,12 @@ static int method_why(Call *call, const json_t *request, Error *error) {
         return r;
     json_t *reply = call_job_outcome(call, &stored), *details = json_array(), *changes = json_array();
     if (job) {
+        explain_need(call, job, details);
         explain_policy(core, job, details);
         placement_explain(core, job, details);
         explain_conditions(call, job, &spec, details);
-        explain_resource(call, job, details);
-        advise_unfinished(core, job, &spec, details, changes);
+        explain_awaited(call, job, details, changes);
+        advise_unfinished(call->agent, job, &spec, details, changes);
     } else {
         if (stored.pool && core->pool_count > 1 && stored.progress.attempt > 0)
             say_format(details, "It ran in the pool %s.", stored.pool);
