@@ -62,6 +62,28 @@ struct bio {
     struct blkcg_gq *bi_blkg;
 };
 
+struct super_block {
+    __u32 s_dev;
+};
+
+struct inode {
+    unsigned long i_ino;
+    struct super_block *i_sb;
+};
+
+struct file_lock_core {
+    unsigned char flc_type;
+};
+
+struct file_lock {
+    struct file_lock_core c;
+    long long fl_start, fl_end;
+};
+
+struct file_lock___before_6_9 {
+    unsigned char fl_type;
+};
+
 #pragma clang attribute pop
 
 #define TASK_RUNNING 0
@@ -69,3 +91,5 @@ struct bio {
 #define REQ_OP_MASK 0xff
 #define REQ_OP_READ 0
 #define REQ_OP_WRITE 1
+#define EAGAIN 11
+#define F_WRLCK 1

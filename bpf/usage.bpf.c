@@ -1,6 +1,6 @@
 /* Counts each job's CPU time, run-queue wait, block I/O and network payload, and holds pools to their
- * bandwidth. The scheduler's hooks run for every task on the host, so they turn others away first, and
- * allocate nothing. */
+ * bandwidth. Notes the file locks that jobs are refused. The scheduler's hooks run for every task on the
+ * host, so they turn others away first, and allocate nothing. */
 #include <linux/bpf.h>
 #include <linux/in.h>
 #include <stdbool.h>
@@ -68,6 +68,13 @@ struct {
     __type(key, __u32);
     __type(value, struct turn);
 } turns SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, REFUSALS_MAX);
+    __type(key, struct refused_lock);
+    __type(value, struct refusal_times);
+} refusals SEC(".maps");
 
 /* The id of the cgroup's ancestor at that level, or 0. */
 static __always_inline __u64 ancestor_id(struct cgroup *cgroup, __u32 wanted) {
@@ -206,6 +213,44 @@ int BPF_PROG(on_bio, struct bio *bio) {
     if (counters)
         __sync_fetch_and_add(&counters->io_bytes, bio->bi_iter.bi_size);
     return 0;
+}
+
+static __always_inline bool is_exclusive(struct file_lock *request) {
+    struct file_lock___before_6_9 *old = (void *)request;
+    if (bpf_core_field_exists(old->fl_type))
+        return BPF_CORE_READ(old, fl_type) == F_WRLCK;
+    return BPF_CORE_READ(request, c.flc_type) == F_WRLCK;
+}
+
+/* A program that polls for a lock never blocks, so nothing in /proc shows that it waits. */
+static __always_inline int note_refusal(struct inode *inode, struct file_lock *request, int result,
+                                        bool is_flock) {
+    __u64 job;
+    if (result != -EAGAIN || !request || !find_job(bpf_get_current_task_btf()->cgroups->dfl_cgrp, &job))
+        return 0;
+    struct refused_lock lock = {
+        .job = job,
+        .inode = inode->i_ino,
+        .first = request->fl_start,
+        .last = request->fl_end,
+        .device = inode->i_sb->s_dev,
+        .is_flock = is_flock,
+        .is_exclusive = is_exclusive(request),
+    };
+    const struct refusal_times *before = bpf_map_lookup_elem(&refusals, &lock);
+    struct refusal_times times = {bpf_ktime_get_ns(), before ? before->last_nsec : 0};
+    bpf_map_update_elem(&refusals, &lock, &times, BPF_ANY);
+    return 0;
+}
+
+SEC("tp_btf/flock_lock_inode")
+int BPF_PROG(on_flock, struct inode *inode, struct file_lock *request, int result) {
+    return note_refusal(inode, request, result, true);
+}
+
+SEC("tp_btf/posix_lock_inode")
+int BPF_PROG(on_posix_lock, struct inode *inode, struct file_lock *request, int result) {
+    return note_refusal(inode, request, result, false);
 }
 
 /* Without IP, TCP and UDP headers, so that the count is what the job's own reads and writes add up to. */

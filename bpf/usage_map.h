@@ -27,3 +27,21 @@ struct job_counters {
     __u64 rx_paid_at, tx_paid_at; /* when the bytes that have passed would have, at that rate */
     __u64 spare[2];
 };
+
+/* Another map has the file locks that jobs have asked for without blocking, and been refused. The probes add
+ * entries, and the agent removes stale ones. A new keeper begins it afresh. */
+#define REFUSALS_MAX 4096
+
+struct refused_lock {
+    __u64 job;
+    __u64 inode;
+    __s64 first, last;
+    __u32 device; /* the major number is above the low 20 bits */
+    __u16 is_flock, is_exclusive;
+};
+
+/* On CLOCK_MONOTONIC. */
+struct refusal_times {
+    __u64 last_nsec;
+    __u64 previous_nsec; /* 0 after the first */
+};

@@ -58,6 +58,7 @@ typedef struct Config {
     bool pressure, pressure_psi;
     int64_t pressure_below_bytes;  /* 0: by the size of the host */
     usec_t pressure_patience_usec; /* 0: no job is given up */
+    usec_t idle_patience_usec;     /* 0: no job is thawed because others are idle */
     UserLimits users;
     PoolTerms *pools; /* none means one, of the whole host */
     size_t pool_count;

@@ -21,7 +21,7 @@ struct KeeperLink {
     void *userdata;
     Channel *channel;
     sd_event_source *source, *death;
-    int pidfd, map_fd;
+    int pidfd, map_fd, refusals_fd;
     char *probes_error;
     AttemptId *held;
 };
@@ -33,6 +33,7 @@ void keeper_link_free(KeeperLink *link) {
     sd_event_source_disable_unref(link->death);
     closep(&link->pidfd);
     closep(&link->map_fd);
+    closep(&link->refusals_fd);
     tree_free(link->info.tree);
     free(link->probes_error);
     free(link->held);
@@ -97,12 +98,15 @@ static void take_tree(KeeperLink *link, Packet *packet, const Strv *strings) {
     link->info.tree = tree_new(strings->items[STRING_TREE_PATH], fds);
 
     if (body->map_layout == probes_map_layout)
-        link->map_fd = take_fd(&packet->fds[1 + __builtin_popcount(body->hierarchies)]);
+        link->map_fd = take_fd(next++);
     else if (body->map_layout == 0)
         link->probes_error = string_copy(strings->items[STRING_PROBES_ERROR]);
     else
         link->probes_error = string_copy("the keeper's probes are of another version of nigh");
     tree_set_map_fd(link->info.tree, link->map_fd);
+    if (link->map_fd >= 0 && next < packet->fds + packet->fd_count)
+        link->refusals_fd = take_fd(next);
+    tree_set_refusals_fd(link->info.tree, link->refusals_fd);
     link->info.probes_error = link->probes_error;
 }
 
@@ -148,7 +152,8 @@ int keeper_link_open(sd_event *event, const KeeperOptions *options, const Keeper
                          .handlers = *handlers,
                          .userdata = userdata,
                          .pidfd = -1,
-                         .map_fd = -1};
+                         .map_fd = -1,
+                         .refusals_fd = -1};
     r = take_greeting(link, &connection.greeting);
     if (r >= 0)
         r = sd_event_add_io(event, &link->source, connection.fd, EPOLLIN, on_socket, link);

@@ -3,20 +3,26 @@
 #include <errno.h>
 #include <linux/bpf.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "base/memory.h"
 #include "base/time.h"
 #include "usage_map.h"
 
+/* A job polls for a lock from its second refusal within the first of these, until the second passes without
+ * one. A single try, such as SQLite's when it closes a database, is no wait. */
+#define POLL_GAP_MAX_USEC USEC_PER_MINUTE
+#define POLL_LASTS_USEC (2 * USEC_PER_SEC)
+#define DEVICE_MINOR_BITS 20
+
 const uint32_t probes_map_layout = USAGE_LAYOUT;
 
 /* The kernel refuses a request with anything but zeros past the fields that it uses. */
-static int map_call(enum bpf_cmd command, int map_fd, uint64_t key, struct job_counters *value,
-                    uint64_t flags) {
+static int map_call(enum bpf_cmd command, int map_fd, const void *key, void *value, uint64_t flags) {
     union bpf_attr request;
     memset(&request, 0, sizeof(request));
     request.map_fd = map_fd;
-    request.key = (uintptr_t)&key;
+    request.key = (uintptr_t)key;
     request.value = (uintptr_t)value;
     request.flags = flags;
     return syscall(SYS_bpf, command, &request, sizeof(request)) < 0 ? -errno : 0;
@@ -31,16 +37,16 @@ int probe_program_attach(int program_fd) {
 }
 
 int probes_add_job(int map_fd, uint64_t cgroup_id) {
-    return map_call(BPF_MAP_UPDATE_ELEM, map_fd, cgroup_id, &(struct job_counters){}, BPF_NOEXIST);
+    return map_call(BPF_MAP_UPDATE_ELEM, map_fd, &cgroup_id, &(struct job_counters){}, BPF_NOEXIST);
 }
 
 int probes_set_pool(int map_fd, uint64_t cgroup_id, int64_t bandwidth) {
     struct job_counters entry = {.is_pool = true, .bandwidth = bandwidth};
-    return map_call(BPF_MAP_UPDATE_ELEM, map_fd, cgroup_id, &entry, BPF_ANY);
+    return map_call(BPF_MAP_UPDATE_ELEM, map_fd, &cgroup_id, &entry, BPF_ANY);
 }
 
 void probes_remove_job(int map_fd, uint64_t cgroup_id) {
-    map_call(BPF_MAP_DELETE_ELEM, map_fd, cgroup_id, NULL, 0);
+    map_call(BPF_MAP_DELETE_ELEM, map_fd, &cgroup_id, NULL, 0);
 }
 
 static int64_t cpu_usec(uint64_t word, usec_t now) {
@@ -50,7 +56,7 @@ static int64_t cpu_usec(uint64_t word, usec_t now) {
 
 int probes_read_job(int map_fd, uint64_t cgroup_id, Usage *usage) {
     struct job_counters counters = {};
-    int r = map_call(BPF_MAP_LOOKUP_ELEM, map_fd, cgroup_id, &counters, 0);
+    int r = map_call(BPF_MAP_LOOKUP_ELEM, map_fd, &cgroup_id, &counters, 0);
     if (r < 0)
         return r;
     usage->source = USAGE_EBPF;
@@ -60,4 +66,30 @@ int probes_read_job(int map_fd, uint64_t cgroup_id, Usage *usage) {
     usage->net_rx_bytes = (int64_t)counters.net_rx_bytes;
     usage->net_tx_bytes = (int64_t)counters.net_tx_bytes;
     return 0;
+}
+
+void probes_visit_polled(int refusals_fd,
+                         void (*visit)(uint64_t cgroup_id, const FileLock *lock, void *userdata),
+                         void *userdata) {
+    usec_t now = clock_usec(CLOCK_MONOTONIC);
+    struct refused_lock next = {};
+    bool has_next = map_call(BPF_MAP_GET_NEXT_KEY, refusals_fd, NULL, &next, 0) >= 0;
+    /* The walk begins again whenever the probes evict the key that it is at. */
+    for (size_t i = 0; has_next && i < REFUSALS_MAX; i++) {
+        struct refused_lock key = next;
+        struct refusal_times times = {};
+        has_next = map_call(BPF_MAP_GET_NEXT_KEY, refusals_fd, &key, &next, 0) >= 0;
+        if (map_call(BPF_MAP_LOOKUP_ELEM, refusals_fd, &key, &times, 0) < 0)
+            continue;
+        usec_t last_at = (usec_t)(times.last_nsec / 1000), previous_at = (usec_t)(times.previous_nsec / 1000);
+        dev_t device = makedev(key.device >> DEVICE_MINOR_BITS, key.device & ((1U << DEVICE_MINOR_BITS) - 1));
+        if (now - last_at > POLL_GAP_MAX_USEC)
+            map_call(BPF_MAP_DELETE_ELEM, refusals_fd, &key, NULL, 0);
+        else if (now - last_at < POLL_LASTS_USEC && previous_at > 0 &&
+                 last_at - previous_at < POLL_GAP_MAX_USEC)
+            visit(key.job,
+                  &(FileLock){key.inode, device, key.first, key.last, .is_flock = key.is_flock,
+                              .is_exclusive = key.is_exclusive},
+                  userdata);
+    }
 }

@@ -1,8 +1,9 @@
-/* The map in which the eBPF probes count. These are plain system calls, so that the keeper needs no libbpf.
+/* The maps in which the eBPF probes count. These are plain system calls, so that the keeper needs no libbpf.
  */
 #pragma once
 
 #include "core/usage.h"
+#include "host/file_lock.h"
 
 /* The version of the map that this build writes and reads. */
 extern const uint32_t probes_map_layout;
@@ -16,3 +17,8 @@ int probes_set_pool(int map_fd, uint64_t cgroup_id, int64_t bandwidth);
 void probes_remove_job(int map_fd, uint64_t cgroup_id);
 /* Fills in all but memory. */
 int probes_read_job(int map_fd, uint64_t cgroup_id, Usage *usage);
+
+/* Visits each lock that a job has been refused more than once, and lately. */
+void probes_visit_polled(int refusals_fd,
+                         void (*visit)(uint64_t cgroup_id, const FileLock *lock, void *userdata),
+                         void *userdata);

@@ -41,8 +41,9 @@ typedef enum MessageType {
     MESSAGE_FOLLOW = 75,
 } MessageType;
 
-/* Its descriptors are a parcel, a folder for each bit in `hierarchies`, and the probes' map if there is one.
- * The parcel has the tree's path, why there are no probes, and the name of each attempt that is held. */
+/* Its descriptors are a parcel, a folder for each bit in `hierarchies`, and those of the probes' maps of jobs
+ * and of refusals that it has. The parcel has the tree's path, why there are no probes, and the name of each
+ * attempt that is held. */
 typedef struct GreetingBody {
     uint32_t version;
     uint32_t oldest_version; /* of an agent that can work with this keeper */

@@ -7,7 +7,7 @@ struct Tree {
     TreeInfo info;
     char *path;
     int fds[HIERARCHY_COUNT];
-    int map_fd;
+    int map_fd, refusals_fd;
 };
 
 const char *const hierarchy_controllers[HIERARCHY_COUNT] = {
@@ -24,7 +24,7 @@ static bool has_controller(const Tree *tree, const char *enabled_in_v2, Hierarch
 Tree *tree_new(const char *path, const int fds[HIERARCHY_COUNT]) {
     Tree *tree = NEW(Tree);
     tree->path = string_copy(path);
-    tree->map_fd = -1;
+    tree->map_fd = tree->refusals_fd = -1;
     memcpy(tree->fds, fds, sizeof(tree->fds));
 
     char enabled[256];
@@ -62,4 +62,12 @@ void tree_set_map_fd(Tree *tree, int map_fd) {
 
 int tree_map_fd(const Tree *tree) {
     return tree->map_fd;
+}
+
+void tree_set_refusals_fd(Tree *tree, int refusals_fd) {
+    tree->refusals_fd = refusals_fd;
+}
+
+int tree_refusals_fd(const Tree *tree) {
+    return tree->refusals_fd;
 }

@@ -38,3 +38,6 @@ int tree_fd(const Tree *tree, Hierarchy hierarchy);
 /* The probes' map, which stays the caller's; -1 for none. */
 void tree_set_map_fd(Tree *tree, int map_fd);
 int tree_map_fd(const Tree *tree);
+/* Likewise their map of refused locks. */
+void tree_set_refusals_fd(Tree *tree, int refusals_fd);
+int tree_refusals_fd(const Tree *tree);

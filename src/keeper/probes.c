@@ -13,7 +13,11 @@ static void close_all(int *fds, size_t count) {
 
 int probes_attach(Probes *probes) {
     for (size_t i = 0; i < PROBE_HOOK_COUNT; i++) {
-        int link_fd = probes->hooks[i] ?: probe_program_attach(probes->handles[PROBE_BIO_PROGRAM + i]);
+        /* Probes that were kept from an earlier keeper may lack a program. */
+        int program_fd = probes->handles[PROBE_BIO_PROGRAM + i];
+        if (program_fd == 0)
+            continue;
+        int link_fd = probes->hooks[i] ?: probe_program_attach(program_fd);
         if (link_fd < 0)
             return link_fd;
         probes->hooks[i] = link_fd;

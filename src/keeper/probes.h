@@ -20,7 +20,7 @@ static inline bool probes_are_loaded(const Probes *probes) {
     return probes->layout != 0;
 }
 
-/* The scheduler and block hooks cost every process on the host a little, so they are attached only while
- * needed. Both are safe to repeat. */
+/* The scheduler, block and lock hooks cost every process on the host a little, so they are attached only
+ * while needed. Both are safe to repeat. */
 int probes_attach(Probes *probes);
 void probes_detach(Probes *probes);

@@ -119,6 +119,8 @@ static int greet(Keeper *keeper) {
         message.greeting.map_layout = probes_map_layout;
         fds[fd_count++] = keeper->probes.handles[PROBE_JOBS_MAP];
     }
+    if (keeper->probes.handles[PROBE_REFUSALS_MAP] > 0)
+        fds[fd_count++] = keeper->probes.handles[PROBE_REFUSALS_MAP];
     return channel_send_fds(keeper->agent, message, fds, fd_count);
 }
 

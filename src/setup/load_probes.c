@@ -35,10 +35,13 @@ static int add_handles(const struct usage_bpf *probes, int jobs_fd, Packet *answ
         [PROBE_TURNS_MAP] = bpf_map__fd(probes->maps.turns),
         [PROBE_RECEIVE_LINK] = bpf_program__fd(probes->progs.on_receive),
         [PROBE_SEND_LINK] = bpf_program__fd(probes->progs.on_send),
+        [PROBE_REFUSALS_MAP] = bpf_map__fd(probes->maps.refusals),
         [PROBE_BIO_PROGRAM] = bpf_program__fd(probes->progs.on_bio),
         [PROBE_SWITCH_PROGRAM] = bpf_program__fd(probes->progs.on_switch),
         [PROBE_WAKEUP_PROGRAM] = bpf_program__fd(probes->progs.on_wakeup),
         [PROBE_NEW_TASK_PROGRAM] = bpf_program__fd(probes->progs.on_new_task),
+        [PROBE_FLOCK_PROGRAM] = bpf_program__fd(probes->progs.on_flock),
+        [PROBE_POSIX_LOCK_PROGRAM] = bpf_program__fd(probes->progs.on_posix_lock),
     };
     for (ProbeHandle handle = 0; handle < PROBE_HANDLE_COUNT; handle++) {
         int fd = handle == PROBE_RECEIVE_LINK
