@@ -115,6 +115,7 @@ holder() {
     submit --for bob "${@:2}" -- true
     eventually is "$held" running in "job $JOB wants $1 that it holds"
     says "held by job $held." nigh why "$JOB"
+    says 'If it stays out, its window closes in' nigh why "$held"
     release "$held"
     nigh wait "$held" "$JOB"
 }

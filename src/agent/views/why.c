@@ -115,7 +115,12 @@ static void advise_held_back(const Job *job, json_t *changes) {
                frozen->jobs, format_size(frozen->memory_bytes).text);
 }
 
-static void advise_running(const Core *core, const Job *job, json_t *changes) {
+static ShortText grace_left(const Agent *agent, const Job *job) {
+    return format_duration(MAX(window_grace_end(agent, job->window) - agent_now(), 0));
+}
+
+static void advise_running(const Agent *agent, const Job *job, json_t *changes) {
+    const Core *core = agent->core;
     if (core->order->type->displaces)
         say_format(changes, "A job that the policy prefers can take its slot.");
     if (job->window && !job->terms.must_finish && !is_spared(job) &&
@@ -124,6 +129,8 @@ static void advise_running(const Core *core, const Job *job, json_t *changes) {
                          ? string_format("It is cancelled if its window closes%s.", unless_spared(job))
                          : string_format("It is cancelled if the window of %s closes%s.",
                                          job->window->subject->name, unless_spared(job)));
+    if (job->progress.proximity == PROXIMITY_OUT && !job_is_awaited(job))
+        say_format(changes, "If it stays out, its window closes in %s.", grace_left(agent, job).text);
     if (job->terms.timeout_usec > 0)
         say_format(changes, "It times out in %s.", format_duration(MAX(job->alarm_at - agent_now(), 0)).text);
 }
@@ -137,10 +144,9 @@ static void advise_absent(const Agent *agent, const Job *job, json_t *changes) {
         say_format(changes, "It can run when its conditions hold, or nearly do.");
     else
         say_format(changes, "It can run when its subject returns: %s.", command);
-    usec_t left_usec = window_grace_end(agent, job->window) - agent_now();
     if (job->window->proximity == PROXIMITY_OUT &&
         core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
-        say_format(changes, "Otherwise it is cancelled in %s%s.", format_duration(MAX(left_usec, 0)).text,
+        say_format(changes, "Otherwise it is cancelled in %s%s.", grace_left(agent, job).text,
                    unless_spared(job));
 }
 
@@ -164,7 +170,7 @@ static void advise_unfinished(const Agent *agent, const Job *job, const Spec *sp
     else if (job->waiting)
         advise_waiting(core, job, details, changes);
     else if (job->progress.seated)
-        advise_running(core, job, changes);
+        advise_running(agent, job, changes);
     else if (job->wait_queue)
         advise_in_wait_queue(job, changes);
     else if (why == WHY_USER_FROZEN)

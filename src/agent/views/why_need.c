@@ -122,7 +122,7 @@ void explain_awaited(const Call *call, const Job *job, json_t *details, json_t *
     name_holders(call, "A file lock that it wants", lockers, details, changes);
     if (json_array_size(called) > 0) {
         CLEANUP(freep) char *names = name_jobs(called);
-        say_format(details, "It is waiting for %s.", names);
+        say_format(details, "It is waiting for %s, which may use its slots meanwhile.", names);
         advise_on_paused(call->agent->core, called, changes);
     }
 }
