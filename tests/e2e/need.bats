@@ -163,6 +163,37 @@ strangers() {
     under_each_policy strangers --group "$GROUP"
 }
 
+@test "a holder that is thawed for another user divides the weight of that user's job" {
+    share_programs
+    configure resources gpu=1
+    start_agent --slots 1 --policy context --group "$GROUP"
+    submit_held --for alice --resource gpu=1
+    started 1
+    context alice out
+    ann context set bob proximity=in
+    ann submit --for bob -- sleep 6000
+    eventually job 2 '.state == "running" and .weight == 1000'
+    ann submit --for bob --resource gpu=1 -- true
+    eventually job 1 '.state == "running" and .weight == 500'
+    job 2 '.weight == 500'
+    ann cancel 3
+    eventually is 1 frozen out
+    job 2 '.weight == 1000'
+}
+
+@test "no dependency carries need to another user's job" {
+    share_programs
+    start_agent --slots 1 --policy adaptive --group "$GROUP"
+    ann submit --for alice -- sleep 6000
+    submit_held --for alice
+    context bob in
+    ann context set bob proximity=in
+    not ann submit --for bob --after 2 -- true
+    submit --for bob --after 1 -- true
+    job 1 '.need == "distant"'
+    job 2 '.need == "distant"'
+}
+
 requeued() {
     submit_held --for alice --resource gpu=1 --preempt requeue
     started 1
