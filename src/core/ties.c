@@ -75,6 +75,8 @@ Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job) {
                                                                             &tie->of_waiter);
     if (kind == TIE_CALL)
         count_call(core, waiter->ties, 1);
+    if (waiter)
+        waiter->user->dependencies += tie_is_dependency(tie);
     core->lodging_ties += kind == TIE_LOCK || kind == TIE_PIPE;
     need_follow_tie(core, tie);
     return tie;
@@ -92,6 +94,8 @@ static void detach(Core *core, Tie *tie) {
         list_remove(&tie->waiter->ties->awaited, &tie->of_waiter);
     if (tie->waiter && tie->kind == TIE_CALL)
         count_call(core, tie->waiter->ties, -1);
+    if (tie->waiter)
+        tie->waiter->user->dependencies -= tie_is_dependency(tie);
     core->lodging_ties -= tie->kind == TIE_LOCK || tie->kind == TIE_PIPE;
     tie->waiter = tie->job = NULL;
 }
