@@ -2,6 +2,7 @@
 import { call, explain, fetchResult, get } from './api.js';
 import { find, make, reconcile, setTag, setTerms, setText } from './dom.js';
 import { bytes, duration } from './format.js';
+import { waitFor } from './waiting.js';
 
 const LOG_CHARACTERS_MAX = 200000;
 const LOG_READS_MAX = 4; // in one refresh
@@ -11,14 +12,18 @@ const dialog = /** @type {HTMLDialogElement} */ (find('#detail'));
 
 /** @param {number} id */
 const newView = (id) => ({
-  id, paused: false, confirming: false, reading: false,
+  id, unfinished: false, paused: false, confirming: false, reading: false,
   log: { text: '', offset: 0, ended: false, cut: false, decoder: new TextDecoder() },
 });
 let view = newView(0);
 
+const updateWaiting = () => waitFor(dialog.open && view.unfinished && !document.hidden ? view.id : null);
+
 /** @param {import('./api.js').JobRecord} job */
-function optionalFacts({ account, resources, cleanup_outcome: cleanup, result_bytes: size, result_error: resultError }) {
+function optionalFacts(job) {
+  const { account, resources, cleanup_outcome: cleanup, result_bytes: size, result_error: resultError } = job;
   return [
+    ['Need', job.need_from ? job.need ?? '' : '', job.need_from ?? ''],
     ['Account', account ?? ''],
     ['Resources', Object.entries(resources).map(([name, count]) => `${name}=${count}`).join(', ')],
     ['Result', resultError ? 'not kept' : size === null ? '' : bytes(size), resultError ?? ''],
@@ -30,6 +35,8 @@ function optionalFacts({ account, resources, cleanup_outcome: cleanup, result_by
 function showJob(job, why) {
   const { usage } = job;
   view.paused = job.paused;
+  view.unfinished = job.ended_at === null;
+  updateWaiting();
   setText(find('#detail-title'), `#${job.id} ${(job.name ?? job.argv.join(' ')).slice(0, 200)}`);
   setTag(find('#detail-state'), job.state);
   setText(find('#detail-reason'), job.reason ?? '');
@@ -136,6 +143,8 @@ async function download() {
 find('#download').addEventListener('click', async () => {
   setText(find('#detail-problem'), await download().then(() => '', explain));
 });
+dialog.addEventListener('close', updateWaiting);
+document.addEventListener('visibilitychange', updateWaiting);
 find('#close').addEventListener('click', closeDetail);
 find('#pause').addEventListener('click', () => control(view.paused ? 'resume' : 'pause'));
 find('#cancel').addEventListener('blur', () => setConfirming(false));

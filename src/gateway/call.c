@@ -83,7 +83,8 @@ static int connect_agent(Exchange *exchange) {
     return r < 0 ? r : sd_bus_attach_event(exchange->bus, exchange->gateway->event, 0);
 }
 
-void exchange_call(Exchange *exchange, const char *method, const json_t *request, Step *step) {
+static void begin_call(Exchange *exchange, const char *method, const json_t *request, Step *step,
+                       uint64_t patience_usec) {
     exchange_cancel_call(exchange);
     exchange->step = step;
     /* Its reply has a descriptor, which WithToken cannot pass on. */
@@ -100,6 +101,14 @@ void exchange_call(Exchange *exchange, const char *method, const json_t *request
         (r = sd_bus_message_new_method_call(exchange->bus, &message, NULL, API_PATH, API_INTERFACE,
                                             direct ? method : "WithToken")) < 0 ||
         (r = sd_bus_message_append(message, "s", text)) < 0 ||
-        (r = sd_bus_call_async(exchange->bus, NULL, message, on_reply, exchange, ANSWER_USEC)) < 0)
+        (r = sd_bus_call_async(exchange->bus, NULL, message, on_reply, exchange, patience_usec)) < 0)
         fail_to_reach(exchange, r);
+}
+
+void exchange_call(Exchange *exchange, const char *method, const json_t *request, Step *step) {
+    begin_call(exchange, method, request, step, ANSWER_USEC);
+}
+
+void exchange_hold_call(Exchange *exchange, const char *method, const json_t *request, Step *step) {
+    begin_call(exchange, method, request, step, UINT64_MAX);
 }

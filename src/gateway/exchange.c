@@ -1,6 +1,13 @@
 #include "gateway/exchange.h"
 
+#include <netinet/tcp.h>
+
 #include "base/text.h"
+
+/* A client that has vanished without a word is given up after a minute. */
+#define PROBE_AFTER_S 30
+#define PROBE_EVERY_S 10
+#define PROBES_MAX 3
 
 static const char *const safety_headers[][2] = {
     {"Content-Security-Policy",
@@ -26,8 +33,7 @@ Exchange *exchange_new(Gateway *gateway, struct MHD_Connection *connection) {
 void exchange_free(Exchange *exchange) {
     exchange_cancel_call(exchange);
     list_remove(&exchange->gateway->exchanges, &exchange->link);
-    list_remove(&exchange->gateway->waiters, &exchange->of_waiters);
-    sd_event_source_disable_unref(exchange->hangup);
+    exchange_end_waiting(exchange);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     closep(&exchange->reply_fd);
@@ -74,24 +80,47 @@ static int on_hangup(sd_event_source *source, int fd, uint32_t events, void *use
     return 0;
 }
 
-bool exchange_begin_waiting(Exchange *exchange) {
-    Gateway *gateway = exchange->gateway;
+static void watch_client(Exchange *exchange) {
+    int fd = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_S}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){PROBE_EVERY_S}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){PROBES_MAX}, sizeof(int));
+    /* The library does not watch a connection that is suspended. */
+    sd_event_add_io(exchange->gateway->event, &exchange->hangup, fd, EPOLLRDHUP, on_hangup, exchange);
+}
+
+static bool join_waiters(Exchange *exchange, List *waiters, size_t count_max, const char *what) {
     size_t of_token = 0;
-    list_foreach (Exchange, other, &gateway->waiters, of_waiters) {
+    list_foreach (Exchange, other, waiters, of_waiters) {
         of_token += streq(other->token, exchange->token);
     }
-    if (gateway->waiters.count >= WAITERS_MAX || of_token >= WAITERS_MAX / 4) {
+    if (waiters->count >= count_max || of_token >= count_max / 4) {
         CLEANUP(freep)
-        char *message = string_format("%d requests may wait at once, and %d with one token", WAITERS_MAX,
-                                      WAITERS_MAX / 4);
+        char *message = string_format("%zu requests may %s at once, and %zu with one token", count_max, what,
+                                      count_max / 4);
         exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, message);
         return false;
     }
-    list_append(&gateway->waiters, &exchange->of_waiters);
-    /* The library does not watch a connection that is suspended. */
-    int fd = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    sd_event_add_io(gateway->event, &exchange->hangup, fd, EPOLLRDHUP, on_hangup, exchange);
+    exchange->waiters = waiters;
+    list_append(waiters, &exchange->of_waiters);
+    watch_client(exchange);
     return true;
+}
+
+bool exchange_begin_waiting(Exchange *exchange) {
+    return join_waiters(exchange, &exchange->gateway->waiters, WAITERS_MAX, "wait");
+}
+
+bool exchange_begin_awaiting_result(Exchange *exchange) {
+    return join_waiters(exchange, &exchange->gateway->result_waiters, RESULT_WAITERS_MAX,
+                        "wait for a result");
+}
+
+void exchange_end_waiting(Exchange *exchange) {
+    if (exchange->waiters)
+        list_remove(TAKE(exchange->waiters), &exchange->of_waiters);
+    exchange->hangup = sd_event_source_disable_unref(exchange->hangup);
 }
 
 void exchange_add_header(Exchange *exchange, const char *name, const char *value) {

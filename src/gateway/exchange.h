@@ -19,6 +19,7 @@ struct Exchange {
     Gateway *gateway;
     struct MHD_Connection *connection;
     Link link, of_waiters;
+    List *waiters; /* that it is among, if any */
     bool dispatched, suspended;
 
     const Route *route;
@@ -57,6 +58,9 @@ void exchange_set_timer(Exchange *exchange, usec_t delay_usec, sd_event_time_han
 /* Counts it among the waiters, and lets go when its client leaves. Answers, and is false, if there is no
  * room. */
 bool exchange_begin_waiting(Exchange *exchange);
+/* The same, among those that wait for a result. */
+bool exchange_begin_awaiting_result(Exchange *exchange);
+void exchange_end_waiting(Exchange *exchange);
 
 /* Takes the response over. More headers may be added afterwards. */
 void exchange_answer(Exchange *exchange, unsigned status, const char *type, struct MHD_Response *response);
@@ -67,4 +71,6 @@ void exchange_add_header(Exchange *exchange, const char *name, const char *value
 
 /* Calls a method with the exchange's token, in place of any call under way. A failure goes to on_failure. */
 void exchange_call(Exchange *exchange, const char *method, const json_t *request, Step *step);
+/* The same, with no bound on the time that the answer takes. */
+void exchange_hold_call(Exchange *exchange, const char *method, const json_t *request, Step *step);
 void exchange_cancel_call(Exchange *exchange);

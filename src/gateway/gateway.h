@@ -15,6 +15,7 @@
 #define CONNECTIONS_MAX 512U
 #define CONNECTIONS_PER_ADDRESS_MAX 64U
 #define WAITERS_MAX 32
+#define RESULT_WAITERS_MAX 128
 #define WAIT_USEC (20 * USEC_PER_SEC)
 #define RATE_BUCKETS 4096
 
@@ -37,7 +38,9 @@ typedef struct Gateway {
     Settings settings;
     sd_event *event;
     List exchanges;
-    List waiters; /* the exchanges that hold a call open until something happens */
+    /* The exchanges that hold a call open until something happens. Those that wait for a result may stay for
+     * hours, so they have their own places. */
+    List waiters, result_waiters;
     usec_t paid_until[RATE_BUCKETS];
     bool stopping;
 } Gateway;

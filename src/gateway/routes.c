@@ -52,6 +52,29 @@ static void serve_poll_or_stream(Exchange *exchange) {
     serve_method(exchange);
 }
 
+static void on_job_ended(Exchange *exchange, json_t *reply) {
+    exchange_end_waiting(exchange);
+    call_method(exchange);
+}
+
+/* The call is never renewed: a new one would count as later news than the subject's `out`. */
+static void serve_result(Exchange *exchange) {
+    bool waits = false;
+    Error error;
+    if (json_get_boolean(exchange->request, "wait", &waits, &error) < 0) {
+        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, error.message);
+        return;
+    }
+    json_object_del(exchange->request, "wait");
+    if (!waits) {
+        call_method(exchange);
+    } else if (exchange_begin_awaiting_result(exchange)) {
+        json_auto_t *wait =
+            must(json_pack("{s:[O], s:b}", "ids", json_object_get(exchange->request, "id"), "needed", true));
+        exchange_hold_call(exchange, "Wait", wait, on_job_ended);
+    }
+}
+
 static void serve_control(Exchange *exchange) {
     json_t *request = exchange->request;
     json_object_set_new(request, "ids", json_pack("[O]", json_object_get(request, "id")));
@@ -74,7 +97,7 @@ const Route routes[] = {
     {"GET", "/v1/jobs/{id}", "Show"},
     {"GET", "/v1/jobs/{id}/why", "Why"},
     {"GET", "/v1/jobs/{id}/logs", "ReadLog", answer_log},
-    {"GET", "/v1/jobs/{id}/result", "OpenResult", answer_result},
+    {"GET", "/v1/jobs/{id}/result", "OpenResult", answer_result, serve_result},
     {"POST", "/v1/jobs/{id}/pause", "Pause", .serve = serve_control},
     {"POST", "/v1/jobs/{id}/resume", "Resume", .serve = serve_control},
     {"POST", "/v1/jobs/{id}/cancel", "Cancel", .serve = serve_control},

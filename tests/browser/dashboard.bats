@@ -108,3 +108,41 @@ row_is() {
     click '#groups [data-key="2"] .job'
     page 'text("#facts").includes("does not exist") && $("#result").hidden'
 }
+
+# The dashboard's tab is hidden while this runs.
+in_another_tab() {
+    local dashboard other
+    dashboard=$(curl -sS --noproxy '*' "$SESSION/window" | jq -c '{handle: .value}')
+    other=$(drive /window/new '{"type": "tab"}' | jq -c '{handle: .value.handle}')
+    drive /window "$other" >/dev/null
+    "$@"
+    curl -sS --noproxy '*' -X DELETE "$SESSION/window" >/dev/null
+    drive /window "$dashboard" >/dev/null
+}
+
+@test "a person at a job's panel waits for it, until they close it, look away or leave" {
+    start_agent
+    submit_held --for alice
+    submit_held --for bob --after 1
+    context alice out
+    context bob out
+    open_dashboard
+    click '#groups [data-key="2"] .job'
+    page 'text("[data-key=Need] dd") === "in"'
+    page 'text("#groups [data-key=\"1\"] .about").includes("alice is out · need in: job 2 depends on it")'
+    row_is 1 running
+
+    in_another_tab eventually job 2 '.need == "out"'
+    eventually job 2 '.need == "in"'
+    stop_agent KILL
+    start_agent
+    eventually job 2 '.need == "in"'
+
+    click '#close'
+    row_is 1 frozen
+    job 2 '.need == "out" and .need_from == null'
+    click '#groups [data-key="2"] .job'
+    eventually job 2 '.need == "in"'
+    visit about:blank
+    eventually job 2 '.need == "out"'
+}

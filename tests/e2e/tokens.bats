@@ -43,6 +43,7 @@ open_result() {
     refused NotFound with "$roots" Cancel '{"ids": [1]}'
     refused 'Denied.*uid' with "$roots" GetContext '{"uid": 61001}'
     refused 'Denied.*scope "control"' with "$hers" Cancel '{"ids": [1]}'
+    refused 'Denied.*by their ids' with "$hers" Wait '{"all": true}'
     for method in Submit CreateToken Shutdown WithToken; do
         refused 'Denied.*no token can call' with "$roots" "$method"
     done
@@ -152,7 +153,8 @@ open_result() {
     with "$(nigh token create a --scope metrics)" Metrics | jq -j .text >host
     promtool check metrics <host
     for line in 'results_needed_total 2' 'results_in_time_total 1' 'results_late_total 1' 'queue_depth 0' \
-        'jobs_ended_total{state="done"} 2' 'jobs{state="cancelled"} 1' 'slots 2'; do
+        'jobs_ended_total{state="done"} 2' 'jobs{state="cancelled"} 1' 'slots 2' 'requests 2' 'served 1' \
+        'served_rate 0.5'; do
         grep -Fx "nigh_$line" host
     done
     with "$(ann token create a --scope metrics)" Metrics | jq -j .text | grep -x 'nigh_results_late_total 0'

@@ -34,7 +34,8 @@ static int authenticate(Store *store, const char *secret, StoredToken *ret, Erro
 }
 
 static int check_room(const Call *call, uid_t uid, Error *error) {
-    if (client_count_unread(call->connection, uid) + token_calls_count(call->agent, uid) >= OWNER_CALLS_MAX)
+    size_t open = token_calls_count(call->agent, uid);
+    if (client_count_unread(call->connection, uid) + open >= OWNER_CALLS_MAX)
         return error_set(error, EDQUOT, "a user's tokens can have %d calls open at once", OWNER_CALLS_MAX);
     return 0;
 }
@@ -83,12 +84,43 @@ static int on_poll_over(sd_event_source *source, uint64_t now, void *userdata) {
     return r < 0 ? call_fail(call, r, &error) : 0;
 }
 
-static int bound_poll(TokenCall *token_call, Error *error) {
-    usec_t left_usec = MIN(token_call->token.expires_at - clock_usec(CLOCK_REALTIME), POLL_USEC);
-    int r =
-        sd_event_add_time(token_call->call->agent->event, &token_call->timer, CLOCK_MONOTONIC,
-                          (uint64_t)(agent_now() + left_usec + USEC_PER_MSEC), 1, on_poll_over, token_call);
+static int set_timer(TokenCall *token_call, usec_t delay_usec, sd_event_time_handler_t handler,
+                     Error *error) {
+    int r = sd_event_add_time(token_call->call->agent->event, &token_call->timer, CLOCK_MONOTONIC,
+                              (uint64_t)(agent_now() + delay_usec + USEC_PER_MSEC), 1, handler, token_call);
     return r < 0 ? error_errno(error, r, "cannot set a timer") : 0;
+}
+
+static usec_t token_left_usec(const TokenCall *token_call) {
+    return token_call->token.expires_at - clock_usec(CLOCK_REALTIME);
+}
+
+static int bound_poll(TokenCall *token_call, Error *error) {
+    return set_timer(token_call, MIN(token_left_usec(token_call), POLL_USEC), on_poll_over, error);
+}
+
+static int on_token_expired(sd_event_source *source, uint64_t now, void *userdata) {
+    TokenCall *token_call = userdata;
+    Error error;
+    return call_fail(token_call->call, token_refuse(&error), &error);
+}
+
+static bool may_steer(const Call *call) {
+    return call_has_scope(call, SCOPE_CONTEXT) || call_has_scope(call, SCOPE_CONTROL) ||
+           call_has_scope(call, SCOPE_START);
+}
+
+/* It is not cut short as a long poll is, since to begin again would count as later news than an `out`. */
+static int confine_wait(TokenCall *token_call, json_t *request, Error *error) {
+    const Call *call = token_call->call;
+    if (json_object_get(request, "all"))
+        return error_set(error, EPERM, "a token waits for jobs by their ids, and cannot give \"all\"");
+    token_call->awaits_jobs = true;
+    if (!may_steer(call))
+        json_object_del(request, "needed");
+    if (token_call->token.expires_at == USEC_NEVER)
+        return 0;
+    return set_timer(token_call, token_left_usec(token_call), on_token_expired, error);
 }
 
 static int method_with_token(Call *call, const json_t *outer, Error *error) {
@@ -109,10 +141,13 @@ static int method_with_token(Call *call, const json_t *outer, Error *error) {
         return error_set(error, EINVAL, "\"request\" must be an object");
     if (json_object_get(request, "uid"))
         return error_set(error, EPERM, "a token acts as its owner, and cannot give a \"uid\"");
-    if ((streq(method, "StartTemplate") && (r = confine_start(token_call, request, error)) < 0) ||
-        (json_object_get(request, "wait") && (r = bound_poll(token_call, error)) < 0))
+    if (streq(method, "StartTemplate") && (r = confine_start(token_call, request, error)) < 0)
         return r;
-    return methods_run(call, method, request, error);
+    if (streq(method, "Wait"))
+        r = confine_wait(token_call, request, error);
+    else if (json_object_get(request, "wait"))
+        r = bound_poll(token_call, error);
+    return r < 0 ? r : methods_run(call, method, request, error);
 }
 
 static const Method methods[] = {

@@ -12,6 +12,7 @@ typedef struct TokenCall {
     json_t *terms;
     const char *method; /* that WithToken runs; it belongs to the request */
     json_t *request;
+    bool awaits_jobs;
     sd_event_source *timer;
     Link of_agent;
 } TokenCall;
@@ -22,8 +23,9 @@ extern const char *const scope_names[];
 /* Takes the token, and makes the call its owner's. */
 TokenCall *token_call_new(Call *call, StoredToken *token);
 void token_call_free(TokenCall *token_call);
-/* Over all of one user's tokens. */
+/* Over all of one user's tokens. The second counts only those that wait for jobs to end. */
 size_t token_calls_count(const Agent *agent, uid_t uid);
+size_t token_calls_count_waits(const Agent *agent, uid_t uid);
 /* Fails the calls that wait with this token. */
 void token_calls_revoke(Agent *agent, uid_t uid, const char *name);
 int token_refuse(Error *error);
