@@ -46,6 +46,14 @@ size_t token_calls_count(const Agent *agent, uid_t uid) {
     return count;
 }
 
+size_t token_calls_count_waits(const Agent *agent, uid_t uid) {
+    size_t count = 0;
+    list_foreach (TokenCall, token_call, &agent->token_calls->all, of_agent) {
+        count += token_call->token.identity.uid == uid && token_call->awaits_jobs;
+    }
+    return count;
+}
+
 void token_call_free(TokenCall *token_call) {
     if (!token_call)
         return;
@@ -106,7 +114,7 @@ void token_call_trim(const TokenCall *token_call, json_t *reply) {
     if (!token_call || !token_call->client.subject)
         return;
     trim_job(token_call, reply);
-    for (const char *const *key = STRINGS("jobs", "started", "queued"); *key; key++)
+    for (const char *const *key = STRINGS("jobs", "started", "queued", "failures"); *key; key++)
         for (size_t i = 0; i < json_array_size(json_object_get(reply, *key)); i++)
             trim_job(token_call, json_array_get(json_object_get(reply, *key), i));
 }
