@@ -8,6 +8,8 @@
 
 /* Calls that are open or whose replies are unread, over all of one user's tokens. */
 #define OWNER_CALLS_MAX 64
+/* Calls that wait for jobs may stay for hours, so they have places of their own. */
+#define OWNER_WAITS_MAX 64
 /* The agent cannot tell that a remote caller has left, so a long poll gives its place back by itself. */
 #define POLL_USEC (25 * USEC_PER_SEC)
 
@@ -34,7 +36,7 @@ static int authenticate(Store *store, const char *secret, StoredToken *ret, Erro
 }
 
 static int check_room(const Call *call, uid_t uid, Error *error) {
-    size_t open = token_calls_count(call->agent, uid);
+    size_t open = token_calls_count(call->agent, uid) - token_calls_count_waits(call->agent, uid);
     if (client_count_unread(call->connection, uid) + open >= OWNER_CALLS_MAX)
         return error_set(error, EDQUOT, "a user's tokens can have %d calls open at once", OWNER_CALLS_MAX);
     return 0;
@@ -115,6 +117,9 @@ static int confine_wait(TokenCall *token_call, json_t *request, Error *error) {
     const Call *call = token_call->call;
     if (json_object_get(request, "all"))
         return error_set(error, EPERM, "a token waits for jobs by their ids, and cannot give \"all\"");
+    if (token_calls_count_waits(call->agent, token_call->token.identity.uid) >= OWNER_WAITS_MAX)
+        return error_set(error, EDQUOT, "a user's tokens can have %d waits for jobs open at once",
+                         OWNER_WAITS_MAX);
     token_call->awaits_jobs = true;
     if (!may_steer(call))
         json_object_del(request, "needed");
