@@ -132,6 +132,24 @@ hand_over_databases() {
     nigh wait 2
 }
 
+# Not with the harness's agent, since the numbers of these processes mean nothing outside.
+@test "so it is in a PID namespace, where /proc/locks leaves it out" {
+    need_root
+    need_cgroup
+    (enter_home && PATH=$PROGRAMS:$PATH exec unshare --pid --fork --mount-proc sh -e) 3>&- 4>&- <<END
+nighd --config nighd.conf --state-dir "$T/state" --socket "$NIGH_SOCKET" --group 0 --slots 2 </dev/null 2>agent.log &
+trap 'nigh shutdown; wait' EXIT
+await() { timeout $PATIENCE sh -c "until \$1; do sleep 0.05; done"; }
+await 'grep -qw ready agent.log'
+nigh submit --for far -- sh -c 'exec 9>locked; flock 9; touch got.1; exec $WORKLOAD hold let-go'
+await 'test -e got.1'
+nigh context set far proximity=out
+touch let-go
+nigh submit -- flock locked true
+timeout $PATIENCE nigh wait 2
+END
+}
+
 @test "all who share a lock are thawed, and each is frozen again once it has let go" {
     start_one_slot
     context close near
@@ -225,6 +243,19 @@ hand_over_databases() {
     eventually wanted_by 2 1
     touch let-go
     nigh wait 2
+}
+
+@test "a frozen job with more descriptors than are read does not hide another's lock" {
+    start_one_slot
+    context close near
+    submit --for far -- bash -c 'ulimit -n 1024; for _ in {1..1000}; do exec {fd}</dev/null; done
+        for _ in {1..12}; do sleep 600 & done; touch got.1; wait'
+    got 1
+    submit --for close -- "${LOCKER[@]}" flock hold
+    got 2
+    submit --for here -- flock locked true
+    eventually wanted_by 3 2
+    state frozen 1
 }
 
 @test "the agent sleeps while the frozen jobs hold no lock" {

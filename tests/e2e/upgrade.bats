@@ -229,3 +229,33 @@ shapes() {
     (($(wc -l <shapes.old) > 500))
     same "$(comm -23 shapes.old shapes.new)" ''
 }
+
+# thaws_lock_holder WAITER...
+thaws_lock_holder() {
+    rm -f held let-go
+    context alice distant
+    submit --for alice -- flock locked sh -c 'touch held; exec $WORKLOAD hold let-go'
+    eventually test -e held
+    context alice out
+    touch let-go
+    submit -- "$@"
+    nigh wait "$JOB"
+}
+
+@test "the holder of a lock is thawed under the first release's keeper, and for a poller after a takeover" {
+    need_release
+    install_from "$RELEASE"
+    start_agent
+    submit_held
+    started 1
+    upgrade
+    thaws_lock_holder flock locked true
+    not keeper_is_current
+    release 1
+    eventually keeper_is_current
+    need_host '.probes_error == null'
+    submit_held
+    started "$JOB"
+    upgrade
+    thaws_lock_holder sh -c 'until flock -n locked true; do sleep 0.1; done'
+}

@@ -7,6 +7,7 @@
 #include "fuzz.h"
 #include "host/cgroupfs.h"
 #include "host/channel.h"
+#include "host/file_lock.h"
 #include "host/joblog.h"
 #include "host/spawn_packet.h"
 #include "http.h"
@@ -160,6 +161,12 @@ static void fuzz_cgroup_text(const char *text, size_t size) {
         REQUIRE(strstr(text, "cpu") != NULL);
 }
 
-const Parser parsers[] = {
-    {'f', fuzz_frame}, {'k', fuzz_message},     {'l', fuzz_log_ring}, {'t', fuzz_log_trailer},
-    {'m', fuzz_model}, {'c', fuzz_cgroup_text}, {'h', fuzz_http},     {}};
+static void fuzz_file_lock(const char *text, size_t size) {
+    FileLock lock;
+    if (file_lock_parse(text, &lock))
+        REQUIRE(file_locks_conflict(&lock, &lock) == (lock.is_exclusive && lock.first <= lock.last));
+}
+
+const Parser parsers[] = {{'f', fuzz_frame},       {'k', fuzz_message},   {'l', fuzz_log_ring},
+                          {'t', fuzz_log_trailer}, {'m', fuzz_model},     {'c', fuzz_cgroup_text},
+                          {'h', fuzz_http},        {'o', fuzz_file_lock}, {}};
