@@ -24,6 +24,8 @@ typedef struct Limit {
     List wait_queues; /* the one that has waited longest first */
     Link dirty;
     uint32_t arrangement; /* the last in which a holder was thawed for another user; see guest.h */
+    uint32_t visit;       /* in which `tally` was begun */
+    int64_t tally;
 } Limit;
 
 /* What one job takes of each limit. */

@@ -137,10 +137,14 @@ void need_renew_ties(Core *core, Job *job) {
     }
 }
 
+void need_mark_stale(Core *core, Job *job) {
+    job->ties->stale = true;
+    unsettle(core, job);
+}
+
 void need_follow_job(Core *core, Job *job, usec_t now) {
     if (job->ties) {
-        job->ties->stale = true;
-        unsettle(core, job);
+        need_mark_stale(core, job);
         return;
     }
     job->need = job->progress.proximity;

@@ -23,7 +23,7 @@ struct Ties {
     uint32_t calls;
     uint32_t visit;
     uint8_t lost; /* a bit for each flow whose source has been undone */
-    bool stale;   /* its proximity has changed, and it has not been reconsidered since */
+    bool stale;   /* see need_mark_stale() */
     Link unsettled, queued, of_callers;
 
     Heap ready;     /* of a caller: the jobs that it waits for, and that could use its slots */
@@ -34,6 +34,14 @@ struct Ties {
 
 static inline bool tie_is_dependency(const Tie *tie) {
     return tie->kind == TIE_AFTER || tie->kind == TIE_AFTER_ANY;
+}
+
+/* A sum for one pass over the jobs, which begins by counting up Core.visit. */
+static inline int64_t *limit_tally(const Core *core, Limit *limit) {
+    if (limit->visit != core->visit)
+        limit->tally = 0;
+    limit->visit = core->visit;
+    return &limit->tally;
 }
 
 /* ties.c */
@@ -57,6 +65,8 @@ void need_drop_tie(Core *core, Tie *tie);
 void need_renew_ties(Core *core, Job *job);
 /* The job has those, or a new proximity. */
 void need_follow_job(Core *core, Job *job, usec_t now);
+/* A job that has ties is reconsidered when needs are next settled, even if its own stays. */
+void need_mark_stale(Core *core, Job *job);
 /* News of the job's window overrides the people who wait for it, or ceases to. */
 void need_mute_people(Core *core, Job *job, bool muted);
 /* For a restored job that only a tie could keep going: it counts as distant until the ties are back. */
