@@ -75,9 +75,11 @@ passes() {
 @test "a time window opens and closes across a change of the clocks, in its submitter's zone" {
     start_agent
     change=$((EPOCHSECONDS + LEEWAY))
-    east=$(((86400 + 3600 - change % 86400) % 86400))
-    day=$((10#$(date -ud "@$((change + east))" +%j) - 1))
-    zone="WIN-$(date -ud "@$east" +%T)SUM,$day/1,$day/23"
+    # The zone has the date of UTC, by whose year the C library reads the rule.
+    east=$((3600 - change % 86400))
+    if ((east < 0)); then sign=+; else sign=-; fi
+    day=$((10#$(date -ud "@$change" +%j) - 1))
+    zone="WIN$sign$(date -ud "@${east#-}" +%T)SUM,$day/1,$day/23"
     same "$(TZ=$zone date -d "@$((change - 1))" +%T) $(TZ=$zone date -d "@$change" +%T)" '00:59:59 02:00:00'
     today=$(TZ=$zone date -d "@$change" +%F)
     TZ=$zone submit_held --estimate 1h --must-finish --when "time=${today}T00:59:59..${today}T02:00:02"
