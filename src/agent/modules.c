@@ -10,8 +10,8 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     results_module, revise_module, runs_module, select_module, service_module, spec_cache_module,
     status_module, subjects_module, submit_module, subscriptions_module, templates_module, token_calls_module,
     tokens_module, transaction_module, trial_module, trigger_methods_module, triggers_module,
-    unknown_jobs_module, waits_module, watches_module, why_module, with_token_module, workflow_methods_module,
-    workflows_module;
+    unknown_jobs_module, wait_ties_module, waits_module, watches_module, why_module, with_token_module,
+    workflow_methods_module, workflows_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -49,6 +49,7 @@ const Module *const agent_modules[] = {
     &pipes_module,
     &progress_module,
     &logs_module,
+    &wait_ties_module,
     &waits_module,
     &justice_module,
     &adopted_module,

@@ -150,6 +150,8 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
     Job *job = add_job(core, request, &(JobProgress){.state = JOB_QUEUED, .since = now}, now);
     job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
     job->need = job->progress.proximity;
+    if (request->is_awaited && job->need == PROXIMITY_OUT)
+        need_withhold_verdict(core, job);
     if (job->terms.pinned || core->pool_count == 1)
         job_admit(core, job, job->terms.pinned ? request->pool : 1);
     if (job->window)
@@ -190,6 +192,16 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
     }
     job_reconsider(core, job, now);
     return job;
+}
+
+void core_mute_tie(Core *core, Tie *tie) {
+    tie->muted = true;
+    if (tie->job)
+        need_follow_tie(core, tie);
+}
+
+void core_settle_needs(Core *core, usec_t now) {
+    need_settle(core, now);
 }
 
 /* Nothing may still take its need from the job. */

@@ -93,6 +93,7 @@ typedef struct JobRequest {
     const uint16_t *indices; /* of a job that is restored as started: see Holdings */
     uint8_t pool;            /* of a job that is pinned */
     bool own_window;         /* moved by core_move_window(), and not by its subject */
+    bool is_awaited;         /* it gets a tie before the next core_advance(), which may spare it an `out` */
     JobTerms terms;
 } JobRequest;
 

@@ -43,6 +43,10 @@ typedef struct Tie {
  */
 Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job);
 Tie *core_untie(Core *core, Tie *tie);
+/* After a restart, for a person whom later news had overridden. */
+void core_mute_tie(Core *core, Tie *tie);
+/* Has needs follow the ties now, for a driver that asks about them before core_advance(). */
+void core_settle_needs(Core *core, usec_t now);
 
 /* Whether a job that runs has long used no CPU. The jobs that it displaced then run at idle weight, once
  * those that share its slots are idle too. So do all displaced jobs once every slot is idle. The flag goes
