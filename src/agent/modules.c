@@ -2,10 +2,10 @@
 
 extern const Module accounts_module, adopt_module, adopted_module, attach_module, bills_module,
     calendars_module, calls_module, clean_module, cleanups_module, clients_module, context_methods_module,
-    control_module, erasure_module, events_module, helpers_module, history_module, justice_module,
-    keeper_module, launches_module, logs_module, measure_module, methods_module, metrics_module,
-    models_module, notifications_module, notify_commands_module, open_result_module, outbox_module,
-    overview_module, owners_module, pipes_module, policy_module, pools_module, presence_module,
+    control_module, erasure_module, events_module, helpers_module, history_module, idleness_module,
+    justice_module, keeper_module, launches_module, locks_module, logs_module, measure_module, methods_module,
+    metrics_module, models_module, notifications_module, notify_commands_module, open_result_module,
+    outbox_module, overview_module, owners_module, pipes_module, policy_module, pools_module, presence_module,
     pressure_module, progress_module, query_module, reload_module, rerun_module, resources_module,
     results_module, revise_module, runs_module, select_module, service_module, spec_cache_module,
     status_module, subjects_module, submit_module, subscriptions_module, templates_module, token_calls_module,
@@ -30,6 +30,8 @@ const Module *const agent_modules[] = {
     /* The calls that have waited for the lock run before what they change is advanced. */
     &measure_module,
     &pressure_module,
+    &idleness_module,
+    &locks_module,
     &methods_module,
 
     /* What jobs rest on. A job's result and its window's marks are written before its end. */
