@@ -191,6 +191,17 @@ static void end_grace(Agent *agent, const Subject *subject) {
     change_subject(agent, subject_facts, &(Facts){&closed, 1}, false);
 }
 
+static void write_subject(Agent *agent, const Subject *subject) {
+    store_put_subject(agent->store, &(StoredSubject){subject->user->uid, subject->name, subject->proximity,
+                                                     subject->since + wall_offset()});
+}
+
+/* The store is told, so that a restart leaves the person who waits time to come back. */
+static void renew_grace(Agent *agent, Subject *subject, usec_t now) {
+    core_renew_grace(agent->core, subject, now);
+    write_subject(agent, subject);
+}
+
 /* In the order in which they fell due, which matters after a time without an agent. False if one has to wait
  * for the store's lock, since it may fire a trigger. */
 static bool advance_subjects(Agent *agent, usec_t now, usec_t offset) {
@@ -206,7 +217,7 @@ static bool advance_subjects(Agent *agent, usec_t now, usec_t offset) {
         if (expiring && expires_at <= closes_at)
             expire_facts(agent, expiring);
         else if (out && subject_is_awaited(out))
-            core_renew_grace(agent->core, out, now - offset);
+            renew_grace(agent, out, now - offset);
         else if (out)
             end_grace(agent, out);
     }
@@ -239,8 +250,7 @@ static void subjects_advance(Agent *agent, usec_t now) {
 static void subjects_write(Agent *agent, usec_t now) {
     list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
         events_note_context(agent, subject);
-        store_put_subject(agent->store, &(StoredSubject){subject->user->uid, subject->name,
-                                                         subject->proximity, subject->since + wall_offset()});
+        write_subject(agent, subject);
     }
 }
 
