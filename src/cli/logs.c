@@ -182,7 +182,8 @@ const Command logs_command = {
     .summary = "Print a job's output",
     .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences are\n"
                "shown as text. If a long log was cut, a line says how many bytes are missing.\n"
-               "The default is your latest job.\n",
+               "The default is your latest job. With -f on a terminal, you count as a person who\n"
+               "waits, so the job's need is `in`.\n",
     .options = OPTIONS({"follow", NULL, "keep printing until the job ends", 'f'}, NEEDED_OPTION,
                        {"raw", NULL, "send control sequences, such as colours, to a terminal"}),
     .examples = "nigh logs 7 >build.log\n"

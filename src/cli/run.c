@@ -6,6 +6,7 @@
 #include "cli/needed.h"
 #include "cli/preflight.h"
 #include "cli/record.h"
+#include "cli/run_notice.h"
 #include "cli/stdin.h"
 #include "cli/submission.h"
 #include "format/output.h"
@@ -16,7 +17,8 @@
 typedef struct Run {
     Client *client;
     json_t *by_id, *by_ids; /* the two ways in which a request names the job */
-    bool needed;
+    bool needed, is_on_terminal;
+    RunNotice notice;
     sigset_t signals;
     int signal_fd;
     int interrupted_by; /* the last signal that asked the job to end */
@@ -26,6 +28,7 @@ static void run_clear(Run *run) {
     json_decref(run->by_id);
     json_decref(run->by_ids);
     closep(&run->signal_fd);
+    run_notice_clear(&run->notice);
 }
 
 static int catch_signals(Run *run, Error *error) {
@@ -37,8 +40,11 @@ static int catch_signals(Run *run, Error *error) {
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN) /* under nohup */
         sigdelset(&run->signals, SIGHUP);
 
-    sigprocmask(SIG_BLOCK, &run->signals, NULL);
-    run->signal_fd = signalfd(-1, &run->signals, SFD_CLOEXEC);
+    sigset_t all = run->signals;
+    if (run->is_on_terminal)
+        sigaddset(&all, SIGALRM);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    run->signal_fd = signalfd(-1, &all, SFD_CLOEXEC);
     return run->signal_fd < 0 ? error_errno(error, -errno, "cannot catch signals") : 0;
 }
 
@@ -56,18 +62,22 @@ static int suspend(Run *run, Error *error) {
     return client_call(run->client, "Resume", run->by_ids, NULL, error);
 }
 
-static int forward_signal(Run *run, Error *error) {
-    struct signalfd_siginfo info;
-    if (read(run->signal_fd, &info, sizeof(info)) < 0)
-        return error_errno(error, -errno, "cannot read a signal");
-    int number = (int)info.ssi_signo;
+static int forward_signal(Run *run, int number, Error *error) {
     if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM)
         run->interrupted_by = number;
 
     json_auto_t *request = must(json_copy(run->by_id));
     json_object_set_new(request, "signal", json_integer(number));
-    int r =
-        number == SIGTSTP ? suspend(run, error) : client_call(run->client, "Signal", request, NULL, error);
+    return number == SIGTSTP ? suspend(run, error) : client_call(run->client, "Signal", request, NULL, error);
+}
+
+static int take_signal(Run *run, Error *error) {
+    struct signalfd_siginfo info;
+    if (read(run->signal_fd, &info, sizeof(info)) < 0)
+        return error_errno(error, -errno, "cannot read a signal");
+    int r = info.ssi_signo == SIGALRM
+                ? run_notice_look(&run->notice, run->client, json_object_get(run->by_ids, "ids"), error)
+                : forward_signal(run, (int)info.ssi_signo, error);
     /* A refusal means that the job has just ended, or has not begun. */
     return r == -EREMOTEIO ? 0 : r;
 }
@@ -75,7 +85,7 @@ static int forward_signal(Run *run, Error *error) {
 static int await_end(Run *run, json_t **ret, Error *error) {
     int r = client_send(run->client, "Wait", run->by_ids, error);
     while (r >= 0 && (r = client_receive(run->client, run->signal_fd, ret, error)) == -EINTR)
-        r = forward_signal(run, error);
+        r = take_signal(run, error);
     return r;
 }
 
@@ -176,13 +186,18 @@ static int run_job(Invocation *invocation) {
         return fail(&error);
 
     CLEANUP(run_clear)
-    Run run = {.client = &invocation->client, .needed = invocation_is_needed(invocation), .signal_fd = -1};
+    Run run = {.client = &invocation->client,
+               .needed = invocation_is_needed(invocation),
+               .is_on_terminal = isatty(STDERR_FILENO),
+               .signal_fd = -1};
     json_auto_t *ids = NULL, *summary = NULL;
     /* Signals are caught first, since the job may be running before its id arrives. */
     if (catch_signals(&run, &error) < 0 || submission_send(invocation, line, NULL, &ids, &error) < 0)
         return fail(&error);
     run.by_id = must(json_pack("{sO}", "id", json_array_get(ids, 0)));
     run.by_ids = must(json_pack("{sO}", "ids", ids));
+    if (run.is_on_terminal)
+        run_notice_start_timer();
     if (follow(&run, &summary, &error) < 0)
         return fail(&error);
     return report_end(&run, summary, invocation->json);
@@ -195,7 +210,10 @@ const Command run_command = {
     .details = "The job queues like any other. It gets this command's input, output and\n"
                "signals, and is cancelled if this command dies. It has no controlling terminal.\n"
                "It starts only once, so --preempt requeue is refused. With --json, its record\n"
-               "is printed on stderr.\n",
+               "is printed on stderr.\n"
+               "On a terminal, you count as a person who waits, so the job's need is `in`, and\n"
+               "you are told when it is queued or frozen. Inside a job, the new job borrows the\n"
+               "slot of that one.\n",
     .options = OPTIONS(NEEDED_OPTION),
     .examples = "nigh run --cpus 2 -- make -j2\n"
                 "tar c src | nigh run --priority -5 -- xz >src.tar.xz\n",
