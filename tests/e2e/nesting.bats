@@ -131,6 +131,17 @@ END
     nigh list --json | holds 'map(.id) == [1, 2, 3, 4, 5, 6]'
 }
 
+@test "a job that could start only once those around it have ended is refused" {
+    configure resources gpu=2
+    configure users 'memory-max = 300M' 'memory-default = 50M'
+    start_for_nesting
+    gpu=(nigh run --resource gpu=1 --)
+    "${gpu[@]}" "${gpu[@]}" true
+    refused 'more gpu than it and the jobs around it leave' "${gpu[@]}" "${gpu[@]}" "${gpu[@]}" true
+    nigh run --memory 200M -- nigh run --memory 100M -- true
+    refused 'more --memory than it leaves' nigh run --memory 200M -- nigh run --memory 101M -- true
+}
+
 @test "a job may follow its own log" {
     start_for_nesting
     submit -- sh -c 'echo first; nigh logs -f 1 >copy & until grep -q first copy; do sleep 0.02; done; kill $!'
@@ -143,4 +154,24 @@ END
     chmod +x again
     refused 'nested only 32 deep' nigh run -- ./again
     same "$(cat deepest)" 32
+}
+
+@test "loans outlast a restart, so that a job which may not be frozen keeps its attempt" {
+    start_for_nesting --slots 1
+    submit_script <<'END'
+nigh run -- sh -c 'nigh wait "$(nigh submit --preempt requeue -- "$WORKLOAD" hold release.3)"'
+END
+    eventually state running 3
+    stop_agent KILL
+    start_agent
+    ends_well
+    job 3 '.attempt == 1'
+}
+
+@test "a job that waits for a workflow lends its slot to each of the tasks" {
+    start_for_nesting --slots 1
+    jq -n '{stages: [range(2) | {argv: ["true", "{}"], size: 1, foreach: ["a"]}]}' >flow.json
+    submit -- sh -c 'nigh workflow wait "$(nigh workflow submit --budget 1000 flow.json)"'
+    nigh wait 1
+    nigh list --json | holds 'map(.state) == ["done", "done", "done"]'
 }

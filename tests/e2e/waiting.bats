@@ -5,7 +5,7 @@
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
 
-# at_terminal SCRIPT: types it into a shell's place, and shows its status after it.
+# at_terminal SCRIPT: runs it on a terminal, and then shows its status there.
 at_terminal() {
     PATH=$PROGRAMS:$PATH term new-session -d -x 120 -y 12 "$1; echo status \$?; read -r line"
     CHILDREN+=("$(term display-message -p '#{pid}')")
@@ -16,8 +16,22 @@ need() {
     job "$2" ".need == \"$1\""
 }
 
-has_connections() {
-    (($(find "/proc/$AGENT/fd" -lname 'socket:*' | wc -l) >= $1))
+# has_come_back PID: the agent has a wait of that process which is not one from before its restart.
+has_come_back() {
+    grep -l "\"pid\": *$1\b" state/open-waits/* | grep -qvxFf waits.before
+}
+
+same_waits() {
+    same "$(find state/open-waits -type f | wc -l)" "$1"
+}
+
+# restart_under SIGNAL PID...: returns once those commands are waiting again.
+restart_under() {
+    local pid
+    printf '%s\n' state/open-waits/* >waits.before
+    stop_agent "$1"
+    start_agent
+    for pid in "${@:2}"; do eventually has_come_back "$pid"; done
 }
 
 # until_it_waits COMMAND...: starts a command that changes nothing that can be seen.
@@ -31,6 +45,11 @@ until_it_waits() {
 start_with_grace() {
     write_policy brief.conf "s/^grace = .*/grace = $1/"
     start_agent --slots 1 --policy "$T/brief.conf"
+}
+
+start_cancelling_at_out() {
+    write_policy strict.conf 's/^action = freeze/action = cancel/'
+    start_agent --policy "$T/strict.conf"
 }
 
 # Job 1 is near and has the only slot, and job 2 is distant.
@@ -65,9 +84,10 @@ queue_behind_nearer() {
     job 2 '.state == "done" and .frozen_s == 0'
 }
 
-@test "run on a terminal starts its job for a subject that is out" {
-    start_agent
+@test "run on a terminal starts its job for a subject that is out, even where that cancels" {
+    start_cancelling_at_out
     context ben out
+    exits 1 nigh run --for ben -- true
     at_terminal 'nigh run --for ben -- echo served'
     eventually on_screen '^status 0$'
     same "$(grep . screen)" $'served\nstatus 0'
@@ -180,4 +200,81 @@ queue_behind_nearer() {
     submit_held --for ben
     refused 'no job 1 of yours' as_user 61001 61000 nigh wait --needed 1
     need distant 1
+}
+
+@test "people outlast a restart, even where out cancels" {
+    start_cancelling_at_out
+    context ben out
+    background "$PROGRAMS/nigh" run --needed --for ben -- "$WORKLOAD" hold release.1
+    eventually state running 1
+    for signal in KILL TERM; do
+        restart_under "$signal" "$CHILD"
+        job 1 '.state == "running" and .need == "in"'
+    done
+    release 1
+    child_exits 0
+    eventually same_waits 0
+}
+
+@test "a restart neither ends a person's grace, nor makes them later news than an out" {
+    start_with_grace 1h
+    submit_held --for ann
+    started 1
+    context ann out
+    submit_held --for ben
+    background "$PROGRAMS/nigh" logs -f --needed 1
+    first=$CHILD
+    background "$PROGRAMS/nigh" wait --needed 2
+    eventually need in 1
+    eventually need in 2
+    context ben out
+    restart_under KILL "$first" "$CHILD"
+    need in 1
+    need out 2
+    context ben near
+    need in 2
+    sed -i 's/^grace = .*/grace = 0s/' brief.conf
+    restart_under KILL "$first" "$CHILD"
+    job 1 '.need == "in" and .proximity == "out"'
+}
+
+@test "a person who has gone meanwhile counts for nothing after a restart" {
+    start_agent
+    submit_held --for ben
+    background "$PROGRAMS/nigh" wait --needed 1
+    eventually need in 1
+    stop_agent KILL
+    kill -KILL "$CHILD"
+    child_exits 137
+    echo '{"pid": 1' >state/open-waits/7
+    start_agent
+    need distant 1
+    same_waits 0
+}
+
+@test "run says on a terminal when its job is queued or frozen, and why" {
+    start_agent --slots 1
+    submit_held
+    started 1
+    background "$PROGRAMS/nigh" run -- true 2>piped
+    eventually state queued 2
+    at_terminal "nigh run -- $WORKLOAD hold release.3"
+    eventually on_screen '^nigh: job 3 is queued: waiting for a slot$'
+    release 1
+    child_exits 0
+    [[ ! -s piped ]]
+    eventually on_screen '^nigh: job 3 is running$'
+    nigh pause 3
+    eventually on_screen '^nigh: job 3 is frozen: paused by hand$'
+    release 3
+    nigh resume 3
+    eventually on_screen '^status 0$'
+    same "$(grep -c 'queued\|frozen' screen)" 2
+}
+
+@test "run says nothing of a job that starts at once" {
+    start_agent
+    at_terminal 'nigh run -- sleep 0.7'
+    eventually on_screen '^status 0$'
+    same "$(grep . screen)" 'status 0'
 }

@@ -11,22 +11,12 @@
 #include "agent/exec/pipes.h"
 #include "agent/exec/wait_ties.h"
 #include "agent/rpc/methods.h"
+#include "agent/rpc/peer.h"
 #include "agent/state/module.h"
-#include "base/file.h"
 #include "format/json.h"
 
-#define STAT_START_TIME_FIELD 22
 /* Of one connection. Each holds three descriptors until it starts. */
 #define ATTACHED_MAX 16
-
-ProcessId process_identify(pid_t pid) {
-    CLEANUP(freep) char *path = string_format("/proc/%d/stat", pid), *text = NULL;
-    /* The second field is the command, which may hold anything. */
-    const char *field = file_read(AT_FDCWD, path, 4096, &text, NULL) < 0 ? NULL : strrchr(text, ')');
-    for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
-        field = strchr(field + 1, ' ');
-    return (ProcessId){pid, field ? strtoll(field, NULL, 10) : 0};
-}
 
 static void abandon(Run *run) {
     run->client = NULL;
@@ -62,12 +52,14 @@ void run_await_client(Run *run, ProcessId client) {
 }
 
 static int tie_client(Run *run, Call *call, bool needed, Error *error) {
-    Waiter waiter = {call_find_caller(call), needed};
+    Waiter waiter = {call->client->pid, call_find_caller(call), needed};
     JobIds ids = {&run->job->id, 1};
     run->wait_ties = wait_ties_free(run->wait_ties);
     /* One that comes back after a restart was accepted then. */
     int r = waiter.job && !run->attached ? caller_check_wait(run->agent->core, waiter.job, &ids, error) : 0;
-    return r < 0 ? r : wait_ties_new(call, waiter, &ids, &run->wait_ties, error);
+    if (r >= 0)
+        run->wait_ties = wait_ties_new(run->agent, waiter, &ids);
+    return r;
 }
 
 int run_attach(Run *run, Call *call, bool needed, Error *error) {

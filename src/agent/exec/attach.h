@@ -8,4 +8,3 @@
 void run_await_client(Run *run, ProcessId client);
 /* The job gets the call's descriptors, and its client waits for it from now on: as a person if `needed`. */
 int run_attach(Run *run, Call *call, bool needed, Error *error);
-ProcessId process_identify(pid_t pid);

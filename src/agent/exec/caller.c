@@ -46,12 +46,60 @@ static void climb(const Core *core, JobIds *level) {
     job_ids_sort(level);
 }
 
-static bool is_innermost(const Core *core, const Job *job) {
+/* Lists the job and those that are blocked for it, through any number of calls. Returns how deep it is. */
+static int list_nest(const Core *core, const Job *job, JobIds *nest) {
     CLEANUP(job_ids_clear) JobIds level = {};
     job_ids_push(&level, job->id);
-    for (int depth = 1; depth < NESTING_MAX && level.count > 0; depth++)
+    int depth = 0;
+    for (; depth < NESTING_MAX && level.count > 0; depth++) {
+        for (size_t i = 0; i < level.count; i++)
+            job_ids_push(nest, level.items[i]);
         climb(core, &level);
-    return level.count > 0;
+    }
+    job_ids_sort(nest);
+    return depth;
+}
+
+/* Of memory or a resource, which are not lent. */
+static int64_t part_of(const Core *core, const Job *job, const Limit *limit) {
+    for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
+        if (limit == &job->holdings->items[i].resource->limit)
+            return job->holdings->items[i].count;
+    return limit == &core->memory || limit == &job->user->memory ? job->terms.memory_bytes : 0;
+}
+
+static bool leaves_room(const Core *core, const JobIds *nest, const Job *job, const Limit *limit) {
+    int64_t wanted = MIN(part_of(core, job, limit), limit->capacity), held = 0;
+    for (size_t i = 0; wanted > 0 && i < nest->count; i++)
+        held += part_of(core, core_find_job(core, nest->items[i]), limit);
+    return held <= limit->capacity - wanted;
+}
+
+/* What the job can never have while the nest waits for it, or NULL. */
+static const char *find_lack(const Core *core, const JobIds *nest, const Job *job) {
+    if (!job || job->progress.state != JOB_QUEUED)
+        return NULL;
+    for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
+        if (!leaves_room(core, nest, job, &job->holdings->items[i].resource->limit))
+            return job->holdings->items[i].resource->name;
+    bool fits =
+        leaves_room(core, nest, job, &job->user->memory) && leaves_room(core, nest, job, &core->memory);
+    return fits ? NULL : "--memory";
+}
+
+static int check_nest(const Core *core, const Job *caller, const JobIds *ids, Error *error) {
+    CLEANUP(job_ids_clear) JobIds nest = {};
+    if (list_nest(core, caller, &nest) == NESTING_MAX)
+        return error_set(error, E2BIG, "jobs that wait for jobs can be nested only %d deep", NESTING_MAX);
+    for (size_t i = 0; i < ids->count; i++) {
+        const char *lack = find_lack(core, &nest, core_find_job(core, ids->items[i]));
+        if (lack)
+            return error_set(error, EDQUOT,
+                             "job %" PRIu64 " cannot wait for job %" PRIu64 ", which wants more %s than %s",
+                             caller->id, ids->items[i], lack,
+                             nest.count > 1 ? "it and the jobs around it leave" : "it leaves");
+    }
+    return 0;
 }
 
 int caller_check_wait(Core *core, Job *caller, const JobIds *ids, Error *error) {
@@ -64,7 +112,5 @@ int caller_check_wait(Core *core, Job *caller, const JobIds *ids, Error *error) 
                              "job %" PRIu64 " cannot wait for job %" PRIu64
                              ", which cannot end before it does",
                              caller->id, held_up.items[i]);
-    if (ids->count > 0 && is_innermost(core, caller))
-        return error_set(error, E2BIG, "jobs that wait for jobs can be nested only %d deep", NESTING_MAX);
-    return 0;
+    return ids->count > 0 ? check_nest(core, caller, ids, error) : 0;
 }

@@ -14,6 +14,7 @@
 #include "agent/jobs/keys.h"
 #include "agent/rpc/events.h"
 #include "agent/rpc/methods.h"
+#include "agent/rpc/peer.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
@@ -169,6 +170,7 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
     CLEANUP(freep) char *kind = kind_of(spec);
     JobRequest request =
         job_request(agent->core, store_take_id(agent->store), submission->uid, spec, kind, submission->now);
+    request.is_awaited = submission->attached;
     Job *job = core_submit(agent->core, &request, submission->now);
     spec_cache_add(agent, job->id, line, spec);
     store_job(submission, job, TAKE(line), spec->key);

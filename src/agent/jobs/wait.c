@@ -171,14 +171,18 @@ static bool is_from_own_run(const Call *call) {
 
 static int tie(Call *call, bool needed, Error *error) {
     Waiting *waiting = waiting_of(call);
-    Waiter waiter = {is_from_own_run(call) ? NULL : call_find_caller(call), needed};
+    Waiter waiter = {call->client->pid, is_from_own_run(call) ? NULL : call_find_caller(call), needed};
     if (!waiter.job && !waiter.is_person)
         return 0;
     if (waiter.job && waiting->all)
         leave_out_held_up(call, waiter.job);
     CLEANUP(job_ids_clear) JobIds ids = list_unfinished(call);
     int r = waiter.job ? caller_check_wait(call->agent->core, waiter.job, &ids, error) : 0;
-    return r < 0 ? r : wait_ties_new(call, waiter, &ids, &waiting->ties, error);
+    if (r < 0 ||
+        (r = call_charge(call, call->request.bytes + ids.count * waiter_tie_bytes(waiter), error)) < 0)
+        return r;
+    waiting->ties = wait_ties_new(call->agent, waiter, &ids);
+    return 0;
 }
 
 static int method_wait(Call *call, const json_t *request, Error *error) {

@@ -10,8 +10,18 @@
 #include "base/file.h"
 #include "base/memory.h"
 
+#define STAT_START_TIME_FIELD 22
 #define UID_MAP_BYTES_MAX 16384
 #define ADVICE "connect as an ordinary user in the agent's group"
+
+ProcessId process_identify(pid_t pid) {
+    CLEANUP(freep) char *path = string_format("/proc/%d/stat", pid), *text = NULL;
+    /* The second field is the command, which may hold anything. */
+    const char *field = file_read(AT_FDCWD, path, 4096, &text, NULL) < 0 ? NULL : strrchr(text, ')');
+    for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
+        field = strchr(field + 1, ' ');
+    return (ProcessId){pid, field ? strtoll(field, NULL, 10) : 0};
+}
 
 int process_capabilities(pid_t pid, uint64_t *ret) {
     /* A peer outside this PID namespace has the number 0, which capget() takes for the caller. */

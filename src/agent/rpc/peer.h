@@ -1,9 +1,14 @@
-/* Whether a process with uid 0 is root in full, or a sandboxed service to which a job would give more. */
+/* The process that connected: which it is and, for one with uid 0, whether it is root in full or a sandboxed
+ * service to which a job would give more. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "store/store.h"
+
+/* Its start time is 0 if it has gone. */
+ProcessId process_identify(pid_t pid);
 
 /* The permitted set. */
 int process_capabilities(pid_t pid, uint64_t *ret);

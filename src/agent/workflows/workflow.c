@@ -7,6 +7,7 @@
 #include "agent/state/module.h"
 #include "agent/workflows/workflow_meter.h"
 #include "agent/workflows/workflow_plan.h"
+#include "agent/workflows/workflow_wait.h"
 #include "format/units.h"
 #include "plan/charge.h"
 
@@ -196,6 +197,7 @@ static bool advance(Agent *agent, LiveWorkflow *live) {
     if (workflow.outcome == JOB_RUNNING)
         go_on(agent, &workflow);
     remember(live, &workflow);
+    workflow_waits_follow(agent, live);
     if (workflow.outcome == JOB_RUNNING)
         return true;
     for (size_t i = 0; i < live->jobs.count; i++) {
@@ -228,14 +230,7 @@ static void workflows_committed(Agent *agent, const Commit *commit, usec_t now) 
         workflows_restore(agent, &(Error){});
         return;
     }
-    list_foreach (Call, call, &agent->workflows->calls, of_queue) {
-        bool unfinished = false;
-        list_foreach (LiveWorkflow, live, &agent->workflows->live, of_agent) {
-            unfinished |= live->id == call_workflow_id(call);
-        }
-        if (!unfinished)
-            call_reply(call, call->answer(call));
-    }
+    workflow_waits_answer(agent);
 }
 
 static usec_t workflows_next(Agent *agent, usec_t now) {

@@ -28,7 +28,7 @@ typedef struct LiveWorkflow {
 /* The state of the module, which only the files of its folder see. */
 typedef struct Workflows {
     List live;
-    List calls; /* that wait for an end; the userdata of each is its workflow's id */
+    List calls; /* that wait for an end; the userdata of each begins with its workflow's id */
 } Workflows;
 
 static inline int64_t call_workflow_id(const Call *call) {

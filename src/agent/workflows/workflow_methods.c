@@ -7,6 +7,7 @@
 #include "agent/workflows/workflow.h"
 #include "agent/workflows/workflow_plan.h"
 #include "agent/workflows/workflow_record.h"
+#include "agent/workflows/workflow_wait.h"
 #include "format/origin.h"
 #include "format/units.h"
 #include "format/workflow.h"
@@ -215,8 +216,7 @@ static int method_show_workflow(Call *call, const json_t *request, Error *error)
     if ((r = json_get_boolean(request, "wait", &wait, error)) < 0 ||
         (r = find_workflow(call, request, &workflow, error)) < 0)
         return r;
-    call->answer = answer_record;
-    return wait ? call_defer(call, &call->agent->workflows->calls) : call_reply(call, answer_record(call));
+    return wait ? workflow_wait_begin(call, answer_record, error) : call_reply(call, answer_record(call));
 }
 
 static int method_cancel_workflow(Call *call, const json_t *request, Error *error) {
