@@ -1,6 +1,7 @@
 /* Gives out the slots, as the order directs, and then the CPU time that their holders leave unused. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/pipeline.h"
 #include "core/ties.h"
 
 /* Need that a round gives to holders takes another, and that can uncover more. */
@@ -164,6 +165,7 @@ static bool offer(Core *core, Turn turn, usec_t now) {
         return true;
     }
     CLEANUP(victims_clear) Victims victims = {};
+    uint32_t refused_sweep = job->user->frozen.refused_sweep;
     Claims needs = job_needs(core, job);
     Limit *barrier = job_barrier(core, job, &needs);
     for (size_t i = 0; i < needs.count && !barrier; i++)
@@ -174,6 +176,7 @@ static bool offer(Core *core, Turn turn, usec_t now) {
     if (!barrier && pool == 0)
         barrier = first_pool_barrier(core, job);
     if (barrier) {
+        job->user->frozen.refused_sweep = refused_sweep; /* it holds up none of its user's from there */
         job_park(core, job, barrier, now);
         return true;
     }
@@ -222,6 +225,8 @@ static bool dispatch_round(Core *core, usec_t now) {
     core->frozen_refused = false;
     accounts_advance_all(core, now);
     need_settle(core, now);
+    if (core->limit_ties > 0 && holders_follow(core))
+        need_settle(core, now);
     guests_arrange(core, now);
     wake(core, now);
     if (type->begin)
@@ -232,15 +237,18 @@ static bool dispatch_round(Core *core, usec_t now) {
         if (!offer(core, turn_of(core, job), now) && (!type->pass_over || !type->pass_over(order, job, now)))
             break;
     bool has_returned = guests_arrange(core, now);
-    return holders_follow(core) || has_returned;
+    return holders_follow(core) || has_returned || core->unsettled.count > 0;
 }
 
 usec_t core_dispatch(Core *core, usec_t now) {
     bool unsettled = true;
     for (int i = 0; unsettled && i < ROUNDS_MAX; i++)
-        unsettled = dispatch_round(core, now);
-    need_settle(core, now);
-    guests_dismiss(core, now);
+        unsettled = dispatch_round(core, now) || pipelines_end_standstill(core, now) ||
+                    guests_dismiss(core, now) || guests_follow_idleness(core, now);
+    if (unsettled) {
+        need_settle(core, now);
+        guests_dismiss(core, now);
+    }
     backfill(core, now);
     usec_t next = core->order->type->end ? core->order->type->end(core->order, now) : USEC_NEVER;
     guests_weigh(core);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/pipeline.h"
 #include "core/ties.h"
 
 /* The jobs that cannot start which a caller looks past, for one that can. */
@@ -71,7 +72,7 @@ static void take_in(Arrangement *self, Job *job, Job *by, Why why, const Job *ot
     lodge(self, job, bringer->host, slots);
     set_lender(job, why == WHY_ON_LOAN ? by : NULL);
     const Job *host = bringer->host;
-    bool is_level = job->user == host->user && job->class <= host->class;
+    bool is_level = job->user == host->user && job->class <= host->class && host->guest != WHY_SLOTS_IDLE;
     bool content = is_level && (why == WHY_HOLDS || (why == WHY_ON_LOAN && slots == wanted));
     set_guest(self, job, why, other->user == job->user ? other->id : 0, content);
 }
@@ -80,10 +81,10 @@ static bool is_free(const Core *core, const Job *job) {
     return !job->progress.seated && !is_lodged(core, job);
 }
 
-/* Whatever its context. One that asked to be requeued frees what it holds by that. */
+/* Whatever its context. */
 static bool may_thaw(const Core *core, const Job *holder) {
     return job_is_started(holder) && is_free(core, holder) && !holder->progress.paused &&
-           holder->progress.stop == STOP_NONE && holder->terms.preempt != PREEMPT_REQUEUE;
+           holder->progress.stop == STOP_NONE;
 }
 
 static Job *find_frozen_holder(Core *core, const Limit *limit) {
@@ -122,9 +123,13 @@ static Limit *prepare_start(Core *core, Job *job, Job *by, Job *lender, usec_t n
     Claims needs = job_needs(core, job);
     for (size_t i = 0; i < needs.count; i++) {
         Limit *limit = needs.limits[i];
-        bool is_lent =
-            (lender && limit == &job->user->plain_slots) || (takes_place && limit == &job->account->running);
-        if (!limit->seats && !is_lent && limit_lack(limit, needs.amounts[i]) > 0)
+        if (limit->seats || (lender && limit == &job->user->plain_slots) ||
+            (takes_place && limit == &job->account->running))
+            continue;
+        /* Callers may hold every place, so a pipeline on loan does not wait until it has enough. */
+        bool counts = limit_counts_jobs(limit);
+        if (limit_lack(limit, counts ? job_held_of(core, job, limit) : needs.amounts[i]) > 0 &&
+            !(counts && job_is_piped(job) && pipeline_may_pass(core, job, limit)))
             return limit;
     }
     uint8_t pool = job->progress.pool;
@@ -154,10 +159,24 @@ static Job *bring_in(Arrangement *self, Job *job, Job *by, Why why) {
         take_in(self, job, by, why, why == WHY_ON_LOAN ? by : lodging_of(by)->host);
         return job;
     }
-    Job *holder = find_frozen_holder(core, barrier);
-    if (holder)
+    /* One that is waiting for something itself may never end without the next. */
+    Job *first = find_frozen_holder(core, barrier);
+    for (Job *holder = first; holder;) {
         take_in(self, holder, by, WHY_HOLDS, job);
-    return holder;
+        holder = job_may_host(holder) ? find_frozen_holder(core, barrier) : NULL;
+    }
+    return first;
+}
+
+/* A whole pipeline comes in before the next, so that only one goes past a bound to end a standstill. */
+static void bring_in_pipeline(Arrangement *self, Job *job) { // NOLINT(misc-no-recursion): pipelines are short
+    list_foreach (Tie, tie, job_awaited_ties(job), of_waiter) {
+        if (tie->kind != TIE_PIPE && tie->kind != TIE_LOCK)
+            break;
+        bool is_new = tie->kind == TIE_PIPE && !job_is_started(tie->job);
+        if (tie->kind == TIE_PIPE && bring_in(self, tie->job, job, WHY_IN_PIPELINE) == tie->job && is_new)
+            bring_in_pipeline(self, tie->job);
+    }
 }
 
 static bool lend_to(Arrangement *self, Job *lender, Job *job) {
@@ -186,12 +205,11 @@ static void lend_to_ready(Arrangement *self, Job *lender, Ties *caller) {
 
 static void bring_in_guests(Arrangement *self, Job *job) {
     Ties *ties = job->ties;
+    bring_in_pipeline(self, job);
     list_foreach (Tie, tie, &ties->awaited, of_waiter) {
-        if (tie->kind == TIE_PIPE)
-            bring_in(self, tie->job, job, WHY_IN_PIPELINE);
-        else if (tie->kind != TIE_LOCK)
+        if (tie->kind != TIE_PIPE && tie->kind != TIE_LOCK)
             break;
-        else if (may_thaw(self->core, tie->job))
+        if (tie->kind == TIE_LOCK && may_thaw(self->core, tie->job))
             take_in(self, tie->job, job, WHY_HOLDS, job);
     }
     if (ties->calls == 0)
@@ -246,6 +264,17 @@ static void thaw_for_other_users(Arrangement *self) {
     }
 }
 
+/* A job that runs as a last resort may not get anywhere without its own guests. */
+static void lodge_last_resorts(Arrangement *self) {
+    list_foreach (Job, job, &self->core->started, started) {
+        if (job->guest != WHY_SLOTS_IDLE || !job_may_host(job) || is_lodged(self->core, job))
+            continue;
+        lodge_host(self, job);
+        lodging_of(job)->weight = WEIGHT_IDLE;
+        spread(self);
+    }
+}
+
 static bool has_called_job_at_work(const Core *core, const User *user) {
     list_foreach (Job, job, &core->started, started) {
         if (job->user == user && job->ties && job->ties->flows[FLOW_CALLED].level > 0 &&
@@ -294,6 +323,8 @@ bool guests_arrange(Core *core, usec_t now) {
         thaw_for_other_users(&self);
     spread(&self);
     lend_across(&self);
+    if (core->has_last_resort)
+        lodge_last_resorts(&self);
     list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
         if (is_lodged(core, ties->job))
             break;
@@ -325,7 +356,28 @@ static bool has_idle_slots(const Job *job) {
     return job && job->progress.seated && job->idle && !(job->ties && lodging_of(job)->busy);
 }
 
-static void follow_last_resort(Core *core, usec_t now) {
+/* At each user's limit of slots. True if some jobs have slots, and all of those are idle. */
+static bool tally_idle_slots(Core *core) {
+    bool has_idle = false, has_busy = false;
+    core->visit++;
+    list_foreach (Job, job, &core->started, started) {
+        has_idle |= has_idle_slots(job);
+        has_busy |= job->progress.seated && !has_idle_slots(job);
+        *limit_tally(core, &job->user->slots) += has_idle_slots(job);
+    }
+    return has_idle && !has_busy;
+}
+
+/* Once the job that displaced it has gone, any of its user's may have taken that one's place. */
+static bool is_kept_out_by_idle(Core *core, const Job *job, JobId displacer) {
+    const Job *by = core_find_job(core, displacer);
+    return by && by->progress.seated ? has_idle_slots(by) : *limit_tally(core, &job->user->slots) > 0;
+}
+
+bool guests_follow_idleness(Core *core, usec_t now) {
+    if (core->idle_jobs == 0 && !core->has_last_resort)
+        return false;
+    bool has_changed_host = false;
     list_foreach (Job, job, &core->started, started) {
         if (job->ties)
             lodging_of(job)->busy = false;
@@ -333,10 +385,7 @@ static void follow_last_resort(Core *core, usec_t now) {
     list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
         lodging_of(ties->lodging.host)->busy |= !ties->job->idle;
     }
-    bool all_idle = core->idle_jobs > 0;
-    list_foreach (Job, job, &core->started, started) {
-        all_idle = all_idle && (!job->progress.seated || has_idle_slots(job));
-    }
+    bool all_idle = tally_idle_slots(core);
     core->has_last_resort = false;
     list_foreach (Job, job, &core->started, started) {
         const JobProgress *progress = &job->progress;
@@ -344,26 +393,28 @@ static void follow_last_resort(Core *core, usec_t now) {
         if (!resorts && progress->state != JOB_FROZEN)
             continue;
         JobId displacer = resorts || progress->why == WHY_DISPLACED ? progress->other : 0;
-        bool should =
-            job_could_run(core, job) && (all_idle || has_idle_slots(core_find_job(core, displacer)));
+        bool should = job_could_run(core, job) && (all_idle || is_kept_out_by_idle(core, job, displacer));
         core->has_last_resort |= should;
-        if (should != resorts)
-            job_set_guest(core, job, should ? WHY_SLOTS_IDLE : WHY_NO_SLOT, displacer, now);
+        if (should == resorts)
+            continue;
+        has_changed_host |= job_may_host(job);
+        job_set_guest(core, job, should ? WHY_SLOTS_IDLE : WHY_NO_SLOT, displacer, now);
     }
+    return has_changed_host;
 }
 
-void guests_dismiss(Core *core, usec_t now) {
+bool guests_dismiss(Core *core, usec_t now) {
+    int64_t frozen = core->frozen.jobs;
     list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
         Job *job = ties->job;
         if (is_lodged(core, job))
             break;
         unlodge(core, job);
-        if (job_is_guest(job))
+        if (job_is_guest(job) && job->guest != WHY_SLOTS_IDLE)
             job_set_guest(core, job, WHY_NO_SLOT, 0, now);
         job_update_weight(core, job);
     }
-    if (core->idle_jobs > 0 || core->has_last_resort)
-        follow_last_resort(core, now);
+    return core->frozen.jobs < frozen;
 }
 
 /* A job that has lent its slots runs on as any that has lost them. */
@@ -378,7 +429,7 @@ void guests_weigh(Core *core) {
         int64_t whole = host->progress.seated ? job_own_weight(core, host) : lodging_of(host)->weight;
         int64_t part = ties->lodging.lends ? MIN(whole, core->policy.yield_weight)
                                            : whole / MAX(lodging_of(host)->sharers, 1);
-        job_set_weight(core, ties->job, ties->job == host ? MAX(part, WEIGHT_MIN) : part);
+        job_set_weight(core, ties->job, ties->job == host ? MAX(part, MIN(whole, WEIGHT_MIN)) : part);
     }
 }
 

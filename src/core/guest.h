@@ -9,7 +9,8 @@
  * its weight, so its user gains no CPU time. Each dispatch works all this out anew, in a pass over the
  * started jobs.
  *
- * As a last resort, displaced jobs run at idle weight while those with the slots use no CPU. */
+ * As a last resort, displaced jobs run at idle weight while those with the slots use no CPU. They bring in
+ * guests too. */
 #pragma once
 
 #include "core/core.h"
@@ -35,8 +36,10 @@ typedef struct Lodging {
 /* Takes in the jobs that should be guests now. Those that should not run on, since the dispatch may yet give
  * them slots. True if a job has returned to the order. */
 bool guests_arrange(Core *core, usec_t now);
-/* After the last arrangement of a dispatch: those give way, and the last resort begins or ends. */
-void guests_dismiss(Core *core, usec_t now);
+/* After the last arrangement of a dispatch: those give way. True if that has made room in the frozen set. */
+bool guests_dismiss(Core *core, usec_t now);
+/* Then the last resort begins or ends. True if the guests must be arranged again. */
+bool guests_follow_idleness(Core *core, usec_t now);
 /* After the order has scaled the weights. */
 void guests_weigh(Core *core);
 /* The job's attempt is over, and it has freed what it held. */

@@ -1,6 +1,7 @@
 /* One job's passage through its states. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/pipeline.h"
 #include "core/ties.h"
 
 /* Beyond its retries. A job that exhausts the host each time must not do so for ever. */
@@ -48,8 +49,10 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
         pools_count_queued(core, job, -1);
         progress->state = state;
         pools_count_queued(core, job, 1);
-        if (job_is_started(job) != had_started)
+        if (job_is_started(job) != had_started) {
             limits_count(core, job, false, had_started ? -1 : 1);
+            pipeline_reconsider(core, job);
+        }
         if (job_is_started(job) && !had_started)
             holdings_take(job->holdings, NULL);
         else if (had_started && !job_is_started(job))

@@ -1,6 +1,7 @@
 #include "base/memory.h"
 #include "core/internal.h"
 #include "core/orders/priority.h"
+#include "core/pipeline.h"
 #include "core/ties.h"
 
 static void claim(Claims *claims, Limit *limit, int64_t amount) {
@@ -30,6 +31,7 @@ Claims job_claims(Core *core, const Job *job) {
 
 Claims job_needs(Core *core, const Job *job) {
     Claims all = job_claims(core, job), needs = {};
+    pipeline_add_claims(core, job, &all);
     for (size_t i = 0; i < all.count; i++)
         if (all.limits[i]->capacity != NO_LIMIT && (all.limits[i]->seats || !job_is_started(job)))
             claim(&needs, all.limits[i], all.amounts[i]);
@@ -145,6 +147,7 @@ int64_t limit_wanted_by(Core *core, const Limit *limit, const Job *job) {
     if (is_placing(limit, job))
         return limit->seats ? job->terms.cpus : job->terms.memory_bytes;
     Claims claims = job_claims(core, job);
+    pipeline_add_claims(core, job, &claims);
     return claims_on(&claims, limit);
 }
 
@@ -226,7 +229,7 @@ bool job_may_borrow(Core *core, const Job *job) {
             limit_lack(limit, needs.amounts[i]) > 0)
             return false;
     }
-    return !job->wait_queue && job_pool(core, job);
+    return !job->wait_queue && job_pool(core, job) && (job_is_started(job) || !job_is_piped(job));
 }
 
 static bool has_free_pool(Core *core, const Job *job) {

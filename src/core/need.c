@@ -5,6 +5,7 @@
  */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/pipeline.h"
 #include "core/ties.h"
 
 /* The levels of FLOW_NEED. Only need that a window gives moves a plain job ahead in its user's line. */
@@ -128,6 +129,7 @@ void need_drop_tie(Core *core, Tie *tie) {
 }
 
 void need_renew_ties(Core *core, Job *job) {
+    pipeline_reconsider(core, job);
     list_foreach (Tie, tie, job_awaited_ties(job), of_waiter) {
         need_drop_tie(core, tie);
         need_follow_tie(core, tie);

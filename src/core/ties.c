@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/pipeline.h"
 
 static bool kept_before(const void *a, const void *b) {
     return ((const Tie *)a)->passes[FLOW_KEPT] > ((const Tie *)b)->passes[FLOW_KEPT];
@@ -78,11 +79,15 @@ Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job) {
     if (waiter)
         waiter->user->dependencies += tie_is_dependency(tie);
     core->lodging_ties += kind == TIE_LOCK || kind == TIE_PIPE;
+    if (kind == TIE_PIPE)
+        pipeline_reconsider(core, waiter);
     need_follow_tie(core, tie);
     return tie;
 }
 
 static void detach(Core *core, Tie *tie) {
+    if (tie->kind == TIE_PIPE)
+        pipeline_reconsider(core, tie->waiter);
     need_drop_tie(core, tie);
     Ties *ties = tie->job->ties;
     list_remove(&ties->waiters, &tie->of_job);

@@ -129,6 +129,16 @@ static void count_used(void) {
     }
 }
 
+/* Whether jobs that wait for others would pass the bound by themselves. */
+static bool is_standstill(int measure) {
+    int64_t held = 0;
+    each_actor (actor) {
+        if (job_is_started(actor->job) && actor_waits(actor))
+            held += takes(actor, 0, false, true).of[measure];
+    }
+    return held > capacity.of[measure];
+}
+
 /* Lowered bounds take nothing away, so a bound is checked when a job gains by it. A job that is larger than a
  * bound may have it alone. */
 static void check_bounds(const Actor *actor) {
@@ -139,7 +149,8 @@ static void check_bounds(const Actor *actor) {
         return;
     Amounts gained = takes(actor, job->progress.pool, seats, starts);
     for (int i = 0; i < MEASURES; i++)
-        if (gained.of[i] > 0 && used.of[i] > MAX(capacity.of[i], i < STOCK_UNITS ? gained.of[i] : 0))
+        if (gained.of[i] > 0 && used.of[i] > MAX(capacity.of[i], i < STOCK_UNITS ? gained.of[i] : 0) &&
+            !(actor->pipeline > 0 && i >= PLAIN_SLOTS && i < HOST_MEMORY && is_standstill(i)))
             complain(actor, "it exceeds bound %d", i);
 }
 
@@ -229,7 +240,7 @@ static void check_state(const Actor *actor) {
     require(!job->progress.paused, actor);
     require(job->terms.preempt == PREEMPT_WEIGHT || job->guest == WHY_HOLDS ||
                 (may_run(job) && (job->progress.seated || job->backfilled || job_is_guest(job) ||
-                                  (actor->was_guest && job->yields) ||
+                                  ((actor->was_guest || job->holdings) && job->yields) ||
                                   (job->holdings && job->terms.preempt == PREEMPT_FREEZE))),
             actor);
     require(job->terms.timeout_usec == 0 ||
@@ -291,7 +302,17 @@ static bool wants_slots(const Actor *actor) {
 }
 
 static Amounts needs(const Actor *actor, int pool) {
-    return takes(actor, pool, true, !job_is_started(actor->job));
+    Amounts amounts = takes(actor, pool, true, !job_is_started(actor->job)), with_pipeline = amounts;
+    each_actor (other) {
+        if (!are_piped(actor, other))
+            continue;
+        if (job_is_started(other->job) || job_is_started(actor->job))
+            return amounts;
+        Amounts more = takes(other, other->job->progress.pool, false, true);
+        for (int i = 0; i < MEASURES; i++)
+            with_pipeline.of[i] += more.of[i];
+    }
+    return with_pipeline;
 }
 
 static bool lacks(const Amounts *amounts, int measure) {
@@ -346,12 +367,30 @@ static void check_idleness(const Actor *actor) {
     }
 }
 
+/* With several pools, a pipeline's members are placed one by one. */
+static void check_pipeline_start(const Actor *actor) {
+    if (!actor->job->progress.seated || actor->was_started || world.setup.pool_count > 1)
+        return;
+    const Actor *left = NULL;
+    each_actor (other) {
+        if (!are_piped(actor, other))
+            continue;
+        if (other->was_started || !may_start(other) || !may_run(other->job) || is_stranded(other) ||
+            (job_is_started(other->job) && other->job->guest == WHY_ON_LOAN))
+            return;
+        left = job_is_started(other->job) ? left : other;
+    }
+    if (left)
+        complain(left, "its pipeline has started without it");
+}
+
 void check_all(void) {
     read_capacity();
     count_used();
     each_actor (actor) {
         check_state(actor);
         check_bounds(actor);
+        check_pipeline_start(actor);
         check_bill(actor);
         check_idleness(actor);
     }

@@ -99,10 +99,33 @@ static Actor *submit_as(const Actor *model) {
 static Actor *submit_pipeline_as(const Actor *model) {
     Actor *members = world.actors + world.count;
     size_t count = 2 + pick(PIPELINE_MAX - 1);
-    for (size_t i = 0; i < count; i++)
-        submit_as(model);
-    pipeline_join(members, count);
+    submit_as(model);
+    for (size_t i = 1; i < count; i++)
+        pipeline_join(&members[i - 1], submit_as(model));
     return members;
+}
+
+static Actor *pick_actor(bool (*fits)(const Actor *actor)) {
+    Actor *chosen = NULL;
+    uint32_t seen = 0;
+    each_actor (actor)
+        chosen = !job_is_ended(actor->job) && fits(actor) && one_in(++seen) ? actor : chosen;
+    return chosen;
+}
+
+static bool may_get_reader(const Actor *actor) {
+    size_t members = 0;
+    each_actor (other)
+        members += other->pipeline > 0 && other->pipeline == actor->pipeline;
+    return members < PIPELINE_MAX && !actor_find(actor->after) && !actor->blocked &&
+           actor->job->progress.stop == STOP_NONE;
+}
+
+/* The first member of a real pipeline has often started before the second arrives. */
+static void extend_pipeline(void) {
+    Actor *writer = has(FEATURE_PIPES, 1) && world.count < LIVE_MAX / 2 ? pick_actor(may_get_reader) : NULL;
+    if (writer)
+        pipeline_join(writer, submit_as(writer));
 }
 
 static void submit_pipeline(void) {
@@ -122,16 +145,8 @@ static void stop_waiting(void) {
         wait_end(wait);
 }
 
-static Actor *pick_actor(bool (*fits)(const Actor *actor)) {
-    Actor *chosen = NULL;
-    uint32_t seen = 0;
-    each_actor (actor)
-        chosen = !job_is_ended(actor->job) && fits(actor) && one_in(++seen) ? actor : chosen;
-    return chosen;
-}
-
 static bool may_block(const Actor *actor) {
-    return actor->action == ACTION_RUN && job_is_started(actor->job) && actor->pipeline == 0;
+    return actor->action == ACTION_RUN && job_is_started(actor->job);
 }
 
 /* `nigh run`, a pipeline of those, or `nigh wait` for any job, from inside a job. */
@@ -336,6 +351,7 @@ void event_happen(void) {
         {20, call},
         {12, want_lock},
         {4, submit_pipeline},
+        {8, extend_pipeline},
         {5, stop_waiting},
         {4, set_account},
         {2, set_draining},

@@ -157,10 +157,14 @@ void event_happen(void);
 Actor *actor_find(JobId id);
 void wait_begin(Wait wanted);
 void wait_end(Wait *wait);
-/* The members, which have just been submitted, each write to the next. */
-void pipeline_join(Actor *members, size_t count);
+/* The reader has just been submitted. */
+void pipeline_join(Actor *writer, Actor *reader);
 /* The job's window is about to get this news. */
 void waits_hear(const Actor *actor, Proximity proximity);
+/* For a job, in any way but by a dependency. */
+bool actor_waits(const Actor *actor);
+/* As far as the core knows, and through any number of jobs. */
+bool are_piped(const Actor *a, const Actor *b);
 /* Ties do not outlive an agent, and are made again under the next. */
 void waits_untell(void);
 void waits_tell(void);

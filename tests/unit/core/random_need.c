@@ -69,17 +69,18 @@ static bool carries_need(const Edge *edge) {
            (!is_closed(edge->target) || is_kept(edge->target));
 }
 
-static void check_needs(void) {
-    /* As the need, but a plain job that nobody waits for has none. */
-    Proximity wanted[LIVE_MAX];
+/* For each job, the nearest of its window and of what reaches it; closed if there is neither. */
+static void spread_need(Proximity wanted[LIVE_MAX], bool only_of_windows) {
     each_actor (actor)
         wanted[actor - world.actors] =
             actor->request.subject ? actor->job->progress.proximity : PROXIMITY_CLOSED;
     for (bool has_changed = true; has_changed;) {
         has_changed = false;
         each_edge(edge) {
+            if (only_of_windows && !edge->waiter && !edge->target->request.subject)
+                continue;
             Proximity passed = edge->waiter ? wanted[edge->waiter - world.actors] : PROXIMITY_IN;
-            if (edge->waiter && !is_dependency(edge))
+            if (edge->waiter && !is_dependency(edge) && !only_of_windows)
                 passed = MIN(passed, edge->waiter->job->progress.proximity);
             if (passed >= wanted[edge->target - world.actors] || !carries_need(edge))
                 continue;
@@ -87,17 +88,52 @@ static void check_needs(void) {
             has_changed = true;
         }
     }
+}
+
+static void check_needs(void) {
+    Proximity wanted[LIVE_MAX], by_windows[LIVE_MAX];
+    spread_need(wanted, false);
+    spread_need(by_windows, true);
     each_actor (actor) {
-        Proximity need = actor->job->progress.proximity;
-        need = job_is_ended(actor->job) ? need : MIN(need, wanted[actor - world.actors]);
-        if (actor->job->need != need)
+        const Job *job = actor->job;
+        size_t i = (size_t)(actor - world.actors);
+        Proximity need =
+            job_is_ended(job) ? job->progress.proximity : MIN(job->progress.proximity, wanted[i]);
+        if (job->need != need)
             complain(actor, "its need should be %s", proximity_names[need]);
+        /* Only a window's need takes a plain job out of its line. */
+        if (!actor->request.subject && !job_is_ended(job))
+            require((job_need_window(job) != NULL) == (by_windows[i] == need), actor);
+    }
+}
+
+/* The job that is next at a limit passes its need to each of its user's that holds part of that. */
+static void check_holders(const Actor *waiter) {
+    const WaitQueue *queue = waiter->job->wait_queue;
+    if (!queue || heap_top(&queue->jobs) != waiter->job || queue->limit->seats ||
+        queue->limit->used < queue->limit->capacity ||
+        queue->limit->wait_queues.count > WAIT_QUEUES_WOKEN_MAX)
+        return;
+    each_actor (holder) {
+        if (holder->action != ACTION_STOP && lacks_what_is_held(waiter, holder) &&
+            job_held_of(core, holder->job, queue->limit) > 0 &&
+            carries_need(&(Edge){TIE_LIMIT, waiter, holder}))
+            require(holder->job->need <= waiter->job->need, holder);
+    }
+}
+
+/* A job that has its slots is never kept waiting by a frozen holder of a lock. */
+static void check_locks(void) {
+    each_edge(edge) {
+        if (edge->kind == TIE_LOCK && edge->waiter->job->progress.seated)
+            require(edge->target->action != ACTION_FREEZE || edge->target->job->progress.paused,
+                    edge->target);
     }
 }
 
 static bool is_awaited_by_running(const Actor *target, TieKind kind) {
     each_edge(edge) {
-        if (edge->target == target && edge->kind == kind && edge->waiter->action == ACTION_RUN)
+        if (edge->target == target && edge->kind == kind && edge->waiter->job->progress.state == JOB_RUNNING)
             return true;
     }
     return false;
@@ -158,7 +194,9 @@ static void check_host(const Actor *host) {
 void check_need(void) {
     find_edges();
     check_needs();
+    check_locks();
     each_actor (actor) {
+        check_holders(actor);
         if (job_is_guest(actor->job))
             check_guest(actor);
         if (actor->job->ties)

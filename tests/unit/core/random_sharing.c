@@ -1,4 +1,5 @@
 /* Who may give way to whom, and the shares of the frozen set: checked after every dispatch. */
+#include "core/ties.h"
 #include "random_events.h"
 
 /* Of that user, or with -1 of all. */
@@ -42,6 +43,26 @@ static void check_displacement(const Actor *actor) {
     require(job->terms.preempt != PREEMPT_FREEZE || actor->action == ACTION_FREEZE || job->backfilled, actor);
 }
 
+static bool is_simply_plain(const Actor *actor) {
+    const JobRequest *request = &actor->request;
+    return !job_need_window(actor->job) && request->terms.cpus == 1 && request->terms.memory_bytes == 0 &&
+           request->resources.count == 0 && !request->terms.pinned && actor->pipeline == 0 &&
+           !actor->was_started && !job_is_guest(actor->job);
+}
+
+/* Whoever waits for them, a user's plain jobs start in turn under the orders that promise it. */
+static void check_line(const Actor *actor) {
+    const char *order = world.policy.order->name;
+    if (!actor->job->progress.seated || !is_simply_plain(actor) ||
+        (actor->job->ties && actor->job->ties->lodging.uncounted) ||
+        !(streq(order, "adaptive") || streq(order, "priority") || streq(order, "fifo")))
+        return;
+    for (const Actor *earlier = world.actors; earlier < actor; earlier++)
+        if (earlier->job->account == actor->job->account && is_simply_plain(earlier) &&
+            earlier->job->waiting && !job_is_started(earlier->job))
+            require(earlier->request.terms.priority < actor->request.terms.priority, actor);
+}
+
 static void check_frozen_set(void) {
     Frozen all = frozen_of(-1);
     require(core->frozen.jobs == all.jobs && core->frozen.memory_bytes == all.memory_bytes, NULL);
@@ -62,10 +83,13 @@ void check_sharing(void) {
     each_actor (actor) {
         const Job *job = actor->job;
         check_displacement(actor);
+        check_line(actor);
         require(job->progress.why != WHY_USER_FROZEN || is_held_back(actor), actor);
         /* No bound cancels a job. */
         require(actor->was_stopping || job->progress.stop != STOP_CANCEL ||
-                    job->progress.proximity == PROXIMITY_CLOSED,
+                    job->progress.proximity == PROXIMITY_CLOSED ||
+                    (job->progress.why == WHY_PIPELINE_UNFIT && actor->pipeline > 0 &&
+                     world.features & (1 << FEATURE_MEMORY | 1 << FEATURE_RESOURCES)),
                 actor);
     }
 }

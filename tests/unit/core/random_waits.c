@@ -37,6 +37,28 @@ void waits_hear(const Actor *actor, Proximity proximity) {
     }
 }
 
+bool actor_waits(const Actor *actor) {
+    each_wait(wait) {
+        if (wait->waiter == actor->request.id)
+            return true;
+    }
+    return false;
+}
+
+static bool pipe_leads(JobId from, JobId here, JobId to) {
+    each_wait(wait) {
+        if (wait->kind == TIE_PIPE && wait->tie && wait->tie->job && wait->waiter == here &&
+            wait->job != from && (wait->job == to || pipe_leads(here, wait->job, to)))
+            return true;
+    }
+    return false;
+}
+
+bool are_piped(const Actor *a, const Actor *b) {
+    return a != b && a->pipeline > 0 && a->pipeline == b->pipeline &&
+           pipe_leads(0, a->request.id, b->request.id);
+}
+
 void wait_begin(Wait wanted) {
     if (world.wait_count == WAITS_MAX)
         return;
@@ -44,15 +66,12 @@ void wait_begin(Wait wanted) {
     tell(&world.waits[world.wait_count++]);
 }
 
-void pipeline_join(Actor *members, size_t count) {
-    if (world.wait_count + 2 * count > WAITS_MAX)
+void pipeline_join(Actor *writer, Actor *reader) {
+    if (world.wait_count + 2 > WAITS_MAX)
         return;
-    for (size_t i = 0; i < count; i++)
-        members[i].pipeline = members->request.id;
-    for (size_t i = 1; i < count; i++) {
-        wait_begin((Wait){TIE_PIPE, members[i - 1].request.id, members[i].request.id});
-        wait_begin((Wait){TIE_PIPE, members[i].request.id, members[i - 1].request.id});
-    }
+    reader->pipeline = writer->pipeline = writer->pipeline ?: writer->request.id;
+    wait_begin((Wait){TIE_PIPE, writer->request.id, reader->request.id});
+    wait_begin((Wait){TIE_PIPE, reader->request.id, writer->request.id});
 }
 
 void wait_end(Wait *wait) {
@@ -70,30 +89,40 @@ static bool takes_stock(const Actor *actor) {
     return actor->request.terms.memory_bytes > 0 || actor->request.resources.count > 0;
 }
 
-/* A caller lends its place under a cap, but not its memory or resources. */
-static bool may_lack(const Actor *holder, const Actor *wanting, bool lent) {
-    return (takes_stock(holder) && takes_stock(wanting)) ||
-           (holder->account > 0 && wanting->account > 0 && !(lent && holder->account == wanting->account));
+static bool are_together(const Actor *a, const Actor *b) {
+    return a == b || (a->pipeline > 0 && a->pipeline == b->pipeline);
 }
 
-static bool leads_to_deadlock(Reach *reach, const Actor *actor, bool lent) {
-    if (reach->seen[actor - world.actors][lent])
-        return false;
-    reach->seen[actor - world.actors][lent] = true;
-    const Actor *earlier = actor_find(actor->after);
-    if (earlier && (earlier == reach->from || may_lack(reach->from, earlier, lent) ||
-                    leads_to_deadlock(reach, earlier, lent)))
-        return true;
-    each_wait(wait) {
-        const Actor *next = wait->waiter == actor->request.id ? actor_find(wait->job) : NULL;
-        if (!next)
+/* Something that the waiter or its pipeline holds. A caller lends its place under a cap, but not its memory
+ * or resources. */
+static bool may_lack(const Actor *waiter, const Actor *wanting, bool lent) {
+    each_actor (holder) {
+        if (!are_together(holder, waiter))
             continue;
-        bool passes = lent && wait->kind == TIE_CALL;
-        if (next == reach->from || (wait->kind != TIE_LOCK && may_lack(reach->from, next, passes)) ||
-            leads_to_deadlock(reach, next, passes))
+        bool lends = lent && holder == waiter && holder->account == wanting->account;
+        if ((takes_stock(holder) && takes_stock(wanting)) ||
+            (holder->account > 0 && wanting->account > 0 && !lends))
             return true;
     }
     return false;
+}
+
+/* `kind` is how the actor is waited for, and `lent` whether a loan has come as far as its waiter. */
+static bool leads_to_deadlock(Reach *reach, const Actor *actor, TieKind kind, bool lent) {
+    if (!actor)
+        return false;
+    lent &= kind != TIE_LOCK;
+    if (are_together(actor, reach->from) || (kind != TIE_LOCK && may_lack(reach->from, actor, lent)))
+        return true;
+    if (reach->seen[actor - world.actors][lent])
+        return false;
+    reach->seen[actor - world.actors][lent] = true;
+    each_wait(wait) {
+        if (wait->waiter == actor->request.id &&
+            leads_to_deadlock(reach, actor_find(wait->job), wait->kind, lent))
+            return true;
+    }
+    return leads_to_deadlock(reach, actor_find(actor->after), TIE_AFTER, lent);
 }
 
 static bool is_over(const Wait *wait) {
@@ -114,8 +143,7 @@ void waits_review(void) {
         Wait *wait = &world.waits[i];
         if (wait->kind != TIE_CALL && wait->kind != TIE_LOCK)
             continue;
-        const Actor *waiter = actor_find(wait->waiter);
-        if (leads_to_deadlock(&(Reach){waiter}, waiter, true))
+        if (leads_to_deadlock(&(Reach){actor_find(wait->waiter)}, actor_find(wait->job), wait->kind, true))
             wait_end(wait);
     }
 }
@@ -124,7 +152,7 @@ void waits_review(void) {
 void waits_block(void) {
     each_actor (actor)
         actor->blocked = false;
-    for (int step = 1; step < PIPELINE_MAX; step++) {
+    for (int step = 0; step < PIPELINE_MAX; step++) {
         each_wait(wait) {
             Actor *waiter = actor_find(wait->waiter);
             const Actor *target = actor_find(wait->job);
@@ -139,7 +167,7 @@ static usec_t idle_after_usec(void) {
 }
 
 static bool is_idling(const Actor *actor) {
-    return actor->blocked && actor->job->progress.seated;
+    return actor->blocked && actor->action == ACTION_RUN;
 }
 
 static bool is_letting_go(const Wait *wait) {
@@ -161,7 +189,6 @@ void waits_pass(usec_t usec) {
     each_wait(wait) wait->held_usec -= is_letting_go(wait) ? MIN(usec, wait->held_usec) : 0;
     each_actor (actor) {
         actor->idle_usec = is_idling(actor) ? actor->idle_usec + usec : 0;
-        if (actor->job->progress.seated)
-            core_set_idle(core, actor->job, actor->idle_usec >= idle_after_usec());
+        core_set_idle(core, actor->job, actor->idle_usec >= idle_after_usec());
     }
 }

@@ -101,6 +101,13 @@ static usec_t deadline(void) {
 }
 
 static void play_flood(void) {
+    /* On a host that is never idle, nothing thaws another user's holder of a lock that cannot be seen. */
+    for (size_t i = world.wait_count; i-- > 0;) {
+        Wait *wait = &world.waits[i];
+        if (wait->hidden && actor_find(wait->waiter) && actor_find(wait->job) &&
+            actor_find(wait->waiter)->user != actor_find(wait->job)->user)
+            wait_end(wait);
+    }
     for (uint32_t user = 0; user < USERS; user++)
         core_set_proximity(core, UID + user, "crowd", is_adaptive() ? PROXIMITY_IN : PROXIMITY_DISTANT, now);
     each_actor (actor)
@@ -148,7 +155,7 @@ static void play(void **state) {
             world.random.state = random_next(&world.random) + (uint64_t)*letter;
         /* Jobs should last for some turns, which are far shorter under the token orders. */
         world.scale_usec = (world.policy.order->uses_demand ? SECONDS(0.5) : SECONDS(4)) << 2 * pick(3);
-        world.features = pick(UINT32_MAX) % (1 << FEATURE_CALLS);
+        world.features = pick(UINT32_MAX);
         for (size_t i = 0; i < (size_t)USERS * ACCOUNTS; i++)
             world.setup.accounts[i / ACCOUNTS][i % ACCOUNTS] = ACCOUNT_TERMS_USUAL;
         now = 0;
