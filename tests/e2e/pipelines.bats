@@ -120,3 +120,21 @@ pair_succeeds() {
     }
     [[ ! -e ran ]]
 }
+
+@test "two pipelines under a cap for one both end" {
+    start_agent
+    nigh account set acme --running 2
+    for name in a b; do
+        {
+            "$PROGRAMS/nigh" run --account acme -- seq "$LINES" | {
+                "$WORKLOAD" hold release.readers
+                nigh run --account acme -- wc -l >"$name"
+            }
+        } 3>&- &
+        CHILDREN+=($!)
+    done
+    eventually job 2 true
+    release readers
+    eventually grep -qx "$LINES" a
+    eventually grep -qx "$LINES" b
+}
