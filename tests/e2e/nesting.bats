@@ -58,7 +58,8 @@ ends_well() {
     submit_script --pool small --delegate <<'END'
 mkdir "$NIGH_SUBTREE/2.1" && echo 0 >"$NIGH_SUBTREE/2.1/cgroup.procs" && nigh run -- true
 END
-    nigh wait 1 2
+    nigh wait 1
+    state "done" 2
 }
 
 @test "wait and logs -f lend the slot too, whatever the environment says" {
