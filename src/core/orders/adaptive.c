@@ -10,12 +10,6 @@
 #define ROTATION_STEP 2
 #define HEAD_STEPS 4
 
-/* A job that is in, but less likely than this to be in time, competes with distant ones by its rank.
- * That is believed only once so many windows have been seen to close. */
-#define HOPELESS_CHANCE 0.5f
-#define HOPELESS_STAYS 10
-/* A rank is good while the job's remaining work could have changed by no more than this part. */
-#define FRESH_PART 0.03f
 #define REVIEW_LEAST_USEC (50 * USEC_PER_MSEC)
 
 /* Of the CPU weight of a user's jobs, when users compete. */
@@ -29,7 +23,7 @@ enum {
 };
 
 static const OrderParameter parameters[] = {
-    [KEY_MARGIN] = {"margin", PARAMETER_NUMBER, 3, 1, 1000},
+    [KEY_MARGIN] = {"margin", PARAMETER_NUMBER, 2, 1, 1000},
     [KEY_TURN] = {"turn", PARAMETER_SECONDS, 10, 0.01, 86400},
     [KEY_PLAIN_SHARE] = {"plain-share", PARAMETER_NUMBER, 0.2, 0.01, 0.99},
     [KEY_OVERDUE] = {"overdue", PARAMETER_SECONDS, 600, 0.01, 365 * 86400},
@@ -43,17 +37,16 @@ static Order *create(const Policy *policy) {
     self->users.turn_usec = (usec_t)(values[KEY_TURN] * USEC_PER_SEC);
     self->plain_weight = values[KEY_PLAIN_SHARE] / (1 - values[KEY_PLAIN_SHARE]);
     self->overdue_usec = (usec_t)(values[KEY_OVERDUE] * USEC_PER_SEC);
+    requests_init(&self->requests);
     return &self->order;
 }
 
 static void destroy(Order *order) {
     Adaptive *self = adaptive_of(order);
-    list_foreach (Entry, entry, &self->entries, of_order) {
-        free(entry);
-    }
+    requests_clear(&self->requests);
     list_foreach (Tenant, tenant, &self->tenants, of_order) {
         for (int lane = 0; lane < LANE_COUNT; lane++)
-            account_queue_clear(&tenant->queues[lane]);
+            account_queue_clear(&tenant->queues[lane].jobs);
         free(tenant);
     }
     free(self);
@@ -66,22 +59,38 @@ static void admit(Adaptive *self, Job *job) {
         tenant->plain.weight = self->plain_weight;
         tenant->lanes.turn_usec = self->users.turn_usec;
         for (int lane = 0; lane < LANE_PLAIN; lane++)
-            account_queue_init(&tenant->queues[lane], NULL, ranked_before);
-        account_queue_init(&tenant->queues[LANE_PLAIN], plain_compare_level, plain_before);
+            account_queue_init(&tenant->queues[lane].jobs, NULL, ranked_before);
+        account_queue_init(&tenant->queues[LANE_PLAIN].jobs, plain_compare_level, plain_before);
         list_append(&self->tenants, &tenant->of_order);
-    }
-    if (job->window && !job->order_data) {
-        Entry *entry = job->order_data = NEW(Entry);
-        *entry = (Entry){.job = job, .stage = PROXIMITY_CLOSED};
-        list_append(&self->entries, &entry->of_order);
     }
 }
 
+static Floor *floor_of(const Job *job) {
+    return &tenant_of(job)->floors[request_of(job)->stage];
+}
+
 static void forget(Order *order, Job *job) {
-    Entry *entry = TAKE(job->order_data);
-    if (entry)
-        list_remove(&adaptive_of(order)->entries, &entry->of_order);
-    free(entry);
+    if (job->order_data)
+        request_leave(&adaptive_of(order)->requests, job->order_data);
+}
+
+/* For a job that is in no queue and counts towards no share. */
+static Entry *follow_need(Adaptive *self, Job *job, usec_t now) {
+    admit(self, job);
+    if (job->order_data && !entry_is_current(job->order_data))
+        forget(&self->order, job);
+    if (!job->order_data && job_need_window(job))
+        request_join(&self->requests, job, &tenant_of(job)->queues[job_stage(job)], now);
+    return job->order_data;
+}
+
+/* A job that waits for others is part of the work that its request has left. */
+static void hold(Order *order, Job *job, usec_t now) {
+    Adaptive *self = adaptive_of(order);
+    if (job->blockers == 0 || job_is_ended(job) || job->progress.paused || job->need > PROXIMITY_DISTANT)
+        forget(order, job);
+    else if (follow_need(self, job, now))
+        entry_pass_chain(&self->requests, job->order_data);
 }
 
 static void count_shares(Adaptive *self, const Job *job, int slots, int waiting, usec_t now) {
@@ -92,30 +101,6 @@ static void count_shares(Adaptive *self, const Job *job, int slots, int waiting,
                      waiting, now);
 }
 
-static AccountQueue *queue_of(const Job *job) {
-    return &tenant_of(job)->queues[lane_of(job)];
-}
-
-static void rank(Entry *entry, usec_t now) {
-    Job *job = entry->job;
-    Prospect prospect = job_prospect(job, now);
-    job->rank = (double)log2f(prospect.yield) + job->terms.priority;
-    const Forecast *forecast = predict_forecast(job->kind);
-    entry->hopeless =
-        prospect.in_time < HOPELESS_CHANCE && forecast->runs > 0 && forecast->stays >= HOPELESS_STAYS;
-    entry->work_usec = prospect.work_usec;
-    entry->ranked_at = now;
-}
-
-/* For a job that is in no queue and counts towards no share. */
-static void follow_stage(Entry *entry, usec_t now) {
-    if (entry && entry->stage != job_stage(entry->job)) {
-        entry->stage = job_stage(entry->job);
-        entry->lane = (Lane)entry->stage;
-        rank(entry, now);
-    }
-}
-
 static bool is_holder(const Job *job) {
     return job_is_started(job) &&
            (job->holdings || job->terms.memory_bytes > 0 || job->account->running.capacity != NO_LIMIT);
@@ -124,53 +109,57 @@ static bool is_holder(const Job *job) {
 /* A wide job may never find enough worse ones to displace, a window may never end one that must finish, and
  * plain jobs may be waiting for what a frozen one holds, or one behind it in its wait queue. */
 static bool is_overdue(const Adaptive *self, const Job *job, usec_t now) {
-    return job->waiting && now - MAX(job->progress.since, job->window->since) >= self->overdue_usec &&
+    return now - MAX(job->progress.since, job_need_window(job)->since) >= self->overdue_usec &&
            (job->terms.cpus > 1 || job->terms.must_finish || (job->wait_queue && is_holder(job)) ||
             job_holds_up_others(self->order.core, job));
 }
 
 static void enqueue(Order *order, Job *job, usec_t now) {
     Adaptive *self = adaptive_of(order);
-    admit(self, job);
-    Entry *entry = job->order_data;
-    follow_stage(entry, now);
+    Entry *entry = follow_need(self, job, now);
     /* One that comes from a limit may be back there before the rotation reaches it. */
     if (entry && job->wait_queue && is_overdue(self, job, now))
-        entry->lane = LANE_PLAIN;
-    if (lane_of(job) != LANE_PLAIN)
-        list_append(&self->waiting, &entry->rotation);
-    account_queue_put(queue_of(job), job);
+        entry->overdue = true;
+    if (lane_of(job) == LANE_PLAIN) {
+        account_queue_put(&tenant_of(job)->queues[LANE_PLAIN].jobs, job);
+    } else {
+        entry_set_waiting(&self->requests, entry, true, now);
+        floor_offer(floor_of(job), entry->request, now);
+    }
     count_shares(self, job, 0, 1, now);
     self->changed_at = now;
 }
 
 static void dequeue(Order *order, Job *job, usec_t now) {
     Adaptive *self = adaptive_of(order);
-    if (lane_of(job) != LANE_PLAIN)
-        list_remove(&self->waiting, &((Entry *)job->order_data)->rotation);
     if (adaptive_owes(self, job, now))
         job->rank = (double)now + (double)self->overdue_usec * self->plain_weight;
-    account_queue_remove(queue_of(job), job);
+    if (lane_of(job) == LANE_PLAIN) {
+        account_queue_remove(&tenant_of(job)->queues[LANE_PLAIN].jobs, job);
+    } else {
+        entry_set_waiting(&self->requests, job->order_data, false, now);
+        floor_offer(floor_of(job), request_of(job), now);
+    }
     count_shares(self, job, 0, -1, now);
 }
 
 static void count_seat(Adaptive *self, Job *job, int sign, usec_t now) {
-    if (lane_of(job) != LANE_PLAIN)
-        (sign > 0 ? list_append : list_remove)(&self->seated, &((Entry *)job->order_data)->rotation);
-    count_shares(self, job, sign * (int)job_slots(self->order.core, job), 0, now);
+    int slots = sign * (int)job_slots(self->order.core, job);
+    if (lane_of(job) != LANE_PLAIN) {
+        floor_count(floor_of(job), slots, now);
+        entry_set_seated(&self->requests, job->order_data, slots);
+    }
+    count_shares(self, job, slots, 0, now);
     self->changed_at = now;
 }
 
 static void seat(Order *order, Job *job, usec_t now) {
-    Adaptive *self = adaptive_of(order);
-    admit(self, job);
-    follow_stage(job->order_data, now);
-    count_seat(self, job, 1, now);
+    follow_need(adaptive_of(order), job, now);
+    count_seat(adaptive_of(order), job, 1, now);
 }
 
 static void revise(Order *order, Job *job, usec_t now) {
-    Entry *entry = job->order_data;
-    if (entry && entry->stage != job_stage(job)) {
+    if (job->order_data && !entry_is_current(job->order_data)) {
         count_seat(adaptive_of(order), job, -1, now);
         seat(order, job, now);
     }
@@ -189,46 +178,64 @@ static void unseat(Order *order, Job *job, usec_t now) {
     order_scale_weight(order, job, 1);
 }
 
-bool adaptive_refresh(Adaptive *self, Entry *entry, usec_t now) {
-    Job *job = entry->job;
-    if ((float)(now - entry->ranked_at) <= entry->work_usec * FRESH_PART)
-        return false;
-    rank(entry, now);
-    if (job->waiting)
-        account_queue_put(queue_of(job), job);
-    return true;
+static void rank_changed(Adaptive *self, usec_t now) {
+    for (Request *request; (request = list_first(&self->requests.changed, Request, changed));)
+        adaptive_refresh(self, request, now);
 }
 
-static void rotate(Adaptive *self, List *entries, usec_t now) {
-    for (size_t steps = MIN(entries->count, (size_t)ROTATION_STEP); steps > 0; steps--) {
-        Entry *entry = list_first(entries, Entry, rotation);
-        if (is_overdue(self, entry->job, now)) {
-            dequeue(&self->order, entry->job, now);
-            entry->lane = LANE_PLAIN;
-            enqueue(&self->order, entry->job, now);
-            continue;
-        }
-        list_remove(entries, &entry->rotation);
-        list_append(entries, &entry->rotation);
-        adaptive_refresh(self, entry, now);
+/* The first of a list goes to its end. */
+static Link *rotate(List *list) {
+    Link *link = list->first;
+    list_remove(list, link);
+    list_append(list, link);
+    return link;
+}
+
+static void review_waiting_job(Adaptive *self, Entry *entry, usec_t now) {
+    if (!is_overdue(self, entry->job, now)) {
+        entry_refresh(&self->requests, entry, now);
+        return;
+    }
+    dequeue(&self->order, entry->job, now);
+    entry->overdue = true;
+    enqueue(&self->order, entry->job, now);
+}
+
+/* The time for which a plain job keeps near ones waiting, because a person waits for it, leaves no debt. */
+static void excuse_awaited(const Core *core, Tenant *tenant) {
+    if (tenant->urgent.waiting == 0 || tenant->plain.used <= tenant->urgent.used ||
+        account_queue_top(&tenant->queues[LANE_IN].jobs))
+        return;
+    list_foreach (Job, job, &core->started, started) {
+        if (job->progress.seated && tenant_of(job) == tenant && job_leads_awaited(job))
+            tenant->plain.used = tenant->urgent.used;
     }
 }
 
 static void begin(Order *order, usec_t now) {
     Adaptive *self = adaptive_of(order);
+    Requests *requests = &self->requests;
     share_group_advance(&self->users, now);
     list_foreach (Tenant, tenant, &self->users.active, share.active) {
         share_group_advance(&tenant->lanes, now);
+        excuse_awaited(order->core, tenant);
     }
-    if (self->waiting.count == 0)
+    for (int i = 0; i < ROTATION_STEP && requests->waiting_jobs.count > 0; i++)
+        review_waiting_job(self, list_item(rotate(&requests->waiting_jobs), Entry, link), now);
+    rank_changed(self, now);
+    if (requests->waiting_jobs.count == 0)
         return;
-    rotate(self, &self->waiting, now);
-    rotate(self, &self->seated, now);
+    for (int i = 0; i < ROTATION_STEP; i++) {
+        if (requests->waiting.count > 0)
+            adaptive_refresh(self, list_item(rotate(&requests->waiting), Request, rotation), now);
+        if (requests->seated.count > 0)
+            adaptive_refresh(self, list_item(rotate(&requests->seated), Request, rotation), now);
+    }
     list_foreach (Tenant, tenant, &self->users.active, share.active) {
         for (int lane = 0; lane < LANE_PLAIN; lane++) {
             Job *head;
-            for (int i = 0; i < HEAD_STEPS && (head = account_queue_top(&tenant->queues[lane])); i++)
-                if (!adaptive_refresh(self, head->order_data, now))
+            for (int i = 0; i < HEAD_STEPS && (head = account_queue_top(&tenant->queues[lane].jobs)); i++)
+                if (!adaptive_refresh(self, request_of(head), now))
                     break;
         }
     }
@@ -241,7 +248,7 @@ static Job *tenant_first(Order *order, const Tenant *tenant, usec_t now) {
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
         Job *job = tenant->passed[lanes[i]] == order->core->sweep
                        ? NULL
-                       : account_queue_top(&tenant->queues[lanes[i]]);
+                       : account_queue_top(&tenant->queues[lanes[i]].jobs);
         if (lanes[i] == LANE_DISTANT && best && tenant->plain.waiting > 0)
             break;
         if (job && (!best || adaptive_before(order, job, best, now)))
@@ -251,8 +258,12 @@ static Job *tenant_first(Order *order, const Tenant *tenant, usec_t now) {
 }
 
 static Job *first(Order *order, usec_t now) {
+    Adaptive *self = adaptive_of(order);
+    rank_changed(self, now);
     Job *best = NULL;
-    list_foreach (Tenant, tenant, &adaptive_of(order)->users.active, share.active) {
+    list_foreach (Tenant, tenant, &self->users.active, share.active) {
+        for (int lane = 0; lane < LANE_PLAIN; lane++)
+            floor_review(&tenant->floors[lane], self->users.turn_usec, now);
         Job *job = tenant_first(order, tenant, now);
         if (job && (!best || adaptive_before(order, job, best, now)))
             best = job;
@@ -268,10 +279,10 @@ static bool pass_over(Order *order, Job *job, usec_t now) {
 }
 
 static int waits_apart(Order *order, const Job *job) {
-    return !job->window ? 1 : is_holder(job) ? 2 : 0;
+    return !job_need_window(job) ? 1 : is_holder(job) ? 2 : 0;
 }
 
-/* A user's jobs together weigh as much as their slots, whatever their proximity. */
+/* A user's jobs together weigh as much as their slots, whatever their need. */
 static void level_weights(Adaptive *self) {
     Core *core = self->order.core;
     size_t holders = 0;
@@ -284,7 +295,7 @@ static void level_weights(Adaptive *self) {
     self->weights_levelled = holders >= 2;
     list_foreach (Job, job, &core->started, started) {
         if (job->progress.seated)
-            tenant_of(job)->weight_sum += (double)core->policy.rows[job->progress.proximity].weight;
+            tenant_of(job)->weight_sum += (double)core->policy.rows[job->need].weight;
     }
     list_foreach (Job, job, &core->started, started) {
         const Tenant *tenant = tenant_of(job);
@@ -302,11 +313,13 @@ static usec_t end(Order *order, usec_t now) {
     bool contended = share_group_contended(&self->users);
     list_foreach (Tenant, tenant, &self->users.active, share.active) {
         contended = contended || share_group_contended(&tenant->lanes);
+        for (int lane = 0; lane < LANE_PLAIN; lane++)
+            contended = contended || floor_contended(&tenant->floors[lane]);
     }
     usec_t next = contended ? now + self->users.turn_usec / 4 : USEC_NEVER;
 
     /* Ranks drift without events too. The longer nothing has changed, the less often they are reviewed. */
-    const Entry *entry = list_first(&self->waiting, Entry, rotation);
+    const Entry *entry = list_first(&self->requests.waiting_jobs, Entry, link);
     if (!entry)
         return next;
     usec_t pause = MAX(MAX(now - self->changed_at, (usec_t)entry->work_usec) / 2, REVIEW_LEAST_USEC);
@@ -330,6 +343,7 @@ const OrderType order_adaptive = {
     .revise = revise,
     .restate = restate,
     .unseat = unseat,
+    .hold = hold,
     .forget = forget,
     .begin = begin,
     .end = end,

@@ -3,7 +3,8 @@
 
 #include "core/account_queue.h"
 #include "core/order.h"
-#include "core/orders/adaptive_rank.h"
+#include "core/orders/adaptive_floor.h"
+#include "core/orders/adaptive_request.h"
 #include "core/orders/adaptive_share.h"
 
 /* Where one user's jobs wait. Those with a window are in the lane of their stage. */
@@ -21,28 +22,18 @@ typedef struct Tenant {
     /* Its plain jobs share its slots with those that are in or near. Distant ones yield to the plain. */
     ShareGroup lanes;
     Share plain, urgent;
-    AccountQueue queues[LANE_COUNT];
+    LaneQueue queues[LANE_COUNT];
     uint32_t passed[LANE_COUNT]; /* the Core.sweep in which the lane's first job could not be seated */
+    Floor floors[LANE_PLAIN];
     double weight_sum;
     Link of_order;
 } Tenant;
 
-/* For a job with a window. Its Job.rank is the base 2 logarithm of its yield, plus its --priority. */
-typedef struct Entry {
-    Job *job;
-    Lane lane;
-    Proximity stage; /* when it was last ranked */
-    bool hopeless;
-    float work_usec;
-    usec_t ranked_at;
-    Link rotation, of_order;
-} Entry;
-
 typedef struct Adaptive {
     Order order;
     ShareGroup users;
-    List tenants, entries;
-    List waiting, seated; /* entries, the least recently ranked first */
+    List tenants;
+    Requests requests;
     usec_t changed_at;
     bool weights_levelled;
 
@@ -61,23 +52,24 @@ static inline Tenant *tenant_of(const Job *job) {
 
 static inline Lane lane_of(const Job *job) {
     const Entry *entry = job->order_data;
-    return entry ? entry->lane : LANE_PLAIN;
+    return entry && !entry->overdue ? (Lane)entry->request->stage : LANE_PLAIN;
 }
 
-/* adaptive_rules.c: who goes before whom. The first four are the OrderType's members of the same names. */
+/* adaptive_rules.c: who goes before whom. The first three are the OrderType's members of the same names. */
 
 bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now);
 bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, usec_t now);
 bool adaptive_yields_before(Order *order, const Job *a, const Job *b, usec_t now);
-char *adaptive_explain(Order *order, const Job *job, usec_t now);
+/* The slots that a request could have if it went before all others of its user's. */
+float adaptive_slots_for(const Adaptive *self, const Request *request);
+/* Brings a request's rank up to date, and returns whether it was old. */
+bool adaptive_refresh(Adaptive *self, Request *request, usec_t now);
 /* Waiting at a limit earns no share. So a plain job that has long been refused there, or displaced as soon as
  * it was let through, goes first, and then keeps its slots for a while: until its Job.rank. */
 bool adaptive_owes(const Adaptive *self, const Job *job, usec_t now);
 int plain_compare_level(const Job *a, const Job *b);
 bool plain_before(const void *first, const void *second);
-bool ranked_before(const void *first, const void *second);
 
-/* adaptive.c */
+/* adaptive_explain.c */
 
-/* Brings a waiting or seated job's rank up to date, and returns whether it was old. */
-bool adaptive_refresh(Adaptive *self, Entry *entry, usec_t now);
+char *adaptive_explain(Order *order, const Job *job, usec_t now);

@@ -1,15 +1,17 @@
 #include "core/orders/adaptive_rank.h"
 
-/* Each distribution is stood for by this many equally likely cases. */
-#define WORK_CASES 6
+/* As WORK_CASES, for the time until a subject comes in. */
 #define LEAD_CASES 4
 
 /* The least chance that a job is given, so that the hopeless still have an order: the shortest first. */
 #define CHANCE_LEAST 1e-3f
 
-/* Work done ahead also frees a slot later, so a job that could wait keeps this part of its whole yield. */
+/* Work done ahead also frees a slot later, so a near job that could wait keeps this part of its whole yield.
+ */
 #define NEAR_PART 0.1f
-#define DISTANT_PART 0.5f
+
+/* The haste of a request that loses nothing by waiting, as far as can be foreseen. */
+#define HASTE_LEAST 0.25f
 
 /* Expected results in time, and the expected run time spent on them. */
 typedef struct Plan {
@@ -56,7 +58,17 @@ static void prospect_in(Prospect *prospect, const Stay *stay, const float *work)
         prospect->yield = MAX(prospect->yield, done.results / MAX(done.cost + dropped, 1));
     }
     prospect->in_time = done.results;
-    prospect->yield = MAX(prospect->yield, CHANCE_LEAST / prospect->work_usec);
+    /* The index supposes that other work would fill any time that is saved. But slots also stand idle, and
+     * then a surer result is worth a longer run. So the chance counts once more. */
+    prospect->yield =
+        MAX(prospect->yield, CHANCE_LEAST / prospect->span_usec) * MAX(prospect->in_time, CHANCE_LEAST);
+}
+
+static float haste_of(const Stay *stay, const float *later, float in_time) {
+    float still_in_time = 0;
+    for (int i = 0; i < WORK_CASES; i++)
+        still_in_time += run_during(stay, later[i]).results / WORK_CASES;
+    return 1 - (1 - HASTE_LEAST) * MIN(still_in_time / MAX(in_time, CHANCE_LEAST), 1);
 }
 
 /* The job starts `leads` before its subject comes in or, with chance 1 − `need`, turns back. */
@@ -82,9 +94,8 @@ static float added_yield(Plan plan, Plan instead) {
 
 /* Waiting shows whether the result is needed. So running now is worth only the results that waiting would
  * lose, for the time that waiting would save. */
-static void prospect_ahead(Prospect *prospect, const Job *job, const Forecast *forecast, const Stay *stay,
+static void prospect_ahead(Prospect *prospect, Proximity stage, const Forecast *forecast, const Stay *stay,
                            const float *work, float age) {
-    Proximity stage = job_stage(job);
     float leads[LEAD_CASES], later_leads[LEAD_CASES];
     sample_lead(forecast, stage, age, leads);
     if (stage == PROXIMITY_DISTANT) {
@@ -98,7 +109,7 @@ static void prospect_ahead(Prospect *prospect, const Job *job, const Forecast *f
     Plan once_in = run_ahead(stay, work, &(float){0}, 1, prospect->need);
     prospect->in_time = at_once.results / MAX(prospect->need, CHANCE_LEAST);
 
-    float whole = MAX(at_once.results / MAX(at_once.cost, 1), CHANCE_LEAST / prospect->work_usec);
+    float whole = MAX(at_once.results / MAX(at_once.cost, 1), CHANCE_LEAST / prospect->span_usec);
     float added = MIN(added_yield(at_once, once_in), whole);
     if (stage == PROXIMITY_NEAR) {
         prospect->yield = MAX(added, whole * NEAR_PART);
@@ -108,26 +119,29 @@ static void prospect_ahead(Prospect *prospect, const Job *job, const Forecast *f
     float lead = 0;
     for (int j = 0; j < LEAD_CASES; j++)
         lead += leads[j] / LEAD_CASES;
-    float urgency = prospect->work_usec / (prospect->work_usec + lead);
-    prospect->yield = urgency * MAX(added, whole * urgency * DISTANT_PART);
+    float urgency = prospect->span_usec / (prospect->span_usec + lead);
+    prospect->yield = urgency * MAX(added, whole * urgency);
 }
 
-Prospect job_prospect(const Job *job, usec_t now) {
-    const Window *window = job->window;
-    const Forecast *forecast = predict_forecast(job->kind);
-    Proximity stage = job_stage(job);
+Prospect prospect_of(const Outlook *outlook, usec_t now) {
+    const Window *window = outlook->window;
+    const Forecast *forecast = predict_forecast(window->kind);
+    Proximity stage = outlook->certain ? PROXIMITY_IN : outlook->stage;
     usec_t age = MAX(now - window->since, 0);
-    Prospect prospect = {.need = predict_need(window, stage, age)};
-
-    float work[WORK_CASES];
-    predict_work_left(job, job_is_started(job) ? job_attempt_usec(job, now) : 0, work, WORK_CASES);
+    Prospect prospect = {.need = predict_need(window, stage, age), .haste = 1};
     for (int i = 0; i < WORK_CASES; i++)
-        prospect.work_usec += work[i] / WORK_CASES;
+        prospect.span_usec += outlook->span[i] / WORK_CASES;
 
-    Stay stay = stay_from(forecast, predict_patience(window), stage == PROXIMITY_IN ? (float)age : 0);
+    Stay stay = outlook->certain
+                    ? (Stay){}
+                    : stay_from(forecast, predict_patience(window), stage == PROXIMITY_IN ? (float)age : 0);
     if (stage == PROXIMITY_IN)
-        prospect_in(&prospect, &stay, work);
+        prospect_in(&prospect, &stay, outlook->span);
     else
-        prospect_ahead(&prospect, job, forecast, &stay, work, (float)age);
+        prospect_ahead(&prospect, stage, forecast, &stay, outlook->span, (float)age);
+    if (stage == PROXIMITY_IN && !outlook->certain)
+        prospect.haste = haste_of(&stay, outlook->later, prospect.in_time);
+    /* So far its cost was the time that passes, during which it holds this many slots. */
+    prospect.yield /= MAX(outlook->work_usec / prospect.span_usec, 1);
     return prospect;
 }

@@ -1,15 +1,18 @@
 /* Who goes before whom: between users by their shares; between one user's plain and urgent jobs by theirs;
  * among plain jobs by --priority, accounts' shares and submission; and among jobs with a window by rank, or
  * between accounts by nearness and shares. */
-#include <math.h>
-
-#include "base/memory.h"
 #include "core/orders/adaptive.h"
+
+static bool counts_as_in(const Job *job) {
+    if (lane_of(job) != LANE_PLAIN)
+        return lane_of(job) == LANE_IN;
+    return job->order_data ? job_stage(job) == PROXIMITY_IN : job_leads_awaited(job);
+}
 
 /* In turns. Each step is more than the one turn that it takes to displace a job. */
 static double credit_of(const Job *job) {
     static const double credits[LANE_COUNT] = {[LANE_IN] = 3, [LANE_NEAR] = 1.5, [LANE_PLAIN] = 1.5};
-    return credits[lane_of(job)];
+    return credits[counts_as_in(job) ? LANE_IN : lane_of(job)];
 }
 
 static const Share *lane_share(const Job *job) {
@@ -33,16 +36,27 @@ bool plain_before(const void *first, const void *second) {
     return (plain_compare_level(a, b) ?: COMPARE(b->id, a->id)) > 0;
 }
 
-bool ranked_before(const void *first, const void *second) {
-    const Job *a = first, *b = second;
-    return (COMPARE(a->rank, b->rank) ?: COMPARE(b->id, a->id)) > 0;
+float adaptive_slots_for(const Adaptive *self, const Request *request) {
+    const Core *core = self->order.core;
+    const User *user = request->subject->user;
+    int64_t equal = core->slots / MAX(self->users.active.count, 1),
+            unused = (int64_t)core->slots - core->slots_held + user->slots_held;
+    int64_t bound = MIN(user->slots.capacity, request->account->running.capacity);
+    return (float)MAX(MIN(MAX(equal, unused), bound), 1);
+}
+
+bool adaptive_refresh(Adaptive *self, Request *request, usec_t now) {
+    if (request_is_fresh(&self->requests, request, now))
+        return false;
+    request_rank(&self->requests, request, adaptive_slots_for(self, request), now);
+    return true;
 }
 
 /* Of two jobs of one user, whether the first is ahead whatever their ranks and shares. */
 static bool outclasses(const Job *a, const Job *b) {
-    if (lane_of(b) != LANE_DISTANT)
-        return false;
-    return lane_of(a) == LANE_PLAIN || (lane_of(a) == LANE_IN && !((Entry *)a->order_data)->hopeless);
+    if (lane_of(b) == LANE_DISTANT)
+        return lane_of(a) == LANE_PLAIN || lane_of(a) == LANE_IN;
+    return lane_of(b) == LANE_NEAR && counts_as_in(a);
 }
 
 bool adaptive_owes(const Adaptive *self, const Job *job, usec_t now) {
@@ -67,7 +81,7 @@ bool adaptive_before(Order *order, const Job *a, const Job *b, usec_t now) {
         return (COMPARE(lane_standing(a), lane_standing(b)) ?: COMPARE(a->id, b->id)) < 0;
     if (a->account != b->account && lane_of(a) != lane_of(b))
         return lane_of(a) < lane_of(b);
-    return account_queue_before(&tenant_of(a)->queues[lane_of(a)], a, b);
+    return account_queue_before(&tenant_of(a)->queues[lane_of(a)].jobs, a, b);
 }
 
 bool adaptive_yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
@@ -86,7 +100,26 @@ static bool may_displace_by_rank(Adaptive *self, const Job *waiting, const Job *
 }
 
 static bool outranks(const Adaptive *self, const Job *waiting, const Job *seated) {
-    return waiting->rank > seated->rank + self->margin;
+    return job_waiting_rank(waiting) > job_rank(seated) + self->margin;
+}
+
+/* Of two jobs with windows and of one account. */
+static bool displaces_by_rank(Adaptive *self, const Job *waiting, const Job *seated, usec_t now) {
+    Request *request = request_of(seated);
+    if (request_of(waiting) == request && waiting->terms.priority == seated->terms.priority)
+        return entry_displaces(waiting->order_data, seated->order_data, adaptive_slots_for(self, request),
+                               now);
+    if (request_of(waiting) == request)
+        return job_rank(waiting) > job_rank(seated) + self->margin;
+    if (floor_spares(&tenant_of(seated)->floors[request->stage], request))
+        return false;
+    if (request_of(waiting)->owed && lane_of(waiting) <= lane_of(seated))
+        return true;
+    if (!outranks(self, waiting, seated))
+        return false;
+    /* It has worked since it was ranked. */
+    adaptive_refresh(self, request, now);
+    return outranks(self, waiting, seated);
 }
 
 /* A job that is requeued loses its work. So each attempt is spared for longer than all those before it, and
@@ -118,41 +151,5 @@ bool adaptive_displaces(Order *order, const Job *waiting, const Job *seated, use
         return waiting->terms.priority > seated->terms.priority;
     if (waiting->account != seated->account)
         return lane_of(waiting) < lane_of(seated) && may_displace_by_rank(self, waiting, seated);
-    if (!outranks(self, waiting, seated) || !may_displace_by_rank(self, waiting, seated))
-        return false;
-    /* It has worked since it was ranked. */
-    adaptive_refresh(self, seated->order_data, now);
-    return outranks(self, waiting, seated);
-}
-
-static char *explain_prospect(const Job *job, usec_t now) {
-    Prospect prospect = job_prospect(job, now);
-    long runs = lroundf(predict_forecast(job->kind)->runs);
-    CLEANUP(freep)
-    char *basis = runs > 0 ? string_format("From %ld recent run%s of its kind", runs, runs == 1 ? "" : "s")
-                           : string_copy("Its kind has not run yet; at a guess");
-    CLEANUP(freep)
-    char *need = job_stage(job) == PROXIMITY_IN
-                     ? string_copy("It is needed now")
-                     : string_format("It is %.0f%% likely to be needed", 100 * prospect.need);
-    double seconds = usec_to_seconds((usec_t)prospect.work_usec);
-    return string_format(
-        "Your jobs are ranked by their chance of a timely result per CPU second. %s, this one has "
-        "about %.*f s of work left. %s, and %.0f%% likely to be in time if it runs from now on.",
-        basis, seconds < 10 ? 2 : 0, seconds, need, 100 * MIN(prospect.in_time, 1));
-}
-
-char *adaptive_explain(Order *order, const Job *job, usec_t now) {
-    Adaptive *self = adaptive_of(order);
-    const char *sharing =
-        self->users.active.count > 1 ? " Users who want slots get equal shares of them." : "";
-    if (job->window && (!job->order_data || lane_of(job) != LANE_PLAIN)) {
-        CLEANUP(freep) char *prospect = explain_prospect(job, now);
-        return string_format("%s%s", prospect, sharing);
-    }
-    return string_format(
-        "%sYour plain jobs start by --priority and then in the order of submission. They go before "
-        "your distant jobs, and get %.0f%% of your slot time against those that are in or near.%s",
-        job->window ? "It has waited so long that it counts as a plain job. " : "",
-        100 * self->plain_weight / (1 + self->plain_weight), sharing);
+    return may_displace_by_rank(self, waiting, seated) && displaces_by_rank(self, waiting, seated, now);
 }

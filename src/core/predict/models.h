@@ -32,9 +32,17 @@ typedef struct PoolRuns {
     float count, mean_usec;
 } PoolRuns;
 
+/* A stage of a window, as it was learned. It is not saved. */
+typedef struct Stage {
+    usec_t from, to;
+    Ending ending;
+    bool seen;
+} Stage;
+
 typedef struct Experience {
     Tally spans[SPAN_COUNT];
     PoolRuns pools[KIND_POOLS_MAX]; /* the latest first */
+    Stage last[STAGE_COUNT];
     Forecast forecast;
     bool forecast_made;
     uint32_t lessons_then, overall_lessons_then; /* when it was made */
@@ -61,6 +69,7 @@ struct Habit {
     struct Surprise {
         float sum, count;
     } surprises[TRAIT_COUNT];
+    Stage last[STAGE_COUNT];
 };
 
 /* All that is known of one Unix user. */

@@ -1,6 +1,7 @@
 /* Learning, and forecasts. A kind's figures lean on its user's overall ones, and those on a prior, each for
  * as long as it has little of its own. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/predict/models.h"
 
@@ -16,6 +17,15 @@
 #define OVERALL_STAGE_WEIGHT 30
 #define HABIT_WEIGHT 3
 #define TRUST_WEIGHT 1
+
+/* Two windows went through the same stage if its starts and its ends differ by at most one such part of it.
+ */
+#define SAME_STAGE_PARTS 10
+
+/* A subject's stays must differ from the usual ones by more than a curve can resolve, as a logarithm. */
+#define PATIENCE_NOISE 0.25f
+/* A stay is compared with so many equally likely ones. */
+#define STAY_CASES 8
 
 /* Before anything is known. */
 #define USUAL_RUN_USEC 1e6f
@@ -69,19 +79,18 @@ const Forecast *predict_forecast(Kind *kind) {
     return &experience->forecast;
 }
 
-static void learn_span(Predictor *predictor, Kind *kind, int span, Ending ending, usec_t duration) {
-    Kind *both[] = {kind, overall_of(kind)};
-    for (size_t i = 0; i < COUNT_OF(both); i++) {
-        tally_add(&kind_experience(both[i])->spans[span], ending, (float)duration,
-                  i ? OVERALL_MEMORY : KIND_MEMORY);
-        both[i]->lessons++;
-        model_changed(predictor, &both[i]->model);
-    }
+static void teach(Predictor *predictor, Kind *kind, int span, Ending ending, usec_t duration) {
+    tally_add(&kind_experience(kind)->spans[span], ending, (float)duration,
+              kind == overall_of(kind) ? OVERALL_MEMORY : KIND_MEMORY);
+    kind->lessons++;
+    model_changed(predictor, &kind->model);
 }
 
 void predictor_learn_run(Predictor *predictor, const Job *job, usec_t run_usec, bool succeeded) {
     Kind *kind = job->kind;
-    learn_span(predictor, kind, SPAN_RUN, succeeded ? ENDING_REACHED : ENDING_CUT, run_usec);
+    Ending ending = succeeded ? ENDING_REACHED : ENDING_CUT;
+    teach(predictor, kind, SPAN_RUN, ending, run_usec);
+    teach(predictor, overall_of(kind), SPAN_RUN, ending, run_usec);
     if (!job->measured)
         return;
     kind->measurements = MIN(kind->measurements + 1, DEMAND_MEMORY);
@@ -132,6 +141,7 @@ float predict_need(const Window *window, Proximity stage, usec_t age) {
 
 float predict_patience(const Window *window) {
     float trait = predict_trait(window->subject->habit, TRAIT_STAY);
+    trait -= CLAMP(trait, -PATIENCE_NOISE, PATIENCE_NOISE);
     return trait == 0 ? 1 : expf(CLAMP(trait, -5, 5));
 }
 
@@ -141,30 +151,55 @@ static void learn_need(Predictor *predictor, const Window *window, bool needed) 
 }
 
 static void learn_stay(Predictor *predictor, const Window *window, usec_t stay) {
-    float median;
-    curve_sample_left(&predict_forecast(window->kind)->stay[PROXIMITY_IN], 0, &median, 1);
-    float surprise = logf(((float)stay + 1) / median);
+    /* Against the mean of the logarithms. Where most stays end at one limit, none is above the median. */
+    float usual[STAY_CASES], surprise = 0;
+    curve_sample_left(&predict_forecast(window->kind)->stay[PROXIMITY_IN], 0, usual, STAY_CASES);
+    for (int i = 0; i < STAY_CASES; i++)
+        surprise += logf(((float)stay + 1) / usual[i]) / STAY_CASES;
     learn_trait(predictor, window->subject->habit, TRAIT_STAY, CLAMP(surprise, -2, 2));
-    learn_span(predictor, window->kind, PROXIMITY_IN, ENDING_CUT, stay);
+}
+
+static bool is_same_stage(const Stage *a, const Stage *b) {
+    usec_t slack = (b->to - b->from) / SAME_STAGE_PARTS;
+    return a->seen && a->ending == b->ending && llabs(a->from - b->from) <= slack &&
+           llabs(a->to - b->to) <= slack;
+}
+
+/* The windows of a request go through a stage together, and that is one lesson: for the subject, for the
+ * user, and for each of their kinds. */
+static void learn_stage(Predictor *predictor, const Window *window, Proximity span, Ending ending,
+                        usec_t from, usec_t now) {
+    Stage stage = {from, now, ending, true}, *subjects = &window->subject->habit->last[span];
+    bool repeats = is_same_stage(subjects, &stage);
+    if (!repeats) {
+        *subjects = stage;
+        if (span == PROXIMITY_IN)
+            learn_stay(predictor, window, now - from);
+        else if (span == PROXIMITY_NEAR || ending == ENDING_CUT)
+            learn_need(predictor, window, ending == ENDING_REACHED);
+        teach(predictor, overall_of(window->kind), span, ending, now - from);
+    }
+    Stage *kinds = &kind_experience(window->kind)->last[span];
+    if (!repeats || !is_same_stage(kinds, subjects)) {
+        *kinds = *subjects;
+        teach(predictor, window->kind, span, ending, now - from);
+    }
 }
 
 void predictor_learn_window(Predictor *predictor, const Window *window, Proximity from, usec_t now) {
     Proximity to = window->proximity;
     if (to >= PROXIMITY_OUT && window->in_at != USEC_NEVER) {
         if (from != PROXIMITY_OUT)
-            learn_stay(predictor, window, now - window->in_at);
+            learn_stage(predictor, window, PROXIMITY_IN, ENDING_CUT, window->in_at, now);
     } else if (to == PROXIMITY_CLOSED) {
         bool near = window->near_at != USEC_NEVER;
-        learn_need(predictor, window, false);
-        learn_span(predictor, window->kind, near ? PROXIMITY_NEAR : PROXIMITY_DISTANT, ENDING_CUT,
-                   now - (near ? window->near_at : window->opened_at));
+        learn_stage(predictor, window, near ? PROXIMITY_NEAR : PROXIMITY_DISTANT, ENDING_CUT,
+                    near ? window->near_at : window->opened_at, now);
     } else if (now > window->opened_at) { /* how a window opens tells nothing of the stages that it skips */
-        if (to == PROXIMITY_IN && window->in_at == now) {
-            learn_need(predictor, window, true);
-            learn_span(predictor, window->kind, PROXIMITY_NEAR, ENDING_REACHED, now - window->near_at);
-        }
+        if (to == PROXIMITY_IN && window->in_at == now)
+            learn_stage(predictor, window, PROXIMITY_NEAR, ENDING_REACHED, window->near_at, now);
         if (from >= PROXIMITY_DISTANT && window->near_at == now)
-            learn_span(predictor, window->kind, PROXIMITY_DISTANT, ENDING_REACHED, now - window->opened_at);
+            learn_stage(predictor, window, PROXIMITY_DISTANT, ENDING_REACHED, window->opened_at, now);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "scene.h"
 
+#include "core/need.h"
+
 #define RIVAL (UID + 1)
 
 /* Plays one second, in which every running job works. Those that have had `length` seconds end. */
@@ -47,7 +49,7 @@ static void a_job_that_is_in_takes_a_distant_one_s_slot(void **state) {
     assert_job(distant, JOB_FROZEN, WHY_DISPLACED);
 }
 
-static void a_job_that_will_be_late_leaves_a_distant_one_alone(void **state) {
+static void a_job_that_will_be_late_still_goes_before_less_needed_ones(void **state) {
     scene_open("adaptive", 1);
     teach("slow", 3000);
     for (int i = 0; i < 50; i++) {
@@ -62,9 +64,11 @@ static void a_job_that_will_be_late_leaves_a_distant_one_alone(void **state) {
     Job *distant = submit(.subject = "a", .kind = "quick");
     context("b", PROXIMITY_IN);
     Job *late = submit(.subject = "b", .kind = "slow");
-    assert_job(late, JOB_QUEUED, WHY_NO_SLOT);
-    finish(distant, OUTCOME_SUCCESS);
+    assert_job(distant, JOB_FROZEN, WHY_DISPLACED);
+    context("a", PROXIMITY_NEAR);
+    pass_to(usec_to_seconds(now) + 1000);
     assert_job(late, JOB_RUNNING, WHY_HAS_SLOT);
+    assert_int_equal(late->progress.frozen_usec, 0);
 }
 
 static void of_needed_jobs_the_short_kind_goes_first(void **state) {
@@ -72,12 +76,45 @@ static void of_needed_jobs_the_short_kind_goes_first(void **state) {
     teach("quick", 1);
     teach("slow", 30);
     context("a", PROXIMITY_IN);
-    Job *slow = submit(.subject = "a", .kind = "slow"), *quick = submit(.subject = "a", .kind = "quick");
+    context("b", PROXIMITY_IN);
+    Job *slow = submit(.subject = "a", .kind = "slow"), *quick = submit(.subject = "b", .kind = "quick");
     assert_job(quick, JOB_RUNNING, WHY_HAS_SLOT);
     finish(quick, OUTCOME_SUCCESS);
-    Job *alike = submit(.subject = "a", .kind = "slow");
+    Job *alike = submit(.subject = "b", .kind = "slow");
     assert_job(slow, JOB_RUNNING, WHY_HAS_SLOT);
     assert_job(alike, JOB_QUEUED, WHY_NO_SLOT);
+}
+
+static void coming_in_never_costs_a_job_its_slot(void **state) {
+    scene_open("adaptive", 1);
+    teach("quick", 1);
+    teach("slow", 3000);
+    context("a", PROXIMITY_NEAR);
+    context("b", PROXIMITY_NEAR);
+    Job *slow = submit(.subject = "a", .kind = "slow");
+    context("a", PROXIMITY_IN);
+    for (int i = 0; i < 5; i++) {
+        submit(.subject = "b", .kind = "quick");
+        pass_to(usec_to_seconds(now) + 500);
+    }
+    assert_job(slow, JOB_RUNNING, WHY_HAS_SLOT);
+    assert_int_equal(slow->progress.frozen_usec, 0);
+}
+
+static void an_awaited_plain_job_goes_before_near_ones_and_leaves_no_debt(void **state) {
+    scene_open("adaptive", 1);
+    context("a", PROXIMITY_NEAR);
+    Job *near = submit(.subject = "a"), *ahead = submit(), *awaited = submit(), *next = submit();
+    Tie *person = core_tie(core, TIE_PERSON, NULL, awaited);
+    settle();
+    pass_to(1000);
+    finish(ahead, OUTCOME_SUCCESS);
+    pass_to(2000);
+    finish(awaited, OUTCOME_SUCCESS);
+    core_untie(core, person);
+    assert_int_equal(job_attempt_usec(near, now), 0);
+    pass_to(3000);
+    assert_in_range(job_attempt_usec(next, now), SECONDS(150), SECONDS(250));
 }
 
 static void plain_jobs_do_not_starve(void **state) {
@@ -191,8 +228,10 @@ static void jobs_that_are_requeued_in_turn_both_finish(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scene_test(a_job_that_is_in_takes_a_distant_one_s_slot),
-        scene_test(a_job_that_will_be_late_leaves_a_distant_one_alone),
+        scene_test(a_job_that_will_be_late_still_goes_before_less_needed_ones),
         scene_test(of_needed_jobs_the_short_kind_goes_first),
+        scene_test(coming_in_never_costs_a_job_its_slot),
+        scene_test(an_awaited_plain_job_goes_before_near_ones_and_leaves_no_debt),
         scene_test(plain_jobs_do_not_starve),
         scene_test(plain_jobs_keep_their_order),
         scene_test(flooding_and_calling_everything_in_gain_nothing),
