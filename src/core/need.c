@@ -235,8 +235,11 @@ static void take_need(Core *core, Job *job, usec_t now) {
     Proximity need = MIN(job->progress.proximity, need_of_pull[flow->level]);
     bool is_ahead = job->window ? need < job->progress.proximity : flow->level >= PULL_NEAR;
     const Window *window = is_ahead && flow->origin && flow->origin != job ? flow->origin->window : NULL;
-    bool has_changed = ties->stale || need != job->need || window != ties->window;
+    bool awaited = job_is_awaited(job);
+    bool has_changed =
+        ties->stale || need != job->need || window != ties->window || awaited != ties->was_awaited;
     ties->stale = false;
+    ties->was_awaited = awaited;
     if (window != ties->window && !job->progress.seated)
         job_stand_aside(core, job, now);
     job->need = need;

@@ -22,8 +22,9 @@ struct Ties {
     Tie *limit_tie;       /* of the nearest job that wants what it holds */
     uint32_t calls;
     uint32_t visit;
-    uint8_t lost; /* a bit for each flow whose source has been undone */
-    bool stale;   /* see need_mark_stale() */
+    uint8_t lost;     /* a bit for each flow whose source has been undone */
+    bool stale;       /* see need_mark_stale() */
+    bool was_awaited; /* by a person, when its need was last taken */
     Link unsettled, queued, of_callers;
 
     Heap ready;     /* of a caller: the jobs that it waits for, and that could use its slots */
