@@ -378,6 +378,7 @@ bool guests_follow_idleness(Core *core, usec_t now) {
     if (core->idle_jobs == 0 && !core->has_last_resort)
         return false;
     bool has_changed_host = false;
+    int64_t frozen = core->frozen.jobs;
     list_foreach (Job, job, &core->started, started) {
         if (job->ties)
             lodging_of(job)->busy = false;
@@ -400,7 +401,7 @@ bool guests_follow_idleness(Core *core, usec_t now) {
         has_changed_host |= job_may_host(job);
         job_set_guest(core, job, should ? WHY_SLOTS_IDLE : WHY_NO_SLOT, displacer, now);
     }
-    return has_changed_host;
+    return has_changed_host || core->frozen.jobs < frozen;
 }
 
 bool guests_dismiss(Core *core, usec_t now) {

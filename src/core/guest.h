@@ -38,7 +38,7 @@ typedef struct Lodging {
 bool guests_arrange(Core *core, usec_t now);
 /* After the last arrangement of a dispatch: those give way. True if that has made room in the frozen set. */
 bool guests_dismiss(Core *core, usec_t now);
-/* Then the last resort begins or ends. True if the guests must be arranged again. */
+/* Then the last resort begins or ends. True likewise, or if the guests must be arranged again. */
 bool guests_follow_idleness(Core *core, usec_t now);
 /* After the order has scaled the weights. */
 void guests_weigh(Core *core);

@@ -67,7 +67,7 @@ typedef struct Actor {
     usec_t idle_usec; /* for how long, while it has had its slots */
 
     /* Before the latest dispatch. */
-    bool was_seated, was_started, was_stopping;
+    bool was_seated, was_started, was_stopping, was_in_line;
 } Actor;
 
 /* It runs after its job, and with that job's resources. */

@@ -172,6 +172,7 @@ void host_flush(void) {
     each_actor (actor) {
         actor->was_seated = actor->job->progress.seated;
         actor->was_stopping = actor->job->progress.stop == STOP_CANCEL;
+        actor->was_in_line = !job_need_window(actor->job);
         actor->was_started = job_is_started(actor->job);
     }
     /* A job that was frozen just as its time ran out is due as soon as it is thawed. */

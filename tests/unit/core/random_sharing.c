@@ -31,6 +31,10 @@ bool is_held_back(const Actor *actor) {
     return !job_is_started(actor->job) && actor->job->need != PROXIMITY_IN && is_past_share(actor->user);
 }
 
+static bool stays_in_line(const Actor *actor) {
+    return actor && actor->was_in_line && !job_need_window(actor->job);
+}
+
 static void check_displacement(const Actor *actor) {
     const Job *job = actor->job, *by = core_find_job(core, job->progress.other);
     if (!actor->was_seated || job->progress.seated || job->progress.why != WHY_DISPLACED)
@@ -39,7 +43,8 @@ static void check_displacement(const Actor *actor) {
         require(!job->holdings || actor->action != ACTION_FREEZE, actor);
         return;
     }
-    require(job_need_window(job) || job_need_window(by) || world.policy.order->shares_slot, actor);
+    require(!stays_in_line(actor) || !stays_in_line(actor_find(by->id)) || world.policy.order->shares_slot,
+            actor);
     require(job->terms.preempt != PREEMPT_FREEZE || actor->action == ACTION_FREEZE || job->backfilled, actor);
 }
 
