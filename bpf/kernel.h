@@ -93,3 +93,5 @@ struct file_lock___before_6_9 {
 #define REQ_OP_WRITE 1
 #define EAGAIN 11
 #define F_WRLCK 1
+#define F_UNLCK 2
+#define FILE_LOCK_DEFERRED 1

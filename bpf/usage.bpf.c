@@ -215,18 +215,20 @@ int BPF_PROG(on_bio, struct bio *bio) {
     return 0;
 }
 
-static __always_inline bool is_exclusive(struct file_lock *request) {
+static __always_inline int lock_type(struct file_lock *request) {
     struct file_lock___before_6_9 *old = (void *)request;
     if (bpf_core_field_exists(old->fl_type))
-        return BPF_CORE_READ(old, fl_type) == F_WRLCK;
-    return BPF_CORE_READ(request, c.flc_type) == F_WRLCK;
+        return BPF_CORE_READ(old, fl_type);
+    return BPF_CORE_READ(request, c.flc_type);
 }
 
-/* A program that polls for a lock never blocks, so nothing in /proc shows that it waits. */
+/* A program that polls for a lock never blocks, so nothing in /proc shows that it waits. Nor does /proc
+ * say who is blocked for an OFD lock. */
 static __always_inline int note_refusal(struct inode *inode, struct file_lock *request, int result,
                                         bool is_flock) {
     __u64 job;
-    if (result != -EAGAIN || !request || !find_job(bpf_get_current_task_btf()->cgroups->dfl_cgrp, &job))
+    if (!request || lock_type(request) == F_UNLCK ||
+        !find_job(bpf_get_current_task_btf()->cgroups->dfl_cgrp, &job))
         return 0;
     struct refused_lock lock = {
         .job = job,
@@ -235,9 +237,15 @@ static __always_inline int note_refusal(struct inode *inode, struct file_lock *r
         .last = request->fl_end,
         .device = inode->i_sb->s_dev,
         .is_flock = is_flock,
-        .is_exclusive = is_exclusive(request),
+        .is_exclusive = lock_type(request) == F_WRLCK,
+        .has_blocked = result != -EAGAIN,
     };
     const struct refusal_times *before = bpf_map_lookup_elem(&refusals, &lock);
+    if (result != -EAGAIN && result != FILE_LOCK_DEFERRED) {
+        if (before)
+            bpf_map_delete_elem(&refusals, &lock);
+        return 0;
+    }
     struct refusal_times times = {bpf_ktime_get_ns(), before ? before->last_nsec : 0};
     bpf_map_update_elem(&refusals, &lock, &times, BPF_ANY);
     return 0;

@@ -28,8 +28,9 @@ struct job_counters {
     __u64 spare[2];
 };
 
-/* Another map has the file locks that jobs have asked for without blocking, and been refused. The probes add
- * entries, and the agent removes stale ones. A new keeper begins it afresh. */
+/* Another map has the file locks that jobs have been refused, or have blocked for. The probes add entries,
+ * and remove a blocked job's when it gets the lock. The agent removes stale ones. A new keeper begins it
+ * afresh. */
 #define REFUSALS_MAX 4096
 
 struct refused_lock {
@@ -37,7 +38,8 @@ struct refused_lock {
     __u64 inode;
     __s64 first, last;
     __u32 device; /* the major number is above the low 20 bits */
-    __u16 is_flock, is_exclusive;
+    __u8 is_flock, is_exclusive;
+    __u16 has_blocked;
 };
 
 /* On CLOCK_MONOTONIC. */

@@ -21,7 +21,8 @@ typedef struct Entry {
     OpenFiles files;
     bool has_pids, has_files;
     FileLocks wants;
-    int64_t cpu_usec; /* that it had used at `cpu_at`, which is 0 until that is read */
+    FileLocks blocked_for; /* as the probes say */
+    int64_t cpu_usec;      /* that it had used at `cpu_at`, which is 0 until that is read */
     usec_t cpu_at;
 } Entry;
 
@@ -31,6 +32,7 @@ struct LockSurvey {
     int folder_fd, refusals_fd;
     const FileLock **held; /* by all the holders, in the order of the inodes */
     size_t held_count;
+    bool is_any_wanted; /* as the probes say */
     LockFindings findings;
 };
 
@@ -51,6 +53,7 @@ void lock_survey_free(LockSurvey *survey) {
         pids_clear(&entry->pids);
         open_files_clear(&entry->files);
         file_locks_clear(&entry->wants);
+        file_locks_clear(&entry->blocked_for);
     }
     closep(&survey->folder_fd);
     closep(&survey->refusals_fd);
@@ -123,6 +126,33 @@ static int compare_inodes(const void *a, const void *b) {
     return COMPARE((*(const FileLock *const *)a)->inode, (*(const FileLock *const *)b)->inode);
 }
 
+static Entry *find_by_cgroup(const LockSurvey *survey, uint64_t cgroup_id) {
+    entries_foreach(entry, survey) {
+        if (entry->kernel_id == cgroup_id)
+            return entry;
+    }
+    return NULL;
+}
+
+static bool note_wanted(uint64_t cgroup_id, const FileLock *lock, void *userdata) {
+    LockSurvey *survey = userdata;
+    const Entry *entry = find_by_cgroup(survey, cgroup_id);
+    survey->is_any_wanted |= entry && entry->job.is_running;
+    return entry;
+}
+
+static void choose_holders(LockSurvey *survey) {
+    bool has_behind = false;
+    entries_foreach(entry, survey) {
+        has_behind |= entry->job.is_behind;
+    }
+    if (has_behind && survey->refusals_fd >= 0)
+        probes_visit_wanted(survey->refusals_fd, note_wanted, survey);
+    entries_foreach(entry, survey) {
+        entry->job.is_holder |= entry->job.is_behind && (survey->refusals_fd < 0 || survey->is_any_wanted);
+    }
+}
+
 static void find_held(LockSurvey *survey) {
     entries_foreach(entry, survey) {
         for (size_t i = 0; entry->job.is_holder && i < files_of(survey, entry)->locks.count; i++) {
@@ -138,6 +168,29 @@ static bool is_on_held_file(const LockSurvey *survey, const FileLock *lock) {
     return bsearch(&lock, survey->held, survey->held_count, sizeof(const FileLock *), compare_inodes);
 }
 
+static bool has_blocked_for(const Entry *entry, const FileLock *lock) {
+    for (size_t i = 0; i < entry->blocked_for.count; i++) {
+        const FileLock *own = &entry->blocked_for.items[i];
+        if (own->inode == lock->inode && own->first == lock->first && own->last == lock->last &&
+            own->is_flock == lock->is_flock && own->is_exclusive == lock->is_exclusive)
+            return true;
+    }
+    return false;
+}
+
+/* The probes miss a wait that began before they were loaded, and may have had to forget one. */
+static void credit_ofd_request(LockSurvey *survey, const FileLock *lock) {
+    bool is_named = false;
+    entries_foreach(entry, survey) {
+        is_named |= has_blocked_for(entry, lock) && open_files_have(files_of(survey, entry), lock->inode);
+    }
+    entries_foreach(entry, survey) {
+        if (entry->job.is_running && (!is_named || has_blocked_for(entry, lock)) &&
+            open_files_have(files_of(survey, entry), lock->inode))
+            file_locks_add(&entry->wants, lock, WANTS_MAX);
+    }
+}
+
 static void find_blocked(LockSurvey *survey) {
     CLEANUP(fclosep) FILE *file = fopen("/proc/locks", "re");
     char line[256];
@@ -145,22 +198,23 @@ static void find_blocked(LockSurvey *survey) {
         FileLock lock;
         if (!file_lock_parse(line, &lock) || !lock.is_request || !is_on_held_file(survey, &lock))
             continue;
+        if (lock.pid < 0) {
+            credit_ofd_request(survey, &lock);
+            continue;
+        }
         entries_foreach(entry, survey) {
-            if (entry->job.is_running && (lock.pid < 0 ? open_files_have(files_of(survey, entry), lock.inode)
-                                                       : pids_have(pids_of(survey, entry), lock.pid)))
+            if (entry->job.is_running && pids_have(pids_of(survey, entry), lock.pid))
                 file_locks_add(&entry->wants, &lock, WANTS_MAX);
         }
     }
 }
 
-static void add_polled(uint64_t cgroup_id, const FileLock *lock, void *userdata) {
+static bool add_wanted(uint64_t cgroup_id, const FileLock *lock, void *userdata) {
     LockSurvey *survey = userdata;
-    if (!is_on_held_file(survey, lock))
-        return;
-    entries_foreach(entry, survey) {
-        if (entry->kernel_id == cgroup_id)
-            file_locks_add(&entry->wants, lock, WANTS_MAX);
-    }
+    Entry *entry = find_by_cgroup(survey, cgroup_id);
+    if (entry && is_on_held_file(survey, lock))
+        file_locks_add(lock->is_request ? &entry->blocked_for : &entry->wants, lock, WANTS_MAX);
+    return entry;
 }
 
 /* Since the survey before. */
@@ -205,10 +259,10 @@ static void presume_wants(LockSurvey *survey, Entry *entry) {
 }
 
 static void find_wants(LockSurvey *survey) {
-    find_blocked(survey);
     bool presumes = survey->refusals_fd < 0;
     if (!presumes)
-        probes_visit_polled(survey->refusals_fd, add_polled, survey);
+        probes_visit_wanted(survey->refusals_fd, add_wanted, survey);
+    find_blocked(survey);
     for (size_t i = 0; i < survey->held_count; i++)
         presumes |= is_hidden(survey->held[i]);
     entries_foreach(entry, survey) {
@@ -238,6 +292,7 @@ static void find_waits(LockSurvey *survey) {
 
 void lock_survey_run(LockSurvey *survey) {
     usec_t began_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
+    choose_holders(survey);
     find_held(survey);
     survey->findings.has_locks = survey->held_count > 0;
     if (survey->findings.has_locks) {

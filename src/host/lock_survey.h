@@ -1,8 +1,8 @@
 /* One look at which jobs wait for file locks that others hold.
  *
  * - A holder is known by its descriptors, as open_files.h says.
- * - A process that is blocked is in /proc/locks. For an OFD lock that does not say which, so each job that
- * has the file open counts.
+ * - A process that is blocked is in /proc/locks. For an OFD lock that does not say which, but the probes do.
+ * Failing that, each job that has the file open counts.
  * - One that polls is known to the probes, which note each refusal.
  * - Without them, a job is taken to poll if it has the file open and uses little CPU time.
  *
@@ -16,6 +16,7 @@ typedef struct LockSurvey LockSurvey;
 typedef struct SurveyedJob {
     AttemptId id;
     bool is_holder; /* its locks matter */
+    bool is_behind; /* they matter too, unless the probes show that no job wants any lock */
     /* A process that is frozen has left the kernel's queue, so any other job keeps what it last waited for.
      */
     bool is_running;

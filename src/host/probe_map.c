@@ -68,8 +68,8 @@ int probes_read_job(int map_fd, uint64_t cgroup_id, Usage *usage) {
     return 0;
 }
 
-void probes_visit_polled(int refusals_fd,
-                         void (*visit)(uint64_t cgroup_id, const FileLock *lock, void *userdata),
+void probes_visit_wanted(int refusals_fd,
+                         bool (*visit)(uint64_t cgroup_id, const FileLock *lock, void *userdata),
                          void *userdata) {
     usec_t now = clock_usec(CLOCK_MONOTONIC);
     struct refused_lock next = {};
@@ -83,13 +83,17 @@ void probes_visit_polled(int refusals_fd,
             continue;
         usec_t last_at = (usec_t)(times.last_nsec / 1000), previous_at = (usec_t)(times.previous_nsec / 1000);
         dev_t device = makedev(key.device >> DEVICE_MINOR_BITS, key.device & ((1U << DEVICE_MINOR_BITS) - 1));
-        if (now - last_at > POLL_GAP_MAX_USEC)
+        FileLock lock = {key.inode,
+                         device,
+                         key.first,
+                         key.last,
+                         .is_flock = key.is_flock,
+                         .is_exclusive = key.is_exclusive,
+                         .is_request = key.has_blocked};
+        bool polls =
+            now - last_at < POLL_LASTS_USEC && previous_at > 0 && last_at - previous_at < POLL_GAP_MAX_USEC;
+        bool is_wanted = (key.has_blocked || polls) && visit(key.job, &lock, userdata);
+        if (!is_wanted && now - last_at > POLL_GAP_MAX_USEC)
             map_call(BPF_MAP_DELETE_ELEM, refusals_fd, &key, NULL, 0);
-        else if (now - last_at < POLL_LASTS_USEC && previous_at > 0 &&
-                 last_at - previous_at < POLL_GAP_MAX_USEC)
-            visit(key.job,
-                  &(FileLock){key.inode, device, key.first, key.last, .is_flock = key.is_flock,
-                              .is_exclusive = key.is_exclusive},
-                  userdata);
     }
 }

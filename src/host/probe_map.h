@@ -18,7 +18,8 @@ void probes_remove_job(int map_fd, uint64_t cgroup_id);
 /* Fills in all but memory. */
 int probes_read_job(int map_fd, uint64_t cgroup_id, Usage *usage);
 
-/* Visits each lock that a job has been refused more than once, and lately. */
-void probes_visit_polled(int refusals_fd,
-                         void (*visit)(uint64_t cgroup_id, const FileLock *lock, void *userdata),
+/* Visits each lock that a job has been refused more than once, and lately. Also each that it has blocked for
+ * and not got, with `is_request` set, though it may have given up. `visit` returns whether the job exists. */
+void probes_visit_wanted(int refusals_fd,
+                         bool (*visit)(uint64_t cgroup_id, const FileLock *lock, void *userdata),
                          void *userdata);

@@ -268,6 +268,70 @@ END
     eventually agent_sleeps
 }
 
+## Holders with slots
+
+# boost_seated KIND ROLE
+boost_seated() {
+    rm -f let-go end
+    submit_holder "$1"
+    local holder=$JOB weight
+    weight=$(field "$holder" weight)
+    submit --for here -- "${LOCKER[@]}" "$@"
+    eventually wanted_by "$JOB" "$holder"
+    job "$holder" ".weight > $(field 1 weight)"
+    touch let-go
+    eventually job "$holder" ".state == \"running\" and .need == \"distant\" and .weight == $weight"
+    touch end
+    nigh wait "$JOB" "$holder"
+}
+
+boost_seated_each_way() {
+    start_one_slot --slots 3
+    context close near
+    submit --for close -- sleep 600
+    boost_seated flock block
+    boost_seated ofd block
+    boost_seated posix poll
+}
+
+@test "a holder that has its slot gets its waiter's need and weight, until it lets go" {
+    boost_seated_each_way
+}
+
+@test "it does without eBPF too" {
+    configure agent 'probes = no'
+    boost_seated_each_way
+}
+
+@test "the agent seldom wakes for a job that is ahead, or for a wait that could raise no need" {
+    configure agent 'pressure = no'
+    start_one_slot --slots 3
+    submit_holder flock
+    submit --for far -- flock locked true
+    submit --for here -- sleep 600
+    eventually job 3 '.state == "running"'
+    sleep 1.5
+    eventually agent_sleeps
+    job 1 '.need == "distant"'
+}
+
+@test "an OFD wait counts for the job that blocked, and not for one that did so earlier and has the file open" {
+    start_one_slot --slots 3
+    need_host '.probes_error == null'
+    context close near
+    submit_holder ofd
+    submit --for here -- sh -c "exec 9<locked; ${LOCKER[*]} ofd block; exec sleep 600"
+    eventually wanted_by 2 1
+    touch let-go end
+    got 2
+    nigh wait 1
+    rm let-go end
+    submit_holder ofd
+    submit --for close -- "${LOCKER[@]}" ofd block
+    eventually job 3 '.need != "distant"'
+    job 3 '.need == "near" and (.need_from | test("^job 4 "))'
+}
+
 ## The last resort
 
 @test "a displaced job thaws at idle weight while the slots' jobs use no CPU, and only so long" {
