@@ -54,7 +54,7 @@ start_cancelling_at_out() {
 
 # Job 1 is near and has the only slot, and job 2 is distant.
 queue_behind_nearer() {
-    start_agent --slots 1
+    start_agent --slots 1 --policy adaptive
     context ann near
     submit_held --for ann
     started 1
