@@ -4,7 +4,7 @@
 #include "fuzz.h"
 #include "gateway/routes.h"
 
-static Gateway gateway = {.settings.requests_per_s = INT64_MAX};
+static Gateway gateway = {.settings.requests_per_s = INT32_MAX};
 static struct iovec body;
 
 void exchange_cancel_call(Exchange *exchange) {
@@ -31,6 +31,10 @@ void exchange_call(Exchange *exchange, const char *method, const json_t *request
         step(exchange, reply);
     else
         exchange->on_failure(exchange, MHD_HTTP_BAD_REQUEST, error.message);
+}
+
+void exchange_hold_call(Exchange *exchange, const char *method, const json_t *request, Step *step) {
+    exchange_call(exchange, method, request, step);
 }
 
 static enum MHD_Result on_request(void *unused, struct MHD_Connection *connection, const char *path,
