@@ -263,7 +263,7 @@ closing() {
 
 @test "closed cancels a holder, and a spared job once the job that needed it is cancelled" {
     configure resources gpu=1
-    start_agent --slots 1 --policy adaptive
+    start_agent --slots 2 --policy adaptive
     submit_held --for alice --resource gpu=1
     started 1
     submit_held --for alice
