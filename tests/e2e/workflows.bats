@@ -84,7 +84,9 @@ workflow() {
     fill_disk
     release a
     eventually grep -q 'until it can be written' agent.log
-    refused 'full|space' nigh workflow submit flow.json --budget 9000
+    # A small one may fit in the store's log.
+    jq '(.. | .argv? | arrays) += [range(5) | "x" * 100000]' flow.json >large.json
+    refused 'full|space' nigh workflow submit large.json --budget 9000
     make_room
     nigh workflow wait 1
     starts_are a b
