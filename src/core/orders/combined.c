@@ -1,4 +1,4 @@
-/* Three papers at once: proximity sets the class, token turns share the slots within a class, and the
+/* Three papers at once: need sets the class, token turns share the slots within a class, and the
  * response ratio scales the weights. */
 #include "base/memory.h"
 #include "core/orders/ratio.h"
