@@ -53,7 +53,8 @@ void floor_review(Floor *floor, usec_t turn_usec, usec_t now) {
 }
 
 bool floor_spares(const Floor *floor, const Request *request) {
-    return request == favoured(floor) && floor->credit_usec > 0 && request->slots <= slots_due(floor);
+    return floor->large.first == &request->of_floor && floor->credit_usec > 0 &&
+           request->slots <= slots_due(floor);
 }
 
 bool floor_contended(const Floor *floor) {

@@ -139,7 +139,7 @@ Prospect prospect_of(const Outlook *outlook, usec_t now) {
         prospect_in(&prospect, &stay, outlook->span);
     else
         prospect_ahead(&prospect, stage, forecast, &stay, outlook->span, (float)age);
-    if (stage == PROXIMITY_IN && !outlook->certain)
+    if (stage == PROXIMITY_IN && !outlook->certain && !outlook->lone)
         prospect.haste = haste_of(&stay, outlook->later, prospect.in_time);
     /* So far its cost was the time that passes, during which it holds this many slots. */
     prospect.yield /= MAX(outlook->work_usec / prospect.span_usec, 1);

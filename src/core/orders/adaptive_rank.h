@@ -12,6 +12,7 @@ typedef struct Outlook {
     const Window *window;
     Proximity stage;
     bool certain;            /* somebody waits for it, whatever the window says */
+    bool lone;               /* it has one job left, which holds up little and so is not made to wait */
     float work_usec;         /* of all its jobs, on one slot */
     float span[WORK_CASES];  /* until its last job ends, if it goes first from now on */
     float later[WORK_CASES]; /* and if it lets the others go first */

@@ -253,8 +253,10 @@ static const Entry *longest_entry(const Request *request) {
  * the jobs that have no slots. */
 Outlook request_outlook(const Request *request, float slots, usec_t now) {
     const Entry *longest = longest_entry(request), *next = heap_top(&request->waiting);
-    Outlook outlook = {
-        .window = job_need_window(longest->job), .stage = request->stage, .certain = request->certain};
+    Outlook outlook = {.window = job_need_window(longest->job),
+                       .stage = request->stage,
+                       .certain = request->certain,
+                       .lone = request->jobs.count == 1};
     float work[WORK_CASES], next_work[WORK_CASES] = {};
     float mean = job_sample_work(longest->job, now, work), width = MIN((float)longest->slots, slots);
     float rest = (float)MAX(request->work_usec - (double)longest->work_usec * longest->slots, 0);
@@ -292,8 +294,7 @@ void request_rank(Requests *requests, Request *request, float slots, usec_t now)
     Prospect prospect = prospect_of(&outlook, now);
     set_backlog(request, outlook.work_usec * prospect.in_time);
     request->rank = log2f(prospect.yield);
-    /* A lone job holds up little, and so is not made to wait. */
-    request->haste = request->jobs.count > 1 ? log2f(prospect.haste) : 0;
+    request->haste = log2f(prospect.haste);
     request->span_usec = prospect.span_usec;
     request->ranked_at = now;
     list_remove(&requests->changed, &request->changed);

@@ -39,7 +39,7 @@ bool plain_before(const void *first, const void *second) {
 float adaptive_slots_for(const Adaptive *self, const Request *request) {
     const Core *core = self->order.core;
     const User *user = request->subject->user;
-    int64_t equal = core->slots / MAX(self->users.active.count, 1),
+    int64_t equal = core->slots / MAX((int64_t)self->users.active.count, 1),
             unused = (int64_t)core->slots - core->slots_held + user->slots_held;
     int64_t bound = MIN(user->slots.capacity, request->account->running.capacity);
     return (float)MAX(MIN(MAX(equal, unused), bound), 1);
