@@ -236,8 +236,8 @@ static bool dispatch_round(Core *core, usec_t now) {
     for (Job *job; (job = type->first(order, now)); wake(core, now))
         if (!offer(core, turn_of(core, job), now) && (!type->pass_over || !type->pass_over(order, job, now)))
             break;
-    bool has_returned = guests_arrange(core, now);
-    return holders_follow(core) || has_returned || core->unsettled.count > 0;
+    bool has_changed_order = guests_arrange(core, now);
+    return holders_follow(core) || has_changed_order || core->unsettled.count > 0;
 }
 
 usec_t core_dispatch(Core *core, usec_t now) {

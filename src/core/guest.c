@@ -13,7 +13,7 @@ typedef struct Arrangement {
     usec_t now;
     Link *spread; /* the last of Core.lodgings that has brought in its guests; NULL before the first */
     Link *first;  /* that this arrangement has taken in; those before it have lost their part */
-    bool has_returned;
+    bool has_changed_order;
 } Arrangement;
 
 static Lodging *lodging_of(const Job *job) {
@@ -59,7 +59,7 @@ static void set_guest(Arrangement *self, Job *job, Why why, JobId other, bool co
     if (job->guest == why && job->progress.other == other && lodging->content == content &&
         job->progress.state == JOB_RUNNING)
         return;
-    self->has_returned |= !content && !job->waiting;
+    self->has_changed_order |= content ? job->waiting : !job->waiting || !job_is_started(job);
     lodging->content = content;
     job_set_guest(self->core, job, why, other, self->now);
 }
@@ -332,7 +332,7 @@ bool guests_arrange(Core *core, usec_t now) {
         if (ties->lodging.content && job_is_guest(ties->job) && job_could_run(core, ties->job))
             set_guest(&self, ties->job, ties->job->guest, ties->job->progress.other, false);
     }
-    return self.has_returned;
+    return self.has_changed_order;
 }
 
 static void unlodge(Core *core, Job *job) {

@@ -34,7 +34,7 @@ typedef struct Lodging {
 } Lodging;
 
 /* Takes in the jobs that should be guests now. Those that should not run on, since the dispatch may yet give
- * them slots. True if a job has returned to the order. */
+ * them slots. True if that has changed what the order has. */
 bool guests_arrange(Core *core, usec_t now);
 /* After the last arrangement of a dispatch: those give way. True if that has made room in the frozen set. */
 bool guests_dismiss(Core *core, usec_t now);

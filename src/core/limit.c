@@ -214,6 +214,8 @@ int64_t job_held_of(Core *core, const Job *job, const Limit *limit) {
 bool job_holds_up_others(Core *core, const Job *job) {
     if (!job_is_started(job))
         return false;
+    if (job->in_frozen_set && job->user->frozen.held_back.count > 0)
+        return true;
     Claims claims = job_claims(core, job);
     for (size_t i = 0; i < claims.count; i++)
         if (!claims.limits[i]->seats && claims.limits[i]->wait_queues.count > 0)

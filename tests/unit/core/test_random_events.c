@@ -44,9 +44,21 @@ static void play_events(void) {
     }
 }
 
+/* Need stops at another user's job, which may wait for one that the person keeps from being closed. */
+static bool is_in_vain(const Wait *wait) {
+    const Actor *target = wait->kind == TIE_PERSON ? actor_find(wait->job) : NULL;
+    for (const Actor *step = target; step; step = actor_find(step->after))
+        if (step->user != target->user)
+            return true;
+    return false;
+}
+
 /* Lifts every hold that would last for ever. */
 static void calm_down(void) {
     world.forgets_late = false;
+    for (size_t i = world.wait_count; i-- > 0;)
+        if (is_in_vain(&world.waits[i]))
+            wait_end(&world.waits[i]);
     if (!streq(world.policy.name, policies[world.home].name))
         core_set_policy(core, (world.policy = policies[world.home], &world.policy), now);
     core_set_draining(core, world.setup.draining = false, now);
