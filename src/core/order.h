@@ -87,7 +87,8 @@ extern const OrderType *const order_types[];
 /* The job's weight becomes that of its proximity times this factor. */
 void order_scale_weight(Order *order, Job *job, double factor);
 
-/* Whether it has started, and holds memory, resources or a place under a cap that another job waits for. */
+/* Whether it has started, and holds memory, resources, a place under a cap or room among the frozen jobs that
+ * another job waits for. */
 bool job_holds_up_others(Core *core, const Job *job);
 
 /* What a started job holds of that limit. */
