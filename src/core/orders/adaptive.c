@@ -106,12 +106,13 @@ static bool is_holder(const Job *job) {
            (job->holdings || job->terms.memory_bytes > 0 || job->account->running.capacity != NO_LIMIT);
 }
 
-/* A wide job may never find enough worse ones to displace, a window may never end one that must finish, and
- * plain jobs may be waiting for what a frozen one holds, or one behind it in its wait queue. */
+/* A wide job may never find enough worse ones to displace, a window may never end one that must finish or is
+ * another job's, and plain jobs may be waiting for what a frozen one holds, or one behind it in its wait
+ * queue. */
 static bool is_overdue(const Adaptive *self, const Job *job, usec_t now) {
     return now - MAX(job->progress.since, job_need_window(job)->since) >= self->overdue_usec &&
-           (job->terms.cpus > 1 || job->terms.must_finish || (job->wait_queue && is_holder(job)) ||
-            job_holds_up_others(self->order.core, job));
+           (job->terms.cpus > 1 || job->terms.must_finish || !job->window ||
+            (job->wait_queue && is_holder(job)) || job_holds_up_others(self->order.core, job));
 }
 
 static void enqueue(Order *order, Job *job, usec_t now) {
