@@ -280,7 +280,9 @@ static bool pass_over(Order *order, Job *job, usec_t now) {
 }
 
 static int waits_apart(Order *order, const Job *job) {
-    return !job_need_window(job) ? 1 : is_holder(job) ? 2 : 0;
+    if (!job->window)
+        return job_need_window(job) ? 3 : 1;
+    return is_holder(job) ? 2 : 0;
 }
 
 /* A user's jobs together weigh as much as their slots, whatever their need. */
