@@ -48,7 +48,7 @@ chain() {
     eventually is 1 frozen near
 
     context bob distant
-    eventually is 2 frozen distant
+    eventually job 2 '.need == "distant" and .need_from == null and .weight <= 100'
     context bob in
     release 2
     nigh wait 2 3 4 5
@@ -271,11 +271,11 @@ closing() {
     submit --for bob --resource gpu=1 -- true
     submit --for bob --after 2 -- true
     context alice closed
-    nigh wait 3
-    state cancelled 1
+    eventually state cancelled 1
     eventually is 2 running in 'job 4 depends on it'
     nigh cancel 4
     eventually job 2 '.state == "cancelled" and .reason == "the window of alice closed"'
+    nigh wait 3
 }
 
 held_back() {
