@@ -110,7 +110,8 @@ static bool is_holder(const Job *job) {
  * another job's, and plain jobs may be waiting for what a frozen one holds, or one behind it in its wait
  * queue. */
 static bool is_overdue(const Adaptive *self, const Job *job, usec_t now) {
-    return now - MAX(job->progress.since, job_need_window(job)->since) >= self->overdue_usec &&
+    return now - MAX(job->progress.since, job->window ? job_need_window(job)->since : 0) >=
+               self->overdue_usec &&
            (job->terms.cpus > 1 || job->terms.must_finish || !job->window ||
             (job->wait_queue && is_holder(job)) || job_holds_up_others(self->order.core, job));
 }
