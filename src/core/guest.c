@@ -169,7 +169,8 @@ static Job *bring_in(Arrangement *self, Job *job, Job *by, Why why) {
 }
 
 /* A whole pipeline comes in before the next, so that only one goes past a bound to end a standstill. */
-static void bring_in_pipeline(Arrangement *self, Job *job) { // NOLINT(misc-no-recursion): pipelines are short
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the pipeline is long */
+static void bring_in_pipeline(Arrangement *self, Job *job) {
     list_foreach (Tie, tie, job_awaited_ties(job), of_waiter) {
         if (tie->kind != TIE_PIPE && tie->kind != TIE_LOCK)
             break;
@@ -304,7 +305,7 @@ static void lend_across(Arrangement *self) {
 }
 
 bool job_may_host(const Job *job) {
-    const Tie *first = list_first(job_awaited_ties(job), Tie, of_waiter);
+    const Tie *first = job->ties ? list_first(&job->ties->awaited, Tie, of_waiter) : NULL;
     return first && (job->ties->calls > 0 || first->kind == TIE_LOCK || first->kind == TIE_PIPE);
 }
 

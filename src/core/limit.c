@@ -152,7 +152,7 @@ int64_t limit_wanted_by(Core *core, const Limit *limit, const Job *job) {
 }
 
 static bool may_overtake(const Job *job, const Job *waiting) {
-    return job_need_window(waiting) && waiting->class < job->class;
+    return waiting->window && waiting->class < job->class;
 }
 
 void wait_queues_overtake(Core *core, const Job *job) {

@@ -367,16 +367,17 @@ static void check_idleness(const Actor *actor) {
     }
 }
 
-/* With several pools, a pipeline's members are placed one by one. */
+/* With several pools, a pipeline's members are placed one by one. One on loan does not wait for a cap. */
 static void check_pipeline_start(const Actor *actor) {
-    if (!actor->job->progress.seated || actor->was_started || world.setup.pool_count > 1)
+    if (!actor->job->progress.seated || actor->was_started || world.setup.pool_count > 1 ||
+        (actor->job->ties && actor->job->ties->lodging.uncounted))
         return;
     const Actor *left = NULL;
     each_actor (other) {
         if (!are_piped(actor, other))
             continue;
         if (other->was_started || !may_start(other) || !may_run(other->job) || is_stranded(other) ||
-            (job_is_started(other->job) && other->job->guest == WHY_ON_LOAN))
+            other->job->ties->lodging.uncounted)
             return;
         left = job_is_started(other->job) ? left : other;
     }

@@ -50,9 +50,11 @@ static bool is_closed(const Actor *actor) {
     return actor->job->progress.proximity == PROXIMITY_CLOSED;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than LIVE_MAX */
 static bool is_kept(const Actor *actor) {
     each_edge(edge) {
-        if (edge->kind != TIE_AFTER || edge->target != actor || edge->waiter->user != actor->user)
+        if (edge->kind != TIE_AFTER || edge->target != actor || !edge->waiter ||
+            edge->waiter->user != actor->user)
             continue;
         const char *subject = edge->waiter->request.subject;
         if ((subject && !is_closed(edge->waiter) && subject != actor->request.subject) ||
@@ -139,6 +141,7 @@ static bool is_awaited_by_running(const Actor *target, TieKind kind) {
     return false;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than LIVE_MAX */
 static bool is_called(const Actor *target) {
     each_edge(edge) {
         if (edge->target == target &&

@@ -45,6 +45,7 @@ bool actor_waits(const Actor *actor) {
     return false;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than LIVE_MAX */
 static bool pipe_leads(JobId from, JobId here, JobId to) {
     each_wait(wait) {
         if (wait->kind == TIE_PIPE && wait->tie && wait->tie->job && wait->waiter == here &&
@@ -108,6 +109,7 @@ static bool may_lack(const Actor *waiter, const Actor *wanting, bool lent) {
 }
 
 /* `kind` is how the actor is waited for, and `lent` whether a loan has come as far as its waiter. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than twice LIVE_MAX */
 static bool leads_to_deadlock(Reach *reach, const Actor *actor, TieKind kind, bool lent) {
     if (!actor)
         return false;

@@ -113,8 +113,8 @@ static Gains play_seed(const char *policy, uint64_t seed, bool ties) {
     scene_open(policy, streq(policy, "fair") ? play.users * (1 + slots % 2) : slots);
     for (uint32_t user = 0; user < play.users; user++) {
         play.jobs[user].state = random_next(&random);
-        for (Proximity proximity = PROXIMITY_IN; proximity <= PROXIMITY_DISTANT; proximity++)
-            core_set_proximity(core, UID + user, subjects[proximity], proximity, now);
+        for (int proximity = PROXIMITY_IN; proximity <= PROXIMITY_DISTANT; proximity++)
+            core_set_proximity(core, UID + user, subjects[proximity], (Proximity)proximity, now);
     }
     play.tricks.state = random_next(&random);
     /* Each kind alone, since one that costs its user could hide another's gain, and then all. */
