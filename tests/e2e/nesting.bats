@@ -113,6 +113,24 @@ END
     grep 'job 2' err
 }
 
+@test "so does a wait with selectors" {
+    start_for_nesting --slots 1
+    submit --for ann -- sh -c '$WORKLOAD hold release.1; nigh wait --for ann --json'
+    submit --for ann --after 1 -- false
+    submit --for ann --after-any "$(nigh submit -- true)" -- true
+    release 1
+    nigh wait 1
+    nigh logs 1 | holds 'map(.id) == [4]'
+}
+
+@test "a job may wait for one whose output it reads" {
+    start_for_nesting --slots 1
+    nigh run -- sh -c 'echo $NIGH_JOB_ID; $WORKLOAD hold release.writer' | nigh run -- cat |
+        nigh run -- sh -c 'read -r id; nigh wait "$id" &
+            until nigh why "$NIGH_JOB_ID" | grep -q "waiting for job $id" || ! kill -0 $!; do sleep 0.03; done
+            touch release.writer; wait $!'
+}
+
 @test "jobs that all wait --all do not hang each other" {
     for slots in 1 3; do
         start_for_nesting --slots "$slots"

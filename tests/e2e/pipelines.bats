@@ -68,6 +68,22 @@ close_pair() {
     close_pair
 }
 
+@test "a named pipe does not join the jobs of two users" {
+    share_programs
+    start_agent --slots 1 --group 5000
+    mkfifo pipe
+    exec 5<>pipe
+    background "$PROGRAMS/nigh" run -- "$WORKLOAD" hold release.1 >&5
+    writer=$CHILD
+    eventually state running 1
+    background setpriv --reuid 5001 --regid 5001 --groups 5000 "$PROGRAMS/nigh" run -- true <pipe
+    eventually job 2 true
+    state queued 2
+    release 1
+    child_exits 0
+    child_exits 0 "$writer"
+}
+
 @test "many writers to one pipe take turns" {
     start_agent --slots 1
     # shellcheck disable=SC2016 # the job expands it

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/exec/pipes.h"
 #include "core/need.h"
 #include "host/cgroup.h"
 
@@ -106,8 +107,9 @@ int caller_check_wait(Core *core, Job *caller, const JobIds *ids, Error *error) 
     if (job_ids_find(ids, caller->id))
         return error_set(error, EINVAL, "job %" PRIu64 " cannot wait for itself", caller->id);
     CLEANUP(job_ids_clear) JobIds held_up = caller_held_up(core, caller);
+    /* A writer can end before its reader does, if that reads on or the pipe has room. */
     for (size_t i = 0; i < held_up.count; i++)
-        if (job_ids_find(ids, held_up.items[i]))
+        if (job_ids_find(ids, held_up.items[i]) && !pipes_lead_to(caller->run, held_up.items[i]))
             return error_set(error, EINVAL,
                              "job %" PRIu64 " cannot wait for job %" PRIu64
                              ", which cannot end before it does",

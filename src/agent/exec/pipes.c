@@ -21,6 +21,7 @@ typedef enum Side {
 
 typedef struct PipeId {
     uint64_t device, inode;
+    uid_t uid; /* of the jobs at a named pipe, which other users may be able to open unasked */
 } PipeId;
 
 typedef struct Pipe {
@@ -66,7 +67,7 @@ typedef struct Pipeline {
 
 static int pipe_compare(const void *first, const void *second) {
     const PipeId *a = first, *b = second;
-    return COMPARE(a->device, b->device) ?: COMPARE(a->inode, b->inode);
+    return COMPARE(a->device, b->device) ?: COMPARE(a->inode, b->inode) ?: COMPARE(a->uid, b->uid);
 }
 
 /* Neither call asks a file system, which could hang. */
@@ -112,6 +113,8 @@ static Member *enter(Pipes *self, Job *job, const int stdio[3]) {
         PipeId id;
         if (!identify(stdio[i], &id))
             continue;
+        if (id.device != self->unnamed_device)
+            id.uid = job->user->uid;
         if (!member) {
             member = NEW(Member);
             *member = (Member){job->id, job, .writer_fd = -1};
@@ -279,6 +282,19 @@ int pipes_join(Run *run, const int stdio[3], Error *error) {
         reader->writer_fd = fcntl(stdio[STDOUT_FILENO], F_DUPFD_CLOEXEC, 3);
     leave(agent, member);
     return r;
+}
+
+bool pipes_lead_to(const Run *reader, JobId writer) {
+    list_foreach (Member, member, &reader->agent->pipes->members, of_pipes) {
+        const Member *step = member->id == reader->job->id ? member : NULL;
+        /* Named pipes can make a circle. */
+        for (size_t i = 0; step && i < PIPELINE_JOBS_MAX; i++) {
+            step = peer_of(&step->ends[STDIN_FILENO]);
+            if (step && step->id == writer)
+                return true;
+        }
+    }
+    return false;
 }
 
 static int pipes_restore(Agent *agent, Error *error) {

@@ -21,9 +21,9 @@ typedef struct Waits {
 
 /* The userdata of each of those. */
 typedef struct Waiting {
-    bool all;
-    JobQuery span;   /* if all */
-    JobIds left_out; /* of that, because they cannot end before the job that waits */
+    bool all, skip_missing; /* with either, the client has named no job itself */
+    JobQuery span;          /* if all */
+    JobIds left_out;        /* because they cannot end before the job that waits */
     WaitTies *ties;
     int64_t count, unsuccessful;
     json_t *failures;
@@ -70,9 +70,9 @@ static int count_ended(Call *call, JobId id, Error *error) {
 }
 
 static int await_ids(Call *call, const json_t *request, Error *error) {
-    bool skip_missing = false;
+    Waiting *waiting = waiting_of(call);
     int r;
-    if ((r = json_get_boolean(request, "skip_missing", &skip_missing, error)) < 0 ||
+    if ((r = json_get_boolean(request, "skip_missing", &waiting->skip_missing, error)) < 0 ||
         (r = call_read_ids(call, request, BATCH_JOBS_MAX, error)) < 0)
         return r;
     /* A missing job up to this one may have failed, which must not pass for success. */
@@ -83,15 +83,15 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
         const Job *live = core_find_job(call->agent->core, id);
         bool unfinished = live && client_may_see_live_job(call->client, live);
         r = unfinished ? 0 : count_ended(call, id, error);
-        if (r == -ENOENT && skip_missing && id > doubtful)
+        if (r == -ENOENT && waiting->skip_missing && id > doubtful)
             continue;
         if (r < 0)
             return r;
-        waiting_of(call)->remaining += unfinished;
+        waiting->remaining += unfinished;
         call->ids.items[kept++] = id;
     }
     call->ids.count = kept;
-    waiting_of(call)->count = (int64_t)kept;
+    waiting->count = (int64_t)kept;
     return 0;
 }
 
@@ -125,10 +125,9 @@ static int await_all(Call *call, Error *error) {
 static bool covers(const Call *call, uid_t uid, JobId id) {
     const Waiting *waiting = waiting_of(call);
     const JobQuery *span = &waiting->span;
-    if (!waiting->all)
-        return call_find_id(call, id) != NULL;
-    return uid == span->uid && id > span->after && id <= span->through &&
-           !job_ids_find(&waiting->left_out, id);
+    bool is_asked = waiting->all ? uid == span->uid && id > span->after && id <= span->through
+                                 : call_find_id(call, id) != NULL;
+    return is_asked && !job_ids_find(&waiting->left_out, id);
 }
 
 static void leave_out_held_up(Call *call, Job *caller) {
@@ -174,7 +173,7 @@ static int tie(Call *call, bool needed, Error *error) {
     Waiter waiter = {call->client->pid, is_from_own_run(call) ? NULL : call_find_caller(call), needed};
     if (!waiter.job && !waiter.is_person)
         return 0;
-    if (waiter.job && waiting->all)
+    if (waiter.job && (waiting->all || waiting->skip_missing))
         leave_out_held_up(call, waiter.job);
     CLEANUP(job_ids_clear) JobIds ids = list_unfinished(call);
     int r = waiter.job ? caller_check_wait(call->agent->core, waiter.job, &ids, error) : 0;
@@ -259,7 +258,7 @@ static usec_t waits_settle(Agent *agent, usec_t now) {
         if (waiting->all)
             json_object_update_new(reply, json_pack("{s:I, s:I}", "after", (json_int_t)waiting->span.after,
                                                     "through", (json_int_t)waiting->span.through));
-        if (waiting->left_out.count > 0)
+        if (waiting->all && waiting->left_out.count > 0)
             json_object_set_new(reply, "first_left_out",
                                 json_integer((json_int_t)waiting->left_out.items[0]));
         call_reply(call, reply);
