@@ -73,11 +73,22 @@ static char *too_far(const Client *reader, const Job *job) {
                          proximity_names[job->need]);
 }
 
-static char *holding(const Client *reader, const Job *job, const char *waiter) {
+static bool has_called(const Job *caller, const Job *job) {
+    list_foreach (Tie, tie, job_awaited_ties(caller), of_waiter) {
+        if (tie->kind == TIE_CALL && tie->job == job)
+            return true;
+    }
+    return false;
+}
+
+static char *holding(const Client *reader, const Job *job, const Job *other) {
+    ShortText waiter = other_name(reader, job, other);
+    if (has_called(job, other))
+        return string_format("waiting for %s", waiter.text);
     const Tie *tie = job_need_tie(job);
     return tie && (tie->kind == TIE_LOCK || tie->kind == TIE_LIMIT)
                ? reason_needed(reader, job)
-               : string_format("it holds something that %s wants", waiter);
+               : string_format("it holds something that %s wants", waiter.text);
 }
 
 static char *memory_wait(const Job *job, const char *whose, const Limit *limit) {
@@ -99,7 +110,8 @@ static char *resource_wait(const Job *job) {
 }
 
 static char *why_text(const Agent *agent, const Client *reader, const Job *job) {
-    ShortText other = other_name(reader, job, core_find_job(agent->core, job->progress.other));
+    const Job *other_job = core_find_job(agent->core, job->progress.other);
+    ShortText other = other_name(reader, job, other_job);
     /* A wait queue moves from limit to limit without touching its jobs. */
     switch (job->wait_queue && !job->waiting ? (Why)job->wait_queue->limit->why : job->progress.why) {
     case WHY_NO_SLOT:
@@ -139,7 +151,7 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
     case WHY_IN_PIPELINE:
         return string_format("sharing the slot of %s, in its pipeline", other.text);
     case WHY_HOLDS:
-        return holding(reader, job, other.text);
+        return holding(reader, job, other_job);
     case WHY_SLOTS_IDLE:
         return string_copy("thawed while the jobs with slots use no CPU");
     case WHY_NO_ROOM:
