@@ -167,7 +167,8 @@ static void tell_dependents(Core *core, Job *ended, usec_t now) {
     for (size_t depth = 0; ended; ended = depth > 0 ? stack[--depth] : NULL) {
         bool any;
         for (Job *job; (job = ties_take_dependent(core, ended, &any));) {
-            job->blockers--;
+            if (--job->blockers == 0)
+                pipeline_reconsider(core, job);
             if (any || ended->progress.state == JOB_DONE) {
                 requalify(core, job, now);
                 continue;
@@ -431,7 +432,8 @@ void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now) {
         return;
     }
     core_tie(core, any ? TIE_AFTER_ANY : TIE_AFTER, job, earlier);
-    job->blockers++;
+    if (job->blockers++ == 0)
+        pipeline_reconsider(core, job);
     job_reconsider(core, job, now);
 }
 

@@ -74,6 +74,9 @@ static uint8_t tie_level(const Tie *tie, FlowKind kind) {
     const Job *waiter = tie->waiter, *job = tie->job;
     if (!waiter)
         return kind != FLOW_NEED || tie->muted ? 0 : job->window ? PULL_AWAITED : PULL_PLAIN_AWAITED;
+    /* A pipeline that has started is as good as blocked for the prerequisites of its other members. */
+    if (kind == FLOW_CALLED && tie->kind == TIE_PIPE)
+        return job_is_started(waiter) && job->blockers > 0;
     if (kind == FLOW_CALLED)
         return tie->kind == TIE_CALL || (tie_is_dependency(tie) && level_of(waiter, kind) > 0);
     if (waiter->user != job->user)
@@ -91,7 +94,7 @@ static Job *origin_by(const Tie *tie, FlowKind kind) {
         return NULL;
     if (!tie->waiter)
         return tie->job;
-    if (kind == FLOW_CALLED && tie->kind == TIE_CALL)
+    if (kind == FLOW_CALLED && !tie_is_dependency(tie))
         return tie->waiter;
     const Flow *flow = &tie->waiter->ties->flows[kind];
     return flow->source ? flow->origin : tie->waiter;
@@ -101,7 +104,9 @@ static void unsettle(Core *core, Job *job) {
     list_append(&core->unsettled, &ties_obtain(job)->unsettled);
 }
 
-static void set_passes(Tie *tie, FlowKind kind, uint8_t level) {
+static void set_passes(Core *core, Tie *tie, FlowKind kind, uint8_t level) {
+    if (kind == FLOW_CALLED && tie->kind == TIE_PIPE && level != tie->passes[kind])
+        ties_count_call(core, tie->waiter->ties, level > 0 ? 1 : -1);
     tie->passes[kind] = level;
     (level > 0 ? heap_put : heap_remove)(&tie->job->ties->flows[kind].ties, tie);
 }
@@ -111,7 +116,7 @@ void need_follow_tie(Core *core, Tie *tie) {
         uint8_t level = tie_level(tie, kind);
         if (level == tie->passes[kind])
             continue;
-        set_passes(tie, kind, level);
+        set_passes(core, tie, kind, level);
         unsettle(core, tie->job);
     }
 }
@@ -119,7 +124,7 @@ void need_follow_tie(Core *core, Tie *tie) {
 void need_drop_tie(Core *core, Tie *tie) {
     for (FlowKind kind = 0; kind < FLOW_COUNT; kind++) {
         Flow *flow = &tie->job->ties->flows[kind];
-        set_passes(tie, kind, 0);
+        set_passes(core, tie, kind, 0);
         if (flow->source != tie)
             continue;
         flow->source = NULL;
@@ -190,7 +195,7 @@ static void take_back(Core *core, FlowKind kind, List *falling) {
             uint8_t level = tie_level(tie, kind);
             bool is_source = tie->job->ties->flows[kind].source == tie;
             if (level < tie->passes[kind])
-                set_passes(tie, kind, level);
+                set_passes(core, tie, kind, level);
             if (is_source && level < tie->job->ties->flows[kind].level)
                 list_append(falling, &tie->job->ties->queued);
         }
@@ -219,7 +224,7 @@ static void raise_levels(Core *core, FlowKind kind, List *rising) {
             const Flow *next = &tie->job->ties->flows[kind];
             uint8_t level = tie_level(tie, kind);
             if (level != tie->passes[kind])
-                set_passes(tie, kind, level);
+                set_passes(core, tie, kind, level);
             if (level > MAX(next->level, own_level(tie->job, kind))
                     ? !is_shut(tie->job, kind)
                     : next->source == tie && next->origin != origin_by(tie, kind))

@@ -83,12 +83,18 @@ void pipeline_add_claims(Core *core, const Job *job, Claims *claims) {
 }
 
 void pipeline_reconsider(Core *core, Job *job) {
-    if (core->wait_queues.count == 0 || !job_is_piped(job))
+    if (!job_is_piped(job))
         return;
     CLEANUP(jobs_clear) Jobs members = members_of(job);
-    for (size_t i = 0; i < members.count; i++)
+    for (size_t i = 0; i < members.count; i++) {
         if (members.items[i]->wait_queue)
             need_mark_stale(core, members.items[i]);
+        list_foreach (Tie, tie, job_awaited_ties(members.items[i]), of_waiter) {
+            if (tie->kind != TIE_PIPE && tie->kind != TIE_LOCK)
+                break;
+            need_follow_tie(core, tie);
+        }
+    }
 }
 
 /* The queued members that started ones are waiting for. */

@@ -13,7 +13,7 @@ bool job_is_piped(const Job *job);
 /* Adds what the other members take to the job's own claims, unless one of them has started. A job that has no
  * pool yet is placed by itself. */
 void pipeline_add_claims(Core *core, const Job *job, Claims *claims);
-/* Those claims may have changed, so its members leave their wait queues at the next dispatch. */
+/* Follows a change of its members, or of their terms, states or prerequisites. */
 void pipeline_reconsider(Core *core, Job *job);
 
 static inline bool limit_counts_jobs(const Limit *limit) {

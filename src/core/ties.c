@@ -56,7 +56,7 @@ const List *job_waiter_ties(const Job *job) {
     return job->ties ? &job->ties->waiters : &none;
 }
 
-static void count_call(Core *core, Ties *caller, int sign) {
+void ties_count_call(Core *core, Ties *caller, int sign) {
     caller->calls += (uint32_t)sign;
     (caller->calls > 0 ? list_append : list_remove)(&core->callers, &caller->of_callers);
 }
@@ -64,7 +64,8 @@ static void count_call(Core *core, Ties *caller, int sign) {
 Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job) {
     Tie *tie = NEW(Tie);
     tie->kind = kind;
-    bool are_there = !job_is_ended(job) && (!waiter || (waiter != job && !job_is_ended(waiter)));
+    bool are_there =
+        !job_is_ended(job) && (waiter ? waiter != job && !job_is_ended(waiter) : kind == TIE_PERSON);
     if (!are_there || (kind == TIE_CALL && !job_is_started(waiter)) ||
         (kind == TIE_LOCK && !(job_is_started(waiter) && job_is_started(job))))
         return tie;
@@ -75,7 +76,7 @@ Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job) {
         (kind == TIE_LOCK || kind == TIE_PIPE ? list_prepend : list_append)(&ties_obtain(waiter)->awaited,
                                                                             &tie->of_waiter);
     if (kind == TIE_CALL)
-        count_call(core, waiter->ties, 1);
+        ties_count_call(core, waiter->ties, 1);
     if (waiter)
         waiter->user->dependencies += tie_is_dependency(tie);
     core->lodging_ties += kind == TIE_LOCK || kind == TIE_PIPE;
@@ -98,7 +99,7 @@ static void detach(Core *core, Tie *tie) {
     if (tie->waiter)
         list_remove(&tie->waiter->ties->awaited, &tie->of_waiter);
     if (tie->waiter && tie->kind == TIE_CALL)
-        count_call(core, tie->waiter->ties, -1);
+        ties_count_call(core, tie->waiter->ties, -1);
     if (tie->waiter)
         tie->waiter->user->dependencies -= tie_is_dependency(tie);
     core->lodging_ties -= tie->kind == TIE_LOCK || tie->kind == TIE_PIPE;

@@ -51,6 +51,8 @@ Ties *ties_obtain(Job *job);
 /* Frees them if nothing needs them. */
 void ties_collect(Job *job);
 void ties_free(Ties *ties);
+/* The job begins (1) or ceases (-1) to be blocked for one more. */
+void ties_count_call(Core *core, Ties *caller, int sign);
 /* Undoes the ties that last only for an attempt, or with `all` every one. Those of dependents stay. */
 void ties_release(Core *core, Job *job, bool all);
 /* Undoes one such tie, and returns its waiter; NULL if there is none. */

@@ -88,6 +88,8 @@ static Actor *submit_as(const Actor *model) {
     Actor actor = actor_draw();
     actor.user = model->user;
     actor.request.uid = model->request.uid;
+    actor.after = world.count > 0 && one_in(8) ? world.actors[pick(world.count)].request.id : 0;
+    actor.after_any = one_in(2);
     if (!one_in(4)) {
         actor.account = model->account;
         actor.request.account = model->request.account;
@@ -117,8 +119,7 @@ static bool may_get_reader(const Actor *actor) {
     size_t members = 0;
     each_actor (other)
         members += other->pipeline > 0 && other->pipeline == actor->pipeline;
-    return members < PIPELINE_MAX && !actor_find(actor->after) && !actor->blocked &&
-           actor->job->progress.stop == STOP_NONE;
+    return members < PIPELINE_MAX && !actor->blocked && actor->job->progress.stop == STOP_NONE;
 }
 
 /* The first member of a real pipeline has often started before the second arrives. */

@@ -145,7 +145,9 @@ static bool is_awaited_by_running(const Actor *target, TieKind kind) {
 static bool is_called(const Actor *target) {
     each_edge(edge) {
         if (edge->target == target &&
-            (edge->kind == TIE_CALL || (is_dependency(edge) && is_called(edge->waiter))))
+            (edge->kind == TIE_CALL ||
+             (edge->kind == TIE_PIPE && job_is_started(edge->waiter->job) && actor_find(target->after)) ||
+             (is_dependency(edge) && is_called(edge->waiter))))
             return true;
     }
     return false;

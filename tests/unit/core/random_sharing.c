@@ -31,8 +31,10 @@ bool is_held_back(const Actor *actor) {
     return !job_is_started(actor->job) && actor->job->need != PROXIMITY_IN && is_past_share(actor->user);
 }
 
+/* A holder can have one waiter in a round of a dispatch, and another in the next. */
 static bool stays_in_line(const Actor *actor) {
-    return actor && actor->was_in_line && !job_need_window(actor->job);
+    return actor && actor->was_in_line && !job_need_window(actor->job) &&
+           !(actor->job->ties && actor->job->ties->limit_tie);
 }
 
 static void check_displacement(const Actor *actor) {

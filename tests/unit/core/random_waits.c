@@ -127,12 +127,21 @@ static bool leads_to_deadlock(Reach *reach, const Actor *actor, TieKind kind, bo
     return leads_to_deadlock(reach, actor_find(actor->after), TIE_AFTER, lent);
 }
 
+static bool has_hopeless_prerequisite(JobId pipeline) {
+    each_actor (member) {
+        if (member->pipeline == pipeline && !job_is_ended(member->job) &&
+            leads_to_deadlock(&(Reach){member}, actor_find(member->after), TIE_AFTER, false))
+            return true;
+    }
+    return false;
+}
+
 static bool is_over(const Wait *wait) {
     const Actor *waiter = actor_find(wait->waiter), *target = actor_find(wait->job);
     if (!target || wait->kind == TIE_PERSON)
         return !target;
     if (!waiter || wait->kind == TIE_PIPE)
-        return !waiter || !pipeline_fits(waiter->pipeline);
+        return !waiter || !pipeline_fits(waiter->pipeline) || has_hopeless_prerequisite(waiter->pipeline);
     return !actor_has_processes(waiter) ||
            (wait->kind == TIE_LOCK && (!actor_has_processes(target) || wait->held_usec == 0));
 }

@@ -79,12 +79,23 @@ static void a_second_writer_that_can_end_makes_no_standstill(void **state) {
     assert_true(job_is_started(first));
 }
 
+static void a_started_member_lends_to_the_prerequisite_of_another(void **state) {
+    scene_open("adaptive", 1);
+    Job *writer = submit(), *earlier = submit(), *reader = submit();
+    core_depend(core, reader, earlier, false, now);
+    join(writer, reader);
+    assert_job(earlier, JOB_RUNNING, WHY_ON_LOAN);
+    finish(earlier, OUTCOME_SUCCESS);
+    assert_job(reader, JOB_RUNNING, WHY_IN_PIPELINE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_pipeline_waits_until_all_of_it_fits, close_scene),
         cmocka_unit_test_teardown(of_two_that_race_under_a_cap_one_goes_past_it, close_scene),
         cmocka_unit_test_teardown(of_two_that_race_for_a_resource_the_younger_is_cancelled, close_scene),
         cmocka_unit_test_teardown(a_second_writer_that_can_end_makes_no_standstill, close_scene),
+        cmocka_unit_test_teardown(a_started_member_lends_to_the_prerequisite_of_another, close_scene),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
