@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/exec/pipes.h"
+#include "agent/exec/resources.h"
 #include "core/need.h"
 #include "host/cgroup.h"
 
@@ -63,9 +64,9 @@ static int list_nest(const Core *core, const Job *job, JobIds *nest) {
 
 /* Of memory or a resource, which are not lent. */
 static int64_t part_of(const Core *core, const Job *job, const Limit *limit) {
-    for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
-        if (limit == &job->holdings->items[i].resource->limit)
-            return job->holdings->items[i].count;
+    const struct Portion *portion = job_portion_at(job, limit);
+    if (portion)
+        return portion->count;
     return limit == &core->memory || limit == &job->user->memory ? job->terms.memory_bytes : 0;
 }
 

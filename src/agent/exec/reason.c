@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/exec/resources.h"
 #include "agent/exec/run.h"
 #include "agent/helpers/launch.h"
 #include "agent/state/shortage.h"
@@ -31,9 +32,9 @@ static ShortText other_name(const Client *reader, const Job *job, const Job *oth
 
 /* What a job holds of a limit, from its start to its end. */
 static char *held_part(const Job *job, const Limit *limit) {
-    for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
-        if (&job->holdings->items[i].resource->limit == limit)
-            return string_format("the %s", job->holdings->items[i].resource->name);
+    const struct Portion *portion = job_portion_at(job, limit);
+    if (portion)
+        return string_format("the %s", portion->resource->name);
     return string_copy(limit->why == WHY_ACCOUNT      ? "a place under the account's cap"
                        : limit->why == WHY_USER_SLOTS ? "a place under slots-max"
                                                       : "memory");

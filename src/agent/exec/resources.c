@@ -118,6 +118,13 @@ static bool has_some(const Holdings *holdings, const Resource *resource) {
     return false;
 }
 
+const struct Portion *job_portion_at(const Job *job, const Limit *limit) {
+    for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
+        if (&job->holdings->items[i].resource->limit == limit)
+            return &job->holdings->items[i];
+    return NULL;
+}
+
 json_t *resource_holders(const Call *call, const Resource *resource) {
     json_t *ids = json_array();
     list_foreach (Lease, lease, &call->agent->core->leases, of_core) {

@@ -22,5 +22,7 @@ void resources_restore_lease(Agent *agent, JobId id);
 /* Sets the record's "resources" and "resource_indices". */
 void resources_describe(json_t *record, const Spec *spec, const char *indices);
 
+/* What the job takes of the resource that has this limit; NULL if it takes none, or that is no resource's. */
+const struct Portion *job_portion_at(const Job *job, const Limit *limit);
 /* The ids of the jobs that the caller may see and that hold some, or whose cleanups do. */
 json_t *resource_holders(const Call *call, const Resource *resource);

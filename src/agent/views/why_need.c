@@ -51,13 +51,6 @@ void explain_need(const Call *call, const Job *job, json_t *details) {
         explain_steps(call, job, details);
 }
 
-static const struct Portion *portion_of(const Job *job, const Limit *limit) {
-    for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
-        if (&job->holdings->items[i].resource->limit == limit)
-            return &job->holdings->items[i];
-    return NULL;
-}
-
 static json_t *limit_holders(const Call *call, const Limit *limit) {
     Core *core = call->agent->core;
     json_t *ids = json_array();
@@ -91,7 +84,7 @@ static void name_holders(const Call *call, const char *what, const json_t *holde
 
 static void explain_limit(const Call *call, const Job *job, json_t *details, json_t *changes) {
     const Limit *limit = job->wait_queue->limit;
-    const struct Portion *portion = portion_of(job, limit);
+    const struct Portion *portion = job_portion_at(job, limit);
     if (portion)
         say_format(details, "It needs %u %s, and %" PRId64 " of %" PRId64 " %s in use.", portion->count,
                    portion->resource->name, limit->used, limit->capacity, limit->used == 1 ? "is" : "are");
