@@ -304,6 +304,34 @@ static void lend_across(Arrangement *self) {
     }
 }
 
+/* The tie of a `nigh run` is a job's first, and so stays the source. */
+static Job *caller_to_thaw(const Core *core, const Job *job) {
+    const Tie *tie = job->ties ? job->ties->flows[FLOW_CALLED].source : NULL;
+    Job *caller = tie && tie->kind == TIE_CALL ? tie->waiter : NULL;
+    return caller && caller->user == job->user && may_thaw(core, caller) && job_could_run(core, caller)
+               ? caller
+               : NULL;
+}
+
+/* A job's caller may be what reads its output. That runs as if it had lent the slot. True if there was one.
+ */
+static bool thaw_callers(Arrangement *self) {
+    Core *core = self->core;
+    bool has_thawed = false;
+    list_foreach (Job, job, &core->started, started) {
+        Job *caller = is_free(core, job) ? NULL : caller_to_thaw(core, job);
+        if (!caller)
+            continue;
+        if (!is_lodged(core, job))
+            lodge_host(self, job);
+        lodge(self, caller, lodging_of(job)->host, 0)->lends = true;
+        set_lender(caller, NULL);
+        set_guest(self, caller, WHY_HOLDS, job->id, false);
+        has_thawed = true;
+    }
+    return has_thawed;
+}
+
 bool job_may_host(const Job *job) {
     const Tie *first = job->ties ? list_first(&job->ties->awaited, Tie, of_waiter) : NULL;
     return first && (job->ties->calls > 0 || first->kind == TIE_LOCK || first->kind == TIE_PIPE);
@@ -324,6 +352,8 @@ bool guests_arrange(Core *core, usec_t now) {
         thaw_for_other_users(&self);
     spread(&self);
     lend_across(&self);
+    while (core->callers.count > 0 && thaw_callers(&self))
+        spread(&self);
     if (core->has_last_resort)
         lodge_last_resorts(&self);
     list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {

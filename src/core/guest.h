@@ -1,6 +1,7 @@
 /* Guests: jobs that run without slots of their own, because a job that has slots cannot go on without them.
  *
  * - A job that is blocked in a call lends its slots, and its place under a cap, to what it waits for.
+ * - When that runs without the loan, its caller runs too, since it may be reading the output.
  * - A pipeline's members run once one of them does. It lends to the prerequisites of those that cannot yet.
  * - The holder of a lock runs while its waiter does. So does a frozen holder of memory, a resource or a place
  *   that a guest, or another user's job, is waiting for.

@@ -161,6 +161,15 @@ static bool is_lacked(const Actor *holder) {
     return false;
 }
 
+static bool calls_running_job(const Actor *caller) {
+    each_edge(edge) {
+        if (edge->waiter == caller && edge->kind == TIE_CALL &&
+            edge->target->job->progress.state == JOB_RUNNING)
+            return true;
+    }
+    return false;
+}
+
 static bool has_idle_seated_job(void) {
     each_actor (actor) {
         if (actor->job->progress.seated && actor->job->idle)
@@ -177,7 +186,8 @@ static void check_guest(const Actor *actor) {
     else if (job->guest == WHY_IN_PIPELINE)
         require(is_awaited_by_running(actor, TIE_PIPE), actor);
     else if (job->guest == WHY_HOLDS)
-        require(is_awaited_by_running(actor, TIE_LOCK) || is_lacked(actor), actor);
+        require(is_awaited_by_running(actor, TIE_LOCK) || is_lacked(actor) || calls_running_job(actor),
+                actor);
     else
         require(job->guest == WHY_SLOTS_IDLE && job->weight == WEIGHT_IDLE && has_idle_seated_job(), actor);
 }
