@@ -101,6 +101,22 @@ END
     eventually job 2 '.state == "cancelled" or .state == "failed"'
 }
 
+@test "callers run beside an inner job that has a slot of its own, and read its output" {
+    configure agent 'idle-patience = none'
+    start_for_nesting --slots 1 --policy adaptive
+    echo '$WORKLOAD hold release.3; seq 100000' >inner
+    submit --for ann -- sh -c 'nigh run --for ann -- sh -c "nigh run -- sh inner | cat" | wc -l'
+    eventually state running 3
+    context ann out
+    eventually state frozen 1 2
+    job 3 '.reason == "has a slot"'
+    context ann distant
+    eventually job 1 '.state == "running" and .reason == "waiting for job 2"'
+    nigh status --json | holds '.slots_used == 1'
+    ends_well
+    logged 1 100000
+}
+
 @test "wait --all in a job leaves out that job and those that wait for it" {
     start_for_nesting --slots 1
     submit -- sh -c '$WORKLOAD hold release.1; nigh run -- nigh wait --all --json'

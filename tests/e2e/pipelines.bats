@@ -84,6 +84,15 @@ close_pair() {
     child_exits 0 "$writer"
 }
 
+@test "a pipeline that has started lends its slot to what a member comes after" {
+    start_agent --slots 1
+    nigh run -- seq "$LINES" | {
+        eventually state running 1
+        nigh run --after "$(nigh submit -- true)" -- wc -l >count
+    }
+    same "$(cat count)" "$LINES"
+}
+
 @test "many writers to one pipe take turns" {
     start_agent --slots 1
     # shellcheck disable=SC2016 # the job expands it
