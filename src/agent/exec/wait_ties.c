@@ -29,6 +29,7 @@ typedef struct AllWaitTies {
     /* The files of waits that are over go only in a flush, so that those which end with the agent stay. */
     uint64_t *over;
     size_t over_count;
+    bool is_closed;
 } AllWaitTies;
 
 size_t waiter_tie_bytes(Waiter waiter) {
@@ -87,7 +88,7 @@ WaitTies *wait_ties_free(WaitTies *self) {
     list_remove(&all->people, &self->of_people);
     list_remove(&all->unsaved, &self->of_unsaved);
     list_remove(&all->restored, &self->of_restored);
-    if (self->number > 0) {
+    if (self->number > 0 && !all->is_closed) {
         GROW(all->over, all->over_count);
         all->over[all->over_count++] = self->number;
     }
@@ -197,6 +198,7 @@ static int wait_ties_restore(Agent *agent, Error *error) {
 
 static void wait_ties_close(Agent *agent) {
     AllWaitTies *all = agent->wait_ties;
+    all->is_closed = true;
     list_foreach (WaitTies, self, &all->restored, of_restored) {
         wait_ties_free(self);
     }

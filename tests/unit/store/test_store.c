@@ -193,7 +193,8 @@ static void ids_are_never_reused(void **state) {
 
 static void one_failed_write_takes_back_the_whole_transaction(void **state) {
     store_set_number(store, "a", 1);
-    store_add_job(store, &(StoredJob){.id = 1, .spec = NULL}, NULL);
+    for (int i = 0; i < 2; i++)
+        store_add_job(store, &(StoredJob){.id = 1, .spec = "{}"}, NULL);
     store_set_number(store, "b", 1);
     assert_true(store_commit(store, &error) < 0);
     assert_int_equal(store_get_number(store, "a") + store_get_number(store, "b"), 0);
