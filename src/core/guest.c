@@ -59,7 +59,7 @@ static void set_guest(Arrangement *self, Job *job, Why why, JobId other, bool co
     if (job->guest == why && job->progress.other == other && lodging->content == content &&
         job->progress.state == JOB_RUNNING)
         return;
-    self->has_changed_order |= content ? job->waiting : !job->waiting || !job_is_started(job);
+    self->has_changed_order |= content == job->waiting || !job_is_started(job);
     lodging->content = content;
     job_set_guest(self->core, job, why, other, self->now);
 }
@@ -213,7 +213,7 @@ static void bring_in_guests(Arrangement *self, Job *job) {
         if (tie->kind == TIE_LOCK && may_thaw(self->core, tie->job))
             take_in(self, tie->job, job, WHY_HOLDS, job);
     }
-    if (ties->calls == 0)
+    if (ties->calls == 0 && !job->idle)
         return;
     list_foreach (Ties, borrower, &ties->lodging.borrowers, lodging.of_lender) {
         bool is_called = borrower->flows[FLOW_CALLED].level > 0;
@@ -278,23 +278,25 @@ static void lodge_last_resorts(Arrangement *self) {
 
 static bool has_called_job_at_work(const Core *core, const User *user) {
     list_foreach (Job, job, &core->started, started) {
-        if (job->user == user && job->ties && job->ties->flows[FLOW_CALLED].level > 0 &&
-            job->ties->calls == 0 && (job->progress.seated || is_lodged(core, job)))
+        if (job->user == user && job->ties && job->ties->flows[FLOW_CALLED].level > 0 && !job_may_host(job) &&
+            !job->idle && (job->progress.seated || is_lodged(core, job)))
             return true;
     }
     return false;
 }
 
 /* A job that several wait for is among the ready ones of only one, which may have nothing to lend. So when
- * none of a user's callers is getting anywhere, they lend to each other's. */
+ * none of a user's callers is getting anywhere, they lend to each other's. So does an idle job, which may
+ * have been lent the slot. */
 static void lend_across(Arrangement *self) {
     Core *core = self->core;
     list_foreach (Ties, caller, &core->callers, of_callers) {
         if (caller->ready.count == 0)
             continue;
-        list_foreach (Ties, lender, &core->callers, of_callers) {
-            if (lender == caller || lender->job->user != caller->job->user || !is_lodged(core, lender->job) ||
-                lender->lodging.slots == 0)
+        for (Link *link = self->first; link; link = link->next) {
+            Ties *lender = CONTAINER_OF(link, Ties, lodging.of_core);
+            if (lender == caller || lender->job->user != caller->job->user || lender->lodging.slots == 0 ||
+                (lender->calls == 0 && !lender->job->idle))
                 continue;
             if (has_called_job_at_work(core, caller->job->user))
                 break;
