@@ -36,8 +36,7 @@ Job *holder_foreign_waiter(Core *core, const Job *holder, Limit **ret_limit) {
 /* The need that a tie gives the holder can send its waiter to wait at another limit. It stands all the same,
  * or the two would change back and forth for ever. */
 static bool still_binds(Core *core, const Tie *tie) {
-    return (tie->waiter->wait_queue || tie->waiter->waiting) && !job_is_started(tie->waiter) &&
-           can_be_hurried(tie->job) &&
+    return job_could_run(core, tie->waiter) && !job_is_started(tie->waiter) && can_be_hurried(tie->job) &&
            limit_lack(tie->limit, limit_wanted_by(core, tie->limit, tie->waiter)) > 0 &&
            job_held_of(core, tie->job, tie->limit) > 0 && need_would_raise(tie->waiter, tie->job);
 }

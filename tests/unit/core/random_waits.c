@@ -189,8 +189,8 @@ static bool is_letting_go(const Wait *wait) {
 usec_t waits_next(void) {
     usec_t next = USEC_NEVER;
     each_actor (actor) {
-        if (is_idling(actor) && actor->idle_usec < idle_after_usec())
-            next = MIN(next, now + idle_after_usec() - actor->idle_usec);
+        if (is_idling(actor) && !actor->job->idle)
+            next = MIN(next, now + MAX(idle_after_usec() - actor->idle_usec, 1));
     }
     each_wait(wait) next = is_letting_go(wait) ? MIN(next, now + wait->held_usec) : next;
     return next;
