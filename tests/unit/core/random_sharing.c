@@ -64,6 +64,10 @@ static void check_line(const Actor *actor) {
         (actor->job->ties && actor->job->ties->lodging.uncounted) ||
         !(streq(order, "adaptive") || streq(order, "priority") || streq(order, "fifo")))
         return;
+    /* One that is in still starts while a full frozen set holds the others back. */
+    if (actor->job->need == PROXIMITY_IN && (world.setup.frozen_max < frozen_max_for(world.setup.slots) ||
+                                             world.setup.frozen_memory_max_bytes < INT64_MAX))
+        return;
     for (const Actor *earlier = world.actors; earlier < actor; earlier++)
         if (earlier->job->account == actor->job->account && is_simply_plain(earlier) &&
             earlier->job->waiting && !job_is_started(earlier->job))

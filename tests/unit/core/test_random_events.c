@@ -112,14 +112,18 @@ static usec_t deadline(void) {
     return now + PATIENCE * MAX(world.scale_usec, is_adaptive() ? SECONDS(16) : SECONDS(1));
 }
 
-static void play_flood(void) {
-    /* On a host that is never idle, nothing thaws another user's holder of a lock that cannot be seen. */
+/* On a host that is never idle, the last resort helps only a waiter that keeps its slots, and only against
+ * its own user's jobs. */
+static void end_unseen_waits(void) {
     for (size_t i = world.wait_count; i-- > 0;) {
-        Wait *wait = &world.waits[i];
-        if (wait->hidden && actor_find(wait->waiter) && actor_find(wait->job) &&
-            actor_find(wait->waiter)->user != actor_find(wait->job)->user)
-            wait_end(wait);
+        const Actor *waiter = actor_find(world.waits[i].waiter), *holder = actor_find(world.waits[i].job);
+        if (world.waits[i].hidden && waiter && holder &&
+            (waiter->user != holder->user || waiter->action == ACTION_FREEZE))
+            wait_end(&world.waits[i]);
     }
+}
+
+static void play_flood(void) {
     for (uint32_t user = 0; user < USERS; user++)
         core_set_proximity(core, UID + user, "crowd", is_adaptive() ? PROXIMITY_IN : PROXIMITY_DISTANT, now);
     each_actor (actor)
@@ -135,6 +139,7 @@ static void play_flood(void) {
         oldest = first_watched()->request.id;
         if (now == until)
             complain(first_watched(), "it starves");
+        end_unseen_waits();
         while (world.count < crowd) {
             Actor rival = actor_draw();
             rival.request = alike ? model.request : rival.request;
