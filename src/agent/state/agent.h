@@ -46,6 +46,8 @@ typedef struct Agent {
     struct Launches *launches;
     struct Owners *owners;
     struct Results *results;
+    struct AllControls *controls;
+    struct Reclaims *reclaims;
     struct Runs *runs;
     struct Pipes *pipes;
     struct KeeperTie *keeper_tie;
