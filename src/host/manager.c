@@ -1,10 +1,14 @@
 #include "host/manager.h"
 
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <systemd/sd-login.h>
 
 #include "base/memory.h"
 #include "base/time.h"
 #include "format/unit_name.h"
+#include "host/cgroupfs.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -17,6 +21,7 @@ void unit_facts_clear(UnitFacts *facts) {
     free(facts->load_state);
     free(facts->active_state);
     free(facts->freezer_state);
+    free(facts->control_group);
     strv_clear(&facts->names);
     strv_clear(&facts->required_by);
     strv_clear(&facts->wanted_by);
@@ -57,6 +62,7 @@ static int read_property(UnitFacts *facts, const char *key, sd_bus_message *mess
         {"LoadState", &facts->load_state},
         {"ActiveState", &facts->active_state},
         {"FreezerState", &facts->freezer_state},
+        {"ControlGroup", &facts->control_group},
         {"Names", .names = &facts->names},
         {"RequiredBy", .names = &facts->required_by},
         {"BoundBy", .names = &facts->required_by},
@@ -102,6 +108,17 @@ bool unit_is_active(const UnitFacts *facts) {
 
 bool unit_is_frozen(const UnitFacts *facts) {
     return streq(facts->freezer_state ?: "", "frozen") || streq(facts->freezer_state ?: "", "freezing");
+}
+
+int unit_open_cgroup(const UnitFacts *facts) {
+    const char *group = facts->control_group ?: "";
+    if (group[0] != '/' || !group[1])
+        return -ENOENT;
+    struct statfs top;
+    bool is_pure = statfs("/sys/fs/cgroup", &top) == 0 && top.f_type == CGROUP2_SUPER_MAGIC;
+    CLEANUP(freep) char *path = string_format("/sys/fs/cgroup%s%s", is_pure ? "" : "/unified", group);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
 }
 
 static const char *find_name(const Strv *names, bool (*test)(const char *name)) {
@@ -255,6 +272,16 @@ int manager_let_go(sd_bus *bus, const char *unit, uint64_t weight, Error *error)
     if (r >= 0 && unit_is_loaded(&facts) && facts.weight != weight)
         r = take_step(bus, unit, STEP_WEIGH, weight, NULL, error);
     return r;
+}
+
+int manager_wake(sd_bus *bus, const char *unit, Error *error) {
+    CLEANUP(unit_facts_clear) UnitFacts facts = {};
+    int r = read_afresh(bus, unit, &facts, error);
+    if (r < 0 || unit_is_frozen(&facts))
+        return r;
+    CLEANUP(closep) int fd = unit_open_cgroup(&facts);
+    r = fd < 0 ? fd : cgroupfs_write(fd, ".", "cgroup.freeze", "0");
+    return r < 0 && r != -ENOENT ? error_errno(error, r, "cannot thaw its cgroup") : 0;
 }
 
 int manager_restart_service_of(pid_t pid) {

@@ -1,5 +1,5 @@
 /* Calls to the systemd manager of this process's own user: the system's for root, and otherwise the user's.
- * Only the last two wait for an answer. */
+ * Only the last three wait for an answer. */
 #pragma once
 
 #include <systemd/sd-bus.h>
@@ -10,6 +10,7 @@
 /* What systemd says of a unit. */
 typedef struct UnitFacts {
     char *id, *load_state, *active_state, *freezer_state;
+    char *control_group; /* from the root of the hierarchy; empty while it has none */
     Strv names;
     Strv required_by, wanted_by, before;
     uint64_t weight; /* UINT64_MAX if none is set */
@@ -25,6 +26,8 @@ bool unit_is_loaded(const UnitFacts *facts);
 bool unit_is_active(const UnitFacts *facts);
 /* Also while it is on its way there. */
 bool unit_is_frozen(const UnitFacts *facts);
+/* Its folder in cgroup v2, for the caller to close. -ENOENT if it has none. */
+int unit_open_cgroup(const UnitFacts *facts);
 /* Refuses a unit that must not be frozen. */
 int unit_check_adoptable(const UnitFacts *facts, pid_t keeper, Error *error);
 
@@ -48,5 +51,7 @@ int manager_begin(sd_bus *bus, const char *unit, UnitStep step, uint64_t weight,
 /* Thaws the unit and gives it that weight. One that is gone needs neither. If the manager is shutting down,
  * it also stops one that was frozen, which systemd may have given up on. */
 int manager_let_go(sd_bus *bus, const char *unit, uint64_t weight, Error *error);
+/* Thaws a unit that was frozen without systemd's knowledge, and leaves one that systemd froze. */
+int manager_wake(sd_bus *bus, const char *unit, Error *error);
 /* Begins a restart of the service whose main process that is. -ESRCH if there is none. */
 int manager_restart_service_of(pid_t pid);

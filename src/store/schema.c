@@ -226,6 +226,9 @@ static const char *const steps[STORE_FORMAT] = {
     "INSERT INTO requests (uid, subject, closed_at, unfinished) SELECT uid, subject, coalesce(closed_at, 0),"
     "  count(*) FROM jobs WHERE subject IS NOT NULL AND in_at IS NOT NULL GROUP BY 1, 2, 3;"
 
+    "ALTER TABLE adoptions ADD COLUMN idle_usec INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE adoptions ADD COLUMN health BLOB;"
+
     "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };
 

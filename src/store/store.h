@@ -193,7 +193,7 @@ int store_visit_subjects(Store *store, void (*visit)(const StoredSubject *subjec
 
 /* adoptions.c */
 
-/* A unit of systemd that follows a subject. */
+/* A unit of systemd that follows a subject or, with an idle time, its own traffic. */
 typedef struct Adoption {
     char *unit;
     uid_t uid; /* the subject's */
@@ -201,6 +201,8 @@ typedef struct Adoption {
     Proximity proximity; /* unlike a subject's, it stays `closed` */
     bool stop;
     uint64_t earlier_weight;
+    usec_t idle_usec; /* 0 for none */
+    char *health;     /* may be NULL */
 } Adoption;
 
 void store_put_adoption(Store *store, const Adoption *adoption);

@@ -19,7 +19,11 @@ static void thaw_row(const Adoption *row, void *userdata) {
     int r = thaw->bus ? 0 : manager_open(NULL, &thaw->bus);
     if (r < 0)
         error_errno(&error, r, "cannot reach systemd");
-    if (r < 0 || manager_let_go(thaw->bus, row->unit, row->earlier_weight, &error) < 0) {
+    else if (row->idle_usec)
+        r = manager_wake(thaw->bus, row->unit, &error);
+    else
+        r = manager_let_go(thaw->bus, row->unit, row->earlier_weight, &error);
+    if (r < 0) {
         log_error("cannot restore %s: %s", row->unit, error.message);
         thaw->failures++;
     }
