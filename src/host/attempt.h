@@ -40,10 +40,12 @@ typedef struct SpawnRequest {
     usec_t timeout_usec;      /* of unfrozen time, from its exec; 0: no limit */
     usec_t stop_grace_usec;   /* for a stop that the keeper begins by itself */
     int64_t log_max_bytes;
-    bool log_is_shared;   /* that bounds the logs that its user's attempts are writing, together */
-    bool log_is_followed; /* a reader is waiting for its first output */
-    Input input;          /* in place of the first of stdio; it stays the caller's */
-    const int *stdio;     /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
+    bool log_is_shared;      /* that bounds the logs that its user's attempts are writing, together */
+    bool log_is_followed;    /* a reader is waiting for its first output */
+    Input input;             /* in place of the first of stdio; it stays the caller's */
+    Strv listen;             /* addresses whose sockets it gets from descriptor 3 on; not with stdio */
+    const char *listen_name; /* for LISTEN_FDNAMES */
+    const int *stdio;        /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
 } SpawnRequest;
 
 typedef enum AttemptEnding {
@@ -55,6 +57,7 @@ typedef enum AttemptEnding {
     ENDING_NO_RESOURCES, /* the host had no cgroup, process or descriptor for it; nothing ran */
     ENDING_LOST,         /* an earlier keeper died and left it behind; it has been killed */
     ENDING_NO_INPUT,     /* code is an errno; ESTALE if the file has changed */
+    ENDING_NO_LISTEN,    /* code is an errno, and the problem's cause is the address */
 } AttemptEnding;
 
 /* Reported once the attempt's cgroup is empty and its output is in the log. The cgroup is gone too, or about

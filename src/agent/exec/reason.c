@@ -10,6 +10,7 @@
 #include "agent/state/transaction.h"
 #include "core/need.h"
 #include "format/units.h"
+#include "host/listen_socket.h"
 #include "store/bindings.h"
 
 static char *context_of(const Job *job) {
@@ -242,6 +243,8 @@ char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, con
         if (end->code == ESTALE)
             return string_copy("the file that was its standard input has changed since it was submitted");
         return string_format("cannot read its input %.1024s: %s", spec->input ?: "", strerror(end->code));
+    case ENDING_NO_LISTEN:
+        return listen_socket_failure(end->problem.cause, end->code);
     case ENDING_NO_DIRECTORY: {
         CLEANUP(freep) char *directory = job_directory(agent, stored, spec);
         bool has_tilde = end->code == ENOENT && spec->chdir && path_has_tilde(spec->chdir);
