@@ -11,6 +11,7 @@
 struct Call;
 struct Client;
 struct Method;
+struct SleepReport;
 
 typedef struct Module {
     /* Of its pointer in Agent, and of what that points to. The state starts as zeros. */
@@ -47,6 +48,11 @@ typedef struct Module {
     /* The user's account and groups have been looked up. */
     void (*owner_known)(Agent *agent, uid_t uid, bool has_changed);
     void (*subject_changed)(Agent *agent, uid_t uid, const char *subject);
+    /* The keeper's news of a server that may sleep; see host/keeper_link.h. */
+    void (*sleep_reported)(Agent *agent, AttemptId target, const struct SleepReport *report);
+    /* Another keeper has been joined. What the last was asked stays unanswered, and nothing will wake the
+     * cgroups that it had put to sleep. */
+    void (*keeper_replaced)(Agent *agent, usec_t now);
     /* Whether the kernel or systemd has yet to carry out something that follows from the call. */
     bool (*is_applying)(const struct Call *call);
 } Module;
