@@ -1,6 +1,5 @@
 #include "base/process_limits.h"
 
-#include <linux/ioprio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,7 +24,7 @@ void process_limits_set(ProcessLimits *limits, int resource, uint64_t soft) {
 
 static bool is_modest(int io_priority) {
     int class = IOPRIO_PRIO_CLASS(io_priority);
-    return class == IOPRIO_CLASS_IDLE ||
+    return (class == IOPRIO_CLASS_IDLE && io_priority != IO_PRIORITY_IMPOSED) ||
            (class == IOPRIO_CLASS_BE && IOPRIO_PRIO_DATA(io_priority) > IOPRIO_BE_NORM);
 }
 

@@ -2,8 +2,13 @@
  * set. */
 #pragma once
 
+#include <linux/ioprio.h>
 #include <stdint.h>
 #include <sys/resource.h>
+
+/* The idle I/O class, as the policy imposes it. The kernel keeps an idle priority's level but ignores it, so
+ * a level that ionice never sets tells this from a process's own choice. */
+#define IO_PRIORITY_IMPOSED IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 1)
 
 /* Zeroed, it changes nothing. */
 typedef struct ProcessLimits {

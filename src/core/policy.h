@@ -21,6 +21,9 @@ typedef struct PolicyRow {
     Treatment treatment;
     int64_t class; /* a higher class takes slots from a lower one */
     int64_t weight;
+    int64_t io_weight;        /* 0 leaves the kernel's */
+    bool io_idle;             /* the idle I/O class */
+    double memory_protection; /* a part of the host's memory */
 } PolicyRow;
 
 typedef struct Policy {

@@ -5,6 +5,9 @@
 #include <sys/statfs.h>
 #include <systemd/sd-daemon.h>
 
+#include "doctor/storage.h"
+#include "format/units.h"
+
 #define GROUP "nigh"
 
 static json_t *add(json_t *checks, const char *name, bool ok, const char *detail, const char *fix) {
@@ -94,15 +97,58 @@ static void check_controllers(json_t *checks, const Facts *facts) {
     }
 }
 
-static void check_memory(json_t *checks, const Facts *facts) {
+static void check_peak(json_t *checks, const Facts *facts) {
     add(checks, "peak", facts->peak,
         facts->peak ? "a job's peak memory is measured"
                     : "there is no memory.peak, so a job's peak memory is not measured",
         "jobs run without it; use Linux 5.19 or later");
+}
+
+static void check_reclaim(json_t *checks, const Facts *facts) {
+    int64_t swap_bytes = swap_usable_bytes();
+    const char *detail = swap_bytes > 0 ? "a sleeper's page cache and other memory can be reclaimed"
+                                        : "a sleeper's page cache can be reclaimed";
     add(checks, "reclaim", facts->reclaim,
-        facts->reclaim ? "a frozen job's memory can be reclaimed"
-                       : "there is no memory.reclaim, so a frozen job's memory is not reclaimed",
+        facts->reclaim ? detail : "there is no memory.reclaim, so a sleeper keeps all its memory",
         "jobs run without it; use Linux 5.19 or later");
+    CLEANUP(freep)
+    char *room = string_format("there is %s for sleepers' memory", format_size(swap_bytes).text);
+    add(checks, "swap", swap_bytes > 0,
+        swap_bytes > 0 ? room : "there is none to use, so a sleeper keeps all but its page cache",
+        "jobs run without it; add swap or zram, and keep vm.swappiness above 0");
+}
+
+static void check_protection(json_t *checks, const Facts *facts) {
+    int64_t bound = protection_bound_bytes(text_at(facts->host, "cgroup") ?: "");
+    CLEANUP(freep)
+    char *detail =
+        string_format("the kernel reclaims nearer jobs' memory last%s%s", bound < INT64_MAX ? ", up to " : "",
+                      bound < INT64_MAX ? format_size(bound).text : "");
+    if (bound < 0)
+        add(checks, "protect", false, "there is no memory.low, so the kernel reclaims from all jobs alike",
+            "jobs run without it; boot with cgroup v2 alone");
+    else
+        add(checks, "protect", bound > 0,
+            bound > 0 ? detail : "the cgroups above nigh's have no memory protection to pass on",
+            "jobs run without it; set MemoryLow= on the topmost slice that holds the keeper");
+}
+
+static void append_disks(char **text, const Strv *disks, const char *what) {
+    for (size_t i = 0; i < disks->count; i++) {
+        CLEANUP(freep) char *before = *text;
+        const char *lead = i > 0 ? ", " : before ? "; " : "";
+        *text = string_format("%s%s%s%s", before ?: "", lead, i > 0 ? "" : what, disks->items[i]);
+    }
+}
+
+static void check_disks(json_t *checks, const Facts *facts) {
+    CLEANUP(disks_clear) Disks disks = disks_survey(text_at(facts->host, "cgroup") ?: "");
+    CLEANUP(freep) char *detail = NULL;
+    append_disks(&detail, &disks.indifferent, "I/O priorities are ignored on ");
+    append_disks(&detail, &disks.by_class, "only the idle I/O class counts on ");
+    append_disks(&detail, &disks.weighing, "I/O weights count on ");
+    add(checks, "disks", disks.indifferent.count == 0, detail ?: "there is none to be seen from here",
+        "jobs run without them; choose bfq in /sys/block/DISK/queue/scheduler, or turn on io.cost");
 }
 
 static bool can_start(const Facts *facts) {
@@ -123,8 +169,12 @@ static void check_kernel(json_t *checks, const Facts *facts) {
         "use Linux 5.14 or later");
     check_controllers(checks, facts);
     /* Without the controller, its files say nothing of the kernel. */
-    if (json_is_true(json_object_get(facts->host, "memory")))
-        check_memory(checks, facts);
+    if (json_is_true(json_object_get(facts->host, "memory"))) {
+        check_peak(checks, facts);
+        check_reclaim(checks, facts);
+        check_protection(checks, facts);
+    }
+    check_disks(checks, facts);
 
     bool ebpf = streq(text_at(facts->host, "usage_source") ?: "", "ebpf");
     CLEANUP(freep)

@@ -3,12 +3,14 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/memory.h"
 #include "core/order.h"
 #include "format/ini.h"
 #include "format/setting.h"
 #include "format/units.h"
 
 #define ORDER_TYPES_MAX 16
+#define PROTECTION_MAX_PERCENT 90
 
 static int parse_description(const char *text, void *field, Error *error) {
     size_t capacity = sizeof(((Policy *)NULL)->description);
@@ -45,6 +47,28 @@ static int parse_placement(const char *text, void *field, Error *error) {
     return r;
 }
 
+static int parse_io_class(const char *text, void *field, Error *error) {
+    int index;
+    int r = parse_choice(text, (const char *const[]){"normal", "idle", NULL}, &index, error);
+    if (r >= 0)
+        *(bool *)field = index == 1;
+    return r;
+}
+
+static int parse_protection(const char *text, void *field, Error *error) {
+    const char *sign = strrchr(text, '%');
+    CLEANUP(freep) char *number = must(strndup(text, sign ? (size_t)(sign - text) : strlen(text)));
+    for (size_t length = strlen(number); length > 0 && number[length - 1] == ' ';)
+        number[--length] = '\0';
+    double percent = 0;
+    if (parse_number(number, 0, PROTECTION_MAX_PERCENT, &percent, error) < 0 ||
+        (sign ? sign[1] : percent > 0))
+        return error_set(error, EINVAL, "\"%s\" is not a part of the host's memory from 0%% to %d%%",
+                         format_excerpt(text).text, PROTECTION_MAX_PERCENT);
+    *(double *)field = percent / 100;
+    return 0;
+}
+
 static const Setting policy_settings[] = {
     {"description", SETTING_OTHER, offsetof(Policy, description), .parse = parse_description},
     {"order", SETTING_OTHER, offsetof(Policy, order), .parse = parse_order},
@@ -59,6 +83,9 @@ static const Setting row_settings[] = {
     {"action", SETTING_OTHER, offsetof(PolicyRow, treatment), .parse = parse_treatment},
     {"class", SETTING_INTEGER, offsetof(PolicyRow, class), 0, POLICY_CLASS_MAX},
     {"weight", SETTING_INTEGER, offsetof(PolicyRow, weight), WEIGHT_MIN, WEIGHT_MAX},
+    {"io-weight", SETTING_INTEGER, offsetof(PolicyRow, io_weight), WEIGHT_MIN, WEIGHT_MAX},
+    {"io-class", SETTING_OTHER, offsetof(PolicyRow, io_idle), .parse = parse_io_class},
+    {"memory-protection", SETTING_OTHER, offsetof(PolicyRow, memory_protection), .parse = parse_protection},
     {},
 };
 

@@ -12,7 +12,6 @@
 static const ControlFile cpu_weight = {HIERARCHY_CPU, "cpu.shares", "cpu.weight"};
 static const ControlFile cpu_idle = {HIERARCHY_CPU, "cpu.idle", "cpu.idle"};
 static const ControlFile memory_stat = {HIERARCHY_MEMORY, "memory.stat", "memory.stat"};
-static const ControlFile memory_reclaim = {HIERARCHY_MEMORY, "memory.force_empty", "memory.reclaim"};
 static const ControlFile memory_peak = {HIERARCHY_MEMORY, "memory.max_usage_in_bytes", "memory.peak"};
 
 CgroupName cgroup_name(const char *group, AttemptId id) {
@@ -81,6 +80,18 @@ int cgroup_attempt_of(const Tree *tree, pid_t pid, AttemptId *ret) {
 
 const char *cgroup_path(const Cgroup *cgroup) {
     return cgroup->path;
+}
+
+const char *cgroup_path_end(const Cgroup *cgroup) {
+    const char *path = cgroup->path, *end = path + strlen(path) - strlen(cgroup->name.text);
+    for (int slashes = 0; slashes < 3 && end > path;)
+        slashes += *--end == '/';
+    return end;
+}
+
+bool cgroup_path_is_within(const char *path, const char *path_end) {
+    const char *found = strstr(path, path_end);
+    return found && (found[strlen(path_end)] == '\0' || found[strlen(path_end)] == '/');
 }
 
 static int locate(const Cgroup *cgroup, ControlFile file, const char **ret_name) {
@@ -209,21 +220,4 @@ int cgroup_read_held(Cgroup *cgroup, int64_t *ret_bytes) {
                         cgroup_uses_v1(cgroup, HIERARCHY_MEMORY) ? "total_shmem" : "shmem", &shared);
     *ret_bytes = own + shared;
     return 0;
-}
-
-int cgroup_open_reclaimer(const Cgroup *cgroup, Reclaimer *ret) {
-    const char *name;
-    int folder_fd = locate(cgroup, memory_reclaim, &name);
-    int fd = cgroupfs_open(folder_fd, cgroup->name.text, name, O_WRONLY);
-    if (fd < 0)
-        return fd;
-    *ret = (Reclaimer){fd, cgroup_uses_v1(cgroup, HIERARCHY_MEMORY)};
-    return 0;
-}
-
-/* v2 fails with EAGAIN once it finds less than was asked. v1 ignores the amount: its only bounded way is to
- * lower the limit, which a crash would leave low. */
-bool reclaimer_take(Reclaimer reclaimer) {
-    static const char chunk[] = "16M";
-    return write(reclaimer.fd, chunk, strlen(chunk)) > 0 && !reclaimer.v1;
 }

@@ -16,6 +16,11 @@ int cgroup_attempt_of(const Tree *tree, pid_t pid, AttemptId *ret);
 
 /* The v2 directory, absolute. */
 const char *cgroup_path(const Cgroup *cgroup);
+/* /proc leaves out the mount point. This is the rest, from "/nigh-DEV-INO/jobs/" on, which is unique on the
+ * host. */
+const char *cgroup_path_end(const Cgroup *cgroup);
+/* Whether a path from /proc is that of the cgroup with that end, or of one below it. */
+bool cgroup_path_is_within(const char *path, const char *path_end);
 
 /* Takes WEIGHT_IDLE too. -EOPNOTSUPP without a CPU controller. */
 int cgroup_set_weight(Cgroup *cgroup, uint32_t weight);
@@ -33,13 +38,3 @@ int cgroup_read_usage(Cgroup *cgroup, Usage *ret);
 int cgroup_read_memory(Cgroup *cgroup, int64_t *ret_bytes);
 /* The same, with its shared memory. */
 int cgroup_read_held(Cgroup *cgroup, int64_t *ret_bytes);
-
-/* A way to push a cgroup's memory out to its files and to swap. It may outlive the Cgroup. */
-typedef struct Reclaimer {
-    int fd; /* the caller closes it */
-    bool v1;
-} Reclaimer;
-
-int cgroup_open_reclaimer(const Cgroup *cgroup, Reclaimer *ret);
-/* Blocks while it takes one chunk, or on v1 all that it can. Returns whether there may be more. */
-bool reclaimer_take(Reclaimer reclaimer);

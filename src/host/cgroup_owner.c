@@ -119,14 +119,6 @@ typedef struct Delivery {
     uint32_t reached;
 } Delivery;
 
-/* /proc leaves out the mount point. The rest, from "/nigh-DEV-INO/jobs/" on, is unique on the host. */
-static const char *path_end(const Cgroup *cgroup) {
-    const char *path = cgroup->path, *end = path + strlen(path) - strlen(cgroup->name.text);
-    for (int slashes = 0; slashes < 3 && end > path;)
-        slashes += *--end == '/';
-    return end;
-}
-
 /* By its real or its saved user, as kill() goes. */
 static bool belongs_to(pid_t pid, uid_t uid) {
     CLEANUP(freep) char *folder = string_format("/proc/%d", pid);
@@ -148,11 +140,7 @@ static bool is_addressee(const Delivery *delivery, pid_t pid) {
     if (delivery->leader > 0 && pid != delivery->leader && getpgid(pid) != delivery->leader)
         return false;
     CLEANUP(freep) char *path = cgroupfs_path_of(pid, NULL);
-    const char *found = path ? strstr(path, delivery->path_end) : NULL;
-    if (!found)
-        return false;
-    char next = found[strlen(delivery->path_end)];
-    return next == '\0' || next == '/';
+    return path && cgroup_path_is_within(path, delivery->path_end);
 }
 
 static void signal_members(int folder_fd, const char *group, void *userdata) {
@@ -168,7 +156,7 @@ static void signal_members(int folder_fd, const char *group, void *userdata) {
 }
 
 uint32_t cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int signal) {
-    Delivery delivery = {path_end(cgroup), leader, sender, signal};
+    Delivery delivery = {cgroup_path_end(cgroup), leader, sender, signal};
     cgroupfs_walk(cgroup_parent_fd(cgroup), cgroup->name.text, signal_members, &delivery);
     return delivery.reached;
 }

@@ -11,6 +11,7 @@
 #include "core/shortage.h"
 #include "format/units.h"
 #include "host/cgroupfs.h"
+#include "host/reclaimer.h"
 
 #define INTERVAL_USEC USEC_PER_SEC
 /* Some task waited 100 ms in 2 s, which is the shortest window that needs no privilege. */
@@ -86,7 +87,8 @@ typedef struct Chunk {
 
 static void reclaim_chunk(void *task) {
     Chunk *chunk = task;
-    chunk->more = reclaimer_take(chunk->reclaimer);
+    ReclaimStep step;
+    chunk->more = reclaimer_take(chunk->reclaimer, &step) >= 0 && step.more;
 }
 
 static void finish_chunk(void *task) {
@@ -121,7 +123,7 @@ static void reclaim(Agent *agent, bool is_short) {
     for (Run *run; !agent->pressure->reclaiming && (run = next_to_reclaim(agent, is_short));) {
         Chunk *chunk = NEW(Chunk);
         *chunk = (Chunk){agent, run->job->id, run->applied.freeze_asked_at, .reclaimer.fd = -1};
-        agent->pressure->reclaiming = cgroup_open_reclaimer(run->applied.cgroup, &chunk->reclaimer) >= 0 &&
+        agent->pressure->reclaiming = reclaimer_open(run->applied.cgroup, &chunk->reclaimer) >= 0 &&
                                       offload(agent->event, reclaim_chunk, finish_chunk, chunk) >= 0;
         if (agent->pressure->reclaiming)
             return;
