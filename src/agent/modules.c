@@ -7,11 +7,11 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     metrics_module, models_module, notifications_module, notify_commands_module, open_result_module,
     outbox_module, overview_module, owners_module, pipes_module, policy_module, pools_module, presence_module,
     pressure_module, progress_module, query_module, reload_module, rerun_module, resources_module,
-    results_module, revise_module, runs_module, select_module, service_module, spec_cache_module,
-    status_module, subjects_module, submit_module, subscriptions_module, templates_module, token_calls_module,
-    tokens_module, transaction_module, trial_module, trigger_methods_module, triggers_module,
-    unknown_jobs_module, wait_ties_module, waits_module, watches_module, why_module, with_token_module,
-    workflow_methods_module, workflows_module;
+    results_module, revise_module, runs_module, select_module, drain_module, spec_cache_module, status_module,
+    subjects_module, submit_module, subscriptions_module, templates_module, token_calls_module, tokens_module,
+    transaction_module, trial_module, trigger_methods_module, triggers_module, unknown_jobs_module,
+    wait_ties_module, waits_module, watches_module, why_module, with_token_module, workflow_methods_module,
+    workflows_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -70,7 +70,7 @@ const Module *const agent_modules[] = {
     &erasure_module,
     &calls_module,
     &reload_module,
-    &service_module,
+    &drain_module,
 
     /* These have only methods. */
     &with_token_module,

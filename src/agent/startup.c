@@ -7,6 +7,7 @@
 #include "agent/bounds.h"
 #include "agent/commands/cleanups.h"
 #include "agent/commands/notify_commands.h"
+#include "agent/drain.h"
 #include "agent/exec/run.h"
 #include "agent/exec/unknown_jobs.h"
 #include "agent/flush.h"
@@ -17,7 +18,6 @@
 #include "agent/reload.h"
 #include "agent/restore.h"
 #include "agent/rpc/server.h"
-#include "agent/service.h"
 #include "agent/state/state_dir.h"
 #include "agent/units/adopted.h"
 #include "base/log.h"
@@ -146,7 +146,7 @@ void agent_free(Agent *agent) {
     server_unlisten(agent);
     closep(&agent->lock_fd);
     /* Only now, so that whoever asked can start the next agent at once. */
-    service_answer_shutdown(agent);
+    shutdown_answer(agent);
     server_close(agent);
     modules_free(agent);
     core_free(agent->core);

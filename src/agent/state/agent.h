@@ -62,6 +62,7 @@ typedef struct Agent {
     struct Calendars *calendars;
     struct Presence *presence;
     struct Erasure *erasure;
+    struct AllServices *services;
     struct Progress *progress;
     struct Models *models;
     struct AllWaitTies *wait_ties;
@@ -73,7 +74,7 @@ typedef struct Agent {
     struct Units *units;
     struct PolicyText *policy;
     struct Reloads *reloads;
-    struct Service *service;
+    struct Drains *drains;
 } Agent;
 
 /* The core's clock. */

@@ -1,4 +1,4 @@
-#include "agent/service.h"
+#include "agent/drain.h"
 
 #include "agent/commands/cleanups.h"
 #include "agent/commands/notify_commands.h"
@@ -8,9 +8,9 @@
 #include "agent/views/status.h"
 #include "base/log.h"
 
-typedef struct Service {
+typedef struct Drains {
     List draining, exiting; /* calls */
-} Service;
+} Drains;
 
 static int method_drain(Call *call, const json_t *request, Error *error) {
     bool off = false, wait = false;
@@ -24,7 +24,7 @@ static int method_drain(Call *call, const json_t *request, Error *error) {
     store_redo_begin(call->agent->store);
     store_set_number(call->agent->store, "draining", !off);
     store_redo_end(call->agent->store);
-    return wait && !off ? call_defer(call, &call->agent->service->draining)
+    return wait && !off ? call_defer(call, &call->agent->drains->draining)
                         : call_reply_when_applied(call, call_answer_status);
 }
 
@@ -52,7 +52,7 @@ static int method_shutdown(Call *call, const json_t *request, Error *error) {
         index_visit(&agent->core->jobs, end_job, &shutdown);
         core_set_draining(agent->core, true, agent_now());
     }
-    return call_defer(call, &agent->service->exiting);
+    return call_defer(call, &agent->drains->exiting);
 }
 
 static bool any_running(const Core *core) {
@@ -64,12 +64,12 @@ static bool any_running(const Core *core) {
 }
 
 /* Takes the next step of a drain or a shutdown. */
-static usec_t service_settle(Agent *agent, usec_t now) {
+static usec_t drain_settle(Agent *agent, usec_t now) {
     if (!transaction_may_write(agent))
         return USEC_NEVER;
-    if (agent->service->draining.count > 0 &&
+    if (agent->drains->draining.count > 0 &&
         (!agent->core->draining || (!any_running(agent->core) && !keeper_upgrade_is_imminent(agent)))) {
-        list_foreach (Call, call, &agent->service->draining, of_queue) {
+        list_foreach (Call, call, &agent->drains->draining, of_queue) {
             call_reply(call, call_answer_status(call));
         }
     }
@@ -81,8 +81,8 @@ static usec_t service_settle(Agent *agent, usec_t now) {
     return USEC_NEVER;
 }
 
-void service_answer_shutdown(Agent *agent) {
-    list_foreach (Call, call, &agent->service->exiting, of_queue) {
+void shutdown_answer(Agent *agent) {
+    list_foreach (Call, call, &agent->drains->exiting, of_queue) {
         call_reply(call, json_object());
     }
 }
@@ -95,8 +95,8 @@ static const Method methods[] = {
     {},
 };
 
-const Module service_module = {
-    .state = {offsetof(Agent, service), sizeof(Service)},
+const Module drain_module = {
+    .state = {offsetof(Agent, drains), sizeof(Drains)},
     .methods = methods,
-    .settle = service_settle,
+    .settle = drain_settle,
 };
