@@ -1,6 +1,7 @@
 #include "host/keeper_link.h"
 
 #include <poll.h>
+#include <search.h>
 
 #include "base/memory.h"
 #include "base/pidfd.h"
@@ -24,6 +25,7 @@ struct KeeperLink {
     int pidfd, map_fd, refusals_fd;
     char *probes_error;
     AttemptId *held;
+    void *asleep; /* targets, for tsearch() */
 };
 
 void keeper_link_free(KeeperLink *link) {
@@ -37,9 +39,22 @@ void keeper_link_free(KeeperLink *link) {
     tree_free(link->info.tree);
     free(link->probes_error);
     free(link->held);
+    tdestroy(link->asleep, free);
     free(link);
 }
 DEFINE_CLEANUP(KeeperLink *, keeper_link_free)
+
+static void note_sleep(KeeperLink *link, AttemptId target, bool asleep) {
+    AttemptId **found = tfind(&target, &link->asleep, attempt_id_compare);
+    if (asleep && !found) {
+        AttemptId *copy = NEW(AttemptId);
+        *copy = target;
+        must(tsearch(copy, &link->asleep, attempt_id_compare));
+    } else if (!asleep && found) {
+        CLEANUP(freep) AttemptId *copy = *found;
+        tdelete(copy, &link->asleep, attempt_id_compare);
+    }
+}
 
 static void on_packet(void *userdata, const Packet *packet) {
     KeeperLink *link = userdata;
@@ -61,6 +76,10 @@ static void on_packet(void *userdata, const Packet *packet) {
         handlers->timed_out(link->userdata, message_id(message));
     } else if (message->type == MESSAGE_OUTPUT && handlers->output) {
         handlers->output(link->userdata, message->job);
+    } else if (message->type == MESSAGE_SLEEP) {
+        note_sleep(link, message_id(message), message->sleep.news == SLEEP_ASLEEP);
+        if (handlers->sleep)
+            handlers->sleep(link->userdata, message_id(message), &message->sleep);
     }
 }
 
@@ -120,7 +139,8 @@ static int take_greeting(KeeperLink *link, Packet *packet) {
     int r = parcel_unpack(packet->fds[0], &strings);
     if (r < 0)
         return r;
-    if (strings.count < STRING_FIRST_HELD || strings.count - STRING_FIRST_HELD < body->held_count)
+    if (strings.count < STRING_FIRST_HELD ||
+        strings.count - STRING_FIRST_HELD < body->held_count + body->asleep_count)
         return -EBADMSG;
 
     link->held = NEW_ARRAY(AttemptId, body->held_count);
@@ -128,6 +148,11 @@ static int take_greeting(KeeperLink *link, Packet *packet) {
         if (attempt_name_parse(strings.items[STRING_FIRST_HELD + i], &link->held[i]) < 0)
             return -EBADMSG;
     qsort(link->held, body->held_count, sizeof(*link->held), attempt_id_compare);
+    for (size_t i = 0; i < body->asleep_count; i++) {
+        char *rest;
+        JobId job = strtoull(strings.items[STRING_FIRST_HELD + body->held_count + i], &rest, 10);
+        note_sleep(link, (AttemptId){job, (uint32_t)strtoul(rest, NULL, 10)}, true);
+    }
     link->info.held = link->held;
     link->info.held_count = link->info.reports_due = body->held_count;
     link->info.instance = body->instance;
@@ -215,6 +240,24 @@ void keeper_link_set_timeout(KeeperLink *link, AttemptId id, usec_t timeout_usec
     Message message = message_new(MESSAGE_TIMEOUT, id, 0);
     message.timeout = (TimeoutBody){timeout_usec, run_usec};
     channel_send(link->channel, message);
+}
+
+int keeper_link_census(KeeperLink *link, AttemptId target, int cgroup_fd) {
+    return channel_send_fds(link->channel, message_new(MESSAGE_CENSUS, target, 0), &cgroup_fd,
+                            cgroup_fd >= 0);
+}
+
+int keeper_link_doze(KeeperLink *link, AttemptId target, int cgroup_fd, usec_t quiet_usec) {
+    Message message = message_new(MESSAGE_DOZE, target, quiet_usec);
+    return channel_send_fds(link->channel, message, &cgroup_fd, cgroup_fd >= 0);
+}
+
+void keeper_link_rouse(KeeperLink *link, AttemptId target) {
+    channel_send(link->channel, message_new(MESSAGE_ROUSE, target, 0));
+}
+
+bool keeper_link_is_asleep(const KeeperLink *link, AttemptId target) {
+    return tfind(&target, &link->asleep, attempt_id_compare);
 }
 
 void keeper_link_quit(KeeperLink *link) {

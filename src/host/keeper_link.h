@@ -6,19 +6,21 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
-#include "host/attempt.h"
+#include "host/sleep.h"
 #include "host/tree.h"
 
 typedef struct KeeperLink KeeperLink;
 
 /* Called from the event loop, never from inside a keeper_link_*() call. After keeper_link_open() they
- * repeat `started` or `ended` for every attempt that the keeper holds. */
+ * repeat `started` or `ended` for every attempt that the keeper holds, and before that SLEEP_ASLEEP for every
+ * target that sleeps. */
 typedef struct KeeperHandlers {
     void (*started)(void *userdata, AttemptId id, pid_t pid); /* its cgroup exists; skipped if it never ran */
     void (*ended)(void *userdata, const AttemptEnd *end);
     void (*timed_out)(void *userdata, AttemptId id); /* the keeper is stopping it */
     void (*output)(void *userdata, JobId job);
     void (*gone)(void *userdata); /* the keeper has exited; the handler may free the link */
+    void (*sleep)(void *userdata, AttemptId target, const SleepReport *report);
 } KeeperHandlers;
 
 typedef struct KeeperInfo {
@@ -67,6 +69,21 @@ void keeper_link_watch_output(KeeperLink *link, AttemptId id, uint64_t offset);
 void keeper_link_follow_output(KeeperLink *link, AttemptId id, uint64_t reader, uint64_t offset);
 /* 0 for none. `run_usec` is for how long the attempt has run, if it has had no timeout so far. */
 void keeper_link_set_timeout(KeeperLink *link, AttemptId id, usec_t timeout_usec, usec_t run_usec);
+
+/* Sleep. A target is an attempt, with a `cgroup_fd` of -1, or sleep_target_of_key() with the folder of a v2
+ * cgroup, which stays the caller's. A request takes the place of one for that target that is still
+ * unanswered, but a census never that of a doze. Both fail only for want of descriptors. */
+
+/* Answered by SLEEP_COUNTED, or by SLEEP_ASLEEP if it sleeps. */
+int keeper_link_census(KeeperLink *link, AttemptId target, int cgroup_fd);
+/* Freezes it until traffic comes, if its census has no obstacle and no datagram or outbound connection has
+ * traffic for `quiet_usec`. Answered by SLEEP_REFUSED, or by SLEEP_ASLEEP and some time later SLEEP_WOKE. */
+int keeper_link_doze(KeeperLink *link, AttemptId target, int cgroup_fd, usec_t quiet_usec);
+/* Always answered by SLEEP_WOKE with WAKE_ASKED. From then on the keeper leaves its freezer alone. */
+void keeper_link_rouse(KeeperLink *link, AttemptId target);
+/* As of the greeting and the reports so far. */
+bool keeper_link_is_asleep(const KeeperLink *link, AttemptId target);
+
 /* The keeper kills what is left, removes its cgroups and exits; `gone` follows. */
 void keeper_link_quit(KeeperLink *link);
 /* After that: blocks until the keeper has gone, for at most that long. */

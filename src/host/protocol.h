@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include "host/attempt.h"
+#include "host/sleep.h"
 
 /* Raised with each addition, so that an agent can tell what its keeper understands. */
 #define PROTOCOL_VERSION 5
@@ -26,6 +27,9 @@ typedef enum MessageType {
     MESSAGE_ENDED = 3,
     MESSAGE_OUTPUT = 4,
     MESSAGE_TIMED_OUT = 5,
+    MESSAGE_SLEEP = 6,
+    MESSAGE_DORMANT = 20, /* the attempt has no process until something comes to its ports */
+    MESSAGE_PORTS = 21,   /* to a new agent: it holds ports for that job */
     /* From the agent. */
     MESSAGE_FIXED_SPAWN = 64,
     MESSAGE_STOP = 65,
@@ -39,11 +43,16 @@ typedef enum MessageType {
     MESSAGE_REPLACE = 73, /* its descriptor is a parcel with the path of a keeper's program */
     MESSAGE_TIMEOUT = 74,
     MESSAGE_FOLLOW = 75,
+    MESSAGE_CENSUS = 76, /* with the folder of a target that is no attempt */
+    MESSAGE_DOZE = 77,   /* likewise; value: for how long its sockets must first be quiet */
+    MESSAGE_ROUSE = 78,
+    MESSAGE_RETIRE = 90,   /* a stop, only for an undisturbed sleeper; its next attempt is dormant */
+    MESSAGE_UNLISTEN = 91, /* closes the ports of that job */
 } MessageType;
 
 /* Its descriptors are a parcel, a folder for each bit in `hierarchies`, and those of the probes' maps of jobs
- * and of refusals that it has. The parcel has the tree's path, why there are no probes, and the name of each
- * attempt that is held. */
+ * and of refusals that it has. The parcel has the tree's path, why there are no probes, the name of each
+ * attempt that is held, and "JOB NUMBER" for each target that sleeps. */
 typedef struct GreetingBody {
     uint32_t version;
     uint32_t oldest_version; /* of an agent that can work with this keeper */
@@ -52,6 +61,7 @@ typedef struct GreetingBody {
     uint32_t map_layout; /* 0: no map */
     uint64_t held_count;
     uint64_t program_device, program_inode; /* of the file that the keeper runs */
+    uint64_t asleep_count;
 } GreetingBody;
 
 /* Its descriptors are a parcel, and three for stdio if it says so. The parcel has the directory, the
@@ -105,8 +115,11 @@ typedef struct Message {
         TimeoutBody timeout;
         FollowBody follow;
         EndedBody ended;
+        SleepReport sleep;
     };
 } Message;
+
+_Static_assert(sizeof(SleepReport) <= sizeof((Message){}.bytes), "an initialiser must clear it");
 
 Message message_new(MessageType type, AttemptId id, int64_t value);
 AttemptId message_id(const Message *message);

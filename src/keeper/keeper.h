@@ -43,6 +43,7 @@ typedef struct Keeper {
     Probes probes;
     Error probes_error;
 
+    List ports;
     List runs;
     void *index; /* of the runs, for tsearch() */
     size_t unended, unended_lost, unended_helpers;

@@ -62,6 +62,11 @@ static void on_output(void *agent, JobId job) {
     logs_wake(agent, job);
 }
 
+static void on_sleep(void *userdata, AttemptId target, const SleepReport *report) {
+    Agent *agent = userdata;
+    MODULES_CALL(agent, sleep_reported, target, report);
+}
+
 void keeper_rejoin(Agent *agent) {
     list_foreach (Run, run, runs_all(agent), of_agent) {
         RunPhase phase = run->applied.phase;
@@ -83,7 +88,9 @@ void keeper_rejoin(Agent *agent) {
         log_error("%s", error.message);
         keeper_link_free(TAKE(agent->keeper));
         sd_event_exit(agent->event, r != -ECANCELED);
+        return;
     }
+    MODULES_CALL(agent, keeper_replaced, agent_now());
 }
 
 static void on_keeper_gone(void *userdata) {
@@ -122,7 +129,8 @@ static void square_jobs(Agent *agent, const KeeperInfo *keeper, bool same_keeper
 }
 
 static int keeper_join(Agent *agent, Error *error) {
-    static const KeeperHandlers handlers = {on_started, on_ended, on_timed_out, on_output, on_keeper_gone};
+    static const KeeperHandlers handlers = {on_started, on_ended,       on_timed_out,
+                                            on_output,  on_keeper_gone, on_sleep};
     KeeperOptions options = {.state_dir = agent->config.state_dir,
                              .probes = agent->config.probes,
                              .join_only = agent->source.join_keeper};
