@@ -110,8 +110,7 @@ static bool is_holder(const Job *job) {
  * another job's, and plain jobs may be waiting for what a frozen one holds, or one behind it in its wait
  * queue. */
 static bool is_overdue(const Adaptive *self, const Job *job, usec_t now) {
-    return now - MAX(job->progress.since, job->window ? job_need_window(job)->since : 0) >=
-               self->overdue_usec &&
+    return now - MAX(job->progress.since, job->window ? job->window->since : 0) >= self->overdue_usec &&
            (job->terms.cpus > 1 || job->terms.must_finish || !job->window ||
             (job->wait_queue && is_holder(job)) || job_holds_up_others(self->order.core, job));
 }
@@ -283,7 +282,7 @@ static bool pass_over(Order *order, Job *job, usec_t now) {
 static int waits_apart(Order *order, const Job *job) {
     if (!job->window)
         return job_need_window(job) ? 3 : 1;
-    return is_holder(job) ? 2 : 0;
+    return job_is_started(job) ? 2 : 0; /* it holds room among the frozen jobs, at the least */
 }
 
 /* A user's jobs together weigh as much as their slots, whatever their need. */
