@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <sys/socket.h>
 
+#include "format/listen_address.h"
+
 /* A request, with its arrays as text and its descriptors as flags. */
 typedef struct Fields {
     SpawnRequest request;
@@ -40,6 +42,8 @@ static const Tag tags[] = {
     FIELD("input", TAG_FLAG, has_input),
     FIELD("input-path", TAG_TEXT, request.input.path),
     FIELD("input-stamp", TAG_TEXT, request.input.stamp),
+    FIELD("listen", TAG_LIST, request.listen),
+    FIELD("listen-name", TAG_TEXT, request.listen_name),
     {},
 };
 
@@ -91,7 +95,7 @@ int spawn_pack(const SpawnRequest *request, Packet *ret) {
 }
 
 int spawn_pack_fixed(const SpawnRequest *request, Packet *ret) {
-    if (request->input.bytes || request->input.path)
+    if (request->input.bytes || request->input.path || request->listen.count > 0)
         return -EPROTONOSUPPORT;
     Packet packet = {message_new(MESSAGE_FIXED_SPAWN, request->id, 0)};
     FixedSpawnBody *body = &packet.message.fixed_spawn;
@@ -148,7 +152,8 @@ static int read_fields(const Packet *packet, ReceivedSpawn *spawn) {
     *request = fields.request;
     if (r < 0 || (r = read_limits(&(Strv){limits, fields.limits.count}, &request->limits)) < 0)
         return r;
-    if (request->argv.count == 0 || !request->directory)
+    if (request->argv.count == 0 || !request->directory ||
+        request->listen.count > (fields.has_stdio ? 0 : LISTEN_MAX))
         return -EBADMSG;
     if (packet->fd_count < 1U + fields.has_stdio + fields.has_input)
         return -EMFILE;
@@ -178,6 +183,7 @@ int spawn_unpack(const Packet *packet, ReceivedSpawn *ret) {
 void received_spawn_clear(ReceivedSpawn *spawn) {
     free(spawn->request.argv.items);
     free(spawn->request.environment.items);
+    free(spawn->request.listen.items);
     parcel_clear(&spawn->parcel);
     free(spawn->groups);
     *spawn = (ReceivedSpawn){};

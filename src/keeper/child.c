@@ -106,7 +106,7 @@ static int unseal_stdio(void) {
 }
 
 /* The keeper's own 0 to 2 are always open, so none of these is among them. */
-static int arrange_descriptors(const ChildPlan *plan, int report_fd) {
+static int arrange_descriptors(const ChildPlan *plan, int *report_fd) {
     const ReceivedSpawn *spawn = plan->spawn;
     bool is_sealed = spawn->stdio_fd >= 0;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -114,8 +114,11 @@ static int arrange_descriptors(const ChildPlan *plan, int report_fd) {
         if (dup2(fd == STDIN_FILENO && spawn->input_fd >= 0 ? spawn->input_fd : source, fd) < 0)
             return -errno;
     }
-    if (report_fd != REPORT_FD && dup3(report_fd, REPORT_FD, O_CLOEXEC) < 0)
+    if (spawn->request.listen.count > 0)
+        return child_sockets_arrange(&plan->sockets, spawn->request.listen.count, report_fd);
+    if (*report_fd != REPORT_FD && dup3(*report_fd, REPORT_FD, O_CLOEXEC) < 0)
         return -errno;
+    *report_fd = REPORT_FD;
     closefrom(REPORT_FD + 1);
     return 0;
 }
@@ -162,7 +165,16 @@ static void adopt_environment(const SpawnRequest *request, const Cgroup *cgroup)
         putenv(string_format("NIGH_SUBTREE=%s/" SUBTREE_TOP, cgroup_path(cgroup)));
 }
 
-static noreturn void execute(const SpawnRequest *request) {
+static void open_sockets(const ChildPlan *plan, int report_fd) {
+    const char *address = "";
+    Report report = {ENDING_NO_LISTEN, -child_sockets_open(&plan->sockets, &plan->spawn->request, &address)};
+    if (report.code == 0)
+        return;
+    snprintf(report.problem.cause, sizeof(report.problem.cause), "%s", address);
+    give_up(report_fd, report);
+}
+
+static noreturn void execute(const SpawnRequest *request, int report_fd) {
     char *const *argv = request->argv.items;
     /* Last, since the limits may leave no memory or descriptor for anything else. */
     process_limits_apply(&request->limits);
@@ -170,7 +182,7 @@ static noreturn void execute(const SpawnRequest *request) {
     Report report = {errno == EAGAIN || errno == ENOMEM ? ENDING_NO_RESOURCES : ENDING_NO_PROGRAM, errno};
     if (report.code == ENOENT || report.code == EACCES)
         report.problem = program_diagnose(AT_FDCWD, argv[0], getenv("PATH"), report.code);
-    give_up(REPORT_FD, report);
+    give_up(report_fd, report);
 }
 
 static noreturn void become_job(const ChildPlan *plan, bool spared, int report_fd) {
@@ -183,24 +195,26 @@ static noreturn void become_job(const ChildPlan *plan, bool spared, int report_f
     umask(request->umask);
     int r = cgroup_enter_v1(plan->cgroup);
     if (r >= 0)
-        r = arrange_descriptors(plan, report_fd);
+        r = arrange_descriptors(plan, &report_fd);
     if (r < 0)
         give_up(report_fd, (Report){ENDING_NO_RESOURCES, -r});
     if (plan->spawn->stdio_fd >= 0 && (r = unseal_stdio()) < 0)
-        give_up(REPORT_FD, (Report){ENDING_NO_RESOURCES, -r});
+        give_up(report_fd, (Report){ENDING_NO_RESOURCES, -r});
     setrlimit(RLIMIT_NOFILE, &plan->files);
 
     if (request->tentative)
         await_proceed();
     unblock_signals();
     if ((r = become_user(request)) < 0)
-        give_up(REPORT_FD, (Report){ENDING_NO_IDENTITY, -r});
+        give_up(report_fd, (Report){ENDING_NO_IDENTITY, -r});
     if (chdir(request->directory) < 0)
-        give_up(REPORT_FD, (Report){ENDING_NO_DIRECTORY, errno});
+        give_up(report_fd, (Report){ENDING_NO_DIRECTORY, errno});
     if (request->input.path && (r = open_input(&request->input)) < 0)
-        give_up(REPORT_FD, (Report){ENDING_NO_INPUT, -r});
+        give_up(report_fd, (Report){ENDING_NO_INPUT, -r});
     adopt_environment(request, plan->cgroup);
-    execute(request);
+    if (request->listen.count > 0)
+        open_sockets(plan, report_fd);
+    execute(request, report_fd);
 }
 
 int child_start(const ChildPlan *plan, Child *ret) {

@@ -6,6 +6,7 @@
 
 #include "host/cgroup.h"
 #include "host/spawn_packet.h"
+#include "keeper/child_sockets.h"
 
 typedef struct Child {
     pid_t pid;
@@ -18,8 +19,9 @@ typedef struct Child {
 typedef struct ChildPlan {
     const ReceivedSpawn *spawn;
     const Cgroup *cgroup;
-    struct rlimit files; /* the descriptor limit that the keeper had at first */
-    int stdio[3];        /* unless the spawn has its own */
+    struct rlimit files;  /* the descriptor limit that the keeper had at first */
+    int stdio[3];         /* unless the spawn has its own */
+    ChildSockets sockets; /* if it has addresses to listen on */
 } ChildPlan;
 
 /* Once, before the first child and after the keeper has chosen which signals to ignore. */

@@ -6,6 +6,7 @@
 #include "host/cgroup_owner.h"
 #include "host/pool_group.h"
 #include "keeper/followers.h"
+#include "keeper/ports.h"
 #include "keeper/run_private.h"
 #include "keeper/subtree.h"
 
@@ -26,6 +27,10 @@ static int start_process(Run *run, const ReceivedSpawn *spawn) {
     if (r < 0)
         return r;
     ChildPlan plan = {spawn, run->cgroup, keeper->first_file_limit, {keeper->null_fd, pipe_fd, pipe_fd}};
+    r = spawn->request.listen.count > 0 ? ports_lend(keeper, &spawn->request, &plan.sockets) : 0;
+    if (r < 0)
+        return r;
+    CLEANUP(closep) int return_fd = plan.sockets.held ? plan.sockets.return_fd : -1;
     r = child_start(&plan, &run->child);
     return r < 0 ? r : run_watch_child(run);
 }
