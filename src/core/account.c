@@ -78,7 +78,10 @@ static bool is_busy(const Account *account) {
     return account->jobs[JOB_QUEUED] + account->jobs[JOB_RUNNING] + account->jobs[JOB_FROZEN] > 0;
 }
 
-void account_count(Account *account, JobState from, JobState to, usec_t now) {
+void account_count(const Job *job, JobState from, JobState to, usec_t now) {
+    if (job->terms.service)
+        return;
+    Account *account = job->account;
     Accounts *accounts = &account->user->accounts;
     bool was_busy = is_busy(account);
     if (!state_is_ended(from))

@@ -116,13 +116,13 @@ User *user_obtain(Core *core, uint32_t uid) {
 void job_bind_terms(Core *core, Job *job, const JobRequest *request, usec_t now) {
     job->account = account_obtain(core, job->user, request->account);
     job->account->holders++;
-    account_count(job->account, JOB_DONE, job->progress.state, now);
+    account_count(job, JOB_DONE, job->progress.state, now);
     job->holdings = holdings_new(core, &request->resources);
 }
 
 void job_unbind_terms(Core *core, Job *job, usec_t now) {
     holdings_free(TAKE(job->holdings));
-    account_count(job->account, job->progress.state, JOB_DONE, now);
+    account_count(job, job->progress.state, JOB_DONE, now);
     job->account->holders--;
     account_collect(core, TAKE(job->account));
 }
@@ -140,7 +140,8 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
     job->user->jobs[progress->state]++;
     job_bind_terms(core, job, request, now);
     pools_count_queued(core, job, 1);
-    if (request->subject)
+    service_count(core, job, 1);
+    if (request->subject && !job->terms.service)
         window_open(core, job, subject_obtain(core, job->user, request->subject), request->own_window);
     index_add(&core->jobs, job);
     return job;
@@ -174,7 +175,8 @@ Job *core_restore_job(Core *core, const JobRequest *request, const JobProgress *
     if (progress->pool == 0 && (job_is_started(job) || (!job->terms.pinned && core->pool_count == 1)))
         job_admit(core, job, 1);
     job->need = progress->proximity;
-    if (job->need >= PROXIMITY_OUT)
+    job->held = job->terms.service && progress->state == JOB_QUEUED;
+    if (job->need >= PROXIMITY_OUT && !job->terms.service)
         need_withhold_verdict(core, job);
     job->class = job_class(core, job);
     if (job->window && (job->window->own || progress->proximity == PROXIMITY_CLOSED)) {
@@ -220,11 +222,12 @@ static void untangle(Core *core, Job *job, usec_t now) {
 void core_forget(Core *core, Job *job, usec_t now) {
     job_stand_aside(core, job, now);
     untangle(core, job, now);
-    if (core->order->type->forget)
+    if (core->order->type->forget && !job->terms.service)
         core->order->type->forget(core->order, job);
     frozen_leave(core, job);
     job->user->jobs[job->progress.state]--;
     pools_count_queued(core, job, -1);
+    service_count(core, job, -1);
     if (job_is_started(job)) {
         limits_count(core, job, false, -1);
         holdings_mark(job->holdings, false);
@@ -255,6 +258,8 @@ static void reconsider_one(void *job, void *userdata) {
 static void job_leave_order(void *item, void *userdata) {
     Job *job = item;
     Core *core = userdata;
+    if (job->terms.service)
+        return;
     wait_queue_leave(core, job, false);
     job->class = job_class(core, job);
     job->waiting = job->backfilled = false;
@@ -334,6 +339,10 @@ static void follow_bounds(void *job, void *userdata) {
     job_follow_bounds(sweep->core, job, sweep->now);
 }
 
+void jobs_follow_bounds(Core *core, usec_t now) {
+    index_visit(&core->jobs, follow_bounds, &(Sweep){core, now});
+}
+
 /* A job that is wider than the host holds all the slots, so it gives them back and takes the new number. */
 static void set_slots(Core *core, uint32_t slots, usec_t now) {
     CLEANUP(freep) Job **wide = NULL;
@@ -356,7 +365,7 @@ void core_set_bounds(Core *core, const Bounds *bounds, usec_t now) {
     resources_declare(core, bounds->resources, bounds->resource_count);
     index_visit(&core->users, bound_one, &core->bounds);
     set_slots(core, bounds->slots, now);
-    index_visit(&core->jobs, follow_bounds, &(Sweep){core, now});
+    jobs_follow_bounds(core, now);
 }
 
 usec_t core_advance(Core *core, usec_t now) {

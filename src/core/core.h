@@ -2,8 +2,8 @@
  *
  * Tell it all that happened at one instant, call core_advance(), then take the decisions. The time never
  * goes back. No event scans the queue: the cost grows with the jobs that it touches and those that have
- * started. Only a change of the policy, the bounds, draining or memory pressure looks at every job, and a
- * user's passing their share of the frozen set at all of theirs. */
+ * started. Only a change of the policy, the bounds, draining, memory pressure or what services hold looks at
+ * every job, and a user's passing their share of the frozen set at all of theirs. */
 #pragma once
 
 #include "base/index.h"
@@ -59,6 +59,7 @@ typedef struct Core {
     Index wait_queues;
     List dirty_limits; /* whose wait queues may be able to move */
     List leases;
+    Services services;
 
     /* Of Ties; see need.h and guest.h. */
     List unsettled, callers, lodgings;

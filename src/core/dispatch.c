@@ -213,7 +213,9 @@ static void backfill(Core *core, usec_t now) {
 
 static void wake(Core *core, usec_t now) {
     frozen_wake(core, now);
-    limits_wake(core, now);
+    do
+        limits_wake(core, now);
+    while (services_start_next(core, now));
 }
 
 /* True if it has changed who could have a slot. */
@@ -250,7 +252,9 @@ usec_t core_dispatch(Core *core, usec_t now) {
         guests_dismiss(core, now);
     }
     backfill(core, now);
+    services_survey(core);
     usec_t next = core->order->type->end ? core->order->type->end(core->order, now) : USEC_NEVER;
+    services_weigh(core);
     guests_weigh(core);
     return unsettled ? MIN(next, now + ROUNDS_PAUSE_USEC) : next;
 }

@@ -42,7 +42,9 @@ static void set_member(Core *core, Job *job, bool member) {
 }
 
 void frozen_follow(Core *core, Job *job) {
-    set_member(core, job, job_is_started(job) && !job->progress.seated && job->progress.stop == STOP_NONE);
+    set_member(core, job,
+               job_is_started(job) && !job->progress.seated && job->progress.stop == STOP_NONE &&
+                   !job->terms.service);
 }
 
 void frozen_leave(Core *core, Job *job) {
@@ -50,7 +52,8 @@ void frozen_leave(Core *core, Job *job) {
 }
 
 bool frozen_holds_back(const Core *core, const Job *job) {
-    return !job_is_started(job) && job->need != PROXIMITY_IN && frozen_past_share(core, job->user);
+    return !job_is_started(job) && job->need != PROXIMITY_IN && !job->terms.service &&
+           frozen_past_share(core, job->user);
 }
 
 /* Its head must leave, or room would be saved up for a job that cannot take it. */

@@ -50,7 +50,7 @@ static Lodging *lodge(Arrangement *self, Job *job, Job *host, uint32_t slots) {
 }
 
 static void lodge_host(Arrangement *self, Job *job) {
-    lodge(self, job, job, job_slots(self->core, job));
+    lodge(self, job, job, job->terms.service ? 0 : job_slots(self->core, job));
     set_lender(job, NULL);
 }
 
@@ -78,7 +78,7 @@ static void take_in(Arrangement *self, Job *job, Job *by, Why why, const Job *ot
 }
 
 static bool is_free(const Core *core, const Job *job) {
-    return !job->progress.seated && !is_lodged(core, job);
+    return !job->progress.seated && !job->terms.service && !is_lodged(core, job);
 }
 
 /* Whatever its context. */
@@ -346,7 +346,8 @@ bool guests_arrange(Core *core, usec_t now) {
     Arrangement self = {core, now};
     core->arrangement++;
     list_foreach (Job, job, &core->started, started) {
-        if (job->progress.seated && job_may_host(job))
+        bool serves = job->terms.service && job->progress.state == JOB_RUNNING;
+        if ((job->progress.seated || serves) && job_may_host(job))
             lodge_host(&self, job);
     }
     spread(&self);
@@ -402,7 +403,9 @@ void guests_weigh(Core *core) {
     }
     list_foreach (Ties, ties, &core->lodgings, lodging.of_core) {
         const Job *host = ties->lodging.host;
-        int64_t whole = host->progress.seated ? job_own_weight(core, host) : lodging_of(host)->weight;
+        int64_t whole = host->terms.service     ? service_weight(core, host)
+                        : host->progress.seated ? job_own_weight(core, host)
+                                                : lodging_of(host)->weight;
         int64_t part = ties->lodging.lends ? MIN(whole, core->policy.yield_weight)
                                            : whole / MAX(lodging_of(host)->sharers, 1);
         job_set_weight(core, ties->job, ties->job == host ? MAX(part, MIN(whole, WEIGHT_MIN)) : part);

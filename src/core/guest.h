@@ -6,6 +6,8 @@
  * - The holder of a lock runs while its waiter does. So does a frozen holder of memory, a resource or a place
  *   that a guest, or another user's job, is waiting for.
  *
+ * A running service is a host too, but only to the holders of locks, since it has no slot to lend.
+ *
  * Guests bring in guests in the same ways. The job with the slots is the host of them all, and they divide
  * its weight, so its user gains no CPU time. Each dispatch works all this out anew, in a pass over the
  * started jobs.

@@ -3,7 +3,8 @@
 #include "core/ties.h"
 
 static bool can_be_hurried(const Job *holder) {
-    return holder->progress.stop == STOP_NONE && holder->terms.preempt != PREEMPT_REQUEUE;
+    return holder->progress.stop == STOP_NONE && holder->terms.preempt != PREEMPT_REQUEUE &&
+           !holder->terms.service;
 }
 
 /* The nearest job of the holder's user, or else of any other, that lacks something which it holds. */

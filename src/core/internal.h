@@ -10,6 +10,8 @@
 /* Brings a job's state into line with its need, its holds and the policy. */
 void job_reconsider(Core *core, Job *job, usec_t now);
 void job_seat(Core *core, Job *job, usec_t now);
+/* Starts a service. */
+void job_serve(Core *core, Job *job, usec_t now);
 void job_displace(Core *core, Job *job, const Job *by, usec_t now);
 /* It leaves the order to wait at the limit, and returns. */
 void job_park(Core *core, Job *job, Limit *limit, usec_t now);
@@ -39,6 +41,11 @@ void job_update_weight(Core *core, Job *job);
 /* The same, after a change of what the job has had of its pool. */
 void job_update_redress(Core *core, Job *job, usec_t now);
 
+/* The slots that it waits for while it is queued. */
+static inline int64_t job_cpus(const Job *job) {
+    return job->terms.service ? 0 : job->terms.cpus;
+}
+
 /* A plain job that keeps its place in line keeps its class, except under an order that gives turns. */
 static inline uint8_t job_class(const Core *core, const Job *job) {
     bool keeps_place = !job_need_window(job) && !core->policy.order->shares_slot;
@@ -62,6 +69,8 @@ void limit_mark_dirty(Core *core, Limit *limit);
 int64_t limit_wanted_by(Core *core, const Limit *limit, const Job *job);
 /* How much must be freed for that amount to fit. One larger than the limit takes all of it. */
 int64_t limit_lack(const Limit *limit, int64_t amount);
+/* Whether what services hold leaves no room for that amount. */
+bool limit_is_crowded(const Limit *limit, int64_t amount);
 /* The limit at which it must wait whoever it could displace, or NULL. */
 Limit *job_barrier(Core *core, const Job *job, const Claims *needs);
 /* The same, of one pool's limits, for a job that has no pool yet. */
@@ -98,8 +107,8 @@ Account account_of_user(User *user);
 /* NULL names the user's own. The second frees one that nothing needs. */
 Account *account_obtain(Core *core, User *user, const char *name);
 void account_collect(Core *core, Account *account);
-/* One of its jobs changes state. One that comes or goes counts as ended meanwhile. */
-void account_count(Account *account, JobState from, JobState to, usec_t now);
+/* The job changes state. One that comes or goes counts as ended meanwhile, and a service always. */
+void account_count(const Job *job, JobState from, JobState to, usec_t now);
 /* The job has taken its slots, or freed them. */
 void account_seat(const Job *job, usec_t now);
 void accounts_advance_all(Core *core, usec_t now);
@@ -125,6 +134,8 @@ void pools_count_queued(Core *core, const Job *job, int sign);
 void job_admit(Core *core, Job *job, uint8_t pool);
 /* An attempt is over. The kind's own model learns how long it would have run at speed 1. */
 void pool_learn_run(Core *core, const Job *job, usec_t run_usec, bool succeeded);
+/* Whether the job may use it, were it empty. */
+bool pool_admits(const Core *core, const Pool *pool, const Job *job);
 /* The numbers of the pools that it may use, the best first and reserves last. Returns how many. */
 size_t job_rank_pools(const Core *core, const Job *job, uint8_t ret[POOLS_MAX]);
 
@@ -133,6 +144,24 @@ static inline uint32_t job_host_slots(const Core *core, const Job *job) {
     const Pool *pool = job_pool(core, job);
     return pool && pool->terms.reserve ? 0 : job_slots(core, job);
 }
+
+/* service.c */
+
+/* Any job enters (1) or leaves (-1) its present state. */
+void service_count(Core *core, Job *job, int sign);
+Proximity service_need(const Job *job);
+/* Of a queued job. */
+bool job_is_crowded_out(const Core *core, const Job *job);
+/* Starts one that is due, or sends it to a wait queue. False if there is nothing left to do. */
+bool services_start_next(Core *core, usec_t now);
+
+/* service_weight.c */
+
+/* Before the order scales the weights, and after. */
+void services_survey(Core *core);
+void services_weigh(Core *core);
+/* What it has without guests. */
+int64_t service_weight(const Core *core, const Job *job);
 
 /* subject.c */
 
@@ -157,6 +186,8 @@ usec_t core_dispatch(Core *core, usec_t now);
 /* core.c */
 
 User *user_obtain(Core *core, uint32_t uid);
+/* job_follow_bounds(), for every job. */
+void jobs_follow_bounds(Core *core, usec_t now);
 /* Give a job its account and resources, and take them away. It must have stood aside, and hold nothing. */
 void job_bind_terms(Core *core, Job *job, const JobRequest *request, usec_t now);
 void job_unbind_terms(Core *core, Job *job, usec_t now);

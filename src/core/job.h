@@ -9,6 +9,7 @@
 #include "core/frozen.h"
 #include "core/model.h"
 #include "core/resource.h"
+#include "core/service_weight.h"
 
 /* The reason for a job's state. The store keeps these numbers: add at the end. */
 typedef enum __attribute__((packed)) Why {
@@ -50,6 +51,12 @@ typedef enum __attribute__((packed)) Why {
     WHY_SLOTS_IDLE,  /* `other` displaced it, or is 0 */
 
     WHY_PIPELINE_UNFIT, /* its jobs could never all run at once */
+
+    /* See service.h. */
+    WHY_SERVING,
+    WHY_ASLEEP,
+    WHY_RESTARTING,  /* it is being stopped for that, or is held */
+    WHY_CROWDED_OUT, /* services hold so much memory, or of a resource, that it cannot fit */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -76,6 +83,7 @@ struct User {
     Limit plain_slots; /* the same bound as `slots`, for plain jobs from their start to their end */
     FrozenShare frozen;
     Accounts accounts;
+    UserServices services;
     List subjects;
     void *order_data;
 };
@@ -128,6 +136,7 @@ typedef struct JobTerms {
     bool must_finish;
     bool pinned;    /* to its pool */
     bool cleans_up; /* a command runs after its end, and needs its resources */
+    bool service;   /* see service.h; it never changes */
 } JobTerms;
 
 /* What has happened: with the terms, all that a restart needs. */
@@ -161,7 +170,7 @@ struct Job {
     JobTerms terms;
     JobProgress progress;
     Ties *ties; /* NULL for most; see need.h */
-    Link changed, started, held_back;
+    Link changed, started, held_back, of_services;
     usec_t alarm_at;
     WaitQueue *wait_queue;
     HeapPlace alarm_place, spare_place, wait_queue_place;
@@ -176,9 +185,10 @@ struct Job {
     Why guest;     /* why it runs without slots, or WHY_NO_SLOT */
     bool idle;     /* see core_set_idle() */
     bool awaits_calendar;
+    bool held; /* see core_hold_service() */
     bool measured, detached, progressed, backfilled, in_frozen_set;
     bool yields;  /* it runs on without slots, as a holder of resources does when another user takes them */
-    bool waiting; /* the order has it */
+    bool waiting; /* the order has it, or it is a service that is due */
 
     /* The order's. */
     HeapPlace queue_place;

@@ -3,7 +3,7 @@
 #include "core/ties.h"
 
 void core_set_idle(Core *core, Job *job, bool idle) {
-    idle = idle && job->progress.state == JOB_RUNNING;
+    idle = idle && job->progress.state == JOB_RUNNING && !job->terms.service;
     core->idle_jobs += (uint32_t)(idle - job->idle);
     job->idle = idle;
 }
@@ -47,7 +47,7 @@ bool guests_follow_idleness(Core *core, usec_t now) {
     list_foreach (Job, job, &core->started, started) {
         const JobProgress *progress = &job->progress;
         bool resorts = job->guest == WHY_SLOTS_IDLE;
-        if (!resorts && progress->state != JOB_FROZEN)
+        if (!resorts && (progress->state != JOB_FROZEN || job->terms.service))
             continue;
         JobId displacer = resorts || progress->why == WHY_DISPLACED ? progress->other : 0;
         bool should = job_could_run(core, job) && (all_idle || is_kept_out_by_idle(core, job, displacer));

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "core/internal.h"
 #include "core/pipeline.h"
+#include "core/service.h"
 #include "core/ties.h"
 
 /* Beyond its retries. A job that exhausts the host each time must not do so for ever. */
@@ -44,10 +45,12 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
         close_span(progress, now);
         job->user->jobs[progress->state]--;
         job->user->jobs[state]++;
-        account_count(job->account, progress->state, state, now);
+        account_count(job, progress->state, state, now);
         bool had_started = job_is_started(job);
         pools_count_queued(core, job, -1);
+        service_count(core, job, -1);
         progress->state = state;
+        service_count(core, job, 1);
         pools_count_queued(core, job, 1);
         if (job_is_started(job) != had_started) {
             limits_count(core, job, false, had_started ? -1 : 1);
@@ -120,6 +123,10 @@ static void set_waiting(Core *core, Job *job, bool waiting, usec_t now) {
     if (job->waiting == waiting)
         return;
     job->waiting = waiting;
+    if (job->terms.service) {
+        (waiting ? list_append : list_remove)(&core->services.due, &job->of_services);
+        return;
+    }
     core->waiting += waiting ? 1 : (size_t)-1;
     if (!job_need_window(job) && job_is_started(job))
         job->user->plain_resuming += waiting ? 1 : (size_t)-1;
@@ -152,10 +159,13 @@ static void begin_stop(Core *core, Job *job, Stop stop, Why why, JobId other, us
 static void mark_ended(Core *core, Job *job, JobState state, Why why, JobId other, usec_t now) {
     job_stand_aside(core, job, now);
     job->progress.stop = STOP_NONE;
-    if (state_is_ended(state))
+    job->held = job->terms.service;
+    if (job->terms.service)
+        job->progress.proximity = PROXIMITY_NEAR;
+    if (state_is_ended(state) || job->terms.service)
         job->need = job->progress.proximity;
     set_state(core, job, state, why, other, now);
-    if (core->order->type->hold)
+    if (core->order->type->hold && !job->terms.service)
         core->order->type->hold(core->order, job, now);
 }
 
@@ -194,9 +204,15 @@ void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now) {
 void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now) {
     if (!job_is_started(job) || job->progress.stop != STOP_NONE)
         return;
-    bool requeue = may_requeue && (job->terms.must_finish || job->terms.preempt == PREEMPT_REQUEUE) &&
-                   job->progress.failures++ < job->terms.retries + GIVEN_UP_REQUEUES;
+    bool requeue = job->terms.service ||
+                   (may_requeue && (job->terms.must_finish || job->terms.preempt == PREEMPT_REQUEUE) &&
+                    job->progress.failures++ < job->terms.retries + GIVEN_UP_REQUEUES);
     begin_stop(core, job, requeue ? STOP_REQUEUE : STOP_CANCEL, WHY_GIVEN_UP, 0, now);
+}
+
+void core_restart_service(Core *core, Job *job, usec_t now) {
+    if (job_is_started(job) && job->progress.stop == STOP_NONE)
+        begin_stop(core, job, STOP_REQUEUE, WHY_RESTARTING, 0, now);
 }
 
 /* For a job without a slot. Only a pause by hand freezes one that asked to give way otherwise. */
@@ -223,10 +239,14 @@ static Why why_held(const Core *core, const Job *job) {
         return WHY_PAUSED;
     if (job->blockers > 0)
         return WHY_DEPENDENCY;
-    if (core->policy.rows[job->need].treatment != TREAT_RUN)
+    if (core->policy.rows[job->need].treatment != TREAT_RUN && !job->terms.service)
         return WHY_PROXIMITY;
     if (job_is_started(job))
         return WHY_NO_SLOT;
+    if (job->held)
+        return WHY_RESTARTING;
+    if (job_is_crowded_out(core, job))
+        return WHY_CROWDED_OUT;
     if (job->progress.pool == 0 &&
         (job->terms.pinned || job_rank_pools(core, job, (uint8_t[POOLS_MAX]){}) == 0))
         return WHY_NO_POOL;
@@ -245,13 +265,26 @@ bool job_could_run(const Core *core, const Job *job) {
     return !job_is_ended(job) && job->progress.stop == STOP_NONE && why_held(core, job) == WHY_NO_SLOT;
 }
 
+static void requalify_service(Core *core, Job *job, Why why, usec_t now) {
+    if (!job_is_started(job)) {
+        set_state(core, job, JOB_QUEUED, why, 0, now);
+        set_waiting(core, job, why == WHY_NO_SLOT, now);
+    } else if (why == WHY_PAUSED || job->need == PROXIMITY_OUT) {
+        set_state(core, job, JOB_FROZEN, why == WHY_PAUSED ? why : WHY_ASLEEP, 0, now);
+    } else {
+        set_state(core, job, JOB_RUNNING, WHY_SERVING, 0, now);
+    }
+}
+
 static void requalify(Core *core, Job *job, usec_t now) {
     JobProgress *progress = &job->progress;
     cease_waiting(core, job, now);
     job->class = job_class(core, job);
 
     Why why = why_held(core, job);
-    if (why != WHY_NO_SLOT) {
+    if (job->terms.service) {
+        requalify_service(core, job, why, now);
+    } else if (why != WHY_NO_SLOT) {
         job_hold_slots(core, job, false, now);
         give_way(core, job, why, 0, now);
         if (core->order->type->hold)
@@ -272,7 +305,7 @@ static void requalify(Core *core, Job *job, usec_t now) {
 void job_reconsider(Core *core, Job *job, usec_t now) {
     if (job_is_ended(job))
         return;
-    if (core->policy.rows[job->need].treatment == TREAT_CANCEL)
+    if (core->policy.rows[job->need].treatment == TREAT_CANCEL && !job->terms.service)
         core_cancel(core, job, WHY_PROXIMITY, 0, now);
     if (job->progress.stop != STOP_NONE)
         job_update_weight(core, job);
@@ -347,6 +380,14 @@ void job_seat(Core *core, Job *job, usec_t now) {
     job_update_redress(core, job, now);
 }
 
+void job_serve(Core *core, Job *job, usec_t now) {
+    set_waiting(core, job, false, now);
+    wait_queue_leave(core, job, true);
+    job->need = job->progress.proximity = PROXIMITY_IN;
+    set_running(core, job, WHY_SERVING, now);
+    job_update_weight(core, job);
+}
+
 void job_displace(Core *core, Job *job, const Job *by, usec_t now) {
     job_hold_slots(core, job, false, now);
     if (job->progress.stop != STOP_NONE)
@@ -395,6 +436,8 @@ void core_time_out(Core *core, Job *job, usec_t now) {
 /* JOB_QUEUED if it gets another attempt. A job that ended before a stop reached it keeps its true result. */
 static JobState state_after(Job *job, Outcome outcome) {
     Stop stop = job->progress.stop;
+    if (job->terms.service)
+        return stop == STOP_CANCEL ? JOB_CANCELLED : JOB_QUEUED;
     if (outcome == OUTCOME_SUCCESS)
         return JOB_DONE;
     if (stop == STOP_CANCEL)
@@ -414,7 +457,8 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
     bool stopped = state == JOB_CANCELLED || (outcome == OUTCOME_STOPPED && progress->stop != STOP_NONE);
     Why why = stopped ? progress->why : WHY_EXITED;
     mark_ended(core, job, state, why, stopped ? progress->other : 0, CLAMP(ended_at, progress->since, now));
-    pool_learn_run(core, job, job_attempt_usec(job, now), outcome == OUTCOME_SUCCESS);
+    if (!job->terms.service)
+        pool_learn_run(core, job, job_attempt_usec(job, now), outcome == OUTCOME_SUCCESS);
     if (state == JOB_QUEUED && !job->terms.pinned && core->pool_count > 1)
         job_admit(core, job, 0);
     if (state == JOB_QUEUED)

@@ -16,15 +16,15 @@ Claims job_claims(Core *core, const Job *job) {
     const Lodging *lodging = job->ties ? &job->ties->lodging : &(Lodging){};
     claim(&claims, &job->user->memory, job->terms.memory_bytes);
     claim(&claims, &core->memory, job->terms.memory_bytes);
-    claim(&claims, &job->user->plain_slots, job->window || lodging->uncounted ? 0 : job->terms.cpus);
-    claim(&claims, &job->user->slots, job->terms.cpus);
-    claim(&claims, &job->account->running, lodging->place_from ? 0 : 1);
+    claim(&claims, &job->user->plain_slots, job->window || lodging->uncounted ? 0 : job_cpus(job));
+    claim(&claims, &job->user->slots, job_cpus(job));
+    claim(&claims, &job->account->running, lodging->place_from || job->terms.service ? 0 : 1);
     for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
         claim(&claims, &job->holdings->items[i].resource->limit, job->holdings->items[i].count);
     Pool *pool = job_pool(core, job);
     if (pool) {
         claim(&claims, &pool->memory, job->terms.memory_bytes);
-        claim(&claims, &pool->slots, job->terms.cpus);
+        claim(&claims, &pool->slots, job_cpus(job));
     }
     return claims;
 }
@@ -49,6 +49,10 @@ void limits_count(Core *core, const Job *job, bool seats, int sign) {
         if (claims.limits[i]->seats != seats)
             continue;
         claims.limits[i]->used += sign * claims.amounts[i];
+        if (job->terms.service) {
+            claims.limits[i]->of_services += sign * claims.amounts[i];
+            core->services.have_changed_holdings = true;
+        }
         if (sign <= 0)
             limit_mark_dirty(core, claims.limits[i]);
     }
@@ -72,7 +76,8 @@ static int waits_apart(Core *core, const Job *job) {
 }
 
 static int sort_of(Core *core, const Job *job) {
-    return 2 * waits_apart(core, job) + (job->progress.pool == 0 && job->terms.memory_bytes > 0);
+    return 2 * (job->terms.service ? -1 : waits_apart(core, job)) +
+           (job->progress.pool == 0 && job->terms.memory_bytes > 0);
 }
 
 static WaitQueue *wait_queue_find(Core *core, const Job *job, const Claims *needs) {
@@ -138,6 +143,10 @@ int64_t limit_lack(const Limit *limit, int64_t amount) {
     return amount > 0 ? limit->used + MIN(amount, limit->capacity) - limit->capacity : 0;
 }
 
+bool limit_is_crowded(const Limit *limit, int64_t amount) {
+    return amount > 0 && limit->of_services > limit->capacity - MIN(amount, limit->capacity);
+}
+
 /* A job without a pool may wait at the limit of any. */
 static bool is_placing(const Limit *limit, const Job *job) {
     return job->progress.pool == 0 && (limit->why == WHY_POOL_SLOTS || limit->why == WHY_POOL_MEMORY);
@@ -177,6 +186,8 @@ static bool is_kept_from(Core *core, const Limit *limit, const Job *job, int64_t
             (job_need_window(waiting) && waiting->waiting && waits_apart(core, job) > 0))
             continue;
         int64_t kept = limit_wanted_by(core, limit, waiting);
+        if (limit_is_crowded(limit, kept))
+            continue;
         return amount > 0 && kept > amount && limit->used + kept + amount > limit->capacity;
     }
     return false;
@@ -199,7 +210,7 @@ Limit *job_barrier(Core *core, const Job *job, const Claims *needs) {
 }
 
 Limit *pool_barrier(Core *core, const Job *job, Pool *pool) {
-    int64_t memory_bytes = job->terms.memory_bytes, cpus = job->terms.cpus;
+    int64_t memory_bytes = job->terms.memory_bytes, cpus = job_cpus(job);
     if (limit_lack(&pool->memory, memory_bytes) > 0 || is_kept_from(core, &pool->memory, job, memory_bytes))
         return &pool->memory;
     return limit_lack(&pool->slots, cpus) <= 0 && is_kept_from(core, &pool->slots, job, cpus) ? &pool->slots
@@ -238,7 +249,7 @@ static bool has_free_pool(Core *core, const Job *job) {
     uint8_t numbers[POOLS_MAX];
     for (size_t i = job_rank_pools(core, job, numbers); i > 0; i--) {
         Pool *pool = &core->pools[numbers[i - 1] - 1];
-        if (limit_lack(&pool->slots, job->terms.cpus) <= 0 && !pool_barrier(core, job, pool))
+        if (limit_lack(&pool->slots, job_cpus(job)) <= 0 && !pool_barrier(core, job, pool))
             return true;
     }
     return false;

@@ -19,9 +19,10 @@
 
 typedef struct Limit {
     int64_t capacity, used;
-    uint8_t why;      /* the Why of a job that waits at it */
-    bool seats;       /* a job holds its part while it has slots; otherwise from its start to its end */
-    List wait_queues; /* the one that has waited longest first */
+    int64_t of_services; /* the part of `used` that no end of a job will free */
+    uint8_t why;         /* the Why of a job that waits at it */
+    bool seats;          /* a job holds its part while it has slots; otherwise from its start to its end */
+    List wait_queues;    /* the one that has waited longest first */
     Link dirty;
     uint32_t arrangement; /* the last in which a holder was thawed for another user; see guest.h */
     uint32_t visit;       /* in which `tally` was begun */

@@ -72,6 +72,8 @@ static bool keeps(const Job *waiter, const Job *job) {
 
 static uint8_t tie_level(const Tie *tie, FlowKind kind) {
     const Job *waiter = tie->waiter, *job = tie->job;
+    if (job->terms.service)
+        return 0;
     if (!waiter)
         return kind != FLOW_NEED || tie->muted ? 0 : job->window ? PULL_AWAITED : PULL_PLAIN_AWAITED;
     /* A pipeline that has started is as good as blocked for the prerequisites of its other members. */
@@ -237,7 +239,8 @@ static void raise_levels(Core *core, FlowKind kind, List *rising) {
 static void take_need(Core *core, Job *job, usec_t now) {
     Ties *ties = job->ties;
     const Flow *flow = &ties->flows[FLOW_NEED];
-    Proximity need = MIN(job->progress.proximity, need_of_pull[flow->level]);
+    Proximity need =
+        job->terms.service ? service_need(job) : MIN(job->progress.proximity, need_of_pull[flow->level]);
     bool is_ahead = job->window ? need < job->progress.proximity : flow->level >= PULL_NEAR;
     const Window *window = is_ahead && flow->origin && flow->origin != job ? flow->origin->window : NULL;
     bool awaited = job_is_awaited(job);

@@ -134,7 +134,7 @@ static void tally_held(Core *core, const Jobs *missing) {
     }
     for (size_t i = 0; i < stalled.count; i++) {
         const Job *job = stalled.items[i];
-        Claims held = job_is_started(job) ? job_claims(core, job) : (Claims){};
+        Claims held = job_is_started(job) && !job->terms.service ? job_claims(core, job) : (Claims){};
         for (size_t j = 0; j < held.count; j++)
             *limit_tally(core, held.limits[j]) += held.amounts[j];
         list_foreach (Tie, tie, job_waiter_ties(job), of_job) {
@@ -147,7 +147,8 @@ static void tally_held(Core *core, const Jobs *missing) {
 }
 
 static bool tally_bars(Core *core, Limit *limit, int64_t amount) {
-    return amount > 0 && *limit_tally(core, limit) > limit->capacity - MIN(amount, limit->capacity);
+    return amount > 0 &&
+           *limit_tally(core, limit) + limit->of_services > limit->capacity - MIN(amount, limit->capacity);
 }
 
 static bool is_barred(Core *core, const Job *member, bool by_counts) {

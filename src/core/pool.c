@@ -41,7 +41,7 @@ bool pool_takes(const Core *core, const Pool *pool, int64_t cpus, int64_t memory
 void pools_count_queued(Core *core, const Job *job, int sign) {
     Pool *pool = job_pool(core, job);
     if (job->progress.state == JOB_QUEUED)
-        *(pool ? &pool->queued : &core->unplaced) += (int64_t)sign * job->terms.cpus;
+        *(pool ? &pool->queued : &core->unplaced) += (int64_t)sign * job_cpus(job);
 }
 
 double pool_demand(const Core *core, const Pool *pool) {
@@ -115,13 +115,17 @@ double pool_score(const Core *core, const Pool *pool, const Job *job) {
     return seconds;
 }
 
+bool pool_admits(const Core *core, const Pool *pool, const Job *job) {
+    return pool_takes(core, pool, job_cpus(job), job->terms.memory_bytes) &&
+           (!pool->terms.reserve || (job->need == PROXIMITY_IN && !job->terms.service));
+}
+
 size_t job_rank_pools(const Core *core, const Job *job, uint8_t ret[POOLS_MAX]) {
     double scores[POOLS_MAX + 1];
     size_t count = 0;
     for (size_t number = 1; number <= core->pool_count; number++) {
         const Pool *pool = &core->pools[number - 1];
-        if (!pool_takes(core, pool, job->terms.cpus, job->terms.memory_bytes) ||
-            (pool->terms.reserve && job->need != PROXIMITY_IN))
+        if (!pool_admits(core, pool, job) || limit_is_crowded(&pool->memory, job->terms.memory_bytes))
             continue;
         scores[number] = pool_score(core, pool, job);
         size_t place = count++;

@@ -29,7 +29,7 @@ Heap ready_line_new(void) {
 
 void ready_follow(Core *core, Job *job) {
     Ties *ties = job->ties;
-    if (!ties)
+    if (!ties || job->terms.service)
         return;
     const Flow *called = &ties->flows[FLOW_CALLED];
     bool in_line = job->need == PROXIMITY_IN && !job_need_window(job);

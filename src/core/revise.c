@@ -17,17 +17,20 @@ static Window *rebind(Core *core, Job *job, const JobRequest *request, bool new_
     job->kind = kind;
     if (job->window) {
         job->window->kind = kind;
-    } else if (new_window && request->subject) {
+    } else if (new_window && request->subject && !job->terms.service) {
         window_open(core, job, subject_obtain(core, job->user, request->subject), request->own_window);
         predictor_learn_window(core->predictor, job->window, PROXIMITY_DISTANT, now);
     }
-    job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
+    if (!job->terms.service)
+        job->progress.proximity =
+            job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
     return old;
 }
 
 static void take_terms(Core *core, Job *job, const JobRequest *request, bool new_place) {
     JobTerms terms = request->terms;
     terms.submitted_at = job->terms.submitted_at;
+    terms.service = job->terms.service;
     if (!new_place)
         terms.pinned = job->terms.pinned;
     pools_count_queued(core, job, -1);
@@ -57,7 +60,7 @@ void core_revise(Core *core, Job *job, const JobRequest *request, Renewal renewa
     ready_follow(core, job);
     if (job_is_started(job))
         limits_count(core, job, false, 1);
-    if (core->order->type->restate)
+    if (core->order->type->restate && !job->terms.service)
         core->order->type->restate(core->order, job, now);
     job_changed(core, job);
     need_renew_ties(core, job);

@@ -61,6 +61,14 @@ void ties_count_call(Core *core, Ties *caller, int sign) {
     (caller->calls > 0 ? list_append : list_remove)(&core->callers, &caller->of_callers);
 }
 
+/* See service_kept_awake_by(). */
+static void rouse_services(Core *core, const Tie *tie) {
+    if (tie_blocks_attempt(tie) && tie->waiter->terms.service)
+        need_mark_stale(core, tie->waiter);
+    if (tie->kind == TIE_LOCK && tie->job->terms.service)
+        need_mark_stale(core, tie->job);
+}
+
 Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job) {
     Tie *tie = NEW(Tie);
     tie->kind = kind;
@@ -83,6 +91,7 @@ Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job) {
     if (kind == TIE_PIPE)
         pipeline_reconsider(core, waiter);
     need_follow_tie(core, tie);
+    rouse_services(core, tie);
     return tie;
 }
 
@@ -90,6 +99,7 @@ static void detach(Core *core, Tie *tie) {
     if (tie->kind == TIE_PIPE)
         pipeline_reconsider(core, tie->waiter);
     need_drop_tie(core, tie);
+    rouse_services(core, tie);
     Ties *ties = tie->job->ties;
     list_remove(&ties->waiters, &tie->of_job);
     if (ties->limit_tie == tie) {
@@ -123,7 +133,7 @@ void ties_release(Core *core, Job *job, bool all) {
     if (!job->ties)
         return;
     list_foreach (Tie, tie, &job->ties->awaited, of_waiter) {
-        if (all || tie->kind == TIE_CALL || tie->kind == TIE_LOCK)
+        if (all || tie_blocks_attempt(tie))
             undo(core, tie);
     }
     list_foreach (Tie, tie, &job->ties->waiters, of_job) {

@@ -37,6 +37,11 @@ static inline bool tie_is_dependency(const Tie *tie) {
     return tie->kind == TIE_AFTER || tie->kind == TIE_AFTER_ANY;
 }
 
+/* Whether the waiter's processes are blocked, so that the tie lasts only for its attempt. */
+static inline bool tie_blocks_attempt(const Tie *tie) {
+    return tie->kind == TIE_CALL || tie->kind == TIE_LOCK;
+}
+
 /* A sum for one pass over the jobs, which begins by counting up Core.visit. */
 static inline int64_t *limit_tally(const Core *core, Limit *limit) {
     if (limit->visit != core->visit)

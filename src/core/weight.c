@@ -20,7 +20,9 @@ void job_update_weight(Core *core, Job *job) {
     if (job->ties && job->ties->lodging.host)
         return;
     int64_t weight = job_own_weight(core, job);
-    if (job->backfilled || job->guest == WHY_SLOTS_IDLE)
+    if (job->terms.service)
+        weight = service_weight(core, job);
+    else if (job->backfilled || job->guest == WHY_SLOTS_IDLE)
         weight = WEIGHT_IDLE;
     else if (job_action(job) == ACTION_RUN && !job->progress.seated)
         weight = MIN(weight, core->policy.yield_weight);

@@ -195,6 +195,14 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
         if (job->progress.state == JOB_QUEUED)
             return string_copy("waiting for its calendar to be read");
         return store_get_binding_problem(agent->store, job->id) ?: string_copy("its calendar cannot be read");
+    case WHY_SERVING:
+        return string_copy("it is a service");
+    case WHY_ASLEEP:
+        return string_copy("asleep until it is asked");
+    case WHY_RESTARTING:
+        return string_copy("it is to start again");
+    case WHY_CROWDED_OUT:
+        return string_copy("services hold too much of the memory or resources that it asks for");
     case WHY_EXITED:
         break;
     }

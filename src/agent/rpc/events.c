@@ -52,6 +52,10 @@ static const char *const why_names[] = {
     [WHY_HOLDS] = "holds",
     [WHY_SLOTS_IDLE] = "slots-idle",
     [WHY_PIPELINE_UNFIT] = "pipeline-unfit",
+    [WHY_SERVING] = "serving",
+    [WHY_ASLEEP] = "asleep",
+    [WHY_RESTARTING] = "restarting",
+    [WHY_CROWDED_OUT] = "crowded-out",
 };
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */
