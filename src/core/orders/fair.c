@@ -1,5 +1,5 @@
 /* Fair shares between Unix users. The user who holds the fewest slots has the next, and each user's seated
- * jobs divide one user's weight between them. --priority counts only among a user's own jobs. */
+ * jobs and services divide one user's weight between them. --priority counts only among a user's own jobs. */
 #include <math.h>
 
 #include "base/memory.h"
@@ -19,6 +19,8 @@ typedef struct Share {
     Heap queue;
     uint64_t served; /* when it last took a slot, counted in seats */
     double raw_sum;
+    bool serves; /* its services are busy, and count as a slot that it holds */
+    User *user;
     HeapPlace place;
     Link link;
 } Share;
@@ -28,11 +30,15 @@ typedef struct FairOrder {
     List shares;
     Heap waiting; /* the shares with jobs in their queues */
     uint64_t seats;
-    bool needs_weights;
+    bool needs_weights, has_services;
 } FairOrder;
 
 static FairOrder *self_of(Order *order) {
     return CONTAINER_OF(order, FairOrder, order);
+}
+
+static uint32_t slots_held(const User *user) {
+    return user->slots_held + ((const Share *)user->order_data)->serves;
 }
 
 static bool goes_before(const Job *a, const Job *b) {
@@ -40,7 +46,7 @@ static bool goes_before(const Job *a, const Job *b) {
         return priority_goes_before(a, b);
     const Share *of_a = a->user->order_data, *of_b = b->user->order_data;
     return (COMPARE(a->class, b->class)
-                ?: COMPARE(b->user->slots_held, a->user->slots_held)
+                ?: COMPARE(slots_held(b->user), slots_held(a->user))
                 ?: COMPARE(of_b->served, of_a->served) ?: COMPARE(b->id, a->id)) > 0;
 }
 
@@ -51,7 +57,7 @@ static bool share_before(const void *a, const void *b) {
 static Share *share_obtain(Order *order, User *user) {
     if (!user->order_data) {
         Share *share = user->order_data = NEW(Share);
-        *share = (Share){.queue = HEAP_INIT(Job, queue_place, priority_goes_before)};
+        *share = (Share){.queue = HEAP_INIT(Job, queue_place, priority_goes_before), .user = user};
         list_append(&self_of(order)->shares, &share->link);
     }
     return user->order_data;
@@ -105,7 +111,7 @@ static bool displaces(Order *order, const Job *waiting, const Job *seated, usec_
     if (waiting->class != seated->class)
         return waiting->class > seated->class;
     uint32_t wanted = job_slots(core, waiting), lost = MAX(wanted, job_slots(core, seated));
-    return seated->user->slots_held >= waiting->user->slots_held + wanted + lost;
+    return slots_held(seated->user) >= slots_held(waiting->user) + wanted + lost;
 }
 
 static bool yields_before(Order *order, const Job *a, const Job *b, usec_t now) {
@@ -133,10 +139,33 @@ static double raw_weight(const Order *order, const Job *job) {
     return ldexp(size, CLAMP(job->terms.priority, -PRIORITY_STEPS, PRIORITY_STEPS));
 }
 
+/* By the load of the last dispatch. */
+static void begin(Order *order, usec_t now) {
+    FairOrder *self = self_of(order);
+    if (!self->has_services)
+        return;
+    self->has_services = false;
+    list_foreach (Share, share, &self->shares, link) {
+        share->serves = service_load_slots(&share->user->services.load) >= 1;
+        self->has_services |= share->serves;
+        share_changed(order, share);
+    }
+}
+
+static double jobs_part(const Core *core, Share *share) {
+    ServiceLoad *services = &share->user->services.load;
+    double whole = (double)services->nearest_weight;
+    if (!core->services.compete || whole == 0 || share->raw_sum == 0)
+        return 1;
+    return service_load_divide(services, whole, 1, whole) / whole;
+}
+
 static usec_t end(Order *order, usec_t now) {
-    if (!self_of(order)->needs_weights)
+    FairOrder *self = self_of(order);
+    self->has_services |= order->core->services.running.count > 0;
+    if (!self->needs_weights && !self->has_services)
         return USEC_NEVER;
-    self_of(order)->needs_weights = false;
+    self->needs_weights = self->has_services;
     const List *started = &order->core->started;
     list_foreach (Job, job, started, started)
         share_obtain(order, job->user)->raw_sum = 0;
@@ -145,8 +174,10 @@ static usec_t end(Order *order, usec_t now) {
             share_obtain(order, job->user)->raw_sum += raw_weight(order, job);
     }
     list_foreach (Job, job, started, started) {
+        Share *share = job->user->order_data;
         if (job->progress.seated)
-            order_scale_weight(order, job, raw_weight(order, job) / share_obtain(order, job->user)->raw_sum);
+            order_scale_weight(order, job,
+                               jobs_part(order->core, share) * raw_weight(order, job) / share->raw_sum);
     }
     return USEC_NEVER;
 }
@@ -158,7 +189,7 @@ static char *explain(Order *order, const Job *job, usec_t now) {
                              100.0 * job->weight_factor);
     return string_format("The next slot goes to the user who holds the fewest; this job's user holds %u of "
                          "%u. A user's own jobs go by --priority, then in the order of submission.",
-                         job->user->slots_held, order->core->slots);
+                         slots_held(job->user), order->core->slots);
 }
 
 const OrderType order_fair = {
@@ -177,6 +208,7 @@ const OrderType order_fair = {
     .seat = seat,
     .restate = restate,
     .unseat = unseat,
+    .begin = begin,
     .end = end,
     .explain = explain,
 };
