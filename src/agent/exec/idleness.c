@@ -16,8 +16,8 @@ typedef struct Idleness {
 static bool has_job_to_thaw(const Core *core) {
     list_foreach (Job, job, &core->started, started) {
         const JobProgress *progress = &job->progress;
-        if (job->guest == WHY_SLOTS_IDLE ||
-            (progress->state == JOB_FROZEN && !progress->paused && progress->why != WHY_PROXIMITY))
+        if (job->guest == WHY_SLOTS_IDLE || (progress->state == JOB_FROZEN && !progress->paused &&
+                                             progress->why != WHY_PROXIMITY && !job->terms.service))
             return true;
     }
     return false;

@@ -63,6 +63,11 @@ static NeedRange *find_range(const NeedRanges *ranges, const Job *job) {
     return NULL;
 }
 
+/* A service that is awake has all that a slot would give it. */
+static bool is_at_full_speed(const Job *job) {
+    return job->progress.seated || (job->terms.service && job->progress.state == JOB_RUNNING);
+}
+
 static bool can_be_behind(const Job *job) {
     return job->progress.seated && job->terms.preempt != PREEMPT_REQUEUE;
 }
@@ -100,7 +105,7 @@ static bool is_tied_holder(const Job *job) {
 
 /* Any other tie would change nothing, and keep the surveys frequent. */
 static bool is_worth_tying(const Job *waiter, const Job *holder) {
-    return !holder->progress.seated || is_tied_holder(holder) ||
+    return !is_at_full_speed(holder) || is_tied_holder(holder) ||
            (waiter->user == holder->user && waiter->need < holder->need);
 }
 
@@ -154,7 +159,7 @@ static SurveyedJob describe(const Run *run, usec_t now) {
     const Job *job = run->job;
     return (SurveyedJob){
         .id = run_attempt(run),
-        .is_holder = !job->progress.seated || is_tied_holder(job),
+        .is_holder = !is_at_full_speed(job) || is_tied_holder(job),
         .is_running = job->progress.state == JOB_RUNNING && now - job->progress.since >= THAW_USEC,
         .freeze = job_true_state(job) == JOB_FROZEN ? run->applied.freeze_asked_at : 0,
     };
@@ -222,7 +227,7 @@ static usec_t survey_due_at(const Agent *agent, usec_t now) {
     list_foreach (Job, job, &agent->core->started, started) {
         has_running |= job->progress.state == JOB_RUNNING;
         needs |= (unsigned)(job->progress.state == JOB_RUNNING) << job->need;
-        if (job->progress.seated || !job->run)
+        if (is_at_full_speed(job) || !job->run)
             continue;
         if (job->progress.state == JOB_RUNNING)
             has_unknown = true;
