@@ -24,14 +24,16 @@ typedef struct Amounts {
     int64_t of[MEASURES];
 } Amounts;
 
-static Amounts capacity, used;
+static Amounts capacity, used, of_services;
 
 static void print_actor(const Actor *actor) {
     const Job *job = actor->job;
     const JobRequest *request = &actor->request;
     printf("%4d user %d/%d %-9s why %-2d %-7s %-7s priority %-2d cpus %d memory %d pool %d%s after %d%s%s%s",
            (int)job->id, actor->user, actor->account, job_state_names[job->progress.state], job->progress.why,
-           job->window ? proximity_names[job->progress.proximity] : "plain",
+           is_service(actor) ? "service"
+           : job->window     ? proximity_names[job->progress.proximity]
+                             : "plain",
            preempt_names[job->terms.preempt], job->terms.priority, job->terms.cpus,
            (int)(job->terms.memory_bytes >> 30), job->progress.pool, job->terms.pinned ? " pinned" : "",
            (int)actor->after, job->progress.seated ? " seated" : "", job->waiting ? " waiting" : "",
@@ -107,12 +109,34 @@ static Amounts takes(const Actor *actor, int pool, bool seated, bool started) {
         amounts.of[POOL_SLOTS + pool - 1] = cpus;
         amounts.of[POOL_MEMORY + pool - 1] = memory_bytes;
     }
+    if (is_service(actor))
+        memset(amounts.of, 0, HOST_MEMORY * sizeof(amounts.of[0]));
     for (size_t i = 0; started && i < request->resources.count; i++)
         amounts.of[STOCK_UNITS + stock_of(&request->resources.items[i])] = request->resources.items[i].count;
     return amounts;
 }
 
+static void count_services(void) {
+    of_services = (Amounts){};
+    each_actor (actor) {
+        if (!is_service(actor) || !job_is_started(actor->job))
+            continue;
+        Amounts amounts = takes(actor, actor->job->progress.pool, false, true);
+        for (int i = 0; i < MEASURES; i++)
+            of_services.of[i] += amounts.of[i];
+    }
+}
+
+static bool is_crowded_out(const Actor *actor, int pool) {
+    Amounts amounts = takes(actor, pool, false, true);
+    for (int i = HOST_MEMORY; i < MEASURES; i++)
+        if (amounts.of[i] > 0 && of_services.of[i] > capacity.of[i] - MIN(amounts.of[i], capacity.of[i]))
+            return true;
+    return false;
+}
+
 static void count_used(void) {
+    count_services();
     used = (Amounts){};
     for (size_t i = 0; i < world.cleanup_count; i++) {
         const ResourceWants *wants = &world.cleanups[i].request.resources;
@@ -179,6 +203,8 @@ static void check_indices(void) {
 
 static bool may_use_pool(const Actor *actor, int pool) {
     const Job *job = actor->job;
+    if (!job_is_started(job) && is_crowded_out(actor, pool))
+        return false;
     if (job->progress.pool > 0 || job->terms.pinned)
         return pool == job->progress.pool;
     return job->terms.cpus <= capacity.of[POOL_SLOTS + pool - 1] &&
@@ -201,8 +227,9 @@ bool is_stranded(const Actor *actor) {
 
 bool pipeline_fits(JobId pipeline) {
     read_capacity();
+    count_services();
     for (int pool = 1; pool <= (int)world.setup.pool_count; pool++) {
-        Amounts sum = {};
+        Amounts sum = of_services;
         each_actor (actor) {
             Amounts amounts = actor->pipeline == pipeline ? takes(actor, pool, true, true) : (Amounts){};
             for (int i = 0; i < MEASURES; i++)
@@ -218,11 +245,12 @@ bool pipeline_fits(JobId pipeline) {
 static bool may_start(const Actor *actor) {
     JobState earlier = actor->after > 0 ? world.ends[actor->after - 1] : JOB_DONE;
     return (actor->after_any ? state_is_ended(earlier) : earlier == JOB_DONE) && !actor->detached &&
-           !world.setup.draining && !world.setup.pressed;
+           !actor->job->held && !world.setup.draining && !world.setup.pressed;
 }
 
 static bool may_run(const Job *job) {
-    return !job->progress.paused && world.policy.rows[job->need].treatment == TREAT_RUN;
+    return !job->progress.paused &&
+           (job->terms.service || world.policy.rows[job->need].treatment == TREAT_RUN);
 }
 
 static void check_state(const Actor *actor) {
@@ -238,7 +266,7 @@ static void check_state(const Actor *actor) {
     if (actor->action != ACTION_RUN)
         return;
     require(!job->progress.paused, actor);
-    require(job->terms.preempt == PREEMPT_WEIGHT || job->guest == WHY_HOLDS ||
+    require(is_service(actor) || job->terms.preempt == PREEMPT_WEIGHT || job->guest == WHY_HOLDS ||
                 (may_run(job) && (job->progress.seated || job->backfilled || job_is_guest(job) ||
                                   ((actor->was_guest || job->holdings) && job->yields) ||
                                   (job->holdings && job->terms.preempt == PREEMPT_FREEZE))),
@@ -269,7 +297,7 @@ static void check_totals(void) {
     each_actor (actor) {
         const Job *job = actor->job;
         const Pool *pool = job_pool(core, job);
-        queued += job->progress.state == JOB_QUEUED ? job->terms.cpus : 0;
+        queued += job->progress.state == JOB_QUEUED && !is_service(actor) ? job->terms.cpus : 0;
         slots += job->progress.seated && !pool->terms.reserve ? MIN(job->terms.cpus, world.setup.slots) : 0;
         started += job_is_started(job);
         waiting += job->waiting;
@@ -296,7 +324,8 @@ static void check_totals(void) {
 
 static bool wants_slots(const Actor *actor) {
     const Job *job = actor->job;
-    return !job_is_ended(job) && !job->progress.seated && job->progress.stop == STOP_NONE && may_run(job) &&
+    return !job_is_ended(job) && !job->progress.seated && !(is_service(actor) && job_is_started(job)) &&
+           job->progress.stop == STOP_NONE && may_run(job) &&
            !(job_is_guest(job) && job->ties && job->ties->lodging.content) &&
            (job_is_started(job) || (may_start(actor) && !is_stranded(actor) && !is_held_back(actor)));
 }
@@ -321,7 +350,7 @@ static bool lacks(const Amounts *amounts, int measure) {
 }
 
 bool lacks_what_is_held(const Actor *wanting, const Actor *holder) {
-    if (wanting->job->progress.state != JOB_QUEUED || !job_is_started(holder->job))
+    if (wanting->job->progress.state != JOB_QUEUED || !job_is_started(holder->job) || is_service(holder))
         return false;
     int pool = holder->job->progress.pool;
     Amounts wanted = needs(wanting, pool), held = takes(holder, pool, false, true);
@@ -398,5 +427,6 @@ void check_all(void) {
     check_indices();
     check_sharing();
     check_need();
+    check_services();
     check_totals();
 }

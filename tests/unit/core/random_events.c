@@ -119,7 +119,8 @@ static bool may_get_reader(const Actor *actor) {
     size_t members = 0;
     each_actor (other)
         members += other->pipeline > 0 && other->pipeline == actor->pipeline;
-    return members < PIPELINE_MAX && !actor->blocked && actor->job->progress.stop == STOP_NONE;
+    return members < PIPELINE_MAX && !is_service(actor) && !actor->blocked &&
+           actor->job->progress.stop == STOP_NONE;
 }
 
 /* The first member of a real pipeline has often started before the second arrives. */
@@ -324,6 +325,8 @@ static void revise(Actor *actor) {
         request->subject = old.subject;
         request->own_window = old.own_window;
     }
+    if (old.terms.service)
+        request_make_service(request);
     request->terms.must_finish &= request->subject != NULL;
     if (!renewal.place) {
         request->pool = old.pool;
@@ -350,6 +353,8 @@ void event_happen(void) {
         {40, submit_some},
         {20, tell_context},
         {20, call},
+        {8, service_add},
+        {16, service_steer},
         {12, want_lock},
         {4, submit_pipeline},
         {8, extend_pipeline},

@@ -29,6 +29,7 @@ typedef enum Feature {
     FEATURE_LOCKS,
     FEATURE_HIDDEN_LOCKS,
     FEATURE_PIPES,
+    FEATURE_SERVICES,
 } Feature;
 
 typedef struct Setup {
@@ -118,6 +119,10 @@ static inline bool actor_has_processes(const Actor *actor) {
     return actor->action != ACTION_WAIT && actor->action != ACTION_RETIRE;
 }
 
+static inline bool is_service(const Actor *actor) {
+    return actor->request.terms.service;
+}
+
 static inline uint32_t pick(uint32_t count) {
     return random_below(&world.random, count);
 }
@@ -176,6 +181,17 @@ void waits_block(void);
 usec_t waits_next(void);
 void waits_pass(usec_t usec);
 
+/* random_services.c */
+
+void service_add(void);
+void request_make_service(JobRequest *request);
+/* Their demand changes, and they are restarted, held and released. */
+void service_steer(void);
+/* It may spare sleepers that nothing waits for. */
+void services_remove(bool spare_sleepers);
+Proximity service_need_wanted(const Actor *actor);
+void check_services(void);
+
 /* random_need.c */
 
 void check_need(void);
@@ -184,7 +200,7 @@ void check_need(void);
 
 /* Whether all its members can be started at once. */
 bool pipeline_fits(JobId pipeline);
-/* Whether it needs a pool or a resource that there is not. */
+/* Whether it needs a pool or a resource that there is not, or what services hold. */
 bool is_stranded(const Actor *actor);
 /* Memory, a resource, or a place under a cap. */
 bool lacks_what_is_held(const Actor *wanting, const Actor *holder);

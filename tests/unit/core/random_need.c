@@ -66,7 +66,7 @@ static bool is_kept(const Actor *actor) {
 
 static bool carries_need(const Edge *edge) {
     bool holds = edge->kind == TIE_LOCK || edge->kind == TIE_LIMIT;
-    return (!edge->waiter || edge->waiter->user == edge->target->user) &&
+    return (!edge->waiter || edge->waiter->user == edge->target->user) && !is_service(edge->target) &&
            !(holds && edge->target->request.terms.preempt == PREEMPT_REQUEUE) &&
            (!is_closed(edge->target) || is_kept(edge->target));
 }
@@ -83,7 +83,8 @@ static void spread_need(Proximity wanted[LIVE_MAX], bool only_of_windows) {
                 continue;
             Proximity passed = edge->waiter ? wanted[edge->waiter - world.actors] : PROXIMITY_IN;
             if (edge->waiter && !is_dependency(edge) && !only_of_windows)
-                passed = MIN(passed, edge->waiter->job->progress.proximity);
+                passed = MIN(passed, is_service(edge->waiter) ? PROXIMITY_NEAR
+                                                              : edge->waiter->job->progress.proximity);
             if (passed >= wanted[edge->target - world.actors] || !carries_need(edge))
                 continue;
             wanted[edge->target - world.actors] = passed;
@@ -101,6 +102,8 @@ static void check_needs(void) {
         size_t i = (size_t)(actor - world.actors);
         Proximity need =
             job_is_ended(job) ? job->progress.proximity : MIN(job->progress.proximity, wanted[i]);
+        if (is_service(actor))
+            need = service_need_wanted(actor);
         if (job->need != need)
             complain(actor, "its need should be %s", proximity_names[need]);
         /* Only a window's need takes a plain job out of its line. */
@@ -124,10 +127,11 @@ static void check_holders(const Actor *waiter) {
     }
 }
 
-/* A job that has its slots is never kept waiting by a frozen holder of a lock. */
+/* A job that has its slots, or a service, is never kept waiting by a frozen holder of a lock. */
 static void check_locks(void) {
     each_edge(edge) {
-        if (edge->kind == TIE_LOCK && edge->waiter->job->progress.seated)
+        if (edge->kind == TIE_LOCK && (edge->waiter->job->progress.seated ||
+                                       (is_service(edge->waiter) && edge->waiter->action == ACTION_RUN)))
             require(edge->target->action != ACTION_FREEZE || edge->target->job->progress.paused,
                     edge->target);
     }

@@ -8,7 +8,7 @@ static Frozen frozen_of(int user) {
     each_actor (actor) {
         const Job *job = actor->job;
         if ((user >= 0 && actor->user != user) || !job_is_started(job) || job->progress.seated ||
-            actor->action == ACTION_STOP)
+            actor->action == ACTION_STOP || is_service(actor))
             continue;
         frozen.jobs++;
         frozen.memory_bytes += (int64_t)job->demand.memory_bytes;
@@ -28,7 +28,8 @@ static bool is_past_share(int user) {
 }
 
 bool is_held_back(const Actor *actor) {
-    return !job_is_started(actor->job) && actor->job->need != PROXIMITY_IN && is_past_share(actor->user);
+    return !job_is_started(actor->job) && actor->job->need != PROXIMITY_IN && !is_service(actor) &&
+           is_past_share(actor->user);
 }
 
 /* A holder can have one waiter in a round of a dispatch, and another in the next. */

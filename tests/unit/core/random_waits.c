@@ -178,7 +178,7 @@ static usec_t idle_after_usec(void) {
 }
 
 static bool is_idling(const Actor *actor) {
-    return actor->blocked && actor->action == ACTION_RUN;
+    return actor->blocked && actor->action == ACTION_RUN && !is_service(actor);
 }
 
 static bool is_letting_go(const Wait *wait) {

@@ -59,6 +59,7 @@ static void calm_down(void) {
     for (size_t i = world.wait_count; i-- > 0;)
         if (is_in_vain(&world.waits[i]))
             wait_end(&world.waits[i]);
+    services_remove(true);
     if (!streq(world.policy.name, policies[world.home].name))
         core_set_policy(core, (world.policy = policies[world.home], &world.policy), now);
     core_set_draining(core, world.setup.draining = false, now);
@@ -127,7 +128,7 @@ static void play_flood(void) {
     for (uint32_t user = 0; user < USERS; user++)
         core_set_proximity(core, UID + user, "crowd", is_adaptive() ? PROXIMITY_IN : PROXIMITY_DISTANT, now);
     each_actor (actor)
-        actor->watched = !actor->job->window && actor->job->blockers == 0;
+        actor->watched = !actor->job->window && !is_service(actor) && actor->job->blockers == 0;
     size_t crowd = world.count + 12;
     /* Jobs that are all alike leave fewer gaps. */
     Actor model = actor_draw();
@@ -151,6 +152,7 @@ static void play_flood(void) {
 }
 
 static void play_out(void) {
+    services_remove(false);
     for (usec_t until = deadline(); world.count > 0; step_calmly(until))
         if (now == until)
             complain(world.actors, "it never ends");
