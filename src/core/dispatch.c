@@ -12,6 +12,7 @@
 typedef struct Turn {
     Job *job;
     const Job *of;
+    uint32_t calm_rounds; /* of this dispatch, since a need last changed */
 } Turn;
 
 static bool are_plain_peers(const Job *a, const Job *b) {
@@ -20,8 +21,8 @@ static bool are_plain_peers(const Job *a, const Job *b) {
 
 /* A user's plain job does not start while another of theirs waits to go on, or one slot would interleave
  * them. An order that gives turns does so on purpose. */
-static Turn turn_of(const Core *core, Job *next) {
-    Turn turn = {next, next};
+static Turn turn_of(const Core *core, Job *next, uint32_t calm_rounds) {
+    Turn turn = {next, next, calm_rounds};
     if (job_need_window(next) || job_is_started(next) || next->user->plain_resuming == 0 ||
         core->order->type->shares_slot)
         return turn;
@@ -75,8 +76,9 @@ static bool yields_before(Core *core, const Job *a, const Job *b, usec_t now) {
 static Job *next_victim(Core *core, Turn turn, const Limit *limit, const Victims *chosen, usec_t now) {
     Job *victim = NULL;
     list_foreach (Job, job, &core->started, started) {
-        /* Sparing the jobs seated in this round makes every dispatch end, whatever the order says. */
-        if (!job->progress.seated || job->round == core->round || held_by(core, job, limit) == 0)
+        /* Sparing the jobs just seated makes every dispatch end, whatever the order says. */
+        if (!job->progress.seated || core->round - job->round <= turn.calm_rounds ||
+            held_by(core, job, limit) == 0)
             continue;
         if ((!victim || yields_before(core, job, victim, now)) && displaces(core, turn, job, now) &&
             !contains(chosen, job))
@@ -219,7 +221,7 @@ static void wake(Core *core, usec_t now) {
 }
 
 /* True if it has changed who could have a slot. */
-static bool dispatch_round(Core *core, usec_t now) {
+static bool dispatch_round(Core *core, uint32_t calm_rounds, usec_t now) {
     Order *order = core->order;
     const OrderType *type = order->type;
     core->round++;
@@ -236,7 +238,8 @@ static bool dispatch_round(Core *core, usec_t now) {
     /* Unless the order says so, nobody passes a job that does not fit yet: narrow jobs would starve a wide
      * one. */
     for (Job *job; (job = type->first(order, now)); wake(core, now))
-        if (!offer(core, turn_of(core, job), now) && (!type->pass_over || !type->pass_over(order, job, now)))
+        if (!offer(core, turn_of(core, job, calm_rounds), now) &&
+            (!type->pass_over || !type->pass_over(order, job, now)))
             break;
     bool has_changed_order = guests_arrange(core, now);
     return holders_follow(core) || has_changed_order || core->unsettled.count > 0;
@@ -244,9 +247,11 @@ static bool dispatch_round(Core *core, usec_t now) {
 
 usec_t core_dispatch(Core *core, usec_t now) {
     bool unsettled = true;
-    for (int i = 0; unsettled && i < ROUNDS_MAX; i++)
-        unsettled = dispatch_round(core, now) || pipelines_end_standstill(core, now) ||
+    for (uint32_t i = 0, calm_rounds = 0; unsettled && i < ROUNDS_MAX; i++) {
+        unsettled = dispatch_round(core, calm_rounds, now) || pipelines_end_standstill(core, now) ||
                     guests_dismiss(core, now) || guests_follow_idleness(core, now);
+        calm_rounds = core->unsettled.count > 0 ? 0 : calm_rounds + 1;
+    }
     if (unsettled) {
         need_settle(core, now);
         guests_dismiss(core, now);

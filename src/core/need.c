@@ -194,11 +194,12 @@ static void take_back(Core *core, FlowKind kind, List *falling) {
             *flow = (Flow){flow->ties};
         ties->lost &= (uint8_t) ~(1 << kind);
         list_foreach (Tie, tie, &ties->awaited, of_waiter) {
-            uint8_t level = tie_level(tie, kind);
-            bool is_source = tie->job->ties->flows[kind].source == tie;
-            if (level < tie->passes[kind])
-                set_passes(core, tie, kind, level);
-            if (is_source && level < tie->job->ties->flows[kind].level)
+            uint8_t level = tie->passes[kind] > 0 ? tie_level(tie, kind) : 0;
+            if (level >= tie->passes[kind])
+                continue;
+            set_passes(core, tie, kind, level);
+            const Flow *next = &tie->job->ties->flows[kind];
+            if (next->source == tie && level < next->level)
                 list_append(falling, &tie->job->ties->queued);
         }
     }
@@ -223,10 +224,12 @@ static void raise_levels(Core *core, FlowKind kind, List *rising) {
         }
         flow->origin = flow->source ? origin_by(flow->source, kind) : NULL;
         list_foreach (Tie, tie, &ties->awaited, of_waiter) {
-            const Flow *next = &tie->job->ties->flows[kind];
             uint8_t level = tie_level(tie, kind);
             if (level != tie->passes[kind])
                 set_passes(core, tie, kind, level);
+            if (level == 0)
+                continue;
+            const Flow *next = &tie->job->ties->flows[kind];
             if (level > MAX(next->level, own_level(tie->job, kind))
                     ? !is_shut(tie->job, kind)
                     : next->source == tie && next->origin != origin_by(tie, kind))
@@ -236,20 +239,36 @@ static void raise_levels(Core *core, FlowKind kind, List *rising) {
 }
 
 /* The one place where a job's need is worked out. */
+static Proximity need_of(const Job *job) {
+    if (job->terms.service)
+        return service_need(job);
+    return MIN(job->progress.proximity, need_of_pull[level_of(job, FLOW_NEED)]);
+}
+
+/* Another job's, whose need this one should serve. */
+static const Window *served_window(const Job *job) {
+    const Flow *flow = &job->ties->flows[FLOW_NEED];
+    bool is_ahead = job->window ? need_of(job) < job->progress.proximity : flow->level >= PULL_NEAR;
+    return is_ahead && flow->origin && flow->origin != job ? flow->origin->window : NULL;
+}
+
+static void leave_old_place(Core *core, Job *job, usec_t now) {
+    if (job->progress.seated || served_window(job) == job->ties->window)
+        return;
+    job_stand_aside(core, job, now);
+    job->ties->stale = true;
+}
+
 static void take_need(Core *core, Job *job, usec_t now) {
+    leave_old_place(core, job, now);
     Ties *ties = job->ties;
-    const Flow *flow = &ties->flows[FLOW_NEED];
-    Proximity need =
-        job->terms.service ? service_need(job) : MIN(job->progress.proximity, need_of_pull[flow->level]);
-    bool is_ahead = job->window ? need < job->progress.proximity : flow->level >= PULL_NEAR;
-    const Window *window = is_ahead && flow->origin && flow->origin != job ? flow->origin->window : NULL;
+    Proximity need = need_of(job);
+    const Window *window = served_window(job);
     bool awaited = job_is_awaited(job);
     bool has_changed =
         ties->stale || need != job->need || window != ties->window || awaited != ties->was_awaited;
     ties->stale = false;
     ties->was_awaited = awaited;
-    if (window != ties->window && !job->progress.seated)
-        job_stand_aside(core, job, now);
     job->need = need;
     if (window != ties->window) {
         ties->window = window;
@@ -268,11 +287,14 @@ void need_settle(Core *core, usec_t now) {
             take_back(core, kind, &queue);
             raise_levels(core, kind, &queue);
         }
-        /* Reconsidering a job can cancel it, and so unsettle others again. */
-        list_foreach (Ties, ties, &core->unsettled, unsettled) {
+        /* Backwards, since a heap gives up its last items cheaply, and its first ones dearly. */
+        for (Ties *ties; (ties = list_item(core->unsettled.last, Ties, unsettled));) {
             list_remove(&core->unsettled, &ties->unsettled);
-            list_append(&queue, &ties->queued);
+            list_prepend(&queue, &ties->queued);
+            if (!job_is_ended(ties->job))
+                leave_old_place(core, ties->job, now);
         }
+        /* Reconsidering a job can cancel it, and so unsettle others again. */
         for (Ties *ties; (ties = list_first(&queue, Ties, queued));) {
             list_remove(&queue, &ties->queued);
             if (job_is_ended(ties->job))
