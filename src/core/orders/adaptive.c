@@ -12,9 +12,6 @@
 
 #define REVIEW_LEAST_USEC (50 * USEC_PER_MSEC)
 
-/* Of the CPU weight of a user's jobs, when users compete. */
-#define WEIGHT_PER_SLOT 100
-
 enum {
     KEY_MARGIN,
     KEY_TURN,
@@ -52,9 +49,10 @@ static void destroy(Order *order) {
     free(self);
 }
 
-static void admit(Adaptive *self, Job *job) {
-    if (!tenant_of(job)) {
-        Tenant *tenant = job->user->order_data = NEW(Tenant);
+Tenant *adaptive_admit(Adaptive *self, User *user) {
+    if (!user->order_data) {
+        Tenant *tenant = user->order_data = NEW(Tenant);
+        tenant->user = user;
         tenant->share.weight = tenant->urgent.weight = 1;
         tenant->plain.weight = self->plain_weight;
         tenant->lanes.turn_usec = self->users.turn_usec;
@@ -63,6 +61,7 @@ static void admit(Adaptive *self, Job *job) {
         account_queue_init(&tenant->queues[LANE_PLAIN].jobs, plain_compare_level, plain_before);
         list_append(&self->tenants, &tenant->of_order);
     }
+    return user->order_data;
 }
 
 static Floor *floor_of(const Job *job) {
@@ -76,7 +75,7 @@ static void forget(Order *order, Job *job) {
 
 /* For a job that is in no queue and counts towards no share. */
 static Entry *follow_need(Adaptive *self, Job *job, usec_t now) {
-    admit(self, job);
+    adaptive_admit(self, job->user);
     if (job->order_data && !entry_is_current(job->order_data))
         forget(&self->order, job);
     if (!job->order_data && job_need_window(job))
@@ -285,33 +284,9 @@ static int waits_apart(Order *order, const Job *job) {
     return job_is_started(job) ? 2 : 0; /* it holds room among the frozen jobs, at the least */
 }
 
-/* A user's jobs together weigh as much as their slots, whatever their need. */
-static void level_weights(Adaptive *self) {
-    Core *core = self->order.core;
-    size_t holders = 0;
-    list_foreach (Tenant, tenant, &self->users.active, share.active) {
-        tenant->weight_sum = 0;
-        holders += tenant->share.slots > 0;
-    }
-    if (holders < 2 && !self->weights_levelled)
-        return;
-    self->weights_levelled = holders >= 2;
-    list_foreach (Job, job, &core->started, started) {
-        if (job->progress.seated)
-            tenant_of(job)->weight_sum += (double)core->policy.rows[job->need].weight;
-    }
-    list_foreach (Job, job, &core->started, started) {
-        const Tenant *tenant = tenant_of(job);
-        if (job->progress.seated)
-            order_scale_weight(
-                &self->order, job,
-                holders < 2 ? 1 : WEIGHT_PER_SLOT * tenant->share.slots / MAX(tenant->weight_sum, 1));
-    }
-}
-
 static usec_t end(Order *order, usec_t now) {
     Adaptive *self = adaptive_of(order);
-    level_weights(self);
+    adaptive_level_weights(self, now);
 
     bool contended = share_group_contended(&self->users);
     list_foreach (Tenant, tenant, &self->users.active, share.active) {

@@ -18,6 +18,7 @@ typedef enum Lane {
 
 /* One Unix user. */
 typedef struct Tenant {
+    User *user;
     Share share;
     /* Its plain jobs share its slots with those that are in or near. Distant ones yield to the plain. */
     ShareGroup lanes;
@@ -25,7 +26,7 @@ typedef struct Tenant {
     LaneQueue queues[LANE_COUNT];
     uint32_t passed[LANE_COUNT]; /* the Core.sweep in which the lane's first job could not be seated */
     Floor floors[LANE_PLAIN];
-    double weight_sum;
+    double weight_sum, weight_factor; /* of its seated jobs */
     Link of_order;
 } Tenant;
 
@@ -54,6 +55,15 @@ static inline Lane lane_of(const Job *job) {
     const Entry *entry = job->order_data;
     return entry && !entry->overdue ? (Lane)entry->request->stage : LANE_PLAIN;
 }
+
+/* adaptive.c */
+
+Tenant *adaptive_admit(Adaptive *self, User *user);
+
+/* adaptive_weights.c */
+
+/* Scales the weights of jobs and services, and charges users for their services. */
+void adaptive_level_weights(Adaptive *self, usec_t now);
 
 /* adaptive_rules.c: who goes before whom. The first three are the OrderType's members of the same names. */
 

@@ -64,7 +64,10 @@ static char *explain_request(const Adaptive *self, const Job *job, usec_t now) {
 char *adaptive_explain(Order *order, const Job *job, usec_t now) {
     Adaptive *self = adaptive_of(order);
     const char *sharing =
-        self->users.active.count > 1 ? " Users who want slots get equal shares of them." : "";
+        self->users.active.count < 2 ? ""
+        : tenant_of(job)->share.load > 0
+            ? " Users get equal shares of the slots, and your services' CPU time counts towards yours."
+            : " Users who want slots get equal shares of them.";
     if (lane_of(job) != LANE_PLAIN) {
         CLEANUP(freep) char *request = explain_request(self, job, now);
         return string_format("%s%s", request, sharing);

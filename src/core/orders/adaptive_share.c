@@ -3,7 +3,7 @@
 #include <math.h>
 
 static double used_after(const Share *share, double usec) {
-    return share->used + share->slots * usec / share->weight;
+    return share->used + (share->slots + share->load) * usec / share->weight;
 }
 
 void share_group_advance(ShareGroup *group, usec_t now) {
@@ -44,11 +44,20 @@ void share_change(ShareGroup *group, Share *share, int slots, int waiting, usec_
     share->used = MAX(share->used, group->level);
     share->slots += (uint32_t)slots;
     share->waiting += (size_t)waiting;
-    (share->slots > 0 || share->waiting > 0 ? list_append : list_remove)(&group->active, &share->active);
+    bool is_active = share->slots > 0 || share->waiting > 0 || share->load > 0;
+    (is_active ? list_append : list_remove)(&group->active, &share->active);
+}
+
+void share_set_load(ShareGroup *group, Share *share, double load, usec_t now) {
+    if (share->load == load)
+        return;
+    share_group_advance(group, now);
+    share->load = load;
+    share_change(group, share, 0, 0, now);
 }
 
 double share_standing(const ShareGroup *group, const Share *share, double credit) {
-    return share->used + (share->slots / share->weight - credit) * (double)group->turn_usec;
+    return share->used + ((share->slots + share->load) / share->weight - credit) * (double)group->turn_usec;
 }
 
 bool share_takes(const ShareGroup *group, const Share *taker, double taker_credit, const Share *holder,

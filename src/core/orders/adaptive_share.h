@@ -13,12 +13,13 @@ typedef struct Share {
     double weight;
     double used; /* slots × microseconds ÷ weight */
     uint32_t slots;
+    double load; /* counts as so many more slots, which nobody can take away */
     size_t waiting;
     Link active;
 } Share;
 
 typedef struct ShareGroup {
-    List active; /* the members that hold or want slots */
+    List active; /* the members that hold or want slots, or have a load */
     double level;
     usec_t turn_usec, at;
 } ShareGroup;
@@ -30,6 +31,7 @@ bool share_group_contended(const ShareGroup *group);
 
 /* The member holds or waits for more, or fewer. */
 void share_change(ShareGroup *group, Share *share, int slots, int waiting, usec_t now);
+void share_set_load(ShareGroup *group, Share *share, double load, usec_t now);
 
 double share_standing(const ShareGroup *group, const Share *share, double credit);
 /* Whether the taker would still be a turn behind the holder once a slot had changed hands. */
