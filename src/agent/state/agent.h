@@ -48,6 +48,7 @@ typedef struct Agent {
     struct Results *results;
     struct AllControls *controls;
     struct Reclaims *reclaims;
+    struct Sleepers *sleepers;
     struct Runs *runs;
     struct Pipes *pipes;
     struct KeeperTie *keeper_tie;
