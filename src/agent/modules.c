@@ -12,6 +12,7 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     transaction_module, trial_module, trigger_methods_module, triggers_module, unknown_jobs_module,
     wait_ties_module, waits_module, watches_module, why_module, with_token_module, workflow_methods_module,
     workflows_module;
+extern const Module controls_module, reclaims_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -26,6 +27,7 @@ const Module *const agent_modules[] = {
     &helpers_module,
     &owners_module,
     &unknown_jobs_module,
+    &controls_module,
 
     /* The calls that have waited for the lock run before what they change is advanced. */
     &measure_module,
@@ -57,6 +59,7 @@ const Module *const agent_modules[] = {
     &adopted_module,
     &triggers_module,
     &workflows_module,
+    &reclaims_module,
 
     /* The keeper is joined once the jobs are back, and then the commands that it holds are taken over.
      */
