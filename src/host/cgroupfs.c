@@ -78,6 +78,22 @@ int cgroupfs_read_number(int folder_fd, const char *group, const char *file, con
 }
 
 /* A cgroup's file handle is its id. */
+/* io.stat has a line for each device: "8:0 rbytes=1 wbytes=2 rios=3 ...". */
+int cgroupfs_read_io_bytes(int folder_fd, const char *group, int64_t *ret) {
+    CLEANUP(fclosep) FILE *file = cgroupfs_stream(folder_fd, group, "io.stat");
+    if (!file)
+        return -ENOENT;
+    int64_t total = 0;
+    for (char word[64]; fscanf(file, "%63s", word) == 1;) {
+        char *number = word;
+        const char *key = strsep(&number, "=");
+        if (number && (streq(key, "rbytes") || streq(key, "wbytes")))
+            total += strtoll(number, NULL, 10);
+    }
+    *ret = total;
+    return 0;
+}
+
 int cgroupfs_read_id(int folder_fd, const char *group, uint64_t *ret) {
     CLEANUP(freep) struct file_handle *handle = must(calloc(1, sizeof(*handle) + sizeof(*ret)));
     handle->handle_bytes = sizeof(*ret);

@@ -21,6 +21,9 @@ int cgroupfs_read(int folder_fd, const char *group, const char *file, char *buff
 int cgroupfs_parse_number(const char *text, const char *key, int64_t *ret);
 int cgroupfs_read_number(int folder_fd, const char *group, const char *file, const char *key, int64_t *ret);
 
+/* What it has read from all disks, and written. -ENOENT without the v2 io controller. */
+int cgroupfs_read_io_bytes(int folder_fd, const char *group, int64_t *ret);
+
 /* The id by which eBPF knows a v2 cgroup. */
 int cgroupfs_read_id(int folder_fd, const char *group, uint64_t *ret);
 

@@ -8,9 +8,11 @@
 #include "agent/exec/spawn.h"
 #include "agent/exec/wait_ties.h"
 #include "agent/results/results.h"
+#include "agent/sleep/sleeper.h"
 #include "agent/state/module.h"
 #include "agent/state/shortage.h"
 #include "base/log.h"
+#include "core/service.h"
 
 /* A freeze usually completes at once, but its notification can be 10 ms late: look a few times first. */
 #define FREEZE_POLL_USEC 250
@@ -125,6 +127,37 @@ Cgroup *run_cgroup(Run *run) {
     return applied->cgroup;
 }
 
+static void note_sleep(Run *run, bool is_asleep) {
+    Applied *applied = &run->applied;
+    bool has_fallen_asleep = is_asleep && applied->freezer != FREEZER_FROZEN;
+    applied->freezer = is_asleep ? FREEZER_FROZEN : FREEZER_THAWED;
+    applied->is_asleep = is_asleep;
+    if (!has_fallen_asleep)
+        return;
+    applied->freeze_asked_at = agent_now();
+    run_measure(run);
+}
+
+/* Only the keeper freezes a service for sleep, since a write from here could cross with its wake-up. So it is
+ * the keeper's word that counts, and not the store's. Returns what is left to do to the freezer. */
+static Action steer_service(Run *run, Action action) {
+    Applied *applied = &run->applied;
+    bool must_freeze = action == ACTION_FREEZE && run->job->progress.why != WHY_ASLEEP;
+    bool is_asleep = keeper_link_is_asleep(run->agent->keeper, run_attempt(run));
+    Sleeper *sleeper = sleeper_find(run->agent, run_attempt(run));
+    if (sleeper) {
+        sleeper_suspend(sleeper, must_freeze);
+        sleeper_keep_awake(sleeper, service_kept_awake_by(run->job));
+    }
+    if (is_asleep || applied->is_asleep)
+        note_sleep(run, is_asleep);
+    bool keeper_has_freezer = is_asleep || (sleeper && sleeper_has_freezer(sleeper));
+    applied->awaits_rouse = must_freeze && keeper_has_freezer;
+    if (keeper_has_freezer || action == ACTION_STOP)
+        return ACTION_WAIT;
+    return must_freeze ? ACTION_FREEZE : ACTION_RUN;
+}
+
 /* Writes the difference between what is wanted and what is applied. */
 static void steer(Run *run) {
     Applied *applied = &run->applied;
@@ -136,6 +169,8 @@ static void steer(Run *run) {
         report(run, cgroup_set_weight(applied->cgroup, run->job->weight), "set its weight"))
         applied->weight = run->job->weight;
     Action action = job_action(run->job);
+    if (run->job->terms.service)
+        action = steer_service(run, action);
     if (action == ACTION_FREEZE && applied->freezer <= FREEZER_THAWED)
         freeze(run);
     else if (action == ACTION_RUN && applied->freezer != FREEZER_THAWED)
@@ -304,6 +339,9 @@ static usec_t run_proceed(Run *run, usec_t now) {
     if (run->retry_at > 0 && run->retry_at <= now) {
         run->retry_at = 0;
         steer(run);
+    } else if (run->job->terms.service && run->retry_at == 0) {
+        /* What the keeper does, and who waits for its locks, changes without a decision. */
+        steer(run);
     }
 
     if (is_due(run) && !run->job->unsaved && !run->job->progressed)
@@ -346,7 +384,8 @@ static bool runs_are_applying(const Call *call) {
     list_foreach (Run, run, runs_all(call->agent), of_agent) {
         const Applied *applied = &run->applied;
         if (run->decided_in == call->flush &&
-            (applied->phase == RUN_SPAWNING || applied->freezer == FREEZER_ASKED || applied->stop_sent))
+            (applied->phase == RUN_SPAWNING || applied->freezer == FREEZER_ASKED || applied->awaits_rouse ||
+             applied->stop_sent))
             return true;
     }
     return false;

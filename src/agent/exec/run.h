@@ -31,6 +31,8 @@ typedef struct Applied {
     usec_t freeze_asked_at;
     usec_t reclaimed_freeze; /* the freeze_asked_at of the freeze in which all was reclaimed */
     sd_event_source *freeze_watch;
+    bool is_asleep;    /* the keeper has frozen it */
+    bool awaits_rouse; /* a service is to be frozen, once the keeper has let go of its freezer */
     bool stop_sent;
     usec_t timeout_usec;        /* that the keeper has; -1 until it is known */
     Usage measured;             /* at the last measurement */

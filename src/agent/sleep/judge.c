@@ -84,9 +84,8 @@ static void note_exchange(Judge *judge, usec_t at, usec_t lasts_usec) {
 /* Unseen requests may come for as long as it is awake, so only a sleep shows that there are none. */
 static usec_t traffic_ends_at(const Judge *judge) {
     const SleeperStatus *status = &judge->status;
-    if (!status->has_traffic || (judge->is_unseen && status->state != SLEEPER_ASLEEP))
-        return USEC_NEVER;
-    return (judge->is_unseen ? status->since : judge->traffic_at) + judge->idle_usec;
+    usec_t from = judge->is_unseen ? status->unused_since : judge->traffic_at;
+    return status->has_traffic && from > 0 ? from + judge->idle_usec : USEC_NEVER;
 }
 
 static void expire_traffic(Judge *judge, usec_t now) {
@@ -117,18 +116,15 @@ static usec_t owes_until(const Look *look) {
  * It then counts until the look that finds it gone. */
 static void follow_sockets(Judge *judge, const Look *look, usec_t now) {
     const Sockets *sockets = &look->sockets;
-    /* The probes see a datagram before its socket does. */
-    if (sockets->datagram_at > 0 && look->traffic.packets == 0 && sockets->datagram_at > judge->used_at)
-        judge->has_unseen_socket = true;
-    judge->is_unseen = !look->has_probes || judge->has_unseen_socket || sockets->unix_listeners > 0;
-    if (!look->has_probes || judge->has_unseen_socket)
+    judge->sees_inet = look->has_probes && !judge->has_unseen_socket;
+    judge->is_unseen = !judge->sees_inet || sockets->listens_on_unix;
+    if (!judge->sees_inet)
         note_exchange(judge, sockets->datagram_at, DATAGRAM_PATIENCE_USEC);
-
-    bool has_connection = sockets->connections > 0, was_held_open = judge->is_held_open;
-    bool may_be_check = look->traffic.visits != judge->last.visits;
-    judge->is_held_open = has_connection && (was_held_open || (judge->is_unseen && !may_be_check) ||
-                                             (judge->had_connection && !may_be_check));
-    judge->had_connection = has_connection;
+    bool was_held_open = judge->is_held_open, may_be_check = look->traffic.visits != judge->last.visits;
+    judge->is_held_open =
+        sockets->has_connection &&
+        (was_held_open || (!may_be_check && (judge->is_unseen || judge->sockets.has_connection)));
+    judge->sockets = *sockets;
     if (judge->is_held_open || was_held_open)
         note_traffic(judge, now);
 }
@@ -184,7 +180,7 @@ static void await_listener(Judge *judge, usec_t now) {
 static SleeperState classify(Judge *judge, const Look *look, bool is_working, usec_t now) {
     if (judge->answers_until > now || owes_until(look) > now || (judge->is_held_open && is_working))
         return SLEEPER_ANSWERING;
-    if (judge->had_connection)
+    if (look->sockets.has_connection)
         return SLEEPER_CONNECTED;
     if (is_working)
         return SLEEPER_BUSY;
@@ -214,7 +210,7 @@ bool judge_look(Judge *judge, const Look *look, usec_t now) {
     follow_sockets(judge, look, now);
     Activity activity = follow_work(judge, look, now);
     judge->packets = look->traffic.packets;
-    if (look->sockets.listeners == 0 && !judge->had_connection) {
+    if (!look->sockets.listens && !look->sockets.has_connection) {
         await_listener(judge, now);
         expire_traffic(judge, now);
         return false;
@@ -230,6 +226,21 @@ bool judge_look(Judge *judge, const Look *look, usec_t now) {
     if (judge->due_at > now)
         judge->due_at = MIN(judge->due_at, traffic_ends_at(judge));
     return state == SLEEPER_QUIET && activity == ACTIVITY_NONE && judge_may_doze(judge, now);
+}
+
+bool judge_has_news(const Judge *judge, const Traffic *traffic, const Sockets *sockets) {
+    return traffic->exchange_at > judge->used_at || traffic->awaits_at > judge->last.at ||
+           (!judge->sees_inet && sockets->datagram_at > judge->last.at - moment_usec(judge));
+}
+
+usec_t judge_quiet_usec(const Judge *judge) {
+    return judge->is_unseen ? moment_usec(judge) : 0;
+}
+
+void judge_disturbed(Judge *judge, usec_t now) {
+    if (judge->is_unseen)
+        note_use(judge, now);
+    judge->due_at = now + moment_usec(judge);
 }
 
 void judge_put_off(Judge *judge, usec_t now) {
@@ -253,16 +264,15 @@ void judge_advance(Judge *judge, usec_t now) {
     judge->due_at = traffic_ends_at(judge);
 }
 
-void judge_woke(Judge *judge, bool for_traffic, const Traffic *traffic, usec_t now) {
+void judge_woke(Judge *judge, WakeCause cause, const Traffic *traffic, usec_t now) {
     enter(judge, SLEEPER_QUIET, now);
     judge->window.at = 0;
     judge->due_at = now + moment_usec(judge);
-    if (!for_traffic) {
+    if (cause == WAKE_OTHER)
         note_use(judge, now);
-        return;
-    }
-    if (!traffic || traffic->packets == judge->packets) {
+    if (cause == WAKE_REQUEST && (!traffic || traffic->packets == judge->packets)) {
         judge->is_unseen = true;
+        judge->has_unseen_socket |= traffic && !judge->sockets.listens_on_unix;
         note_exchange(judge, now, judge_answer_usec(judge));
     }
     judge_traffic(judge, traffic ?: &(Traffic){}, now);

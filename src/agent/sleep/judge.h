@@ -8,6 +8,7 @@
 
 #include "base/time.h"
 #include "core/model.h"
+#include "host/sleep.h"
 #include "host/traffic.h"
 
 typedef enum SleeperState {
@@ -37,9 +38,9 @@ typedef enum Work {
 } Work;
 
 typedef struct Sockets {
-    unsigned listeners, unix_listeners;
-    unsigned connections; /* inbound, with the input that it has yet to take */
-    usec_t datagram_at;   /* the arrival of the last one that it has read, or 0 */
+    bool listens, listens_on_unix;
+    bool has_connection; /* inbound, or input that it has yet to take */
+    usec_t datagram_at;  /* of the last that it has read, or 0 */
 } Sockets;
 
 typedef struct Look {
@@ -66,12 +67,14 @@ typedef struct Judge {
     bool is_unseen;
     usec_t used_at; /* its idle time runs from here */
 
-    bool has_unseen_socket;
+    bool has_unseen_socket; /* of TCP or UDP */
+    bool sees_inet;
     usec_t traffic_at; /* or 0 */
     usec_t answers_until;
     Reading window, last; /* where the span for its averages began, and the last look; `at` may be 0 */
     uint64_t packets;     /* at the last look */
-    bool had_connection, is_held_open;
+    Sockets sockets;      /* likewise */
+    bool is_held_open;    /* by a connection that is no health check */
 } Judge;
 
 Judge judge_new(usec_t idle_usec, bool has_unseen_socket, usec_t now);
@@ -84,11 +87,17 @@ bool judge_look(Judge *judge, const Look *look, usec_t now);
 bool judge_may_doze(const Judge *judge, usec_t now);
 /* Takes what the probes say between looks. True if it is answering, and so needs no look yet. */
 bool judge_traffic(Judge *judge, const Traffic *traffic, usec_t now);
+/* Whether it has had a request, or made one, since the last look. */
+bool judge_has_news(const Judge *judge, const Traffic *traffic, const Sockets *sockets);
+/* For how long the keeper must see no traffic before the freeze. */
+usec_t judge_quiet_usec(const Judge *judge);
+/* The keeper has seen traffic in that time. */
+void judge_disturbed(Judge *judge, usec_t now);
 /* A look or a freeze has failed. */
 void judge_put_off(Judge *judge, usec_t now);
 
 /* `traffic` is NULL without probes. */
 void judge_slept(Judge *judge, const Traffic *traffic, usec_t since);
 void judge_advance(Judge *judge, usec_t now);
-void judge_woke(Judge *judge, bool for_traffic, const Traffic *traffic, usec_t now);
+void judge_woke(Judge *judge, WakeCause cause, const Traffic *traffic, usec_t now);
 void judge_suspend(Judge *judge, bool is_suspended, usec_t now);

@@ -28,12 +28,18 @@ Sleeper *sleeper_free(Sleeper *sleeper);
 const SleeperStatus *sleeper_status(const Sleeper *sleeper);
 /* What keeps it awake, or that it sleeps: whole sentences, which the caller frees. */
 char *sleeper_explain(const Sleeper *sleeper, usec_t now);
-/* The first few addresses that it listened on at the last look, such as "tcp 127.0.0.1:80". */
+/* The first few addresses that it listened on at the last look, such as "127.0.0.1:80". */
 const Strv *sleeper_addresses(const Sleeper *sleeper);
 bool sleeper_is_reclaimed(const Sleeper *sleeper);
 
+/* It is roused, and followed as before, but not put to sleep. */
+void sleeper_keep_awake(Sleeper *sleeper, bool keep_awake);
 /* While it is suspended it is roused and left alone, so that someone else may freeze it. Afterwards its idle
- * time begins again. exec/run.c does this for an attempt that is paused or stopped. */
+ * time begins again. exec/run.c does this for an attempt that is paused. */
 void sleeper_suspend(Sleeper *sleeper, bool is_suspended);
 /* Whether the keeper may still freeze or thaw it. `changed` is called when a suspension has ended that. */
 bool sleeper_has_freezer(const Sleeper *sleeper);
+
+Sleeper *sleeper_find(const Agent *agent, AttemptId attempt);
+/* After the keeper has gone: thaws the units, which nothing else would wake. */
+void sleepers_lose_keeper(Agent *agent);
