@@ -3,15 +3,14 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 
+#include "agent/controls/reclaim.h"
 #include "agent/exec/measure.h"
 #include "agent/exec/run.h"
 #include "agent/state/module.h"
-#include "agent/state/offload.h"
 #include "base/log.h"
 #include "core/shortage.h"
 #include "format/units.h"
 #include "host/cgroupfs.h"
-#include "host/reclaimer.h"
 
 #define INTERVAL_USEC USEC_PER_SEC
 /* Some task waited 100 ms in 2 s, which is the shortest window that needs no privilege. */
@@ -21,7 +20,10 @@ typedef struct Pressure {
     sd_event_source *trigger; /* NULL without PSI */
     Shortage shortage;
     usec_t stalled_at, due_at;
-    bool reclaiming;
+    bool is_acute;    /* the shortage was there at the last look */
+    Reclaim *reclaim; /* from a frozen job, which may end or thaw meanwhile */
+    JobId job;
+    usec_t freeze;
 } Pressure;
 
 static int read_memory(const Agent *agent, MemoryReading *ret) {
@@ -57,7 +59,6 @@ static void open_trigger(Pressure *pressure, sd_event *event) {
 }
 
 void pressure_configure(Agent *agent) {
-
     Pressure *pressure = agent->pressure;
     pressure->due_at = 0;
     if (!agent->config.pressure || !agent->config.pressure_psi)
@@ -74,63 +75,66 @@ static int pressure_restore(Agent *agent, Error *error) {
 
 static void pressure_free(Agent *agent) {
     sd_event_source_disable_unref(agent->pressure->trigger);
+    reclaim_free(agent->pressure->reclaim);
 }
 
-/* The job may end or thaw meanwhile, so this names it and has its own descriptor. */
-typedef struct Chunk {
-    Agent *agent;
-    JobId job;
-    usec_t freeze;
-    Reclaimer reclaimer;
-    bool more;
-} Chunk;
-
-static void reclaim_chunk(void *task) {
-    Chunk *chunk = task;
-    ReclaimStep step;
-    chunk->more = reclaimer_take(chunk->reclaimer, &step) >= 0 && step.more;
-}
-
-static void finish_chunk(void *task) {
-    CLEANUP(freep) Chunk *chunk = task;
-    const Job *job = core_find_job(chunk->agent->core, chunk->job);
-    Run *run = job ? job->run : NULL;
-    if (run && !chunk->more)
-        run->applied.reclaimed_freeze = chunk->freeze;
-    if (run && job_true_state(job) == JOB_FROZEN)
-        run_measure(run);
-    close(chunk->reclaimer.fd);
-    chunk->agent->pressure->reclaiming = false;
-    chunk->agent->pressure->due_at = 0;
+static bool is_asleep(const Job *job) {
+    return job->progress.state == JOB_FROZEN && job->progress.why == WHY_ASLEEP;
 }
 
 /* In a shortage any frozen job's memory is reclaimed, and otherwise that of users who are past their share.
- */
+ * A sleeper has a reclaim of its own. */
+static bool is_to_reclaim(const Run *run, bool is_short) {
+    const Applied *applied = &run->applied;
+    const Core *core = run->agent->core;
+    return job_true_state(run->job) == JOB_FROZEN && !is_asleep(run->job) &&
+           applied->reclaimed_freeze != applied->freeze_asked_at &&
+           (is_short || (frozen_overflows(core) && frozen_past_share(core, run->job->user)));
+}
+
 static Run *next_to_reclaim(const Agent *agent, bool is_short) {
     if (!is_short && !frozen_overflows(agent->core))
         return NULL;
     list_foreach (Run, run, runs_all(agent), of_agent) {
-        const Applied *applied = &run->applied;
-        if (job_true_state(run->job) == JOB_FROZEN && applied->reclaimed_freeze != applied->freeze_asked_at &&
-            (is_short || frozen_past_share(agent->core, run->job->user)))
+        if (is_to_reclaim(run, is_short))
             return run;
     }
     return NULL;
 }
 
-/* One chunk at a time, so that it ends as soon as the job thaws or the shortage is over. */
-static void reclaim(Agent *agent, bool is_short) {
-    for (Run *run; !agent->pressure->reclaiming && (run = next_to_reclaim(agent, is_short));) {
-        Chunk *chunk = NEW(Chunk);
-        *chunk = (Chunk){agent, run->job->id, run->applied.freeze_asked_at, .reclaimer.fd = -1};
-        agent->pressure->reclaiming = reclaimer_open(run->applied.cgroup, &chunk->reclaimer) >= 0 &&
-                                      offload(agent->event, reclaim_chunk, finish_chunk, chunk) >= 0;
-        if (agent->pressure->reclaiming)
-            return;
-        run->applied.reclaimed_freeze = chunk->freeze;
-        closep(&chunk->reclaimer.fd);
-        free(chunk);
-    }
+/* NULL once it has ended or thawed. */
+static Run *reclaimed_run(const Agent *agent) {
+    const Job *job = core_find_job(agent->core, agent->pressure->job);
+    Run *run = job && job_true_state(job) == JOB_FROZEN ? job->run : NULL;
+    return run && run->applied.freeze_asked_at == agent->pressure->freeze ? run : NULL;
+}
+
+static void on_step(void *userdata) {
+    Agent *agent = userdata;
+    Run *run = reclaimed_run(agent);
+    if (run)
+        run_measure(run);
+    agent->pressure->due_at = 0;
+}
+
+/* One job at a time, for as long as there is cause. */
+static void reclaim(Agent *agent, usec_t now) {
+    Pressure *pressure = agent->pressure;
+    Run *run = pressure->reclaim ? reclaimed_run(agent) : NULL;
+    if (run && reclaim_is_over(pressure->reclaim))
+        run->applied.reclaimed_freeze = pressure->freeze;
+    if (run && is_to_reclaim(run, pressure->is_acute))
+        return;
+    pressure->reclaim = reclaim_free(pressure->reclaim);
+    run = next_to_reclaim(agent, pressure->is_acute);
+    if (!run)
+        return;
+    pressure->job = run->job->id;
+    pressure->freeze = run->applied.freeze_asked_at;
+    pressure->reclaim = reclaim_new(
+        agent,
+        &(ReclaimTerms){.attempt = run_attempt(run), .hasty = true, .stepped = on_step, .userdata = agent},
+        now);
 }
 
 static bool is_surplus(const Core *core, const Job *job) {
@@ -166,15 +170,18 @@ static void observe(Agent *agent, usec_t now) {
     Pressure *pressure = agent->pressure;
     MemoryReading reading;
     pressure->due_at = now + INTERVAL_USEC;
+    pressure->is_acute = false;
     if (read_memory(agent, &reading) < 0) {
         pressure->shortage = (Shortage){};
         return;
     }
     reading.stalled_at = pressure->trigger ? pressure->stalled_at : now;
-    reading.reclaiming = pressure->reclaiming || next_to_reclaim(agent, true);
+    reading.reclaiming = reclaims_are_pending(agent, now) || next_to_reclaim(agent, true);
     reading.giving_up = is_giving_up(agent->core);
-    Relief relief =
-        shortage_observe(&pressure->shortage, &reading, agent->config.pressure_patience_usec, now);
+    /* No job is given up while those who slept when the shortage began still have memory to give. */
+    bool spares = reclaims_are_pending(agent, pressure->shortage.since - 1);
+    Relief relief = shortage_observe(&pressure->shortage, &reading,
+                                     spares ? 0 : agent->config.pressure_patience_usec, now);
     if (relief != RELIEF_NONE && !agent->core->pressed)
         log_info("the host is short of memory, with %s available; no job starts",
                  format_size(reading.available_bytes).text);
@@ -182,31 +189,41 @@ static void observe(Agent *agent, usec_t now) {
         log_info("the host is no longer short of memory");
     if (relief == RELIEF_GIVE_UP)
         give_up(agent, &reading, now);
-    if (relief >= RELIEF_RECLAIM)
-        reclaim(agent, true);
+    pressure->is_acute = relief >= RELIEF_RECLAIM;
 }
 
 static void pressure_advance(Agent *agent, usec_t now) {
     Pressure *pressure = agent->pressure;
-    bool watching = agent->config.pressure && agent->core->jobs.count > 0;
+    bool watching =
+        agent->config.pressure && (agent->core->jobs.count > 0 || reclaims_are_pending(agent, now));
     if (pressure->trigger)
         sd_event_source_set_enabled(pressure->trigger, watching ? SD_EVENT_ON : SD_EVENT_OFF);
     if (!watching && pressure->shortage.present) {
         pressure->shortage = (Shortage){};
         pressure->due_at = 0;
+        pressure->is_acute = false;
     }
     if (watching && now >= pressure->due_at)
         observe(agent, now);
-    reclaim(agent, false);
+    reclaims_hurry(agent, pressure->is_acute);
+    reclaim(agent, now);
     core_set_pressed(agent->core, pressure->shortage.present, now);
 }
 
-/* Never, for an agent without jobs. */
+static bool has_waking_job(const Core *core) {
+    list_foreach (Job, job, &core->started, started) {
+        if (!is_asleep(job))
+            return true;
+    }
+    return false;
+}
+
+/* Never, for an agent that has only sleepers. */
 static usec_t pressure_next(Agent *agent, usec_t now) {
     const Pressure *pressure = agent->pressure;
-    if (!pressure->reclaiming && next_to_reclaim(agent, false))
+    if (!pressure->reclaim && next_to_reclaim(agent, false))
         return now;
-    bool polls = agent->config.pressure && !pressure->trigger && agent->core->started.count > 0;
+    bool polls = agent->config.pressure && !pressure->trigger && has_waking_job(agent->core);
     return polls || pressure->shortage.present ? pressure->due_at : USEC_NEVER;
 }
 
