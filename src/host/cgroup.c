@@ -152,21 +152,6 @@ int cgroup_events_fd(const Cgroup *cgroup) {
     return cgroup->events_fd;
 }
 
-/* io.stat has a line for each device: "8:0 rbytes=1 wbytes=2 rios=3 ...". */
-static int64_t read_io_bytes(const Cgroup *cgroup) {
-    CLEANUP(fclosep) FILE *file = cgroupfs_stream(cgroup_parent_fd(cgroup), cgroup->name.text, "io.stat");
-    if (!file)
-        return USAGE_UNKNOWN;
-    int64_t total = 0;
-    for (char word[64]; fscanf(file, "%63s", word) == 1;) {
-        char *number = word;
-        const char *key = strsep(&number, "=");
-        if (number && (streq(key, "rbytes") || streq(key, "wbytes")))
-            total += strtoll(number, NULL, 10);
-    }
-    return total;
-}
-
 static int read_cpu_time(const Cgroup *cgroup, int64_t *ret_usec) {
     return cgroupfs_read_number(cgroup_parent_fd(cgroup), cgroup->name.text, "cpu.stat", "usage_usec",
                                 ret_usec);
@@ -174,7 +159,7 @@ static int read_cpu_time(const Cgroup *cgroup, int64_t *ret_usec) {
 
 static int read_counters(const Cgroup *cgroup, Usage *usage) {
     usage->source = USAGE_CGROUP;
-    usage->io_bytes = read_io_bytes(cgroup);
+    cgroupfs_read_io_bytes(cgroup_parent_fd(cgroup), cgroup->name.text, &usage->io_bytes);
     return read_cpu_time(cgroup, &usage->cpu_usec);
 }
 
