@@ -74,6 +74,7 @@ typedef struct Agent {
     struct Workflows *workflows;
     struct Units *units;
     struct PolicyText *policy;
+    struct HostShare *host_share;
     struct Reloads *reloads;
     struct Drains *drains;
 } Agent;
