@@ -119,10 +119,11 @@ static void forget_folder(const Tree *tree, int fd) {
 
 static void visit_own_folders(const Tree *tree, void (*visit)(const Tree *tree, int fd)) {
     Level outermost = outermost_own_level(tree);
-    for (Level level = MIN(outermost, LEVEL_UNIT); level <= outermost; level++) {
-        CLEANUP(closep) int fd = open_level(tree, level);
-        visit(tree, fd);
-    }
+    CLEANUP(closep) int fd = open_level(tree, outermost);
+    CLEANUP(closep) int unit_fd = outermost == LEVEL_SLICE ? open_level(tree, LEVEL_UNIT) : -1;
+    visit(tree, fd);
+    if (unit_fd >= 0)
+        visit(tree, unit_fd);
 }
 
 bool tree_weight_was_disturbed(const Tree *tree, int inotify_fd, int watch) {
