@@ -2,16 +2,16 @@
 
 extern const Module accounts_module, adopt_module, adopted_module, attach_module, bills_module,
     calendars_module, calls_module, clean_module, cleanups_module, clients_module, context_methods_module,
-    control_module, erasure_module, events_module, helpers_module, history_module, idleness_module,
-    justice_module, keeper_module, launches_module, locks_module, logs_module, measure_module, methods_module,
-    metrics_module, models_module, notifications_module, notify_commands_module, open_result_module,
-    outbox_module, overview_module, owners_module, pipes_module, policy_module, pools_module, presence_module,
-    pressure_module, progress_module, query_module, reload_module, rerun_module, resources_module,
-    results_module, revise_module, runs_module, select_module, drain_module, sleepers_module,
-    spec_cache_module, status_module, subjects_module, submit_module, subscriptions_module, templates_module,
-    token_calls_module, tokens_module, transaction_module, trial_module, trigger_methods_module,
-    triggers_module, unknown_jobs_module, wait_ties_module, waits_module, watches_module, why_module,
-    with_token_module, workflow_methods_module, workflows_module;
+    control_module, erasure_module, events_module, helpers_module, history_module, host_share_module,
+    idleness_module, justice_module, keeper_module, launches_module, locks_module, logs_module,
+    measure_module, methods_module, metrics_module, models_module, notifications_module,
+    notify_commands_module, open_result_module, outbox_module, overview_module, owners_module, pipes_module,
+    policy_module, pools_module, presence_module, pressure_module, progress_module, query_module,
+    reload_module, rerun_module, resources_module, results_module, revise_module, runs_module, select_module,
+    drain_module, sleepers_module, spec_cache_module, status_module, subjects_module, submit_module,
+    subscriptions_module, templates_module, token_calls_module, tokens_module, transaction_module,
+    trial_module, trigger_methods_module, triggers_module, unknown_jobs_module, wait_ties_module,
+    waits_module, watches_module, why_module, with_token_module, workflow_methods_module, workflows_module;
 extern const Module controls_module, reclaims_module;
 
 const Module *const agent_modules[] = {
@@ -49,6 +49,7 @@ const Module *const agent_modules[] = {
     &watches_module,
 
     /* The jobs, and what follows them. */
+    &host_share_module,
     &runs_module,
     &attach_module,
     &pipes_module,
