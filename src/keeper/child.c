@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <inttypes.h>
 #include <linux/keyctl.h>
+#include <linux/oom.h>
 #include <linux/sched.h>
 #include <poll.h>
 #include <signal.h>
@@ -76,16 +77,8 @@ static void await_proceed(void) {
     TEMP_FAILURE_RETRY(sigwaitinfo(&set, NULL));
 }
 
-static bool is_spared_by_oom_killer(void) {
-    int64_t oom_score = 0;
-    cgroupfs_read_number(AT_FDCWD, "/proc/self", "oom_score_adj", NULL, &oom_score);
-    return oom_score < 0;
-}
-
 /* What an administrator grants the keeper is not meant for its jobs. */
-static void drop_favours(bool spared) {
-    if (spared)
-        cgroupfs_write(AT_FDCWD, "/proc/self", "oom_score_adj", "0");
+static void drop_favours(void) {
     if (getpriority(PRIO_PROCESS, 0) < 0)
         setpriority(PRIO_PROCESS, 0, 0);
 }
@@ -154,6 +147,17 @@ static int become_user(const SpawnRequest *request) {
     return 0;
 }
 
+/* The kernel's OOM killer takes a job before anything else on the host. A score that root writes is the least
+ * that the process may later ask for, and container runtimes ask for 0, so the high one is written as the
+ * user. */
+static int become_expendable_user(const SpawnRequest *request) {
+    CLEANUP(closep) int score_fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    dprintf(score_fd, "0");
+    int r = become_user(request);
+    dprintf(score_fd, "%d", OOM_SCORE_ADJ_MAX);
+    return r;
+}
+
 static void adopt_environment(const SpawnRequest *request, const Cgroup *cgroup) {
     environ = request->environment.items;
     unsetenv("NIGH_JOB_ID");
@@ -185,13 +189,13 @@ static noreturn void execute(const SpawnRequest *request, int report_fd) {
     give_up(report_fd, report);
 }
 
-static noreturn void become_job(const ChildPlan *plan, bool spared, int report_fd) {
+static noreturn void become_job(const ChildPlan *plan, int report_fd) {
     const SpawnRequest *request = &plan->spawn->request;
     reset_signals();
     setsid();
     /* A keeper at its limit leaves no number free, and the child has no use for this one. */
     close(STDIN_FILENO);
-    drop_favours(spared);
+    drop_favours();
     umask(request->umask);
     int r = cgroup_enter_v1(plan->cgroup);
     if (r >= 0)
@@ -205,7 +209,7 @@ static noreturn void become_job(const ChildPlan *plan, bool spared, int report_f
     if (request->tentative)
         await_proceed();
     unblock_signals();
-    if ((r = become_user(request)) < 0)
+    if ((r = become_expendable_user(request)) < 0)
         give_up(report_fd, (Report){ENDING_NO_IDENTITY, -r});
     if (chdir(request->directory) < 0)
         give_up(report_fd, (Report){ENDING_NO_DIRECTORY, errno});
@@ -227,7 +231,6 @@ int child_start(const ChildPlan *plan, Child *ret) {
         return -errno;
     CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1];
 
-    bool spared = is_spared_by_oom_killer(); /* here, since a new process's /proc is slow to open */
     int pidfd = -1;
     struct clone_args arguments = {.flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
                                    .pidfd = (uintptr_t)&pidfd,
@@ -237,7 +240,7 @@ int child_start(const ChildPlan *plan, Child *ret) {
     if (pid < 0)
         return -errno;
     if (pid == 0)
-        become_job(plan, spared, write_fd);
+        become_job(plan, write_fd);
     *ret = (Child){pid, pidfd, take_fd(&read_fd)};
     return 0;
 }
