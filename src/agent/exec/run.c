@@ -251,12 +251,6 @@ static void log_end(const Run *run) {
                   end->out_of_memory ? ", out of memory" : "");
 }
 
-/* A stop goes ahead of a store that fails, so the keeper has its cause for the next agent. There is
- * room for 64 values of Why. */
-static uint8_t stop_note(const JobProgress *progress) {
-    return (uint8_t)(progress->why * STOP_COUNT + progress->stop);
-}
-
 static void on_result_copied(Agent *agent, const AttemptEnd *end) {
     const Job *job = core_find_job(agent->core, end->id.job);
     if (job && job->run)
@@ -329,7 +323,7 @@ static usec_t run_proceed(Run *run, usec_t now) {
     if (job_action(run->job) == ACTION_STOP && applied->phase != RUN_UNSPAWNED && !applied->stop_sent) {
         applied->stop_sent = true;
         keeper_link_stop(run->agent->keeper, run_attempt(run), run->agent->config.stop_grace_usec,
-                         stop_note(&run->job->progress));
+                         run_stop_note(run->job->progress.stop, run->job->progress.why));
     }
     if (applied->phase != RUN_UNSPAWNED && applied->timeout_usec != run->job->terms.timeout_usec) {
         applied->timeout_usec = run->job->terms.timeout_usec;

@@ -9,6 +9,7 @@
 typedef enum RunPhase {
     RUN_UNSPAWNED,
     RUN_SPAWNING, /* the keeper has been asked */
+    RUN_DORMANT,  /* it starts it when something comes to the service's ports; see keeper/dormant.h */
     RUN_ALIVE,
 } RunPhase;
 
@@ -68,6 +69,12 @@ typedef struct Run {
 
 static inline AttemptId run_attempt(const Run *run) {
     return (AttemptId){run->job->id, run->job->progress.attempt};
+}
+
+/* A stop goes ahead of a store that fails, so the keeper has its cause for the next agent. There is
+ * room for 64 values of Why. */
+static inline uint8_t run_stop_note(Stop stop, Why why) {
+    return (uint8_t)(why * STOP_COUNT + stop);
 }
 
 /* Linked by `of_agent`. */
