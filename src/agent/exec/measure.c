@@ -86,6 +86,8 @@ static uint32_t backfill_allowance(const Core *core) {
 /* Never, unless the policy has a use for it. */
 static usec_t measure_next(Agent *agent, usec_t now) {
     const Core *core = agent->core;
+    if (core->services.compete)
+        return agent->measures->measured_at + INTERVAL_USEC;
     if (core->slots_held == 0)
         return USEC_NEVER;
     if (core->spare.count > 0 || core->backfilled > 0 || core->order->type->uses_demand ||
