@@ -314,6 +314,7 @@ static void spawn(Run *run) {
     }
     run->applied = (Applied){.phase = RUN_SPAWNING,
                              .weight = weight,
+                             .controls = CONTROLS_NEW,
                              .freezer = FREEZER_THAWED,
                              .timeout_usec = run->job->terms.timeout_usec};
 }
@@ -367,6 +368,10 @@ static usec_t runs_proceed(Agent *agent, usec_t now) {
     list_foreach (Run, run, runs_all(agent), of_agent) {
         usec_t again = run_proceed(run, now);
         next = MIN(next, again);
+        if (run->applied.cgroup) {
+            again = controls_apply(agent, run->job, run->applied.cgroup, &run->applied.controls, now);
+            next = MIN(next, again);
+        }
     }
     if (agent->runs->tentative > 0)
         keeper_link_discard(agent->keeper);

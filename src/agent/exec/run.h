@@ -2,6 +2,7 @@
  * while it is started, has a `nigh run` client, or has an exit that is not stored yet. */
 #pragma once
 
+#include "agent/controls/controls.h"
 #include "agent/exec/bills.h"
 #include "agent/rpc/client.h"
 #include "host/cgroup.h"
@@ -28,6 +29,7 @@ typedef struct Applied {
     Cgroup *cgroup;   /* see run_cgroup() */
     bool is_unopened; /* that has not been tried yet */
     int weight;       /* -1 until it is known */
+    Controls controls;
     Freezer freezer;
     usec_t freeze_asked_at;
     usec_t reclaimed_freeze; /* the freeze_asked_at of the freeze in which all was reclaimed */
