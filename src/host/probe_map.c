@@ -36,6 +36,16 @@ int probe_program_attach(int program_fd) {
     return link_fd < 0 ? -errno : link_fd;
 }
 
+int probe_packets_attach(int program_fd, int folder_fd, bool sent) {
+    union bpf_attr request;
+    memset(&request, 0, sizeof(request));
+    request.link_create.prog_fd = program_fd;
+    request.link_create.target_fd = folder_fd;
+    request.link_create.attach_type = sent ? BPF_CGROUP_INET_EGRESS : BPF_CGROUP_INET_INGRESS;
+    int link_fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
+    return link_fd < 0 ? -errno : link_fd;
+}
+
 int probes_add_job(int map_fd, uint64_t cgroup_id) {
     return map_call(BPF_MAP_UPDATE_ELEM, map_fd, &cgroup_id, &(struct job_counters){}, BPF_NOEXIST);
 }

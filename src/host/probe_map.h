@@ -10,6 +10,8 @@ extern const uint32_t probes_map_layout;
 
 /* Attaches a loaded tp_btf program, and yields the descriptor of its link. */
 int probe_program_attach(int program_fd);
+/* Likewise a cgroup_skb program, for the packets that a v2 cgroup sends or for those that it receives. */
+int probe_packets_attach(int program_fd, int folder_fd, bool sent);
 
 int probes_add_job(int map_fd, uint64_t cgroup_id);
 /* Its jobs lie one level deeper. The bandwidth is in bytes a second, or 0. It is removed as a job is. */

@@ -13,6 +13,8 @@ typedef enum SetupTask {
      * folder and, to go on counting in them, the maps of earlier probes. The answer has one for each
      * ProbeHandle. */
     SETUP_PROBES,
+    /* The answer has a descriptor for each TrafficHandle. */
+    SETUP_TRAFFIC,
 } SetupTask;
 
 typedef enum ProbeHandle {
@@ -32,3 +34,12 @@ typedef enum ProbeHandle {
 } ProbeHandle;
 #define PROBE_MAP_COUNT PROBE_RECEIVE_LINK
 #define PROBE_HOOK_COUNT (PROBE_HANDLE_COUNT - PROBE_BIO_PROGRAM)
+
+/* The last two are programs, and in the keeper's answer to the agent their links. */
+typedef enum TrafficHandle {
+    TRAFFIC_SERVERS_MAP,
+    TRAFFIC_RING,
+    TRAFFIC_RECEIVE,
+    TRAFFIC_SEND,
+    TRAFFIC_HANDLE_COUNT,
+} TrafficHandle;

@@ -2,10 +2,11 @@
  * cost other processes nothing. They miss Unix sockets, and sockets that were made outside the cgroup. */
 #pragma once
 
-#include <stdbool.h>
+#include <systemd/sd-event.h>
 
-#include "base/time.h"
 #include "format/health.h"
+#include "host/attempt.h"
+#include "host/setup_protocol.h"
 
 /* A message that has had no answer for this long is taken to need none. */
 #define TRAFFIC_PATIENCE_USEC (30 * USEC_PER_SEC)
@@ -19,3 +20,29 @@ typedef struct Traffic {
     usec_t awaits_at;   /* its own last request to another server, likewise */
     bool answers_datagrams;
 } Traffic;
+
+/* `handles` are the keeper's answer to keeper_link_probe_traffic(), and stay the caller's. */
+
+/* What the probes of all the servers of one keeper share. */
+typedef struct TrafficMaps TrafficMaps;
+/* An exchange has followed a gap. */
+typedef void TrafficBegan(void *userdata, AttemptId target);
+
+int traffic_maps_open(sd_event *event, const int *handles, TrafficBegan *began, void *userdata,
+                      TrafficMaps **ret);
+void traffic_maps_free(TrafficMaps *maps);
+
+/* One server's. They are detached when it is freed, which must be before the maps are. */
+typedef struct TrafficProbe TrafficProbe;
+
+typedef struct TrafficTerms {
+    AttemptId target;
+    int folder_fd;
+    usec_t gap_usec;
+    const Health *health;
+} TrafficTerms;
+
+int traffic_probe_new(const TrafficMaps *maps, const int *handles, const TrafficTerms *terms,
+                      TrafficProbe **ret);
+void traffic_probe_free(TrafficProbe *probe);
+int traffic_probe_read(const TrafficProbe *probe, Traffic *ret);

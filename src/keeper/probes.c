@@ -32,6 +32,7 @@ void probes_detach(Probes *probes) {
 void probes_close(Probes *probes) {
     close_all(probes->handles, PROBE_HANDLE_COUNT);
     probes_detach(probes);
+    traffic_close(&probes->traffic);
     probes->layout = 0;
 }
 

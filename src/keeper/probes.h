@@ -1,14 +1,14 @@
 /* The eBPF probes, which the keeper holds by their descriptors. */
 #pragma once
 
-#include "base/error.h"
-#include "host/setup_protocol.h"
+#include "keeper/traffic.h"
 
 /* Zeroed, there are none. */
 typedef struct Probes {
     uint32_t layout; /* of their maps */
     int handles[PROBE_HANDLE_COUNT];
     int hooks[PROBE_HOOK_COUNT]; /* the links of the programs, or 0 while they are detached */
+    TrafficPrograms traffic;
 } Probes;
 
 /* jobs_fd is the v2 folder of the jobs' cgroups, which lie `depth` levels deeper than the caller's own.

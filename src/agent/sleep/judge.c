@@ -247,12 +247,11 @@ void judge_put_off(Judge *judge, usec_t now) {
     judge->due_at = now + window_usec(judge);
 }
 
-void judge_slept(Judge *judge, const Traffic *traffic, usec_t since) {
+void judge_slept(Judge *judge, usec_t since) {
     /* A server that an earlier agent left asleep has had no look. */
     if (judge->last.at == 0) {
-        judge->is_unseen = !traffic || judge->has_unseen_socket;
         judge->used_at = since - judge->idle_usec;
-        judge->packets = traffic ? traffic->packets : 0;
+        judge->status.since = judge->status.unused_since = since;
     }
     enter(judge, SLEEPER_ASLEEP, since);
     judge->status.unused_since = judge->status.unused_since ?: since;
@@ -272,7 +271,7 @@ void judge_woke(Judge *judge, WakeCause cause, const Traffic *traffic, usec_t no
         note_use(judge, now);
     if (cause == WAKE_REQUEST && (!traffic || traffic->packets == judge->packets)) {
         judge->is_unseen = true;
-        judge->has_unseen_socket |= traffic && !judge->sockets.listens_on_unix;
+        judge->has_unseen_socket |= traffic && judge->last.at > 0 && !judge->sockets.listens_on_unix;
         note_exchange(judge, now, judge_answer_usec(judge));
     }
     judge_traffic(judge, traffic ?: &(Traffic){}, now);

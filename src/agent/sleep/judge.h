@@ -96,8 +96,8 @@ void judge_disturbed(Judge *judge, usec_t now);
 /* A look or a freeze has failed. */
 void judge_put_off(Judge *judge, usec_t now);
 
-/* `traffic` is NULL without probes. */
-void judge_slept(Judge *judge, const Traffic *traffic, usec_t since);
+void judge_slept(Judge *judge, usec_t since);
 void judge_advance(Judge *judge, usec_t now);
+/* `traffic` is NULL without probes. */
 void judge_woke(Judge *judge, WakeCause cause, const Traffic *traffic, usec_t now);
 void judge_suspend(Judge *judge, bool is_suspended, usec_t now);

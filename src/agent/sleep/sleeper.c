@@ -6,6 +6,7 @@
 #include "agent/sleep/explain.h"
 #include "agent/state/module.h"
 #include "base/index.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "host/activity.h"
 #include "host/cgroupfs.h"
@@ -13,6 +14,7 @@
 typedef struct Sleepers {
     List all;
     Index by_target;
+    TrafficMaps *maps; /* NULL until the keeper has attached the probes to a server */
 } Sleepers;
 
 /* What the keeper has yet to answer. */
@@ -30,6 +32,8 @@ struct Sleeper {
     Cgroup *cgroup;      /* NULL for a unit */
     int folder_fd;
     Health health;
+    TrafficProbe *probe; /* may be NULL */
+    bool has_asked_for_probe;
     Judge judge;
     Question question;
     SocketCensus census;
@@ -75,11 +79,11 @@ static void thaw_unit(const Sleeper *sleeper) {
 
 /* NULL if the probes do not follow it. */
 static const Traffic *read_traffic(const Sleeper *sleeper, Traffic *traffic) {
-    return NULL;
+    return sleeper->probe && traffic_probe_read(sleeper->probe, traffic) >= 0 ? traffic : NULL;
 }
 
 static void fall_asleep(Sleeper *sleeper, usec_t since, usec_t now) {
-    judge_slept(&sleeper->judge, read_traffic(sleeper, &(Traffic){}), since);
+    judge_slept(&sleeper->judge, since);
     /* What one health check has read back in, the next will need. */
     usec_t unused_since = sleeper->judge.status.unused_since;
     usec_t from = sleeper->reclaimed_at > unused_since ? since : unused_since;
@@ -98,6 +102,17 @@ static int open_attempt(Sleeper *sleeper) {
     if (r >= 0 && (r = activity_open_folder(sleeper->cgroup)) >= 0)
         sleeper->folder_fd = r;
     return r;
+}
+
+static void ask_for_probe(Sleeper *sleeper) {
+}
+
+static void ask_for_census(Sleeper *sleeper, usec_t now) {
+    ask_for_probe(sleeper);
+    if (keeper_link_census(sleeper->agent->keeper, sleeper->target, unit_fd(sleeper)) >= 0)
+        sleeper->question = QUESTION_CENSUS;
+    else
+        judge_put_off(&sleeper->judge, now);
 }
 
 Sleeper *sleeper_new(Agent *agent, const SleeperTerms *terms, SleeperChanged *changed, void *userdata) {
@@ -121,8 +136,11 @@ Sleeper *sleeper_new(Agent *agent, const SleeperTerms *terms, SleeperChanged *ch
     list_append(&agent->sleepers->all, &sleeper->link);
     agent->sleepers->by_target.compare = attempt_id_compare;
     index_add(&agent->sleepers->by_target, sleeper);
-    if (keeper_link_is_asleep(agent->keeper, sleeper->target))
-        fall_asleep(sleeper, now, now);
+    /* The answer says since when. */
+    if (keeper_link_is_asleep(agent->keeper, sleeper->target)) {
+        judge_slept(&sleeper->judge, now);
+        ask_for_census(sleeper, now);
+    }
     sleeper->told = sleeper->judge.status;
     return sleeper;
 }
@@ -137,6 +155,7 @@ Sleeper *sleeper_free(Sleeper *sleeper) {
     list_remove(&sleepers->all, &sleeper->link);
     index_remove(&sleepers->by_target, sleeper);
     reclaim_free(sleeper->reclaim);
+    traffic_probe_free(sleeper->probe);
     cgroup_free(sleeper->cgroup);
     closep(&sleeper->folder_fd);
     strv_clear(&sleeper->addresses);
@@ -180,6 +199,7 @@ static void tell_owner(Sleeper *sleeper) {
     const SleeperStatus *status = &sleeper->judge.status, *told = &sleeper->told;
     bool has_freezer = sleeper_has_freezer(sleeper);
     bool has_changed = status->state != told->state || status->has_traffic != told->has_traffic ||
+                       (status->state == SLEEPER_ASLEEP && status->unused_since != told->unused_since) ||
                        (status->state == SLEEPER_SUSPENDED && has_freezer != sleeper->told_has_freezer);
     sleeper->told = *status;
     sleeper->told_has_freezer = has_freezer;
@@ -279,6 +299,26 @@ static void sleepers_take_report(Agent *agent, AttemptId target, const SleepRepo
     tell_owner(sleeper);
 }
 
+static void on_exchange(void *agent, AttemptId target) {
+    Sleeper *sleeper = sleeper_find(agent, target);
+    Traffic traffic;
+    if (sleeper && sleeper->question < QUESTION_DOZE && read_traffic(sleeper, &traffic))
+        judge_traffic(&sleeper->judge, &traffic, agent_now());
+}
+
+void sleepers_take_probes(Agent *agent, AttemptId target, const int *handles) {
+    Sleepers *self = agent->sleepers;
+    Sleeper *sleeper = sleeper_find(agent, target);
+    if (!sleeper || sleeper->probe)
+        return;
+    TrafficTerms terms = {target, sleeper->folder_fd, judge_answer_usec(&sleeper->judge), &sleeper->health};
+    int r = self->maps ? 0 : traffic_maps_open(agent->event, handles, on_exchange, agent, &self->maps);
+    if (r >= 0)
+        r = traffic_probe_new(self->maps, handles, &terms, &sleeper->probe);
+    if (r < 0 && r != -ENOENT)
+        log_job_errno(sleeper->control_group ? 0 : target.job, r, "cannot read the traffic probes");
+}
+
 static usec_t due_at(const Sleeper *sleeper) {
     return sleeper->question == QUESTION_NONE ? sleeper->judge.due_at : USEC_NEVER;
 }
@@ -288,10 +328,7 @@ static void advance(Sleeper *sleeper, usec_t now) {
     if (is_in(sleeper, SLEEPER_ASLEEP)) {
         judge_advance(&sleeper->judge, now);
     } else if (!read_traffic(sleeper, &traffic) || !judge_traffic(&sleeper->judge, &traffic, now)) {
-        if (keeper_link_census(sleeper->agent->keeper, sleeper->target, unit_fd(sleeper)) >= 0)
-            sleeper->question = QUESTION_CENSUS;
-        else
-            judge_put_off(&sleeper->judge, now);
+        ask_for_census(sleeper, now);
     }
 }
 
@@ -316,15 +353,23 @@ void sleepers_lose_keeper(Agent *agent) {
         thaw_unit(sleeper);
         on_woke(sleeper, WAKE_OTHER, agent_now());
         sleeper->question = QUESTION_NONE;
+        traffic_probe_free(TAKE(sleeper->probe));
+        sleeper->has_asked_for_probe = false;
         /* An attempt has gone with its keeper, and its Cgroup is of that one's tree. */
         cgroup_free(TAKE(sleeper->cgroup));
         if (!sleeper->control_group)
             closep(&sleeper->folder_fd);
     }
+    traffic_maps_free(TAKE(agent->sleepers->maps));
+}
+
+static void sleepers_free(Agent *agent) {
+    traffic_maps_free(agent->sleepers->maps);
 }
 
 const Module sleepers_module = {
     .state = {offsetof(Agent, sleepers), sizeof(Sleepers)},
+    .free = sleepers_free,
     .advance = sleepers_advance,
     .settle = sleepers_settle,
     .sleep_reported = sleepers_take_report,

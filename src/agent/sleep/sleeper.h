@@ -41,5 +41,7 @@ void sleeper_suspend(Sleeper *sleeper, bool is_suspended);
 bool sleeper_has_freezer(const Sleeper *sleeper);
 
 Sleeper *sleeper_find(const Agent *agent, AttemptId attempt);
+/* The keeper's answer to keeper_link_probe_traffic(). */
+void sleepers_take_probes(Agent *agent, AttemptId target, const int *handles);
 /* After the keeper has gone: thaws the units, which nothing else would wake. */
 void sleepers_lose_keeper(Agent *agent);
