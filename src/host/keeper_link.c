@@ -65,13 +65,18 @@ static void on_packet(void *userdata, const Packet *packet) {
         return;
     }
     const Message *message = &packet->message;
-    if (link->info.reports_due > 0 && (message->type == MESSAGE_STARTED || message->type == MESSAGE_ENDED))
+    if (link->info.reports_due > 0 && (message->type == MESSAGE_STARTED || message->type == MESSAGE_ENDED ||
+                                       message->type == MESSAGE_DORMANT))
         link->info.reports_due--;
     if (message->type == MESSAGE_STARTED && handlers->started) {
         handlers->started(link->userdata, message_id(message), (pid_t)message->value);
     } else if (message->type == MESSAGE_ENDED && handlers->ended) {
         AttemptEnd end = message_to_end(message);
         handlers->ended(link->userdata, &end);
+    } else if (message->type == MESSAGE_DORMANT && handlers->dormant) {
+        handlers->dormant(link->userdata, message_id(message));
+    } else if (message->type == MESSAGE_PORTS && handlers->has_ports) {
+        handlers->has_ports(link->userdata, message->job);
     } else if (message->type == MESSAGE_TIMED_OUT && handlers->timed_out) {
         handlers->timed_out(link->userdata, message_id(message));
     } else if (message->type == MESSAGE_OUTPUT && handlers->output) {
@@ -208,6 +213,16 @@ void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec, uint8_t
     message.stop.grace_usec = grace_usec;
     message.stop.note = note;
     channel_send(link->channel, message);
+}
+
+void keeper_link_retire(KeeperLink *link, AttemptId id, usec_t grace_usec, uint8_t note) {
+    Message message = message_new(MESSAGE_RETIRE, id, 0);
+    message.stop = (StopBody){grace_usec, note};
+    channel_send(link->channel, message);
+}
+
+void keeper_link_unlisten(KeeperLink *link, JobId job) {
+    channel_send(link->channel, message_new(MESSAGE_UNLISTEN, (AttemptId){job}, 0));
 }
 
 void keeper_link_signal(KeeperLink *link, AttemptId id, int signal) {

@@ -21,6 +21,8 @@ typedef struct KeeperHandlers {
     void (*output)(void *userdata, JobId job);
     void (*gone)(void *userdata); /* the keeper has exited; the handler may free the link */
     void (*sleep)(void *userdata, AttemptId target, const SleepReport *report);
+    void (*dormant)(void *userdata, AttemptId id); /* in place of `started`, which may follow */
+    void (*has_ports)(void *userdata, JobId job);  /* only after keeper_link_open() */
 } KeeperHandlers;
 
 typedef struct KeeperInfo {
@@ -59,6 +61,10 @@ void keeper_link_discard(KeeperLink *link);
 /* SIGTERM to all its processes, a thaw, and SIGKILL after the grace time, even if the agent is gone. The note
  * comes back with its end. */
 void keeper_link_stop(KeeperLink *link, AttemptId id, usec_t grace_usec, uint8_t note);
+/* The same, only if it sleeps and nothing has come for it. The job's next attempt is then dormant. */
+void keeper_link_retire(KeeperLink *link, AttemptId id, usec_t grace_usec, uint8_t note);
+/* The job has ended: the keeper closes the sockets that it holds for it. */
+void keeper_link_unlisten(KeeperLink *link, JobId job);
 /* To the main process's group, as a terminal would send it. */
 void keeper_link_signal(KeeperLink *link, AttemptId id, int signal);
 /* The end is in the store: the keeper may forget the attempt. */

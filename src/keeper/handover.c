@@ -4,8 +4,9 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-/* The fields after it are a run's. */
+/* The fields after one of these are that record's. */
 #define RUN_MARK "run"
+#define PORTS_MARK "ports"
 
 #define OF_KEEPER(name, type, member) TAG(name, type, Handover, member)
 #define OF_RUN(name, type, member) TAG(name, type, SavedRun, member)
@@ -134,6 +135,10 @@ static int pack(const Keeper *keeper, Writing *writing) {
         add_record(writing, run_tags,
                    &(SavedRun){*run, run->output ? *output_state(run->output) : (OutputState){}});
     }
+    list_foreach (Ports, ports, &keeper->ports, link) {
+        parcel_add(&writing->writer, PORTS_MARK);
+        add_record(writing, ports_tags, &ports->state);
+    }
     return parcel_finish(&writing->writer);
 }
 
@@ -190,6 +195,11 @@ static int read_fields(Handover *handover) {
         if (streq(field, RUN_MARK)) {
             GROW(handover->runs, handover->run_count);
             handover->runs[handover->run_count++] = (SavedRun){};
+        } else if (streq(field, PORTS_MARK)) {
+            GROW(handover->ports, handover->ports_count);
+            handover->ports[handover->ports_count++] = (PortsState){};
+        } else if (handover->ports_count > 0) {
+            r = parcel_read_field(field, ports_tags, &handover->ports[handover->ports_count - 1]);
         } else if (handover->run_count > 0) {
             r = parcel_read_field(field, run_tags, &handover->runs[handover->run_count - 1]);
         } else {
@@ -223,5 +233,6 @@ void handover_clear(Handover *handover) {
     free(handover->tops.items);
     free(handover->former_tops.items);
     free(handover->runs);
+    free(handover->ports);
     *handover = (Handover){};
 }

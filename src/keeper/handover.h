@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/parcel.h"
+#include "keeper/ports.h"
 #include "keeper/run.h"
 
 #define HANDOVER_OPTION "take-over"
@@ -24,6 +25,8 @@ struct Handover {
     Probes probes;
     SavedRun *runs;
     size_t run_count;
+    PortsState *ports;
+    size_t ports_count;
 };
 
 /* Returns only if the program cannot take over, and the keeper is then as it was. */

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "host/slice.h"
+#include "keeper/dormant.h"
 #include "keeper/handover.h"
 #include "keeper/run.h"
 #include "keeper/session.h"
@@ -46,6 +47,8 @@ static void on_idle(Timer *timer) {
 
 void keeper_run_ended(Keeper *keeper, AttemptId id, bool lost) {
     keeper_trim_log(keeper);
+    if (!(id.number & ATTEMPT_HELPER))
+        ports_set_gate(ports_find(keeper, id.job), false);
     if (lost && --keeper->unended_lost == 0)
         cgroup_root_remove(&keeper->former_root, &keeper->root);
     keeper->unended_helpers -= (id.number & ATTEMPT_HELPER) != 0;
@@ -292,6 +295,8 @@ int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *hand
     keeper->log_space = log_space_new(keeper->logs_fd);
     for (size_t i = 0; i < handover->run_count; i++)
         run_resume(keeper, &handover->runs[i].run, &handover->runs[i].output);
+    for (size_t i = 0; i < handover->ports_count; i++)
+        dormant_resume(keeper, &handover->ports[i]);
     keeper_set_attended(keeper, false);
     log_info("replaced its program with version " NIGH_VERSION ", and holds %zu attempts",
              keeper->runs.count);
@@ -302,6 +307,7 @@ int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *hand
 void keeper_close(Keeper *keeper) {
     list_foreach (Run, run, &keeper->runs, link)
         run_free(run);
+    dormant_close(keeper);
     probes_close(&keeper->probes);
     cgroup_root_remove(&keeper->former_root, &keeper->root);
     cgroup_root_remove(&keeper->root, NULL);

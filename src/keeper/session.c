@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "host/probe_map.h"
+#include "keeper/dormant.h"
 #include "keeper/handover.h"
 #include "keeper/run.h"
 
@@ -45,11 +46,16 @@ static int await_agent(Keeper *keeper) {
                : watch_start(&keeper->loop, &keeper->listener, keeper->listen_fd, EPOLLIN, on_connection);
 }
 
+static void discard_tentative(Keeper *keeper) {
+    run_discard_tentative(keeper);
+    dormant_discard_tentative(keeper);
+}
+
 static void drop_agent(Keeper *keeper) {
     if (keeper->agent)
         keeper_set_attended(keeper, false);
     channel_free(TAKE(keeper->agent));
-    run_discard_tentative(keeper);
+    discard_tentative(keeper);
 }
 
 /* The agent connects again, and waits in the socket's queue for whichever program then runs. */
@@ -72,11 +78,13 @@ static void on_packet(void *userdata, const Packet *packet) {
         await_agent(keeper);
         return;
     }
+    if (dormant_handle(keeper, packet))
+        return;
     Run *run = run_find(keeper, message_id(&packet->message));
     if (packet->message.type == MESSAGE_QUIT)
         keeper_quit(keeper);
     else if (packet->message.type == MESSAGE_DISCARD)
-        run_discard_tentative(keeper);
+        discard_tentative(keeper);
     else if (packet->message.type == MESSAGE_REPLACE)
         replace_program(keeper, packet);
     else if (run)
@@ -91,6 +99,7 @@ static int pack_greeting(const Keeper *keeper) {
     strv_push(&strings, keeper->probes_error.message);
     list_foreach (Run, run, &keeper->runs, link)
         strv_push(&strings, attempt_name(run->id).text);
+    dormant_list(keeper, &strings);
     return parcel_pack(&strings, 1);
 }
 
@@ -104,7 +113,7 @@ static int greet(Keeper *keeper) {
     message.greeting = (GreetingBody){.version = PROTOCOL_VERSION,
                                       .oldest_version = OLDEST_AGENT_VERSION,
                                       .instance = keeper->instance,
-                                      .held_count = keeper->runs.count,
+                                      .held_count = keeper->runs.count + dormant_list(keeper, NULL),
                                       .program_device = program.st_dev,
                                       .program_inode = program.st_ino};
     int fds[PACKET_MAX_FDS] = {parcel_fd};
@@ -153,6 +162,7 @@ static int welcome(Keeper *keeper) {
     keeper_set_attended(keeper, true);
     list_foreach (Run, run, &keeper->runs, link)
         run_report(run);
+    dormant_report(keeper);
     return 0;
 }
 
