@@ -8,6 +8,7 @@
 #include "agent/exec/run.h"
 #include "agent/exec/unknown_jobs.h"
 #include "agent/helpers/helper.h"
+#include "agent/sleep/sleeper.h"
 #include "agent/state/module.h"
 #include "base/log.h"
 #include "host/manager.h"
@@ -75,6 +76,7 @@ void keeper_rejoin(Agent *agent) {
     }
     keeper_link_free(TAKE(agent->keeper));
     helpers_lose(agent);
+    sleepers_lose_keeper(agent);
     unknown_jobs_forget(agent);
     if (agent->leaving == LEAVING_KEEPER) {
         sd_event_exit(agent->event, 0);
