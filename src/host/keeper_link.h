@@ -77,8 +77,8 @@ void keeper_link_follow_output(KeeperLink *link, AttemptId id, uint64_t reader, 
 void keeper_link_set_timeout(KeeperLink *link, AttemptId id, usec_t timeout_usec, usec_t run_usec);
 
 /* Sleep. A target is an attempt, with a `cgroup_fd` of -1, or sleep_target_of_key() with the folder of a v2
- * cgroup, which stays the caller's. A request takes the place of one for that target that is still
- * unanswered, but a census never that of a doze. Both fail only for want of descriptors. */
+ * cgroup, which stays the caller's. A request that comes while a doze is under way shares its answer. A doze
+ * or a rouse takes the place of a census. Both fail only for want of descriptors. */
 
 /* Answered by SLEEP_COUNTED, or by SLEEP_ASLEEP if it sleeps. */
 int keeper_link_census(KeeperLink *link, AttemptId target, int cgroup_fd);

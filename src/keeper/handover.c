@@ -4,6 +4,8 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "keeper/census_taker.h"
+
 /* The fields after one of these are that record's. */
 #define RUN_MARK "run"
 #define PORTS_MARK "ports"
@@ -90,6 +92,13 @@ static const Tag run_tags[] = {
     OF_RUN("log-max", TAG_SIGNED, output.terms.max_bytes),
     OF_RUN("log-shared", TAG_FLAG, output.terms.is_shared),
     OF_RUN("log-unlogged", TAG_SIGNED, output.unlogged_bytes),
+    OF_RUN("sleep-epoll-fd", TAG_SIGNED, sleep.epoll_fd),
+    OF_RUN("sleep-since", TAG_SIGNED, sleep.since),
+    OF_RUN("sleep-cpu", TAG_SIGNED, sleep.cpu_usec),
+    OF_RUN("listeners", TAG_UNSIGNED, sleep.census.listeners),
+    OF_RUN("unix-listeners", TAG_UNSIGNED, sleep.census.unix_listeners),
+    OF_RUN("udp-listeners", TAG_UNSIGNED, sleep.census.udp_listeners),
+    OF_RUN("listening", TAG_CHARS, sleep.census.listening),
     {},
 };
 
@@ -133,7 +142,8 @@ static int pack(const Keeper *keeper, Writing *writing) {
         strays_free(TAKE(run->strays));
         parcel_add(&writing->writer, RUN_MARK);
         add_record(writing, run_tags,
-                   &(SavedRun){*run, run->output ? *output_state(run->output) : (OutputState){}});
+                   &(SavedRun){*run, run->output ? *output_state(run->output) : (OutputState){},
+                               sleepers_state(&keeper->sleepers, run->id)});
     }
     list_foreach (Ports, ports, &keeper->ports, link) {
         parcel_add(&writing->writer, PORTS_MARK);
@@ -171,6 +181,7 @@ static void set_inherited(const Writing *writing, bool inherited) {
 }
 
 int handover_execute(Keeper *keeper, const char *program, Error *error) {
+    census_takers_reap(&keeper->sleepers.takers);
     Writing writing = {};
     CLEANUP(closep) int parcel_fd = pack(keeper, &writing);
     int r = parcel_fd < 0 ? error_errno(error, parcel_fd, "cannot write down its state") : 0;

@@ -12,6 +12,7 @@
 typedef struct SavedRun {
     Run run;
     OutputState output;
+    SleepState sleep;
 } SavedRun;
 
 /* Text points into the parcel. */

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "host/slice.h"
+#include "host/tree_weight.h"
 #include "keeper/dormant.h"
 #include "keeper/handover.h"
 #include "keeper/run.h"
@@ -26,6 +27,12 @@
 void keeper_tell(Keeper *keeper, Message message) {
     if (keeper->agent)
         channel_send(keeper->agent, message);
+}
+
+static void tell_of_sleep(Sleepers *sleepers, AttemptId target, const SleepReport *report) {
+    Message message = message_new(MESSAGE_SLEEP, target, 0);
+    message.sleep = *report;
+    keeper_tell(CONTAINER_OF(sleepers, Keeper, sleepers), message);
 }
 
 void keeper_trim_log(const Keeper *keeper) {
@@ -83,11 +90,11 @@ void keeper_spare(Keeper *keeper, const Cgroup *cgroup, AttemptId id) {
         start_timer(keeper, &keeper->spares_timer, SPARES_USEC, on_spares_unused);
 }
 
-/* Nobody else would thaw them, and a frozen job keeps its locks and its memory. */
+/* Nobody else would thaw them, and a frozen job keeps its locks and its memory. Traffic thaws a sleeper. */
 static void on_unattended(Timer *timer) {
     Keeper *keeper = CONTAINER_OF(timer, Keeper, thaw_timer);
     list_foreach (Run, run, &keeper->runs, link) {
-        if (run->phase > RUN_LINGERING)
+        if (run->phase > RUN_LINGERING || sleepers_is_asleep(&keeper->sleepers, run->id))
             continue;
         bool was_frozen = cgroup_is_frozen(run->cgroup) > 0;
         if (cgroup_set_frozen(run->cgroup, false) >= 0 && was_frozen)
@@ -96,10 +103,12 @@ static void on_unattended(Timer *timer) {
 }
 
 void keeper_set_attended(Keeper *keeper, bool attended) {
-    if (attended)
+    if (attended) {
         timer_stop(&keeper->thaw_timer);
-    else
-        start_timer(keeper, &keeper->thaw_timer, keeper->settings.thaw_after_usec, on_unattended);
+        return;
+    }
+    start_timer(keeper, &keeper->thaw_timer, keeper->settings.thaw_after_usec, on_unattended);
+    tree_weight_restore(keeper->root.tree);
 }
 
 static void on_signal(Watch *watch, uint32_t events) {
@@ -230,6 +239,7 @@ static int prepare_process(Keeper *keeper) {
 
 static int begin(Keeper *keeper, const KeeperSettings *settings, Error *error) {
     *keeper = (Keeper){.settings = *settings,
+                       .sleepers = {&keeper->loop, tell_of_sleep},
                        .state_fd = -1,
                        .lock_fd = -1,
                        .logs_fd = -1,
@@ -293,8 +303,13 @@ int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *hand
     keeper->probes = handover->probes;
     load_probes(keeper);
     keeper->log_space = log_space_new(keeper->logs_fd);
-    for (size_t i = 0; i < handover->run_count; i++)
-        run_resume(keeper, &handover->runs[i].run, &handover->runs[i].output);
+    for (size_t i = 0; i < handover->run_count; i++) {
+        const SavedRun *saved = &handover->runs[i];
+        run_resume(keeper, &saved->run, &saved->output);
+        if (saved->sleep.epoll_fd > 0)
+            sleepers_resume(&keeper->sleepers, saved->run.id, run_open_folder(keeper, saved->run.id),
+                            &saved->sleep);
+    }
     for (size_t i = 0; i < handover->ports_count; i++)
         dormant_resume(keeper, &handover->ports[i]);
     keeper_set_attended(keeper, false);
@@ -305,10 +320,12 @@ int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *hand
 }
 
 void keeper_close(Keeper *keeper) {
+    sleepers_close(&keeper->sleepers);
     list_foreach (Run, run, &keeper->runs, link)
         run_free(run);
     dormant_close(keeper);
     probes_close(&keeper->probes);
+    tree_weight_restore(keeper->root.tree);
     cgroup_root_remove(&keeper->former_root, &keeper->root);
     cgroup_root_remove(&keeper->root, NULL);
     if (keeper->quitting && keeper->unended == 0)

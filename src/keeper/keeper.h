@@ -11,6 +11,7 @@
 #include "keeper/log_space.h"
 #include "keeper/loop.h"
 #include "keeper/probes.h"
+#include "keeper/sleepers.h"
 
 typedef struct KeeperSettings {
     const char *state_dir;
@@ -42,6 +43,7 @@ typedef struct Keeper {
     LogSpace log_space;
     Probes probes;
     Error probes_error;
+    Sleepers sleepers;
 
     List ports;
     List runs;

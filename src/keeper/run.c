@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <search.h>
 
 #include "base/log.h"
@@ -22,6 +23,16 @@ static usec_t now_usec(const Run *run) {
 Run *run_find(Keeper *keeper, AttemptId id) {
     Run **found = tfind(&id, &keeper->index, attempt_id_compare);
     return found ? *found : NULL;
+}
+
+int run_open_folder(Keeper *keeper, AttemptId id) {
+    const Run *run = run_find(keeper, id);
+    bool is_serving = run && run->phase == RUN_ALIVE && run->child.pid > 0 && !run->end.stopped;
+    return is_serving ? cgroup_open_directory(run->cgroup, ".") : -ENOENT;
+}
+
+static void end_sleep(const Run *run) {
+    sleepers_disturb(&run->keeper->sleepers, run->id);
 }
 
 static void drop_resources(Run *run) {
@@ -98,6 +109,7 @@ static void look_again(Run *run) {
 }
 
 static void enter(Run *run, RunPhase phase) {
+    end_sleep(run);
     run->phase = phase;
     run->poll_usec = POLL_FIRST_USEC;
     if (phase <= RUN_LINGERING)
@@ -166,6 +178,7 @@ static void terminate(Run *run, usec_t grace_usec) {
         count = cgroup_signal(run->cgroup, 0, 0, SIGTERM);
         cgroup_signal(run->cgroup, 0, 0, SIGCONT);
     }
+    end_sleep(run);
     cgroup_set_frozen(run->cgroup, false);
     usec_t now = now_usec(run);
     run->kill_at = MIN(run->kill_at, now + CLAMP(grace_usec, 0, USEC_NEVER - 1 - now));
@@ -433,6 +446,7 @@ void run_signal(Run *run, int signal) {
     } else if (run->phase == RUN_ALIVE) {
         run->interrupted |= asks_to_end(signal);
         cgroup_signal(run->cgroup, run->child.pid, reaches_any_user(signal) ? 0 : run->uid, signal);
+        end_sleep(run);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "keeper/session.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -38,6 +39,23 @@ static void handle_for_run(Run *run, const Message *message) {
         run_release(run);
 }
 
+static int open_target(Keeper *keeper, const Packet *packet) {
+    if (packet->message.attempt != 0)
+        return run_open_folder(keeper, message_id(&packet->message));
+    int fd = packet->fd_count > 0 ? fcntl(packet->fds[0], F_DUPFD_CLOEXEC, 0) : -1;
+    return fd < 0 ? -EMFILE : fd;
+}
+
+static void handle_sleep(Keeper *keeper, const Packet *packet) {
+    AttemptId target = message_id(&packet->message);
+    if (packet->message.type == MESSAGE_CENSUS)
+        sleepers_count(&keeper->sleepers, target, open_target(keeper, packet));
+    else if (packet->message.type == MESSAGE_DOZE)
+        sleepers_doze(&keeper->sleepers, target, open_target(keeper, packet), packet->message.value);
+    else
+        sleepers_rouse(&keeper->sleepers, target);
+}
+
 static void on_connection(Watch *watch, uint32_t events);
 
 static int await_agent(Keeper *keeper) {
@@ -56,6 +74,7 @@ static void drop_agent(Keeper *keeper) {
         keeper_set_attended(keeper, false);
     channel_free(TAKE(keeper->agent));
     discard_tentative(keeper);
+    sleepers_drop_requests(&keeper->sleepers);
 }
 
 /* The agent connects again, and waits in the socket's queue for whichever program then runs. */
@@ -87,6 +106,8 @@ static void on_packet(void *userdata, const Packet *packet) {
         discard_tentative(keeper);
     else if (packet->message.type == MESSAGE_REPLACE)
         replace_program(keeper, packet);
+    else if (packet->message.type >= MESSAGE_CENSUS && packet->message.type <= MESSAGE_ROUSE)
+        handle_sleep(keeper, packet);
     else if (run)
         handle_for_run(run, &packet->message);
     else if (packet->message.type == MESSAGE_SPAWN && !keeper->quitting)
@@ -100,6 +121,9 @@ static int pack_greeting(const Keeper *keeper) {
     list_foreach (Run, run, &keeper->runs, link)
         strv_push(&strings, attempt_name(run->id).text);
     dormant_list(keeper, &strings);
+    list_foreach (Run, run, &keeper->runs, link)
+        if (sleepers_is_asleep(&keeper->sleepers, run->id))
+            strv_push_owned(&strings, string_format("%" PRIu64 " %" PRIu32, run->id.job, run->id.number));
     return parcel_pack(&strings, 1);
 }
 
@@ -115,7 +139,8 @@ static int greet(Keeper *keeper) {
                                       .instance = keeper->instance,
                                       .held_count = keeper->runs.count + dormant_list(keeper, NULL),
                                       .program_device = program.st_dev,
-                                      .program_inode = program.st_ino};
+                                      .program_inode = program.st_ino,
+                                      .asleep_count = keeper->sleepers.all.count};
     int fds[PACKET_MAX_FDS] = {parcel_fd};
     size_t fd_count = 1;
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
@@ -160,6 +185,7 @@ static int welcome(Keeper *keeper) {
     if ((r = greet(keeper)) < 0)
         return r;
     keeper_set_attended(keeper, true);
+    sleepers_report_all(&keeper->sleepers);
     list_foreach (Run, run, &keeper->runs, link)
         run_report(run);
     dormant_report(keeper);
