@@ -1,5 +1,5 @@
-/* Lowers the CPU weight of the whole tree while all that runs in it is distant, so that such work yields to
- * the rest of the host as it does to a near job. The keeper puts the weight back when the agent goes. */
+/* Lowers the CPU weight of the whole tree while all that runs in it is distant, so that such work yields to the
+ * rest of the host. The keeper puts the weight back when the agent goes. */
 #include <sys/epoll.h>
 #include <sys/inotify.h>
 
@@ -8,30 +8,33 @@
 #include "base/memory.h"
 #include "host/tree_weight.h"
 
+/* The kernel spreads a slice's weight over the CPUs on which it is busy, which leaves a service less than the
+ * figures promise. Much lower, and the keeper, which is in nigh.slice too, would be slow to wake a sleeper. */
+#define YIELDED_PART 0.05
 /* systemd may write a weight several times in a row, and none of those may be overwritten unseen. */
 #define QUIET_USEC (250 * USEC_PER_MSEC)
 
 typedef struct HostShare {
     uint64_t keeper; /* the instance whose tree the rest is about */
-    double part;     /* of its bound that the tree has, or that it could not be given */
+    bool yields; /* even if the weight could not be lowered */
     int watch;       /* above 0 while it is lowered */
     sd_event_source *inotify;
     usec_t quiet_at;
     bool has_warned;
 } HostShare;
 
-static double part_wanted(const Core *core) {
+/* Not under a policy that gives distant jobs as much weight as near ones. */
+static bool should_yield(const Core *core) {
     bool has_running = false;
     list_foreach (Job, job, &core->started, started) {
         if (job->progress.state != JOB_RUNNING)
             continue;
         if (job->need < PROXIMITY_DISTANT)
-            return 1;
+            return false;
         has_running = true;
     }
     const PolicyRow *rows = core->policy.rows;
-    return has_running ? MIN((double)rows[PROXIMITY_DISTANT].weight / (double)rows[PROXIMITY_NEAR].weight, 1)
-                       : 1;
+    return has_running && rows[PROXIMITY_DISTANT].weight < rows[PROXIMITY_NEAR].weight;
 }
 
 static const Tree *tree_of(const Agent *agent) {
@@ -47,7 +50,7 @@ static void restore(Agent *agent) {
     }
     tree_weight_restore(tree_of(agent));
     self->watch = 0;
-    self->part = 1;
+    self->yields = false;
 }
 
 static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *userdata) {
@@ -79,12 +82,12 @@ static int obtain_inotify(Agent *agent) {
     return take_fd(&fd);
 }
 
-static void lower(Agent *agent, double part) {
+static void lower(Agent *agent) {
     HostShare *self = agent->host_share;
     int r = obtain_inotify(agent);
     if (r >= 0)
-        r = tree_weight_lower(tree_of(agent), part, r);
-    self->part = part;
+        r = tree_weight_lower(tree_of(agent), YIELDED_PART, r);
+    self->yields = true;
     self->watch = MAX(r, 0);
     if (r >= 0 || r == -EALREADY || r == -EOPNOTSUPP || self->has_warned)
         return;
@@ -95,15 +98,15 @@ static void lower(Agent *agent, double part) {
 static usec_t host_share_proceed(Agent *agent, usec_t now) {
     HostShare *self = agent->host_share;
     uint64_t keeper = keeper_link_info(agent->keeper)->instance;
-    double part = part_wanted(agent->core);
-    if (self->keeper != keeper || (self->part != part && self->part < 1))
+    bool yields = should_yield(agent->core);
+    if (self->keeper != keeper || (self->yields && !yields))
         restore(agent);
     self->keeper = keeper;
-    if (self->part == part)
+    if (self->yields == yields)
         return USEC_NEVER;
     if (now < self->quiet_at)
         return self->quiet_at;
-    lower(agent, part);
+    lower(agent);
     return USEC_NEVER;
 }
 
