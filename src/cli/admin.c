@@ -15,6 +15,18 @@ static void print_job_counts(const json_t *counts) {
     output_fact("Jobs", text ?: "none");
 }
 
+static void print_service_counts(json_t *counts) {
+    CLEANUP(strv_clear) Strv parts = {};
+    const char *state;
+    json_t *count;
+    json_object_foreach (counts, state, count)
+        if (json_integer_value(count) > 0)
+            strv_push_owned(&parts, string_format("%lld %s", json_integer_value(count), state));
+    CLEANUP(freep) char *text = strv_join(&parts, ", ");
+    if (text)
+        output_fact_format("Services", "%s (counted among the jobs)", text);
+}
+
 static const char *yes_or_no(const json_t *object, const char *key) {
     return record_flag(object, key) ? "yes" : "no";
 }
@@ -61,6 +73,7 @@ static void print_status(const json_t *status, const char *socket) {
         output_fact_format("Backfill", "%" PRId64 " more at idle weight",
                            record_integer(status, "backfilled"));
     print_job_counts(json_object_get(status, "jobs"));
+    print_service_counts(json_object_get(status, "services"));
     print_results(json_object_get(status, "results"));
     print_justice(json_object_get(status, "justice"));
     if (record_flag(status, "draining"))
@@ -111,11 +124,14 @@ static int drain(Invocation *invocation) {
     Error error;
     if (client_call_patiently(&invocation->client, "Drain", request, &reply, &error) < 0)
         return fail(&error);
+    const json_t *services = json_object_get(reply, "services");
+    int64_t running = record_integer(json_object_get(reply, "jobs"), "running") -
+                      record_integer(services, "starting") - record_integer(services, "running");
     if (invocation->json)
         output_json(reply);
     else if (record_flag(reply, "draining"))
         printf("Draining, with %" PRId64 " running. No queued job starts until `nigh drain --off`.\n",
-               record_integer(json_object_get(reply, "jobs"), "running"));
+               MAX(running, 0));
     else
         puts("Not draining: queued jobs may start.");
     return EXIT_SUCCESS;
@@ -169,7 +185,8 @@ const Command drain_command = {
     .name = "drain",
     .arguments = "[--wait | --off]",
     .summary = "Let running jobs finish, and start no more",
-    .details = "Only root and the agent's own user may do this.\n",
+    .details = "Services go on, but one that ends is not started again meanwhile. Only root and\n"
+               "the agent's own user may do this.\n",
     .options = OPTIONS({"wait", NULL, "return when no job is running"}, {"off", NULL, "start jobs again"}),
     .examples = "nigh drain --wait && nigh shutdown --keep-queued\n"
                 "nigh drain --off\n",
@@ -180,8 +197,9 @@ const Command shutdown_command = {
     .name = "shutdown",
     .arguments = "[--keep-queued]",
     .summary = "Cancel all jobs, and stop the agent",
-    .details = "It returns once the jobs, nigh-keeper and the cgroups are gone. Only root and\n"
-               "the agent's own user may do this.\n",
+    .details = "It returns once the jobs, nigh-keeper and the cgroups are gone. Services are\n"
+               "stopped, and the next agent starts them again. Only root and the agent's own\n"
+               "user may do this.\n",
     .options = OPTIONS({"keep-queued", NULL, "leave queued jobs for the next agent"}),
     .examples = "nigh shutdown\n",
     .run = shut_down,

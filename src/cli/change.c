@@ -211,7 +211,8 @@ const Command set_command = {
     .details = "Each option replaces the job's value, except --env, which adds to it. The\n"
                "command, --key, --stdin and dependencies never change. Once a job has started,\n"
                "neither do --cpus, --memory, --pool, --account, --resource, --env, --chdir,\n"
-               "--cleanup, --delegate and --preempt.\n",
+               "--cleanup, --delegate and --preempt. A service takes a new --env or --chdir, for\n"
+               "its next start.\n",
     .options = OPTIONS({"unset", "OPTION", "reset options to their defaults, such as for,timeout"}),
     .examples = "nigh set 7 --priority 10 --timeout 2h\n"
                 "nigh set 7 --unset for,timeout\n"
@@ -219,6 +220,7 @@ const Command set_command = {
     .min_words = 1,
     .max_words = WORDS_ANY,
     .takes_job = true,
+    .takes_service = true,
     .refuses = set_refuses,
     .run = set,
 };
@@ -235,6 +237,7 @@ const Command rerun_command = {
     .examples = "nigh logs -f \"$(nigh rerun 7)\"\n"
                 "nigh rerun --state failed --for alice\n",
     .max_words = WORDS_ANY,
+    .skips_services = true,
     .run = rerun,
 };
 

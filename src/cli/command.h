@@ -27,9 +27,11 @@ typedef struct Command {
     const char *details, *examples; /* whole lines */
     const Option *options;          /* from OPTIONS(), or NULL; at most COMMAND_OPTIONS_MAX */
     size_t min_words, max_words;
-    bool takes_job; /* it has a job's options, which a word past max_words ends */
+    bool takes_job;     /* it has a job's options, which a word past max_words ends */
+    bool takes_service; /* and those that only a service has */
     /* Why it does not take one of a job's options, as words to follow the option's name; NULL if it does. */
     const char *(*refuses)(const SpecOption *option);
+    bool skips_services;                /* its selectors match none */
     bool external;                      /* another program has its help, and reads its arguments */
     int (*run)(Invocation *invocation); /* returns the exit status */
 } Command;
@@ -66,6 +68,8 @@ extern const Command events_command, top_command;
 extern const Command template_add_command, template_start_command, template_list_command,
     template_show_command, template_remove_command, trigger_add_command, trigger_list_command,
     trigger_remove_command;
+extern const Command service_add_command, service_list_command, service_show_command, service_restart_command,
+    service_remove_command;
 extern const Command context_history_command;
 extern const Command calendar_command;
 extern const Command adopt_command, release_command, units_command;
@@ -84,6 +88,8 @@ int command_execute(Invocation *invocation);
 /* NULL past the last. */
 const Command *command_at(size_t index);
 bool command_in_group(const Command *command, const char *group);
+/* As its `refuses`, but for the options of a service too. */
+const char *command_refusal(const Command *command, const SpecOption *option);
 
 /* Reads the arguments, without the program's name. The command stays NULL if they name none. */
 int invocation_parse(Invocation *invocation, char **arguments, Error *error);

@@ -6,6 +6,9 @@ const CommandSection command_sections[] = {
      {&submit_command, &run_command, &list_command, &show_command, &why_command, &logs_command, &wait_command,
       &cancel_command, &context_set_command}},
     {"Manage jobs", {&pause_command, &resume_command, &set_command, &rerun_command, &clean_command}},
+    {"Services",
+     {&service_add_command, &service_list_command, &service_show_command, &service_restart_command,
+      &service_remove_command}},
     {"Monitor", {&top_command, &web_command, &events_command, &status_command, &bill_command}},
     {"Context", {&context_show_command, &context_history_command, &calendar_command}},
     {"Templates",
@@ -36,4 +39,10 @@ const Command *command_at(size_t index) {
 bool command_in_group(const Command *command, const char *group) {
     size_t length = strlen(group);
     return strncmp(command->name, group, length) == 0 && command->name[length] == ' ';
+}
+
+const char *command_refusal(const Command *command, const SpecOption *option) {
+    if (!option->help || (option->use == SPEC_USE_SERVICE && !command->takes_service))
+        return SPEC_ONLY_FOR_SERVICE;
+    return command->refuses ? command->refuses(option) : NULL;
 }

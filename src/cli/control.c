@@ -70,11 +70,12 @@ const Command cancel_command = {
     .arguments = "ID... | SELECTOR...",
     .summary = "Stop jobs, and every process that they started",
     .details = "They get SIGTERM, and SIGKILL after a grace period. A job that has already\n"
-               "ended is left as it is.\n",
+               "ended is left as it is. Selectors match no service.\n",
     .options = OPTIONS(SELECTOR_OPTIONS),
     .examples = "nigh cancel 7 8\n"
                 "nigh cancel --for alice --state queued\n"
                 "nigh cancel 7; nigh wait 7    # until its last process is gone\n",
     .max_words = WORDS_ANY,
+    .skips_services = true,
     .run = cancel_jobs,
 };

@@ -24,7 +24,7 @@ static void print_command(const Command *command) {
            command->details ?: "");
     print_options(command->options);
     for (size_t i = 0; command->takes_job && spec_option(i); i++)
-        if (!command->refuses || !command->refuses(spec_option(i)))
+        if (!command_refusal(command, spec_option(i)))
             print_option(&(Option){spec_option(i)->name, spec_option(i)->value, spec_option(i)->help});
     print_options(global_options);
     print_examples(command->examples);

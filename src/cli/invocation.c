@@ -86,7 +86,7 @@ static int match_option(const Command *command, const char *typed, Match *ret, E
     }
     for (size_t i = 0; command && command->takes_job && spec_option(i); i++) {
         Option option = {spec_option(i)->name, spec_option(i)->value};
-        const char *refusal = command->refuses ? command->refuses(spec_option(i)) : NULL;
+        const char *refusal = command_refusal(command, spec_option(i));
         if (refusal && is_option(typed, &option))
             return error_set(error, EINVAL, "%s %s", typed, refusal);
         if (!refusal && try_option(typed, &option, &suggestion))

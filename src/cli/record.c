@@ -140,6 +140,11 @@ static void print_if_ended(json_t *record, void *begun) {
         print_element(record, begun);
 }
 
+static void print_if_ended_job(json_t *record, void *begun) {
+    if (!record_text(record, "service"))
+        print_if_ended(record, begun);
+}
+
 static int print_array(Client *client, json_t *request, RecordVisitor *print, Error *error) {
     bool begun = false;
     int r = records_visit(client, request, print, &begun, error);
@@ -153,5 +158,6 @@ int records_print_json(Client *client, json_t *request, Error *error) {
 }
 
 int records_print_ended_json(Client *client, json_t *request, Error *error) {
-    return print_array(client, request, print_if_ended, error);
+    return print_array(client, request, json_object_get(request, "ids") ? print_if_ended : print_if_ended_job,
+                       error);
 }

@@ -34,4 +34,5 @@ typedef void RecordVisitor(json_t *record, void *userdata);
 int records_visit(Client *client, json_t *request, RecordVisitor *visit, void *userdata, Error *error);
 /* Prints them as a JSON array, holding only a page. */
 int records_print_json(Client *client, json_t *request, Error *error);
+/* Only those that have ended, and a service only if the request has its id. */
 int records_print_ended_json(Client *client, json_t *request, Error *error);

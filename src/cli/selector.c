@@ -64,6 +64,8 @@ static int put_selectors(json_t *request, const Invocation *invocation, unsigned
     if (user && all_users)
         return error_set(error, EINVAL, "give either --user or --all-users");
     json_object_set_new(request, "all_users", json_boolean(all_users));
+    if (invocation->command->skips_services)
+        json_object_set_new(request, "skip_services", json_true());
     if (user && request_put_user(request, "--user", user, error) < 0)
         return -EINVAL;
     return put_states(request, invocation, states, error);
@@ -106,13 +108,24 @@ void complain_of_no_match(const Invocation *invocation, unsigned states) {
              own && geteuid() == 0 ? "; --all-users looks at every user's jobs" : "");
 }
 
-int select_named(const Invocation *invocation, Selected *selected, Error *error) {
+static int find_service(Client *client, const char *name, int64_t *ret_id, Error *error) {
+    if (service_name_check(name, error) < 0)
+        return -EINVAL;
+    json_auto_t *request = must(json_pack("{ss}", "name", name)), *service = NULL;
+    int r = client_call(client, "ShowService", request, &service, error);
+    if (r >= 0)
+        *ret_id = json_integer_value(json_object_get(service, "job"));
+    return r;
+}
+
+int select_named(Invocation *invocation, Selected *selected, Error *error) {
     const Strv *words = &invocation->words;
     CLEANUP(job_ids_clear) JobIds ids = {};
     for (size_t i = 0; i < words->count; i++) {
-        int64_t id;
-        if (parse_integer(words->items[i], 1, JOB_ID_MAX, &id, error) < 0)
-            return error_set(error, EINVAL, "\"%s\" is not a job id; `nigh list` shows them",
+        int64_t id = 0;
+        if (parse_integer(words->items[i], 1, JOB_ID_MAX, &id, error) < 0 &&
+            find_service(&invocation->client, words->items[i], &id, error) < 0)
+            return error_set(error, EINVAL, "\"%s\" is not a job id or a service; `nigh list` shows them",
                              format_excerpt(words->items[i]).text);
         job_ids_push(&ids, (JobId)id);
     }

@@ -27,7 +27,8 @@ void selected_clear(Selected *selected);
 
 bool invocation_has_selector(const Invocation *invocation);
 
-int select_named(const Invocation *invocation, Selected *selected, Error *error);
+/* By their ids, or by the names of the caller's services. */
+int select_named(Invocation *invocation, Selected *selected, Error *error);
 
 /* These complain, and return an exit status. `states` are those that the command can act on. */
 

@@ -1,3 +1,5 @@
+#include "cli/show.h"
+
 #include <inttypes.h>
 
 #include "cli/command.h"
@@ -28,17 +30,19 @@ typedef struct Fact {
     Shape shape;
 } Fact;
 
-static const Fact job_facts[] = {
+static const Fact state_facts[] = {
     {"Job", "id", SHAPE_NUMBER},
     {"State", "state"},
     {"Reason", "reason"},
+};
+
+static const Fact job_facts[] = {
     {"Exit code", "exit_code", SHAPE_NUMBER},
     {"Signal", "signal", SHAPE_SIGNAL},
     {"Output cut", "log_cut_bytes", SHAPE_NONZERO_SIZE},
     {"Strays ended", "stray_processes", SHAPE_NONZERO},
     {"Paused", "paused", SHAPE_FLAG},
     {"Command", "argv", SHAPE_COMMAND},
-
 };
 
 static const Fact progress_facts[] = {
@@ -162,6 +166,38 @@ static void print_cleanup(const json_t *outcome) {
         output_fact("Cleanup state", state);
 }
 
+static void print_sockets(const json_t *record) {
+    const json_t *addresses = json_object_get(record, "listen");
+    for (size_t i = 0; i < json_array_size(addresses); i++)
+        output_fact("Socket", json_string_value(json_array_get(addresses, i)));
+}
+
+void show_moment(const char *label, const json_t *object, const char *key) {
+    print_facts(&(Fact){label, key, SHAPE_MOMENT}, 1, object);
+}
+
+void show_details(const json_t *record) {
+    print_facts(job_facts, COUNT_OF(job_facts), record);
+    print_options(record, true);
+    output_fact("User", record_text(record, "user"));
+    print_options(record, false);
+    print_facts(progress_facts, COUNT_OF(progress_facts), record);
+    if (record_flag(record, "several_pools"))
+        output_fact("Pool", record_text(record, "pool"));
+    if (record_integer(record, "price") > 0 || record_integer(record, "charge") > 0)
+        output_fact_format("Charge", "%" PRId64 " credits, at %" PRId64 " a CPU second",
+                           record_integer(record, "charge"), record_integer(record, "price"));
+    print_resources(record);
+    print_sockets(record);
+    if (json_is_integer(json_object_get(record, "result_bytes")))
+        output_fact("Kept copy", format_size(record_integer(record, "result_bytes")).text);
+    if (record_text(record, "result_error"))
+        output_fact_format("Kept copy", "no (%s)", record_text(record, "result_error"));
+    print_cleanup(json_object_get(record, "cleanup_outcome"));
+    print_conditions(json_object_get(record, "conditions"));
+    print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
+}
+
 static int show(Invocation *invocation) {
     json_auto_t *request = NULL, *record = NULL;
     Error error;
@@ -174,24 +210,9 @@ static int show(Invocation *invocation) {
     if (invocation->json) {
         output_json(record);
     } else {
-        print_facts(job_facts, COUNT_OF(job_facts), record);
-        print_options(record, true);
-        output_fact("User", record_text(record, "user"));
-        print_options(record, false);
-        print_facts(progress_facts, COUNT_OF(progress_facts), record);
-        if (record_flag(record, "several_pools"))
-            output_fact("Pool", record_text(record, "pool"));
-        if (record_integer(record, "price") > 0 || record_integer(record, "charge") > 0)
-            output_fact_format("Charge", "%" PRId64 " credits, at %" PRId64 " a CPU second",
-                               record_integer(record, "charge"), record_integer(record, "price"));
-        print_resources(record);
-        if (json_is_integer(json_object_get(record, "result_bytes")))
-            output_fact("Kept copy", format_size(record_integer(record, "result_bytes")).text);
-        if (record_text(record, "result_error"))
-            output_fact_format("Kept copy", "no (%s)", record_text(record, "result_error"));
-        print_cleanup(json_object_get(record, "cleanup_outcome"));
-        print_conditions(json_object_get(record, "conditions"));
-        print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
+        print_facts(state_facts, COUNT_OF(state_facts), record);
+        output_fact("Service", record_text(record, "service"));
+        show_details(record);
     }
     return EXIT_SUCCESS;
 }

@@ -81,12 +81,14 @@ const Command wait_command = {
     .details = "For one job, the exit status is the job's own. For several, it is 0 only if all\n"
                "succeeded, and those that did not are named on stderr. On a terminal it shows a\n"
                "progress bar, and you count as a person who waits, so the jobs' need is `in`;\n"
-               "with --all that takes --needed. Inside a job, it lends that job's slot.\n",
+               "with --all that takes --needed. Inside a job, it lends that job's slot. Neither\n"
+               "selectors nor --all wait for a service.\n",
     .options = OPTIONS({"all", NULL, "wait for all your jobs since your last `wait --all`", 'a'},
                        NEEDED_OPTION, SELECTOR_OPTIONS),
     .examples = "nigh wait 7 && echo ready\n"
                 "nigh wait --for alice --state unfinished\n"
                 "nigh wait --all --json | jq '.[].usage.cpu_s'\n",
     .max_words = WORDS_ANY,
+    .skips_services = true,
     .run = wait_for_jobs,
 };

@@ -119,6 +119,7 @@ static const Setting agent_settings[] = {
 
 static const Setting user_settings[] = {
     {"jobs-max", SETTING_INTEGER, offsetof(UserLimits, jobs_max), 0, INT32_MAX},
+    {"services-max", SETTING_INTEGER, offsetof(UserLimits, services_max), 0, INT32_MAX},
     {"slots-max", SETTING_OTHER, offsetof(UserLimits, slots_max), .parse = parse_count_or_none},
     {"memory-max", SETTING_OTHER, offsetof(UserLimits, memory_max_bytes), .parse = parse_size_or_none},
     {"memory-default", SETTING_OTHER, offsetof(UserLimits, memory_default_bytes),
@@ -161,6 +162,7 @@ Config config_defaults(void) {
         .cleanup_timeout_usec = 5 * USEC_PER_MINUTE,
         .stop_grace_usec = 10 * USEC_PER_SEC,
         .users.jobs_max = 250000,
+        .users.services_max = 256,
         .users.priority_max = SPEC_PRIORITY_MAX,
         .users.tasks_max = 4096,
         .users.subjects_max = 250000,

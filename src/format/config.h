@@ -22,6 +22,7 @@ enum {
 /* What one user may have. */
 typedef struct UserLimits {
     int64_t jobs_max; /* unfinished */
+    int64_t services_max;
     int64_t subjects_max;
     int64_t connections_max;
     int64_t log_max_bytes; /* of each job, or LOG_MAX_AUTO */

@@ -4,14 +4,18 @@
 #include <limits.h>
 
 #include "format/condition.h"
+#include "format/health.h"
+#include "format/listen_address.h"
 #include "format/origin.h"
 #include "format/resource.h"
+#include "format/template.h"
 #include "format/units.h"
 
 typedef struct Field {
     SpecOption option;
     size_t offset;
-    int64_t min, max; /* of an integer */
+    int64_t min, max;                             /* of an integer; a duration has only the first */
+    int (*check)(const char *text, Error *error); /* of a label; may be NULL */
 } Field;
 
 /* A member of a Spec, as its field's type says. */
@@ -27,19 +31,42 @@ typedef union Value {
 
 #define AT(member) offsetof(Spec, member)
 
+static int health_check(const char *text, Error *error) {
+    return health_parse(text, &(Health){}, error);
+}
+
 /* The first is no option. */
 static const Field fields[] = {
-    {{"argv", NULL, NULL, SPEC_TYPE_ARGV, "argv"}, AT(argv)},
+    {{"argv", NULL, NULL, SPEC_TYPE_ARGV, "argv", .use = SPEC_USE_BOTH}, AT(argv)},
+    {{"service", "NAME", NULL, SPEC_TYPE_LABEL, "service", NULL, SPEC_USE_SERVICE, .fixed = true},
+     AT(service),
+     .check = service_name_check},
+    {{"idle", "TIME", "freeze a service that is idle so long (default 1m)", SPEC_TYPE_DURATION, "idle_s",
+      "Idle time", SPEC_USE_SERVICE, .while_started = true},
+     AT(idle_usec),
+     SLEEP_LEAST_USEC},
+    {{"health", "CHECK", "a path or client IP that does not keep a service awake", SPEC_TYPE_LABEL, "health",
+      "Health check", SPEC_USE_SERVICE, .while_started = true},
+     AT(health),
+     .check = health_check},
+    {{"listen", "ADDRESS", "hold that port for a service; may be repeated", SPEC_TYPE_ADDRESSES, "listen",
+      .use = SPEC_USE_SERVICE, .fixed = true},
+     AT(listen)},
+    {{"stop-after", "TIME", "stop a service that has been frozen so long", SPEC_TYPE_DURATION, "stop_after_s",
+      "Stop after", SPEC_USE_SERVICE, .while_started = true},
+     AT(stop_after_usec),
+     SLEEP_LEAST_USEC},
     {{"for", "SUBJECT", "who needs the result; their context sets its urgency", SPEC_TYPE_LABEL, "for", "For",
-      .while_started = true},
+      .while_started = true, .use = SPEC_USE_BOTH},
      AT(subject)},
     {{"when", "CONDITION", "when the result is needed; may be repeated", SPEC_TYPE_CONDITIONS, "when",
       .while_started = true, .uses_groups = true},
      AT(when)},
     {{"account", "NAME", "run it under that account, such as a customer's", SPEC_TYPE_LABEL, "account",
-      "Account"},
+      "Account", .use = SPEC_USE_BOTH},
      AT(account)},
-    {{"name", "TEXT", "a label for listings", SPEC_TYPE_LABEL, "name", "Name", .while_started = true},
+    {{"name", "TEXT", "a label for listings", SPEC_TYPE_LABEL, "name", "Name", .while_started = true,
+      .use = SPEC_USE_BOTH},
      AT(name)},
     {{"kind", "NAME", "a name for similar jobs (default: from the command)", SPEC_TYPE_LABEL, "kind", "Kind",
       .while_started = true},
@@ -57,12 +84,14 @@ static const Field fields[] = {
      AT(cpus),
      1,
      SPEC_CPUS_MAX},
-    {{"resource", "NAME=N", "take N of a counted resource; may be repeated", SPEC_TYPE_RESOURCES},
+    {{"resource", "NAME=N", "take N of a counted resource; may be repeated", SPEC_TYPE_RESOURCES,
+      .use = SPEC_USE_BOTH},
      AT(resources)},
-    {{"pool", "NAME", "run it in that pool (default: the policy chooses)", SPEC_TYPE_LABEL, .planned = true},
+    {{"pool", "NAME", "run it in that pool (default: the policy chooses)", SPEC_TYPE_LABEL, .planned = true,
+      .use = SPEC_USE_BOTH},
      AT(pool)},
     {{"memory", "SIZE", "kill it if it needs more, such as 512M", SPEC_TYPE_SIZE, "memory_bytes",
-      "Memory limit"},
+      "Memory limit", .use = SPEC_USE_BOTH},
      AT(memory_bytes)},
     {{"bandwidth", "SIZE", "its expected network use, in bytes per second", SPEC_TYPE_SIZE,
       "bandwidth_bytes_per_s", "Bandwidth/s", .while_started = true},
@@ -95,12 +124,14 @@ static const Field fields[] = {
     {{"after-any", "ID", "start once that job has ended in any way", SPEC_TYPE_IDS, "after_any", "After any",
       .fixed = true},
      AT(after_any)},
-    {{"env", "KEY=VALUE", "set a variable; may be repeated", SPEC_TYPE_ENV, .uses_groups = true}, AT(env)},
+    {{"env", "KEY=VALUE", "set a variable; may be repeated", SPEC_TYPE_ENV, .uses_groups = true,
+      .use = SPEC_USE_BOTH},
+     AT(env)},
     {{"chdir", "DIR", "run it there (default: the current directory)", SPEC_TYPE_PATH, "chdir", "Directory",
-      .uses_groups = true},
+      .uses_groups = true, .use = SPEC_USE_BOTH},
      AT(chdir)},
     {{"stdin", "FILE", "read its input from FILE; - passes on this command's", SPEC_TYPE_PATH, "stdin",
-      "Input", .fixed = true},
+      "Input", .fixed = true, .use = SPEC_USE_BOTH},
      AT(input)},
     {{"result", "FILE", "its output file, which the HTTP gateway can serve", SPEC_TYPE_PATH, "result",
       "Result", .while_started = true, .uses_groups = true},
@@ -112,7 +143,7 @@ static const Field fields[] = {
       "Cleanup", .uses_groups = true},
      AT(cleanup)},
     {{"delegate", NULL, "let it create its own cgroups, as a container does", SPEC_TYPE_FLAG, "delegate",
-      "Delegated"},
+      "Delegated", .use = SPEC_USE_BOTH},
      AT(delegate)},
     {{"must-finish", NULL, "never cancel it because of its context", SPEC_TYPE_FLAG, "must_finish",
       "Must finish", .while_started = true},
@@ -199,6 +230,13 @@ int label_check(const char *label, Error *error) {
     return length_check(label, SPEC_LABEL_MAX, error);
 }
 
+int service_name_check(const char *name, Error *error) {
+    if (*name && !name[strspn(name, "0123456789")])
+        return error_set(error, EINVAL, "\"%s\" would be taken for a job's id; put a letter in the name",
+                         format_excerpt(name).text);
+    return template_name_check(name, error);
+}
+
 /* Commas or white space divide them, so that `--after "$(nigh submit --batch FILE)"` works. */
 static int add_ids(JobIds *ids, const char *text, Error *error) {
     CLEANUP(freep) char *copy = string_copy(text);
@@ -244,13 +282,16 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
         return 0;
     case SPEC_TYPE_RESOURCES:
         return resource_wants_add(value.strv, text, error);
+    case SPEC_TYPE_ADDRESSES:
+        return listen_address_add(value.strv, text, error);
     case SPEC_TYPE_CONDITIONS:
         return add_condition(value.strv, text, error);
     case SPEC_TYPE_LABEL:
     case SPEC_TYPE_PATH:
     case SPEC_TYPE_SCRIPT:
         if (length_check(text, field->option.type == SPEC_TYPE_LABEL ? SPEC_LABEL_MAX : PATH_MAX - 1, error) <
-            0)
+                0 ||
+            (field->check && field->check(text, error) < 0))
             return -EINVAL;
         free(*value.text);
         *value.text = string_copy(text);
@@ -260,7 +301,11 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
     case SPEC_TYPE_SIZE:
         return parse_size(text, value.number, error);
     case SPEC_TYPE_DURATION:
-        return parse_duration(text, value.number, error);
+        if (parse_duration(text, value.number, error) < 0)
+            return -EINVAL;
+        return *value.number < field->min
+                   ? error_set(error, EINVAL, "must be at least %s", format_duration(field->min).text)
+                   : 0;
     case SPEC_TYPE_IDS:
         return add_ids(value.ids, text, error);
     case SPEC_TYPE_FLAG:
@@ -405,11 +450,33 @@ static int put_canonical(json_t *canonical, const char *key, json_t *value, Erro
     return 0;
 }
 
+static bool field_is_given(const Field *field, const Spec *spec) {
+    Value value = field_value(field, spec), initial = field_value(field, &SPEC_INIT);
+    if (holds_strv(field))
+        return value.strv->count > 0;
+    if (holds_text(field))
+        return *value.text;
+    if (field->option.type == SPEC_TYPE_IDS)
+        return value.ids->count > 0;
+    if (field->option.type == SPEC_TYPE_FLAG)
+        return *value.flag;
+    if (field->option.type == SPEC_TYPE_PREEMPT)
+        return *value.preempt != *initial.preempt;
+    if (field->option.type == SPEC_TYPE_CLASS)
+        return *value.class != *initial.class;
+    return *value.number != *initial.number;
+}
+
 int spec_check(const Spec *spec, Error *error) {
     if (spec->argv.count == 0)
         return error_set(error, EINVAL, "a job needs argv, such as {\"argv\": [\"gzip\", \"a\"]}");
     if (spec->argv.items[0][0] == '\0')
         return error_set(error, EINVAL, "the program's name is empty");
+    SpecUse foreign = spec->service ? SPEC_USE_JOB : SPEC_USE_SERVICE;
+    for (const Field *field = fields; field < FIELDS_END; field++)
+        if (field->option.use == foreign && field_is_given(field, spec))
+            return error_set(error, EINVAL, "--%s %s", field->option.name,
+                             spec->service ? SPEC_NOT_FOR_SERVICE : SPEC_ONLY_FOR_SERVICE);
     return 0;
 }
 
@@ -440,6 +507,7 @@ static void field_write(const Field *field, Value value, Value initial, json_t *
     case SPEC_TYPE_ARGV:
     case SPEC_TYPE_ENV:
     case SPEC_TYPE_RESOURCES:
+    case SPEC_TYPE_ADDRESSES:
     case SPEC_TYPE_CONDITIONS:
         if (value.strv->count > 0)
             json_put_strv(object, key, value.strv);

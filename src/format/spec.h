@@ -16,6 +16,8 @@
 #define SPEC_RETRIES_MAX 1000
 #define SPEC_OWN_SUBJECT "me" /* of a job that has conditions but names no subject */
 #define SPEC_OWN_INPUT "-"    /* what the submitter had on standard input, which is in the origin */
+#define SERVICE_IDLE_USEC USEC_PER_MINUTE     /* of one that names none */
+#define SLEEP_LEAST_USEC (10 * USEC_PER_MSEC) /* shorter pauses are part of answering one request */
 #define BATCH_JOBS_MAX 250000
 #define BATCH_BYTES_MAX ((size_t)60 << 20)
 
@@ -38,6 +40,11 @@ typedef struct Spec {
     bool must_finish, delegate;
     Preempt preempt;
     JobClass class;
+
+    char *service; /* its name, if it is one; the rest is only for services */
+    char *health;  /* see format/health.h */
+    Strv listen;   /* see format/listen_address.h */
+    usec_t idle_usec, stop_after_usec;
 } Spec;
 
 #define SPEC_INIT ((Spec){.cpus = 1})
@@ -49,6 +56,7 @@ typedef enum SpecType {
     SPEC_TYPE_ARGV,
     SPEC_TYPE_ENV,
     SPEC_TYPE_RESOURCES,
+    SPEC_TYPE_ADDRESSES,
     SPEC_TYPE_CONDITIONS,
     SPEC_TYPE_LABEL,
     SPEC_TYPE_PATH,
@@ -62,14 +70,26 @@ typedef enum SpecType {
     SPEC_TYPE_CLASS,
 } SpecType;
 
+/* What may have a field. */
+typedef enum SpecUse {
+    SPEC_USE_JOB,
+    SPEC_USE_BOTH,
+    SPEC_USE_SERVICE,
+} SpecUse;
+
+/* To follow an option's name. */
+#define SPEC_NOT_FOR_SERVICE "is for jobs, and means nothing for a service"
+#define SPEC_ONLY_FOR_SERVICE "is only for a service; see `nigh help service add`"
+
 /* A field as an option of the command, a key of the record and a line of `nigh show`. */
 typedef struct SpecOption {
     const char *name;
     const char *value; /* what --help calls its value; NULL for a flag */
-    const char *help;
+    const char *help;  /* NULL if no command takes it as an option */
     SpecType type;
     const char *record_key; /* NULL if the record leaves it out, or has it in a form of its own */
     const char *label;      /* likewise for `nigh show` */
+    SpecUse use;
     /* Unless these say otherwise, `nigh set` may change it until the job starts. */
     bool fixed;         /* never */
     bool while_started; /* afterwards too */
@@ -87,7 +107,7 @@ int spec_set_option(Spec *spec, const char *option, const char *text, Error *err
 /* Makes its time conditions absolute, by this process's time zone. `now` is on the wall clock. */
 void spec_pin_times(Spec *spec, usec_t now);
 
-/* Refuses a spec that has no program to run. */
+/* Refuses a spec that has no program to run, or has options of both a job and a service. */
 int spec_check(const Spec *spec, Error *error);
 
 /* Reads a batch line's object over whatever the spec holds, and checks the result. */
@@ -102,3 +122,4 @@ void spec_describe(const Spec *spec, json_t *record);
 
 /* Refuses an empty or overlong subject, kind, name or key. */
 int label_check(const char *label, Error *error);
+int service_name_check(const char *name, Error *error);

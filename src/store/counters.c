@@ -1,6 +1,7 @@
 #include "store/counters.h"
 
 #include "store/requests.h"
+#include "store/services.h"
 #include "store/sql.h"
 
 Counters store_counters(Store *store, uid_t uid) {
@@ -30,7 +31,7 @@ void counters_note_end(Store *store, const StoredJob *job) {
     int64_t cpu_usec = job->usage.cpu_usec == USAGE_UNKNOWN ? 0 : job->usage.cpu_usec;
     store_add_to_counter(store, job->uid, (CounterKind)(COUNTER_ENDED + (int)job->progress.state), 1);
     store_add_to_counter(store, job->uid, COUNTER_CPU_USEC, cpu_usec);
-    if (!usable)
+    if (!usable && !stored_job_is_service(job))
         store_add_to_counter(store, job->uid, COUNTER_WASTED_USEC, cpu_usec);
     if (job->in_at == 0)
         return;

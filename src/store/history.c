@@ -1,6 +1,7 @@
 /* Ended jobs: how many each user has, and dropping the oldest. */
 #include "store/cleanups.h"
 #include "store/requests.h"
+#include "store/services.h"
 #include "store/sql.h"
 #include "store/workflows.h"
 
@@ -43,7 +44,7 @@ static void drop_job(Store *store, const StoredJob *job) {
     history_count(store, job->uid, job->progress.state, -1, -MAX(job->log_bytes, 0));
     if ((int64_t)job->id > store_get_number(store, "pruned_id"))
         store_set_number(store, "pruned_id", (int64_t)job->id);
-    if (job->progress.state != JOB_DONE)
+    if (job->progress.state != JOB_DONE && !stored_job_is_service(job))
         sql_write(store,
                   "INSERT INTO users (uid, pruned_failure) VALUES (?1, ?2)"
                   " ON CONFLICT (uid) DO UPDATE SET pruned_failure = max(pruned_failure, ?2)",

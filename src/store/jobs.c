@@ -1,6 +1,7 @@
 /* The rows of jobs and of their origins. */
 #include "store/counters.h"
 #include "store/requests.h"
+#include "store/services.h"
 #include "store/sql.h"
 
 #define CHANGING_COLUMNS                                                                                     \
@@ -65,7 +66,8 @@ int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **re
 }
 
 void store_add_job(Store *store, const StoredJob *job, const char *key) {
-    bool may_have_subject = strstr(job->spec, "\"for"); /* which spares plain jobs a parsing */
+    /* This spares plain jobs a parsing. A service does not follow its subject. */
+    bool may_have_subject = strstr(job->spec, "\"for") && !stored_job_is_service(job);
     sql_write(
         store,
         "INSERT INTO jobs (id, uid, origin, key, client_pid, client_start, submitted_at, state, proximity,"

@@ -72,6 +72,8 @@ static int admit_terms(const UserLimits *limits, Spec *spec, Error *error) {
                          format_duration(limits->timeout_max_usec).text);
     if (spec->priority != 0 && spec->priority > limits->priority_max)
         return error_set(error, EDQUOT, "priority: yours may be at most %" PRId64, limits->priority_max);
+    if (spec->service)
+        return 0;
     spec->timeout_usec =
         with_default(spec->timeout_usec, limits->timeout_default_usec, limits->timeout_max_usec);
     spec->priority = MIN(spec->priority, limits->priority_max);
@@ -102,7 +104,7 @@ static int admit_input(const Agent *agent, const Spec *spec, Error *error) {
     return 0;
 }
 
-int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
+static int admit(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     const UserLimits *limits = agent_limits(agent, uid);
     int r;
     if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
@@ -112,6 +114,22 @@ int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
         (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
+}
+
+int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
+    if (spec->service)
+        return error_set(error, EINVAL, "only `nigh service add` makes a service");
+    return admit(agent, uid, spec, error);
+}
+
+int admit_service(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
+    if (keeper_is_first_release(agent))
+        return error_set(error, EOPNOTSUPP, "the keeper is too old to run a service: %s",
+                         keeper_upgrade_advice(agent) ?: "restart it");
+    spec->name = spec->name ?: string_copy(spec->service);
+    spec->idle_usec = spec->idle_usec ?: SERVICE_IDLE_USEC;
+    int r = subject_check_room(agent, uid, spec->subject ?: spec->service, error);
+    return r < 0 ? r : admit(agent, uid, spec, error);
 }
 
 int admitted_line(const Spec *spec, char **ret, Error *error) {

@@ -6,5 +6,7 @@
 
 /* Refuses what is beyond the user's limits, and fills in their defaults. */
 int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error);
+/* The same for a service, which the first refuses. */
+int admit_service(const Agent *agent, uid_t uid, Spec *spec, Error *error);
 /* What the store is to keep of it. Defaults and escapes can make that too long to read back. */
 int admitted_line(const Spec *spec, char **ret, Error *error);

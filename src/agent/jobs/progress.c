@@ -12,6 +12,7 @@
 #include "agent/jobs/submit.h"
 #include "agent/jobs/wait.h"
 #include "agent/rpc/events.h"
+#include "agent/services/services.h"
 #include "agent/state/history.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
@@ -47,6 +48,7 @@ static int restore_job(StoredJob *stored, void *userdata) {
     request.indices = indices;
     Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
     watch_open(agent, job, &spec);
+    service_follow(agent, job, &spec);
     /* One that is no longer in the core is done: any other end cancelled this job in the same commit. */
     job_add_dependencies(agent->core, job, &spec.after, false, agent_now());
     job_add_dependencies(agent->core, job, &spec.after_any, true, agent_now());
@@ -116,8 +118,10 @@ static void mark_saved(Agent *agent) {
             continue;
         job->unsaved = false;
         run_saved(job->run);
-        if (job_is_ended(job))
-            job_forget(agent, job);
+        if (!job_is_ended(job))
+            continue;
+        service_free(service_of_job(agent, job));
+        job_forget(agent, job);
     }
 }
 

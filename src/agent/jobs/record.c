@@ -10,6 +10,7 @@
 #include "agent/exec/run.h"
 #include "agent/jobs/justice.h"
 #include "agent/results/results.h"
+#include "agent/services/report.h"
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
 #include "format/units.h"
@@ -37,8 +38,11 @@ static const Job *unfinished(const Agent *agent, const StoredJob *stored) {
 json_t *call_job_outcome(const Call *call, const StoredJob *stored) {
     Agent *agent = call->agent;
     const Job *job = unfinished(agent, stored);
+    const Service *service = service_of_job(agent, job);
     CLEANUP(freep)
-    char *reason = job ? reason_unfinished(agent, call->client, job) : string_copy(stored->reason);
+    char *reason = service ? service_reason(service)
+                   : job   ? reason_unfinished(agent, call->client, job)
+                           : string_copy(stored->reason);
     json_t *outcome = json_object();
     put(outcome, "id", json_integer((json_int_t)stored->id));
     put(outcome, "state", json_string(job_state_names[job ? job_true_state(job) : stored->progress.state]));

@@ -7,6 +7,7 @@
 #include "agent/jobs/record.h"
 #include "agent/jobs/submit.h"
 #include "agent/rpc/methods.h"
+#include "agent/services/services.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "api/names.h"
@@ -54,9 +55,16 @@ static const char *first_changed(const Change *change, const char *const *option
 
 static int check_option(const Call *call, const StoredJob *stored, const Job *job, const SpecOption *option,
                         Error *error) {
+    /* A service reads these at each start, and the core knows nothing of them. */
+    bool is_for_next_start =
+        job->terms.service && (option->type == SPEC_TYPE_ENV || streq(option->name, "chdir"));
+    if (job->terms.service && (option->fixed || streq(option->name, "for") || streq(option->name, "name") ||
+                               (job_is_started(job) && !option->while_started && !is_for_next_start)))
+        return error_set(error, EINVAL, "a service's %s cannot change; remove it, and add it again",
+                         option->name);
     if (option->fixed)
         return error_set(error, EINVAL, "%s cannot change; cancel the job, and submit another", option->name);
-    if (job_is_started(job) && !option->while_started)
+    if (job_is_started(job) && !option->while_started && !is_for_next_start)
         return error_set(error, EINVAL, "it has started, so its --%s cannot change", option->name);
     if (option->planned && store_workflow_of_job(call->agent->store, job->id) > 0)
         return error_set(error, EINVAL, "its workflow's plan counts on its --%s", option->name);
@@ -110,7 +118,7 @@ static int admit_change(const Agent *agent, uid_t uid, const Change *change, Spe
     bool keeps_window = !changes(change, "when") && !changes(change, "for");
     if (keeps_window)
         spec->when = (Strv){};
-    int r = admit_spec(agent, uid, spec, error);
+    int r = (spec->service ? admit_service : admit_spec)(agent, uid, spec, error);
     if (keeps_window)
         spec->when = asked.when;
     if (!changes(change, "memory"))
@@ -166,6 +174,7 @@ static void apply(Agent *agent, const Revision *revision) {
     JobRequest request =
         job_request(agent->core, job->id, job->user->uid, &revision->spec, kind, job->terms.submitted_at);
     core_revise(agent->core, job, &request, revision->renewal, agent_now());
+    service_follow(agent, job, &revision->spec);
     if (revision->renewal.window)
         watch_open(agent, job, &revision->spec);
     else if (job->window && job->window->watch)

@@ -15,6 +15,7 @@
 #include "agent/rpc/events.h"
 #include "agent/rpc/methods.h"
 #include "agent/rpc/peer.h"
+#include "agent/services/services.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
@@ -36,6 +37,7 @@ typedef struct Submission {
     bool attached;
     usec_t now, wall_now;
     bool has_input, needed; /* as the call's origin says */
+    bool is_service;
 } Submission;
 
 JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
@@ -64,6 +66,7 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
         .terms.preempt = spec->preempt,
         .terms.must_finish = spec->must_finish,
         .terms.cleans_up = spec->cleanup,
+        .terms.service = spec->service,
     };
 }
 
@@ -72,6 +75,7 @@ void jobs_withdraw(Agent *agent, JobId after) {
         Job *job = core_find_job(agent->core, id);
         if (!job)
             continue;
+        service_free(service_of_job(agent, job));
         run_free(job->run);
         job_forget(agent, job);
     }
@@ -96,7 +100,11 @@ static int check_dependencies(const Submission *submission, const JobIds *ids, J
                               Error *error) {
     for (size_t i = 0; i < ids->count; i++) {
         const Job *live = core_find_job(submission->agent->core, ids->items[i]);
-        if (live && may_follow(submission, live->user->uid))
+        bool is_known = live && may_follow(submission, live->user->uid);
+        if (is_known && ret_failed && live->terms.service)
+            return error_set(error, EINVAL, "after: job %" PRIu64 " is a service, which never succeeds",
+                             live->id);
+        if (is_known)
             continue;
         JobState state = JOB_QUEUED;
         int r = find_dependency(submission, ids->items[i], &state, error);
@@ -132,7 +140,7 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
         return error_set(error, EINVAL,
                          "stdin: no input came with the job; name a file, or give submit --stdin -");
     int r = cleanups_check_room(submission->agent, uid, spec, error);
-    return r < 0 ? r : admit_spec(agent, uid, spec, error);
+    return r < 0 ? r : (submission->is_service ? admit_service : admit_spec)(agent, uid, spec, error);
 }
 
 /* Takes the line. */
@@ -175,6 +183,7 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
     spec_cache_add(agent, job->id, line, spec);
     store_job(submission, job, TAKE(line), spec->key);
     watch_open(agent, job, spec);
+    service_follow(agent, job, spec);
     if (failed > 0)
         core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
     job_add_dependencies(agent->core, job, &spec->after, false, submission->now);
@@ -189,14 +198,25 @@ static int check_staying(const Agent *agent, Error *error) {
     return 0;
 }
 
-int job_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
-    Submission submission = {agent, uid, NULL, origin, NULL, false, agent_now(), clock_usec(CLOCK_REALTIME)};
+static int submit_with_origin(Submission *submission, Spec *spec, JobId *ret, Error *error) {
+    submission->now = agent_now();
+    submission->wall_now = clock_usec(CLOCK_REALTIME);
     Job *job = NULL;
     int r;
-    if ((r = check_staying(agent, error)) < 0 || (r = accept_spec(&submission, spec, &job, error)) < 0)
+    if ((r = check_staying(submission->agent, error)) < 0 ||
+        (r = accept_spec(submission, spec, &job, error)) < 0)
         return r;
     *ret = job->id;
     return 0;
+}
+
+int job_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
+    return submit_with_origin(&(Submission){agent, uid, .origin = origin}, spec, ret, error);
+}
+
+int service_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
+    return submit_with_origin(&(Submission){agent, uid, .origin = origin, .is_service = true}, spec, ret,
+                              error);
 }
 
 static int accept_line(Submission *submission, const char *line, size_t size, Error *error) {

@@ -9,6 +9,7 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
                        usec_t submitted_at);
 /* Accepts a job with one of that user's stored origins, or changes nothing. The next commit stores it. */
 int job_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error);
+int service_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error);
 /* Takes back the jobs after this id, none of which has been acknowledged or spawned. */
 void jobs_withdraw(Agent *agent, JobId after);
 /* Has the job wait for those of these that the core holds: until they are done or, with `any`, have ended. */

@@ -4,6 +4,7 @@
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
+#include "store/services.h"
 
 #define PAGE_ROWS_MAX 1000
 #define PAGE_BYTES_MAX ((size_t)1 << 20)
@@ -12,6 +13,7 @@ typedef struct Selection {
     Agent *agent;
     char *subject, *name, *kind, *account; /* NULL for any */
     unsigned states;
+    bool skips_services;
     JobIds ids;
     size_t rows, bytes;
     JobId last;
@@ -47,7 +49,8 @@ static int consider(StoredJob *job, void *userdata) {
         return 1;
     selection->last = job->id;
     selection->bytes += strlen(job->spec);
-    if (job_is_in(selection->agent, job, selection->states) && labels_fit(selection, job))
+    if (job_is_in(selection->agent, job, selection->states) && labels_fit(selection, job) &&
+        !(selection->skips_services && stored_job_is_service(job)))
         job_ids_push(&selection->ids, job->id);
     return 0;
 }
@@ -75,6 +78,7 @@ static int method_select(Call *call, const json_t *request, Error *error) {
     int r;
     if ((r = read_span(call, request, &span, error)) < 0 ||
         (r = request_read_states(request, &selection.states, error)) < 0 ||
+        (r = json_get_boolean(request, "skip_services", &selection.skips_services, error)) < 0 ||
         (r = json_get_bytes(request, "for", &selection.subject, error)) < 0 ||
         (r = json_get_bytes(request, "name", &selection.name, error)) < 0 ||
         (r = json_get_bytes(request, "kind", &selection.kind, error)) < 0 ||
@@ -97,7 +101,8 @@ static int method_latest(Call *call, const json_t *request, Error *error) {
 
 static const Method methods[] = {
     {"Select", method_select,
-     STRINGS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through"),
+     STRINGS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through",
+             "skip_services"),
      .makes_room = true},
     {"Latest", method_latest, STRINGS(NULL)},
     {},

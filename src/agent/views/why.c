@@ -8,10 +8,12 @@
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
 #include "agent/rpc/token_call.h"
+#include "agent/services/report.h"
 #include "agent/state/module.h"
 #include "agent/views/placement.h"
 #include "agent/views/sentences.h"
 #include "agent/views/why_need.h"
+#include "agent/views/why_service.h"
 #include "core/need.h"
 #include "core/order.h"
 #include "format/shell.h"
@@ -177,6 +179,9 @@ static void advise_unfinished(const Agent *agent, const Job *job, const Spec *sp
         advise_held_back(job, changes);
     else if (why == WHY_PRESSURE)
         say_format(changes, "Jobs start again once the host has memory to spare.");
+    else if (why == WHY_CROWDED_OUT)
+        say_format(changes, "It can start once a service that holds what it needs is removed; a sleeping one "
+                            "keeps its part.");
     else if (why == WHY_PROXIMITY)
         advise_absent(agent, job, changes);
     else if (why == WHY_DEPENDENCY)
@@ -233,7 +238,14 @@ static int method_why(Call *call, const json_t *request, Error *error) {
     if (job && (r = spec_parse(&spec, stored.spec, strlen(stored.spec), error)) < 0)
         return r;
     json_t *reply = call_job_outcome(call, &stored), *details = json_array(), *changes = json_array();
-    if (job) {
+    const Service *service = service_of_job(call->agent, job);
+    if (service) {
+        json_object_set_new(reply, "service", service_describe(service));
+        explain_service(service, details, changes);
+        explain_policy(core, job, details);
+        placement_explain(core, job, details);
+        advise_unfinished(call->agent, job, &spec, details, changes);
+    } else if (job) {
         explain_need(call, job, details);
         explain_policy(core, job, details);
         placement_explain(core, job, details);
