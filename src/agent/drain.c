@@ -7,6 +7,7 @@
 #include "agent/state/module.h"
 #include "agent/views/status.h"
 #include "base/log.h"
+#include "core/service.h"
 
 typedef struct Drains {
     List draining, exiting; /* calls */
@@ -36,7 +37,9 @@ typedef struct Shutdown {
 static void end_job(void *item, void *userdata) {
     Job *job = item;
     const Shutdown *shutdown = userdata;
-    if (job_is_started(job) || job->run || !shutdown->keep_queued)
+    if (job->terms.service)
+        core_restart_service(shutdown->core, job, agent_now());
+    else if (job_is_started(job) || job->run || !shutdown->keep_queued)
         core_cancel(shutdown->core, job, WHY_SHUTDOWN, 0, agent_now());
 }
 
@@ -57,7 +60,7 @@ static int method_shutdown(Call *call, const json_t *request, Error *error) {
 
 static bool any_running(const Core *core) {
     list_foreach (Job, job, &core->started, started) {
-        if (job->progress.state == JOB_RUNNING)
+        if (job->progress.state == JOB_RUNNING && !job->terms.service)
             return true;
     }
     return false;

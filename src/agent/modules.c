@@ -8,10 +8,11 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     notify_commands_module, open_result_module, outbox_module, overview_module, owners_module, pipes_module,
     policy_module, pools_module, presence_module, pressure_module, progress_module, query_module,
     reload_module, rerun_module, resources_module, results_module, revise_module, runs_module, select_module,
-    drain_module, sleepers_module, spec_cache_module, status_module, subjects_module, submit_module,
-    subscriptions_module, templates_module, token_calls_module, tokens_module, transaction_module,
-    trial_module, trigger_methods_module, triggers_module, unknown_jobs_module, wait_ties_module,
-    waits_module, watches_module, why_module, with_token_module, workflow_methods_module, workflows_module;
+    service_methods_module, services_module, drain_module, sleepers_module, spec_cache_module, status_module,
+    subjects_module, submit_module, subscriptions_module, templates_module, token_calls_module, tokens_module,
+    transaction_module, trial_module, trigger_methods_module, triggers_module, unknown_jobs_module,
+    wait_ties_module, waits_module, watches_module, why_module, with_token_module, workflow_methods_module,
+    workflows_module;
 extern const Module controls_module, reclaims_module;
 
 const Module *const agent_modules[] = {
@@ -43,6 +44,7 @@ const Module *const agent_modules[] = {
     &accounts_module,
     &results_module,
     &submit_module,
+    &services_module,
     &presence_module,
     &calendars_module,
     &subjects_module,
@@ -89,6 +91,7 @@ const Module *const agent_modules[] = {
     &clean_module,
     &rerun_module,
     &revise_module,
+    &service_methods_module,
     &open_result_module,
     &why_module,
     &overview_module,
