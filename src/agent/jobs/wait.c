@@ -6,8 +6,10 @@
 #include "agent/exec/wait_ties.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
+#include "agent/services/services.h"
 #include "agent/state/module.h"
 #include "format/spec.h"
+#include "store/services.h"
 
 #define FAILURES_SHOWN 20
 /* The time left is predicted job by job for a wait of at most this many. */
@@ -96,8 +98,21 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
 }
 
 static int count_stored(StoredJob *job, void *call) {
-    count_end(call, job);
+    if (stored_job_is_service(job))
+        waiting_of(call)->count--;
+    else
+        count_end(call, job);
     return 0;
+}
+
+/* Those that have been removed are among the failures, where count_stored() takes them out. */
+static int64_t count_services(const Agent *agent, const JobQuery *span) {
+    int64_t count = 0;
+    list_foreach (Service, service, services_all(agent), link) {
+        count +=
+            service->job->user->uid == span->uid && service->id > span->after && service->id <= span->through;
+    }
+    return count;
 }
 
 static int await_all(Call *call, Error *error) {
@@ -114,7 +129,9 @@ static int await_all(Call *call, Error *error) {
     waiting->count = store_count_jobs(agent->store, &waiting->span);
     if (remaining < 0 || store_visit_jobs(agent->store, &failures, count_stored, call) < 0)
         return store_read_error(agent->store, error);
-    waiting->remaining = (size_t)remaining;
+    int64_t services = count_services(agent, &waiting->span);
+    waiting->remaining = (size_t)(remaining - services);
+    waiting->count -= services;
     if (mark.pruned_failure > mark.through) {
         waiting->unsuccessful++;
         waiting->count++;
@@ -122,19 +139,23 @@ static int await_all(Call *call, Error *error) {
     return 0;
 }
 
-static bool covers(const Call *call, uid_t uid, JobId id) {
+static bool covers(const Call *call, uid_t uid, JobId id, bool is_service) {
     const Waiting *waiting = waiting_of(call);
     const JobQuery *span = &waiting->span;
-    bool is_asked = waiting->all ? uid == span->uid && id > span->after && id <= span->through
+    bool is_asked = waiting->all ? !is_service && uid == span->uid && id > span->after && id <= span->through
                                  : call_find_id(call, id) != NULL;
     return is_asked && !job_ids_find(&waiting->left_out, id);
+}
+
+static bool covers_job(const Call *call, const Job *job) {
+    return covers(call, job->user->uid, job->id, job->terms.service);
 }
 
 static void leave_out_held_up(Call *call, Job *caller) {
     Waiting *waiting = waiting_of(call);
     CLEANUP(job_ids_clear) JobIds held_up = caller_held_up(call->agent->core, caller);
     for (size_t i = 0; i < held_up.count; i++)
-        if (covers(call, core_find_job(call->agent->core, held_up.items[i])->user->uid, held_up.items[i]))
+        if (covers_job(call, core_find_job(call->agent->core, held_up.items[i])))
             job_ids_push(&waiting->left_out, held_up.items[i]);
     waiting->remaining -= waiting->left_out.count;
     waiting->count -= (int64_t)waiting->left_out.count;
@@ -148,7 +169,7 @@ typedef struct Unfinished {
 static void add_if_unfinished(void *item, void *userdata) {
     const Job *job = item;
     Unfinished *unfinished = userdata;
-    if (job && !job_is_ended(job) && covers(unfinished->call, job->user->uid, job->id))
+    if (job && !job_is_ended(job) && covers_job(unfinished->call, job))
         job_ids_push(&unfinished->ids, job->id);
 }
 
@@ -206,7 +227,7 @@ static json_t *predict_left(const Call *call) {
     for (size_t i = 0; i < MIN(count, PREDICTED_MAX); i++) {
         JobId id = waiting->all ? waiting->span.through - i : call->ids.items[count - 1 - i];
         const Job *job = core_find_job(core, id);
-        if (!job || !covers(call, job->user->uid, id))
+        if (!job || !covers_job(call, job))
             continue;
         usec_t run_usec = job_is_started(job) ? job_attempt_usec(job, agent_now()) : 0;
         usec_t whole_usec = predict_service_usec(job, 0);
@@ -228,7 +249,7 @@ static int method_wait_progress(Call *call, const json_t *request, Error *error)
             continue;
         json_int_t running = 0;
         list_foreach (Job, job, &call->agent->core->started, started) {
-            running += job->progress.state == JOB_RUNNING && covers(wait, job->user->uid, job->id);
+            running += job->progress.state == JOB_RUNNING && covers_job(wait, job);
         }
         const Waiting *waiting = waiting_of(wait);
         return call_reply(call, json_pack("{s:I, s:I, s:I, s:I, s:o}", "count", (json_int_t)waiting->count,
@@ -241,7 +262,7 @@ static int method_wait_progress(Call *call, const json_t *request, Error *error)
 
 void waits_note_end(Agent *agent, const StoredJob *job) {
     list_foreach (Call, call, &agent->waits->calls, of_queue) {
-        if (!covers(call, job->uid, job->id))
+        if (!covers(call, job->uid, job->id, stored_job_is_service(job)))
             continue;
         waiting_of(call)->remaining--;
         count_end(call, job);

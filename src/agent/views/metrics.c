@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "agent/rpc/methods.h"
+#include "agent/services/report.h"
 #include "agent/state/module.h"
 #include "agent/views/status.h"
 #include "base/text.h"
@@ -36,6 +37,15 @@ static void print_present(FILE *out, const Agent *agent, uid_t scope) {
     print_metric(out, "slots_used", "The host's slots that jobs hold.", core->slots_held);
     print_metric(out, "memory_pressure", "1 while the host is too short of memory to start jobs.",
                  core->pressed);
+}
+
+static void print_services(FILE *out, const Agent *agent, uid_t scope) {
+    int64_t services[SERVICE_STATE_COUNT];
+    services_count(agent, scope, services);
+    print_head(out, "services", "Services, by state. Each is also one of the jobs.");
+    for (size_t state = 0; state < SERVICE_STATE_COUNT; state++)
+        fprintf(out, "nigh_services{state=\"%s\"} %" PRId64 "\n", service_state_names[state],
+                services[state]);
 }
 
 static void print_totals(FILE *out, const int64_t *of) {
@@ -118,6 +128,7 @@ static int method_metrics(Call *call, const json_t *request, Error *error) {
     FILE *out = must(open_memstream(&text, &size));
     Counters counters = store_counters(call->agent->store, scope);
     print_present(out, call->agent, scope);
+    print_services(out, call->agent, scope);
     print_requests(out, store_request_totals(call->agent->store, scope));
     print_totals(out, counters.of);
     print_resources(out, call->agent);

@@ -5,6 +5,7 @@
 #include "agent/exec/run.h"
 #include "agent/jobs/justice.h"
 #include "agent/rpc/methods.h"
+#include "agent/services/report.h"
 #include "agent/state/module.h"
 #include "store/counters.h"
 #include "store/requests.h"
@@ -50,6 +51,18 @@ static json_t *count_jobs(const Call *call) {
     return counts;
 }
 
+/* Null for a token that is limited to a subject. */
+static json_t *count_services(const Client *client) {
+    if (client->subject)
+        return json_null();
+    int64_t services[SERVICE_STATE_COUNT];
+    services_count(client->agent, client_scope(client), services);
+    json_t *counts = json_object();
+    for (size_t state = 0; state < SERVICE_STATE_COUNT; state++)
+        json_object_set_new(counts, service_state_names[state], json_integer(services[state]));
+    return counts;
+}
+
 static json_t *describe_host(const KeeperInfo *keeper) {
     const TreeInfo *tree = tree_info(keeper->tree);
     json_t *host = json_pack("{s:b, s:b, s:b, s:b, s:s}", "hybrid", tree->hybrid, "weights", tree->weights,
@@ -87,6 +100,7 @@ json_t *call_answer_status(Call *call) {
         json_pack("{s:s, s:i, s:i, s:i, s:i, s:b, s:o, s:o}", "version", NIGH_VERSION, "pid", getpid(),
                   "keeper_pid", keeper->pid, "slots", core->slots, "slots_used", core->slots_held, "draining",
                   core->draining, "jobs", count_jobs(call), "host", describe_host(keeper));
+    json_object_set_new(status, "services", count_services(call->client));
     json_object_set_new(status, "backfilled", json_integer(core->backfilled));
     json_object_set_new(status, "pressure", pressure_describe(agent));
     json_object_set_new(status, "justice", justice_describe(call->client));
