@@ -86,7 +86,7 @@ static void retire(Run *run, Ports *ports, const StopBody *stop) {
         return;
     ports = ports ?: ports_hold(run->keeper, &(PortsState){run->id.job});
     ports_set_gate(ports, true);
-    if (ports_need_server(ports) || cgroup_is_frozen(run->cgroup) <= 0) {
+    if (ports_need_server(ports) || !sleepers_is_undisturbed(&run->keeper->sleepers, run->id)) {
         ports_set_gate(ports, false);
         return;
     }

@@ -41,6 +41,8 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
         .log_is_shared = limits->log_max_bytes == LOG_MAX_AUTO,
         .log_is_followed = logs_are_awaited(run->agent, run->job->id),
         .input = input_of(launch),
+        .listen = spec->listen,
+        .listen_name = spec->service,
         .stdio = run->attached ? run->stdio : NULL,
     };
     return keeper_link_spawn(run->agent->keeper, &request);
