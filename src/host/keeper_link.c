@@ -7,6 +7,7 @@
 #include "base/pidfd.h"
 #include "host/keeper_connect.h"
 #include "host/probe_map.h"
+#include "host/setup_protocol.h"
 #include "host/spawn_packet.h"
 
 /* The greeting's parcel. */
@@ -79,6 +80,9 @@ static void on_packet(void *userdata, const Packet *packet) {
         handlers->has_ports(link->userdata, message->job);
     } else if (message->type == MESSAGE_TIMED_OUT && handlers->timed_out) {
         handlers->timed_out(link->userdata, message_id(message));
+    } else if (message->type == MESSAGE_TRAFFIC && handlers->traffic &&
+               packet->fd_count == TRAFFIC_HANDLE_COUNT) {
+        handlers->traffic(link->userdata, message_id(message), packet->fds);
     } else if (message->type == MESSAGE_OUTPUT && handlers->output) {
         handlers->output(link->userdata, message->job);
     } else if (message->type == MESSAGE_SLEEP) {
@@ -269,6 +273,10 @@ int keeper_link_doze(KeeperLink *link, AttemptId target, int cgroup_fd, usec_t q
 
 void keeper_link_rouse(KeeperLink *link, AttemptId target) {
     channel_send(link->channel, message_new(MESSAGE_ROUSE, target, 0));
+}
+
+int keeper_link_probe_traffic(KeeperLink *link, AttemptId target, int cgroup_fd) {
+    return channel_send_fds(link->channel, message_new(MESSAGE_TRAFFIC, target, 0), &cgroup_fd, 1);
 }
 
 bool keeper_link_is_asleep(const KeeperLink *link, AttemptId target) {

@@ -23,6 +23,7 @@ typedef struct KeeperHandlers {
     void (*sleep)(void *userdata, AttemptId target, const SleepReport *report);
     void (*dormant)(void *userdata, AttemptId id); /* in place of `started`, which may follow */
     void (*has_ports)(void *userdata, JobId job);  /* only after keeper_link_open() */
+    void (*traffic)(void *userdata, AttemptId target, const int *handles); /* see host/traffic.h */
 } KeeperHandlers;
 
 typedef struct KeeperInfo {
@@ -87,6 +88,8 @@ int keeper_link_census(KeeperLink *link, AttemptId target, int cgroup_fd);
 int keeper_link_doze(KeeperLink *link, AttemptId target, int cgroup_fd, usec_t quiet_usec);
 /* Always answered by SLEEP_WOKE with WAKE_ASKED. From then on the keeper leaves its freezer alone. */
 void keeper_link_rouse(KeeperLink *link, AttemptId target);
+/* Takes the folder of an attempt too. Answered by `traffic` if the probes can be attached. */
+int keeper_link_probe_traffic(KeeperLink *link, AttemptId target, int cgroup_fd);
 /* As of the greeting and the reports so far. */
 bool keeper_link_is_asleep(const KeeperLink *link, AttemptId target);
 

@@ -46,6 +46,8 @@ typedef enum MessageType {
     MESSAGE_CENSUS = 76, /* with the folder of a target that is no attempt */
     MESSAGE_DOZE = 77,   /* likewise; value: for how long its sockets must first be quiet */
     MESSAGE_ROUSE = 78,
+    /* With the folder of a target. If the probes can be attached, it comes back with each TrafficHandle. */
+    MESSAGE_TRAFFIC = 85,
     MESSAGE_RETIRE = 90,   /* a stop, only for an undisturbed sleeper; its next attempt is dormant */
     MESSAGE_UNLISTEN = 91, /* closes the ports of that job */
 } MessageType;

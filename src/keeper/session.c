@@ -104,6 +104,8 @@ static void on_packet(void *userdata, const Packet *packet) {
         keeper_quit(keeper);
     else if (packet->message.type == MESSAGE_DISCARD)
         discard_tentative(keeper);
+    else if (packet->message.type == MESSAGE_TRAFFIC)
+        traffic_attach(&keeper->probes.traffic, keeper->agent, packet);
     else if (packet->message.type == MESSAGE_REPLACE)
         replace_program(keeper, packet);
     else if (packet->message.type >= MESSAGE_CENSUS && packet->message.type <= MESSAGE_ROUSE)

@@ -68,6 +68,10 @@ static void on_sleep(void *userdata, AttemptId target, const SleepReport *report
     MODULES_CALL(agent, sleep_reported, target, report);
 }
 
+static void on_traffic(void *agent, AttemptId target, const int *handles) {
+    sleepers_take_probes(agent, target, handles);
+}
+
 void keeper_rejoin(Agent *agent) {
     list_foreach (Run, run, runs_all(agent), of_agent) {
         RunPhase phase = run->applied.phase;
@@ -131,8 +135,8 @@ static void square_jobs(Agent *agent, const KeeperInfo *keeper, bool same_keeper
 }
 
 static int keeper_join(Agent *agent, Error *error) {
-    static const KeeperHandlers handlers = {on_started, on_ended,       on_timed_out,
-                                            on_output,  on_keeper_gone, on_sleep};
+    static const KeeperHandlers handlers = {on_started,     on_ended, on_timed_out,         on_output,
+                                            on_keeper_gone, on_sleep, .traffic = on_traffic};
     KeeperOptions options = {.state_dir = agent->config.state_dir,
                              .probes = agent->config.probes,
                              .join_only = agent->source.join_keeper};
