@@ -18,13 +18,19 @@
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
 #include "store/counters.h"
+#include "store/services.h"
 
 /* A commit of so many jobs leaves megabytes free between those that stay. */
 #define TRIM_JOBS 5000
 
+typedef struct Ended {
+    StoredJob job; /* without its description */
+    bool is_service;
+} Ended;
+
 typedef struct Progress {
     JobIds unsaved;
-    StoredJob *ended; /* in the open transaction, without their descriptions */
+    Ended *ended; /* in the open transaction */
     size_t ended_count;
     bool is_large;
 } Progress;
@@ -92,9 +98,10 @@ static void write_job(Agent *agent, JobId id) {
     if (!state_is_ended(job.progress.state))
         return;
     MODULES_CALL(agent, job_ended, &job);
+    bool is_service = stored_job_is_service(&job);
     free(TAKE(job.spec));
     GROW(self->ended, self->ended_count);
-    self->ended[self->ended_count++] = job;
+    self->ended[self->ended_count++] = (Ended){job, is_service};
     job = (StoredJob){};
 }
 
@@ -106,7 +113,7 @@ static void progress_write(Agent *agent, usec_t now) {
         write_job(agent, self->unsaved.items[i]);
     /* Only now, since a job's end is written with a look at the jobs that it came after. */
     for (size_t i = 0; i < self->ended_count; i++)
-        history_prune(agent, self->ended[i].uid);
+        history_prune(agent, self->ended[i].job.uid);
 }
 
 static void mark_saved(Agent *agent) {
@@ -132,10 +139,10 @@ static void progress_committed(Agent *agent, const Commit *commit, usec_t now) {
         mark_saved(agent);
     for (size_t i = 0; i < self->ended_count; i++) {
         if (commit->succeeded) {
-            waits_note_end(agent, &self->ended[i]);
-            logs_wake(agent, self->ended[i].id);
+            waits_note_end(agent, &self->ended[i].job, self->ended[i].is_service);
+            logs_wake(agent, self->ended[i].job.id);
         }
-        stored_job_clear(&self->ended[i]);
+        stored_job_clear(&self->ended[i].job);
     }
     free(TAKE(self->ended));
     self->ended_count = 0;

@@ -260,9 +260,9 @@ static int method_wait_progress(Call *call, const json_t *request, Error *error)
     return call_reply(call, json_object());
 }
 
-void waits_note_end(Agent *agent, const StoredJob *job) {
+void waits_note_end(Agent *agent, const StoredJob *job, bool is_service) {
     list_foreach (Call, call, &agent->waits->calls, of_queue) {
-        if (!covers(call, job->uid, job->id, stored_job_is_service(job)))
+        if (!covers(call, job->uid, job->id, is_service))
             continue;
         waiting_of(call)->remaining--;
         count_end(call, job);

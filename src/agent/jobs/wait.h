@@ -5,4 +5,4 @@
 #include "agent/state/agent.h"
 
 /* The job's end has been stored. */
-void waits_note_end(Agent *agent, const StoredJob *job);
+void waits_note_end(Agent *agent, const StoredJob *job, bool is_service);
