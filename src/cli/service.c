@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "cli/listen_check.h"
 #include "cli/preflight.h"
 #include "cli/record.h"
 #include "cli/request.h"
@@ -26,7 +27,8 @@ static int service_add(Invocation *invocation) {
     spec->service = string_copy(invocation->words.items[0]);
     if (service_name_check(spec->service, &error) < 0 || spec_check(spec, &error) < 0)
         return refuse("%s", error.message);
-    if (preflight_check(spec, &error) < 0 || describe_origin(spec, &origin, &error) < 0)
+    if (preflight_check(spec, &error) < 0 || listen_check(spec, &error) < 0 ||
+        describe_origin(spec, &origin, &error) < 0)
         return fail(&error);
     json_auto_t *request = named_request(invocation), *service = NULL;
     json_object_update_new(request, must(json_pack("{so so}", "job", spec_to_json(spec), "origin",

@@ -61,7 +61,7 @@ static char *ending_of(Agent *agent, const AttemptEnd *end) {
     return end->out_of_memory ? string_copy("out of memory") : reason_ending(agent, &stored, &spec, end);
 }
 
-char *failure_describe(Agent *agent, const AttemptEnd *end, uint64_t log_offset) {
+char *failure_describe(Agent *agent, const AttemptEnd *end, uint64_t log_offset, bool listens) {
     if (end->ending == ENDING_LOST)
         return string_copy("the keeper or the host went down");
     if (end->stopped)
@@ -72,6 +72,10 @@ char *failure_describe(Agent *agent, const AttemptEnd *end, uint64_t log_offset)
         return string_copy("it went into the background, and must be told to stay in the foreground");
     CLEANUP(freep) char *ending = ending_of(agent, end), *line = NULL;
     Clue clue = find_clue(agent, end->id.job, log_offset, &line);
+    if (clue == CLUE_PORT_TAKEN && listens)
+        return string_format("it binds a port itself, and does not take the socket that it is passed; leave "
+                             "out --listen: \"%s\"",
+                             line);
     if (clue == CLUE_PORT_TAKEN)
         return string_format("its port is taken: \"%s\"", line);
     return clue == CLUE_NONE ? TAKE(ending) : string_format("%s after \"%s\"", ending, line);

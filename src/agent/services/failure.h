@@ -4,4 +4,4 @@
 #include "agent/state/agent.h"
 
 /* NULL if it was stopped on purpose. Its output begins at that offset of the log. The caller frees it. */
-char *failure_describe(Agent *agent, const AttemptEnd *end, uint64_t log_offset);
+char *failure_describe(Agent *agent, const AttemptEnd *end, uint64_t log_offset, bool listens);

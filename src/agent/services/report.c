@@ -2,6 +2,7 @@
 
 #include "agent/exec/reason.h"
 #include "agent/exec/run.h"
+#include "agent/services/stop_after.h"
 #include "core/service.h"
 #include "format/units.h"
 
@@ -20,7 +21,7 @@ ServiceState service_state(const Service *service) {
     if (!job_is_started(job))
         return job->held && !service->refusal ? SERVICE_RESTARTING : SERVICE_QUEUED;
     if (!service->sleeper)
-        return SERVICE_STARTING;
+        return service_is_stopped(service) ? SERVICE_STOPPED : SERVICE_STARTING;
     SleeperState state = sleeper_status(service->sleeper)->state;
     if (state == SLEEPER_STARTING || state == SLEEPER_NOT_LISTENING)
         return SERVICE_STARTING;
@@ -66,6 +67,8 @@ char *service_reason(const Service *service) {
     ServiceState state = service_state(service);
     if (state == SERVICE_REMOVING)
         return string_copy("it is being removed");
+    if (state == SERVICE_STOPPED)
+        return service_stopped_reason(service);
     if (state != SERVICE_PAUSED && job->held && service->refusal)
         return string_copy(service->refusal);
     if (state != SERVICE_PAUSED && job->held && service->failure)

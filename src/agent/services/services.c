@@ -3,6 +3,7 @@
 #include "agent/exec/run.h"
 #include "agent/services/failure.h"
 #include "agent/services/owner.h"
+#include "agent/services/stop_after.h"
 #include "agent/state/module.h"
 #include "core/service.h"
 #include "host/joblog.h"
@@ -85,7 +86,7 @@ static void note_end(Service *service, usec_t now) {
         return;
     const AttemptEnd *end = &run->end;
     free(service->failure);
-    service->failure = failure_describe(service->agent, end, service->log_offset);
+    service->failure = failure_describe(service->agent, end, service->log_offset, service->listens);
     bool was_followed = service->followed_attempt == end->id.number;
     if (service->failure)
         backoff_note_failure(&service->backoff, was_followed ? now - service->followed_at : 0, now);
@@ -134,6 +135,7 @@ static void advance_service(Service *service, usec_t now) {
     Agent *agent = service->agent;
     note_end(service, now);
     follow_attempt(service, now);
+    service_follow_stop(service, now);
     follow_traffic(service);
     if (job_is_ended(service->job))
         return;
@@ -163,7 +165,7 @@ static usec_t due_at(const Service *service, usec_t now) {
 static usec_t services_settle(Agent *agent, usec_t now) {
     usec_t next = traffic_is_told(&agent->services->traffic) ? USEC_NEVER : now;
     list_foreach (Service, service, services_all(agent), link) {
-        next = MIN(next, due_at(service, now));
+        next = MIN(next, MIN(due_at(service, now), service_stop_when_due(service, now)));
     }
     return next;
 }

@@ -14,7 +14,8 @@ typedef struct Service {
     Job *job;
     char *name, *health;
     usec_t idle_usec, stop_after_usec;
-    bool listens; /* on sockets that nigh has made */
+    bool listens;         /* on sockets that nigh has made */
+    usec_t stop_asked_in; /* the start of the sleep in which the keeper was asked to stop it */
     TrafficSource traffic;
 
     Sleeper *sleeper; /* while it has processes */
