@@ -52,6 +52,23 @@ static void on_ended(void *userdata, const AttemptEnd *end) {
         unknown_job_ended(agent, end);
 }
 
+static void on_dormant(void *userdata, AttemptId id) {
+    Agent *agent = userdata;
+    Run *run = run_of(agent, id);
+    if (run)
+        run->applied.phase = RUN_DORMANT;
+    else
+        keeper_link_stop(agent->keeper, id, 0, 0);
+}
+
+/* The last agent may have died before it could say that the service had ended. */
+static void on_has_ports(void *userdata, JobId id) {
+    Agent *agent = userdata;
+    const Job *job = core_find_job(agent->core, id);
+    if (!job || job_is_ended(job))
+        keeper_link_unlisten(agent->keeper, id);
+}
+
 static void on_timed_out(void *userdata, AttemptId id) {
     Agent *agent = userdata;
     const Run *run = run_of(agent, id);
@@ -135,8 +152,17 @@ static void square_jobs(Agent *agent, const KeeperInfo *keeper, bool same_keeper
 }
 
 static int keeper_join(Agent *agent, Error *error) {
-    static const KeeperHandlers handlers = {on_started,     on_ended, on_timed_out,         on_output,
-                                            on_keeper_gone, on_sleep, .traffic = on_traffic};
+    static const KeeperHandlers handlers = {
+        .started = on_started,
+        .ended = on_ended,
+        .timed_out = on_timed_out,
+        .output = on_output,
+        .gone = on_keeper_gone,
+        .sleep = on_sleep,
+        .dormant = on_dormant,
+        .has_ports = on_has_ports,
+        .traffic = on_traffic,
+    };
     KeeperOptions options = {.state_dir = agent->config.state_dir,
                              .probes = agent->config.probes,
                              .join_only = agent->source.join_keeper};
@@ -184,6 +210,12 @@ static void keeper_write(Agent *agent, usec_t now) {
         store_set_number(agent->store, "keeper", (int64_t)keeper_link_info(agent->keeper)->instance);
 }
 
+static void keeper_note_end(Agent *agent, const StoredJob *stored) {
+    const Job *job = core_find_job(agent->core, stored->id);
+    if (job && job->terms.service && agent->keeper)
+        keeper_link_unlisten(agent->keeper, job->id);
+}
+
 static void keeper_committed(Agent *agent, const Commit *commit, usec_t now) {
     agent->keeper_tie->unsaved &= !commit->succeeded;
 }
@@ -218,5 +250,6 @@ const Module keeper_module = {
     .state = {offsetof(Agent, keeper_tie), sizeof(KeeperTie)},
     .restore = keeper_restore,
     .write = keeper_write,
+    .job_ended = keeper_note_end,
     .committed = keeper_committed,
 };
