@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <poll.h>
 #include <search.h>
 
 #include "base/log.h"
@@ -27,8 +28,11 @@ Run *run_find(Keeper *keeper, AttemptId id) {
 
 int run_open_folder(Keeper *keeper, AttemptId id) {
     const Run *run = run_find(keeper, id);
-    bool is_serving = run && run->phase == RUN_ALIVE && run->child.pid > 0 && !run->end.stopped;
-    return is_serving ? cgroup_open_directory(run->cgroup, ".") : -ENOENT;
+    if (!run || run->phase != RUN_ALIVE || run->child.pid <= 0 || run->end.stopped)
+        return -ENOENT;
+    if (poll(&(struct pollfd){run->child.report_fd}, 1, 0) == 0)
+        return -EINPROGRESS;
+    return cgroup_open_directory(run->cgroup, ".");
 }
 
 static void end_sleep(const Run *run) {

@@ -55,8 +55,8 @@ typedef struct Run {
 
 /* NULL if it is not held. */
 Run *run_find(Keeper *keeper, AttemptId id);
-/* A new descriptor of its v2 cgroup. -ENOENT unless its main process is there and has not been told to stop.
- */
+/* A new descriptor of its v2 cgroup, for a census. -ENOENT unless its main process is there and has not been
+ * told to stop. -EINPROGRESS before its exec, while it may still have the keeper's sockets. */
 int run_open_folder(Keeper *keeper, AttemptId id);
 /* Holds the attempt that a spawn message asks for, as an ended one if it cannot start. */
 void run_spawn(Keeper *keeper, const Packet *packet);

@@ -343,7 +343,9 @@ void sleepers_count(Sleepers *sleepers, AttemptId target, int folder_fd) {
     }
     Sleeper *sleeper = sleeper_new(sleepers, target, folder_fd, STEP_COUNTING);
     int r = check_folder(folder_fd);
-    if (r < 0)
+    if (r == -EINPROGRESS)
+        answer(sleeper);
+    else if (r < 0)
         refuse(sleeper, OBSTACLE_ERROR, -r);
     else
         take_census(sleeper, STEP_COUNTING, PASS_COUNT, on_first_census);

@@ -23,7 +23,8 @@ typedef struct SleepState {
     SocketCensus census;
 } SleepState;
 
-/* These take over the descriptor of the target's cgroup, which may be a negative errno. */
+/* These take over the descriptor of the target's cgroup, which may be a negative errno. -EINPROGRESS stands
+ * for one that has no sockets yet. */
 void sleepers_count(Sleepers *sleepers, AttemptId target, int folder_fd);
 void sleepers_doze(Sleepers *sleepers, AttemptId target, int folder_fd, usec_t quiet_usec);
 void sleepers_resume(Sleepers *sleepers, AttemptId target, int folder_fd, const SleepState *state);

@@ -1,4 +1,5 @@
 /* Real processes in real cgroups, under a clock that the test moves. */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -171,6 +172,16 @@ static void a_stop_ends_busy_strays_as_stopped(void **state) {
     assert_true(run->end.stopped);
 }
 
+static void a_census_reaches_an_attempt_only_from_its_exec_to_its_stop(void **state) {
+    Run *run = spawn("echo ready; exec sleep 999", 0, true);
+    assert_int_equal(run_open_folder(&keeper, run->id), -EINPROGRESS);
+    run_proceed(run);
+    RUN_UNTIL(has_output(), 0)
+    assert_int_equal(close(run_open_folder(&keeper, run->id)), 0);
+    run_stop(run, GRACE_USEC);
+    assert_int_equal(run_open_folder(&keeper, run->id), -ENOENT);
+}
+
 #define RUN_TEST(test) cmocka_unit_test_setup_teardown(test, open_keeper, close_keeper)
 
 int main(void) {
@@ -183,6 +194,7 @@ int main(void) {
         RUN_TEST(idle_strays_are_ended_and_counted),
         RUN_TEST(busy_strays_fail_it_after_ten_minutes),
         RUN_TEST(a_stop_ends_busy_strays_as_stopped),
+        RUN_TEST(a_census_reaches_an_attempt_only_from_its_exec_to_its_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
