@@ -156,7 +156,8 @@ const Command service_add_command = {
     .details = "It runs as you, with your environment and directory, and must stay in the\n"
                "foreground. It takes no slot, and is started again when it ends, and after a\n"
                "reboot. While it is idle it is frozen, and the next request wakes it. Commands\n"
-               "such as logs, why, pause and set take its name in place of a job id.\n",
+               "such as logs, why, pause and set take its name in place of a job id.\n"
+               "--for does not move a service: it names the subject that gets env.traffic.\n",
     .examples = "nigh service add docs -- python3 -m http.server 8000\n"
                 "nigh service add app --idle 5m --health /healthz -- node server.js\n"
                 "nigh service add api --listen 8080 --stop-after 1h -- gunicorn api:app\n",

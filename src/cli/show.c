@@ -129,8 +129,10 @@ static void print_options(const json_t *record, bool paths) {
                                                       [SPEC_TYPE_IDS] = SHAPE_IDS,
                                                       [SPEC_TYPE_FLAG] = SHAPE_FLAG};
     const SpecOption *option;
+    bool is_service = record_text(record, "service");
     for (size_t i = 0; (option = spec_option(i)); i++)
-        if (option->label && (option->type == SPEC_TYPE_PATH) == paths)
+        if (option->label && (option->type == SPEC_TYPE_PATH) == paths &&
+            !(is_service && option->use == SPEC_USE_JOB))
             print_facts(&(Fact){option->label, option->record_key, shapes[option->type]}, 1, record);
 }
 

@@ -61,7 +61,7 @@ static JobIds dependencies_of(const Export *export, const json_t *record, const 
 
 static void add_row(json_t *record, void *userdata) {
     Export *export = userdata;
-    if (record_moment(record, "submitted_at") < export->from)
+    if (record_moment(record, "submitted_at") < export->from || record_text(record, "service"))
         return;
     const char *subject = record_text(record, "for");
     if (!subject && json_array_size(json_object_get(record, "when")) > 0)

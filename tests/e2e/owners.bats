@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Tokens, templates and triggers follow their owner's account and groups.
+# Tokens, templates, triggers and services follow their owner's account and groups.
 # shellcheck disable=SC2016
 
 # shellcheck source=member.bash
@@ -124,4 +124,30 @@ trigger_says() {
     release 1
     eventually state 'done' 2
     nigh trigger list --json | holds '.[0] | .jobs == 1 and .problem == null'
+}
+
+service_says() {
+    ann service show ids --json | holds "$1"
+}
+
+last_groups_are() {
+    same "$(nigh logs 1 | tail -n 1)" "$1"
+}
+
+@test "a service loses a group with its owner, and stops while they may not use the agent" {
+    start_all "$GROUP" 61500
+    as_user 61001 "$GROUP,61500" nigh service add ids -- sh -c 'id -G; exec sleep 1000'
+    eventually last_groups_are "61001 $GROUP 61500"
+    set_groups "$GROUP"
+    ann service restart ids
+    eventually last_groups_are "61001 $GROUP"
+    same "$(nigh logs 1 | grep -c 61500)" 1
+
+    # Any look at the owner tells their services too.
+    set_groups
+    refused 'has left the group' ann service add another -- true
+    eventually service_says '.state == "queued" and (.reason | test("has left the group"))'
+    set_groups "$GROUP"
+    ann template start groups
+    eventually service_says '.state == "starting"'
 }

@@ -120,6 +120,7 @@ all_ran_once() {
         submit_held
         started "$first"
         upgrade
+        refused 'keeper is too old .*.nigh drain --wait' nigh service add web -- sleep 1000
         if [[ $way == drain ]]; then
             nigh drain
             release "$first"

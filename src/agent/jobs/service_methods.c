@@ -132,6 +132,8 @@ static int method_restart(Call *call, const json_t *request, Error *error) {
         return r;
     if (service_state(service) == SERVICE_REMOVING)
         return error_set(error, EINVAL, "the service \"%s\" is being removed", service->name);
+    if (call->agent->core->draining && job_is_started(service->job))
+        return error_set(error, EINVAL, "the agent is draining, so the service would not start again");
     service_restart(service, agent_now());
     return call_reply_when_applied(call, answer_service);
 }

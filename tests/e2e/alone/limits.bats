@@ -39,6 +39,7 @@ try_key_bytes() { capped nigh context set b "$(padded "$1" env. '')=a"; }
 try_value_bytes() { capped nigh context set b "place=$(letters "$1")"; }
 try_weight() { capped nigh account set a --weight "$1"; }
 try_template_name() { capped nigh template add "$(letters "$1")" -- true; }
+try_service_name() { capped nigh service add "$(letters "$1")" -- sleep 1000; }
 try_parameter_bytes() { capped nigh template add a --param "a=text:$1" -- true; }
 try_pattern_bytes() { capped nigh template add b --param "a=pattern:$(letters "$1")" -- true; }
 try_token_name() { capped nigh token create "$(letters "$1")" --scope read; }
@@ -65,6 +66,7 @@ key_bytes        64     100000   64 bytes
 value_bytes      256    100000   256 bytes
 weight           10000  10**18   10000
 template_name    64     100000   64
+service_name     64     100000   64
 parameters       32     1000     32 parameters
 parameter_bytes  16384  10**18   16384
 filled_in        31     10000    more than 512K

@@ -26,6 +26,8 @@ static void each_spelling_gives_the_one_form(void **state) {
         {"\"env\":{\"A\":\"1=2\",\"N\":3,\"X\":null}", ",\"env\":[\"A=1=2\",\"N=3\"]"},
         {"\"env\":[\"A=\"],\"after\":[]", ",\"env\":[\"A=\"]"},
         {"\"for\":null,\"cpus\":null,\"must-finish\":\"no\",\"timeout\":0", ""},
+        {"\"Stop_After\":\"1h\",\"service\":\"web\",\"listen\":\"80\"",
+         ",\"service\":\"web\",\"listen\":[\"80\"],\"stop-after\":3600.0"},
         {"\"name\":\"x\",\"Name_Base64\":\"/w==\"", ",\"name\":\"\\uFFFD\",\"name_base64\":\"/w==\""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -59,6 +61,11 @@ static void a_bad_line_names_its_cause(void **state) {
         {"{\"env\":{\"A=B\":\"c\"}}", "cannot be a name"},
         {"{\"env\":{\"A\":[]}}", "value of A"},
         {"{\"preempt\":\"kill\"}", "freeze, weight"},
+        {"{\"service\":\"80\"}", "job's id"},
+        {"{\"service\":\"a:b\"}", "not a name"},
+        {"{\"idle\":0}", "at least 10ms"},
+        {"{\"argv\":[\"a\"],\"health\":\"/ok\"}", "--health is only for a service"},
+        {"{\"argv\":[\"a\"],\"service\":\"web\",\"cpus\":2}", "--cpus is for jobs"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(spec_clear) Spec spec = SPEC_INIT;

@@ -1,0 +1,19 @@
+#!/usr/bin/env bats
+# A user's services under systemd, up to a reboot.
+
+# shellcheck source=services.bash
+source "$BATS_TEST_DIRNAME/services.bash"
+
+@test "a service outlasts a restart of the agent, and is started again after one of the keeper" {
+    useradd --create-home --groups nigh ann
+    as ann nigh service add web --idle 1s -- python3 -m http.server --bind 127.0.0.1 8000
+    as ann nigh service add held -- sleep 1000
+    as ann nigh pause held
+    sleeps_and_answers 1
+    systemctl restart nighd
+    sleeps_and_answers 1
+    systemctl restart nigh-keeper
+    sleeps_and_answers 2
+    eventually service web '.state == "frozen"'
+    after_reboot bats --tap tests/vm/rebooted/services.bats
+}
