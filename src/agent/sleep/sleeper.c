@@ -105,6 +105,11 @@ static int open_attempt(Sleeper *sleeper) {
 }
 
 static void ask_for_probe(Sleeper *sleeper) {
+    KeeperLink *keeper = sleeper->agent->keeper;
+    if (!sleeper->has_asked_for_probe && !keeper_link_info(keeper)->probes_error &&
+        open_attempt(sleeper) >= 0)
+        sleeper->has_asked_for_probe =
+            keeper_link_probe_traffic(keeper, sleeper->target, sleeper->folder_fd) >= 0;
 }
 
 static void ask_for_census(Sleeper *sleeper, usec_t now) {
