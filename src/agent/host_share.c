@@ -1,5 +1,5 @@
-/* Lowers the CPU weight of the whole tree while all that runs in it is distant, so that such work yields to the
- * rest of the host. The keeper puts the weight back when the agent goes. */
+/* Lowers the CPU weight of the whole tree while all that runs in it is distant, so that such work yields to
+ * the rest of the host. The keeper puts the weight back when the agent goes. */
 #include <sys/epoll.h>
 #include <sys/inotify.h>
 
@@ -9,14 +9,15 @@
 #include "host/tree_weight.h"
 
 /* The kernel spreads a slice's weight over the CPUs on which it is busy, which leaves a service less than the
- * figures promise. Much lower, and the keeper, which is in nigh.slice too, would be slow to wake a sleeper. */
+ * figures promise. Much lower, and the keeper, which is in nigh.slice too, would be slow to wake a sleeper.
+ */
 #define YIELDED_PART 0.05
 /* systemd may write a weight several times in a row, and none of those may be overwritten unseen. */
 #define QUIET_USEC (250 * USEC_PER_MSEC)
 
 typedef struct HostShare {
     uint64_t keeper; /* the instance whose tree the rest is about */
-    bool yields; /* even if the weight could not be lowered */
+    bool yields;     /* even if the weight could not be lowered */
     int watch;       /* above 0 while it is lowered */
     sd_event_source *inotify;
     usec_t quiet_at;

@@ -31,3 +31,12 @@ as() {
 after_reboot() {
     echo "${*@Q}" >>/nigh/after-reboot
 }
+
+available_mib() {
+    awk '$1 == "MemAvailable:" { print int($2 / 1024) }' /proc/meminfo
+}
+
+# A script that holds that many mebibytes: dd cannot get its buffer through the pipe.
+holding() {
+    echo "dd if=/dev/zero bs=$1M count=1 iflag=fullblock | { head -c1 >/dev/null; echo holding; sleep 900; }"
+}

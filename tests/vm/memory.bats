@@ -4,18 +4,9 @@
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
 
-available_mib() {
-    awk '$1 == "MemAvailable:" { print int($2 / 1024) }' /proc/meminfo
-}
-
 # submit_as USER SCRIPT [OPTION...]: prints the id.
 submit_as() {
     as "$1" "$PROGRAMS/nigh" submit "${@:3}" -- sh -c "$2"
-}
-
-# A script that holds that many mebibytes: dd cannot get its buffer through the pipe.
-holding() {
-    echo "dd if=/dev/zero bs=$1M count=1 iflag=fullblock | { head -c1 >/dev/null; echo holding; sleep 900; }"
 }
 
 stalled() {

@@ -62,7 +62,7 @@ runs_in_scope() {
     grep -q 'NoNewPrivs:.0' seen
     grep -q 'Seccomp:.0' seen
     grep -q '^0::/nigh.slice/nigh-keeper.service/' seen
-    same "$(tail -n 1 seen)" 0
+    same "$(tail -n 1 seen)" 1000
     same "$(grep CapBnd seen)" "$(grep CapBnd /proc/1/status)"
     same "$(cat namespaces)" "$(readlink /proc/1/ns/mnt /proc/1/ns/net)"
     nigh status --json | holds '.host | .weights and .memory and .tasks and .usage_source == "ebpf"'

@@ -69,9 +69,9 @@ static double owners_part(const Contest *contest) {
 static void assert_fair(Contest contest) {
     double part = owners_part(&contest), share = 1.0 / (1 + contest.other_users);
     if (part > share + 0.04 || part < share - 0.1)
-        fail_msg("%s, %u slots, %u others that are %s, queue %d, probes %d: the owner got %.3f", contest.policy,
-                 contest.slots, contest.other_users, contest.other_subject ?: "plain", contest.owner_queues,
-                 contest.has_probes, part);
+        fail_msg("%s, %u slots, %u others that are %s, queue %d, probes %d: the owner got %.3f",
+                 contest.policy, contest.slots, contest.other_users, contest.other_subject ?: "plain",
+                 contest.owner_queues, contest.has_probes, part);
 }
 
 static void ten_busy_services_get_their_users_share_and_no_more(void **state) {
