@@ -49,5 +49,6 @@ void ports_free_all(Keeper *keeper);
 int ports_lend(Keeper *keeper, const SpawnRequest *request, ChildSockets *ret);
 /* Whether a connection or a datagram waits, or a socket is missing or has been shut down. */
 bool ports_need_server(Ports *ports);
-/* While the gate is shut, TCP clients are not answered, and so repeat their SYN. Takes NULL. */
+/* While the gate is shut, TCP clients are not answered, and so repeat their SYN. Some kernels refuse that
+ * to a keeper that is not root. Takes NULL. */
 void ports_set_gate(Ports *ports, bool shut);
