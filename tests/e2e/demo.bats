@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The end of `make demo`, as far as it needs no real time.
+# The parts of `make demo` that need little real time.
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
@@ -23,5 +23,18 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     first_come=$(sed -nE 's/^ +first come first served.* ([0-9]+) of [0-9]+ in time.*/\1/p' out)
     adaptive=$(sed -nE 's/^ +adaptive.* ([0-9]+) of [0-9]+ in time.*/\1/p' out)
     ((first_come > 0 && adaptive > first_come))
+    same "$(ls -A tmp)" ''
+}
+
+@test "the demo's web server falls asleep, and a request wakes it and is answered" {
+    need_cgroup
+    mkdir tmp
+    (
+        enter_home
+        TMPDIR=$T/tmp exec timeout "$PATIENCE" "$CHECKOUT/scripts/demo" "$PROGRAMS" server
+    ) >out 3>&- 4>&-
+    cat out
+    same "$(grep -cE '^  frozen +1  .*asleep' out)" 2
+    same "$(grep -cE 'wakes it, and is answered in [0-9.]+ ms' out)" 2
     same "$(ls -A tmp)" ''
 }
