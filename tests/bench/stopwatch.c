@@ -1,5 +1,6 @@
 /* The measurements that are too fine for a shell. Each prints microseconds. */
 #include <bpf/libbpf.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdnoreturn.h>
@@ -110,17 +111,38 @@ static void time_ping_pong(void) {
     wait(NULL);
 }
 
+/* From the connect to the end of the answer, on a new connection over loopback. */
+static void time_request(const char *port) {
+    static const char request[] = "GET / HTTP/1.0\r\n\r\n";
+    struct sockaddr_in address = {
+        AF_INET, htons((uint16_t)strtoul(port, NULL, 10)), {htonl(INADDR_LOOPBACK)}};
+    CLEANUP(closep) int fd = socket(AF_INET, SOCK_STREAM, 0);
+    char answer[4096] = "";
+    alarm(30);
+    usec_t began = clock_usec(CLOCK_MONOTONIC);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        write(fd, request, strlen(request)) < 0 || recv(fd, answer, sizeof(answer) - 1, MSG_WAITALL) < 0)
+        give_up(strerror(errno));
+    usec_t took = clock_usec(CLOCK_MONOTONIC) - began;
+    if (!strstr(answer, " 200 OK\r\n"))
+        give_up("the server did not answer with 200");
+    printf("%lld\n", (long long)took);
+}
+
 int main(int argc, char **argv) {
     if (argc == 4 && streq(argv[1], "context")) {
         time_context(argv[2], argv[3]);
     } else if (argc > 2 && streq(argv[1], "stall")) {
         time_stall(argv + 2);
+    } else if (argc == 3 && streq(argv[1], "request")) {
+        time_request(argv[2]);
     } else if (argc > 1 && streq(argv[1], "ping-pong")) {
         if (argc > 2)
             attach_all(argv[2]);
         time_ping_pong();
     } else {
-        give_up("usage: stopwatch context SUBJECT FILE | stall COMMAND... | ping-pong [EBPF-OBJECT]");
+        give_up("usage: stopwatch context SUBJECT FILE | stall COMMAND... | request PORT | ping-pong "
+                "[EBPF-OBJECT]");
     }
     return EXIT_SUCCESS;
 }
