@@ -116,21 +116,24 @@ static void on_packet(void *userdata, const Packet *packet) {
         run_spawn(keeper, packet);
 }
 
-static int pack_greeting(const Keeper *keeper) {
+static int pack_greeting(const Keeper *keeper, size_t *ret_asleep_count) {
     CLEANUP(strv_clear) Strv strings = {};
     strv_push(&strings, tree_info(keeper->root.tree)->path);
     strv_push(&strings, keeper->probes_error.message);
     list_foreach (Run, run, &keeper->runs, link)
         strv_push(&strings, attempt_name(run->id).text);
     dormant_list(keeper, &strings);
+    size_t before = strings.count;
     list_foreach (Run, run, &keeper->runs, link)
         if (sleepers_is_asleep(&keeper->sleepers, run->id))
             strv_push_owned(&strings, string_format("%" PRIu64 " %" PRIu32, run->id.job, run->id.number));
+    *ret_asleep_count = strings.count - before;
     return parcel_pack(&strings, 1);
 }
 
 static int greet(Keeper *keeper) {
-    CLEANUP(closep) int parcel_fd = pack_greeting(keeper);
+    size_t asleep_count;
+    CLEANUP(closep) int parcel_fd = pack_greeting(keeper, &asleep_count);
     if (parcel_fd < 0)
         return parcel_fd;
     struct stat program = {};
@@ -142,7 +145,7 @@ static int greet(Keeper *keeper) {
                                       .held_count = keeper->runs.count + dormant_list(keeper, NULL),
                                       .program_device = program.st_dev,
                                       .program_inode = program.st_ino,
-                                      .asleep_count = keeper->sleepers.all.count};
+                                      .asleep_count = asleep_count};
     int fds[PACKET_MAX_FDS] = {parcel_fd};
     size_t fd_count = 1;
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {

@@ -23,7 +23,7 @@ import time
 
 PATIENCE = 30
 SIOCSIFFLAGS = 0x8914
-STATES = ("running", "kept alive", "freezing", "asleep")
+STATES = ("running", "kept alive", "at the freeze", "asleep")
 
 
 def network():
@@ -72,7 +72,7 @@ class Client(threading.Thread):
     def state(self):
         if read(self.freeze) != b"1\n":
             return "running"
-        return "asleep" if b"frozen 1" in read(self.events) else "freezing"
+        return "asleep" if b"frozen 1" in read(self.events) else "at the freeze"
 
     def wait_about_the_idle_time(self):
         """The delay homes in on the moment of the freeze."""
@@ -88,7 +88,7 @@ class Client(threading.Thread):
         deadline = time.monotonic() + 0.5
         while b"frozen 1" not in read(self.events) and time.monotonic() < deadline:
             change.poll(100)
-        return "running" if self.state() == "running" else "freezing"
+        return "running" if self.state() == "running" else "at the freeze"
 
     def request(self, connection, state):
         number = next(self.numbers)
@@ -135,7 +135,7 @@ def ask(seed, count):
         failures += client.failures
     for kind, states in met.items():
         print(f"{kind}:", ", ".join(f"{states[state]} {state}" for state in STATES))
-        if states["freezing"] + states["asleep"] == 0:
+        if states["at the freeze"] + states["asleep"] == 0:
             failures.append(f"no request found {kind} frozen")
     sent = sum(sum(states.values()) for states in met.values())
     print(f"{sent} requests, {len(failures)} failures", *failures, sep="\n")
