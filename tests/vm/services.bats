@@ -5,7 +5,6 @@
 source "$BATS_TEST_DIRNAME/services.bash"
 
 @test "a service outlasts a restart of the agent, and is started again after one of the keeper" {
-    useradd --create-home --groups nigh ann
     as ann nigh service add web --idle 1s -- python3 -m http.server --bind 127.0.0.1 8000
     as ann nigh service add held -- sleep 1000
     as ann nigh pause held
