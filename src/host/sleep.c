@@ -15,6 +15,10 @@ static char *connections_text(const SocketCensus *census) {
 static char *error_text(const SocketCensus *census) {
     if (census->error == ENOENT)
         return string_copy("it is not running");
+    if (census->error == EAFNOSUPPORT)
+        return string_format("%s has a socket that is neither IP nor Unix", census->detail);
+    if (census->error == EOPNOTSUPP)
+        return string_format("nigh cannot examine %s, whose first thread has exited", census->detail);
     if (census->error == EAGAIN)
         return string_copy("its processes keep changing");
     return string_format("nigh cannot examine %s: %s", *census->detail ? census->detail : "its sockets",

@@ -14,6 +14,7 @@
 #include "keeper/census_judge.h"
 
 #define TRIES_MAX 3
+#define LINK_BYTES 40
 #define SOCKET_LINK "socket:["
 #define RING_LINK "anon_inode:[io_uring]"
 /* The link count of a /proc/PID/task with one thread. */
@@ -92,9 +93,19 @@ static int add_socket(Walk *walk, int fd, uintptr_t inode) {
     return arm_socket(walk, fd, &facts);
 }
 
+/* io_uring accepts and reads for a frozen process too, and its sockets then never look ready. The copy is
+ * checked, since the keeper would have to wait for a FUSE file that had taken the ring's number. */
+static int add_ring(const Walk *walk, int fd) {
+    CLEANUP(freep) char *path = string_format("/proc/self/fd/%d", fd);
+    char link[LINK_BYTES] = "";
+    if (readlink(path, link, sizeof(link) - 1) < 0 || !streq(link, RING_LINK))
+        return -EAGAIN;
+    return arm(walk, PASS_CONFIRM, fd, EPOLLIN, WAKE_REQUEST);
+}
+
 /* The link is read first, since to close a copy of some other file can have an effect, or take any time. */
 static int add_descriptor(Walk *walk, int pidfd, int folder_fd, const char *number) {
-    char link[40] = "";
+    char link[LINK_BYTES] = "";
     if (readlinkat(folder_fd, number, link, sizeof(link) - 1) < 0)
         return errno == ENOENT || errno == ENAMETOOLONG ? 0 : -errno;
     bool is_socket = strncmp(link, SOCKET_LINK, strlen(SOCKET_LINK)) == 0;
@@ -106,9 +117,8 @@ static int add_descriptor(Walk *walk, int pidfd, int folder_fd, const char *numb
     CLEANUP(closep) int fd = (int)syscall(SYS_pidfd_getfd, pidfd, (int)strtol(number, NULL, 10), 0);
     if (fd < 0)
         return errno == EBADF || errno == ESRCH ? 0 : -errno;
-    /* io_uring accepts and reads for a frozen process too, and its sockets then never look ready. */
     if (!is_socket)
-        return arm(walk, PASS_CONFIRM, fd, EPOLLIN, WAKE_REQUEST);
+        return add_ring(walk, fd);
     must(tsearch(key, &walk->seen, compare_inodes));
     return add_socket(walk, fd, inode);
 }

@@ -41,18 +41,16 @@ static bool listens_on(const Judging *judging, SocketAddress address) {
            has_socket(judging, ROLE_LISTENER, any_ipv6, none);
 }
 
-/* An accepted socket has its listener's address. One of an unknown family counts, to be safe. */
+/* An accepted socket has its listener's address. Only a Unix client can have none. */
 static bool was_accepted(const Judging *judging, const SocketFacts *socket) {
-    if (socket->local.family == AF_UNIX && socket->peer.length == 0)
-        return true;
-    return (socket->local.family != AF_UNIX && socket->local.port == 0) || listens_on(judging, socket->local);
+    return socket->peer.length == 0 || listens_on(judging, socket->local);
 }
 
 static bool is_internal(const Judging *judging, const SocketFacts *socket) {
     if (socket->local.family == AF_UNIX)
         return pids_have(judging->pids, socket->peer_pid) ||
                (!was_accepted(judging, socket) && listens_on(judging, socket->peer));
-    return socket->local.port > 0 && has_socket(judging, ROLE_CONNECTION, socket->peer, socket->local);
+    return has_socket(judging, ROLE_CONNECTION, socket->peer, socket->local);
 }
 
 static void note_obstacle(SocketCensus *census, SleepObstacle obstacle, const char *prefix,

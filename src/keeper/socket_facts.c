@@ -34,8 +34,6 @@ static SocketAddress address_from_raw(const RawAddress *raw, size_t size) {
                           sizeof(struct in_addr));
     if (raw->any.sa_family == AF_INET6)
         return address_of(AF_INET6, raw->ipv6.sin6_port, ipv6, sizeof(*ipv6));
-    if (raw->any.sa_family != AF_UNIX)
-        return (SocketAddress){raw->any.sa_family};
     const char *path = raw->local.sun_path;
     size_t length = size - offsetof(struct sockaddr_un, sun_path);
     return address_of(AF_UNIX, 0, path, *path ? strnlen(path, length) : length);
@@ -90,6 +88,8 @@ int socket_facts_read(int fd, SocketFacts *ret) {
         return family;
     if (family == AF_NETLINK)
         return -ENOTSOCK;
+    if (family != AF_INET && family != AF_INET6 && family != AF_UNIX)
+        return -EAFNOSUPPORT;
     struct pollfd ready = {fd, POLLIN | POLLOUT | POLLRDHUP};
     if (poll(&ready, 1, 0) < 0)
         return -errno;

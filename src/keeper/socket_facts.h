@@ -35,7 +35,8 @@ typedef struct SocketFacts {
     usec_t datagram_at; /* as in SocketCensus */
 } SocketFacts;
 
-/* -ENOTSOCK for any other file, and for a netlink socket, whose peer is the kernel. */
+/* -ENOTSOCK for any other file, and for a netlink socket, whose peer is the kernel. -EAFNOSUPPORT for one
+ * that is neither IP nor Unix: a user can make the polling of some of those wait. */
 int socket_facts_read(int fd, SocketFacts *ret);
 
 typedef struct AddressText {

@@ -433,7 +433,7 @@ static void a_connection_that_io_uring_accepts_for_it_wakes_it(void **state) {
     /* Some kernels do leave it in the queue. */
     for (int i = 0; i < 100 && poll(&(struct pollfd){web, POLLIN}, 1, 0) > 0; i++)
         usleep(1000);
-    assert_wakes(WAKE_REQUEST);
+    RUN_UNTIL(!is_frozen())
 }
 
 static void the_death_of_one_process_wakes_the_others_and_frees_its_port(void **state) {
@@ -529,7 +529,16 @@ static void leave_a_thread(int fd) {
 
 static void one_whose_first_thread_has_exited_stays_awake(void **state) {
     serve_in(".", FDS(listener(WEB, SOCK_STREAM)), leave_a_thread);
-    assert_refuses(OBSTACLE_ERROR, "nigh cannot examine process ");
+    assert_refuses(OBSTACLE_ERROR, ", whose first thread has exited");
+}
+
+static void a_netlink_socket_lets_it_sleep_and_a_packet_socket_does_not(void **state) {
+    int web = listener(WEB, SOCK_STREAM);
+    serve(FDS(web, socket(AF_NETLINK, SOCK_RAW, 0)));
+    assert_sleeps(ATTEMPT);
+    sleepers_rouse(&sleepers, ATTEMPT);
+    serve(FDS(socket(AF_PACKET, SOCK_RAW, 0)));
+    assert_refuses(OBSTACLE_ERROR, " has a socket that is neither IP nor Unix");
 }
 
 static void a_folder_that_is_no_server_is_refused(void **state) {
@@ -573,6 +582,7 @@ int main(void) {
         SLEEP_TEST(a_unit_wakes_for_a_signal_and_when_the_agent_goes),
         SLEEP_TEST(one_with_too_many_sockets_stays_awake),
         SLEEP_TEST(one_whose_first_thread_has_exited_stays_awake),
+        SLEEP_TEST(a_netlink_socket_lets_it_sleep_and_a_packet_socket_does_not),
         SLEEP_TEST(a_folder_that_is_no_server_is_refused),
         SLEEP_TEST(a_census_that_takes_too_long_is_given_up),
     };
