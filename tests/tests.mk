@@ -23,7 +23,7 @@ $(RELEASE):
 build/release/nigh.deb: | $(RELEASE)
 	scripts/build-release $(@D) deb
 
-.PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak demo bench bench-goodput experiment lint format \
+.PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak torture demo bench bench-goodput experiment lint format \
         test-vm-here test-limits unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 
@@ -69,6 +69,12 @@ soak:
 	@scripts/packages build test
 	@+$(SUBMAKE) -s all $(BUILD)/tests/unit/core/test_random_events
 	@scripts/soak $(BUILD)
+
+torture:
+	@scripts/packages build test torture
+	@+$(SUBMAKE) -s e2e-programs
+	@NIGH_TORTURE_REQUESTS=10000 NIGH_TORTURE_SERVERS='node python nginx' NIGH_TORTURE_EACH=10 NIGH_PROGRAMS=$(BUILD) \
+	    bats --timing tests/e2e/torture.bats
 
 demo:
 	@scripts/packages build demo
