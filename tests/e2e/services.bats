@@ -172,6 +172,22 @@ same_traffic() {
     traffic_is site ''
 }
 
+@test "a service sleeps and answers while the store is full, and one that was not stored is gone" {
+    use_small_disk
+    start_agent
+    add_web web
+    service_is web frozen
+    fill_disk
+    refused 'cannot write the store' nigh service add other -- sleep 1000
+    answers web
+    service_is web frozen
+    make_room
+    eventually nigh service add another -- sleep 1000
+    nigh service list --json | holds 'map(.name) == ["web", "another"]'
+    traffic_is other ''
+    traffic_is web idle
+}
+
 @test "what cannot be a service is refused" {
     configure users services-max=1
     share_programs

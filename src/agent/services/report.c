@@ -42,7 +42,10 @@ static char *awake_reason(const Service *service) {
                                                        : "a job wants a file lock that it holds");
     switch (status->state) {
     case SLEEPER_STARTING:
-        return service->failure ? failures_text(service) : string_copy("it does not listen yet");
+        if (service->backoff.failures >= 2)
+            return failures_text(service);
+        return service->failure ? string_format("it does not listen yet; last time: %s", service->failure)
+                                : string_copy("it does not listen yet");
     case SLEEPER_NOT_LISTENING:
         return string_copy("it has never listened on a socket, so it cannot sleep");
     case SLEEPER_ANSWERING:
