@@ -36,6 +36,17 @@ bool unit_name_is_scope(const char *name) {
     return matches(name, "*.scope");
 }
 
+bool unit_name_is_socket(const char *name) {
+    return matches(name, "*.socket");
+}
+
+char *unit_name_shorten(const char *name) {
+    char *copy = string_copy(name);
+    if (matches(name, "*.service"))
+        *strrchr(copy, '.') = '\0';
+    return copy;
+}
+
 bool unit_name_is_vital(const char *name) {
     return matches(name, "nighd.* nighd-* nigh-* init.scope systemd-* udev.* dbus.* dbus-broker.* "
                          "dbus-org.freedesktop.* polkit.* auditd.* rsyslog.* syslog.* "

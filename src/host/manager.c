@@ -22,7 +22,9 @@ void unit_facts_clear(UnitFacts *facts) {
     free(facts->active_state);
     free(facts->freezer_state);
     free(facts->control_group);
+    free(facts->bus_name);
     strv_clear(&facts->names);
+    strv_clear(&facts->triggered_by);
     strv_clear(&facts->required_by);
     strv_clear(&facts->wanted_by);
     strv_clear(&facts->before);
@@ -63,6 +65,8 @@ static int read_property(UnitFacts *facts, const char *key, sd_bus_message *mess
         {"ActiveState", &facts->active_state},
         {"FreezerState", &facts->freezer_state},
         {"ControlGroup", &facts->control_group},
+        {"BusName", &facts->bus_name},
+        {"TriggeredBy", .names = &facts->triggered_by},
         {"Names", .names = &facts->names},
         {"RequiredBy", .names = &facts->required_by},
         {"BoundBy", .names = &facts->required_by},
@@ -126,6 +130,10 @@ static const char *find_name(const Strv *names, bool (*test)(const char *name)) 
         if (test(names->items[i]))
             return names->items[i];
     return NULL;
+}
+
+bool unit_has_socket(const UnitFacts *facts) {
+    return find_name(&facts->triggered_by, unit_name_is_socket);
 }
 
 static bool holds_process(const UnitFacts *facts, pid_t pid) {

@@ -11,7 +11,8 @@
 typedef struct UnitFacts {
     char *id, *load_state, *active_state, *freezer_state;
     char *control_group; /* from the root of the hierarchy; empty while it has none */
-    Strv names;
+    char *bus_name;
+    Strv names, triggered_by;
     Strv required_by, wanted_by, before;
     uint64_t weight; /* UINT64_MAX if none is set */
     uint64_t watchdog_usec;
@@ -26,6 +27,7 @@ bool unit_is_loaded(const UnitFacts *facts);
 bool unit_is_active(const UnitFacts *facts);
 /* Also while it is on its way there. */
 bool unit_is_frozen(const UnitFacts *facts);
+bool unit_has_socket(const UnitFacts *facts);
 /* Its folder in cgroup v2, for the caller to close. -ENOENT if it has none. */
 int unit_open_cgroup(const UnitFacts *facts);
 /* Refuses a unit that must not be frozen. */

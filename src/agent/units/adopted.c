@@ -1,6 +1,7 @@
 #include "agent/units/adopted.h"
 
 #include "agent/rpc/call.h"
+#include "agent/services/services.h"
 #include "agent/state/descriptors.h"
 #include "agent/state/module.h"
 #include "agent/units/host_shutdown.h"
@@ -27,6 +28,11 @@ json_t *adopted_to_json(const Adopted *unit) {
         has_weight ? json_integer((json_int_t)unit->facts.weight) : json_null(), "stop", row->stop));
     json_put_bytes(object, "for", row->subject);
     json_put_bytes(object, "problem", *problem ? problem : NULL);
+    json_object_set_new(object, "idle_s",
+                        row->idle_usec ? json_real((double)row->idle_usec / USEC_PER_SEC) : json_null());
+    json_put_bytes(object, "health", row->health);
+    if (row->idle_usec)
+        unit_sleep_describe(&unit->sleep, &unit->facts, object, agent_now());
     return object;
 }
 
@@ -45,6 +51,7 @@ Adopted *adopted_new(Agent *agent, const Adoption *row, AdoptedPhase phase) {
     *unit = (Adopted){.agent = agent, .row = *row, .phase = phase, .stale = true};
     unit->row.unit = string_copy(row->unit);
     unit->row.subject = string_copy(row->subject);
+    unit->row.health = row->health ? string_copy(row->health) : NULL;
     list_append(&agent->units->adopted, &unit->of_agent);
     return unit;
 }
@@ -59,7 +66,10 @@ static void adopted_free(Adopted *unit) {
     list_remove(&unit->agent->units->adopted, &unit->of_agent);
     sd_bus_slot_unref(unit->pending);
     sd_bus_slot_unref(unit->watch);
+    traffic_leave(services_traffic(unit->agent), &unit->traffic);
+    sleeper_free(unit->sleep.sleeper);
     unit_facts_clear(&unit->facts);
+    free(unit->row.health);
     free(unit->row.unit);
     free(unit->row.subject);
     free(unit);
@@ -106,6 +116,8 @@ static UnitStep next_step(const Adopted *unit) {
         return STEP_NONE;
     if (unit->stale)
         return STEP_READ;
+    if (unit->row.idle_usec)
+        return STEP_NONE;
     Treatment treatment = is_following(unit) ? policy_row(unit)->treatment : TREAT_RUN;
     bool stop = treatment == TREAT_CANCEL && unit->row.stop, freeze = treatment != TREAT_RUN && !stop;
     bool active = unit_is_active(&unit->facts), frozen = unit_is_frozen(&unit->facts);
@@ -139,7 +151,8 @@ static void note_failure(Adopted *unit, int r, const Error *error) {
 
 static int check(const Adopted *unit, const UnitFacts *facts, Error *error) {
     const KeeperLink *keeper = unit->agent->keeper;
-    return unit_check_adoptable(facts, keeper ? keeper_link_info(keeper)->pid : 0, error);
+    int r = unit_check_adoptable(facts, keeper ? keeper_link_info(keeper)->pid : 0, error);
+    return r >= 0 && unit->row.idle_usec && unit_is_active(facts) ? unit_sleep_check(facts, error) : r;
 }
 
 static int admit(Adopted *unit, const UnitFacts *facts, Error *error) {
@@ -218,7 +231,8 @@ static int on_change(sd_bus_message *signal, void *userdata, sd_bus_error *unuse
     CLEANUP(unit_facts_clear) UnitFacts said = {};
     if (sd_bus_message_skip(signal, "s") >= 0 && unit_facts_read(&said, signal) >= 0 && said.active_state)
         unit->stale |= !streq(said.active_state, unit->facts.active_state ?: "") ||
-                       unit_is_frozen(&said) != unit_is_frozen(&unit->facts);
+                       unit_is_frozen(&said) != unit_is_frozen(&unit->facts) ||
+                       (unit->row.idle_usec && said.job != unit->facts.job);
     return 0;
 }
 
@@ -235,19 +249,61 @@ static int connect_unit(Adopted *unit) {
                        : manager_watch(agent->units->manager, unit->row.unit, on_change, unit, &unit->watch);
 }
 
+/* It is woken before systemd is asked what has changed, since systemd may be waiting for that. */
+static void follow_sleep(Adopted *unit) {
+    if (unit->stale || unit->pending || !is_following(unit)) {
+        unit_sleep_suspend(&unit->sleep);
+        unit->has_news = true;
+    } else if (unit->has_news) {
+        unit_sleep_follow(&unit->sleep, unit->agent, &unit->row, &unit->facts);
+        unit->has_news = false;
+    }
+}
+
+/* While systemd works on a running unit, what was last said stands. */
+static void follow_traffic(Adopted *unit) {
+    TrafficContext *context = services_traffic(unit->agent);
+    if (unit->phase != ADOPTED_FOLLOWING) {
+        traffic_leave(context, &unit->traffic);
+        return;
+    }
+    if (!unit->traffic.subject)
+        traffic_join(context, &unit->traffic, unit->row.uid, unit->row.subject);
+    const SleeperStatus *status = unit_sleep_status(&unit->sleep);
+    if (status || !unit->sleep.sleeper)
+        traffic_set(context, &unit->traffic, status && status->has_traffic);
+}
+
+/* Answers Adopt. Returns when it is next due. */
+static usec_t rest(Adopted *unit, usec_t now) {
+    if (unit->calls.count > 0 && unit_sleep_known_at(&unit->sleep) > now)
+        return unit_sleep_known_at(&unit->sleep);
+    answer_calls(unit);
+    if (!unit->row.idle_usec || !unit_is_frozen(&unit->facts))
+        return USEC_NEVER;
+    /* systemd 252 sends no signal for `systemctl thaw`. */
+    unit->stale = true;
+    unit->retry_at = now + RETRY_USEC;
+    return unit->retry_at;
+}
+
 /* Returns when it is next due, if that is not on a reply. It may free the unit. */
 static usec_t proceed(Adopted *unit, usec_t now) {
+    unit->stale |= !unit->watch;
+    if (unit->row.idle_usec) {
+        follow_sleep(unit);
+        follow_traffic(unit);
+    }
     if (unit->pending)
         return USEC_NEVER;
     if (unit->retry_at > now)
         return unit->retry_at;
-    unit->stale |= !unit->watch;
     unit->step = next_step(unit);
     if (unit->step == STEP_NONE) {
         unit->failure = (Error){};
         if (unit->phase == ADOPTED_FOLLOWING)
-            answer_calls(unit);
-        if (unit->phase != ADOPTED_RESTORING)
+            return rest(unit, now);
+        if (unit->phase != ADOPTED_RESTORING || unit_sleep_has_freezer(&unit->sleep))
             return USEC_NEVER;
         unit->phase = ADOPTED_LEAVING;
         return 0;
@@ -281,7 +337,7 @@ static void follow_host(Agent *agent) {
     else if (agent->units->manager && !agent->units->host_shutdown)
         agent->units->host_shutdown = host_shutdown_watch(agent->event);
     list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
-        if (unit->step != STEP_NONE)
+        if (unit->step != STEP_NONE || unit_sleep_has_freezer(&unit->sleep))
             return;
     }
     host_shutdown_allow(agent->units->host_shutdown);
@@ -305,7 +361,7 @@ static usec_t adopted_proceed(Agent *agent, usec_t now) {
 static void adopted_write(Agent *agent, usec_t now) {
     Core *core = agent->core;
     list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
-        const Subject *subject = core->changed_subjects.count > 0
+        const Subject *subject = core->changed_subjects.count > 0 && !unit->row.idle_usec
                                      ? core_find_subject(core, unit->row.uid, unit->row.subject)
                                      : NULL;
         if (subject && list_contains(&core->changed_subjects, &subject->changed)) {
@@ -348,7 +404,8 @@ void adopted_close(Agent *agent) {
     list_foreach (Adopted, unit, &agent->units->adopted, of_agent) {
         Error error = {"the agent is stopping"};
         calls_fail(&unit->calls, -ESHUTDOWN, &error);
-        bool changed = unit->phase == ADOPTED_FOLLOWING || unit->phase == ADOPTED_RESTORING;
+        bool changed =
+            !unit->row.idle_usec && (unit->phase == ADOPTED_FOLLOWING || unit->phase == ADOPTED_RESTORING);
         int r = changed ? connect_unit(unit) : 0;
         if (r < 0)
             log_errno(r, "cannot reach systemd to thaw %s", unit->row.unit);

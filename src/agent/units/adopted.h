@@ -1,11 +1,14 @@
-/* Units of systemd that follow a subject. An agent speaks only to its own user's manager.
+/* Units of systemd that follow a subject or their own traffic. An agent speaks only to its own user's
+ * manager.
  *
  * Each unit has at most one call to systemd under way. The flush compares what the policy wants with what
  * systemd last said, and takes the next step. A unit is changed only while its row is on disk, so whoever
  * finds the store after a crash knows what to thaw. */
 #pragma once
 
+#include "agent/services/traffic_context.h"
 #include "agent/state/agent.h"
+#include "agent/units/unit_sleep.h"
 #include "format/json.h"
 #include "host/manager.h"
 
@@ -29,6 +32,9 @@ typedef struct Adopted {
     Error refusal; /* why the unit that now has this name is left alone */
     Error failure; /* of the last step */
     UnitStep step;
+    UnitSleep sleep; /* with an idle time */
+    bool has_news;   /* for that to follow */
+    TrafficSource traffic;
     usec_t retry_at;
     sd_bus_slot *pending, *watch;
     List calls; /* Adopt or Release, until it is done */
