@@ -18,7 +18,7 @@ typedef struct TrafficSource {
 void traffic_init(TrafficContext *traffic);
 void traffic_clear(TrafficContext *traffic);
 
-void traffic_join(TrafficContext *traffic, TrafficSource *source, uid_t uid, const char *subject);
+void traffic_join(TrafficContext *traffic, TrafficSource *source, uid_t uid, const char *name);
 void traffic_set(TrafficContext *traffic, TrafficSource *source, bool is_active);
 /* May be repeated. */
 void traffic_leave(TrafficContext *traffic, TrafficSource *source);

@@ -238,7 +238,7 @@ static int method_why(Call *call, const json_t *request, Error *error) {
     if (job && (r = spec_parse(&spec, stored.spec, strlen(stored.spec), error)) < 0)
         return r;
     json_t *reply = call_job_outcome(call, &stored), *details = json_array(), *changes = json_array();
-    const Service *service = service_of_job(call->agent, job);
+    const Service *service = job ? service_of_job(call->agent, job) : NULL;
     if (service) {
         json_object_set_new(reply, "service", service_describe(service));
         explain_service(service, details, changes);
