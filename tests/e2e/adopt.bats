@@ -12,7 +12,7 @@ start_without_systemd() {
 @test "only a service or a scope that the host can spare is adopted" {
     need_root
     start_without_systemd
-    refused '--for is missing' nigh adopt web
+    refused '--idle or --for is missing' nigh adopt web
     refused '--owner: there is no user' nigh adopt web --for a --owner no-such-user
     refused 'neither a service nor a scope' nigh adopt system.slice --for a
     refused 'is a template' nigh adopt web@.service --for a
@@ -27,10 +27,24 @@ start_without_systemd() {
     nigh units --json | holds '. == []'
 }
 
+@test "--idle has the same refusals, and its own" {
+    need_root
+    start_without_systemd
+    refused '--idle: ' nigh adopt web --idle soon
+    refused 'must be at least' nigh adopt web --idle 0
+    refused '--health needs --idle' nigh adopt web --for a --health /healthz
+    refused '--health: ' nigh adopt web --idle 1m --health healthz
+    refused '--stop does not go with --idle' nigh adopt web --idle 1m --stop
+    refused 'depends on' nigh adopt ssh --idle 1m
+    refused 'cannot reach systemd' nigh adopt web --idle 1m
+    nigh units --json | holds '. == []'
+}
+
 @test "root's agent moves no unit for a user, and none of a user's" {
     share_programs
     start_without_systemd
     refused 'only root' as_user 61001 "$(id -g)" nigh adopt web --for a
+    refused 'only root' as_user 61001 "$(id -g)" nigh adopt web --idle 1m
     refused 'only root' as_user 61001 "$(id -g)" nigh release web
     refused 'run your own' as_user 61001 "$(id -g)" nigh adopt --user web --for a
     refused 'run your own' nigh adopt --user web --for a

@@ -143,6 +143,47 @@ END
     follows_its_job root
 }
 
+# serves_from_sleep USER COMMAND...: the command asks for the page.
+serves_from_sleep() {
+    local round
+    eventually "${@:2}"
+    for round in 1 2; do
+        eventually is_frozen_service "$1"
+        same "$(cgroup_value "$(cgroup_of "$(pgrep -of '^/bin/busybox httpd')")/cgroup.events" frozen)" 1
+        same "$round $("${@:2}")" "$round hello"
+    done
+    as "$1" nigh service remove web
+    eventually not pgrep -f '^/bin/busybox httpd'
+}
+
+is_frozen_service() {
+    as "$1" nigh service list --json | holds 'map(.state) == ["frozen"]'
+}
+
+# add_web_container USER NETWORK
+add_web_container() {
+    echo hello >"/home/$1/rootfs/index.html"
+    # shellcheck disable=SC2016 # the service's shell expands them
+    in_session "$1" nigh service add web --idle 1s --delegate --env "NETWORK=$2" -- sh -ec '
+        [ "$USER" = root ] || podman unshare true
+        exec podman --cgroup-manager=cgroupfs run --rm --replace --name web --network="$NETWORK" \
+            --cgroup-parent="${NIGH_SUBTREE#/sys/fs/cgroup}" --rootfs "$HOME/rootfs" /bin/busybox httpd -f -p 8080'
+}
+
+ask_in_container() {
+    nsenter --net --target "$(pgrep -of '^/bin/busybox httpd')" curl -fsS -m 20 http://127.0.0.1:8080/
+}
+
+@test "a rootless container sleeps as a service, and a request wakes it" {
+    add_web_container ann host
+    serves_from_sleep ann curl -fsS -m 20 http://127.0.0.1:8080/
+}
+
+@test "so does one with a network namespace of its own" {
+    add_web_container root none
+    serves_from_sleep root ask_in_container
+}
+
 @test "a container from an image has its own limits, and gives the job its exit status" {
     tar -C /home/ann/rootfs -c bin | in_session ann podman import --quiet - small
     # shellcheck disable=SC2016 # the job's shell expands it
