@@ -32,8 +32,9 @@ static char *explain_quiet(const Judge *judge, usec_t now) {
 static char *explain_state(const Judge *judge, const SocketCensus *census, usec_t now) {
     const SleeperStatus *status = &judge->status;
     CLEANUP(freep) char *obstacle = census_obstacle_text(census);
-    if (obstacle && (status->state == SLEEPER_CONNECTED || status->state == SLEEPER_QUIET ||
-                     (status->state == SLEEPER_STARTING && !census_is_whole(census))))
+    bool is_idle = status->state == SLEEPER_CONNECTED || status->state == SLEEPER_QUIET;
+    bool is_unknown = status->state <= SLEEPER_NOT_LISTENING && !census_is_whole(census);
+    if (obstacle && (is_idle || is_unknown))
         return string_format("It stays awake because %s.", obstacle);
     switch (status->state) {
     case SLEEPER_STARTING:

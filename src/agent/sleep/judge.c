@@ -194,13 +194,14 @@ bool judge_may_doze(const Judge *judge, usec_t now) {
     return now >= judge->used_at + judge->idle_usec;
 }
 
-/* One look comes a moment before the idle time is over, so that the last one can tell whether it is calm. */
+/* One look comes a moment before the idle time is over, so that the last one can tell whether it is calm. The
+ * longer something then holds up the freeze, the rarer they grow. */
 static usec_t next_look_at(const Judge *judge, usec_t now) {
     if (judge->answers_until > now)
         return judge->answers_until;
     usec_t doze_at = judge->used_at + judge->idle_usec, moment = moment_usec(judge);
     if (doze_at <= now)
-        return now + moment;
+        return now + CLAMP((now - MAX(doze_at, judge->status.since)) / 4, moment, window_usec(judge));
     return doze_at - now <= moment ? doze_at : MIN(doze_at - moment, now + window_usec(judge));
 }
 

@@ -174,6 +174,8 @@ const SleeperStatus *sleeper_status(const Sleeper *sleeper) {
 }
 
 char *sleeper_explain(const Sleeper *sleeper, usec_t now) {
+    if (sleeper->is_kept_awake && is_in(sleeper, SLEEPER_QUIET))
+        return string_copy("It stays awake while it waits for a job, or a job waits for its lock.");
     bool has_health = sleeper->health.has_client || sleeper->health.path[0];
     return judge_explain(&sleeper->judge, &sleeper->census, has_health, now);
 }
@@ -235,7 +237,12 @@ static Sockets describe_sockets(const SocketCensus *census) {
 /* With the last census. Returns whether it should be frozen. */
 static bool look(Sleeper *sleeper, usec_t now) {
     Look look = {.sockets = describe_sockets(&sleeper->census)};
-    if (!census_is_whole(&sleeper->census) || open_attempt(sleeper) < 0 ||
+    /* One with too many sockets to count is in use. After another failure, it listens as it last did. */
+    if (!census_is_whole(&sleeper->census)) {
+        bool has_many = sleeper->census.obstacle == OBSTACLE_TOO_MANY;
+        look.sockets = (Sockets){.listens = has_many || sleeper->judge.sockets.listens, .has_connection = has_many};
+    }
+    if (open_attempt(sleeper) < 0 ||
         activity_read(sleeper->folder_fd, sleeper->cgroup, &look.cpu_usec, &look.io_bytes) < 0) {
         judge_put_off(&sleeper->judge, now);
         return false;

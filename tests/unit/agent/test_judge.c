@@ -169,8 +169,9 @@ static void work_at_the_last_moment_puts_off_the_freeze(void **state) {
     begin(IDLE_USEC, true);
     look.has_ready_thread = true;
     pass(600);
+    assert_in_range(looks, 1, 60);
     look.has_ready_thread = false;
-    assert_sleeps_in(0.001, 1);
+    assert_sleeps_in(0.001, 15);
 }
 
 static void it_waits_for_a_reply_but_not_for_ever(void **state) {
@@ -178,7 +179,7 @@ static void it_waits_for_a_reply_but_not_for_ever(void **state) {
     look.traffic.awaits_at = now;
     pass(10);
     assert_says("reply");
-    assert_sleeps_in(20, 21);
+    assert_sleeps_in(20, 20.5);
 }
 
 static void a_datagram_gets_time_for_its_answer(void **state) {
