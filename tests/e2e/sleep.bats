@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # When a service sleeps, and what keeps it awake. An answer that was frozen half way would never come.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 # shellcheck source=member.bash
 source "$BATS_TEST_DIRNAME/member.bash"

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/condition.h"
 #include "format/config.h"
+#include "format/health.h"
 #include "format/moment.h"
 #include "format/pattern.h"
 #include "format/policy.h"
@@ -98,6 +99,12 @@ static void fuzz_unit_name(const char *text, size_t size) {
     unit_name_is_vital(name);
 }
 
+static void fuzz_health(const char *text, size_t size) {
+    Health health;
+    if (accepted(health_parse(text, &health, &error)))
+        REQUIRE(health.has_client ? health.path[0] == '\0' : streq(health.path, text));
+}
+
 static void fuzz_resources(const char *text, size_t size) {
     CLEANUP(strv_clear) Strv lines = lines_of(text, 1), wants = {};
     for (size_t i = 0; i < lines.count; i++)
@@ -114,7 +121,16 @@ static void fuzz_text(const char *text, size_t size) {
     REQUIRE(streq(excerpt.text, again));
 }
 
-const Parser parsers[] = {{'c', fuzz_config},    {'p', fuzz_policy},  {'n', fuzz_net},
-                          {'u', fuzz_units},     {'m', fuzz_moment},  {'w', fuzz_condition},
-                          {'x', fuzz_pattern},   {'l', fuzz_cpulist}, {'s', fuzz_unit_name},
-                          {'r', fuzz_resources}, {'t', fuzz_text},    {}};
+const Parser parsers[] = {{'c', fuzz_config},
+                          {'p', fuzz_policy},
+                          {'n', fuzz_net},
+                          {'u', fuzz_units},
+                          {'m', fuzz_moment},
+                          {'w', fuzz_condition},
+                          {'x', fuzz_pattern},
+                          {'l', fuzz_cpulist},
+                          {'s', fuzz_unit_name},
+                          {'r', fuzz_resources},
+                          {'t', fuzz_text},
+                          {'h', fuzz_health},
+                          {}};

@@ -49,7 +49,7 @@ static char *explain_state(const Judge *judge, const SocketCensus *census, usec_
     case SLEEPER_QUIET:
         return explain_quiet(judge, now);
     case SLEEPER_ASLEEP:
-        return string_format("It is asleep, since it had no request for %s. The next one wakes it.",
+        return string_format("It fell asleep after %s without a request or work.",
                              format_duration(judge->idle_usec).text);
     case SLEEPER_SUSPENDED:
         break;

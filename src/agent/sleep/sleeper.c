@@ -240,7 +240,8 @@ static bool look(Sleeper *sleeper, usec_t now) {
     /* One with too many sockets to count is in use. After another failure, it listens as it last did. */
     if (!census_is_whole(&sleeper->census)) {
         bool has_many = sleeper->census.obstacle == OBSTACLE_TOO_MANY;
-        look.sockets = (Sockets){.listens = has_many || sleeper->judge.sockets.listens, .has_connection = has_many};
+        look.sockets =
+            (Sockets){.listens = has_many || sleeper->judge.sockets.listens, .has_connection = has_many};
     }
     if (open_attempt(sleeper) < 0 ||
         activity_read(sleeper->folder_fd, sleeper->cgroup, &look.cpu_usec, &look.io_bytes) < 0) {
