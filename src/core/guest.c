@@ -95,9 +95,13 @@ static Job *find_frozen_holder(Core *core, const Limit *limit) {
     return NULL;
 }
 
-static bool may_lend_place(const Job *lender, const Job *job) {
-    return lender && lender->account == job->account && job->account->running.capacity != NO_LIMIT &&
-           !lodging_of(lender)->place_to;
+/* A loan may have come through jobs of other accounts. */
+static Job *find_place_lender(Job *lender, const Job *job) {
+    if (job->account->running.capacity == NO_LIMIT)
+        return NULL;
+    while (lender && (lender->account != job->account || lodging_of(lender)->place_to))
+        lender = lodging_of(lender)->lender;
+    return lender;
 }
 
 /* The host's, or else the best whose memory suffices. Returns the limit that bars it, if none does. */
@@ -119,12 +123,12 @@ static Limit *choose_pool(Core *core, const Job *job, const Job *host, uint8_t *
 /* Gives a queued job what it holds from its start, or returns the limit that bars it. It passes the jobs that
  * wait there, since they may be waiting for its host to end. */
 static Limit *prepare_start(Core *core, Job *job, Job *by, Job *lender, usec_t now) {
-    bool takes_place = may_lend_place(lender, job);
+    Job *place_from = find_place_lender(lender, job);
     Claims needs = job_needs(core, job);
     for (size_t i = 0; i < needs.count; i++) {
         Limit *limit = needs.limits[i];
         if (limit->seats || (lender && limit == &job->user->plain_slots) ||
-            (takes_place && limit == &job->account->running))
+            (place_from && limit == &job->account->running))
             continue;
         /* Callers may hold every place, so a pipeline on loan does not wait until it has enough. */
         bool counts = limit_counts_jobs(limit);
@@ -141,9 +145,9 @@ static Limit *prepare_start(Core *core, Job *job, Job *by, Job *lender, usec_t n
         job_admit(core, job, pool);
     Lodging *lodging = &ties_obtain(job)->lodging;
     lodging->uncounted = lender != NULL;
-    if (takes_place) {
-        lodging->place_from = lender;
-        lodging_of(lender)->place_to = job;
+    if (place_from) {
+        lodging->place_from = place_from;
+        lodging_of(place_from)->place_to = job;
     }
     return NULL;
 }

@@ -1,4 +1,5 @@
 /* Ways in which jobs could wait for ever, or beside an idle slot. */
+#include "core/need.h"
 #include "scene.h"
 
 #define GPU(number) .resources = {1, {{"gpu", number}}}
@@ -169,9 +170,23 @@ static void slots_that_a_displacement_leaves_over_go_to_a_job_that_was_passed_ov
     assert_seated(passed);
 }
 
+static void a_place_under_a_cap_is_lent_through_a_job_of_another_account(void **state) {
+    scene_open("fifo", 1);
+    core_set_account(core, UID, "acme", (AccountTerms){1, 1}, now);
+    Job *outer = submit(.account = "acme"), *middle = submit(), *inner = submit(.account = "acme");
+    Tie *first = core_tie(core, TIE_CALL, outer, middle);
+    settle();
+    Tie *second = core_tie(core, TIE_CALL, middle, inner);
+    settle();
+    assert_job(inner, JOB_RUNNING, WHY_ON_LOAN);
+    core_untie(core, first);
+    core_untie(core, second);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scene_test(a_job_that_goes_to_the_head_of_a_wait_queue_takes_the_room_there_is),
+        scene_test(a_place_under_a_cap_is_lent_through_a_job_of_another_account),
         scene_test(wait_queues_from_before_and_after_a_cap_do_not_wait_for_each_other),
         scene_test(a_job_without_memory_enters_a_pool_whose_memory_is_overdrawn),
         scene_test(a_job_that_waits_for_the_memory_of_any_pool_holds_nobody_up),
