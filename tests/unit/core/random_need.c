@@ -53,7 +53,7 @@ static bool is_closed(const Actor *actor) {
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than LIVE_MAX */
 static bool is_kept(const Actor *actor) {
     each_edge(edge) {
-        if (edge->kind != TIE_AFTER || edge->target != actor || !edge->waiter ||
+        if (edge->kind != TIE_AFTER || edge->target != actor || !edge->waiter || is_service(actor) ||
             edge->waiter->user != actor->user)
             continue;
         const char *subject = edge->waiter->request.subject;
