@@ -1,4 +1,7 @@
-"""busy_server.py PORT_FILE itself|nobody: a server on loopback that spends CPU time on each answer."""
+"""busy_server.py PORT_FILE itself|nobody: a server on loopback that spends CPU time on each answer.
+
+One that calls itself begins to after its first connection.
+"""
 import socket
 import sys
 import time
@@ -7,6 +10,8 @@ listener = socket.create_server(("127.0.0.1", 0))
 with open(sys.argv[1], "w") as file:
     file.write(str(listener.getsockname()[1]))
 calls_itself = sys.argv[2] == "itself"
+if calls_itself:
+    listener.accept()[0].close()
 while True:
     if calls_itself:
         client = socket.create_connection(listener.getsockname())

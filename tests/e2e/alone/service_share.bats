@@ -25,6 +25,10 @@ add_server() {
     nigh service add "$1" -- taskset -c "$CPU" python3 -IS busy_server.py "$1.port" "$2" >/dev/null
 }
 
+services_divide_one_weight() {
+    nigh list --json | holds 'map(select(.service).weight) | length == 10 and add <= 110'
+}
+
 @test "ten services that call themselves gain their user nothing, with or without jobs beside them" {
     start_shared 1
     local id pids=() other
@@ -33,9 +37,10 @@ add_server() {
         eventually test -s "web$id.port"
         pids+=("$(pid_of "$id")")
     done
+    for id in {1..10}; do : >"/dev/tcp/127.0.0.1/$(<"web$id.port")"; done
     bob submit -- "${BURN[@]}"
     other=$(pid_of 11)
-    eventually job 1 '.weight <= 10'
+    eventually services_divide_one_weight
     gets_between 44 62 1000 "$other" "${pids[@]}"
 
     bob set 11 --for carol
