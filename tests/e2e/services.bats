@@ -204,6 +204,8 @@ same_traffic() {
     refused 'only for a service' nigh template add t --service web -- true
     refused 'only .nigh service add' nigh submit --batch - <<<'{"argv": ["true"], "service": "web"}'
     refused 'only for a service' nigh submit --batch - <<<'{"argv": ["true"], "idle": 5}'
+    refused 'only .nigh service add' dbus-send --print-reply "--peer=unix:path=$NIGH_SOCKET" /org/nigh/Agent1 \
+        org.nigh.Agent1.AddTemplate 'string:{"name": "t", "job": {"argv": ["true"], "service": "web"}}'
     refused 'no service "web"' nigh service show web
     refused 'not a job id or a service' nigh logs web
 

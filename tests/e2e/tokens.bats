@@ -44,7 +44,7 @@ open_result() {
     refused 'Denied.*uid' with "$roots" GetContext '{"uid": 61001}'
     refused 'Denied.*scope "control"' with "$hers" Cancel '{"ids": [1]}'
     refused 'Denied.*by their ids' with "$hers" Wait '{"all": true}'
-    for method in Submit CreateToken Shutdown WithToken; do
+    for method in Submit AddService CreateToken Shutdown WithToken; do
         refused 'Denied.*no token can call' with "$roots" "$method"
     done
     refused "Denied.*gateway's account" gateway CreateToken '{"name": "a", "scopes": ["read"]}'
