@@ -5,6 +5,7 @@
 # shellcheck source=member.bash
 source "$BATS_TEST_DIRNAME/member.bash"
 
+NIGH_TEST_POLL=${NIGH_TEST_POLL:-0.15}
 PYTHON=(/usr/bin/python3 -IS)
 KINDS=(tcp4 tcp6 udp4 udp6 unix)
 
@@ -27,6 +28,10 @@ serve_upstream() {
 
 answers() {
     same "$(peer ask "$1" "${2:-/}")" "${2:-/}"
+}
+
+keep_asking() {
+    background "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" repeat "$@"
 }
 
 service() {
@@ -160,10 +165,6 @@ each_kind_answers_slowly() {
     traffic_is call idle
 }
 
-request_makes_it_in() {
-    answers web && job 1 '.proximity == "in"'
-}
-
 @test "a request makes an awake service in, and the replies to its own requests do not" {
     start_agent
     need_probes
@@ -171,9 +172,11 @@ request_makes_it_in() {
     IDLE=2s serve web tcp4
     eventually job 1 '.proximity == "near"'
     traffic_is web idle
-    eventually request_makes_it_in
+    keep_asking web /
+    eventually job 1 '.proximity == "in"'
     answers web /poll
-    eventually traffic_is web active
+    traffic_is web active
+    kill "$CHILD"
     eventually traffic_is web idle
 }
 
@@ -194,7 +197,7 @@ sleep_soon_after_checks() {
     eventually sleep_soon_after_checks
     for name in path client datagram plain; do
         traffic_is "$name" idle
-        answers "$name" /healthzz
+        keep_asking "$name" /healthzz
         eventually traffic_is "$name" active
     done
 }

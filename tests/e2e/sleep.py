@@ -2,6 +2,7 @@
 
 sleep.py serve KIND FILE [DELAY]   listens after DELAY seconds, and writes its address to FILE
 sleep.py ask FILE PATH...          prints each answer
+sleep.py repeat FILE PATH          asks on new connections until it is killed
 sleep.py connect FILE              connects, and hangs up
 sleep.py hold FILE                 asks once, and keeps the connection open
 
@@ -113,6 +114,10 @@ def serve(kind, file, delay="0"):
 def main(command, *arguments):
     if command == "serve":
         serve(*arguments)
+    while command == "repeat":
+        with connect(arguments[0]) as client:
+            ask(client, arguments[1])
+        time.sleep(0.2)
     client = connect(arguments[0])
     for path in arguments[1:]:
         print(ask(client, path), flush=True)
