@@ -269,5 +269,6 @@ has_seen_servers() {
     eventually logged 1 started
     peer linger ./web.sock "$PORT"
     nigh service remove web
-    nigh run -- true
+    submit -- true
+    nigh wait "$JOB"
 }
