@@ -24,7 +24,7 @@ build/release/nigh.deb: | $(RELEASE)
 	scripts/build-release $(@D) deb
 
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak torture demo bench bench-goodput experiment lint format \
-        test-vm-here test-limits unit-programs e2e-programs bench-programs fuzz \
+        bench-disk bench-disk-here test-vm-here test-limits unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 
 test:
@@ -86,6 +86,14 @@ bench:
 	@scripts/packages build bench
 	@+$(SUBMAKE) -s e2e-programs $(BUILD)/tests/stopwatch $(BUILD)/tests/empty.bpf.o
 	@scripts/bench $(BUILD) $(ONLY)
+
+bench-disk:
+	@+scripts/for-guest make --no-print-directory bench-disk-here
+
+bench-disk-here:
+	@scripts/packages build guest
+	@+$(SUBMAKE) -s all
+	@scripts/bench-disk $(BUILD)
 
 bench-goodput:
 	@scripts/packages build bench
