@@ -100,7 +100,9 @@ each_kind_answers_slowly() {
     mkdir "$home"
     CGROUPS+=("$home")
     chown -R 61001 "$home" "$T"
-    AGENT_PREFIX=(sh -c 'echo 0 >"$0/cgroup.procs" && exec "$@"' "$home" setpriv --reuid 61001 --regid 61001 --clear-groups)
+    # With an empty /run it does not look for a systemd of its user, who has none.
+    AGENT_PREFIX=(unshare --mount sh -c 'echo 0 >"$0/cgroup.procs" && mount -t tmpfs empty /run && exec "$@"' "$home"
+        setpriv --reuid 61001 --regid 61001 --clear-groups)
     GROUP_OPTION=()
     nigh() { as_user 61001 61001 nigh "$@"; }
     start_agent
