@@ -8,7 +8,8 @@ service() {
     as ann nigh service show "$1" --json | holds "$2"
 }
 
+# sleeps_and_answers JQ
 sleeps_and_answers() {
-    eventually service web ".state == \"frozen\" and .starts == $1"
+    eventually service web ".state == \"frozen\" and $1"
     python3 -c 'import urllib.request as web; web.urlopen("http://127.0.0.1:8000/", timeout=60)'
 }

@@ -8,11 +8,12 @@ source "$BATS_TEST_DIRNAME/services.bash"
     as ann nigh service add web --idle 1s -- python3 -m http.server --bind 127.0.0.1 8000
     as ann nigh service add held -- sleep 1000
     as ann nigh pause held
-    sleeps_and_answers 1
+    sleeps_and_answers '.starts == 1'
     systemctl restart nighd
-    sleeps_and_answers 1
+    sleeps_and_answers '.starts == 1'
     systemctl restart nigh-keeper
-    sleeps_and_answers 2
+    # A start can go to the keeper that is leaving, and be lost too.
+    sleeps_and_answers '.starts > 1'
     eventually service web '.state == "frozen"'
     after_reboot bats --tap tests/vm/rebooted/services.bats
 }
