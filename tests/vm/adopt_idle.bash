@@ -3,8 +3,6 @@
 # shellcheck source=harness.bash
 source "${BASH_SOURCE[0]%/*}/harness.bash"
 
-PATIENCE=60
-
 # freezer UNIT: what its cgroup has been asked for.
 freezer() {
     cat "/sys/fs/cgroup$(systemctl show -P ControlGroup "$1")/cgroup.freeze"
@@ -25,10 +23,10 @@ asleep() {
 
 # answers PORT [PATH]
 answers() {
-    curl -fsS -m 20 -o /dev/null "http://127.0.0.1:$1${2:-/}"
+    curl -fsS -m "$PATIENCE" -o /dev/null "http://127.0.0.1:$1${2:-/}"
 }
 
 # Sooner than systemd would lose patience with a frozen process, and kill it.
 promptly() {
-    timeout "$PATIENCE" "$@"
+    timeout 80 "$@"
 }

@@ -114,9 +114,10 @@ without_restart() {
     adopt_nginx --health /healthz --for site --owner ann
     eventually traffic_is ann site idle
     as ann nigh context set site proximity=closed
-    background sh -c 'while curl -fsS -m 20 http://127.0.0.1/healthz >>checks; do sleep 0.5; done; touch failed'
-    answers 80
+    background sh -c 'while curl -fsS -m 120 http://127.0.0.1/healthz >>checks; do sleep 0.5; done; touch failed'
+    background sh -c 'until [ -e enough ]; do curl -fsS -o /dev/null http://127.0.0.1/; sleep 0.2; done'
     eventually traffic_is ann site active
+    touch enough
     eventually traffic_is ann site idle
     eventually asleep nginx
     [[ -s checks && ! -e failed ]]

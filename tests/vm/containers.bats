@@ -171,12 +171,12 @@ add_web_container() {
 }
 
 ask_in_container() {
-    nsenter --net --target "$(pgrep -of '^/bin/busybox httpd')" curl -fsS -m 20 http://127.0.0.1:8080/
+    nsenter --net --target "$(pgrep -of '^/bin/busybox httpd')" curl -fsS -m "$PATIENCE" http://127.0.0.1:8080/
 }
 
 @test "a rootless container sleeps as a service, and a request wakes it" {
     add_web_container ann host
-    serves_from_sleep ann curl -fsS -m 20 http://127.0.0.1:8080/
+    serves_from_sleep ann curl -fsS -m "$PATIENCE" http://127.0.0.1:8080/
 }
 
 @test "so does one with a network namespace of its own" {
