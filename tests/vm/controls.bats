@@ -89,7 +89,7 @@ has_read() {
     near=$JOB
     cache ben 100 far
     far=$JOB
-    truncate -s 4G flood
+    truncate -s 3G flood
     nigh run --for ben -- dd if=flood of=/dev/null bs=1M
     (($(cached_mib "$near") >= 95 && $(cached_mib "$far") < 50)) || fail "$(cached_mib "$near") and $(cached_mib "$far")"
 
@@ -97,7 +97,7 @@ has_read() {
         cache ann 180 "$id"
         greedy+=("$JOB")
     done
-    truncate -s 4G outside
+    truncate -s 3G outside
     dd if=outside of=/dev/null bs=1M
     for id in "$near" "${greedy[@]}"; do
         total=$((total + $(cached_mib "$id")))
