@@ -237,10 +237,13 @@ static __always_inline void follow(struct __sk_buff *packet, bool sent) {
         flow = bpf_sk_storage_get(&flows, socket, NULL, BPF_SK_STORAGE_GET_F_CREATE) ?: flow;
     else if (!sent && headers.tcp_flags & TCP_SYN)
         __sync_fetch_and_add(&server->visits, 1);
-    if (headers.protocol == IPPROTO_TCP)
+    if (headers.protocol == IPPROTO_TCP) {
         follow_tcp(packet, server, flow, &headers, sent);
-    else
-        follow_udp(server, flow, &headers, sent);
+        return;
+    }
+    if (sent && flow->role == ROLE_UNKNOWN && socket->state != BPF_TCP_ESTABLISHED)
+        __sync_fetch_and_add(&server->udp_clients, 1);
+    follow_udp(server, flow, &headers, sent);
 }
 
 SEC("cgroup_skb/ingress")

@@ -19,6 +19,7 @@ struct server_traffic {
     __u64 packets, visits, exchange_at;
     __s64 owed; /* answers to datagrams */
     __u64 owes_at, answers_datagrams;
-    __s64 awaited;   /* replies on its own connections */
-    __u64 awaits_at; /* when that count began */
+    __s64 awaited;     /* replies on its own connections */
+    __u64 awaits_at;   /* when that count began */
+    __u64 udp_clients; /* unconnected sockets that have sent before they received, closed ones too */
 };

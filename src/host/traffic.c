@@ -115,6 +115,7 @@ int traffic_probe_read(const TrafficProbe *probe, Traffic *ret) {
                      .exchange_at = (usec_t)(server.exchange_at / 1000),
                      .owes_at = server.owed > 0 ? (usec_t)(server.owes_at / 1000) : 0,
                      .awaits_at = server.awaited > 0 ? (usec_t)(server.awaits_at / 1000) : 0,
+                     .udp_clients = server.udp_clients,
                      .answers_datagrams = server.answers_datagrams};
     return 0;
 }

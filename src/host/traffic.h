@@ -13,11 +13,12 @@
 
 /* The times are on CLOCK_MONOTONIC, and 0 for none. */
 typedef struct Traffic {
-    uint64_t packets;   /* all that have arrived */
-    uint64_t visits;    /* inbound connections and health checks */
-    usec_t exchange_at; /* the last payload of a request or of its answer */
-    usec_t owes_at;     /* the last request by UDP, while any is unanswered */
-    usec_t awaits_at;   /* its own last request to another server, likewise */
+    uint64_t packets;     /* all that have arrived */
+    uint64_t visits;      /* inbound connections and health checks */
+    usec_t exchange_at;   /* the last payload of a request or of its answer */
+    usec_t owes_at;       /* the last request by UDP, while any is unanswered */
+    usec_t awaits_at;     /* its own last request to another server, likewise */
+    uint64_t udp_clients; /* its unconnected sockets that sent first, which look like listeners */
     bool answers_datagrams;
 } Traffic;
 

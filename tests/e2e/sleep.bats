@@ -143,6 +143,16 @@ each_kind_answers_slowly() {
     says deaf 'does not listen on any socket'
 }
 
+@test "a socket that sends metrics is no listener, and does not end the start" {
+    start_agent
+    need_probes
+    background "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" serve udp4 collector
+    eventually test -e collector
+    DELAY=1.5 serve slow tcp4 --env "METRICS=$(cut -d ' ' -f 2 collector)"
+    eventually service slow '.state == "frozen"'
+    answers slow
+}
+
 @test "an open connection, its own work and its wait for a reply each keep it awake, as why says" {
     start_agent
     need_probes

@@ -93,6 +93,11 @@ def converse(connection):
 
 
 def serve(kind, file, delay="0"):
+    if "METRICS" in os.environ:
+        metrics = socket.socket(type=socket.SOCK_DGRAM)
+        for _ in range(10):
+            metrics.sendto(b"GET /held", ("127.0.0.1", int(os.environ["METRICS"])))
+            time.sleep(0.05)
     time.sleep(float(delay))
     family, style, host = KINDS[kind]
     server = socket.socket(family, style)

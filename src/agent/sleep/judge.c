@@ -74,6 +74,10 @@ static void note_traffic(Judge *judge, usec_t at) {
     judge->status.has_traffic = true;
 }
 
+void judge_inherit_traffic(Judge *judge, usec_t now) {
+    note_traffic(judge, now);
+}
+
 static void note_exchange(Judge *judge, usec_t at, usec_t lasts_usec) {
     if (at == 0)
         return;
@@ -164,6 +168,16 @@ static Activity follow_work(Judge *judge, const Look *look, usec_t now) {
     return activity;
 }
 
+/* A socket that sends logs or metrics looks like a UDP listener, and must not end the start. The count of
+ * those can be too high, so it is believed only for as long as a start may take. */
+static bool has_listener(const Judge *judge, const Look *look, usec_t now) {
+    size_t udp_count = look->sockets.lone_udp_count;
+    bool is_early = judge->status.state == SLEEPER_STARTING && now - judge->status.since < START_USEC;
+    bool has_only_clients =
+        udp_count > 0 && udp_count <= look->traffic.udp_clients && look->traffic.exchange_at == 0;
+    return look->sockets.listens && !(is_early && has_only_clients);
+}
+
 /* The looks grow rarer as it ages. */
 static void await_listener(Judge *judge, usec_t now) {
     if (!is_starting(judge))
@@ -211,7 +225,7 @@ bool judge_look(Judge *judge, const Look *look, usec_t now) {
     follow_sockets(judge, look, now);
     Activity activity = follow_work(judge, look, now);
     judge->packets = look->traffic.packets;
-    if (!look->sockets.listens && !look->sockets.has_connection) {
+    if (!has_listener(judge, look, now) && !look->sockets.has_connection) {
         await_listener(judge, now);
         expire_traffic(judge, now);
         return false;

@@ -39,8 +39,9 @@ typedef enum Work {
 
 typedef struct Sockets {
     bool listens, listens_on_unix;
-    bool has_connection; /* inbound, or input that it has yet to take */
-    usec_t datagram_at;  /* of the last that it has read, or 0 */
+    size_t lone_udp_count; /* its UDP listeners, if it has no other kind */
+    bool has_connection;   /* inbound, or input that it has yet to take */
+    usec_t datagram_at;    /* of the last that it has read, or 0 */
 } Sockets;
 
 typedef struct Look {
@@ -78,6 +79,8 @@ typedef struct Judge {
 } Judge;
 
 Judge judge_new(usec_t idle_usec, bool has_unseen_socket, usec_t now);
+/* It had traffic when it was last judged, by another Judge. That counts as a request now. */
+void judge_inherit_traffic(Judge *judge, usec_t now);
 /* For how long after a request's or an answer's last byte it counts as answering. */
 usec_t judge_answer_usec(const Judge *judge);
 

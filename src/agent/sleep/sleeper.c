@@ -145,6 +145,8 @@ Sleeper *sleeper_new(Agent *agent, const SleeperTerms *terms, SleeperChanged *ch
     if (keeper_link_is_asleep(agent->keeper, sleeper->target)) {
         judge_slept(&sleeper->judge, now);
         ask_for_census(sleeper, now);
+    } else if (terms->has_traffic) {
+        judge_inherit_traffic(&sleeper->judge, now);
     }
     sleeper->told = sleeper->judge.status;
     return sleeper;
@@ -178,6 +180,10 @@ char *sleeper_explain(const Sleeper *sleeper, usec_t now) {
         return string_copy("It stays awake while it waits for a job, or a job waits for its lock.");
     bool has_health = sleeper->health.has_client || sleeper->health.path[0];
     return judge_explain(&sleeper->judge, &sleeper->census, has_health, now);
+}
+
+bool sleeper_can_tell_checks(const Sleeper *sleeper) {
+    return !sleeper->judge.is_unseen;
 }
 
 const Strv *sleeper_addresses(const Sleeper *sleeper) {
@@ -230,6 +236,7 @@ static void take_census(Sleeper *sleeper, const SocketCensus *census) {
 static Sockets describe_sockets(const SocketCensus *census) {
     return (Sockets){.listens = census->listeners > 0,
                      .listens_on_unix = census->unix_listeners > 0,
+                     .lone_udp_count = census->udp_listeners == census->listeners ? census->udp_listeners : 0,
                      .has_connection = census->inbound > 0 || census->obstacle == OBSTACLE_UNREAD,
                      .datagram_at = census->datagram_at};
 }

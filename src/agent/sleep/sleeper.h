@@ -14,6 +14,7 @@ typedef struct SleeperTerms {
     usec_t idle_usec;
     const char *health;     /* that health_parse() takes, or NULL */
     bool has_passed_socket; /* made in another cgroup, so the probes do not see its traffic */
+    bool has_traffic;       /* as an earlier agent or Sleeper last said */
 } SleeperTerms;
 
 /* Called from the event loop or the flush when the status has changed, never from inside a sleeper_*() call.
@@ -28,6 +29,8 @@ Sleeper *sleeper_free(Sleeper *sleeper);
 const SleeperStatus *sleeper_status(const Sleeper *sleeper);
 /* What keeps it awake, or that it sleeps: whole sentences, which the caller frees. */
 char *sleeper_explain(const Sleeper *sleeper, usec_t now);
+/* Whether the probes see all its traffic, so that its terms' `health` has an effect. */
+bool sleeper_can_tell_checks(const Sleeper *sleeper);
 /* The first few addresses that it listened on at the last look, such as "127.0.0.1:80". */
 const Strv *sleeper_addresses(const Sleeper *sleeper);
 bool sleeper_is_reclaimed(const Sleeper *sleeper);

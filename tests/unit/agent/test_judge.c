@@ -104,6 +104,20 @@ static void the_idle_time_begins_when_it_listens(void **state) {
     assert_sleeps_in(1, 1.5);
 }
 
+static void a_udp_client_does_not_end_the_start(void **state) {
+    begin(SECONDS(1), true);
+    look.sockets.lone_udp_count = look.traffic.udp_clients = 1;
+    pass(50);
+    assert_state(SLEEPER_STARTING, PROXIMITY_IN);
+    look.sockets.lone_udp_count = 2;
+    assert_sleeps_in(1, 1.5);
+
+    /* The client may have been closed, and the one socket be the server's. */
+    begin(SECONDS(1), true);
+    look.sockets.lone_udp_count = look.traffic.udp_clients = 1;
+    assert_sleeps_in(60, 62);
+}
+
 static void one_that_never_listens_stays_awake_and_is_seldom_looked_at(void **state) {
     begin(SECONDS(1), true);
     look.sockets.listens = false;
@@ -266,6 +280,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_unused_server_sleeps_after_few_looks_and_then_needs_none),
         cmocka_unit_test(the_idle_time_begins_when_it_listens),
+        cmocka_unit_test(a_udp_client_does_not_end_the_start),
         cmocka_unit_test(one_that_never_listens_stays_awake_and_is_seldom_looked_at),
         cmocka_unit_test(a_request_makes_it_in_and_renews_the_idle_time),
         cmocka_unit_test(an_open_connection_keeps_it_near_and_the_idle_time_runs_from_its_close),
