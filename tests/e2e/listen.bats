@@ -55,6 +55,7 @@ hand_over() {
         comes_to stopped
         peer ask "${addresses[i]}" >>answers
     done
+    eventually service web ".state == \"stopped\" and .addresses[0] == \"$ADDRESS\""
     same "$(cut -d ' ' -f 2 answers | xargs)" '3 4 5 6 7'
     same "$(cut -d ' ' -f 1 answers | sort -u | wc -l)" 5
     logged 1 '^5 web:web:web:web:web 0 1 2 3 4 5 6 7'

@@ -270,3 +270,22 @@ is_undisturbed_for_a_second() {
     eventually all_sleep
     eventually is_undisturbed_for_a_second
 }
+
+@test "a service in use stays active under a new agent, and when its idle time is changed" {
+    start_agent
+    need_probes
+    IDLE=1h serve web tcp4
+    keep_asking web /
+    eventually traffic_is web active
+    kill "$CHILD"
+    child_exits 143
+    stop_agent KILL
+    start_agent
+    eventually service web '.state == "running"'
+    traffic_is web active
+    nigh set web --idle 2h
+    eventually service web '.state == "running"'
+    traffic_is web active
+    nigh set web --idle 200ms
+    eventually traffic_is web idle
+}

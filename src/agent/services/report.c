@@ -97,7 +97,8 @@ json_t *service_describe(const Service *service) {
         must(json_pack("{s:s, s:s, s:I, s:I}", "name", service->name, "state", service_state_names[state],
                        "job", (json_int_t)job->id, "uid", (json_int_t)job->user->uid));
     json_put_bytes(record, "reason", reason);
-    json_put_strv(record, "addresses", service->sleeper ? sleeper_addresses(service->sleeper) : &(Strv){});
+    json_put_strv(record, "addresses",
+                  service->sleeper ? sleeper_addresses(service->sleeper) : &service->listen);
     json_put_bytes(record, "since", format_timestamp(job->progress.since + wall_offset()).text);
     json_put_bytes(record, "last_failure", service->failure);
     json_put_bytes(record, "restart_at",

@@ -36,8 +36,11 @@ Service *service_find(const Agent *agent, uid_t uid, const char *name) {
 
 static Service *service_new(Agent *agent, Job *job, const Spec *spec) {
     Service *service = NEW(Service);
-    *service = (Service){job->id, agent, job, string_copy(spec->service), .listens = spec->listen.count > 0};
+    *service = (Service){job->id, agent, job, string_copy(spec->service)};
+    for (size_t i = 0; i < spec->listen.count; i++)
+        strv_push(&service->listen, spec->listen.items[i]);
     service->log_offset = job->progress.attempt > 0 ? joblog_length(agent->logs_fd, job->id) : 0;
+    service->is_inherited = job_is_started(job);
     traffic_join(&agent->services->traffic, &service->traffic, job->user->uid,
                  spec->subject ?: spec->service);
     list_append(&agent->services->all, &service->link);
@@ -66,6 +69,7 @@ void service_free(Service *service) {
     traffic_leave(&self->traffic, &service->traffic);
     sleeper_free(service->sleeper);
     free(service->name);
+    strv_clear(&service->listen);
     free(service->health);
     free(service->failure);
     free(service->refusal);
@@ -86,7 +90,7 @@ static void note_end(Service *service, usec_t now) {
         return;
     const AttemptEnd *end = &run->end;
     free(service->failure);
-    service->failure = failure_describe(service->agent, end, service->log_offset, service->listens);
+    service->failure = failure_describe(service->agent, end, service->log_offset, service->listen.count > 0);
     bool was_followed = service->followed_attempt == end->id.number;
     if (service->failure)
         backoff_note_failure(&service->backoff, was_followed ? now - service->followed_at : 0, now);
@@ -111,13 +115,18 @@ static void follow_attempt(Service *service, usec_t now) {
         service->sleeper = sleeper_free(service->sleeper);
     if (!is_alive || service->sleeper)
         return;
+    /* Otherwise a new agent or `nigh set` would make a server in use idle, and its triggers fire again. */
+    bool has_traffic = service->traffic.is_active ||
+                       (service->is_inherited && traffic_was_active(service->agent, &service->traffic));
+    service->is_inherited = false;
     if (service->followed_attempt != job->progress.attempt)
         service->followed_at = now;
     service->followed_attempt = job->progress.attempt;
     SleeperTerms terms = {.attempt = run_attempt(job->run),
                           .idle_usec = service->idle_usec,
                           .health = service->health,
-                          .has_passed_socket = service->listens};
+                          .has_passed_socket = service->listen.count > 0,
+                          .has_traffic = has_traffic};
     service->sleeper = sleeper_new(service->agent, &terms, follow_demand, service);
     follow_demand(service);
 }

@@ -14,9 +14,10 @@ typedef struct Service {
     Job *job;
     char *name, *health;
     usec_t idle_usec, stop_after_usec;
-    bool listens;         /* on sockets that nigh has made */
+    Strv listen;          /* the addresses that nigh holds for it */
     usec_t stop_asked_in; /* the start of the sleep in which the keeper was asked to stop it */
     TrafficSource traffic;
+    bool is_inherited; /* an earlier agent started it, and it has had no Sleeper since */
 
     Sleeper *sleeper; /* while it has processes */
     uint32_t followed_attempt, ended_attempt;

@@ -10,9 +10,10 @@ bool service_is_stopped(const Service *service) {
 }
 
 char *service_stopped_reason(const Service *service) {
-    return service->listens ? string_copy("it starts at the next connection")
-                            : string_format("it slept past --stop-after; `nigh service restart %s` starts it",
-                                            service->name);
+    return service->listen.count > 0
+               ? string_copy("it starts at the next connection")
+               : string_format("it slept past --stop-after; `nigh service restart %s` starts it",
+                               service->name);
 }
 
 void service_follow_stop(const Service *service, usec_t now) {

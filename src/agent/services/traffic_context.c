@@ -62,10 +62,18 @@ void traffic_leave(TrafficContext *traffic, TrafficSource *source) {
     source->subject = NULL;
 }
 
+static const char *told_value(Agent *agent, const TrafficSubject *subject) {
+    const Fact *held = facts_find(facts_of_subject(agent, subject->uid, subject->name), TRAFFIC_KEY);
+    return held ? held->value : "";
+}
+
+bool traffic_was_active(Agent *agent, const TrafficSource *source) {
+    return source->subject && streq(told_value(agent, source->subject), "active");
+}
+
 static bool tell_subject(Agent *agent, const TrafficSubject *subject, usec_t now) {
     char *value = subject->sources == 0 ? "" : subject->active > 0 ? "active" : "idle";
-    const Fact *held = facts_find(facts_of_subject(agent, subject->uid, subject->name), TRAFFIC_KEY);
-    if (streq(held ? held->value : "", value))
+    if (streq(told_value(agent, subject), value))
         return true;
     if (!transaction_may_write(agent) || !transaction_lock(agent, now))
         return false;

@@ -20,6 +20,8 @@ void traffic_clear(TrafficContext *traffic);
 
 void traffic_join(TrafficContext *traffic, TrafficSource *source, uid_t uid, const char *name);
 void traffic_set(TrafficContext *traffic, TrafficSource *source, bool is_active);
+/* What its subject's context says, which may be the word of an earlier agent. */
+bool traffic_was_active(Agent *agent, const TrafficSource *source);
 /* May be repeated. */
 void traffic_leave(TrafficContext *traffic, TrafficSource *source);
 

@@ -17,10 +17,11 @@ static void explain_sleep(const Service *service, json_t *details, json_t *chang
         say_format(changes,
                    "`nigh logs %s` shows its output. What serves nobody is better run with `nigh submit`.",
                    service->name);
-    else if (status->state == SLEEPER_ANSWERING && !service->health)
+    else if (status->state == SLEEPER_ANSWERING && !service->health &&
+             sleeper_can_tell_checks(service->sleeper))
         say_format(
             changes,
-            "If those requests are health checks, `nigh set %s --health PATH` lets it sleep between them.",
+            "If those requests are health checks, `nigh set %s --health CHECK` lets it sleep between them.",
             service->name);
 }
 
