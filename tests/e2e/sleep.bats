@@ -289,3 +289,13 @@ is_undisturbed_for_a_second() {
     nigh set web --idle 200ms
     eventually traffic_is web idle
 }
+
+@test "input that a service has not read keeps it awake, and is not called a client" {
+    configure agent probes=no
+    start_agent
+    serve busy unixgram
+    background "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" ask busy /held
+    background "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" ask busy /held
+    eventually service busy '.reason == "it has input that it has not read"'
+    says busy 'stays awake because'
+}

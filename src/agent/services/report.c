@@ -51,7 +51,8 @@ static char *awake_reason(const Service *service) {
     case SLEEPER_ANSWERING:
         return string_copy("it is answering requests");
     case SLEEPER_CONNECTED:
-        return string_copy("a client is connected");
+        return string_copy(sleeper_has_unread_input(service->sleeper) ? "it has input that it has not read"
+                                                                      : "a client is connected");
     case SLEEPER_BUSY:
         return string_copy("it is busy with work of its own");
     case SLEEPER_ASLEEP:

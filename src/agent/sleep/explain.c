@@ -42,7 +42,8 @@ static char *explain_state(const Judge *judge, const SocketCensus *census, usec_
     case SLEEPER_NOT_LISTENING:
         return string_copy("It does not listen on any socket, so it stays awake: no request could wake it.");
     case SLEEPER_ANSWERING:
-        return string_copy("It is answering requests.");
+        return string_format("It is answering requests, and sleeps once it has had none for %s.",
+                             format_duration(judge->idle_usec).text);
     case SLEEPER_BUSY:
         return explain_work(judge);
     case SLEEPER_CONNECTED:

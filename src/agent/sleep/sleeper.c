@@ -186,6 +186,10 @@ bool sleeper_can_tell_checks(const Sleeper *sleeper) {
     return !sleeper->judge.is_unseen;
 }
 
+bool sleeper_has_unread_input(const Sleeper *sleeper) {
+    return sleeper->census.obstacle == OBSTACLE_UNREAD;
+}
+
 const Strv *sleeper_addresses(const Sleeper *sleeper) {
     return &sleeper->addresses;
 }

@@ -31,6 +31,8 @@ const SleeperStatus *sleeper_status(const Sleeper *sleeper);
 char *sleeper_explain(const Sleeper *sleeper, usec_t now);
 /* Whether the probes see all its traffic, so that its terms' `health` has an effect. */
 bool sleeper_can_tell_checks(const Sleeper *sleeper);
+/* Whether it is that, and no client, that makes it SLEEPER_CONNECTED. */
+bool sleeper_has_unread_input(const Sleeper *sleeper);
 /* The first few addresses that it listened on at the last look, such as "127.0.0.1:80". */
 const Strv *sleeper_addresses(const Sleeper *sleeper);
 bool sleeper_is_reclaimed(const Sleeper *sleeper);
