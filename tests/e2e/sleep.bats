@@ -146,9 +146,16 @@ each_kind_answers_slowly() {
 @test "a socket that sends metrics is no listener, and does not end the start" {
     start_agent
     need_probes
-    background "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" serve udp4 collector
-    eventually test -e collector
-    DELAY=1.5 serve slow tcp4 --env "METRICS=$(cut -d ' ' -f 2 collector)"
+    background "${PYTHON[@]}" -c 'import signal, socket
+collector = socket.socket(type=socket.SOCK_DGRAM)
+collector.bind(("127.0.0.1", 0))
+print(collector.getsockname()[1], flush=True)
+signal.pause()' >collector
+    eventually test -s collector
+    DELAY=1.5 serve slow tcp4 --env "METRICS=$(<collector)"
+    # The probes take a moment to attach.
+    let_time_pass
+    release work
     eventually service slow '.state == "frozen"'
     answers slow
 }

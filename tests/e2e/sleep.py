@@ -95,9 +95,8 @@ def converse(connection):
 def serve(kind, file, delay="0"):
     if "METRICS" in os.environ:
         metrics = socket.socket(type=socket.SOCK_DGRAM)
-        for _ in range(10):
-            metrics.sendto(b"GET /held", ("127.0.0.1", int(os.environ["METRICS"])))
-            time.sleep(0.05)
+        until_released(lambda: time.sleep(0.05))
+        metrics.sendto(b"", ("127.0.0.1", int(os.environ["METRICS"])))
     time.sleep(float(delay))
     family, style, host = KINDS[kind]
     server = socket.socket(family, style)

@@ -51,6 +51,7 @@ Judge judge_new(usec_t idle_usec, bool has_unseen_socket, usec_t now) {
         .due_at = now,
         .is_unseen = true,
         .used_at = now,
+        .began_at = now,
         .has_unseen_socket = has_unseen_socket,
     };
 }
@@ -172,7 +173,8 @@ static Activity follow_work(Judge *judge, const Look *look, usec_t now) {
  * those can be too high, so it is believed only for as long as a start may take. */
 static bool has_listener(const Judge *judge, const Look *look, usec_t now) {
     size_t udp_count = look->sockets.lone_udp_count;
-    bool is_early = judge->status.state == SLEEPER_STARTING && now - judge->status.since < START_USEC;
+    bool is_early =
+        now - judge->began_at < START_USEC && !judge->has_unseen_socket && look->traffic.visits == 0;
     bool has_only_clients =
         udp_count > 0 && udp_count <= look->traffic.udp_clients && look->traffic.exchange_at == 0;
     return look->sockets.listens && !(is_early && has_only_clients);

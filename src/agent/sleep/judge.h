@@ -60,7 +60,7 @@ typedef struct Reading {
 
 typedef struct Judge {
     SleeperStatus status;
-    usec_t idle_usec;
+    usec_t idle_usec, began_at;
     usec_t due_at; /* of the next look, or of judge_advance() while it is asleep */
 
     Work work;

@@ -106,7 +106,9 @@ static void the_idle_time_begins_when_it_listens(void **state) {
 
 static void a_udp_client_does_not_end_the_start(void **state) {
     begin(SECONDS(1), true);
-    look.sockets.lone_udp_count = look.traffic.udp_clients = 1;
+    look.sockets.lone_udp_count = 1;
+    pass(0.1);
+    look.traffic.udp_clients = 1;
     pass(50);
     assert_state(SLEEPER_STARTING, PROXIMITY_IN);
     look.sockets.lone_udp_count = 2;
