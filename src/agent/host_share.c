@@ -111,12 +111,19 @@ static usec_t host_share_proceed(Agent *agent, usec_t now) {
     return USEC_NEVER;
 }
 
+/* If this fails, it is tried again when it is needed. */
+static int host_share_restore(Agent *agent, Error *error) {
+    obtain_inotify(agent);
+    return 0;
+}
+
 static void host_share_free(Agent *agent) {
     sd_event_source_disable_unref(agent->host_share->inotify);
 }
 
 const Module host_share_module = {
     .state = {offsetof(Agent, host_share), sizeof(HostShare)},
+    .restore = host_share_restore,
     .free = host_share_free,
     .proceed = host_share_proceed,
 };
