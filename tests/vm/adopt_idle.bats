@@ -123,6 +123,19 @@ without_restart() {
     [[ -s checks && ! -e failed ]]
 }
 
+@test "its traffic stays active across a restart of the agent" {
+    systemd-run -q --unit used busybox httpd -f -p 127.0.0.1:8085 -h /var/www/html
+    nigh adopt used --idle 1h
+    answers 8085 /healthz
+    eventually traffic_is root used active
+    systemctl restart nighd
+    eventually unit used '.addresses | length > 0'
+    traffic_is root used active
+    systemctl stop used
+    eventually traffic_is root used idle
+    nigh release used
+}
+
 @test "a socket-activated unit sleeps too" {
     cat >server.js <<'END'
 require('http').createServer((request, response) => response.end('hello')).listen({fd: 3});

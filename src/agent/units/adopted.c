@@ -255,22 +255,24 @@ static void follow_sleep(Adopted *unit) {
         unit_sleep_suspend(&unit->sleep);
         unit->has_news = true;
     } else if (unit->has_news) {
-        unit_sleep_follow(&unit->sleep, unit->agent, &unit->row, &unit->facts);
+        unit_sleep_follow(&unit->sleep, unit->agent, &unit->row, &unit->facts, unit->traffic.is_active);
         unit->has_news = false;
     }
 }
 
-/* While systemd works on a running unit, what was last said stands. */
+/* What was last said stands, also by an earlier agent, until the unit is followed or known not to run. */
 static void follow_traffic(Adopted *unit) {
     TrafficContext *context = services_traffic(unit->agent);
     if (unit->phase != ADOPTED_FOLLOWING) {
         traffic_leave(context, &unit->traffic);
         return;
     }
-    if (!unit->traffic.subject)
+    if (!unit->traffic.subject) {
         traffic_join(context, &unit->traffic, unit->row.uid, unit->row.subject);
+        traffic_set(context, &unit->traffic, traffic_was_active(unit->agent, &unit->traffic));
+    }
     const SleeperStatus *status = unit_sleep_status(&unit->sleep);
-    if (status || !unit->sleep.sleeper)
+    if (status || (!unit->sleep.sleeper && unit->facts.active_state && !unit->stale && !unit->pending))
         traffic_set(context, &unit->traffic, status && status->has_traffic);
 }
 

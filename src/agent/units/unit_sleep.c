@@ -13,7 +13,8 @@ int unit_sleep_check(const UnitFacts *facts, Error *error) {
     return fd < 0 ? error_errno(error, fd, "cannot open the cgroup of %s", facts->id) : 0;
 }
 
-void unit_sleep_follow(UnitSleep *sleep, Agent *agent, const Adoption *row, const UnitFacts *facts) {
+void unit_sleep_follow(UnitSleep *sleep, Agent *agent, const Adoption *row, const UnitFacts *facts,
+                       bool has_traffic) {
     CLEANUP(closep) int fd = unit_open_cgroup(facts);
     uint64_t id = 0;
     if (fd >= 0)
@@ -27,6 +28,7 @@ void unit_sleep_follow(UnitSleep *sleep, Agent *agent, const Adoption *row, cons
                               .cgroup_fd = fd,
                               .idle_usec = row->idle_usec,
                               .health = row->health,
+                              .has_traffic = has_traffic,
                               .has_passed_socket = unit_has_socket(facts)};
         sleep->sleeper = sleeper_new(agent, &terms, NULL, NULL);
     } else if (sleep->is_suspended) {

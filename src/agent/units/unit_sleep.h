@@ -18,8 +18,9 @@ typedef struct UnitSleep {
 /* Refuses a unit that no request could wake. */
 int unit_sleep_check(const UnitFacts *facts, Error *error);
 
-/* Takes what systemd has just said. */
-void unit_sleep_follow(UnitSleep *sleep, Agent *agent, const Adoption *row, const UnitFacts *facts);
+/* Takes what systemd has just said. A new sleeper begins with `has_traffic`. */
+void unit_sleep_follow(UnitSleep *sleep, Agent *agent, const Adoption *row, const UnitFacts *facts,
+                       bool has_traffic);
 /* Wakes it, and keeps it awake until it is next followed. */
 void unit_sleep_suspend(UnitSleep *sleep);
 /* Whether the keeper has it frozen, or may yet freeze it. */
