@@ -37,7 +37,8 @@ typedef struct SocketCensus {
     int32_t error;
     uint32_t listeners;      /* and datagram sockets that are bound and have no peer */
     uint32_t unix_listeners; /* of those */
-    uint32_t udp_listeners;  /* likewise */
+    uint16_t udp_listeners;  /* likewise */
+    uint16_t udp_unnamed;    /* of those: on any address and a high port, like one that has only sent */
     uint32_t inbound;        /* open connections that it accepted from others */
     uint32_t outbound;       /* open connections that it made to others */
     uint32_t internal;       /* connections to its own listeners */

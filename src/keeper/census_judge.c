@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#define EPHEMERAL_PORT_MIN 32768 /* the kernel's default */
+
 typedef struct Judging {
     const SocketFacts *sockets; /* sorted */
     size_t count;
@@ -70,11 +72,18 @@ static AddressText peer_text(const SocketFacts *socket) {
     return result;
 }
 
+/* As the kernel binds a socket that sends without having been bound. */
+static bool is_unnamed(const SocketAddress *address) {
+    static const uint8_t any[sizeof(address->bytes)];
+    return address->port >= EPHEMERAL_PORT_MIN && memcmp(address->bytes, any, address->length) == 0;
+}
+
 static void count_listener(SocketCensus *census, const SocketFacts *socket, bool is_repeat) {
     bool is_unix = socket->local.family == AF_UNIX, is_udp = socket->role == ROLE_RECEIVER && !is_unix;
     census->listeners++;
     census->unix_listeners += is_unix;
     census->udp_listeners += is_udp;
+    census->udp_unnamed += is_udp && is_unnamed(&socket->local);
     census->datagram_at = MAX(census->datagram_at, socket->datagram_at);
     AddressText address = socket_address_text(&socket->local);
     if (socket->is_readable)

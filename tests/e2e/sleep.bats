@@ -143,9 +143,7 @@ each_kind_answers_slowly() {
     says deaf 'does not listen on any socket'
 }
 
-@test "a socket that sends metrics is no listener, and does not end the start" {
-    start_agent
-    need_probes
+starts_after_metrics() {
     background "${PYTHON[@]}" -c 'import signal, socket
 collector = socket.socket(type=socket.SOCK_DGRAM)
 collector.bind(("127.0.0.1", 0))
@@ -158,6 +156,18 @@ signal.pause()' >collector
     release work
     eventually service slow '.state == "frozen"'
     answers slow
+}
+
+@test "a socket that sends metrics is no listener, and does not end the start" {
+    start_agent
+    need_probes
+    starts_after_metrics
+}
+
+@test "nor does it without probes" {
+    configure agent probes=no
+    start_agent
+    starts_after_metrics
 }
 
 @test "an open connection, its own work and its wait for a reply each keep it awake, as why says" {

@@ -175,8 +175,9 @@ static bool has_listener(const Judge *judge, const Look *look, usec_t now) {
     size_t udp_count = look->sockets.lone_udp_count;
     bool is_early =
         now - judge->began_at < START_USEC && !judge->has_unseen_socket && look->traffic.visits == 0;
-    bool has_only_clients =
-        udp_count > 0 && udp_count <= look->traffic.udp_clients && look->traffic.exchange_at == 0;
+    bool has_only_clients = look->has_probes ? udp_count > 0 && udp_count <= look->traffic.udp_clients &&
+                                                   look->traffic.exchange_at == 0
+                                             : look->sockets.are_unnamed && look->sockets.datagram_at == 0;
     return look->sockets.listens && !(is_early && has_only_clients);
 }
 

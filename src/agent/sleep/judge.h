@@ -40,6 +40,7 @@ typedef enum Work {
 typedef struct Sockets {
     bool listens, listens_on_unix;
     size_t lone_udp_count; /* its UDP listeners, if it has no other kind */
+    bool are_unnamed;      /* each of its listeners could be a UDP socket that has only sent */
     bool has_connection;   /* inbound, or input that it has yet to take */
     usec_t datagram_at;    /* of the last that it has read, or 0 */
 } Sockets;

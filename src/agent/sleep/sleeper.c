@@ -241,6 +241,7 @@ static Sockets describe_sockets(const SocketCensus *census) {
     return (Sockets){.listens = census->listeners > 0,
                      .listens_on_unix = census->unix_listeners > 0,
                      .lone_udp_count = census->udp_listeners == census->listeners ? census->udp_listeners : 0,
+                     .are_unnamed = census->udp_unnamed == census->listeners,
                      .has_connection = census->inbound > 0 || census->obstacle == OBSTACLE_UNREAD,
                      .datagram_at = census->datagram_at};
 }
