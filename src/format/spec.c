@@ -8,6 +8,7 @@
 #include "format/listen_address.h"
 #include "format/origin.h"
 #include "format/resource.h"
+#include "format/signal.h"
 #include "format/template.h"
 #include "format/units.h"
 
@@ -33,6 +34,10 @@ typedef union Value {
 
 static int health_check(const char *text, Error *error) {
     return health_parse(text, &(Health){}, error);
+}
+
+static int timeout_signal_check(const char *text, Error *error) {
+    return timeout_signal_parse(text, &(TimeoutSignal){}, error);
 }
 
 /* The first is no option. */
@@ -113,6 +118,10 @@ static const Field fields[] = {
     {{"timeout", "TIME", "stop it after this run time, not counting time frozen", SPEC_TYPE_DURATION,
       "timeout_s", "Timeout", .while_started = true},
      AT(timeout_usec)},
+    {{"timeout-signal", "SIG@TIME", "signal it that long before its timeout", SPEC_TYPE_LABEL,
+      "timeout_signal", "Warning"},
+     AT(timeout_signal),
+     .check = timeout_signal_check},
     {{"retries", "N", "start it again up to N times if it fails", SPEC_TYPE_INTEGER, "retries", "Retries",
       .while_started = true, .planned = true},
      AT(retries),

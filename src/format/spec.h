@@ -36,6 +36,7 @@ typedef struct Spec {
     int64_t memory_bytes;
     int64_t bandwidth; /* bytes a second */
     usec_t estimate_usec, expect_usec, timeout_usec;
+    char *timeout_signal; /* see format/signal.h */
     JobIds after, after_any;
     bool must_finish, delegate;
     Preempt preempt;

@@ -11,6 +11,7 @@
 #include "base/time.h"
 #include "core/model.h"
 #include "core/usage.h"
+#include "format/signal.h"
 
 typedef struct AttemptId {
     JobId job;
@@ -39,6 +40,7 @@ typedef struct SpawnRequest {
     int64_t tasks_max;        /* 0: no limit */
     usec_t timeout_usec;      /* of unfrozen time, from its exec; 0: no limit */
     usec_t stop_grace_usec;   /* for a stop that the keeper begins by itself */
+    TimeoutSignal warning;
     int64_t log_max_bytes;
     bool log_is_shared;      /* that bounds the logs that its user's attempts are writing, together */
     bool log_is_followed;    /* a reader is waiting for its first output */

@@ -161,6 +161,11 @@ uint32_t cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int sig
     return delivery.reached;
 }
 
+void cgroup_signal_child(const Cgroup *cgroup, pid_t child, uid_t sender, int signal) {
+    if (is_addressee(&(Delivery){cgroup_path_end(cgroup), .sender = sender}, child))
+        kill(child, signal);
+}
+
 int cgroup_kill(const Cgroup *cgroup) {
     return cgroupfs_write(cgroup_parent_fd(cgroup), cgroup->name.text, "cgroup.kill", "1");
 }

@@ -17,6 +17,8 @@ int cgroup_enter_v1(const Cgroup *cgroup);
 /* To its processes and those of nested cgroups: all of them, or with a leader only that one's group. A sender
  * other than root reaches only those that kill() would let it. Returns how many it reached. */
 uint32_t cgroup_signal(const Cgroup *cgroup, pid_t leader, uid_t sender, int signal);
+/* The same for one process, which must be a child that the caller has not reaped. */
+void cgroup_signal_child(const Cgroup *cgroup, pid_t child, uid_t sender, int signal);
 /* Frozen processes die too. */
 int cgroup_kill(const Cgroup *cgroup);
 /* 1 if it or a nested cgroup has a process, 0 if not. */

@@ -229,8 +229,10 @@ void keeper_link_unlisten(KeeperLink *link, JobId job) {
     channel_send(link->channel, message_new(MESSAGE_UNLISTEN, (AttemptId){job}, 0));
 }
 
-void keeper_link_signal(KeeperLink *link, AttemptId id, int signal) {
-    channel_send(link->channel, message_new(MESSAGE_SIGNAL, id, signal));
+void keeper_link_signal(KeeperLink *link, AttemptId id, JobSignal signal) {
+    Message message = message_new(MESSAGE_SIGNAL, id, 0);
+    message.signal = (SignalBody){signal.number, signal.scope};
+    channel_send(link->channel, message);
 }
 
 void keeper_link_proceed(KeeperLink *link, AttemptId id) {

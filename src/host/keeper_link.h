@@ -67,7 +67,7 @@ void keeper_link_retire(KeeperLink *link, AttemptId id, usec_t grace_usec, uint8
 /* The job has ended: the keeper closes the sockets that it holds for it. */
 void keeper_link_unlisten(KeeperLink *link, JobId job);
 /* To the main process's group, as a terminal would send it. */
-void keeper_link_signal(KeeperLink *link, AttemptId id, int signal);
+void keeper_link_signal(KeeperLink *link, AttemptId id, JobSignal signal);
 /* The end is in the store: the keeper may forget the attempt. */
 void keeper_link_release(KeeperLink *link, AttemptId id);
 /* One `output` call, as soon as the job's log is longer than this. */

@@ -33,7 +33,7 @@ typedef enum MessageType {
     /* From the agent. */
     MESSAGE_FIXED_SPAWN = 64,
     MESSAGE_STOP = 65,
-    MESSAGE_SIGNAL = 66, /* value: the signal */
+    MESSAGE_SIGNAL = 66,
     MESSAGE_RELEASE = 67,
     MESSAGE_WATCH = 68, /* value: the offset */
     MESSAGE_QUIT = 69,
@@ -94,6 +94,11 @@ typedef struct StopBody {
     uint8_t note;
 } StopBody;
 
+typedef struct SignalBody {
+    int64_t number;
+    uint8_t scope; /* a SignalScope, which the first release ignores */
+} SignalBody;
+
 typedef struct TimeoutBody {
     int64_t timeout_usec;
     int64_t run_usec; /* so far, for an attempt that the keeper has not been timing */
@@ -114,6 +119,7 @@ typedef struct Message {
         GreetingBody greeting;
         FixedSpawnBody fixed_spawn;
         StopBody stop;
+        SignalBody signal;
         TimeoutBody timeout;
         FollowBody follow;
         EndedBody ended;

@@ -34,6 +34,9 @@ static const Tag tags[] = {
     FIELD("memory-max", TAG_SIGNED, request.memory_max_bytes),
     FIELD("tasks-max", TAG_SIGNED, request.tasks_max),
     FIELD("timeout", TAG_SIGNED, request.timeout_usec),
+    FIELD("warning", TAG_SIGNED, request.warning.signal.number),
+    FIELD("warning-scope", TAG_UNSIGNED, request.warning.signal.scope),
+    FIELD("warning-before", TAG_SIGNED, request.warning.before_usec),
     FIELD("stop-grace", TAG_SIGNED, request.stop_grace_usec),
     FIELD("log-max", TAG_SIGNED, request.log_max_bytes),
     FIELD("log-shared", TAG_FLAG, request.log_is_shared),
@@ -96,6 +99,8 @@ int spawn_pack(const SpawnRequest *request, Packet *ret) {
 
 int spawn_pack_fixed(const SpawnRequest *request, Packet *ret) {
     if (request->input.bytes || request->input.path || request->listen.count > 0)
+        return -EPROTONOSUPPORT;
+    if (request->warning.signal.number != 0)
         return -EPROTONOSUPPORT;
     Packet packet = {message_new(MESSAGE_FIXED_SPAWN, request->id, 0)};
     FixedSpawnBody *body = &packet.message.fixed_spawn;

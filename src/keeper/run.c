@@ -122,6 +122,27 @@ static void enter(Run *run, RunPhase phase) {
     watch_stop(&run->freezer_watch);
 }
 
+/* The user with whose rights it is sent. */
+static uid_t sender_of(const Run *run, JobSignal signal) {
+    /* A terminal sends these to a set-user-ID program too. */
+    if (signal.scope == SIGNAL_TO_GROUP && (signal_asks_to_end(signal.number) || signal.number == SIGTSTP ||
+                                            signal.number == SIGCONT || signal.number == SIGWINCH))
+        return 0;
+    /* Before its exec, the job's only process may not have become its user yet. */
+    return run->phase == RUN_ALIVE && poll(&(struct pollfd){run->child.report_fd}, 1, 0) == 0 ? 0 : run->uid;
+}
+
+static void deliver(const Run *run, JobSignal signal) {
+    if (run->phase > (signal.scope == SIGNAL_TO_ALL ? RUN_LINGERING : RUN_ALIVE))
+        return;
+    uid_t sender = sender_of(run, signal);
+    if (signal.scope == SIGNAL_TO_MAIN)
+        cgroup_signal_child(run->cgroup, run->child.pid, sender, signal.number);
+    else
+        cgroup_signal(run->cgroup, signal.scope == SIGNAL_TO_ALL ? 0 : run->child.pid, sender, signal.number);
+    end_sleep(run);
+}
+
 /* Timing */
 
 /* Reading the state also clears the notification. */
@@ -160,6 +181,19 @@ static usec_t timeout_at(const Run *run) {
         return USEC_NEVER;
     return stopwatch_reaches(&run->stopwatch,
                              run->timeout_usec + (run->has_executed ? 0 : EXEC_PATIENCE_USEC));
+}
+
+static usec_t warning_at(const Run *run) {
+    if (run->warning.signal.number == 0 || run->timeout_usec == 0 || !run->has_executed || run->end.stopped)
+        return USEC_NEVER;
+    return stopwatch_reaches(&run->stopwatch, run->timeout_usec - run->warning.before_usec);
+}
+
+static void warn_if_due(Run *run) {
+    if (warning_at(run) > now_usec(run))
+        return;
+    deliver(run, run->warning.signal);
+    run->warning = (TimeoutSignal){};
 }
 
 void run_set_timeout(Run *run, usec_t timeout_usec, usec_t run_usec) {
@@ -236,7 +270,7 @@ static void watch_main_process(Run *run) {
         due_at = MIN(due_at + MIN(waited_usec, EXEC_PATIENCE_USEC), now + POLL_LONGEST_USEC);
     }
     if (due_at > now) {
-        wake_at(run, due_at);
+        wake_at(run, MIN(due_at, warning_at(run)));
     } else if (!run->end.stopped) {
         time_out(run);
     } else {
@@ -307,8 +341,10 @@ static void empty_cgroup(Run *run) {
 /* Takes it as far towards its end as is due. May free it. */
 static void advance(Run *run) {
     catch_up(run);
-    if (run->phase <= RUN_LINGERING)
+    if (run->phase <= RUN_LINGERING) {
         read_freezer(run);
+        warn_if_due(run);
+    }
     switch (run->phase) {
     case RUN_ALIVE:
         watch_main_process(run);
@@ -394,7 +430,7 @@ static void begin_timeout(Run *run) {
         (run->timeout_usec == 0 && !run->is_timed))
         return;
     start_timing(run);
-    wake_at(run, timeout_at(run));
+    wake_at(run, MIN(timeout_at(run), warning_at(run)));
 }
 
 int run_watch_child(Run *run) {
@@ -433,25 +469,16 @@ void run_discard_tentative(Keeper *keeper) {
 
 /* Signals and output */
 
-static bool asks_to_end(int signal) {
-    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
-}
-
-/* A terminal or a stop sends these to a set-user-ID program too. */
-static bool reaches_any_user(int signal) {
-    return asks_to_end(signal) || signal == SIGTSTP || signal == SIGCONT || signal == SIGWINCH;
-}
-
-void run_signal(Run *run, int signal) {
-    if (run->phase == RUN_LINGERING && asks_to_end(signal)) {
+void run_signal(Run *run, JobSignal signal) {
+    bool asks_to_end = signal_asks_to_end(signal.number);
+    if (run->phase == RUN_LINGERING && asks_to_end && signal.scope != SIGNAL_TO_MAIN) {
         run->end.ending = ENDING_SIGNALED;
-        run->end.code = signal;
+        run->end.code = signal.number;
         terminate(run, run->stop_grace_usec);
-    } else if (run->phase == RUN_ALIVE) {
-        run->interrupted |= asks_to_end(signal);
-        cgroup_signal(run->cgroup, run->child.pid, reaches_any_user(signal) ? 0 : run->uid, signal);
-        end_sleep(run);
+        return;
     }
+    run->interrupted |= asks_to_end && run->phase == RUN_ALIVE;
+    deliver(run, signal);
 }
 
 static void check_output(void *userdata) {

@@ -31,7 +31,8 @@ typedef struct Run {
     uid_t uid;
     Child child;
     usec_t timeout_usec, stop_grace_usec;
-    bool is_timed; /* the stopwatch follows the freezer */
+    TimeoutSignal warning; /* until it has been sent */
+    bool is_timed;         /* the stopwatch follows the freezer */
     bool has_executed;
     Stopwatch stopwatch;
     usec_t lingering_since; /* by the stopwatch */
@@ -72,7 +73,7 @@ void run_proceed(Run *run);
 void run_discard_tentative(Keeper *keeper);
 void run_stop(Run *run, usec_t grace_usec);
 void run_set_timeout(Run *run, usec_t timeout_usec, usec_t run_usec);
-void run_signal(Run *run, int signal);
+void run_signal(Run *run, JobSignal signal);
 void run_watch_output(Run *run, uint64_t offset);
 /* Tells the agent that it has started, or how it ended. */
 void run_report(const Run *run);

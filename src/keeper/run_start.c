@@ -58,6 +58,7 @@ static int start(Run *run, const Packet *packet) {
     start_probing(run);
     run->uid = request->uid;
     run->timeout_usec = request->timeout_usec;
+    run->warning = request->warning;
     run->stop_grace_usec = request->stop_grace_usec;
     return start_process(run, &spawn);
 }

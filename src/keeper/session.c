@@ -28,7 +28,7 @@ static void handle_for_run(Run *run, const Message *message) {
     else if (message->type == MESSAGE_STOP)
         stop_as_asked(run, &message->stop);
     else if (message->type == MESSAGE_SIGNAL)
-        run_signal(run, (int)message->value);
+        run_signal(run, (JobSignal){(int)message->signal.number, (SignalScope)message->signal.scope});
     else if (message->type == MESSAGE_WATCH)
         run_watch_output(run, message->value);
     else if (message->type == MESSAGE_FOLLOW && run->output)

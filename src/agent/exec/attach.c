@@ -100,6 +100,18 @@ static int method_attach(Call *call, const json_t *request, Error *error) {
     return r < 0 ? r : call_reply(call, json_object());
 }
 
+bool job_signal(Agent *agent, Job *job, JobSignal signal) {
+    const Run *run = job->run;
+    bool has_processes = run && run->applied.phase != RUN_UNSPAWNED && run->applied.phase != RUN_DORMANT;
+    bool cancels = has_processes ? signal_asks_to_end(signal.number) && job->progress.state != JOB_RUNNING
+                                 : signal_asks_to_end(signal.number) || signal.number == SIGKILL;
+    if (cancels)
+        core_cancel(agent->core, job, WHY_CANCELLED, 0, agent_now());
+    else if (has_processes)
+        keeper_link_signal(agent->keeper, run_attempt(run), signal);
+    return cancels || has_processes;
+}
+
 static int method_signal(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     int64_t signal = 0;
@@ -110,13 +122,8 @@ static int method_signal(Call *call, const json_t *request, Error *error) {
         return error_set(error, EINVAL, "the request needs a \"signal\"");
 
     Job *job = core_find_job(call->agent->core, stored.id);
-    const Run *run = job ? job->run : NULL;
-    bool spawned = run && run->applied.phase != RUN_UNSPAWNED;
-    bool fatal = signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
-    if (spawned && (job->progress.state == JOB_RUNNING || !fatal))
-        keeper_link_signal(call->agent->keeper, run_attempt(run), (int)signal);
-    else if (job && fatal)
-        core_cancel(call->agent->core, job, WHY_CANCELLED, 0, agent_now());
+    if (job)
+        job_signal(call->agent, job, (JobSignal){(int)signal, SIGNAL_TO_GROUP});
     return call_reply(call, json_object());
 }
 

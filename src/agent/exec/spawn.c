@@ -45,6 +45,8 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
         .listen_name = spec->service,
         .stdio = run->attached ? run->stdio : NULL,
     };
+    if (spec->timeout_signal)
+        timeout_signal_parse(spec->timeout_signal, &request.warning, &(Error){});
     return keeper_link_spawn(run->agent->keeper, &request);
 }
 

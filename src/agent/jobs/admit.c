@@ -104,6 +104,21 @@ static int admit_input(const Agent *agent, const Spec *spec, Error *error) {
     return 0;
 }
 
+static int admit_warning(const Agent *agent, const Spec *spec, Error *error) {
+    TimeoutSignal warning = {};
+    if (!spec->timeout_signal || timeout_signal_parse(spec->timeout_signal, &warning, error) < 0)
+        return spec->timeout_signal ? -EINVAL : 0;
+    if (spec->timeout_usec == 0)
+        return error_set(error, EINVAL, "--timeout-signal needs a --timeout");
+    if (warning.before_usec >= spec->timeout_usec)
+        return error_set(error, EINVAL, "--timeout-signal: %s before a timeout of %s is not after the start",
+                         format_duration(warning.before_usec).text, format_duration(spec->timeout_usec).text);
+    if (keeper_is_first_release(agent))
+        return error_set(error, EOPNOTSUPP, "--timeout-signal: the keeper is too old to send it: %s",
+                         keeper_upgrade_advice(agent) ?: "restart it");
+    return 0;
+}
+
 static int admit(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     const UserLimits *limits = agent_limits(agent, uid);
     int r;
@@ -111,7 +126,7 @@ static int admit(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
         (r = admit_memory(agent, limits, spec, error)) < 0 ||
         (r = admit_pool(agent->core, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
         (r = resources_admit(agent, spec, error)) < 0 || (r = admit_input(agent, spec, error)) < 0 ||
-        (r = admit_conditions(agent, uid, spec, error)) < 0)
+        (r = admit_warning(agent, spec, error)) < 0 || (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
 }
