@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/program.h"
+#include "cli/output_check.h"
 #include "cli/stdin.h"
 #include "format/units.h"
 
@@ -46,7 +47,7 @@ static int check_program(const Spec *spec, Error *error) {
 }
 
 int preflight_check(const Spec *spec, Error *error) {
-    return check_paths(spec, error) ?: check_program(spec, error);
+    return check_paths(spec, error) ?: output_check(spec, has_prerequisites(spec), error) ?: check_program(spec, error);
 }
 
 int preflight_check_cached(const Spec *spec, json_t *checked, Error *error) {
@@ -56,7 +57,7 @@ int preflight_check_cached(const Spec *spec, json_t *checked, Error *error) {
     if (path_is_own_descriptor(spec->input))
         return error_set(error, EINVAL,
                          "stdin: a job does not inherit this command's descriptors; name a file");
-    int r = check_paths(spec, error);
+    int r = check_paths(spec, error) ?: output_check(spec, has_prerequisites(spec), error);
     if (r < 0 || json_object_get(checked, key))
         return r;
     json_object_set_new_nocheck(checked, key, json_true());

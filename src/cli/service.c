@@ -30,6 +30,7 @@ static int service_add(Invocation *invocation) {
     if (preflight_check(spec, &error) < 0 || listen_check(spec, &error) < 0 ||
         describe_origin(spec, &origin, &error) < 0)
         return fail(&error);
+    spec_pin_user(spec);
     json_auto_t *request = named_request(invocation), *service = NULL;
     json_object_update_new(request, must(json_pack("{so so}", "job", spec_to_json(spec), "origin",
                                                    json_loads(origin, 0, NULL))));

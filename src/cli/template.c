@@ -50,6 +50,7 @@ static int template_add(Invocation *invocation) {
         return refuse("%s", error.message);
     if (describe_origin(&invocation->spec, &origin, &error) < 0)
         return fail(&error);
+    spec_pin_user(&invocation->spec);
     json_object_update_new(request,
                            must(json_pack("{so sO so sb}", "job", spec_to_json(&invocation->spec),
                                           "parameters", parameters, "origin", json_loads(origin, 0, NULL),

@@ -5,6 +5,7 @@
 
 int batchfile_line(Spec *spec, char **ret, Error *error) {
     spec_pin_times(spec, clock_usec(CLOCK_REALTIME));
+    spec_pin_user(spec);
     json_auto_t *object = spec_to_json(spec);
     CLEANUP(freep) char *line = json_print(object);
     if (strlen(line) > SPEC_LINE_MAX)

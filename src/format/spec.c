@@ -7,6 +7,7 @@
 #include "format/health.h"
 #include "format/listen_address.h"
 #include "format/origin.h"
+#include "format/output_path.h"
 #include "format/resource.h"
 #include "format/signal.h"
 #include "format/template.h"
@@ -142,7 +143,18 @@ static const Field fields[] = {
     {{"stdin", "FILE", "read its input from FILE; - passes on this command's", SPEC_TYPE_PATH, "stdin",
       "Input", .fixed = true, .use = SPEC_USE_BOTH},
      AT(input)},
-    {{"result", "FILE", "its output file, which the HTTP gateway can serve", SPEC_TYPE_PATH, "result",
+    {{"output", "FILE", "write stdout and stderr to FILE; %j is the job's id", SPEC_TYPE_PATH, "output",
+      "Output file", .uses_groups = true, .use = SPEC_USE_BOTH},
+     AT(output),
+     .check = output_path_check},
+    {{"error", "FILE", "write stderr to a FILE of its own", SPEC_TYPE_PATH, "error", "Error file",
+      .uses_groups = true, .use = SPEC_USE_BOTH},
+     AT(error),
+     .check = output_path_check},
+    {{"append", NULL, "add to those files, instead of emptying them", SPEC_TYPE_FLAG, "append", "Appends",
+      .uses_groups = true, .use = SPEC_USE_BOTH},
+     AT(append)},
+    {{"result", "FILE", "the file that it makes, which the HTTP gateway can serve", SPEC_TYPE_PATH, "result",
       "Result", .while_started = true, .uses_groups = true},
      AT(result)},
     {{"notify", "COMMAND", "a shell command to run when the result is ready or late", SPEC_TYPE_SCRIPT,
@@ -277,6 +289,11 @@ void spec_pin_times(Spec *spec, usec_t now) {
         CLEANUP(freep) char *given = spec->when.items[i];
         spec->when.items[i] = condition_pinned(given, now);
     }
+}
+
+void spec_pin_user(Spec *spec) {
+    output_path_pin_user(&spec->output);
+    output_path_pin_user(&spec->error);
 }
 
 /* A list gains an item, and any other value is replaced. */

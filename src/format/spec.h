@@ -31,6 +31,7 @@ typedef struct Spec {
     char *chdir;            /* if relative, then to the submitter's directory */
     char *result;           /* if relative, then to the job's directory */
     char *input;            /* likewise, or SPEC_OWN_INPUT */
+    char *output, *error;   /* likewise; see format/output_path.h */
     char *notify, *cleanup; /* shell text, so nothing may be substituted into it */
     int64_t priority, cpus, retries, sla;
     int64_t memory_bytes;
@@ -39,6 +40,7 @@ typedef struct Spec {
     char *timeout_signal; /* see format/signal.h */
     JobIds after, after_any;
     bool must_finish, delegate;
+    bool append; /* to the output and error files, at the first attempt too */
     Preempt preempt;
     JobClass class;
 
@@ -107,6 +109,9 @@ int spec_set_option(Spec *spec, const char *option, const char *text, Error *err
 
 /* Makes its time conditions absolute, by this process's time zone. `now` is on the wall clock. */
 void spec_pin_times(Spec *spec, usec_t now);
+
+/* Puts this process's user in place of %u in its files' names, which the agent cannot. */
+void spec_pin_user(Spec *spec);
 
 /* Refuses a spec that has no program to run, or has options of both a job and a service. */
 int spec_check(const Spec *spec, Error *error);

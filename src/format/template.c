@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "format/output_path.h"
 #include "format/pattern.h"
 #include "format/units.h"
 
@@ -173,8 +174,11 @@ static int check_argument(const Template *template, size_t index, ShellText shel
 static const struct Label {
     const char *option;
     size_t offset;
+    bool is_file, has_patterns;
 } labels[] = {
-    {"result", offsetof(Spec, result)},
+    {"result", offsetof(Spec, result), .is_file = true},
+    {"output", offsetof(Spec, output), .is_file = true, .has_patterns = true},
+    {"error", offsetof(Spec, error), .is_file = true, .has_patterns = true},
     {"name", offsetof(Spec, name)},
     {"account", offsetof(Spec, account)},
 };
@@ -264,15 +268,14 @@ static char *fill_argument(const Template *template, const char *word, const Str
 
 /* The owner wrote the choices and the default. Any other value must stay within one name in one folder, and
  * may not make that a hidden file's. */
-static int check_file_name(const Parameter *parameter, const char *value, Error *error) {
+static int check_file_name(const Parameter *parameter, const char *option, const char *value, Error *error) {
     bool is_owners = strncasecmp(parameter->type, "choice:", strlen("choice:")) == 0 ||
                      (parameter->initial && streq(parameter->initial, value));
     if (is_owners || (*value && *value != '.' && !strchr(value, '/')))
         return 0;
-    return error_set(
-        error, EINVAL,
-        "parameter %s: it names the result's file, so it cannot be empty, begin with . or hold /",
-        parameter->name);
+    return error_set(error, EINVAL,
+                     "parameter %s: it names the %s's file, so it cannot be empty, begin with . or hold /",
+                     parameter->name, option);
 }
 
 static int fill_label(Template *template, const struct Label *label, const Strv *values, Error *error) {
@@ -291,9 +294,10 @@ static int fill_label(Template *template, const struct Label *label, const Strv 
             text += quoted;
         } else if (parameter && values->items) {
             const char *value = values->items[parameter - template->parameters];
-            if (streq(label->option, "result") && check_file_name(parameter, value, error) < 0)
+            if (label->is_file && check_file_name(parameter, label->option, value, error) < 0)
                 return -EINVAL;
-            fputs(value, out);
+            CLEANUP(freep) char *plain = label->has_patterns ? output_path_quote(value) : NULL;
+            fputs(plain ?: value, out);
             text += strlen(name) + 2;
         } else {
             fputc(*text++, out);

@@ -42,9 +42,12 @@ typedef struct SpawnRequest {
     usec_t stop_grace_usec;   /* for a stop that the keeper begins by itself */
     TimeoutSignal warning;
     int64_t log_max_bytes;
-    bool log_is_shared;      /* that bounds the logs that its user's attempts are writing, together */
-    bool log_is_followed;    /* a reader is waiting for its first output */
-    Input input;             /* in place of the first of stdio; it stays the caller's */
+    bool log_is_shared;   /* that bounds the logs that its user's attempts are writing, together */
+    bool log_is_followed; /* a reader is waiting for its first output */
+    Input input;          /* in place of the first of stdio; it stays the caller's */
+    const char *output;   /* a file in place of stdout, and of stderr unless that has its own */
+    const char *error;
+    bool append;             /* those files are not emptied */
     Strv listen;             /* addresses whose sockets it gets from descriptor 3 on; not with stdio */
     const char *listen_name; /* for LISTEN_FDNAMES */
     const int *stdio;        /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
@@ -60,7 +63,11 @@ typedef enum AttemptEnding {
     ENDING_LOST,         /* an earlier keeper died and left it behind; it has been killed */
     ENDING_NO_INPUT,     /* code is an errno; ESTALE if the file has changed */
     ENDING_NO_LISTEN,    /* code is an errno, and the problem's cause is the address */
+    ENDING_NO_OUTPUT,    /* code is an errno or OUTPUT_IS_INPUT, here and in the next */
+    ENDING_NO_ERROR_FILE,
 } AttemptEnding;
+
+#define OUTPUT_IS_INPUT EDEADLK
 
 /* Reported once the attempt's cgroup is empty and its output is in the log. The cgroup is gone too, or about
  * to go if the main process exited unasked. */

@@ -45,6 +45,9 @@ static const Tag tags[] = {
     FIELD("input", TAG_FLAG, has_input),
     FIELD("input-path", TAG_TEXT, request.input.path),
     FIELD("input-stamp", TAG_TEXT, request.input.stamp),
+    FIELD("output", TAG_TEXT, request.output),
+    FIELD("error", TAG_TEXT, request.error),
+    FIELD("append", TAG_FLAG, request.append),
     FIELD("listen", TAG_LIST, request.listen),
     FIELD("listen-name", TAG_TEXT, request.listen_name),
     {},
@@ -101,6 +104,8 @@ int spawn_pack_fixed(const SpawnRequest *request, Packet *ret) {
     if (request->input.bytes || request->input.path || request->listen.count > 0)
         return -EPROTONOSUPPORT;
     if (request->warning.signal.number != 0)
+        return -EPROTONOSUPPORT;
+    if (request->output || request->error)
         return -EPROTONOSUPPORT;
     Packet packet = {message_new(MESSAGE_FIXED_SPAWN, request->id, 0)};
     FixedSpawnBody *body = &packet.message.fixed_spawn;

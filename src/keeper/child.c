@@ -18,6 +18,7 @@
 #include "base/pidfd.h"
 #include "host/cgroup_owner.h"
 #include "host/cgroupfs.h"
+#include "keeper/child_output.h"
 #include "keeper/subtree.h"
 
 #define REPORT_FD (STDERR_FILENO + 1)
@@ -215,6 +216,9 @@ static noreturn void become_job(const ChildPlan *plan, int report_fd) {
         give_up(report_fd, (Report){ENDING_NO_DIRECTORY, errno});
     if (request->input.path && (r = open_input(&request->input)) < 0)
         give_up(report_fd, (Report){ENDING_NO_INPUT, -r});
+    AttemptEnding ending;
+    if ((request->output || request->error) && (r = child_output_open(request, &ending)) < 0)
+        give_up(report_fd, (Report){ending, -r});
     adopt_environment(request, plan->cgroup);
     if (request->listen.count > 0)
         open_sockets(plan, report_fd);

@@ -22,6 +22,8 @@ static void take_status(StoredJob *job, const AttemptEnd *end) {
         break;
     case ENDING_NO_DIRECTORY:
     case ENDING_NO_INPUT:
+    case ENDING_NO_OUTPUT:
+    case ENDING_NO_ERROR_FILE:
     case ENDING_NO_LISTEN:
     case ENDING_NO_IDENTITY:
     case ENDING_NO_RESOURCES:

@@ -5,6 +5,7 @@
 #include "agent/exec/resources.h"
 #include "agent/exec/run.h"
 #include "agent/helpers/launch.h"
+#include "agent/helpers/output_files.h"
 #include "agent/state/shortage.h"
 #include "agent/state/spec_cache.h"
 #include "agent/state/transaction.h"
@@ -251,6 +252,15 @@ char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, con
         if (end->code == ESTALE)
             return string_copy("the file that was its standard input has changed since it was submitted");
         return string_format("cannot read its input %.1024s: %s", spec->input ?: "", strerror(end->code));
+    case ENDING_NO_OUTPUT:
+    case ENDING_NO_ERROR_FILE: {
+        CLEANUP(freep) char *directory = job_directory(agent, stored, spec);
+        CLEANUP(output_files_clear) OutputFiles files = output_files_of(stored->id, spec, directory);
+        return string_format("cannot write to %.1024s: %s",
+                             (end->ending == ENDING_NO_OUTPUT ? files.output : files.error) ?: "its file",
+                             end->code == OUTPUT_IS_INPUT ? "it is also the job's input"
+                                                          : strerror(end->code));
+    }
     case ENDING_NO_LISTEN:
         return listen_socket_failure(end->problem.cause, end->code);
     case ENDING_NO_DIRECTORY: {

@@ -3,6 +3,7 @@
 #include "agent/exec/logs.h"
 #include "agent/exec/resources.h"
 #include "agent/helpers/launch.h"
+#include "agent/helpers/output_files.h"
 #include "agent/results/results.h"
 #include "host/joblog.h"
 
@@ -18,6 +19,7 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
     CLEANUP(origin_clear) Origin origin = launch_surroundings(launch);
     const UserLimits *limits = agent_limits(run->agent, identity->uid);
     const Pool *pool = run->agent->config.pool_count > 0 ? job_pool(run->agent->core, run->job) : NULL;
+    CLEANUP(output_files_clear) OutputFiles files = output_files_of(run->job->id, spec, origin.directory);
     SpawnRequest request = {
         .id = run_attempt(run),
         .uid = identity->uid,
@@ -41,6 +43,9 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
         .log_is_shared = limits->log_max_bytes == LOG_MAX_AUTO,
         .log_is_followed = logs_are_awaited(run->agent, run->job->id),
         .input = input_of(launch),
+        .output = files.output,
+        .error = files.error,
+        .append = spec->append || run_attempt(run).number > 1,
         .listen = spec->listen,
         .listen_name = spec->service,
         .stdio = run->attached ? run->stdio : NULL,

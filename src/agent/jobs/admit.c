@@ -5,6 +5,7 @@
 #include "agent/context/subject_facts.h"
 #include "agent/exec/keeper.h"
 #include "agent/exec/resources.h"
+#include "agent/helpers/output_files.h"
 #include "format/condition.h"
 #include "format/units.h"
 
@@ -119,6 +120,13 @@ static int admit_warning(const Agent *agent, const Spec *spec, Error *error) {
     return 0;
 }
 
+static int admit_output(const Agent *agent, Spec *spec, Error *error) {
+    if ((spec->output || spec->error) && keeper_is_first_release(agent))
+        return error_set(error, EOPNOTSUPP, "the keeper is too old to send a job's output to a file: %s",
+                         keeper_upgrade_advice(agent) ?: "restart it");
+    return output_files_admit(spec, error);
+}
+
 static int admit(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     const UserLimits *limits = agent_limits(agent, uid);
     int r;
@@ -126,7 +134,8 @@ static int admit(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
         (r = admit_memory(agent, limits, spec, error)) < 0 ||
         (r = admit_pool(agent->core, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
         (r = resources_admit(agent, spec, error)) < 0 || (r = admit_input(agent, spec, error)) < 0 ||
-        (r = admit_warning(agent, spec, error)) < 0 || (r = admit_conditions(agent, uid, spec, error)) < 0)
+        (r = admit_output(agent, spec, error)) < 0 || (r = admit_warning(agent, spec, error)) < 0 ||
+        (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
 }

@@ -8,6 +8,7 @@
 #include "agent/exec/reason.h"
 #include "agent/exec/resources.h"
 #include "agent/exec/run.h"
+#include "agent/helpers/output_files.h"
 #include "agent/jobs/justice.h"
 #include "agent/results/results.h"
 #include "agent/services/report.h"
@@ -57,6 +58,9 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     Spec shown = *spec;
     shown.kind = kind;
     shown.chdir = directory;
+    CLEANUP(output_files_clear) OutputFiles files = output_files_of(stored->id, spec, directory);
+    shown.output = files.output;
+    shown.error = files.error;
     spec_describe(&shown, record);
     put(record, "uid", json_integer(stored->uid));
     resources_describe(record, spec, stored->indices);

@@ -9,6 +9,7 @@
 #include "agent/exec/job_row.h"
 #include "agent/exec/run.h"
 #include "agent/helpers/launch.h"
+#include "agent/helpers/output_files.h"
 #include "agent/jobs/admit.h"
 #include "agent/jobs/batch.h"
 #include "agent/jobs/keys.h"
@@ -18,6 +19,7 @@
 #include "agent/services/services.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
+#include "base/paths.h"
 #include "format/kind.h"
 #include "format/origin.h"
 #include "format/resource.h"
@@ -38,6 +40,7 @@ typedef struct Submission {
     usec_t now, wall_now;
     bool has_input, needed; /* as the call's origin says */
     bool is_service;
+    json_t *files; /* that a call's jobs write to; see output_files_claim() */
 } Submission;
 
 JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
@@ -165,12 +168,21 @@ static void store_job(Submission *submission, const Job *job, char *line, const 
     store_add_job(store, &stored, key);
 }
 
+static int claim_files(const Submission *submission, const Spec *spec, Error *error) {
+    if (!submission->files || (!spec->output && !spec->error))
+        return 0;
+    CLEANUP(freep) char *directory = path_resolve(submission->directory, spec->chdir);
+    return output_files_claim(submission->files, store_next_id(submission->agent->store), spec, directory,
+                              error);
+}
+
 static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *error) {
     Agent *agent = submission->agent;
     JobId failed = 0;
     CLEANUP(freep) char *line = NULL;
     int r;
     if ((r = check_job(submission, spec, error)) < 0 || (r = admitted_line(spec, &line, error)) < 0 ||
+        (r = claim_files(submission, spec, error)) < 0 ||
         (r = check_dependencies(submission, &spec->after, &failed, error)) < 0 ||
         (r = check_dependencies(submission, &spec->after_any, NULL, error)) < 0)
         return r;
@@ -288,6 +300,7 @@ static int submit(Call *call, bool attached, Error *error) {
                              clock_usec(CLOCK_REALTIME),
                              origin.input.bytes || origin.input.path,
                              origin.needed};
+    json_auto_t *files = submission.files = must(json_object());
     JobId before = store_next_id(agent->store) - 1;
     store_mark(agent->store);
     r = accept_lines(&submission, error);
