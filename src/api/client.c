@@ -128,7 +128,8 @@ static int await_socket(const Client *client, short events, int interrupt_fd, us
 }
 
 static int send_call(Client *client, const char *method, Arguments arguments, usec_t deadline, Error *error) {
-    static const int stdio[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+    static const int own[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+    const int *stdio = client->stdio ?: own;
     int r = ensure_connected(client, error);
     if (r < 0)
         return r;

@@ -10,6 +10,7 @@
 /* A zeroed Client uses NIGH_SOCKET, else the user's own agent if it has a socket, else the system's. */
 typedef struct Client {
     char *socket;
+    const int *stdio; /* three descriptors to send in place of this process's own, or NULL */
     bool connected;
     int fd;
     uint32_t serial, awaited; /* of the latest call, and of the latest from client_send() */

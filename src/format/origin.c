@@ -56,15 +56,16 @@ static int read_input(const json_t *object, Input *input, Error *error) {
 }
 
 static int origin_read(Origin *origin, const json_t *object, Error *error) {
-    static const char *const keys[] = {"environment", "directory",    "umask",      "limits",      "nice",
-                                       "io_priority", "input_base64", "input_path", "input_stamp", "needed",
-                                       NULL};
+    static const char *const keys[] = {"environment", "directory",   "umask",        "limits",
+                                       "nice",        "io_priority", "input_base64", "input_path",
+                                       "input_stamp", "needed",      "terminal",     NULL};
     int64_t mask = UMASK_DEFAULT;
     if (json_check_keys(object, keys, error) < 0 ||
         json_get_strv(object, "environment", &origin->environment, error) < 0 ||
         json_get_bytes(object, "directory", &origin->directory, error) < 0 ||
         json_get_integer(object, "umask", 0, UMASK_MAX, &mask, error) < 0 ||
         json_get_boolean(object, "needed", &origin->needed, error) < 0 ||
+        json_get_boolean(object, "terminal", &origin->terminal, error) < 0 ||
         read_limits(object, &origin->limits, error) < 0 || read_input(object, &origin->input, error) < 0)
         return -EINVAL;
     origin->umask = (mode_t)mask;
@@ -114,6 +115,7 @@ int origin_recall(OriginMemo *memo, const char *text, Origin *ret, Error *error)
                     .umask = memo->origin.umask,
                     .limits = memo->origin.limits,
                     .needed = memo->origin.needed,
+                    .terminal = memo->origin.terminal,
                     .input = input_copy(&memo->origin.input)};
     for (size_t i = 0; i < memo->origin.environment.count; i++)
         strv_push(&ret->environment, memo->origin.environment.items[i]);
@@ -155,5 +157,7 @@ json_t *origin_to_json(const Origin *origin) {
     put_input(object, &origin->input);
     if (origin->needed)
         json_object_set_new(object, "needed", json_true());
+    if (origin->terminal)
+        json_object_set_new(object, "terminal", json_true());
     return object;
 }
