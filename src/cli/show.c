@@ -50,6 +50,7 @@ static const Fact progress_facts[] = {
     {"Need", "need_from", SHAPE_NEED},
     {"Weight", "weight", SHAPE_NUMBER},
     {"Attempt", "attempt", SHAPE_NONZERO},
+    {"Retry at", "retry_at", SHAPE_MOMENT},
     {"PID", "pid", SHAPE_NUMBER},
     {"Cgroup", "cgroup"},
     {"Submitted", "submitted_at", SHAPE_MOMENT},
@@ -123,11 +124,10 @@ static void print_facts(const Fact *facts, size_t count, const json_t *object) {
 
 /* Those that name files stand beside the command. */
 static void print_options(const json_t *record, bool paths) {
-    static const Shape shapes[SPEC_TYPE_CLASS + 1] = {[SPEC_TYPE_INTEGER] = SHAPE_NONZERO,
-                                                      [SPEC_TYPE_SIZE] = SHAPE_SIZE,
-                                                      [SPEC_TYPE_DURATION] = SHAPE_DURATION,
-                                                      [SPEC_TYPE_IDS] = SHAPE_IDS,
-                                                      [SPEC_TYPE_FLAG] = SHAPE_FLAG};
+    static const Shape shapes[SPEC_TYPE_CLASS + 1] = {
+        [SPEC_TYPE_INTEGER] = SHAPE_NONZERO,   [SPEC_TYPE_SIZE] = SHAPE_SIZE,
+        [SPEC_TYPE_DURATION] = SHAPE_DURATION, [SPEC_TYPE_MOMENT] = SHAPE_MOMENT,
+        [SPEC_TYPE_IDS] = SHAPE_IDS,           [SPEC_TYPE_FLAG] = SHAPE_FLAG};
     const SpecOption *option;
     bool is_service = record_text(record, "service");
     for (size_t i = 0; (option = spec_option(i)); i++)

@@ -6,7 +6,7 @@
 const char *const job_state_names[] = {"queued", "running",   "frozen", "done",
                                        "failed", "cancelled", "lost",   NULL};
 const char *const proximity_names[] = {"in", "near", "distant", "out", "closed", NULL};
-const char *const preempt_names[] = {"freeze", "weight", "requeue", NULL};
+const char *const preempt_names[] = {"freeze", "weight", "requeue", "never", NULL};
 const char *const class_names[] = {"auto", "time", "bandwidth", NULL};
 
 int name_index(const char *const names[], const char *name) {

@@ -39,6 +39,7 @@ typedef enum __attribute__((packed)) Preempt {
     PREEMPT_FREEZE,
     PREEMPT_WEIGHT,
     PREEMPT_REQUEUE,
+    PREEMPT_NEVER, /* to its user's other jobs; otherwise as PREEMPT_WEIGHT */
 } Preempt;
 
 /* What a job wants most of its pool. */

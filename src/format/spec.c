@@ -10,6 +10,7 @@
 #include "format/output_path.h"
 #include "format/resource.h"
 #include "format/signal.h"
+#include "format/start_time.h"
 #include "format/template.h"
 #include "format/units.h"
 
@@ -41,6 +42,10 @@ static int timeout_signal_check(const char *text, Error *error) {
     return timeout_signal_parse(text, &(TimeoutSignal){}, error);
 }
 
+static int retry_delay_check(const char *text, Error *error) {
+    return parse_retry_delay(text, &(RetryDelay){}, error);
+}
+
 /* The first is no option. */
 static const Field fields[] = {
     {{"argv", NULL, NULL, SPEC_TYPE_ARGV, "argv", .use = SPEC_USE_BOTH}, AT(argv)},
@@ -65,8 +70,8 @@ static const Field fields[] = {
     {{"for", "SUBJECT", "who needs the result; their context sets its urgency", SPEC_TYPE_LABEL, "for", "For",
       .while_started = true, .use = SPEC_USE_BOTH},
      AT(subject)},
-    {{"when", "CONDITION", "when the result is needed; may be repeated", SPEC_TYPE_CONDITIONS, "when",
-      .while_started = true, .uses_groups = true},
+    {{"when", "CONDITION", "when the result is needed (to start later: --begin)", SPEC_TYPE_CONDITIONS,
+      "when", .while_started = true, .uses_groups = true},
      AT(when)},
     {{"account", "NAME", "run it under that account, such as a customer's", SPEC_TYPE_LABEL, "account",
       "Account", .use = SPEC_USE_BOTH},
@@ -128,6 +133,16 @@ static const Field fields[] = {
      AT(retries),
      0,
      SPEC_RETRIES_MAX},
+    {{"retry-delay", "TIME", "the pause before a retry (default 1s..5m, doubling)", SPEC_TYPE_LABEL,
+      "retry_delay", "Retry delay", .while_started = true},
+     AT(retry_delay),
+     .check = retry_delay_check},
+    {{"begin", "TIME", "start no earlier than this, such as 18:00 or 6pm", SPEC_TYPE_MOMENT, "begin_at",
+      "Begin"},
+     AT(begin_at)},
+    {{"delay", "TIME", "start no earlier than this long from now, such as 2h", SPEC_TYPE_DURATION},
+     AT(delay_usec)},
+    {{"hold", NULL, "queue it paused, until `nigh resume`", SPEC_TYPE_FLAG, .fixed = true}, AT(hold)},
     {{"after", "ID", "start once that job has succeeded; may be repeated", SPEC_TYPE_IDS, "after", "After",
       .fixed = true},
      AT(after)},
@@ -169,8 +184,8 @@ static const Field fields[] = {
     {{"must-finish", NULL, "never cancel it because of its context", SPEC_TYPE_FLAG, "must_finish",
       "Must finish", .while_started = true},
      AT(must_finish)},
-    {{"preempt", "HOW", "how it is preempted: freeze (default), weight or requeue", SPEC_TYPE_PREEMPT,
-      "preempt", "Preempt"},
+    {{"preempt", "HOW", "by freeze (default), weight or requeue, or never", SPEC_TYPE_PREEMPT, "preempt",
+      "Preempt"},
      AT(preempt)},
 };
 
@@ -332,6 +347,8 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
         return *value.number < field->min
                    ? error_set(error, EINVAL, "must be at least %s", format_duration(field->min).text)
                    : 0;
+    case SPEC_TYPE_MOMENT:
+        return parse_start_time(text, clock_usec(CLOCK_REALTIME), value.number, error);
     case SPEC_TYPE_IDS:
         return add_ids(value.ids, text, error);
     case SPEC_TYPE_FLAG:
@@ -498,6 +515,8 @@ int spec_check(const Spec *spec, Error *error) {
         return error_set(error, EINVAL, "a job needs argv, such as {\"argv\": [\"gzip\", \"a\"]}");
     if (spec->argv.items[0][0] == '\0')
         return error_set(error, EINVAL, "the program's name is empty");
+    if (spec->begin_at > 0 && spec->delay_usec > 0)
+        return error_set(error, EINVAL, "give --begin or --delay, not both");
     SpecUse foreign = spec->service ? SPEC_USE_JOB : SPEC_USE_SERVICE;
     for (const Field *field = fields; field < FIELDS_END; field++)
         if (field->option.use == foreign && field_is_given(field, spec))
@@ -553,6 +572,10 @@ static void field_write(const Field *field, Value value, Value initial, json_t *
         if (*value.number != *initial.number)
             json_object_set_new(object, key, json_real(usec_to_seconds(*value.number)));
         break;
+    case SPEC_TYPE_MOMENT:
+        if (*value.number != *initial.number)
+            json_object_set_new(object, key, json_string(format_timestamp(*value.number).text));
+        break;
     case SPEC_TYPE_IDS:
         if (value.ids->count > 0)
             json_object_set_new(object, key, job_ids_to_json(value.ids));
@@ -583,6 +606,8 @@ json_t *spec_to_json(const Spec *spec) {
 static json_t *number_to_json(SpecType type, int64_t number) {
     if (type != SPEC_TYPE_INTEGER && number == 0)
         return json_null();
+    if (type == SPEC_TYPE_MOMENT)
+        return json_string(format_timestamp(number).text);
     return type == SPEC_TYPE_DURATION ? json_real(usec_to_seconds(number)) : json_integer(number);
 }
 
