@@ -51,6 +51,7 @@ typedef struct SpawnRequest {
     Strv listen;             /* addresses whose sockets it gets from descriptor 3 on; not with stdio */
     const char *listen_name; /* for LISTEN_FDNAMES */
     const int *stdio;        /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
+    bool terminal;           /* the second of those is to be its controlling terminal */
 } SpawnRequest;
 
 typedef enum AttemptEnding {
@@ -65,6 +66,7 @@ typedef enum AttemptEnding {
     ENDING_NO_LISTEN,    /* code is an errno, and the problem's cause is the address */
     ENDING_NO_OUTPUT,    /* code is an errno or OUTPUT_IS_INPUT, here and in the next */
     ENDING_NO_ERROR_FILE,
+    ENDING_NO_TERMINAL, /* code is an errno */
 } AttemptEnding;
 
 #define OUTPUT_IS_INPUT EDEADLK

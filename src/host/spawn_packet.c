@@ -42,6 +42,7 @@ static const Tag tags[] = {
     FIELD("log-shared", TAG_FLAG, request.log_is_shared),
     FIELD("log-followed", TAG_FLAG, request.log_is_followed),
     FIELD("stdio", TAG_FLAG, has_stdio),
+    FIELD("terminal", TAG_FLAG, request.terminal),
     FIELD("input", TAG_FLAG, has_input),
     FIELD("input-path", TAG_TEXT, request.input.path),
     FIELD("input-stamp", TAG_TEXT, request.input.stamp),
@@ -101,7 +102,7 @@ int spawn_pack(const SpawnRequest *request, Packet *ret) {
 }
 
 int spawn_pack_fixed(const SpawnRequest *request, Packet *ret) {
-    if (request->input.bytes || request->input.path || request->listen.count > 0)
+    if (request->terminal || request->input.bytes || request->input.path || request->listen.count > 0)
         return -EPROTONOSUPPORT;
     if (request->warning.signal.number != 0)
         return -EPROTONOSUPPORT;

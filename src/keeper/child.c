@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdnoreturn.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -212,6 +213,9 @@ static noreturn void become_job(const ChildPlan *plan, int report_fd) {
     unblock_signals();
     if ((r = become_expendable_user(request)) < 0)
         give_up(report_fd, (Report){ENDING_NO_IDENTITY, -r});
+    /* As the user, and without the argument that takes a terminal from another session. */
+    if (request->terminal && (!isatty(STDOUT_FILENO) || ioctl(STDOUT_FILENO, TIOCSCTTY, 0) < 0))
+        give_up(report_fd, (Report){ENDING_NO_TERMINAL, errno});
     if (chdir(request->directory) < 0)
         give_up(report_fd, (Report){ENDING_NO_DIRECTORY, errno});
     if (request->input.path && (r = open_input(&request->input)) < 0)

@@ -67,6 +67,7 @@ static const Tag run_tags[] = {
     OF_RUN("stopwatch-since", TAG_SIGNED, run.stopwatch.since),
     OF_RUN("stopwatch-running", TAG_FLAG, run.stopwatch.running),
     OF_RUN("lingering-since", TAG_SIGNED, run.lingering_since),
+    OF_RUN("terminal", TAG_FLAG, run.has_terminal),
     OF_RUN("interrupted", TAG_FLAG, run.interrupted),
     OF_RUN("stop-pending", TAG_FLAG, run.stop_is_pending),
     OF_RUN("kill-at", TAG_SIGNED, run.kill_at),

@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <search.h>
 
+#include "base/job_control.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "host/cgroup_owner.h"
@@ -214,6 +215,9 @@ static void terminate(Run *run, usec_t grace_usec) {
     uint32_t count = 0;
     if (run->kill_at == USEC_NEVER) {
         count = cgroup_signal(run->cgroup, 0, 0, SIGTERM);
+        /* An interactive shell ignores that, and would sit out its grace. */
+        if (run->has_terminal && run->phase == RUN_ALIVE && process_controls_jobs(run->child.pid))
+            cgroup_signal(run->cgroup, run->child.pid, 0, SIGHUP);
         cgroup_signal(run->cgroup, 0, 0, SIGCONT);
     }
     end_sleep(run);

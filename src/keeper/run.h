@@ -29,6 +29,7 @@ typedef struct Run {
     RunPhase phase;
     Consent consent;
     uid_t uid;
+    bool has_terminal;
     Child child;
     usec_t timeout_usec, stop_grace_usec;
     TimeoutSignal warning; /* until it has been sent */

@@ -57,6 +57,7 @@ static int start(Run *run, const Packet *packet) {
         return r;
     start_probing(run);
     run->uid = request->uid;
+    run->has_terminal = request->terminal;
     run->timeout_usec = request->timeout_usec;
     run->warning = request->warning;
     run->stop_grace_usec = request->stop_grace_usec;

@@ -25,6 +25,7 @@ static void take_status(StoredJob *job, const AttemptEnd *end) {
     case ENDING_NO_OUTPUT:
     case ENDING_NO_ERROR_FILE:
     case ENDING_NO_LISTEN:
+    case ENDING_NO_TERMINAL:
     case ENDING_NO_IDENTITY:
     case ENDING_NO_RESOURCES:
         job->exit_code = STATUS_CANNOT_RUN;

@@ -261,6 +261,8 @@ char *reason_ending(Agent *agent, const StoredJob *stored, const Spec *spec, con
                              end->code == OUTPUT_IS_INPUT ? "it is also the job's input"
                                                           : strerror(end->code));
     }
+    case ENDING_NO_TERMINAL:
+        return string_format("cannot make its output its controlling terminal: %s", strerror(end->code));
     case ENDING_NO_LISTEN:
         return listen_socket_failure(end->problem.cause, end->code);
     case ENDING_NO_DIRECTORY: {

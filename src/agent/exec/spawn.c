@@ -49,6 +49,7 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
         .listen = spec->listen,
         .listen_name = spec->service,
         .stdio = run->attached ? run->stdio : NULL,
+        .terminal = run->attached && launch->origin.terminal,
     };
     if (spec->timeout_signal)
         timeout_signal_parse(spec->timeout_signal, &request.warning, &(Error){});
