@@ -14,6 +14,7 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     wait_ties_module, waits_module, watches_module, why_module, with_token_module, workflow_methods_module,
     workflows_module;
 extern const Module controls_module, reclaims_module;
+extern const Module timing_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -52,6 +53,7 @@ const Module *const agent_modules[] = {
 
     /* The jobs, and what follows them. */
     &host_share_module,
+    &timing_module,
     &runs_module,
     &attach_module,
     &pipes_module,

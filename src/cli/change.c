@@ -70,6 +70,8 @@ static int make_absolute(Spec *spec, Error *error) {
 }
 
 static const char *set_refuses(const SpecOption *option) {
+    if (streq(option->name, "hold"))
+        return "is only for a new job; use `nigh pause` and `nigh resume`";
     return option->fixed ? "cannot change; cancel the job, and submit another" : NULL;
 }
 
@@ -212,7 +214,7 @@ const Command set_command = {
                "command, --key, --stdin and dependencies never change. Once a job has started,\n"
                "neither do --cpus, --memory, --pool, --account, --resource, --env, --chdir,\n"
                "--cleanup, --delegate and --preempt. A service takes a new --env or --chdir, for\n"
-               "its next start.\n",
+               "its next start. --begin now lets a job start that waits for a time or a retry.\n",
     .options = OPTIONS({"unset", "OPTION", "reset options to their defaults, such as for,timeout"}),
     .examples = "nigh set 7 --priority 10 --timeout 2h\n"
                 "nigh set 7 --unset for,timeout\n"
@@ -231,7 +233,8 @@ const Command rerun_command = {
     .summary = "Queue copies of jobs, and print their ids",
     .details = "A copy has the job's command, options, environment and directory, your current\n"
                "groups, and no --key. If jobs that are rerun together depend on each other, so\n"
-               "do their copies. Selectors match only ended jobs.\n",
+               "do their copies. Selectors match only ended jobs. A copy is not held, and keeps\n"
+               "only a start time that is still to come.\n",
     .options =
         OPTIONS({"alone", NULL, "drop the jobs' --after and --after-any dependencies"}, SELECTOR_OPTIONS),
     .examples = "nigh logs -f \"$(nigh rerun 7)\"\n"

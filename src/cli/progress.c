@@ -20,12 +20,20 @@ typedef struct Bar {
     bool drawn;
 } Bar;
 
+static double last_start_s(const json_t *progress) {
+    return json_number_value(json_object_get(progress, "last_start_s"));
+}
+
+static ShortText format_left(double seconds) {
+    return format_duration(((usec_t)MIN(seconds, usec_to_seconds(DURATION_MAX_USEC)) + 1) * USEC_PER_SEC);
+}
+
 /* The agent's prediction if it has one, else by the pace so far. Negative if neither says. */
 static double seconds_left(const Bar *bar, const json_t *progress, usec_t now) {
     if (json_is_number(json_object_get(progress, "left_s")))
         return json_number_value(json_object_get(progress, "left_s"));
     int64_t remaining = record_integer(progress, "remaining"), ends = bar->remaining_then - remaining;
-    if (ends < PACE_ENDS_LEAST || record_integer(progress, "running") == 0)
+    if (ends < PACE_ENDS_LEAST || record_integer(progress, "running") == 0 || last_start_s(progress) > 0)
         return -1;
     return usec_to_seconds(now - bar->begun_at) * (double)remaining / (double)ends;
 }
@@ -33,10 +41,12 @@ static double seconds_left(const Bar *bar, const json_t *progress, usec_t now) {
 static char *describe(const Bar *bar, const json_t *progress, usec_t now) {
     int64_t count = record_integer(progress, "count"), failed = record_integer(progress, "unsuccessful");
     double seconds = seconds_left(bar, progress, now);
-    usec_t left_usec = ((usec_t)MIN(seconds, usec_to_seconds(DURATION_MAX_USEC)) + 1) * USEC_PER_SEC;
+    double start_s = last_start_s(progress);
     CLEANUP(freep) char *failures = failed > 0 ? string_format(", %" PRId64 " not done", failed) : NULL;
     CLEANUP(freep)
-    char *left = seconds >= 0 ? string_format(", about %s left", format_duration(left_usec).text) : NULL;
+    char *left = seconds >= 0  ? string_format(", about %s left", format_left(seconds).text)
+                 : start_s > 0 ? string_format(", the last start is in %s", format_left(start_s).text)
+                               : NULL;
     return string_format("%" PRId64 "/%" PRId64 " ended%s, %" PRId64 " running%s",
                          count - record_integer(progress, "remaining"), count, failures ?: "",
                          record_integer(progress, "running"), left ?: "");

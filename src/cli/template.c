@@ -33,6 +33,8 @@ static int read_declarations(const Invocation *invocation, json_t *parameters, E
 }
 
 static const char *template_refuses(const SpecOption *option) {
+    if (streq(option->name, "begin"))
+        return "is one moment, and a template starts many jobs; use --delay, or `nigh trigger add --cron`";
     if (streq(option->name, "key"))
         return "is for one job, and a template starts many; give it to `nigh template start`";
     if (streq(option->name, "after") || streq(option->name, "after-any"))

@@ -1,6 +1,7 @@
 /* The core's tables: what it holds, and how things enter and leave. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/start_time.h"
 #include "core/ties.h"
 
 static int job_compare(const void *a, const void *b) {
@@ -40,6 +41,7 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .memory = {NO_LIMIT, .why = WHY_HOST_MEMORY},
         .wait_queues = {.compare = wait_queue_compare},
         .alarms = HEAP_INIT(Job, alarm_place, alarm_before),
+        .early = early_heap_new(),
         .spare = HEAP_INIT(Job, spare_place, spare_before),
         .predictor = predictor_new(),
         .frozen_max = frozen_max_for(slots),
@@ -71,6 +73,7 @@ void core_free(Core *core) {
     free(core->marks);
     free(core->pools);
     heap_clear(&core->alarms);
+    heap_clear(&core->early);
     heap_clear(&core->spare);
     index_clear(&core->wait_queues, wait_queue_free);
     index_clear(&core->jobs, job_free);
@@ -144,6 +147,7 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
     if (request->subject && !job->terms.service)
         window_open(core, job, subject_obtain(core, job->user, request->subject), request->own_window);
     index_add(&core->jobs, job);
+    start_time_follow(core, job);
     return job;
 }
 
@@ -235,6 +239,7 @@ void core_forget(Core *core, Job *job, usec_t now) {
     }
     job_unbind_terms(core, job, now);
     heap_remove(&core->alarms, job);
+    heap_remove(&core->early, job);
     list_remove(&core->started, &job->started);
     list_remove(&core->changed_jobs, &job->changed);
     index_remove(&core->jobs, job);
@@ -371,6 +376,7 @@ void core_set_bounds(Core *core, const Bounds *bounds, usec_t now) {
 usec_t core_advance(Core *core, usec_t now) {
     need_settle(core, now);
     usec_t next_grace = subjects_expire(core, now);
+    start_times_release(core, now);
     Job *job;
     while (!core->driver_times_out && (job = heap_top(&core->alarms)) && job->alarm_at <= now)
         core_time_out(core, job, now);

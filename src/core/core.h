@@ -45,9 +45,11 @@ typedef struct Core {
     List changed_jobs, changed_subjects;
     List out_subjects; /* the longest out first */
     Heap alarms;
-    bool driver_times_out; /* so the alarms do nothing */
-    uint32_t round;        /* counts dispatches */
-    uint32_t sweep;        /* and displacements too, which can make room for a job that was passed over */
+    Heap early;              /* see start_time.h */
+    usec_t wall_offset_usec; /* the wall clock's lead on the core's */
+    bool driver_times_out;   /* so the alarms do nothing */
+    uint32_t round;          /* counts dispatches */
+    uint32_t sweep;          /* and displacements too, which can make room for a job that was passed over */
     Predictor *predictor;
     List lingering; /* windows that have outlasted their jobs, oldest first */
 
@@ -77,6 +79,7 @@ typedef struct Core {
     Frozen frozen;
     int64_t frozen_users; /* who have jobs in it */
     List frozen_shares;
+    bool never_refused;  /* --preempt never spared a job from the last one that was offered slots */
     bool frozen_refused; /* those bounds prevented a displacement in the last dispatch */
 
     /* The driver sets the cap before there are jobs, and how many may backfill now from what it measures. */
@@ -102,6 +105,7 @@ typedef struct JobRequest {
 typedef struct Renewal {
     bool window;
     bool place; /* its pool and price */
+    bool start; /* the pause before its retry */
 } Renewal;
 
 /* How an attempt ended. */
@@ -170,6 +174,8 @@ void core_await_calendar(Core *core, Job *job, bool awaits, usec_t now);
 void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now);
 /* Stops a started job for its memory. One that asked to be requeued or to finish may get another attempt. */
 void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now);
+/* Stops a started job, unless it is being cancelled. However that attempt ends, it gets another at once. */
+void core_requeue(Core *core, Job *job, usec_t now);
 /* An earlier agent had begun to stop it, and could not store that. A stop that is known stands. */
 void core_restore_stop(Core *core, Job *job, Stop stop, Why why, usec_t now);
 /* Stops a started job for its timeout, unless it is being cancelled. */

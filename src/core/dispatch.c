@@ -43,7 +43,11 @@ static bool displaces(Core *core, Turn turn, const Job *seated, usec_t now) {
     if (are_plain_peers(turn.of, seated) && turn.of->terms.priority > seated->terms.priority &&
         !(type->shares_slot && type->shares_slot(core->order, seated)))
         return false;
-    return type->displaces(core->order, turn.of, seated, now);
+    bool would = type->displaces(core->order, turn.of, seated, now);
+    /* A job that takes another's turn is of the same user. */
+    bool is_kept = would && job_keeps_slots_from(seated, turn.job);
+    core->never_refused |= is_kept;
+    return would && !is_kept;
 }
 
 typedef struct Victims {
@@ -162,6 +166,7 @@ static Limit *first_pool_barrier(Core *core, const Job *job) {
  * host, or of every pool. */
 static bool offer(Core *core, Turn turn, usec_t now) {
     Job *job = turn.job;
+    core->never_refused = false;
     if (frozen_holds_back(core, job)) {
         job_hold_back(core, job, now);
         return true;

@@ -57,6 +57,11 @@ typedef enum __attribute__((packed)) Why {
     WHY_ASLEEP,
     WHY_RESTARTING,  /* it is being stopped for that, or is held */
     WHY_CROWDED_OUT, /* services hold so much memory, or of a resource, that it cannot fit */
+
+    /* See start_time.h. */
+    WHY_BEGIN,
+    WHY_RETRY_DELAY,
+    WHY_REQUEUED, /* it is being stopped for that, on request */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -128,6 +133,8 @@ typedef struct JobTerms {
     usec_t estimate_usec; /* 0 for none, as are the next three */
     usec_t expect_usec;   /* the longest run that would satisfy it */
     int64_t memory_bytes, bandwidth;
+    usec_t begin_at;                             /* on the wall clock; 0 for at once */
+    usec_t retry_first_usec, retry_longest_usec; /* the pause before a retry doubles from one to the other */
     int16_t priority;
     uint16_t cpus, retries;
     uint8_t sla;
@@ -144,6 +151,7 @@ typedef struct JobProgress {
     usec_t since;                 /* when the state last changed */
     usec_t run_usec, frozen_usec; /* up to `since` */
     usec_t earlier_run_usec;      /* the part of run_usec from earlier attempts */
+    usec_t retry_at;              /* on the wall clock; 0 unless it pauses before a retry */
     JobId other;
     uint32_t attempt;
     uint32_t price; /* of its pool, when it was admitted to it */
@@ -173,7 +181,7 @@ struct Job {
     Link changed, started, held_back, of_services;
     usec_t alarm_at;
     WaitQueue *wait_queue;
-    HeapPlace alarm_place, spare_place, wait_queue_place;
+    HeapPlace alarm_place, early_place, spare_place, wait_queue_place;
     uint32_t blockers;
     uint32_t round; /* the dispatch that last seated it, or sent it to its wait queue */
     Demand demand;  /* all 0 until it is measured */
@@ -218,6 +226,12 @@ static inline bool job_is_started(const Job *job) {
 
 static inline bool job_is_guest(const Job *job) {
     return job->guest != WHY_NO_SLOT;
+}
+
+/* One that is being stopped has nothing left to protect. */
+static inline bool job_keeps_slots_from(const Job *seated, const Job *waiting) {
+    return seated->terms.preempt == PREEMPT_NEVER && seated->user == waiting->user &&
+           seated->progress.stop == STOP_NONE;
 }
 
 static inline usec_t progress_run_usec(const JobProgress *progress, usec_t now) {

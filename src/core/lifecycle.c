@@ -3,6 +3,7 @@
 #include "core/internal.h"
 #include "core/pipeline.h"
 #include "core/service.h"
+#include "core/start_time.h"
 #include "core/ties.h"
 
 /* Beyond its retries. A job that exhausts the host each time must not do so for ever. */
@@ -159,6 +160,8 @@ static void begin_stop(Core *core, Job *job, Stop stop, Why why, JobId other, us
 static void mark_ended(Core *core, Job *job, JobState state, Why why, JobId other, usec_t now) {
     job_stand_aside(core, job, now);
     job->progress.stop = STOP_NONE;
+    heap_remove(&core->early, job);
+    job->progress.retry_at = 0;
     job->held = job->terms.service;
     if (job->terms.service)
         job->progress.proximity = PROXIMITY_NEAR;
@@ -210,6 +213,15 @@ void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now) {
     begin_stop(core, job, requeue ? STOP_REQUEUE : STOP_CANCEL, WHY_GIVEN_UP, 0, now);
 }
 
+static bool is_requeued(const Job *job) {
+    return job->progress.stop == STOP_REQUEUE && job->progress.why == WHY_REQUEUED;
+}
+
+void core_requeue(Core *core, Job *job, usec_t now) {
+    if (job_is_started(job) && job->progress.stop != STOP_CANCEL)
+        begin_stop(core, job, STOP_REQUEUE, WHY_REQUEUED, 0, now);
+}
+
 void core_restart_service(Core *core, Job *job, usec_t now) {
     if (job_is_started(job) && job->progress.stop == STOP_NONE)
         begin_stop(core, job, STOP_REQUEUE, WHY_RESTARTING, 0, now);
@@ -219,7 +231,7 @@ void core_restart_service(Core *core, Job *job, usec_t now) {
 static void give_way(Core *core, Job *job, Why why, JobId other, usec_t now) {
     JobState state = job->progress.state;
     Preempt preempt = job->terms.preempt;
-    if (job->yields && why != WHY_PROXIMITY)
+    if (preempt == PREEMPT_NEVER || (job->yields && why != WHY_PROXIMITY))
         preempt = PREEMPT_WEIGHT;
     if (state == JOB_QUEUED)
         set_state(core, job, JOB_QUEUED, why, other, now);
@@ -243,6 +255,8 @@ static Why why_held(const Core *core, const Job *job) {
         return WHY_PROXIMITY;
     if (job_is_started(job))
         return WHY_NO_SLOT;
+    if (job_is_early(job))
+        return job->progress.retry_at > job->terms.begin_at ? WHY_RETRY_DELAY : WHY_BEGIN;
     if (job->held)
         return WHY_RESTARTING;
     if (job_is_crowded_out(core, job))
@@ -429,7 +443,7 @@ void core_restore_stop(Core *core, Job *job, Stop stop, Why why, usec_t now) {
 }
 
 void core_time_out(Core *core, Job *job, usec_t now) {
-    if (job_is_started(job) && job->progress.stop != STOP_CANCEL)
+    if (job_is_started(job) && job->progress.stop != STOP_CANCEL && !is_requeued(job))
         begin_stop(core, job, STOP_FAIL, WHY_TIMEOUT, 0, now);
 }
 
@@ -438,6 +452,9 @@ static JobState state_after(Job *job, Outcome outcome) {
     Stop stop = job->progress.stop;
     if (job->terms.service)
         return stop == STOP_CANCEL ? JOB_CANCELLED : JOB_QUEUED;
+    /* A job may ask for that itself, and then exit in any way. */
+    if (is_requeued(job))
+        return JOB_QUEUED;
     if (outcome == OUTCOME_SUCCESS)
         return JOB_DONE;
     if (stop == STOP_CANCEL)
@@ -453,12 +470,15 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
     if (!job_is_started(job))
         return;
     JobProgress *progress = &job->progress;
+    uint16_t failures = progress->failures;
     JobState state = state_after(job, outcome);
     bool stopped = state == JOB_CANCELLED || (outcome == OUTCOME_STOPPED && progress->stop != STOP_NONE);
     Why why = stopped ? progress->why : WHY_EXITED;
     mark_ended(core, job, state, why, stopped ? progress->other : 0, CLAMP(ended_at, progress->since, now));
     if (!job->terms.service)
-        pool_learn_run(core, job, job_attempt_usec(job, now), outcome == OUTCOME_SUCCESS);
+        pool_learn_run(core, job, job_attempt_usec(job, now), state == JOB_DONE);
+    if (state == JOB_QUEUED && progress->failures != failures)
+        start_time_pause(core, job);
     if (state == JOB_QUEUED && !job->terms.pinned && core->pool_count > 1)
         job_admit(core, job, 0);
     if (state == JOB_QUEUED)

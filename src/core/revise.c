@@ -1,6 +1,7 @@
 /* New terms for a job that is already in the core. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/start_time.h"
 #include "core/ties.h"
 
 /* The hold on a job's kind is its window's, if it has one. Returns the window that it has given up, or NULL.
@@ -51,6 +52,9 @@ void core_revise(Core *core, Job *job, const JobRequest *request, Renewal renewa
         job_bind_terms(core, job, request, now);
     }
     take_terms(core, job, request, renewal.place);
+    if (renewal.start)
+        job->progress.retry_at = 0;
+    start_time_follow(core, job);
     /* A plain job counts at a limit at which one with a window does not. */
     if (job_is_started(job))
         limits_count(core, job, false, -1);

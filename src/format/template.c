@@ -221,6 +221,8 @@ int template_read(Template *template, const json_t *object, Error *error) {
     if (spec->key || spec->after.count > 0 || spec->after_any.count > 0)
         return error_set(error, EINVAL,
                          "a template serves many jobs, so it takes no key, after or after-any");
+    if (spec->begin_at > 0)
+        return error_set(error, EINVAL, "a template serves many jobs, so it takes a delay and no begin");
     if (parameters && !json_is_object(parameters))
         return error_set(error, EINVAL, "\"parameters\" must be an object");
     if (json_object_size(parameters) > TEMPLATE_PARAMETERS_MAX)

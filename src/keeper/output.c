@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/ioctl.h>
 
 #include "base/log.h"
@@ -62,6 +63,21 @@ static void note_loss(Output *output, int r, int64_t bytes) {
     output->state.unlogged_bytes += bytes;
 }
 
+/* A log that holds the output of only one attempt stays just that. */
+static void mark_attempt(Output *output) {
+    uint32_t attempt = output->state.unmarked_attempt;
+    output->state.unmarked_attempt = 0;
+    uint64_t length = joblog_writer_length(output->share.writer);
+    if (length == 0)
+        return;
+    char last = '\n';
+    joblog_read(output->space->logs_fd, output->state.terms.job, length - 1, &last, 1, &(JoblogChunk){});
+    CLEANUP(freep)
+    char *mark = string_format("%s[nigh: attempt %" PRIu32 "]\n", last == '\n' ? "" : "\n", attempt);
+    log_share_prepare(output->space, &output->share, strlen(mark));
+    log_share_write(&output->share, mark, strlen(mark));
+}
+
 /* 0 if the pipe is empty, and -EAGAIN while it waits for a follower. */
 static ssize_t carry(Output *output) {
     static char buffer[CHUNK_BYTES];
@@ -71,6 +87,8 @@ static ssize_t carry(Output *output) {
         return 0;
     size_t wanted = MIN((size_t)waiting, sizeof(buffer));
     int r = open_log(output);
+    if (r >= 0 && output->state.unmarked_attempt > 0)
+        mark_attempt(output);
     if (r >= 0 && (wanted = make_room(output, wanted)) == 0)
         return -EAGAIN;
     ssize_t size = read(output->state.pipe_fd, buffer, wanted);
@@ -109,6 +127,9 @@ int output_make_pipe(const SpawnRequest *request, OutputState *ret, int *ret_fd)
         return -errno;
     *ret = (OutputState){take_fd(&read_fd),
                          {request->id.job, request->uid, request->log_max_bytes, request->log_is_shared}};
+    /* A service's report quotes the end of its log, and its starts are no retries. */
+    if (request->id.number > 1 && !(request->id.number & ATTEMPT_HELPER) && !request->listen_name)
+        ret->unmarked_attempt = request->id.number;
     *ret_fd = take_fd(&write_fd);
     return 0;
 }

@@ -13,6 +13,7 @@ typedef struct OutputState {
     int pipe_fd;
     LogTerms terms;
     int64_t unlogged_bytes;
+    uint32_t unmarked_attempt; /* to be named in the log before its first byte, or 0 */
 } OutputState;
 
 /* Gives the state for output_new(), and the end of the pipe that the job writes to. */

@@ -6,7 +6,8 @@
 
 #define CHANGING_COLUMNS                                                                                     \
     "state, proximity, why, other, stop, paused, seated, attempt, failures, since, run_usec, frozen_usec, "  \
-    "earlier_run_usec, started_at, ended_at, exit_code, signal, log_bytes, usage_source, cpu_usec, "         \
+    "earlier_run_usec, retry_at, started_at, ended_at, exit_code, signal, log_bytes, usage_source, "         \
+    "cpu_usec, "                                                                                             \
     "wait_usec, memory_peak_bytes, io_bytes, net_rx_bytes, net_tx_bytes, reason, pool, price, indices, "     \
     "log_cut_bytes, strays"
 #define SELECT_JOBS                                                                                          \
@@ -117,16 +118,16 @@ void store_update_job(Store *store, const StoredJob *job) {
     const JobProgress *p = &job->progress;
     const Usage *u = &job->usage;
     sql_write(store,
-              "UPDATE jobs SET (" CHANGING_COLUMNS ") = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+              "UPDATE jobs SET (" CHANGING_COLUMNS ") = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
               " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
               SQL_VALUES(
                   sql_integer(p->state), sql_integer(p->proximity), sql_integer(p->why), sql_id(p->other),
                   sql_integer(p->stop), sql_integer(p->paused), sql_integer(p->seated),
                   sql_integer(p->attempt), sql_integer(p->failures), sql_integer(p->since),
                   sql_integer(p->run_usec), sql_integer(p->frozen_usec), sql_integer(p->earlier_run_usec),
-                  sql_optional(job->started_at, 0), sql_optional(job->ended_at, 0),
-                  sql_optional(job->exit_code, NO_STATUS), sql_optional(job->signal, NO_STATUS),
-                  sql_integer(job->log_bytes), sql_integer(u->source),
+                  sql_optional(p->retry_at, 0), sql_optional(job->started_at, 0),
+                  sql_optional(job->ended_at, 0), sql_optional(job->exit_code, NO_STATUS),
+                  sql_optional(job->signal, NO_STATUS), sql_integer(job->log_bytes), sql_integer(u->source),
                   sql_optional(u->cpu_usec, USAGE_UNKNOWN), sql_optional(u->wait_usec, USAGE_UNKNOWN),
                   sql_optional(u->memory_peak_bytes, USAGE_UNKNOWN), sql_optional(u->io_bytes, USAGE_UNKNOWN),
                   sql_optional(u->net_rx_bytes, USAGE_UNKNOWN), sql_optional(u->net_tx_bytes, USAGE_UNKNOWN),
@@ -180,6 +181,7 @@ static void read_progress(Cursor *cursor, JobProgress *p) {
     p->run_usec = next_or(cursor, 0);
     p->frozen_usec = next_or(cursor, 0);
     p->earlier_run_usec = next_or(cursor, 0);
+    p->retry_at = next_or(cursor, 0);
 }
 
 static void read_usage(Cursor *cursor, Usage *u) {

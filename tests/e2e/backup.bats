@@ -78,7 +78,7 @@ back_up_and_go_on() {
 
 @test "after a restore no job runs a second time, and one that the keeper holds goes on" {
     start_agent --slots 1
-    submit_held --retries 1
+    submit_held --retries 1 --retry-delay 0
     submit_held
     submit -- sh -c 'echo 3 >>starts; echo before; $WORKLOAD hold release.3; echo after'
     submit_held

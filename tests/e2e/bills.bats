@@ -11,7 +11,7 @@ PRICE=1000000
     configure 'pool paid' slots=4 price=$PRICE
     configure users history=1
     start_agent
-    submit --retries 1 -- sh -c "$WORKLOAD burn 30; echo burnt; $WORKLOAD hold go; test -e again || ! touch again"
+    submit --retries 1 --retry-delay 0 -- sh -c "$WORKLOAD burn 30; echo burnt; $WORKLOAD hold go; test -e again || ! touch again"
     eventually logged 1 burnt
     pid=$(field 1 pid)
     stop_agent KILL

@@ -28,7 +28,7 @@ outcome() {
     submit "${NOTED[@]}" --timeout 50ms -- sleep 600
     submit_held "${NOTED[@]}"
     submit "${NOTED[@]}" --after 4 -- true
-    submit "${NOTED[@]}" --retries 2 -- false
+    submit "${NOTED[@]}" --retries 2 --retry-delay 0 -- false
     started 4
     job 4 '.cleanup_outcome == null'
     nigh cancel 4

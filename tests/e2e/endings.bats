@@ -48,7 +48,7 @@ END
 
 @test "the retry of a job that was killed while frozen gets a fresh cgroup" {
     start_agent
-    submit_held --for alice --retries 1
+    submit_held --for alice --retries 1 --retry-delay 0
     started 1
     context alice in
     context alice out
@@ -116,8 +116,8 @@ END
 
 @test "--retries starts a failed job again, that many times at most" {
     start_agent
-    submit --retries 2 -- sh -c 'echo try; exit 3'
-    submit --retries 5 -- sh -c 'test -e tried || { touch tried; exit 1; }'
+    submit --retries 2 --retry-delay 0 -- sh -c 'echo try; exit 3'
+    submit --retries 5 --retry-delay 0 -- sh -c 'test -e tried || { touch tried; exit 1; }'
     exits 3 nigh wait 1
     nigh wait 2
     same "$(nigh logs 1)" $'try\ntry\ntry'
@@ -127,7 +127,7 @@ END
 
 @test "a cancelled job is not retried, and a queued one never starts" {
     start_agent --slots 1
-    submit_held --retries 3
+    submit_held --retries 3 --retry-delay 0
     submit_held
     started 1
     nigh cancel 2 1

@@ -60,7 +60,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     start_agent
     submit_held
     started 1
-    submit_held --retries 1
+    submit_held --retries 1 --retry-delay 0
     started 2
     first=$(field 1 pid) second=$(field 2 pid)
     kill_keeper

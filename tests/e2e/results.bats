@@ -138,7 +138,7 @@ write_and_hold() {
     refused denied setpriv --reuid 61002 --regid 61002 --groups "$GROUP" cat "$(<home/path.1)"
     release all
     ann wait --all
-    submit --retries 1 -- sh -c 'test -e tried || { touch tried; echo half >"$NIGH_RESULT"; exit 1; }'
+    submit --retries 1 --retry-delay 0 -- sh -c 'test -e tried || { touch tried; echo half >"$NIGH_RESULT"; exit 1; }'
     submit -- sh -c 'echo root >"$NIGH_RESULT"'
     nigh wait 3 4
     no_result 3 'did not write'

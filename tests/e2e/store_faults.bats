@@ -7,7 +7,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 @test "a job that is cancelled while the store fails ends cancelled after a restart, and is not retried" {
     configure agent stop-grace=1h
     start_agent --slots 3
-    submit_held --retries 1
+    submit_held --retries 1 --retry-delay 0
     submit_held --for al
     submit -- sh -c "trap '' TERM; echo 3 >>starts; exec $WORKLOAD hold release.3"
     for id in 1 2 3; do

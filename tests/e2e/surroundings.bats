@@ -25,7 +25,7 @@ source "$BATS_TEST_DIRNAME/member.bash"
 
 @test "each attempt reads the whole input, also as /dev/stdin" {
     start_agent
-    echo again | nigh submit --stdin - --retries 1 -- sh -c 'cat; cat /dev/stdin; false'
+    echo again | nigh submit --stdin - --retries 1 --retry-delay 0 -- sh -c 'cat; cat /dev/stdin; false'
     exits 1 nigh wait 1
     same "$(nigh logs 1 | xargs)" 'again again again again'
 }

@@ -5,6 +5,7 @@
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "core/need.h"
+#include "core/start_time.h"
 #include "format/condition.h"
 #include "store/graces.h"
 
@@ -53,7 +54,7 @@ static usec_t foresee(Agent *agent, const Watch *watch, usec_t now) {
         usec_t left_usec = predict_service_usec(job, run_usec) - run_usec;
         usec_t slack_usec = needed_at - now - left_usec;
         usec_t least_usec = job->progress.state == JOB_RUNNING ? left_usec / RECHECK_PART : 0;
-        if (slack_usec >= 0)
+        if (slack_usec >= (job_is_early(job) ? MAX(job_not_before(job) - now, 0) : 0))
             return now + MAX(slack_usec, least_usec + RECHECK_LEAST_USEC);
     }
     job_ids_push(&agent->watches->late, job->id);

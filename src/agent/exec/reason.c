@@ -10,6 +10,7 @@
 #include "agent/state/spec_cache.h"
 #include "agent/state/transaction.h"
 #include "core/need.h"
+#include "core/start_time.h"
 #include "format/units.h"
 #include "host/listen_socket.h"
 #include "store/bindings.h"
@@ -112,6 +113,11 @@ static char *resource_wait(const Job *job) {
     return string_copy("waiting for its resources");
 }
 
+static ShortText time_left(const Job *job) {
+    usec_t left_usec = MAX(job_not_before(job) - clock_usec(CLOCK_REALTIME), 1);
+    return format_duration((left_usec + USEC_PER_SEC - 1) / USEC_PER_SEC * USEC_PER_SEC);
+}
+
 static char *why_text(const Agent *agent, const Client *reader, const Job *job) {
     const Job *other_job = core_find_job(agent->core, job->progress.other);
     ShortText other = other_name(reader, job, other_job);
@@ -204,6 +210,13 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
         return string_copy("it is to start again");
     case WHY_CROWDED_OUT:
         return string_copy("services hold too much of the memory or resources that it asks for");
+    case WHY_BEGIN:
+        return string_format("its start time is in %s", time_left(job).text);
+    case WHY_RETRY_DELAY:
+        return string_format("attempt %" PRIu32 " failed; the next is in %s", job->progress.attempt,
+                             time_left(job).text);
+    case WHY_REQUEUED:
+        return string_copy("it is to be queued again, on request");
     case WHY_EXITED:
         break;
     }

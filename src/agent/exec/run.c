@@ -277,6 +277,7 @@ void run_ended(Run *run, const AttemptEnd *end) {
         run->end.ending = ENDING_LOST;
     log_end(run);
     run_measure_end(run, end);
+    run->agent->core->wall_offset_usec = wall_offset(); /* for the pause before a retry */
     core_exited(run->agent->core, run->job, outcome_of(&run->end), end->ended_at, agent_now());
 }
 

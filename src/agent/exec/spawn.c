@@ -1,5 +1,7 @@
 #include "agent/exec/spawn.h"
 
+#include <inttypes.h>
+
 #include "agent/exec/logs.h"
 #include "agent/exec/resources.h"
 #include "agent/helpers/launch.h"
@@ -67,6 +69,7 @@ int run_spawn(Run *run, bool tentative) {
         run->retry_at = results_begin_attempt(agent, run_attempt(run), &launch, agent_now());
     if (run->retry_at > 0)
         return -EINPROGRESS;
+    strv_push_owned(&launch.spec.env, string_format("NIGH_ATTEMPT=%" PRIu32, run->job->progress.attempt));
     resources_add_variables(agent, run->job, &launch.spec.env);
     return r < 0 ? r : send_request(run, &launch, tentative);
 }

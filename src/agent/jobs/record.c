@@ -80,6 +80,7 @@ static void put_progress(json_t *record, const StoredJob *stored, const Job *job
     json_put_bytes(record, "cgroup", cgroup ? cgroup_path(cgroup) : NULL);
     put(record, "submitted_at", timestamp_or_null(stored->submitted_at));
     put(record, "started_at", timestamp_or_null(stored->started_at));
+    put(record, "retry_at", timestamp_or_null(progress->retry_at));
     put(record, "ended_at", timestamp_or_null(stored->ended_at));
     put(record, "near_at", timestamp_or_null(stored->near_at));
     put(record, "in_at", timestamp_or_null(stored->in_at));

@@ -4,6 +4,7 @@
 #include "agent/exec/job_lookup.h"
 #include "agent/jobs/batch.h"
 #include "agent/jobs/submit.h"
+#include "agent/jobs/timing.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "api/names.h"
@@ -118,6 +119,7 @@ static int rerun_job(Rerun *rerun, const StoredJob *job, Error *error) {
         (r = renew_origin(rerun, job, error)) < 0)
         return r;
     free(TAKE(spec.key));
+    timing_renew(&spec);
     JobId id = 0;
     r = job_submit(rerun->call->agent, job->uid, rerun->new_origin, &spec, &id, error);
     if (r < 0)

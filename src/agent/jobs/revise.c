@@ -6,6 +6,7 @@
 #include "agent/jobs/admit.h"
 #include "agent/jobs/record.h"
 #include "agent/jobs/submit.h"
+#include "agent/jobs/timing.h"
 #include "agent/rpc/methods.h"
 #include "agent/services/services.h"
 #include "agent/state/module.h"
@@ -100,6 +101,8 @@ static int edit_spec(const json_t *line, const json_t *request, Spec *spec, Erro
     const json_t *set = json_object_get(request, "set");
     if (set && !json_is_object(set))
         return error_set(error, EINVAL, "\"set\" must be an object");
+    if (timing_is_set_by(request))
+        json_object_del(rest, "begin");
     int r = json_get_strv(request, "unset", &unset, error);
     for (size_t i = 0; r >= 0 && i < unset.count; i++)
         r = drop_option(rest, unset.items[i], error);
@@ -147,13 +150,15 @@ static int prepare(const Call *call, const json_t *request, const StoredJob *sto
     json_auto_t *asked = spec_to_json(spec);
     Change change = {from, asked};
     if ((r = check_change(call, stored, job, &change, error)) < 0 ||
-        (r = admit_change(call->agent, stored->uid, &change, spec, error)) < 0)
+        (r = admit_change(call->agent, stored->uid, &change, spec, error)) < 0 ||
+        (r = timing_admit(spec, changes(&change, "begin"), error)) < 0)
         return r;
 
     json_auto_t *admitted = change.to = spec_to_json(spec);
     /* A calendar's file may be relative to the directory. */
     revision->renewal.window =
         first_changed(&change, STRINGS("for", "when")) || (spec->when.count > 0 && changes(&change, "chdir"));
+    revision->renewal.start = timing_is_set_by(request);
     revision->renewal.place = first_changed(&change, STRINGS("pool", "cpus", "memory"));
     return admitted_line(spec, &revision->line, error);
 }

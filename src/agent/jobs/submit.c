@@ -13,6 +13,7 @@
 #include "agent/jobs/admit.h"
 #include "agent/jobs/batch.h"
 #include "agent/jobs/keys.h"
+#include "agent/jobs/timing.h"
 #include "agent/rpc/events.h"
 #include "agent/rpc/methods.h"
 #include "agent/rpc/peer.h"
@@ -45,7 +46,7 @@ typedef struct Submission {
 
 JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
                        usec_t submitted_at) {
-    return (JobRequest){
+    JobRequest request = {
         .id = id,
         .uid = uid,
         .kind = kind,
@@ -71,6 +72,8 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
         .terms.cleans_up = spec->cleanup,
         .terms.service = spec->service,
     };
+    timing_put_terms(spec, &request.terms);
+    return request;
 }
 
 void jobs_withdraw(Agent *agent, JobId after) {
@@ -181,8 +184,8 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
     JobId failed = 0;
     CLEANUP(freep) char *line = NULL;
     int r;
-    if ((r = check_job(submission, spec, error)) < 0 || (r = admitted_line(spec, &line, error)) < 0 ||
-        (r = claim_files(submission, spec, error)) < 0 ||
+    if ((r = check_job(submission, spec, error)) < 0 || (r = timing_admit(spec, true, error)) < 0 ||
+        (r = admitted_line(spec, &line, error)) < 0 || (r = claim_files(submission, spec, error)) < 0 ||
         (r = check_dependencies(submission, &spec->after, &failed, error)) < 0 ||
         (r = check_dependencies(submission, &spec->after_any, NULL, error)) < 0)
         return r;
@@ -194,6 +197,7 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
     Job *job = core_submit(agent->core, &request, submission->now);
     spec_cache_add(agent, job->id, line, spec);
     store_job(submission, job, TAKE(line), spec->key);
+    core_set_paused(agent->core, job, spec->hold, submission->now);
     watch_open(agent, job, spec);
     service_follow(agent, job, spec);
     if (failed > 0)

@@ -8,6 +8,7 @@
 #include "agent/rpc/methods.h"
 #include "agent/services/services.h"
 #include "agent/state/module.h"
+#include "core/start_time.h"
 #include "format/spec.h"
 #include "store/services.h"
 
@@ -218,12 +219,14 @@ static int method_wait(Call *call, const json_t *request, Error *error) {
     return call_poll(call, &call->agent->waits->calls);
 }
 
-/* As if they had the slots to themselves. Null if one is paused, or is of an unknown kind. */
-static json_t *predict_left(const Call *call) {
+/* As if they had the slots to themselves. Null if one is paused, or is of an unknown kind. `ret_early_usec`
+ * says how long the last of them has to wait for its start time. */
+static json_t *predict_left(const Call *call, usec_t *ret_early_usec) {
     const Core *core = call->agent->core;
     const Waiting *waiting = waiting_of(call);
     size_t count = waiting->all ? waiting->span.through - waiting->span.after : call->ids.count, seen = 0;
     double longest = 0, work = 0;
+    *ret_early_usec = 0;
     for (size_t i = 0; i < MIN(count, PREDICTED_MAX); i++) {
         JobId id = waiting->all ? waiting->span.through - i : call->ids.items[count - 1 - i];
         const Job *job = core_find_job(core, id);
@@ -231,12 +234,14 @@ static json_t *predict_left(const Call *call) {
             continue;
         usec_t run_usec = job_is_started(job) ? job_attempt_usec(job, agent_now()) : 0;
         usec_t whole_usec = predict_service_usec(job, 0);
+        usec_t early_usec = job_early_usec(core, job, agent_now());
+        *ret_early_usec = MAX(*ret_early_usec, early_usec);
         if (job->progress.paused || (job->terms.estimate_usec == 0 && predict_forecast(job->kind)->runs == 0))
-            return json_null();
+            continue;
         if (whole_usec <= run_usec)
             whole_usec = predict_service_usec(job, run_usec);
         double seconds = usec_to_seconds(MAX(whole_usec - run_usec, 0));
-        longest = MAX(longest, seconds);
+        longest = MAX(longest, usec_to_seconds(early_usec) + seconds);
         work += seconds * job->terms.cpus;
         seen++;
     }
@@ -252,10 +257,14 @@ static int method_wait_progress(Call *call, const json_t *request, Error *error)
             running += job->progress.state == JOB_RUNNING && covers_job(wait, job);
         }
         const Waiting *waiting = waiting_of(wait);
-        return call_reply(call, json_pack("{s:I, s:I, s:I, s:I, s:o}", "count", (json_int_t)waiting->count,
-                                          "remaining", (json_int_t)waiting->remaining, "unsuccessful",
-                                          (json_int_t)waiting->unsuccessful, "running", running, "left_s",
-                                          running > 0 ? predict_left(wait) : json_null()));
+        usec_t early_usec;
+        json_auto_t *left = predict_left(wait, &early_usec);
+        return call_reply(call,
+                          json_pack("{s:I, s:I, s:I, s:I, s:O, s:f}", "count", (json_int_t)waiting->count,
+                                    "remaining", (json_int_t)waiting->remaining, "unsuccessful",
+                                    (json_int_t)waiting->unsuccessful, "running", running, "left_s",
+                                    running > 0 || early_usec > 0 ? left : json_null(), "last_start_s",
+                                    usec_to_seconds(early_usec)));
     }
     return call_reply(call, json_object());
 }

@@ -56,6 +56,9 @@ static const char *const why_names[] = {
     [WHY_ASLEEP] = "asleep",
     [WHY_RESTARTING] = "restarting",
     [WHY_CROWDED_OUT] = "crowded-out",
+    [WHY_BEGIN] = "begin",
+    [WHY_RETRY_DELAY] = "retry-delay",
+    [WHY_REQUEUED] = "requeued",
 };
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */

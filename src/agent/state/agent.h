@@ -65,6 +65,7 @@ typedef struct Agent {
     struct Erasure *erasure;
     struct AllServices *services;
     struct Progress *progress;
+    struct Timing *timing;
     struct Models *models;
     struct AllWaitTies *wait_ties;
     struct Waits *waits;

@@ -14,6 +14,7 @@
 #include "agent/views/sentences.h"
 #include "agent/views/why_need.h"
 #include "agent/views/why_service.h"
+#include "agent/views/why_timing.h"
 #include "core/need.h"
 #include "core/order.h"
 #include "format/shell.h"
@@ -124,7 +125,8 @@ static ShortText grace_left(const Agent *agent, const Job *job) {
 static void advise_running(const Agent *agent, const Job *job, json_t *changes) {
     const Core *core = agent->core;
     if (core->order->type->displaces)
-        say_format(changes, "A job that the policy prefers can take its slot.");
+        say_format(changes, "%s that the policy prefers can take its slot.",
+                   job->terms.preempt == PREEMPT_NEVER ? "Another user's job" : "A job");
     if (job->window && !job->terms.must_finish && !is_spared(job) &&
         core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
         say(changes, job->window->own
@@ -246,6 +248,7 @@ static int method_why(Call *call, const json_t *request, Error *error) {
         placement_explain(core, job, details);
         advise_unfinished(call->agent, job, &spec, details, changes);
     } else if (job) {
+        explain_timing(core, job, details, changes);
         explain_need(call, job, details);
         explain_policy(core, job, details);
         placement_explain(core, job, details);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "core/start_time.h"
 
 /* Ranks renewed in a dispatch: in rotation, and at the head of a lane. */
 #define ROTATION_STEP 2
@@ -86,7 +87,8 @@ static Entry *follow_need(Adaptive *self, Job *job, usec_t now) {
 /* A job that waits for others is part of the work that its request has left. */
 static void hold(Order *order, Job *job, usec_t now) {
     Adaptive *self = adaptive_of(order);
-    if (job->blockers == 0 || job_is_ended(job) || job->progress.paused || job->need > PROXIMITY_DISTANT)
+    if (job->blockers == 0 || job_is_ended(job) || job->progress.paused || job_is_early(job) ||
+        job->need > PROXIMITY_DISTANT)
         forget(order, job);
     else if (follow_need(self, job, now))
         entry_pass_chain(&self->requests, job->order_data);

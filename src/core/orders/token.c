@@ -142,6 +142,11 @@ bool token_shares_slot(Order *order, const Job *seated) {
 
 bool token_pass_over(Order *order, Job *job, usec_t now) {
     Core *core = order->core;
+    /* Its user's own job keeps it out, which must not cost other users their turns. */
+    if (core->never_refused) {
+        member_of(job)->passed_in = core->sweep;
+        return true;
+    }
     bool overdue = is_overdue(order, member_of(job));
     /* Where a job of one slot has none, those behind it have none either, unless the bound on frozen jobs was
      * what stopped it. The jobs that have started then go on taking turns, until there is room. */
