@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "base/program.h"
-#include "cli/output_check.h"
 #include "cli/stdin.h"
 #include "format/units.h"
+#include "host/output_check.h"
 
 static int check_tilde(const char *option, const char *path, Error *error) {
     if (!path || !path_has_tilde(path))

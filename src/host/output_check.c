@@ -1,4 +1,4 @@
-#include "cli/output_check.h"
+#include "host/output_check.h"
 
 #include <fcntl.h>
 #include <libgen.h>
