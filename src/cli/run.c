@@ -5,6 +5,7 @@
 #include "cli/calendar.h"
 #include "cli/needed.h"
 #include "cli/preflight.h"
+#include "cli/pty.h"
 #include "cli/record.h"
 #include "cli/run_notice.h"
 #include "cli/stdin.h"
@@ -13,11 +14,13 @@
 
 #define EXIT_CANNOT_START 126
 #define EXIT_NOT_FOUND 127
+#define EXIT_BROKEN_PIPE (128 + SIGPIPE)
 
 typedef struct Run {
     Client *client;
     json_t *by_id, *by_ids; /* the two ways in which a request names the job */
     bool needed, is_on_terminal;
+    Pty *pty; /* with --pty */
     RunNotice notice;
     sigset_t signals;
     int signal_fd;
@@ -29,6 +32,8 @@ static void run_clear(Run *run) {
     json_decref(run->by_ids);
     closep(&run->signal_fd);
     run_notice_clear(&run->notice);
+    run->client->stdio = NULL;
+    pty_free(run->pty);
 }
 
 static int catch_signals(Run *run, Error *error) {
@@ -39,6 +44,8 @@ static int catch_signals(Run *run, Error *error) {
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN) /* under nohup */
         sigdelset(&run->signals, SIGHUP);
+    if (run->pty)
+        sigdelset(&run->signals, SIGWINCH);
 
     sigset_t all = run->signals;
     if (run->is_on_terminal)
@@ -53,18 +60,27 @@ static int suspend(Run *run, Error *error) {
     int r = client_call(run->client, "Pause", run->by_ids, NULL, error);
     if (r < 0)
         return r;
+    if (run->pty)
+        pty_leave(run->pty);
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &stop, NULL);
     raise(SIGTSTP);
     sigprocmask(SIG_BLOCK, &stop, NULL);
+    if (run->pty)
+        pty_return(run->pty);
     return client_call(run->client, "Resume", run->by_ids, NULL, error);
 }
 
-static int forward_signal(Run *run, int number, Error *error) {
-    if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM)
+static int forward_signal(Run *run, int number, pid_t sender, Error *error) {
+    bool asks_to_quit = number == SIGHUP || number == SIGQUIT || number == SIGTERM;
+    if (asks_to_quit || number == SIGINT)
         run->interrupted_by = number;
+    /* A shell would ignore the signal. One from this process is the terminal's escape, which must not fail.
+     */
+    if (run->pty && asks_to_quit && (sender == getpid() || pty_has_shell(run->pty)))
+        return client_call(run->client, "Cancel", run->by_ids, NULL, error);
 
     json_auto_t *request = must(json_copy(run->by_id));
     json_object_set_new(request, "signal", json_integer(number));
@@ -77,7 +93,7 @@ static int take_signal(Run *run, Error *error) {
         return error_errno(error, -errno, "cannot read a signal");
     int r = info.ssi_signo == SIGALRM
                 ? run_notice_look(&run->notice, run->client, json_object_get(run->by_ids, "ids"), error)
-                : forward_signal(run, (int)info.ssi_signo, error);
+                : forward_signal(run, (int)info.ssi_signo, (pid_t)info.ssi_pid, error);
     /* A refusal means that the job has just ended, or has not begun. */
     return r == -EREMOTEIO ? 0 : r;
 }
@@ -92,7 +108,14 @@ static int await_end(Run *run, json_t **ret, Error *error) {
 static int reattach(Run *run, Error *error) {
     /* With nobody to forward them to, signals act on this process. */
     sigprocmask(SIG_UNBLOCK, &run->signals, NULL);
+    if (run->pty)
+        pty_hold(run->pty, false);
     int r = client_reconnect(run->client, error);
+    /* A session needs no agent to go on. */
+    while (r == -ETIMEDOUT && run->pty && pty_is_in_use(run->pty)) {
+        run->client->lost_at = 0;
+        r = client_reconnect(run->client, error);
+    }
     sigprocmask(SIG_BLOCK, &run->signals, NULL);
     if (r < 0)
         return r;
@@ -148,6 +171,22 @@ static int report_end(Run *run, const json_t *summary, bool json) {
     return record_exit_status(outcome);
 }
 
+/* Whatever this command says comes after the job's last output, on a terminal that is the caller's again. */
+static int end_on_pty(Run *run, const json_t *summary, bool json, const Error *failure) {
+    const json_t *outcome = json_array_get(json_object_get(summary, "failures"), 0);
+    sigprocmask(SIG_UNBLOCK, &run->signals, NULL);
+    int r = pty_finish(run->pty, !summary || json || run->interrupted_by > 0 ||
+                                     (outcome && needs_explaining(run, outcome)));
+    if (!summary)
+        return fail(failure);
+    if (r == -EPIPE)
+        return EXIT_BROKEN_PIPE;
+    if (r >= 0 || run->interrupted_by > 0)
+        return report_end(run, summary, json);
+    complain("cannot write the job's output: %s", strerror(-r));
+    return EXIT_FAILURE;
+}
+
 #define NOT_FOR_RUN                                                                                          \
     "is not for `nigh run`, whose job starts once, with this command's input and output; use `nigh submit`"
 
@@ -168,9 +207,22 @@ static int adopt_input(Spec *spec, Error *error) {
                : error_errno(error, -errno, "--stdin %s", path);
 }
 
+static const char *users_shell(void) {
+    const char *shell = getenv("SHELL");
+    return shell && *shell ? shell : "/bin/sh";
+}
+
 static int run_job(Invocation *invocation) {
     if (invocation->spec.preempt == PREEMPT_REQUEUE)
         return refuse("--preempt requeue " NOT_FOR_RUN);
+    bool has_pty = invocation_option(invocation, "pty");
+    if (has_pty && (invocation->spec.output || invocation->spec.error))
+        return refuse("with --pty the job's output is its terminal, so it takes no --output or --error");
+    if (has_pty && invocation->spec.argv.count == 0)
+        strv_push(&invocation->spec.argv, users_shell());
+    /* Before --stdin takes its place. */
+    CLEANUP(closep)
+    int keyboard_fd = has_pty && isatty(STDIN_FILENO) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : -1;
     CLEANUP(freep) char *line = NULL;
     Error error;
     if (adopt_input(&invocation->spec, &error) < 0)
@@ -188,9 +240,13 @@ static int run_job(Invocation *invocation) {
     CLEANUP(run_clear)
     Run run = {.client = &invocation->client,
                .needed = invocation_is_needed(invocation),
-               .is_on_terminal = isatty(STDERR_FILENO),
+               .is_on_terminal = isatty(STDERR_FILENO) || keyboard_fd >= 0,
                .signal_fd = -1};
     json_auto_t *ids = NULL, *summary = NULL;
+    if (has_pty && pty_open(keyboard_fd, &run.pty, &error) < 0)
+        return fail(&error);
+    run.notice.pty = run.pty;
+    run.client->stdio = run.pty ? pty_stdio(run.pty) : NULL;
     /* Signals are caught first, since the job may be running before its id arrives. */
     if (catch_signals(&run, &error) < 0 || submission_send(invocation, line, NULL, &ids, &error) < 0)
         return fail(&error);
@@ -198,9 +254,10 @@ static int run_job(Invocation *invocation) {
     run.by_ids = must(json_pack("{sO}", "ids", ids));
     if (run.is_on_terminal)
         run_notice_start_timer();
-    if (follow(&run, &summary, &error) < 0)
-        return fail(&error);
-    return report_end(&run, summary, invocation->json);
+    r = follow(&run, &summary, &error);
+    if (run.pty)
+        return end_on_pty(&run, summary, invocation->json, &error);
+    return r < 0 ? fail(&error) : report_end(&run, summary, invocation->json);
 }
 
 const Command run_command = {
@@ -208,14 +265,18 @@ const Command run_command = {
     .arguments = "[OPTION...] -- COMMAND [ARG...]",
     .summary = "Run a job in the foreground, and exit with its status",
     .details = "The job queues like any other. It gets this command's input, output and\n"
-               "signals, and is cancelled if this command dies. It has no controlling terminal.\n"
+               "signals, and is cancelled if this command dies.\n"
                "It starts only once, so --preempt requeue is refused. With --json, its record\n"
                "is printed on stderr.\n"
                "On a terminal, you count as a person who waits, so the job's need is `in`, and\n"
                "you are told when it is queued or frozen. Inside a job, the new job borrows the\n"
-               "slot of that one.\n",
-    .options = OPTIONS(NEEDED_OPTION),
+               "slot of that one.\n"
+               "Only with --pty does the job have a controlling terminal, as a shell or an editor\n"
+               "needs. The command then defaults to $SHELL. Ctrl-C and Ctrl-Z go to that terminal,\n"
+               "and Ctrl-] three times in a second cancels the job.\n",
+    .options = OPTIONS(NEEDED_OPTION, {"pty", NULL, "give it a terminal of its own, with job control"}),
     .examples = "nigh run --cpus 2 -- make -j2\n"
+                "nigh run --pty --cpus 4 --timeout 2h\n"
                 "tar c src | nigh run --priority -5 -- xz >src.tar.xz\n",
     .takes_job = true,
     .refuses = run_refuses,

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "api/client.h"
+#include "cli/pty.h"
 
 typedef struct RunNotice {
     char *said; /* NULL while the job runs */
+    Pty *pty;   /* the job's terminal, or NULL; it is held for as long as the job is */
+    unsigned looks_since_exit, looks_since_stop;
 } RunNotice;
 
 /* Has SIGALRM raised whenever it is time to look at the job, and not for one that ends at once. */
