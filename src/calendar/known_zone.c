@@ -9,7 +9,6 @@
 #include "base/text.h"
 
 #define ZONE_NAME_MAX 128
-#define ZONE_FOLDER "/usr/share/zoneinfo"
 #define MSEC_PER_SEC 1000
 
 struct KnownZone {

@@ -3,6 +3,8 @@
 
 #include "calendar/clock.h"
 
+#define ZONE_FOLDER "/usr/share/zoneinfo"
+
 typedef struct KnownZone KnownZone;
 
 /* NULL if the name means none, or could mean several. */

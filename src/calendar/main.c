@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "calendar/calendar.h"
+#include "calendar/offsets.h"
 #include "format/moment.h"
+#include "format/offsets.h"
 #include "format/table.h"
 #include "format/units.h"
 
@@ -145,6 +147,8 @@ static int make_query(Listing *listing, Error *error) {
 
 int main(int argc, char **argv) {
     setlocale(LC_CTYPE, "C.UTF-8");
+    if (argc == 2 && strncmp(argv[1], OFFSETS_OPTION, strlen(OFFSETS_OPTION)) == 0)
+        return offsets_print(argv[1] + strlen(OFFSETS_OPTION));
     Listing listing = {};
     Error error;
     if (parse_options(argc, argv, &listing, &error) < 0 || make_query(&listing, &error) < 0)

@@ -57,6 +57,11 @@ bool store_has_occurrence(Store *store, TriggerKey key, const char *occurrence) 
                       SQL_VALUES(KEY_VALUES(key), sql_bytes(occurrence)));
 }
 
+usec_t store_occurrence_until(Store *store, TriggerKey key, const char *occurrence) {
+    return sql_number(store, "SELECT until FROM occurrences WHERE uid = ? AND name = ? AND occurrence = ?",
+                      SQL_VALUES(KEY_VALUES(key), sql_bytes(occurrence)));
+}
+
 void store_put_occurrence(Store *store, TriggerKey key, const char *occurrence, usec_t until) {
     sql_write(store, "REPLACE INTO occurrences VALUES (?, ?, ?, ?)",
               SQL_VALUES(KEY_VALUES(key), sql_bytes(occurrence), sql_integer(until)));

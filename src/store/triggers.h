@@ -32,5 +32,7 @@ void store_note_firing(Store *store, TriggerKey key, usec_t at, JobId job, const
 
 /* An occurrence that has been dealt with, and need not be remembered after `until`. */
 bool store_has_occurrence(Store *store, TriggerKey key, const char *occurrence);
+/* 0 if it has none of that name. */
+usec_t store_occurrence_until(Store *store, TriggerKey key, const char *occurrence);
 void store_put_occurrence(Store *store, TriggerKey key, const char *occurrence, usec_t until);
 void store_drop_occurrences(Store *store, TriggerKey key, usec_t through);

@@ -46,12 +46,27 @@ int template_load(Agent *agent, uid_t uid, const char *name, Template *ret, int6
     return 0;
 }
 
-int template_narrow(Agent *agent, const char *name, Identity *identity, const Identity *present,
-                    Error *error) {
+/* Takes out the groups that its owner has lost, or fails if it has stopped. */
+static int template_narrow(Agent *agent, const char *name, Identity *identity, const Identity *present,
+                           Error *error) {
     /* If it is not, owner_narrow() says so, and the triggers hear of the answer. */
     owner_is_known(agent, identity->uid);
     return owner_narrow(agent, identity, store_template_is_unchecked(agent->store, identity->uid, name),
                         present, error);
+}
+
+int template_identity(Agent *agent, uid_t uid, const char *name, Identity *ret, Origin *ret_origin,
+                      Error *error) {
+    CLEANUP(template_clear) Template template = {};
+    CLEANUP(freep) char *text = NULL;
+    int64_t origin = 0;
+    int r = template_load(agent, uid, name, &template, &origin, error);
+    if (r < 0)
+        return r;
+    if ((r = store_get_origin(agent->store, origin, ret, &text)) < 0)
+        return error_errno(error, r, "cannot read the template's origin");
+    r = template_narrow(agent, name, ret, NULL, error);
+    return r < 0 || !ret_origin ? r : origin_parse(text, ret_origin, error);
 }
 
 /* The template keeps its own, so that it has a group again when its owner does. */
@@ -96,13 +111,11 @@ static int check_room(const Call *call, const char *name, const json_t *request,
     return 0;
 }
 
-static int method_add_template(Call *call, const json_t *request, Error *error) {
+int template_add(const Call *call, const json_t *request, Error *error) {
     const Identity *identity = &call->client->identity;
     CLEANUP(freep) char *name = NULL, *origin_text = NULL, *text = NULL;
     CLEANUP(template_clear) Template template = {};
     CLEANUP(origin_clear) Origin origin = {};
-    if (!owner_is_known(call->agent, identity->uid))
-        return owner_await(call, identity->uid);
     int r;
     if ((r = owner_check(call, error)) < 0 || (r = request_read_name(request, &name, error)) < 0 ||
         (r = template_read(&template, request, error)) < 0 ||
@@ -126,7 +139,14 @@ static int method_add_template(Call *call, const json_t *request, Error *error) 
     int64_t origin_id = store_add_origin(store, identity, origin.directory, origin_text);
     store_put_template(store, &(StoredTemplate){identity->uid, name, origin_id, text});
     triggers_refollow(call->agent, identity->uid, name);
-    return call_reply_when_stored(call, call_answer_nothing);
+    return 0;
+}
+
+static int method_add_template(Call *call, const json_t *request, Error *error) {
+    if (!owner_is_known(call->agent, call->client->identity.uid))
+        return owner_await(call, call->client->identity.uid);
+    int r = template_add(call, request, error);
+    return r < 0 ? r : call_reply_when_stored(call, call_answer_nothing);
 }
 
 static int method_remove_template(Call *call, const json_t *request, Error *error) {

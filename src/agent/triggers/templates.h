@@ -1,7 +1,8 @@
 /* Users' templates. They are read from the store at each use. */
 #pragma once
 
-#include "agent/state/agent.h"
+#include "agent/rpc/call.h"
+#include "format/origin.h"
 #include "format/template.h"
 
 #define TEMPLATES_MAX 100 /* of one user */
@@ -12,9 +13,12 @@ int request_read_name(const json_t *request, char **ret, Error *error);
 /* Its jobs' name and kind default to its own name. The caller clears it, even after a failure. */
 int template_load(Agent *agent, uid_t uid, const char *name, Template *ret, int64_t *ret_origin,
                   Error *error);
-/* Takes out of the template's identity the groups that its owner has lost, or fails if it has stopped. */
-int template_narrow(Agent *agent, const char *name, Identity *identity, const Identity *present,
-                    Error *error);
+/* Whom its jobs run as, without the groups that its owner has lost; it fails if the template has stopped. The
+ * caller frees the groups, even after a failure. The origin may be NULL. */
+int template_identity(Agent *agent, uid_t uid, const char *name, Identity *ret, Origin *ret_origin,
+                      Error *error);
+/* Writes the template that a request's "name", "job" and "origin" describe. */
+int template_add(const Call *call, const json_t *request, Error *error);
 
 typedef struct TemplateStart {
     uid_t uid;

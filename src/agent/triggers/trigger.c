@@ -7,6 +7,8 @@
 #include "agent/triggers/templates.h"
 #include "agent/triggers/trigger_calendar.h"
 #include "agent/triggers/trigger_context.h"
+#include "agent/triggers/trigger_cron.h"
+#include "agent/triggers/zones.h"
 #include "base/log.h"
 #include "format/condition.h"
 #include "format/units.h"
@@ -21,6 +23,7 @@ void trigger_free(Trigger *trigger) {
     list_remove(&trigger->agent->triggers->all, &trigger->link);
     trigger_unlisten(trigger);
     trigger_unfollow(trigger);
+    schedule_free(trigger->schedule);
     sd_event_source_disable_unref(trigger->retry);
     free(trigger->name);
     free(trigger->template);
@@ -47,7 +50,7 @@ static int read_on(Trigger *trigger, Error *error) {
     if (condition_parse(trigger->cause, clock_usec(CLOCK_REALTIME), &trigger->condition, error) < 0)
         return -EINVAL;
     if (trigger->condition.dimension <= DIMENSION_CALENDAR)
-        return error_set(error, EINVAL, "time is not a subject's context; use --calendar FILE:TEXT");
+        return error_set(error, EINVAL, "time is not a subject's context; use --cron or --calendar");
     return 0;
 }
 
@@ -63,6 +66,11 @@ static int read_calendar(Trigger *trigger, const char *calendar, const char *bef
     return 0;
 }
 
+static bool has_key(const json_t *definition, const char *key) {
+    const json_t *value = json_object_get(definition, key);
+    return value && !json_is_null(value);
+}
+
 static int read_definition(Trigger *trigger, const json_t *definition, Error *error) {
     CLEANUP(freep) char *calendar = NULL, *before = NULL;
     if (request_read_name(definition, &trigger->name, error) < 0 ||
@@ -71,21 +79,29 @@ static int read_definition(Trigger *trigger, const json_t *definition, Error *er
         json_get_bytes(definition, "on", &trigger->cause, error) < 0 ||
         json_get_bytes(definition, "calendar", &calendar, error) < 0 ||
         json_get_bytes(definition, "before", &before, error) < 0 ||
+        json_get_boolean(definition, "owns_template", &trigger->owns_template, error) < 0 ||
         json_get_strv(definition, "when", &trigger->when, error) < 0)
         return -EINVAL;
     trigger->values = json_incref(json_object_get(definition, "parameters")) ?: json_object();
     if (!json_is_object(trigger->values))
         return error_set(error, EINVAL, "\"parameters\" must be an object");
     if (!trigger->template)
-        return error_set(error, EINVAL, "a trigger needs --template NAME");
+        return error_set(error, EINVAL, "a trigger needs --template NAME, or a command after --");
     if (trigger->subject && label_check(trigger->subject, error) < 0)
         return error_prefix(error, -EINVAL, "for");
-    if (!calendar == !trigger->cause)
-        return error_set(error, EINVAL, "a trigger needs either --on CONDITION or --calendar FILE:TEXT");
+    bool has_cron = has_key(definition, "cron");
+    if ((calendar != NULL) + (trigger->cause != NULL) + has_cron != 1)
+        return error_set(error, EINVAL,
+                         "a trigger needs either --on CONDITION, --cron LINE or --calendar FILE:TEXT");
+    for (const char *const *key = STRINGS("zone", "missed", "overlap"); *key; key++)
+        if (!has_cron && has_key(definition, *key))
+            return error_set(error, EINVAL, "--%s goes with --cron", *key);
     if (calendar)
         return read_calendar(trigger, calendar, before, error);
     if (before)
         return error_set(error, EINVAL, "--before goes with --calendar");
+    if (has_cron)
+        return schedule_read(trigger, definition, error);
     return read_on(trigger, error) < 0 ? error_prefix(error, -EINVAL, "on") : 0;
 }
 
@@ -108,7 +124,9 @@ static void follow_again(Trigger *trigger) {
 static int on_retry(sd_event_source *source, uint64_t now, void *userdata) {
     Trigger *trigger = userdata;
     trigger->retry = sd_event_source_disable_unref(trigger->retry);
-    if (!trigger_has_calendar(trigger))
+    if (trigger->schedule)
+        schedule_wake(trigger->schedule);
+    else if (!trigger_has_calendar(trigger))
         trigger_judge(trigger);
     else if (!trigger->follower)
         follow_again(trigger);
@@ -127,7 +145,9 @@ static void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed) {
     list_foreach (Trigger, trigger, &agent->triggers->all, link) {
         if (trigger->uid != uid)
             continue;
-        if (!trigger_has_calendar(trigger)) {
+        if (trigger->schedule) {
+            schedule_wake(trigger->schedule);
+        } else if (!trigger_has_calendar(trigger)) {
             trigger_judge(trigger);
         } else if (has_changed || !trigger->follower) {
             follow_again(trigger);
@@ -140,7 +160,9 @@ static void triggers_note_owner(Agent *agent, uid_t uid, bool has_changed) {
 
 void trigger_start(Trigger *trigger, bool is_new) {
     list_append(&trigger->agent->triggers->all, &trigger->link);
-    if (trigger_has_calendar(trigger))
+    if (trigger->schedule)
+        schedule_start(trigger->schedule, is_new);
+    else if (trigger_has_calendar(trigger))
         follow_again(trigger);
     else
         trigger_listen(trigger, is_new);
@@ -157,10 +179,12 @@ static void restore(const StoredTrigger *stored, void *userdata) {
     json_auto_t *definition = json_loads(stored->definition, 0, NULL);
     Trigger *trigger = NULL;
     Error error;
-    if (trigger_new(agent, stored->key.uid, definition, &trigger, &error) < 0)
+    if (trigger_new(agent, stored->key.uid, definition, &trigger, &error) < 0) {
         log_error("trigger %s of user %u: %s", stored->key.name, stored->key.uid, error.message);
-    else
-        list_append(&agent->triggers->all, &trigger->link);
+        return;
+    }
+    trigger->last_job = stored->last_job;
+    list_append(&agent->triggers->all, &trigger->link);
 }
 
 static int on_reload(sd_event_source *source, uint64_t now, void *userdata) {
@@ -188,6 +212,8 @@ static int triggers_restore(Agent *agent, Error *error) {
 
 static void triggers_free(Agent *agent) {
     free_all(agent->triggers);
+    zones_free(&agent->triggers->zones);
+    sd_event_source_disable_unref(agent->triggers->clock_watch);
     sd_event_source_disable_unref(agent->triggers->reload);
 }
 
@@ -206,6 +232,7 @@ const Module triggers_module = {
     .state = {offsetof(Agent, triggers), sizeof(Triggers)},
     .restore = triggers_restore,
     .free = triggers_free,
+    .job_ended = schedules_note_end,
     .committed = triggers_committed,
     .owner_known = triggers_note_owner,
     .subject_changed = triggers_judge,

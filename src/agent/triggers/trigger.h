@@ -12,6 +12,7 @@
 
 typedef struct Trigger Trigger;
 typedef struct Interest Interest;
+typedef struct Schedule Schedule;
 
 /* A trigger's place among those that one subject's context concerns. */
 typedef struct Listener {
@@ -28,6 +29,8 @@ struct Trigger {
     Condition condition;
     Strv when;
     json_t *values;
+    bool owns_template; /* which was added with it, and goes with it */
+    JobId last_job;
     sd_event_source *retry;
     usec_t retry_usec;
     Link link;
@@ -43,13 +46,17 @@ struct Trigger {
     Occurrences occurrences;
     char *calendar_problem;
     sd_event_source *timer;
+
+    Schedule *schedule; /* of one on a cron line, which also sets next_at */
 };
 
 /* The state of the module, which only the files of its folder see. */
 typedef struct Triggers {
     List all;
     Index interests;
-    sd_event_source *reload;
+    List zones;
+    List waiting; /* schedules, for the end of their last job */
+    sd_event_source *reload, *clock_watch;
     bool unsaved;
 } Triggers;
 

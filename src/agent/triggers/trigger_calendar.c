@@ -115,19 +115,12 @@ static void on_changed(void *userdata, const Occurrences *occurrences, const cha
 /* The file is read as the template's jobs will read it. */
 static int follow(Trigger *trigger, Error *error) {
     Agent *agent = trigger->agent;
-    CLEANUP(template_clear) Template template = {};
     CLEANUP(origin_clear) Origin origin = {};
-    CLEANUP(freep) char *text = NULL, *zone = NULL;
+    CLEANUP(freep) char *zone = NULL;
     Identity identity = {};
-    int64_t origin_id = 0;
-    int r = template_load(agent, trigger->uid, trigger->template, &template, &origin_id, error);
-    if (r < 0)
-        return r;
-    if ((r = store_get_origin(agent->store, origin_id, &identity, &text)) < 0)
-        return error_errno(error, r, "cannot read the template's origin");
+    int r = template_identity(agent, trigger->uid, trigger->template, &identity, &origin, error);
     CLEANUP(freep) gid_t *groups = identity.groups;
-    if ((r = template_narrow(agent, trigger->template, &identity, NULL, error)) < 0 ||
-        (r = origin_parse(text, &origin, error)) < 0)
+    if (r < 0)
         return r;
     zone = calendar_zone(&origin.environment);
     if ((r = sd_event_add_time(agent->event, &trigger->timer, CLOCK_REALTIME, UINT64_MAX, 1, on_due,

@@ -2,6 +2,7 @@
 
 #include "agent/context/subject_facts.h"
 #include "agent/triggers/templates.h"
+#include "agent/triggers/trigger_cron.h"
 #include "format/condition.h"
 #include "format/units.h"
 #include "store/bindings.h"
@@ -92,6 +93,8 @@ static int fill(const Trigger *trigger, const Occurrence *occurrence, Template *
     }
     Spec *spec = &template->spec;
     spec_put_variable(spec, "TRIGGER", "name", trigger->name);
+    if (trigger->schedule)
+        spec_put_variable(spec, "TRIGGER", "time", format_timestamp(schedule_due_at(trigger->schedule)).text);
     put_variables(spec, "CONTEXT", context);
     put_variables(spec, "EVENT", event);
     int r = trigger->subject ? spec_set_option(spec, "for", trigger->subject, error) : 0;
@@ -127,6 +130,7 @@ bool trigger_fire(Trigger *trigger, const Occurrence *occurrence) {
     bool submitted = submit(trigger, occurrence, &id, &error) >= 0;
     store_note_firing(trigger->agent->store, trigger_key(trigger), clock_usec(CLOCK_REALTIME), id,
                       submitted ? NULL : error.message);
+    trigger->last_job = submitted ? id : trigger->last_job;
     trigger->agent->triggers->unsaved = true;
     return submitted;
 }
