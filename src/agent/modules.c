@@ -15,6 +15,7 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     workflows_module;
 extern const Module controls_module, reclaims_module;
 extern const Module timing_module;
+extern const Module devices_module, queue_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -30,6 +31,7 @@ const Module *const agent_modules[] = {
     &owners_module,
     &unknown_jobs_module,
     &controls_module,
+    &devices_module,
 
     /* The calls that have waited for the lock run before what they change is advanced. */
     &sleepers_module,
@@ -98,6 +100,7 @@ const Module *const agent_modules[] = {
     &why_module,
     &overview_module,
     &query_module,
+    &queue_module,
     &select_module,
     &metrics_module,
     &status_module,

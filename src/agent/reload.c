@@ -1,6 +1,7 @@
 #include "agent/reload.h"
 
 #include "agent/bounds.h"
+#include "agent/controls/devices.h"
 #include "agent/exec/pools.h"
 #include "agent/exec/pressure.h"
 #include "agent/policy.h"
@@ -59,6 +60,7 @@ static json_t *put_in_force(Agent *agent, Settings *settings) {
     *old = *new;
     *new = (Config){};
     bounds_apply(agent);
+    devices_configure(agent, false);
     pressure_configure(agent);
     policy_reload(agent, settings);
     return kept;

@@ -71,6 +71,17 @@ void record_add_user(json_t *record) {
     json_object_set(record, "user", json_object_get(names, number));
 }
 
+char *record_holders(const json_t *users) {
+    CLEANUP(strv_clear) Strv parts = {};
+    for (size_t i = 0; i < json_array_size(users); i++) {
+        json_t *row = json_array_get(users, i);
+        record_add_user(row);
+        strv_push_owned(&parts, string_format("%s (%lld)", record_text(row, "user"),
+                                              json_integer_value(json_object_get(row, "count"))));
+    }
+    return strv_join(&parts, ", ");
+}
+
 bool record_is_own(const json_t *record) {
     return record_integer(record, "uid") == geteuid();
 }

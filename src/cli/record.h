@@ -22,6 +22,8 @@ JobState record_state(const json_t *record);
 
 /* Adds `user`: the name that goes with `uid`, or the number as text if it has none. */
 void record_add_user(json_t *record);
+/* Such as "ann (2), bob (1)", for rows with a `uid` and a `count`; NULL for none. The caller frees it. */
+char *record_holders(const json_t *users);
 bool record_is_own(const json_t *record);
 
 /* What a shell would give for an ended job, and never 0 unless it is done. */

@@ -8,7 +8,9 @@ static const TableColumn columns[] = {
     {"RESOURCE"},
     {"USED", .right = true},
     {"VARIABLE", .optional = true},
+    {"USERS", .optional = true, .shrinks = true},
     {"JOBS", .optional = true, .shrinks = true},
+    {"PROBLEM", .optional = true},
 };
 
 static void print_resources(const json_t *resources) {
@@ -24,7 +26,10 @@ static void print_resources(const json_t *resources) {
         table_add_format(table, COLOUR_NONE, "%" PRId64 "/%" PRId64, record_integer(resource, "used"),
                          record_integer(resource, "count"));
         table_add(table, COLOUR_NONE, record_text(resource, "variable"));
+        CLEANUP(freep) char *users = record_holders(json_object_get(resource, "users"));
+        table_add(table, COLOUR_NONE, users);
         table_add(table, COLOUR_NONE, jobs);
+        table_add(table, COLOUR_YELLOW, record_text(resource, "problem"));
     }
     output_table(table);
 }
@@ -37,8 +42,8 @@ const Command resource_list_command = {
     .name = "resource list",
     .arguments = "",
     .summary = "List counted resources, such as GPUs, and their use",
-    .details = "It shows which of your jobs hold them. A job asks for some with --resource\n"
-               "NAME=N.\n",
+    .details = "It shows which of your jobs hold them, and which users do if you may see the\n"
+               "queue. A job asks for some with --resource NAME=N.\n",
     .examples = "nigh resource list\n",
     .run = resource_list,
 };

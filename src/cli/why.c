@@ -34,6 +34,15 @@ static void print_ahead(const json_t *ahead) {
     print_job_ids(json_object_get(ahead, "first"), waiting);
 }
 
+static void print_held(const json_t *held) {
+    CLEANUP(freep) char *users = record_holders(json_object_get(held, "users"));
+    const char *resource = record_text(held, "resource");
+    if (users && resource)
+        printf("  Users who hold %s: %s.\n", resource, users);
+    else if (users)
+        printf("  Users who hold slots: %s.\n", users);
+}
+
 static void print_why(const json_t *why) {
     CLEANUP(freep) char *reason = text_printable(record_text(why, "reason") ?: "");
     JobState state = record_state(why);
@@ -50,6 +59,7 @@ static void print_why(const json_t *why) {
     print_sentences(json_object_get(why, "details"));
     if (json_is_object(json_object_get(why, "ahead")))
         print_ahead(json_object_get(why, "ahead"));
+    print_held(json_object_get(why, "held"));
     if (json_array_size(json_object_get(why, "changes")) > 0)
         puts("What would change that:");
     print_sentences(json_object_get(why, "changes"));

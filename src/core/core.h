@@ -141,7 +141,7 @@ User *core_find_user(const Core *core, uint32_t uid);
 Subject *core_find_subject(const Core *core, uint32_t uid, const char *name);
 Account *core_find_account(const Core *core, uint32_t uid, const char *name);
 Resource *core_find_resource(const Core *core, const char *name);
-/* The first of which the job takes more than there is, or NULL. */
+/* The first that is withheld, or of which the job takes more than there is; or NULL. */
 const struct Portion *holdings_oversized(const Holdings *holdings);
 
 /* For a driver that keeps something of its own on a subject. When it no longer does, it calls the second,
@@ -196,6 +196,8 @@ void core_set_pressed(Core *core, bool pressed, usec_t now);
 void core_set_bounds(Core *core, const Bounds *bounds, usec_t now);
 /* The same goes for an account's started jobs. */
 void core_set_account(Core *core, uint32_t uid, const char *name, AccountTerms terms, usec_t now);
+/* And for those that hold some of a resource that is withheld. */
+void core_withhold_resource(Core *core, const char *name, bool withheld, usec_t now);
 
 /* After a restart: first the predictor's models, then the subjects, oldest context first, then the jobs. */
 void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since);

@@ -29,6 +29,14 @@ void resources_declare(Core *core, const ResourceWant *declared, size_t count) {
         resource_obtain(core, declared[i].name)->limit.capacity = declared[i].count;
 }
 
+void core_withhold_resource(Core *core, const char *name, bool withheld, usec_t now) {
+    Resource *resource = resource_obtain(core, name);
+    if (resource->withheld == withheld)
+        return;
+    resource->withheld = withheld;
+    jobs_follow_bounds(core, now);
+}
+
 Holdings *holdings_new(Core *core, const ResourceWants *wants) {
     if (!wants || wants->count == 0)
         return NULL;
@@ -48,7 +56,8 @@ void holdings_free(Holdings *holdings) {
 
 const struct Portion *holdings_oversized(const Holdings *holdings) {
     for (size_t i = 0; holdings && i < holdings->count; i++)
-        if (holdings->items[i].count > holdings->items[i].resource->limit.capacity)
+        if (holdings->items[i].resource->withheld ||
+            holdings->items[i].count > holdings->items[i].resource->limit.capacity)
             return &holdings->items[i];
     return NULL;
 }

@@ -13,6 +13,7 @@
 typedef struct Resource {
     char name[RESOURCE_NAME_MAX + 1];
     Limit limit;
+    bool withheld; /* no job that wants it starts */
     bool taken[RESOURCE_COUNT_MAX];
 } Resource;
 

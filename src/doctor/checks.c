@@ -184,6 +184,27 @@ static void check_kernel(json_t *checks, const Facts *facts) {
         "run nighd as root, with probes = yes, on a kernel that has /sys/kernel/btf/vmlinux");
 }
 
+/* Only where the agent's configuration names some. */
+static void check_devices(json_t *checks, const Facts *facts) {
+    const json_t *resources = json_object_get(facts->resources, "resources");
+    CLEANUP(strv_clear) Strv names = {}, problems = {};
+    for (size_t i = 0; i < json_array_size(resources); i++) {
+        const json_t *resource = json_array_get(resources, i);
+        const char *name = text_at(resource, "name"), *problem = text_at(resource, "problem");
+        if (problem)
+            strv_push_owned(&problems, string_format("no job is given %s: %s", name, problem));
+        else if (json_is_array(json_object_get(resource, "devices")))
+            strv_push(&names, name);
+    }
+    if (names.count + problems.count == 0)
+        return;
+    CLEANUP(freep) char *list = strv_join(&names, ", "), *problem = strv_join(&problems, "; ");
+    CLEANUP(freep) char *well = string_format("a job opens only the units that it holds of %s", list ?: "");
+    add(checks, "devices", !problem, problem ?: well,
+        "run a current keeper as root where it may use eBPF, and load the devices' driver; or remove the "
+        "resource's `devices` line");
+}
+
 static void check_system(json_t *checks) {
     /* Where PSI is built in but off, the file is there and cannot be read. */
     CLEANUP(fclosep) FILE *pressure = fopen("/proc/pressure/memory", "re");
@@ -216,6 +237,7 @@ json_t *checks_report(const Facts *facts) {
     if (facts->host) {
         check_start(checks, facts);
         check_kernel(checks, facts);
+        check_devices(checks, facts);
     }
     check_system(checks);
     check_group(checks);

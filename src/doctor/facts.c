@@ -132,6 +132,7 @@ void facts_gather(Facts *ret) {
         pid_t keeper = (pid_t)json_integer_value(json_object_get(ret->status, "keeper_pid"));
         set_host(ret, json_incref(json_object_get(ret->status, "host")), keeper);
         ask_for_trial(ret, &client);
+        client_call(&client, "ListResources", NULL, &ret->resources, &(Error){});
         return;
     }
 
@@ -148,4 +149,5 @@ void facts_gather(Facts *ret) {
 void facts_clear(Facts *facts) {
     json_decref(facts->status);
     json_decref(facts->host);
+    json_decref(facts->resources);
 }

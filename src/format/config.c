@@ -102,6 +102,7 @@ static const Setting agent_settings[] = {
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
     {"system-bus", SETTING_OTHER, offsetof(Config, system_bus), .parse = parse_system_bus},
     {"probes", SETTING_BOOLEAN, offsetof(Config, probes)},
+    {"queue-visible", SETTING_BOOLEAN, offsetof(Config, queue_visible)},
     {"memory", SETTING_SIZE, offsetof(Config, memory_bytes), 1, INT64_MAX - 1},
     {"frozen-max", SETTING_INTEGER, offsetof(Config, frozen_max), 1, INT32_MAX},
     {"frozen-memory-max", SETTING_SIZE, offsetof(Config, frozen_memory_max_bytes), 1, INT64_MAX},
@@ -180,6 +181,8 @@ void config_clear(Config *config) {
     free(config->gateway_user);
     free(config->named_users);
     free(config->pools);
+    for (size_t i = 0; i < config->resource_count; i++)
+        device_files_clear(&config->resources[i].devices);
     free(config->resources);
     *config = (Config){};
 }
@@ -198,6 +201,13 @@ static NamedUser *find_named_user(const Config *config, uid_t uid) {
 const UserLimits *config_limits(const Config *config, uid_t uid) {
     const NamedUser *user = find_named_user(config, uid);
     return user ? &user->limits : &config->users;
+}
+
+const DeclaredResource *config_find_resource(const Config *config, const char *name) {
+    for (size_t i = 0; i < config->resource_count; i++)
+        if (streq(config->resources[i].stock.name, name))
+            return &config->resources[i];
+    return NULL;
 }
 
 /* The NAME of [WORD NAME], or NULL for another section. */
@@ -234,7 +244,31 @@ static int read_variable(DeclaredResource *resource, const char *name, Error *er
     return 0;
 }
 
-/* NAME = COUNT, or NAME.variable = VARIABLE. */
+static int read_devices(const Config *config, DeclaredResource *resource, const char *text, Error *error) {
+    device_files_clear(&resource->devices);
+    if (device_files_parse(text, &resource->devices, error) < 0)
+        return -EINVAL;
+    size_t files = 0;
+    for (size_t i = 0; i < config->resource_count; i++)
+        files += config->resources[i].devices.count;
+    if (files > DEVICE_FILES_MAX)
+        return error_set(error, EINVAL, "the resources together can have %d device files at most",
+                         DEVICE_FILES_MAX);
+    if (!resource->has_count)
+        resource->stock.count = (uint16_t)resource->devices.units;
+    return 0;
+}
+
+static int read_count(DeclaredResource *resource, const char *text, Error *error) {
+    int64_t count;
+    if (parse_integer(text, 0, RESOURCE_COUNT_MAX, &count, error) < 0)
+        return -EINVAL;
+    resource->stock.count = (uint16_t)count;
+    resource->has_count = true;
+    return 0;
+}
+
+/* NAME = COUNT, NAME.variable = VARIABLE, or NAME.devices = FILES. */
 static int read_resource(Config *config, const char *key, const char *value, Error *error) {
     DeclaredResource named = {};
     const char *dot = strchrnul(key, '.');
@@ -249,13 +283,17 @@ static int read_resource(Config *config, const char *key, const char *value, Err
         GROW(config->resources, config->resource_count);
         config->resources[config->resource_count++] = named;
     }
-    if (*dot && !streq(dot, ".variable"))
-        return error_set(error, EINVAL, "unknown key \"%s\"; there are %s and %s.variable", key,
-                         named.stock.name, named.stock.name);
-    int64_t count = config->resources[i].stock.count;
-    int r = *dot ? read_variable(&config->resources[i], value, error)
-                 : parse_integer(value, 0, RESOURCE_COUNT_MAX, &count, error);
-    config->resources[i].stock.count = (uint16_t)count;
+    DeclaredResource *resource = &config->resources[i];
+    const char *name = named.stock.name;
+    if (*dot && !streq(dot, ".variable") && !streq(dot, ".devices"))
+        return error_set(error, EINVAL, "unknown key \"%s\"; there are %s, %s.variable and %s.devices", key,
+                         name, name, name);
+    int r = !*dot                     ? read_count(resource, value, error)
+            : streq(dot, ".variable") ? read_variable(resource, value, error)
+                                      : read_devices(config, resource, value, error);
+    if (r >= 0 && resource->devices.count > 0 && resource->stock.count > resource->devices.units)
+        r = error_set(error, EINVAL, "%s has %u units, and %s.devices names the files of only %zu", name,
+                      resource->stock.count, name, resource->devices.units);
     return r < 0 ? error_prefix(error, r, "%s", key) : 0;
 }
 

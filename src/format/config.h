@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "core/pool.h"
 #include "core/resource.h"
+#include "format/devices.h"
 
 /* The logs of a user's started jobs share half of history_logs_bytes. */
 #define LOG_MAX_AUTO 0
@@ -45,6 +46,8 @@ typedef struct NamedUser {
 typedef struct DeclaredResource {
     ResourceWant stock;
     char variable[64]; /* that also gets a job's indices, or empty */
+    bool has_count;    /* otherwise it has as many units as `devices` names */
+    DeviceFiles devices;
 } DeclaredResource;
 
 /* Text that is NULL has a default that depends on who runs the agent. */
@@ -52,6 +55,7 @@ typedef struct Config {
     char *state_dir, *socket, *policy, *group, *gateway_user;
     int64_t slots;
     bool probes;
+    bool queue_visible; /* to every member, and not only to root */
     int system_bus;
     usec_t stop_grace_usec, cleanup_timeout_usec, context_history_usec;
     int64_t frozen_max, frozen_memory_max_bytes; /* 0: by the size of the host */
@@ -74,6 +78,8 @@ Config config_defaults(void);
 void config_clear(Config *config);
 
 const UserLimits *config_limits(const Config *config, uid_t uid);
+/* NULL if it is not declared. */
+const DeclaredResource *config_find_resource(const Config *config, const char *name);
 
 /* Reads over what the configuration holds. After a failure it is fit only to be cleared. It asks the name
  * service for each [user NAME], which can take any time. */

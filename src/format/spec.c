@@ -374,6 +374,7 @@ int spec_set_option(Spec *spec, const char *option, const char *text, Error *err
     if (!text && field->option.value)
         return error_set(error, EINVAL, "--%s needs a value", option);
     int r = field_set(field, field_value(field, spec), text ?: "yes", error);
+    spec->has_cpus |= r >= 0 && field->offset == AT(cpus);
     return r < 0 ? error_prefix(error, r, "--%s", option) : 0;
 }
 
@@ -535,6 +536,8 @@ int spec_read(Spec *spec, const json_t *object, Error *error) {
     for (const Field *field = fields; field < FIELDS_END; field++)
         if (field_read(field, field_value(field, spec), canonical, error) < 0)
             return -EINVAL;
+    const json_t *cpus = json_object_get(canonical, "cpus");
+    spec->has_cpus |= cpus && !json_is_null(cpus);
     return spec_check(spec, error);
 }
 
@@ -600,6 +603,8 @@ json_t *spec_to_json(const Spec *spec) {
     json_t *object = must(json_object());
     for (const Field *field = fields; field < FIELDS_END; field++)
         field_write(field, field_value(field, spec), field_value(field, &initial), object);
+    if (spec->has_cpus)
+        json_object_set_new(object, "cpus", json_integer(spec->cpus));
     return object;
 }
 

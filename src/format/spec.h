@@ -38,13 +38,14 @@ typedef struct Spec {
     int64_t bandwidth; /* bytes a second */
     usec_t estimate_usec, expect_usec, timeout_usec;
     char *timeout_signal; /* see format/signal.h */
-    usec_t begin_at;   /* on the wall clock */
-    usec_t delay_usec; /* the agent turns it into begin_at */
-    char *retry_delay; /* see format/start_time.h */
+    usec_t begin_at;      /* on the wall clock */
+    usec_t delay_usec;    /* the agent turns it into begin_at */
+    char *retry_delay;    /* see format/start_time.h */
     bool hold;
     JobIds after, after_any;
     bool must_finish, delegate;
-    bool append; /* to the output and error files, at the first attempt too */
+    bool append;   /* to the output and error files, at the first attempt too */
+    bool has_cpus; /* `cpus` was given, if only as 1 */
     Preempt preempt;
     JobClass class;
 

@@ -83,6 +83,10 @@ static void on_packet(void *userdata, const Packet *packet) {
     } else if (message->type == MESSAGE_TRAFFIC && handlers->traffic &&
                packet->fd_count == TRAFFIC_HANDLE_COUNT) {
         handlers->traffic(link->userdata, message_id(message), packet->fds);
+    } else if (message->type == MESSAGE_DEVICES && handlers->devices && packet->fd_count > 0) {
+        CLEANUP(strv_clear) Strv report = {};
+        if (parcel_unpack(packet->fds[0], &report) >= 0)
+            handlers->devices(link->userdata, message->value, &report);
     } else if (message->type == MESSAGE_OUTPUT && handlers->output) {
         handlers->output(link->userdata, message->job);
     } else if (message->type == MESSAGE_SLEEP) {
@@ -261,6 +265,12 @@ void keeper_link_set_timeout(KeeperLink *link, AttemptId id, usec_t timeout_usec
     Message message = message_new(MESSAGE_TIMEOUT, id, 0);
     message.timeout = (TimeoutBody){timeout_usec, run_usec};
     channel_send(link->channel, message);
+}
+
+int keeper_link_set_devices(KeeperLink *link, int64_t serial, const Strv *files) {
+    CLEANUP(closep) int parcel_fd = parcel_pack(files, 1);
+    Message message = message_new(MESSAGE_DEVICES, (AttemptId){}, serial);
+    return parcel_fd < 0 ? parcel_fd : channel_send_fds(link->channel, message, &parcel_fd, 1);
 }
 
 int keeper_link_census(KeeperLink *link, AttemptId target, int cgroup_fd) {

@@ -24,6 +24,7 @@ typedef struct KeeperHandlers {
     void (*dormant)(void *userdata, AttemptId id); /* in place of `started`, which may follow */
     void (*has_ports)(void *userdata, JobId job);  /* only after keeper_link_open() */
     void (*traffic)(void *userdata, AttemptId target, const int *handles); /* see host/traffic.h */
+    void (*devices)(void *userdata, int64_t serial, const Strv *report);   /* see MESSAGE_DEVICES */
 } KeeperHandlers;
 
 typedef struct KeeperInfo {
@@ -76,6 +77,9 @@ void keeper_link_watch_output(KeeperLink *link, AttemptId id, uint64_t offset);
 void keeper_link_follow_output(KeeperLink *link, AttemptId id, uint64_t reader, uint64_t offset);
 /* 0 for none. `run_usec` is for how long the attempt has run, if it has had no timeout so far. */
 void keeper_link_set_timeout(KeeperLink *link, AttemptId id, usec_t timeout_usec, usec_t run_usec);
+
+/* Answered by `devices`. It holds for the attempts that run, and for all that are spawned afterwards. */
+int keeper_link_set_devices(KeeperLink *link, int64_t serial, const Strv *files);
 
 /* Sleep. A target is an attempt, with a `cgroup_fd` of -1, or sleep_target_of_key() with the folder of a v2
  * cgroup, which stays the caller's. A request that comes while a doze is under way shares its answer. A doze

@@ -48,6 +48,10 @@ typedef enum MessageType {
     MESSAGE_ROUSE = 78,
     /* With the folder of a target. If the probes can be attached, it comes back with each TrafficHandle. */
     MESSAGE_TRAFFIC = 85,
+    /* With a parcel that has "RESOURCE.UNIT=PATH" for each device file. It comes back with the same value, at
+     * once and after each change. The parcel then has why no device can be kept from a job, or empty text,
+     * and any number of "RESOURCE=PROBLEM". */
+    MESSAGE_DEVICES = 87,
     MESSAGE_RETIRE = 90,   /* a stop, only for an undisturbed sleeper; its next attempt is dormant */
     MESSAGE_UNLISTEN = 91, /* closes the ports of that job */
 } MessageType;

@@ -29,6 +29,7 @@ static const Tag tags[] = {
     FIELD("nice", TAG_SIGNED, request.limits.nice),
     FIELD("io-priority", TAG_SIGNED, request.limits.io_priority),
     FIELD("pool", TAG_TEXT, request.pool),
+    FIELD("units", TAG_TEXT, request.units),
     FIELD("delegate", TAG_FLAG, request.delegate),
     FIELD("weight", TAG_UNSIGNED, request.weight),
     FIELD("memory-max", TAG_SIGNED, request.memory_max_bytes),

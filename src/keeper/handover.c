@@ -25,6 +25,7 @@ static const Tag keeper_tags[] = {
     OF_KEEPER("top", TAG_LIST, tops),
     OF_KEEPER("former-top", TAG_LIST, former_tops),
     OF_KEEPER("in-leaf", TAG_FLAG, in_leaf),
+    OF_KEEPER("device", TAG_LIST, devices),
     OF_KEEPER("map-layout", TAG_UNSIGNED, probes.layout),
     OF_KEEPER("jobs-map-fd", TAG_SIGNED, probes.handles[PROBE_JOBS_MAP]),
     OF_KEEPER("waiting-map-fd", TAG_SIGNED, probes.handles[PROBE_WAITING_MAP]),
@@ -53,6 +54,8 @@ static const Tag run_tags[] = {
     OF_RUN("phase", TAG_UNSIGNED, run.phase),
     OF_RUN("consent", TAG_UNSIGNED, run.consent),
     OF_RUN("uid", TAG_UNSIGNED, run.uid),
+    OF_RUN("units", TAG_TEXT, run.units),
+    OF_RUN("keeps-filters", TAG_FLAG, run.keeps_filters),
     OF_RUN("pid", TAG_SIGNED, run.child.pid),
     OF_RUN("pid-fd", TAG_SIGNED, run.child.pidfd),
     OF_RUN("report-fd", TAG_SIGNED, run.child.report_fd),
@@ -140,6 +143,7 @@ static int pack(const Keeper *keeper, Writing *writing) {
                            .tops = tops,
                            .former_tops = former_tops,
                            .in_leaf = keeper->root.in_leaf,
+                           .devices = keeper->devices.files,
                            .probes = keeper->probes});
     list_foreach (Run, run, &keeper->runs, link) {
         /* Its sampler would be left a zombie. The successor watches them afresh. */
@@ -247,6 +251,7 @@ void handover_clear(Handover *handover) {
     parcel_clear(&handover->parcel);
     free(handover->tops.items);
     free(handover->former_tops.items);
+    free(handover->devices.items);
     free(handover->runs);
     free(handover->ports);
     *handover = (Handover){};

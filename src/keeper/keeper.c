@@ -310,6 +310,7 @@ int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *hand
             sleepers_resume(&keeper->sleepers, saved->run.id, run_open_folder(keeper, saved->run.id),
                             &saved->sleep);
     }
+    devices_set(keeper, &handover->devices);
     for (size_t i = 0; i < handover->ports_count; i++)
         dormant_resume(keeper, &handover->ports[i]);
     keeper_set_attended(keeper, false);
@@ -324,6 +325,7 @@ void keeper_close(Keeper *keeper) {
     list_foreach (Run, run, &keeper->runs, link)
         run_free(run);
     dormant_close(keeper);
+    devices_close(&keeper->devices);
     probes_close(&keeper->probes);
     tree_weight_restore(keeper->root.tree);
     cgroup_root_remove(&keeper->former_root, &keeper->root);

@@ -8,6 +8,7 @@
 #include "host/channel.h"
 #include "host/spares.h"
 #include "keeper/cgroup_root.h"
+#include "keeper/devices.h"
 #include "keeper/log_space.h"
 #include "keeper/loop.h"
 #include "keeper/probes.h"
@@ -44,6 +45,7 @@ typedef struct Keeper {
     Probes probes;
     Error probes_error;
     Sleepers sleepers;
+    Devices devices;
 
     List ports;
     List runs;

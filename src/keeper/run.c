@@ -56,6 +56,7 @@ void run_free(Run *run) {
     spares_release(&run->keeper->spares, run->id);
     tdelete(run, &run->keeper->index, attempt_id_compare);
     list_remove(&run->keeper->runs, &run->link);
+    free(run->units);
     free(run);
 }
 
@@ -416,6 +417,7 @@ Run run_blank(const Keeper *keeper, AttemptId id) {
 Run *run_hold(Keeper *keeper, const Run *state) {
     Run *run = NEW(Run);
     *run = *state;
+    run->units = string_copy(state->units);
     run->keeper = keeper;
     run->poll_usec = POLL_FIRST_USEC;
     run->watched = NOT_WATCHED;

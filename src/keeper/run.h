@@ -30,6 +30,8 @@ typedef struct Run {
     Consent consent;
     uid_t uid;
     bool has_terminal;
+    char *units;        /* see SpawnRequest */
+    bool keeps_filters; /* of devices: it may get more, but loses none */
     Child child;
     usec_t timeout_usec, stop_grace_usec;
     TimeoutSignal warning; /* until it has been sent */

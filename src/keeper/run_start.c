@@ -51,6 +51,9 @@ static int start(Run *run, const Packet *packet) {
     int r = spawn_unpack(packet, &spawn);
     if (r >= 0)
         r = cgroup_create(run->keeper->root.tree, &run->keeper->spares, request, &run->cgroup);
+    run->units = string_copy(request->units);
+    if (r >= 0)
+        r = devices_confine(run);
     if (r >= 0 && request->delegate)
         r = subtree_create(run->cgroup, request->uid, request->gid);
     if (r < 0)

@@ -106,6 +106,8 @@ static void on_packet(void *userdata, const Packet *packet) {
         discard_tentative(keeper);
     else if (packet->message.type == MESSAGE_TRAFFIC)
         traffic_attach(&keeper->probes.traffic, keeper->agent, packet);
+    else if (packet->message.type == MESSAGE_DEVICES)
+        devices_handle(keeper, packet);
     else if (packet->message.type == MESSAGE_REPLACE)
         replace_program(keeper, packet);
     else if (packet->message.type >= MESSAGE_CENSUS && packet->message.type <= MESSAGE_ROUSE)

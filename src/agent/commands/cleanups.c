@@ -135,9 +135,12 @@ static int spawn(Agent *agent, Cleanup *cleanup) {
     if (r < 0 || (r = launch_load(agent, job.id, &launch)) < 0)
         return r;
     add_facts(&launch.spec.env, &job);
-    resources_add_lease_variables(agent, job.id, &launch.spec.env);
+    const Holdings *holdings = resources_of_lease(agent, job.id);
+    CLEANUP(freep) char *units = resources_print_units(holdings);
+    resources_add_variables(agent, holdings, &launch.spec.env);
     return helper_start_script(agent, &launch, launch.spec.cleanup, job.attached,
                                (HelperRequest){.job = job.id,
+                                               .units = units,
                                                .timeout_usec = MAX(time_left(cleanup), 1),
                                                .done = on_done,
                                                .userdata = cleanup,

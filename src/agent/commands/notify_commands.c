@@ -1,5 +1,6 @@
 #include "agent/commands/notify_commands.h"
 
+#include "agent/exec/resources.h"
 #include "agent/helpers/helper.h"
 #include "agent/helpers/launch.h"
 #include "agent/state/history.h"
@@ -142,6 +143,7 @@ static int spawn(Agent *agent, NotifyCommand *command) {
     if (!launch.spec.notify)
         return -ENOENT;
     add_facts(&launch.spec, notification->type);
+    resources_add_variables(agent, NULL, &launch.spec.env);
     /* A late job is still writing its log, and one that has gone has none. */
     bool silent = notification->type == NOTIFICATION_LATE ||
                   store_get_job_state(agent->store, notification->job, &(uid_t){0}, &(JobState){0}) < 0;

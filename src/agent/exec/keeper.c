@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
+#include "agent/controls/devices.h"
 #include "agent/exec/logs.h"
 #include "agent/exec/pools.h"
 #include "agent/exec/run.h"
@@ -89,6 +90,10 @@ static void on_traffic(void *agent, AttemptId target, const int *handles) {
     sleepers_take_probes(agent, target, handles);
 }
 
+static void on_devices(void *agent, int64_t serial, const Strv *report) {
+    devices_reported(agent, serial, report);
+}
+
 void keeper_rejoin(Agent *agent) {
     list_foreach (Run, run, runs_all(agent), of_agent) {
         RunPhase phase = run->applied.phase;
@@ -162,6 +167,7 @@ static int keeper_join(Agent *agent, Error *error) {
         .dormant = on_dormant,
         .has_ports = on_has_ports,
         .traffic = on_traffic,
+        .devices = on_devices,
     };
     KeeperOptions options = {.state_dir = agent->config.state_dir,
                              .probes = agent->config.probes,
@@ -191,6 +197,7 @@ static int keeper_join(Agent *agent, Error *error) {
             keeper_link_quit(agent->keeper);
         return r;
     }
+    devices_configure(agent, true);
     agent->keeper_tie->unsaved = (uint64_t)store_get_number(agent->store, "keeper") != keeper->instance;
     square_jobs(agent, keeper, !agent->keeper_tie->unsaved);
     return 0;

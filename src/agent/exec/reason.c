@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/controls/devices.h"
 #include "agent/exec/resources.h"
 #include "agent/exec/run.h"
 #include "agent/helpers/launch.h"
@@ -100,8 +101,11 @@ static char *memory_wait(const Job *job, const char *whose, const Limit *limit) 
                          whose, format_size(limit->capacity).text);
 }
 
-static char *resource_wait(const Job *job) {
+static char *resource_wait(const Agent *agent, const Job *job) {
     const struct Portion *portion = holdings_oversized(job->holdings);
+    const char *problem = portion ? devices_problem(agent, portion->resource->name) : NULL;
+    if (problem)
+        return string_format("no job is given %s for now: %s", portion->resource->name, problem);
     if (portion)
         return string_format("it wants %s=%u, and the agent now has %" PRId64, portion->resource->name,
                              portion->count, portion->resource->limit.capacity);
@@ -189,7 +193,7 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
                              job->account->running.capacity == 1 ? "" : "s");
     case WHY_RESOURCE:
     case WHY_NO_RESOURCE:
-        return resource_wait(job);
+        return resource_wait(agent, job);
     case WHY_BUDGET:
         return string_copy("its workflow was about to pass its budget");
     case WHY_WORKFLOW:

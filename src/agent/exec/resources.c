@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "agent/controls/devices.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
+#include "core/order.h"
 #include "format/resource.h"
 
 int resources_admit(const Agent *agent, const Spec *spec, Error *error) {
@@ -20,6 +22,9 @@ int resources_admit(const Agent *agent, const Spec *spec, Error *error) {
         if (want->count > resource->limit.capacity)
             return error_set(error, EINVAL, "resource: the job wants %s=%u, and the agent has only %" PRId64,
                              want->name, want->count, resource->limit.capacity);
+        if (resource->withheld && devices_impossible(agent))
+            return error_set(error, EINVAL, "resource: %s cannot be given: %s", want->name,
+                             devices_impossible(agent));
     }
     return 0;
 }
@@ -57,7 +62,29 @@ uint16_t *resources_parse_indices(const char *text, const ResourceWants *wants) 
     return TAKE(indices);
 }
 
-static void add_variables(const Agent *agent, const Holdings *holdings, Strv *variables) {
+char *resources_print_units(const Holdings *holdings) {
+    CLEANUP(strv_clear) Strv units = {};
+    const uint16_t *index = holdings ? holdings->indices : NULL;
+    for (size_t i = 0; index && i < holdings->count; i++)
+        for (size_t unit = 0; unit < holdings->items[i].count; unit++)
+            strv_push_owned(&units, string_format("%s.%u", holdings->items[i].resource->name, *index++));
+    return strv_join(&units, " ");
+}
+
+/* CUDA and its like number from 0 the devices that a process can open, whichever resources they belong to. */
+static char *print_visible(const Agent *agent, const Holdings *holdings, const char *variable) {
+    CLEANUP(strv_clear) Strv numbers = {};
+    for (size_t i = 0; holdings && i < holdings->count; i++) {
+        const DeclaredResource *held =
+            config_find_resource(&agent->config, holdings->items[i].resource->name);
+        bool counts = held && streq(held->variable, variable) && held->devices.count > 0;
+        for (size_t unit = 0; counts && unit < holdings->items[i].count; unit++)
+            strv_push_owned(&numbers, string_format("%zu", numbers.count));
+    }
+    return strv_join(&numbers, ",") ?: string_copy("");
+}
+
+void resources_add_variables(const Agent *agent, const Holdings *holdings, Strv *variables) {
     for (size_t i = 0; i < agent->config.resource_count; i++) {
         const DeclaredResource *declared = &agent->config.resources[i];
         CLEANUP(freep)
@@ -66,20 +93,21 @@ static void add_variables(const Agent *agent, const Holdings *holdings, Strv *va
         for (char *letter = variable; *letter != '='; letter++)
             *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
         strv_push_owned(variables, variable);
-        if (*declared->variable)
-            strv_push_owned(variables, string_format("%s=%s", declared->variable, indices));
+        if (!*declared->variable)
+            continue;
+        CLEANUP(freep)
+        char *visible =
+            devices_are_enforced(agent, declared) ? print_visible(agent, holdings, declared->variable) : NULL;
+        strv_push_owned(variables, string_format("%s=%s", declared->variable, visible ?: indices));
     }
 }
 
-void resources_add_variables(const Agent *agent, const Job *job, Strv *variables) {
-    add_variables(agent, job->holdings, variables);
-}
-
-void resources_add_lease_variables(const Agent *agent, JobId id, Strv *variables) {
+const Holdings *resources_of_lease(const Agent *agent, JobId id) {
     list_foreach (Lease, lease, &agent->core->leases, of_core) {
         if (lease->job == id)
-            add_variables(agent, lease->holdings, variables);
+            return lease->holdings;
     }
+    return NULL;
 }
 
 void resources_restore_lease(Agent *agent, JobId id) {
@@ -111,11 +139,11 @@ void resources_describe(json_t *record, const Spec *spec, const char *indices) {
     json_object_set_new(record, "resource_indices", given);
 }
 
-static bool has_some(const Holdings *holdings, const Resource *resource) {
+static uint16_t units_of(const Holdings *holdings, const Resource *resource) {
     for (size_t i = 0; holdings && i < holdings->count; i++)
         if (holdings->items[i].resource == resource)
-            return true;
-    return false;
+            return holdings->items[i].count;
+    return 0;
 }
 
 const struct Portion *job_portion_at(const Job *job, const Limit *limit) {
@@ -128,14 +156,44 @@ const struct Portion *job_portion_at(const Job *job, const Limit *limit) {
 json_t *resource_holders(const Call *call, const Resource *resource) {
     json_t *ids = json_array();
     list_foreach (Lease, lease, &call->agent->core->leases, of_core) {
-        if (has_some(lease->holdings, resource) && client_may_see_subject(call->client, lease->uid, NULL))
+        if (units_of(lease->holdings, resource) > 0 && client_may_see_subject(call->client, lease->uid, NULL))
             json_array_append_new(ids, json_integer((json_int_t)lease->job));
     }
     list_foreach (Job, job, &call->agent->core->started, started) {
-        if (has_some(job->holdings, resource) && client_may_see_live_job(call->client, job))
+        if (units_of(job->holdings, resource) > 0 && client_may_see_live_job(call->client, job))
             json_array_append_new(ids, json_integer((json_int_t)job->id));
     }
     return ids;
+}
+
+json_t *user_row_find(const json_t *rows, const json_t *uid) {
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (json_equal(json_object_get(json_array_get(rows, i), "uid"), uid))
+            return json_array_get(rows, i);
+    return NULL;
+}
+
+static void count_for_user(json_t *rows, uint32_t uid, int64_t count) {
+    if (count == 0)
+        return;
+    json_auto_t *number = json_integer(uid);
+    json_t *sum = json_object_get(user_row_find(rows, number), "count");
+    if (sum)
+        json_integer_set(sum, json_integer_value(sum) + count);
+    else
+        json_array_append_new(rows, json_pack("{s:O, s:I}", "uid", number, "count", (json_int_t)count));
+}
+
+json_t *users_holding(const Core *core, const Resource *resource) {
+    json_t *rows = json_array();
+    list_foreach (Lease, lease, &core->leases, of_core) {
+        count_for_user(rows, lease->uid, units_of(lease->holdings, resource));
+    }
+    list_foreach (Job, job, &core->started, started) {
+        uint32_t slots = job->progress.seated ? job_slots(core, job) : 0;
+        count_for_user(rows, job->user->uid, resource ? units_of(job->holdings, resource) : slots);
+    }
+    return rows;
 }
 
 static int method_list_resources(Call *call, const json_t *request, Error *error) {
@@ -149,6 +207,10 @@ static int method_list_resources(Call *call, const json_t *request, Error *error
                                               (json_int_t)resource->limit.used, "variable",
                                               *declared->variable ? declared->variable : NULL, "jobs",
                                               resource_holders(call, resource)));
+        devices_describe(call->agent, declared, json_array_get(list, i));
+        json_object_set_new(json_array_get(list, i), "users",
+                            client_may_see_queue(call->client) ? users_holding(call->agent->core, resource)
+                                                               : json_null());
     }
     return call_reply(call, json_pack("{s:o}", "resources", list));
 }

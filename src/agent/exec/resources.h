@@ -14,9 +14,11 @@ char *resources_print_indices(const Job *job);
 uint16_t *resources_parse_indices(const char *text, const ResourceWants *wants);
 
 /* Adds NAME=INDICES for every resource, so that none is inherited and a job that takes none sees none. */
-void resources_add_variables(const Agent *agent, const Job *job, Strv *variables);
-/* The same for a job's cleanup, if that has the job's resources. */
-void resources_add_lease_variables(const Agent *agent, JobId id, Strv *variables);
+void resources_add_variables(const Agent *agent, const Holdings *holdings, Strv *variables);
+/* For SpawnRequest.units. The caller frees it. */
+char *resources_print_units(const Holdings *holdings);
+/* What an ended job's cleanup holds. It is NULL for nothing, which the two above take too. */
+const Holdings *resources_of_lease(const Agent *agent, JobId id);
 /* For an ended job whose cleanup is not over, once the started jobs have been restored. */
 void resources_restore_lease(Agent *agent, JobId id);
 /* Sets the record's "resources" and "resource_indices". */
@@ -26,3 +28,7 @@ void resources_describe(json_t *record, const Spec *spec, const char *indices);
 const struct Portion *job_portion_at(const Job *job, const Limit *limit);
 /* The ids of the jobs that the caller may see and that hold some, or whose cleanups do. */
 json_t *resource_holders(const Call *call, const Resource *resource);
+/* [{"uid": 1000, "count": 2}] for all who hold some of it or, with NULL, slots. */
+json_t *users_holding(const Core *core, const Resource *resource);
+/* The first row that has this "uid", or NULL. */
+json_t *user_row_find(const json_t *rows, const json_t *uid);

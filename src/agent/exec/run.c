@@ -217,7 +217,9 @@ void run_started(Run *run, pid_t pid) {
 
 /* Nothing ran, so the same attempt can be tried again when the host has recovered. */
 static bool retry_later(Run *run, int cause) {
-    if (!is_shortage(cause) || run->job->progress.stop != STOP_NONE || run->shortages == SHORTAGES_MAX)
+    /* The keeper's word for a device file that has only just gone. */
+    bool may_pass = is_shortage(cause) || cause == ENODEV;
+    if (!may_pass || run->job->progress.stop != STOP_NONE || run->shortages == SHORTAGES_MAX)
         return false;
     /* A `nigh run` hands over its streams only once, and they went with the process that could not exec. */
     if (run->attached && !run->job->detached && run->stdio[0] < 0)

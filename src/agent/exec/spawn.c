@@ -6,7 +6,9 @@
 #include "agent/exec/resources.h"
 #include "agent/helpers/launch.h"
 #include "agent/helpers/output_files.h"
+#include "agent/helpers/share.h"
 #include "agent/results/results.h"
+#include "core/order.h"
 #include "host/joblog.h"
 
 static Input input_of(const Launch *launch) {
@@ -22,6 +24,7 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
     const UserLimits *limits = agent_limits(run->agent, identity->uid);
     const Pool *pool = run->agent->config.pool_count > 0 ? job_pool(run->agent->core, run->job) : NULL;
     CLEANUP(output_files_clear) OutputFiles files = output_files_of(run->job->id, spec, origin.directory);
+    CLEANUP(freep) char *units = resources_print_units(run->job->holdings);
     SpawnRequest request = {
         .id = run_attempt(run),
         .uid = identity->uid,
@@ -36,6 +39,7 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
         .pool = pool ? pool->terms.name : NULL,
         .delegate = spec->delegate,
         .tentative = tentative,
+        .units = units,
         .weight = run->job->weight,
         .memory_max_bytes = spec->memory_bytes,
         .tasks_max = limits->tasks_max,
@@ -70,6 +74,7 @@ int run_spawn(Run *run, bool tentative) {
     if (run->retry_at > 0)
         return -EINPROGRESS;
     strv_push_owned(&launch.spec.env, string_format("NIGH_ATTEMPT=%" PRIu32, run->job->progress.attempt));
-    resources_add_variables(agent, run->job, &launch.spec.env);
+    resources_add_variables(agent, run->job->holdings, &launch.spec.env);
+    share_add_cpus(&launch, job_slots(agent->core, run->job));
     return r < 0 ? r : send_request(run, &launch, tentative);
 }

@@ -95,6 +95,7 @@ int helper_start(Agent *agent, const HelperRequest *request, Helper **ret) {
                                   .environment = request->origin->environment,
                                   .directory = request->origin->directory,
                                   .umask = request->origin->umask,
+                                  .units = request->units,
                                   .weight = WEIGHT,
                                   .memory_max_bytes = tree_info(keeper_link_info(agent->keeper)->tree)->memory
                                                           ? MEMORY_MAX_BYTES

@@ -21,6 +21,7 @@ typedef struct HelperRequest {
     const Origin *origin;
     Strv argv;
     ProcessLimits limits;
+    const char *units;   /* see SpawnRequest */
     JobId job;           /* that it is about, or 0; it becomes NIGH_JOB_ID */
     const int *stdio;    /* three descriptors, which stay the caller's; NULL appends to the ended job's log */
     usec_t timeout_usec; /* 0 for none */

@@ -1,5 +1,6 @@
 #include "agent/helpers/launch.h"
 
+#include "agent/helpers/share.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "base/paths.h"
@@ -66,7 +67,10 @@ int launch_load(Agent *agent, JobId id, Launch *launch) {
         r = store_get_origin(agent->store, job.origin, &launch->identity, &origin_text);
     if (r >= 0)
         r = job_read_spec(agent, &job, &launch->spec);
-    return r < 0 ? r : launch_parse_origin(agent, origin_text, &launch->origin, &error);
+    if (r >= 0)
+        r = launch_parse_origin(agent, origin_text, &launch->origin, &error);
+    share_drop_inherited(&launch->origin.environment);
+    return r;
 }
 
 int launch_parse_origin(Agent *agent, const char *text, Origin *ret, Error *error) {

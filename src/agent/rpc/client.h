@@ -105,6 +105,11 @@ static inline bool client_may_see_live_job(const Client *client, const Job *job)
     return client_may_see_subject(client, job->user->uid, job->window ? job->window->subject->name : NULL);
 }
 
+/* Whether it may learn how much other users hold and wait for. */
+static inline bool client_may_see_queue(const Client *client) {
+    return client_is_root(client) || (client->agent->config.queue_visible && !client->has_token);
+}
+
 /* Whose things the client sees. */
 static inline uid_t client_scope(const Client *client) {
     return client_is_root(client) ? EVERY_USER : client->identity.uid;

@@ -47,6 +47,7 @@ typedef struct Agent {
     struct Owners *owners;
     struct Results *results;
     struct AllControls *controls;
+    struct AllDevices *devices;
     struct Reclaims *reclaims;
     struct Sleepers *sleepers;
     struct Runs *runs;

@@ -254,6 +254,7 @@ static int method_why(Call *call, const json_t *request, Error *error) {
         placement_explain(core, job, details);
         explain_conditions(call, job, &spec, details);
         explain_awaited(call, job, details, changes);
+        explain_users(call, job, reply);
         advise_unfinished(call->agent, job, &spec, details, changes);
     } else {
         if (stored.pool && core->pool_count > 1 && stored.progress.attempt > 0)

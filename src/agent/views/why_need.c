@@ -97,6 +97,16 @@ static void explain_limit(const Call *call, const Job *job, json_t *details, jso
                  holders, details, changes);
 }
 
+void explain_users(const Call *call, const Job *job, json_t *reply) {
+    const struct Portion *portion =
+        job->wait_queue && !job->waiting ? job_portion_at(job, job->wait_queue->limit) : NULL;
+    if (client_may_see_queue(call->client) && (portion || job->waiting))
+        json_object_set_new(reply, "held",
+                            json_pack("{s:s?, s:o}", "resource", portion ? portion->resource->name : NULL,
+                                      "users",
+                                      users_holding(call->agent->core, portion ? portion->resource : NULL)));
+}
+
 /* Several calls may wait for one job, and it may hold several locks. */
 static json_t *awaited_jobs(const Call *call, const Job *job, TieKind kind) {
     CLEANUP(job_ids_clear) JobIds all = {};

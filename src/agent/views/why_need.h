@@ -8,3 +8,5 @@
 void explain_need(const Call *call, const Job *job, json_t *details);
 /* Who has what the job is waiting for: a resource, memory, a place, a file lock or a result. */
 void explain_awaited(const Call *call, const Job *job, json_t *details, json_t *changes);
+/* Sets "held" to the users who have the slots or the resource that it waits for, if the caller may know. */
+void explain_users(const Call *call, const Job *job, json_t *reply);

@@ -1,0 +1,208 @@
+/* Queue: who holds the slots and resources, and who is next. Other users may read it, so it is made from the
+ * core alone, and has none of the text that a user gave. */
+#include "agent/exec/job_row.h"
+#include "agent/exec/resources.h"
+#include "agent/exec/run.h"
+#include "agent/rpc/methods.h"
+#include "agent/state/module.h"
+#include "core/order.h"
+#include "core/orders/priority.h"
+#include "format/units.h"
+
+#define LIMIT_DEFAULT 100
+#define LIMIT_MAX 10000
+
+/* In the order of the listing. */
+typedef enum Standing {
+    STANDING_STARTED,
+    STANDING_FIRST_AT_LIMIT, /* its turn for a slot has come already */
+    STANDING_IN_ORDER,
+    STANDING_AT_LIMIT,
+    STANDING_HELD,
+} Standing;
+
+typedef struct Line Line;
+
+typedef struct Entry {
+    const Line *line;
+    const Job *job;
+    Standing standing;
+    HeapPlace place;
+} Entry;
+
+/* The first jobs of those seen so far. */
+struct Line {
+    const Core *core;
+    uid_t scope;
+    usec_t now;
+    size_t limit;
+    Entry *entries;
+    Heap last_first;
+};
+
+static Standing standing_of(const Job *job) {
+    if (job_is_started(job))
+        return STANDING_STARTED;
+    if (job->waiting)
+        return STANDING_IN_ORDER;
+    if (!job->wait_queue)
+        return STANDING_HELD;
+    return heap_top(&job->wait_queue->jobs) == job ? STANDING_FIRST_AT_LIMIT : STANDING_AT_LIMIT;
+}
+
+static bool goes_after(const void *first, const void *second) {
+    const Entry *a = first, *b = second;
+    Order *order = a->line->core->order;
+    if (a->standing != b->standing)
+        return a->standing > b->standing;
+    if (a->standing == STANDING_STARTED || a->standing == STANDING_HELD)
+        return a->job->id > b->job->id;
+    return a->standing == STANDING_IN_ORDER ? order->type->before(order, b->job, a->job, a->line->now)
+                                            : priority_goes_before(b->job, a->job);
+}
+
+static bool is_within(uid_t scope, uid_t uid) {
+    return scope == EVERY_USER || scope == uid;
+}
+
+/* Most jobs of a long queue cost one comparison, with the last that is listed. */
+static void consider(void *item, void *userdata) {
+    const Job *job = item;
+    Line *line = userdata;
+    if (job_is_ended(job) || !is_within(line->scope, job->user->uid))
+        return;
+    Entry candidate = {line, job, standing_of(job)}, *entry = heap_top(&line->last_first);
+    if (line->last_first.count < line->limit)
+        entry = &line->entries[line->last_first.count];
+    else if (!goes_after(entry, &candidate))
+        return;
+    candidate.place = entry->place;
+    *entry = candidate;
+    heap_put(&line->last_first, entry);
+}
+
+/* Coarse, since the exact reason can tell of a person's context. */
+static const char *waits_for(const Job *job) {
+    if (job->progress.state != JOB_QUEUED)
+        return NULL;
+    Why why = job->wait_queue && !job->waiting ? (Why)job->wait_queue->limit->why : job->progress.why;
+    if (job->waiting || why == WHY_POOL_SLOTS)
+        return "slot";
+    if (why == WHY_RESOURCE || why == WHY_NO_RESOURCE)
+        return "resource";
+    if (why == WHY_HOST_MEMORY || why == WHY_POOL_MEMORY || why == WHY_PRESSURE)
+        return "memory";
+    if (job->wait_queue || why == WHY_USER_FROZEN)
+        return "limit";
+    return why == WHY_DEPENDENCY ? "dependency" : why == WHY_PAUSED ? "resume" : "other";
+}
+
+static void put_holdings(json_t *row, const Job *job) {
+    const Holdings *holdings = job->holdings;
+    const uint16_t *index = holdings && job_is_started(job) ? holdings->indices : NULL;
+    json_t *counts = json_object(), *given = index ? json_object() : json_null();
+    for (size_t i = 0; holdings && i < holdings->count; i++) {
+        const struct Portion *portion = &holdings->items[i];
+        json_object_set_new(counts, portion->resource->name, json_integer(portion->count));
+        if (!index)
+            continue;
+        json_t *units = json_array();
+        for (size_t unit = 0; unit < portion->count; unit++)
+            json_array_append_new(units, json_integer(*index++));
+        json_object_set_new(given, portion->resource->name, units);
+    }
+    json_object_set_new(row, "resources", counts);
+    json_object_set_new(row, "resource_indices", given);
+}
+
+static json_t *describe_job(const Agent *agent, const Job *job, usec_t now) {
+    const JobTerms *terms = &job->terms;
+    CLEANUP(freep) char *pool = job_pool_name(agent, job);
+    json_t *row = must(json_pack(
+        "{s:I, s:I, s:s, s:s?, s:b, s:i, s:o?, s:s?, s:s, s:f, s:o?}", "id", (json_int_t)job->id, "uid",
+        (json_int_t)job->user->uid, "state", job_state_names[job_true_state(job)], "waits_for",
+        waits_for(job), "service", terms->service, "cpus", terms->service ? 0 : terms->cpus, "memory_bytes",
+        terms->memory_bytes > 0 ? json_integer(terms->memory_bytes) : NULL, "pool", pool, "submitted_at",
+        format_timestamp(terms->submitted_at + wall_offset()).text, "run_s",
+        usec_to_seconds(job_attempt_usec(job, now)), "timeout_s",
+        terms->timeout_usec > 0 ? json_real(usec_to_seconds(terms->timeout_usec)) : NULL));
+    put_holdings(row, job);
+    return row;
+}
+
+static json_t *describe_jobs(const Agent *agent, uid_t scope, size_t limit) {
+    CLEANUP(freep) Entry *entries = NEW_ARRAY(Entry, limit + 1);
+    Line line = {agent->core,        scope,
+                 agent_now(),        limit,
+                 .entries = entries, .last_first = HEAP_INIT(Entry, place, goes_after)};
+    if (limit > 0)
+        index_visit(&agent->core->jobs, consider, &line);
+    json_t *rows = json_array();
+    for (Entry *entry; (entry = heap_top(&line.last_first));) {
+        json_array_insert_new(rows, 0, describe_job(agent, entry->job, line.now));
+        heap_remove(&line.last_first, entry);
+    }
+    heap_clear(&line.last_first);
+    return rows;
+}
+
+typedef struct Users {
+    uid_t scope;
+    json_t *rows;
+    size_t unfinished;
+} Users;
+
+static void describe_user(void *item, void *userdata) {
+    const User *user = item;
+    Users *users = userdata;
+    if (!is_within(users->scope, user->uid) || user_unfinished(user) == 0)
+        return;
+    users->unfinished += user_unfinished(user);
+    json_array_append_new(
+        users->rows,
+        json_pack("{s:I, s:I, s:I, s:I, s:i, s:{}}", "uid", (json_int_t)user->uid, "running",
+                  (json_int_t)user->jobs[JOB_RUNNING], "frozen", (json_int_t)user->jobs[JOB_FROZEN], "queued",
+                  (json_int_t)user->jobs[JOB_QUEUED], "slots", user->slots_held, "resources"));
+}
+
+static json_t *describe_resources(const Agent *agent, json_t *users) {
+    json_t *rows = json_array();
+    for (size_t i = 0; i < agent->config.resource_count; i++) {
+        const Resource *resource = core_find_resource(agent->core, agent->config.resources[i].stock.name);
+        json_array_append_new(rows, json_pack("{s:s, s:I, s:I}", "name", resource->name, "count",
+                                              (json_int_t)resource->limit.capacity, "used",
+                                              (json_int_t)resource->limit.used));
+        json_auto_t *holders = users_holding(agent->core, resource);
+        for (size_t h = 0; h < json_array_size(holders); h++) {
+            json_t *holder = json_array_get(holders, h),
+                   *user = user_row_find(users, json_object_get(holder, "uid"));
+            json_object_set(json_object_get(user, "resources"), resource->name,
+                            json_object_get(holder, "count"));
+        }
+    }
+    return rows;
+}
+
+static int method_queue(Call *call, const json_t *request, Error *error) {
+    const Agent *agent = call->agent;
+    const Core *core = agent->core;
+    int64_t limit = LIMIT_DEFAULT;
+    if (json_get_integer(request, "limit", 0, LIMIT_MAX, &limit, error) < 0)
+        return -EINVAL;
+    bool is_shared = client_may_see_queue(call->client);
+    Users users = {is_shared ? EVERY_USER : call->client->identity.uid, json_array()};
+    index_visit(&core->users, describe_user, &users);
+    json_t *jobs = describe_jobs(agent, users.scope, MIN((size_t)limit, users.unfinished));
+    json_t *resources = describe_resources(agent, users.rows);
+    return call_reply(call, json_pack("{s:b, s:i, s:i, s:b, s:o, s:o, s:o, s:I}", "shared", is_shared,
+                                      "slots", core->slots, "slots_used", core->slots_held, "draining",
+                                      core->draining, "resources", resources, "users", users.rows, "jobs",
+                                      jobs, "more", (json_int_t)(users.unfinished - json_array_size(jobs))));
+}
+
+static const Method methods[] = {
+    {"Queue", method_queue, STRINGS("limit")},
+    {},
+};
+
+const Module queue_module = {.methods = methods};
