@@ -76,6 +76,13 @@ async function readLog({ id, log }) {
     log.text = log.text.slice(-LOG_CHARACTERS_MAX);
     log.offset = piece.next;
     log.ended = piece.ended;
+    // A job's own file has no cap, and can be emptied.
+    if (piece.file && (piece.length < piece.next || piece.length - piece.next > LOG_CHARACTERS_MAX)) {
+      log.offset = Math.max(piece.length - LOG_CHARACTERS_MAX, 0);
+      log.cut = log.offset > 0;
+      log.text = '';
+      log.ended = false;
+    }
     if (data.length === 0) break;
   }
 }

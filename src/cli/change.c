@@ -8,6 +8,7 @@
 #include "cli/record.h"
 #include "cli/selector.h"
 #include "format/output.h"
+#include "host/output_check.h"
 
 /* An option that is given replaces the job's own, even with the default; only --env adds. */
 static int list_unset(const Invocation *invocation, json_t *unset, Error *error) {
@@ -56,6 +57,42 @@ static int check_conditions(Invocation *invocation, json_t *ids, Error *error) {
     return r >= 0 && check.problem.message[0] ? error_set(error, EINVAL, "%s", check.problem.message) : r;
 }
 
+typedef struct FileCheck {
+    const Spec *change;
+    bool has_other_users;
+    Error problem;
+} FileCheck;
+
+/* Root's rights say nothing of another user's. */
+static void check_job_files(json_t *record, void *userdata) {
+    FileCheck *check = userdata;
+    const Spec *change = check->change;
+    check->has_other_users |= !record_is_own(record);
+    if (check->problem.message[0] || !record_is_own(record))
+        return;
+    CLEANUP(spec_clear) Spec spec = spec_copy(change);
+    Error error;
+    json_get_strv(record, "argv", &spec.argv, &error);
+    json_get_bytes(record, "stdin", &spec.input, &error);
+    if (!spec.chdir)
+        json_get_bytes(record, "chdir", &spec.chdir, &error);
+    bool may_appear = json_array_size(json_object_get(record, "after")) > 0 ||
+                      json_array_size(json_object_get(record, "after_any")) > 0;
+    if (spec.argv.count > 0 && output_check(&spec, may_appear, &error) < 0)
+        check->problem = error;
+}
+
+static int check_files(Invocation *invocation, json_t *ids, Error *error) {
+    if (!invocation->spec.output && !invocation->spec.error)
+        return 0;
+    json_auto_t *request = must(json_pack("{sO}", "ids", ids));
+    FileCheck check = {&invocation->spec};
+    int r = records_visit(&invocation->client, request, check_job_files, &check, error);
+    if (!check.has_other_users)
+        spec_pin_user(&invocation->spec);
+    return r >= 0 && check.problem.message[0] ? error_set(error, EINVAL, "%s", check.problem.message) : r;
+}
+
 /* The agent has neither this process's time zone nor its directory. */
 static int make_absolute(Spec *spec, Error *error) {
     spec_pin_times(spec, clock_usec(CLOCK_REALTIME));
@@ -86,7 +123,8 @@ static int set(Invocation *invocation) {
     if (select_named(invocation, &selected, &error) < 0 || list_unset(invocation, unset, &error) < 0)
         return refuse("%s", error.message);
     if (make_absolute(&invocation->spec, &error) < 0 ||
-        check_conditions(invocation, selected.ids, &error) < 0)
+        check_conditions(invocation, selected.ids, &error) < 0 ||
+        check_files(invocation, selected.ids, &error) < 0)
         return fail(&error);
     json_auto_t *request = must(json_pack("{so sO}", "set", spec_to_json(&invocation->spec), "unset", unset));
     if (selected_call(&invocation->client, &selected, "Set", request, false, "jobs", &outcomes, &error) < 0)

@@ -3,6 +3,7 @@
 #include "cli/submission.h"
 #include "format/output.h"
 #include "format/shell.h"
+#include "host/output_check.h"
 
 static int declare(json_t *parameters, const char *name, const char *key, json_t *value, Error *error) {
     if (json_object_set(json_object_get(parameters, name), key, value) < 0)
@@ -42,6 +43,15 @@ static const char *template_refuses(const SpecOption *option) {
     return NULL;
 }
 
+/* A name with a parameter in it is not known yet. */
+static int check_files(const Spec *spec, Error *error) {
+    Spec known = *spec;
+    known.output = strchr(spec->output ?: "", '{') ? NULL : spec->output;
+    known.error = strchr(spec->error ?: "", '{') ? NULL : spec->error;
+    known.name = strchr(spec->name ?: "", '{') ? NULL : spec->name;
+    return output_check(&known, false, error);
+}
+
 static int template_add(Invocation *invocation) {
     json_auto_t *request = named_request(invocation), *parameters = must(json_object());
     CLEANUP(freep) char *origin = NULL;
@@ -50,7 +60,7 @@ static int template_add(Invocation *invocation) {
         return refuse("no command to run; usage: nigh template add %s", invocation->command->arguments);
     if (read_declarations(invocation, parameters, &error) < 0)
         return refuse("%s", error.message);
-    if (describe_origin(&invocation->spec, &origin, &error) < 0)
+    if (check_files(&invocation->spec, &error) < 0 || describe_origin(&invocation->spec, &origin, &error) < 0)
         return fail(&error);
     spec_pin_user(&invocation->spec);
     json_object_update_new(request,

@@ -155,6 +155,12 @@ uint64_t joblog_length(int logs_fd, JobId job) {
     return fd >= 0 && read_layout(fd, job, &layout) >= 0 ? layout.trailer.written : 0;
 }
 
+uint64_t joblog_cut_offset(int logs_fd, JobId job) {
+    Layout layout = {};
+    CLEANUP(closep) int fd = open_log(logs_fd, job, O_RDONLY);
+    return fd >= 0 && read_layout(fd, job, &layout) >= 0 ? layout.trailer.head_size : 0;
+}
+
 int64_t joblog_cut_bytes(int logs_fd, JobId job) {
     Layout layout = {};
     CLEANUP(closep) int fd = open_log(logs_fd, job, O_RDONLY);

@@ -25,6 +25,8 @@ void joblog_remove(int logs_fd, JobId job);
 /* The offset that follows its last byte; 0 if there is no log. */
 uint64_t joblog_length(int logs_fd, JobId job);
 
+/* The offset at which its middle is missing, if it is. */
+uint64_t joblog_cut_offset(int logs_fd, JobId job);
 /* How many bytes it has lost from its middle. */
 int64_t joblog_cut_bytes(int logs_fd, JobId job);
 

@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "format/units.h"
 #include "host/result_report.h"
+#include "result/piece.h"
 
 /* linux/magic.h has this one only from 5.17 on, and the next two not at all. */
 #define FUSE_MAGIC 0x65735546
@@ -93,6 +94,8 @@ static int send_file(int fd, const struct stat *before) {
 }
 
 int main(int argc, char **argv) {
+    if (argc == 2 + PIECE_ARGUMENTS && streq(argv[1], "--piece"))
+        return piece_main(argv + 2);
     int64_t bytes_max;
     if (argc != 4 || parse_integer(argv[1], 0, INT64_MAX, &bytes_max, &(Error){}) < 0) {
         fputs("only nighd runs nigh-result\n", stderr);

@@ -95,7 +95,11 @@ static int read_log(Top *top, json_t *request, Error *error) {
         for (size_t i = 0; i < added; i++)
             tail[kept + i] = (char)(data[size - added + i] ?: ' ');
         held = kept + added;
-        json_object_set(request, "offset", json_object_get(piece, "next"));
+        /* A job's own file has no cap, so go straight to its end. */
+        json_int_t next = json_integer_value(json_object_get(piece, "next")),
+                   tail_at = json_integer_value(json_object_get(piece, "length")) - LOG_TAIL_BYTES;
+        json_object_set_new(request, "offset",
+                            json_integer(json_object_get(piece, "file") ? MAX(next, tail_at) : next));
     }
     for (char *rest = tail; rest && *rest;)
         strv_push(&top->lines, strsep(&rest, "\n"));

@@ -3,6 +3,8 @@
 
 #include "agent/context/watch.h"
 #include "agent/exec/job_lookup.h"
+#include "agent/helpers/launch.h"
+#include "agent/helpers/output_files.h"
 #include "agent/jobs/admit.h"
 #include "agent/jobs/record.h"
 #include "agent/jobs/submit.h"
@@ -186,6 +188,16 @@ static void apply(Agent *agent, const Revision *revision) {
         watch_judge(agent, job->window->watch);
 }
 
+/* Only where the call names a file: jobs that shared one already were given it one by one. */
+static int claim_files(Agent *agent, const json_t *request, json_t *claims, const StoredJob *job,
+                       const Spec *spec, Error *error) {
+    const Change named = {NULL, json_object_get(request, "set")};
+    if (!first_changed(&named, STRINGS("output", "error", "chdir")))
+        return 0;
+    CLEANUP(freep) char *directory = job_directory(agent, job, spec);
+    return output_files_claim(claims, job->id, spec, directory, error);
+}
+
 static int method_set(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     /* The store may then lack an earlier change, which this one would undo. */
@@ -195,6 +207,7 @@ static int method_set(Call *call, const json_t *request, Error *error) {
     if (r < 0)
         return r;
     CLEANUP(revisions_clear) List revisions = {};
+    json_auto_t *files = must(json_object());
     for (size_t i = 0, bytes = 0; i < call->ids.count; i++) {
         CLEANUP(stored_job_clear) StoredJob job = {};
         if ((r = call_find_job(call, call->ids.items[i], &job, error)) < 0)
@@ -202,7 +215,8 @@ static int method_set(Call *call, const json_t *request, Error *error) {
         Revision *revision = NEW(Revision);
         *revision = (Revision){job.id, SPEC_INIT};
         list_append(&revisions, &revision->link);
-        if ((r = prepare(call, request, &job, revision, error)) < 0)
+        if ((r = prepare(call, request, &job, revision, error)) < 0 ||
+            (r = claim_files(agent, request, files, &job, &revision->spec, error)) < 0)
             return error_prefix(error, r, "job %" PRIu64, job.id);
         bytes += strlen(job.spec) + strlen(revision->line);
         if (bytes > BATCH_BYTES_MAX)

@@ -31,6 +31,8 @@ typedef struct Waiting {
     int64_t count, unsuccessful;
     json_t *failures;
     size_t remaining;
+    bool any;      /* one end is enough */
+    json_t *first; /* the outcome of that one */
 } Waiting;
 
 static Waiting *waiting_of(const Call *call) {
@@ -40,6 +42,7 @@ static Waiting *waiting_of(const Call *call) {
 static void waiting_free(void *userdata) {
     Waiting *waiting = userdata;
     json_decref(waiting->failures);
+    json_decref(waiting->first);
     job_ids_clear(&waiting->left_out);
     wait_ties_free(waiting->ties);
     free(waiting);
@@ -47,6 +50,8 @@ static void waiting_free(void *userdata) {
 
 static void count_end(Call *call, const StoredJob *job) {
     Waiting *waiting = waiting_of(call);
+    if (waiting->any && !waiting->first)
+        waiting->first = job_outcome(call->agent, job);
     if (job->progress.state == JOB_DONE)
         return;
     waiting->unsuccessful++;
@@ -59,7 +64,7 @@ static int count_ended(Call *call, JobId id, Error *error) {
     Waiting *waiting = waiting_of(call);
     uid_t uid = 0;
     JobState state = JOB_QUEUED;
-    if (store_get_job_state(call->agent->store, id, &uid, &state) >= 0 &&
+    if ((!waiting->any || waiting->first) && store_get_job_state(call->agent->store, id, &uid, &state) >= 0 &&
         client_may_see_subject(call->client, uid, NULL) &&
         (state == JOB_DONE || json_array_size(waiting->failures) == FAILURES_SHOWN)) {
         waiting->unsuccessful += state != JOB_DONE;
@@ -213,8 +218,12 @@ static int method_wait(Call *call, const json_t *request, Error *error) {
     int r;
     if ((r = json_get_boolean(request, "all", &waiting->all, error)) < 0 ||
         (r = json_get_boolean(request, "needed", &needed, error)) < 0 ||
-        (r = waiting->all ? await_all(call, error) : await_ids(call, request, error)) < 0 ||
-        (waiting->remaining > 0 && (r = tie(call, needed, error)) < 0))
+        (r = json_get_boolean(request, "any", &waiting->any, error)) < 0)
+        return r;
+    if (waiting->any && waiting->all)
+        return error_set(error, EINVAL, "\"any\" takes \"ids\", and not \"all\"");
+    if ((r = waiting->all ? await_all(call, error) : await_ids(call, request, error)) < 0 ||
+        (waiting->remaining > 0 && !waiting->first && (r = tie(call, needed, error)) < 0))
         return r;
     return call_poll(call, &call->agent->waits->calls);
 }
@@ -281,7 +290,7 @@ void waits_note_end(Agent *agent, const StoredJob *job, bool is_service) {
 static usec_t waits_settle(Agent *agent, usec_t now) {
     list_foreach (Call, call, &agent->waits->calls, of_queue) {
         const Waiting *waiting = waiting_of(call);
-        if (waiting->remaining > 0)
+        if (waiting->remaining > 0 && !waiting->first)
             continue;
         json_t *reply = json_pack("{s:I, s:I, s:O}", "count", (json_int_t)waiting->count, "unsuccessful",
                                   (json_int_t)waiting->unsuccessful, "failures", waiting->failures);
@@ -291,6 +300,8 @@ static usec_t waits_settle(Agent *agent, usec_t now) {
         if (waiting->all && waiting->left_out.count > 0)
             json_object_set_new(reply, "first_left_out",
                                 json_integer((json_int_t)waiting->left_out.items[0]));
+        if (waiting->first)
+            json_object_set(reply, "first", waiting->first);
         call_reply(call, reply);
     }
     return USEC_NEVER;
@@ -307,7 +318,7 @@ static int method_mark_waited(Call *call, const json_t *request, Error *error) {
 }
 
 static const Method methods[] = {
-    {"Wait", method_wait, STRINGS("ids", "all", "skip_missing", "needed"), .scope = SCOPE_READ},
+    {"Wait", method_wait, STRINGS("ids", "all", "any", "skip_missing", "needed"), .scope = SCOPE_READ},
     {"WaitProgress", method_wait_progress, STRINGS(NULL)},
     {"MarkWaited", method_mark_waited, STRINGS("through"), .writes = true},
     {},
