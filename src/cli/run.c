@@ -191,7 +191,9 @@ static int end_on_pty(Run *run, const json_t *summary, bool json, const Error *f
     "is not for `nigh run`, whose job starts once, with this command's input and output; use `nigh submit`"
 
 static const char *run_refuses(const SpecOption *option) {
-    return streq(option->name, "retries") || streq(option->name, "key") ? NOT_FOR_RUN : NULL;
+    return streq(option->name, "retries") || streq(option->name, "retry-delay") || streq(option->name, "key")
+               ? NOT_FOR_RUN
+               : NULL;
 }
 
 /* The job gets this command's standard input, so any other of its descriptors must take that place. */
