@@ -334,6 +334,13 @@ bool pty_has_shell(Pty *pty) {
 }
 
 void pty_hold(Pty *pty, bool held) {
+    /* Only this thread changes it. The notices may have covered a part of the screen. */
+    if (pty->is_held == held)
+        return;
+    pthread_mutex_lock(&pty->lock);
+    if (!held)
+        ask_to_redraw(pty);
+    pthread_mutex_unlock(&pty->lock);
     set_flag(pty, &pty->is_held, held);
 }
 

@@ -267,15 +267,14 @@ const Command run_command = {
     .arguments = "[OPTION...] -- COMMAND [ARG...]",
     .summary = "Run a job in the foreground, and exit with its status",
     .details = "The job queues like any other. It gets this command's input, output and\n"
-               "signals, and is cancelled if this command dies.\n"
-               "It starts only once, so --preempt requeue is refused. With --json, its record\n"
-               "is printed on stderr.\n"
+               "signals, and is cancelled if this command dies. It starts only once, so\n"
+               "--preempt requeue is refused. With --json, its record is printed on stderr.\n"
                "On a terminal, you count as a person who waits, so the job's need is `in`, and\n"
                "you are told when it is queued or frozen. Inside a job, the new job borrows the\n"
                "slot of that one.\n"
-               "Only with --pty does the job have a controlling terminal, as a shell or an editor\n"
-               "needs. The command then defaults to $SHELL. Ctrl-C and Ctrl-Z go to that terminal,\n"
-               "and Ctrl-] three times in a second cancels the job.\n",
+               "A shell or an editor needs --pty, which gives the job a controlling terminal.\n"
+               "The command then defaults to $SHELL. Ctrl-C and Ctrl-Z go to that terminal, and\n"
+               "Ctrl-] three times in a second cancels the job.\n",
     .options = OPTIONS(NEEDED_OPTION, {"pty", NULL, "give it a terminal of its own, with job control"}),
     .examples = "nigh run --cpus 2 -- make -j2\n"
                 "nigh run --pty --cpus 4 --timeout 2h\n"

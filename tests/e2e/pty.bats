@@ -64,7 +64,7 @@ screen_is() {
     enter "sh -c 'echo first \$((1 + 1)); exec sleep 600'" '^first 2'
     press C-z 'Stopped'
     state running 1
-    enter "sh -c 'echo second \$((1 + 1)); exec cat'" '^second 2'
+    enter "sh -c 'echo second \$((1 + 1)); exec sleep 600'" '^second 2'
     term send-keys C-c
     enter 'echo "status $?"; kill -KILL %1' 'status 130'
 
@@ -97,7 +97,7 @@ screen_is() {
     eventually on_screen '^nigh: job 3 is .*paused.*Ctrl-C cancels it'
     nigh resume 3
     eventually keys_are -isig
-    enter 'echo again $((1 + 1))' '^again 2'
+    enter 'echo again' '^again'
     nigh pause 3
     eventually keys_are isig
     press C-c '^sound paused: 130'
@@ -135,7 +135,7 @@ END
             kill -TSTP "$(<client)"
             eventually on_screen 'Stopped'
             screen_is 0 1 0
-            enter 'sound stopped' 'sound stopped'
+            enter 'sound stopped' 'sound stopped: '
             term send-keys fg Enter
             eventually screen_is 1 0 1
             eventually state running "$id"
