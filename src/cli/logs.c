@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/log_source.h"
 #include "cli/needed.h"
 #include "cli/record.h"
 #include "cli/selector.h"
@@ -10,9 +11,9 @@
 #define UTF8_LENGTH_MAX 4
 
 typedef struct Reader {
-    json_t *request;
-    json_t *wait; /* the request to Wait */
-    bool is_waiting;
+    json_int_t id;
+    LogSource source;
+    int64_t offset;
     bool follow, json, escape;
     char *held; /* read but not yet printed, and followed by a NUL */
     size_t held_size;
@@ -24,8 +25,7 @@ typedef struct Reader {
 } Reader;
 
 static void reader_clear(Reader *reader) {
-    json_decref(reader->request);
-    json_decref(reader->wait);
+    log_source_clear(&reader->source);
     json_decref(reader->cuts);
     free(reader->held);
 }
@@ -51,7 +51,7 @@ static void print_escaped(const char *data, size_t size) {
 }
 
 static void print_json(Reader *reader, size_t size) {
-    json_auto_t *object = must(json_pack("{sO}", "id", json_object_get(reader->request, "id")));
+    json_auto_t *object = must(json_pack("{sI}", "id", reader->id));
     json_put_data(object, "output", reader->held, size);
     json_object_set_new(object, "cut_bytes", json_integer(reader->cut_bytes));
     json_object_set_new(object, "cut_at",
@@ -81,7 +81,7 @@ static void print_held(Reader *reader, size_t size) {
 static void warn_of_cut(Reader *reader) {
     if (!reader->has_warned)
         complain("some output of job %" PRId64 " was cut, for lack of room; see log-max and history-logs",
-                 record_integer(reader->request, "id"));
+                 (int64_t)reader->id);
     reader->has_warned = true;
 }
 
@@ -101,51 +101,45 @@ static void mark_cut(Reader *reader, int64_t bytes) {
 }
 
 /* Returns 1 if there may be more to read. */
-static int take_piece(Reader *reader, const json_t *piece, Error *error) {
-    CLEANUP(freep) char *data = NULL;
-    size_t size;
-    if (base64_decode(record_text(piece, "data_base64") ?: "", &data, &size) < 0)
-        return error_set(error, EIO, "cannot read the agent's reply");
-    int64_t skipped = record_integer(piece, "skipped");
+static int take_piece(Reader *reader, const LogPiece *piece, Error *error) {
+    size_t size = piece->size;
+    if (piece->is_of_file && piece->length < reader->offset) {
+        complain("the file of job %" PRId64 " was emptied or shortened meanwhile", (int64_t)reader->id);
+        reader->offset = 0;
+        return reader->follow;
+    }
     if (reader->length < 0)
-        reader->length = record_integer(piece, "length");
-    if (skipped > 0)
-        mark_cut(reader, skipped);
+        reader->length = piece->length;
+    if (piece->skipped > 0)
+        mark_cut(reader, piece->skipped);
 
     reader->held = must(realloc(reader->held, reader->held_size + size + 1));
-    memcpy(reader->held + reader->held_size, data, size + 1);
+    memcpy(reader->held + reader->held_size, piece->data, size + 1);
     reader->held_size += size;
     size_t ready = reader->json || reader->escape ? whole_size(reader->held, reader->held_size) : size;
     if (ready > 0 && (reader->follow || !reader->json))
         print_held(reader, ready);
 
-    json_object_set(reader->request, "offset", json_object_get(piece, "next"));
+    reader->offset = piece->next;
     if (output_flush(error) < 0)
         return -EIO;
-    if (record_integer(piece, "unlogged") > 0)
+    if (piece->has_unlogged)
         warn_of_cut(reader);
     /* A job may write faster than this reads, for ever. */
-    bool is_past_end = (size == 0 && skipped == 0) || record_integer(piece, "next") > reader->length;
-    return !record_flag(piece, "ended") && (reader->follow || !is_past_end);
+    bool is_past_end = (size == 0 && piece->skipped == 0) || piece->next > reader->length;
+    return !piece->ended && (reader->follow || !is_past_end);
 }
 
-/* A Wait stays open beside the reads, so that the agent knows who waits between them too. Its answer does not
- * matter: a job may follow a log whose end it will never see. */
-static int follow_piece(Reader *reader, Client *client, json_t **ret, Error *error) {
-    CLEANUP(freep) char *request = json_print(reader->request);
-    int r;
-    do {
-        r = reader->is_waiting ? 0 : client_send(client, "Wait", reader->wait, error);
-        if (r >= 0)
-            r = client_call_with(client, "ReadLog", (Arguments){request}, ret, error);
-        reader->is_waiting = r >= 0;
-    } while (r == -ECONNRESET && (r = client_reconnect(client, error)) >= 0);
-    return r;
-}
-
-static int logs(Invocation *invocation) {
+/* A negative `tail` is all of it. `ret_inside_line` says whether the last line was left open. */
+static int print_log(Invocation *invocation, json_int_t id, int64_t tail, bool *ret_inside_line,
+                     Error *error) {
+    const char *stream = invocation_option(invocation, "stderr")    ? "error"
+                         : invocation_option(invocation, "own-log") ? "log"
+                                                                    : NULL;
     CLEANUP(reader_clear)
     Reader reader = {
+        .id = id,
+        .source = log_source_new(&invocation->client, id, stream, invocation_is_needed(invocation)),
         .follow = invocation_option(invocation, "follow"),
         .json = invocation->json,
         .escape = isatty(STDOUT_FILENO) && !invocation_option(invocation, "raw"),
@@ -153,41 +147,80 @@ static int logs(Invocation *invocation) {
         .cuts = must(json_array()),
         .length = -1,
     };
-    if (!reader.follow && invocation_option(invocation, "needed"))
-        return refuse("--needed works only with -f, since nothing waits without it");
-    Error error;
-    int status = select_one(invocation, &reader.request);
-    if (status != EXIT_SUCCESS)
-        return status;
-    json_object_set_new(reader.request, "offset", json_integer(0));
-    json_object_set_new(reader.request, "wait", json_boolean(reader.follow));
-    reader.wait = must(json_pack("{s[O]}", "ids", json_object_get(reader.request, "id")));
-    request_put_needed(reader.wait, invocation_is_needed(invocation));
-
-    for (int r = 1; r > 0;) {
-        json_auto_t *piece = NULL;
-        r = reader.follow ? follow_piece(&reader, &invocation->client, &piece, &error)
-                          : client_call(&invocation->client, "ReadLog", reader.request, &piece, &error);
-        if (r < 0 || (r = take_piece(&reader, piece, &error)) < 0)
-            return fail(&error);
+    int r = tail < 0 ? 0 : log_source_find_tail(&reader.source, tail, &reader.offset, error);
+    for (bool has_more = r >= 0; has_more; has_more = r > 0) {
+        CLEANUP(log_piece_clear) LogPiece piece = {};
+        r = log_source_read(&reader.source, reader.offset, reader.follow, &piece, error);
+        if (r >= 0)
+            r = take_piece(&reader, &piece, error);
     }
-    if (reader.held_size > 0 || reader.cut_bytes > 0 || !reader.follow)
+    if (r >= 0 && (reader.held_size > 0 || reader.cut_bytes > 0 || !reader.follow))
         print_held(&reader, reader.held_size);
-    return EXIT_SUCCESS;
+    *ret_inside_line = reader.inside_line;
+    if (r >= 0 && reader.source.other_file && isatty(STDERR_FILENO) && (r = output_flush(error)) >= 0)
+        complain("its stderr is in %s, which `nigh logs --stderr %" PRId64 "` prints",
+                 reader.source.other_file, (int64_t)id);
+    return r;
+}
+
+static int choose_jobs(Invocation *invocation, Selected *selected) {
+    if (invocation->words.count > 0)
+        return select_jobs(invocation, SELECT_ANY, selected);
+    json_auto_t *latest = NULL;
+    int status = select_one(invocation, &latest);
+    if (status == EXIT_SUCCESS)
+        selected->ids = must(json_pack("[O]", json_object_get(latest, "id")));
+    return status;
+}
+
+static int logs(Invocation *invocation) {
+    const char *lines = invocation_option(invocation, "tail");
+    int64_t tail = -1;
+    Error error;
+    if (!invocation_option(invocation, "follow") && invocation_option(invocation, "needed"))
+        return refuse("--needed works only with -f, since nothing waits without it");
+    if (invocation_option(invocation, "stderr") && invocation_option(invocation, "own-log"))
+        return refuse("give --stderr or --own-log, not both");
+    if (lines && parse_integer(lines, 0, INT64_MAX, &tail, &error) < 0)
+        return refuse("--tail: %s", error.message);
+    CLEANUP(selected_clear) Selected selected = {};
+    int status = choose_jobs(invocation, &selected);
+    size_t count = status == EXIT_SUCCESS ? json_array_size(selected.ids) : 0;
+    bool inside_line = false;
+    for (size_t i = 0; i < count; i++) {
+        json_int_t id = json_integer_value(json_array_get(selected.ids, i));
+        if (count > 1 && !invocation->json)
+            printf("%s==> job %" PRId64 " <==\n", inside_line ? "\n" : "", (int64_t)id);
+        int r = print_log(invocation, id, tail, &inside_line, &error);
+        if (r < 0) {
+            fflush(stdout);
+            status = fail(&error);
+        }
+        /* One job's missing log or file does not hide the others'. */
+        if (r < 0 && r != -EREMOTEIO && r != -ENOENT)
+            break;
+    }
+    return status;
 }
 
 const Command logs_command = {
     .name = "logs",
-    .arguments = "[-f] [ID]",
+    .arguments = "[-f] [ID...]",
     .summary = "Print a job's output",
     .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences are\n"
                "shown as text. If a long log was cut, a line says how many bytes are missing.\n"
-               "The default is your latest job. With -f on a terminal, you count as a person who\n"
-               "waits, so the job's need is `in`.\n",
-    .options = OPTIONS({"follow", NULL, "keep printing until the job ends", 'f'}, NEEDED_OPTION,
-                       {"raw", NULL, "send control sequences, such as colours, to a terminal"}),
+               "For a job with --output, it prints that file as it is now. Several jobs are\n"
+               "printed in turn, each under a heading. The default is your latest job. With -f\n"
+               "on a terminal, you count as a person who waits, so the job's need is `in`.\n",
+    .options =
+        OPTIONS({"follow", NULL, "keep printing until the job ends", 'f'},
+                {"tail", "N", "begin with the last N lines", 'n'},
+                {"stderr", NULL, "print the job's --error file, if it has one"},
+                {"own-log", NULL, "print nigh's log, even if the job has an --output file"}, NEEDED_OPTION,
+                {"raw", NULL, "send control sequences, such as colours, to a terminal"}),
     .examples = "nigh logs 7 >build.log\n"
-                "nigh submit -- make && nigh logs -f\n",
-    .max_words = 1,
+                "nigh submit -- make && nigh logs -f\n"
+                "nigh logs --tail 3 10-14\n",
+    .max_words = WORDS_ANY,
     .run = logs,
 };

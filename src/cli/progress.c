@@ -1,12 +1,14 @@
 #include "cli/progress.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/timerfd.h>
 
 #include "cli/record.h"
 
-#define REDRAW_NSEC 250000000
+#define REDRAW_USEC (250 * USEC_PER_MSEC)
+#define SILENCE_SEC 5
 #define BAR_WIDTH_MAX 30
 #define BAR_WIDTH_MIN 5
 #define USUAL_COLUMNS 80
@@ -75,33 +77,89 @@ static void draw(Bar *bar, const json_t *progress) {
     fprintf(stderr, "\r%.*s" ERASE_REST, columns, line);
 }
 
-static int wait_once(Client *client, const json_t *request, int timer, Bar *bar, json_t **ret, Error *error) {
-    int r = client_send(client, "Wait", request, error);
+typedef struct Wait {
+    Client *client;
+    const json_t *request;
+    usec_t timeout_usec, deadline;
+    int timer;
+    bool has_bar;
+    Bar bar;
+} Wait;
+
+static void set_timer(const Wait *wait) {
+    usec_t now = clock_usec(CLOCK_MONOTONIC),
+           at = MIN(wait->deadline, wait->has_bar ? now + REDRAW_USEC : USEC_NEVER);
+    at = MAX(at, now + USEC_PER_MSEC);
+    timerfd_settime(wait->timer, TFD_TIMER_ABSTIME,
+                    &(struct itimerspec){.it_value = {at / USEC_PER_SEC, at % USEC_PER_SEC * 1000}}, NULL);
+}
+
+/* The agent has the last word on whether the time was enough, so that a timeout of 0 only looks. */
+static int check_deadline(const Wait *wait, const json_t *progress, Error *error) {
+    int64_t remaining = record_integer(progress, "remaining"), count = record_integer(progress, "count");
+    bool is_met = remaining == 0 || (record_flag(wait->request, "any") && remaining < count);
+    if (is_met || clock_usec(CLOCK_MONOTONIC) < wait->deadline)
+        return 0;
+    if (count == 1)
+        return error_set(error, ETIME, "the job has not ended within %s",
+                         format_duration(wait->timeout_usec).text);
+    return error_set(error, ETIME, "%" PRId64 " of %" PRId64 " jobs have not ended within %s", remaining,
+                     count, format_duration(wait->timeout_usec).text);
+}
+
+static int wait_once(Wait *wait, json_t **ret, Error *error) {
+    int r = client_send(wait->client, "Wait", wait->request, error);
     while (r >= 0) {
-        timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = REDRAW_NSEC}, NULL);
-        r = client_receive(client, timer, ret, error);
+        set_timer(wait);
+        r = client_receive(wait->client, wait->timer, ret, error);
         if (r != -EINTR)
             break;
         json_auto_t *progress = NULL;
-        r = client_call_with(client, "WaitProgress", (Arguments){"{}"}, &progress, error);
+        r = client_call_with(wait->client, "WaitProgress", (Arguments){"{}"}, &progress, error);
         if (r >= 0)
-            draw(bar, progress);
+            r = check_deadline(wait, progress, error);
+        if (r >= 0 && wait->has_bar)
+            draw(&wait->bar, progress);
     }
     return r;
 }
 
-int wait_with_progress(Client *client, const json_t *request, json_t **ret, Error *error) {
-    if (!isatty(STDERR_FILENO) || streq(getenv("TERM") ?: "dumb", "dumb"))
+static void on_silence(int signal) {
+    static const char message[] = "nigh: the time is up, and the agent does not answer\n";
+    _exit(write(STDERR_FILENO, message, sizeof(message) - 1) < 0 ? EXIT_FAILURE : EXIT_TIMED_OUT);
+}
+
+/* For an agent that is down or stuck, and so cannot say that the jobs go on. */
+static void set_alarm(usec_t timeout_usec) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGALRM);
+    signal(SIGALRM, on_silence);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    alarm((unsigned)(timeout_usec / USEC_PER_SEC) + SILENCE_SEC);
+}
+
+int wait_with_progress(Client *client, const json_t *request, usec_t timeout_usec, json_t **ret,
+                       Error *error) {
+    bool has_bar = isatty(STDERR_FILENO) && !streq(getenv("TERM") ?: "dumb", "dumb"),
+         has_timeout = timeout_usec != USEC_NEVER;
+    if (!has_bar && !has_timeout)
         return client_call_patiently(client, "Wait", request, ret, error);
     CLEANUP(closep) int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     if (timer < 0)
         return error_errno(error, -errno, "cannot make a timer");
-    Bar bar = {};
+    Wait wait = {client,       request,
+                 timeout_usec, has_timeout ? clock_usec(CLOCK_MONOTONIC) + timeout_usec : USEC_NEVER,
+                 timer,        has_bar};
+    if (has_timeout)
+        set_alarm(timeout_usec);
     int r;
     do
-        r = wait_once(client, request, timer, &bar, ret, error);
+        r = wait_once(&wait, ret, error);
     while (r == -ECONNRESET && (r = client_reconnect(client, error)) >= 0);
-    if (bar.drawn)
+    if (has_timeout)
+        alarm(0);
+    if (wait.bar.drawn)
         fputs("\r" ERASE_REST, stderr);
     return r;
 }

@@ -1,7 +1,13 @@
-/* A progress bar for `wait`. */
+/* The progress bar and the timeout of `wait`. */
 #pragma once
 
 #include "api/client.h"
 
-/* Calls Wait, across restarts of the agent. If stderr is a terminal it has a bar meanwhile, erased after. */
-int wait_with_progress(Client *client, const json_t *request, json_t **ret, Error *error);
+/* As timeout(1) has it. */
+#define EXIT_TIMED_OUT 124
+
+/* Calls Wait, across restarts of the agent. If stderr is a terminal it has a bar meanwhile, erased after.
+ * -ETIME once the timeout, which may be USEC_NEVER, has passed. If the agent is silent then, the process
+ * exits. */
+int wait_with_progress(Client *client, const json_t *request, usec_t timeout_usec, json_t **ret,
+                       Error *error);

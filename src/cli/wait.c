@@ -31,12 +31,18 @@ static int overall_status(const json_t *summary) {
     return record_integer(summary, "unsuccessful") > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int wait_for_all(Invocation *invocation) {
+static int fail_to_wait(int r, const Error *error) {
+    complain("%s", error->message);
+    return r == -ETIME ? EXIT_TIMED_OUT : EXIT_FAILURE;
+}
+
+static int wait_for_all(Invocation *invocation, usec_t timeout_usec) {
     json_auto_t *request = must(json_pack("{sb}", "all", true)), *summary = NULL;
     request_put_needed(request, invocation_option(invocation, "needed"));
     Error error;
-    if (wait_with_progress(&invocation->client, request, &summary, &error) < 0)
-        return fail(&error);
+    int r = wait_with_progress(&invocation->client, request, timeout_usec, &summary, &error);
+    if (r < 0)
+        return fail_to_wait(r, &error);
 
     json_int_t after = record_integer(summary, "after"), through = record_integer(summary, "through");
     json_auto_t *span = must(json_pack("{sI sI sb}", "after", after, "through", through, "mine", true));
@@ -51,41 +57,87 @@ static int wait_for_all(Invocation *invocation) {
     return overall_status(summary);
 }
 
-static int wait_for_jobs(Invocation *invocation) {
-    bool all = invocation_option(invocation, "all"), selects = invocation_has_selector(invocation);
-    if (all + selects + (invocation->words.count > 0) != 1)
-        return refuse("wait takes either job ids or --all, or else selectors such as --for SUBJECT");
-    if (all)
-        return wait_for_all(invocation);
+static int report_first(Invocation *invocation, const json_t *outcome) {
+    if (!outcome) {
+        complain("there is no job to wait for");
+        return EXIT_FAILURE;
+    }
+    Error error;
+    if (invocation->json) {
+        json_auto_t *request = must(json_pack("{sO}", "id", json_object_get(outcome, "id"))), *record = NULL;
+        if (client_call_patiently(&invocation->client, "Show", request, &record, &error) < 0)
+            return fail(&error);
+        record_add_user(record);
+        output_json(record);
+    } else {
+        printf("%" PRId64 "\n", record_integer(outcome, "id"));
+    }
+    if (output_flush(&error) < 0)
+        return fail(&error);
+    if (!invocation->json && record_state(outcome) != JOB_DONE)
+        record_complain(outcome);
+    return record_exit_status(outcome);
+}
 
-    CLEANUP(selected_clear) Selected selected = {};
-    int status = select_jobs(invocation, SELECT_ANY, &selected);
-    if (status != EXIT_SUCCESS)
-        return status;
-    json_auto_t *request = must(json_pack("{sO sb}", "ids", selected.ids, "skip_missing", selects));
+static int wait_for_selected(Invocation *invocation, const Selected *selected, usec_t timeout_usec) {
+    bool any = invocation_option(invocation, "any"), selects = selected->states;
+    if (json_array_size(selected->ids) == 0)
+        return report_first(invocation, NULL);
+    json_auto_t *request = must(json_pack("{sO sb}", "ids", selected->ids, "skip_missing", selects));
     json_auto_t *selection = must(json_copy(request)), *summary = NULL;
     request_put_needed(request, invocation_is_needed(invocation));
+    if (any)
+        json_object_set_new(request, "any", json_true());
     Error error;
-    if (wait_with_progress(&invocation->client, request, &summary, &error) < 0 ||
-        report(invocation, summary, selection, &error) < 0)
+    int r = wait_with_progress(&invocation->client, request, timeout_usec, &summary, &error);
+    if (r < 0)
+        return fail_to_wait(r, &error);
+    if (any)
+        return report_first(invocation, json_object_get(summary, "first"));
+    if (report(invocation, summary, selection, &error) < 0)
         return fail(&error);
     const json_t *failure = json_array_get(json_object_get(summary, "failures"), 0);
-    bool one = !selects && json_array_size(selected.ids) == 1;
+    bool one = !selects && record_integer(summary, "count") == 1;
     return failure && one ? record_exit_status(failure) : overall_status(summary);
+}
+
+static int wait_for_jobs(Invocation *invocation) {
+    bool all = invocation_option(invocation, "all"), any = invocation_option(invocation, "any");
+    int ways = all + invocation_has_selector(invocation) + (invocation->words.count > 0);
+    if (any && all)
+        return refuse("give --any or --all, not both; --any alone waits for any of your unfinished jobs");
+    if (ways > 1 || (ways == 0 && !any))
+        return refuse("wait takes either job ids or --all, or else selectors such as --for SUBJECT");
+    const char *timeout = invocation_option(invocation, "timeout");
+    usec_t timeout_usec = USEC_NEVER;
+    Error error;
+    if (timeout && parse_duration(timeout, &timeout_usec, &error) < 0)
+        return refuse("--timeout: %s", error.message);
+    if (all)
+        return wait_for_all(invocation, timeout_usec);
+
+    CLEANUP(selected_clear) Selected selected = {};
+    int status = ways == 0 ? select_matching(invocation, SELECT_UNFINISHED, &selected)
+                           : select_jobs(invocation, SELECT_ANY, &selected);
+    return status == EXIT_SUCCESS ? wait_for_selected(invocation, &selected, timeout_usec) : status;
 }
 
 const Command wait_command = {
     .name = "wait",
-    .arguments = "ID... | SELECTOR... | --all",
+    .arguments = "ID... | SELECTOR... | --all | --any",
     .summary = "Wait until jobs have ended",
     .details = "For one job, the exit status is the job's own. For several, it is 0 only if all\n"
-               "succeeded, and those that did not are named on stderr. On a terminal it shows a\n"
-               "progress bar, and you count as a person who waits, so the jobs' need is `in`;\n"
-               "with --all that takes --needed. Inside a job, it lends that job's slot. Neither\n"
-               "selectors nor --all wait for a service.\n",
+               "succeeded, and those that did not are named on stderr. With --any, one end is\n"
+               "enough: it prints that job's id, and exits with its status. On a terminal it\n"
+               "shows a progress bar, and you count as a person who waits, so the jobs' need is\n"
+               "`in`; with --all that takes --needed. Inside a job, it lends that job's slot.\n"
+               "Ranges, selectors and --all do not wait for a service.\n",
     .options = OPTIONS({"all", NULL, "wait for all your jobs since your last `wait --all`", 'a'},
+                       {"any", NULL, "wait for the first of them (default: your unfinished jobs)"},
+                       {"timeout", "TIME", "give up after so long, and exit with 124; the jobs go on"},
                        NEEDED_OPTION, SELECTOR_OPTIONS),
     .examples = "nigh wait 7 && echo ready\n"
+                "nigh wait --any --timeout 10m 3-9\n"
                 "nigh wait --for alice --state unfinished\n"
                 "nigh wait --all --json | jq '.[].usage.cpu_s'\n",
     .max_words = WORDS_ANY,
