@@ -128,7 +128,7 @@ static int queue(Invocation *invocation) {
 
 const Command queue_command = {
     .name = "queue",
-    .arguments = "",
+    .arguments = "[OPTION...]",
     .summary = "Show who holds the slots and resources, and who is next",
     .details = "Started jobs come first, then those that are next as things stand. It shows no\n"
                "command, name or subject. Unless you are root, you see other users only if the\n"

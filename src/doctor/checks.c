@@ -199,7 +199,7 @@ static void check_devices(json_t *checks, const Facts *facts) {
     if (names.count + problems.count == 0)
         return;
     CLEANUP(freep) char *list = strv_join(&names, ", "), *problem = strv_join(&problems, "; ");
-    CLEANUP(freep) char *well = string_format("a job opens only the units that it holds of %s", list ?: "");
+    CLEANUP(freep) char *well = string_format("a job can open only its own units of %s", list ?: "");
     add(checks, "devices", !problem, problem ?: well,
         "run a current keeper as root where it may use eBPF, and load the devices' driver; or remove the "
         "resource's `devices` line");

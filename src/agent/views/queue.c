@@ -94,6 +94,8 @@ static const char *waits_for(const Job *job) {
         return "memory";
     if (job->wait_queue || why == WHY_USER_FROZEN)
         return "limit";
+    if (why == WHY_BEGIN || why == WHY_RETRY_DELAY)
+        return "time";
     return why == WHY_DEPENDENCY ? "dependency" : why == WHY_PAUSED ? "resume" : "other";
 }
 
@@ -138,8 +140,10 @@ static json_t *describe_jobs(const Agent *agent, uid_t scope, size_t limit) {
     if (limit > 0)
         index_visit(&agent->core->jobs, consider, &line);
     json_t *rows = json_array();
+    for (size_t i = 0; i < line.last_first.count; i++)
+        json_array_append_new(rows, json_null());
     for (Entry *entry; (entry = heap_top(&line.last_first));) {
-        json_array_insert_new(rows, 0, describe_job(agent, entry->job, line.now));
+        json_array_set_new(rows, line.last_first.count - 1, describe_job(agent, entry->job, line.now));
         heap_remove(&line.last_first, entry);
     }
     heap_clear(&line.last_first);
