@@ -7,12 +7,12 @@ for name in JOB_NAME NTASKS NPROCS CPUS_PER_TASK CPUS_ON_NODE JOB_CPUS_PER_NODE 
     echo "$name=$(printenv "SLURM_$name" || echo unset)"
 done
 echo "$SLURMD_NODENAME $(scontrol show hostnames "$SLURM_JOB_NODELIST")"
-echo "$SLURM_JOB_ID" >ids
-echo "$SLURM_JOBID" >>ids
+echo "$SLURM_JOB_ID" >numbers
+echo "$SLURM_JOBID" >>numbers
 END
 job=$(sbatch --parsable job.sh)
 bare=$(sbatch --parsable -o bare --wrap 'echo ${SLURM_NTASKS-unset} ${SLURM_CPUS_PER_TASK-unset} $SLURM_CPUS_ON_NODE')
 finish "$job" "$bare"
 plain <out
-ids job <ids
+ids job <numbers
 cat bare
