@@ -174,8 +174,8 @@ static void note_needed(Reruns *reruns, const json_t *ids) {
 static void note_original(json_t *record, void *userdata) {
     Reruns *reruns = userdata;
     put_owner_groups(record, reruns->groups);
-    note_needed(reruns, json_object_get(record, "after"));
-    note_needed(reruns, json_object_get(record, "after_any"));
+    for (const char *const *key = STRINGS("after", "after_any", "after_failure", "after_start"); *key; key++)
+        note_needed(reruns, json_object_get(record, *key));
 }
 
 static int rerun_page(Invocation *invocation, json_t *ids, Reruns *reruns, Error *error) {
@@ -252,7 +252,8 @@ const Command set_command = {
                "command, --key, --stdin and dependencies never change. Once a job has started,\n"
                "neither do --cpus, --memory, --pool, --account, --resource, --env, --chdir,\n"
                "--cleanup, --delegate and --preempt. A service takes a new --env or --chdir, for\n"
-               "its next start. --begin now lets a job start that waits for a time or a retry.\n",
+               "its next start. --begin now lets a job start that waits for a time or a retry.\n"
+               "An array takes a new cap, as in --array %8.\n",
     .options = OPTIONS({"unset", "OPTION", "reset options to their defaults, such as for,timeout"}),
     .examples = "nigh set 7 --priority 10 --timeout 2h\n"
                 "nigh set 7 --unset for,timeout\n"
@@ -272,9 +273,9 @@ const Command rerun_command = {
     .details = "A copy has the job's command, options, environment and directory, your current\n"
                "groups, and no --key. If jobs that are rerun together depend on each other, so\n"
                "do their copies. Selectors match only ended jobs. A copy is not held, and keeps\n"
-               "only a start time that is still to come.\n",
-    .options =
-        OPTIONS({"alone", NULL, "drop the jobs' --after and --after-any dependencies"}, SELECTOR_OPTIONS),
+               "only a start time that is still to come. An array's copy has the tasks that did\n"
+               "not succeed, or all of them if all did.\n",
+    .options = OPTIONS({"alone", NULL, "drop the jobs' dependencies"}, SELECTOR_OPTIONS),
     .examples = "nigh logs -f \"$(nigh rerun 7)\"\n"
                 "nigh rerun --state failed --for alice\n",
     .max_words = WORDS_ANY,

@@ -44,6 +44,8 @@ bool command_in_group(const Command *command, const char *group) {
 }
 
 const char *command_refusal(const Command *command, const SpecOption *option) {
+    if (!option->help && option->use == SPEC_USE_JOB)
+        return "is set by nigh itself";
     if (!option->help || (option->use == SPEC_USE_SERVICE && !command->takes_service))
         return SPEC_ONLY_FOR_SERVICE;
     return command->refuses ? command->refuses(option) : NULL;

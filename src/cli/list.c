@@ -12,6 +12,7 @@ static const TableColumn columns[] = {
     {"ID", .right = true},
     [USER_COLUMN] = {"USER", .shrinks = true},
     {"STATE"},
+    {"TASKS", .optional = true},
     {"FOR", .optional = true, .shrinks = true},
     {"PROXIMITY", .optional = true},
     {"NEED", .optional = true},
@@ -36,10 +37,19 @@ typedef struct Listing {
 /* A running job's reason is already where its need comes from. */
 static char *reason_of(const json_t *record) {
     const char *reason = record_text(record, "reason"), *need_from = record_text(record, "need_from");
-    if (!reason || record_state(record) == JOB_DONE)
+    if (!reason || record_state(record) == JOB_DONE || json_object_get(record, "tasks"))
         return NULL;
     return need_from && !strstr(reason, need_from) ? string_format("%s; %s", reason, need_from)
                                                    : string_copy(reason);
+}
+
+/* An array's counts, or a task's name. */
+static char *tasks_of(const json_t *record) {
+    if (json_object_get(record, "tasks"))
+        return string_copy(record_text(record, "reason"));
+    int64_t array = record_integer(record, "array");
+    return array > 0 ? string_format("%" PRId64 "_%" PRId64, array, record_integer(record, "array_index"))
+                     : NULL;
 }
 
 static void add_row(json_t *record, void *userdata) {
@@ -48,12 +58,15 @@ static void add_row(json_t *record, void *userdata) {
     JobState state = record_state(record);
     const char *subject = record_text(record, "for");
     bool started = record_text(record, "started_at"), ended = record_text(record, "ended_at");
-    CLEANUP(freep) char *command = record_command(record), *reason = reason_of(record);
+    CLEANUP(freep)
+    char *command = record_command(record),
+         *reason = reason_of(record), *tasks = tasks_of(record);
     listing->has_others |= !record_is_own(record);
 
     table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(record, "id"));
     table_add(table, COLOUR_NONE, record_text(record, "user"));
     table_add(table, state_colours[state], record_text(record, "state"));
+    table_add(table, COLOUR_NONE, tasks);
     table_add(table, COLOUR_NONE, subject);
     table_add(table, COLOUR_NONE, subject && !ended ? record_text(record, "proximity") : NULL);
     table_add(table, COLOUR_NONE, record_text(record, "need_from") ? record_text(record, "need") : NULL);
@@ -69,9 +82,10 @@ static int print_table(Client *client, json_t *request, Error *error) {
     CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
     Listing listing = {table};
     json_object_set_new(request, "keys",
-                        json_pack("[sssssssssssssssss]", "id", "uid", "state", "for", "proximity", "need",
+                        json_pack("[ssssssssssssssssssss]", "id", "uid", "state", "for", "proximity", "need",
                                   "need_from", "several_pools", "pool", "started_at", "ended_at", "run_s",
-                                  "usage", "name", "reason", "argv", "argv_base64"));
+                                  "usage", "name", "reason", "argv", "argv_base64", "tasks", "array",
+                                  "array_index"));
     int r = records_visit(client, request, add_row, &listing, error);
     if (r < 0)
         return r;
@@ -84,6 +98,10 @@ static int print_table(Client *client, json_t *request, Error *error) {
 static int list(Invocation *invocation) {
     CLEANUP(selected_clear) Selected selected = {};
     bool selects = invocation_has_selector(invocation), only_ids = invocation_option(invocation, "ids");
+    /* Programs get jobs, each with the same keys. */
+    bool folds = selected.folds = !invocation->json && !only_ids && !invocation_option(invocation, "tasks") &&
+                                  !invocation_option(invocation, "array") &&
+                                  !invocation_option(invocation, "state");
     int status = selects || only_ids ? select_matching(invocation, SELECT_ANY, &selected) : EXIT_SUCCESS;
     if (status != EXIT_SUCCESS)
         return status;
@@ -95,6 +113,8 @@ static int list(Invocation *invocation) {
         return EXIT_SUCCESS;
     }
     json_auto_t *request = must(json_pack("{sO*}", "ids", selected.ids));
+    if (folds)
+        json_object_set_new(request, "fold", json_true());
     Error error;
     int r = (invocation->json ? records_print_json : print_table)(&invocation->client, request, &error);
     return r < 0 ? fail(&error) : EXIT_SUCCESS;
@@ -106,8 +126,10 @@ const Command list_command = {
     .summary = "List your jobs, including recently ended ones",
     .details = "Root sees every user's jobs, but with a selector or --ids only its own. The TIME\n"
                "column does not count time spent queued or frozen. NEED is filled in where\n"
-               "a person or a nearer job waits for the job.\n",
-    .options = OPTIONS({"ids", NULL, "print only the ids"}, SELECTOR_OPTIONS),
+               "a person or a nearer job waits for the job. An array is one row, but with --tasks,\n"
+               "--array, --state, --ids or --json each of its tasks is listed as a job.\n",
+    .options = OPTIONS({"ids", NULL, "print only the ids"}, {"tasks", NULL, "list each task of an array"},
+                       SELECTOR_OPTIONS),
     .examples = "nigh list\n"
                 "nigh list --for alice --state queued,running\n"
                 "nigh list --state failed --json | jq '.[].reason'\n",

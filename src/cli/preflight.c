@@ -30,10 +30,6 @@ static int check_paths(const Spec *spec, Error *error) {
     return sound ? 0 : -EINVAL;
 }
 
-static bool has_prerequisites(const Spec *spec) {
-    return spec->after.count > 0 || spec->after_any.count > 0;
-}
-
 static int check_program(const Spec *spec, Error *error) {
     CLEANUP(closep)
     int directory_fd = spec->chdir ? open(spec->chdir, O_PATH | O_DIRECTORY | O_CLOEXEC) : AT_FDCWD;
@@ -41,23 +37,24 @@ static int check_program(const Spec *spec, Error *error) {
         return 0;
     const char *name = spec->argv.items[0];
     ProgramProblem problem = program_diagnose(directory_fd, name, search_path(spec), 0);
-    if (problem.fault == PROGRAM_MISTAKEN || (problem.fault == PROGRAM_BROKEN && !has_prerequisites(spec)))
+    if (problem.fault == PROGRAM_MISTAKEN ||
+        (problem.fault == PROGRAM_BROKEN && !spec_has_dependencies(spec)))
         return error_set(error, ENOEXEC, "cannot run %s: %s", format_excerpt(name).text, problem.cause);
     return 0;
 }
 
 int preflight_check(const Spec *spec, Error *error) {
-    return check_paths(spec, error) ?: output_check(spec, has_prerequisites(spec), error) ?: check_program(spec, error);
+    return check_paths(spec, error) ?: output_check(spec, spec_has_dependencies(spec), error) ?: check_program(spec, error);
 }
 
 int preflight_check_cached(const Spec *spec, json_t *checked, Error *error) {
     CLEANUP(freep)
-    char *key = string_format("%d\n%s\n%s\n%s", has_prerequisites(spec), spec->argv.items[0],
+    char *key = string_format("%d\n%s\n%s\n%s", spec_has_dependencies(spec), spec->argv.items[0],
                               spec->chdir ?: "", spec->env.count > 0 ? search_path(spec) ?: "" : "");
     if (path_is_own_descriptor(spec->input))
         return error_set(error, EINVAL,
                          "stdin: a job does not inherit this command's descriptors; name a file");
-    int r = check_paths(spec, error) ?: output_check(spec, has_prerequisites(spec), error);
+    int r = check_paths(spec, error) ?: output_check(spec, spec_has_dependencies(spec), error);
     if (r < 0 || json_object_get(checked, key))
         return r;
     json_object_set_new_nocheck(checked, key, json_true());

@@ -98,7 +98,9 @@ void record_complain(const json_t *outcome) {
     const char *name = job_state_names[state], *reason = record_text(outcome, "reason") ?: name;
     const char *verb = state == JOB_FAILED ? "" : state == JOB_RUNNING ? "is still " : "was ";
     int64_t id = record_integer(outcome, "id");
-    if (strncmp(reason, name, strlen(name)) == 0)
+    if (json_object_get(outcome, "tasks"))
+        complain("array %" PRId64 " %s%s: %s", id, verb, name, reason);
+    else if (strncmp(reason, name, strlen(name)) == 0)
         complain("job %" PRId64 " %s%s", id, verb, reason);
     else
         complain("job %" PRId64 " %s%s: %s", id, verb, name, reason);
@@ -133,7 +135,8 @@ int records_visit(Client *client, json_t *request, RecordVisitor *visit, void *u
         while (json_array_size(some) < API_PAGE_MAX && i < json_array_size(ids))
             json_array_append(some, json_array_get(ids, i++));
         json_auto_t *part =
-            must(json_pack("{so sO*}", "ids", some, "keys", json_object_get(request, "keys")));
+            must(json_pack("{so sO* sO*}", "ids", some, "keys", json_object_get(request, "keys"), "fold",
+                           json_object_get(request, "fold")));
         r = visit_pages(client, part, visit, userdata, error);
     }
     return r;

@@ -2,6 +2,7 @@
 
 #include "api/names.h"
 #include "cli/request.h"
+#include "format/array.h"
 #include "format/output.h"
 #include "format/shell.h"
 #include "format/units.h"
@@ -59,6 +60,12 @@ static int put_selectors(json_t *request, const Invocation *invocation, unsigned
             return error_set(error, EINVAL, "--%s can be given only once", selectors[i].name);
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         json_put_bytes(request, labels[i], invocation_option(invocation, labels[i]));
+    const char *array = invocation_option(invocation, "array");
+    int64_t id = 0;
+    if (array && parse_integer(array, 1, JOB_ID_MAX, &id, error) < 0)
+        return error_set(error, EINVAL, "--array: \"%s\" is not an array's id", format_excerpt(array).text);
+    if (array)
+        json_object_set_new(request, "array", json_integer(id));
     const char *user = invocation_option(invocation, "user");
     bool all_users = invocation_option(invocation, "all-users");
     if (user && all_users)
@@ -71,22 +78,28 @@ static int put_selectors(json_t *request, const Invocation *invocation, unsigned
     return put_states(request, invocation, states, error);
 }
 
+static int select_pages(Client *client, json_t *request, json_t *ids, Error *error) {
+    for (;;) {
+        json_auto_t *page = NULL;
+        int r = client_call(client, "Select", request, &page, error);
+        if (r < 0)
+            return r;
+        json_array_extend(ids, json_object_get(page, "ids"));
+        if (!json_is_integer(json_object_get(page, "next")))
+            return 0;
+        json_object_set(request, "after", json_object_get(page, "next"));
+        json_object_set(request, "through", json_object_get(page, "through"));
+    }
+}
+
 int select_matching(Invocation *invocation, unsigned states, Selected *selected) {
-    json_auto_t *request = must(json_object());
+    json_auto_t *request = must(selected->folds ? json_pack("{sb}", "fold", true) : json_object());
     Error error;
     if (put_selectors(request, invocation, states, &error) < 0)
         return refuse("%s", error.message);
     *selected = (Selected){must(json_array()), json_incref(json_object_get(request, "states"))};
-    for (;;) {
-        json_auto_t *page = NULL;
-        if (client_call(&invocation->client, "Select", request, &page, &error) < 0)
-            return fail(&error);
-        json_array_extend(selected->ids, json_object_get(page, "ids"));
-        if (!json_is_integer(json_object_get(page, "next")))
-            return EXIT_SUCCESS;
-        json_object_set(request, "after", json_object_get(page, "next"));
-        json_object_set(request, "through", json_object_get(page, "through"));
-    }
+    return select_pages(&invocation->client, request, selected->ids, &error) < 0 ? fail(&error)
+                                                                                 : EXIT_SUCCESS;
 }
 
 void complain_of_no_match(const Invocation *invocation, unsigned states) {
@@ -101,7 +114,8 @@ void complain_of_no_match(const Invocation *invocation, unsigned states) {
     bool all_users = invocation_option(invocation, "all-users");
     if (all_users)
         strv_push(&words, "--all-users");
-    bool own = !all_users && !invocation_option(invocation, "user");
+    bool own =
+        !all_users && !invocation_option(invocation, "array") && !invocation_option(invocation, "user");
     const char *sort = states == SELECT_ANY ? "" : states == SELECT_ENDED ? "ended " : "unfinished ";
     CLEANUP(freep) char *typed = shell_quote(&words);
     complain("no %sjob%s matches %s%s", sort, own ? " of yours" : "", typed,
@@ -118,10 +132,32 @@ static int find_service(Client *client, const char *name, int64_t *ret_id, Error
     return r;
 }
 
+/* Returns 0 if the word is not of the form 12_3 or 12_[1-5]. */
+static int find_tasks(Client *client, const char *word, JobIds *ids, Error *error) {
+    JobId array = 0;
+    const char *indices = NULL;
+    if (!task_name_parse(word, &array, &indices))
+        return 0;
+    json_auto_t *request = must(json_pack("{sI}", "array", (json_int_t)array)), *found = must(json_array());
+    json_put_bytes(request, "indices", indices);
+    int r = select_pages(client, request, found, error);
+    for (size_t i = 0; i < json_array_size(found); i++)
+        job_ids_push(ids, (JobId)json_integer_value(json_array_get(found, i)));
+    if (r >= 0 && json_array_size(found) == 0)
+        return error_set(error, ENOENT, "no task %s; `nigh list --array %llu` shows those that are kept",
+                         format_excerpt(word).text, (unsigned long long)array);
+    return r < 0 ? r : 1;
+}
+
 int select_named(Invocation *invocation, Selected *selected, Error *error) {
     const Strv *words = &invocation->words;
     CLEANUP(job_ids_clear) JobIds ids = {};
     for (size_t i = 0; i < words->count; i++) {
+        int r = find_tasks(&invocation->client, words->items[i], &ids, error);
+        if (r < 0)
+            return r;
+        if (r > 0)
+            continue;
         int64_t id = 0;
         if (parse_integer(words->items[i], 1, JOB_ID_MAX, &id, error) < 0 &&
             find_service(&invocation->client, words->items[i], &id, error) < 0)
@@ -156,6 +192,8 @@ int select_one(Invocation *invocation, json_t **ret) {
     CLEANUP(selected_clear) Selected selected = {};
     if (select_named(invocation, &selected, &error) < 0)
         return refuse("%s", error.message);
+    if (json_array_size(selected.ids) > 1)
+        return refuse("%s takes one job", invocation->command->name);
     *ret = must(json_pack("{sO}", "id", json_array_get(selected.ids, 0)));
     return EXIT_SUCCESS;
 }

@@ -9,6 +9,7 @@
         {"name", "TEXT", "select the jobs with that name"},                                                  \
         {"kind", "NAME", "select the jobs of that kind"},                                                    \
         {"account", "NAME", "select the jobs of that account"},                                              \
+        {"array", "ID", "select the tasks of that array"},                                                   \
         {"user", "NAME", "select that user's jobs (root only)"}, {                                           \
         "all-users", NULL, "select every user's jobs (root only)"                                            \
     }
@@ -21,6 +22,7 @@
 typedef struct Selected {
     json_t *ids;    /* rising */
     json_t *states; /* that were selected; NULL if the jobs were named by id */
+    bool folds;     /* set it to have select_matching() give an array in place of its tasks */
 } Selected;
 
 void selected_clear(Selected *selected);

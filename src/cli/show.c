@@ -200,6 +200,17 @@ void show_details(const json_t *record) {
     print_facts(usage_facts, COUNT_OF(usage_facts), json_object_get(record, "usage"));
 }
 
+static void print_array(const json_t *record) {
+    const json_t *tasks = json_object_get(record, "tasks");
+    output_fact_format("Array", "%" PRId64, record_integer(record, "id"));
+    output_fact("State", record_text(record, "state"));
+    output_fact_format("Tasks", "%" PRId64 " (%s)", record_integer(tasks, "count"),
+                       record_text(record, "reason"));
+    output_fact("Indices", record_text(tasks, "indices"));
+    print_facts(&(Fact){"At once", "running_max", SHAPE_NUMBER}, 1, tasks);
+    show_details(record);
+}
+
 static int show(Invocation *invocation) {
     json_auto_t *request = NULL, *record = NULL;
     Error error;
@@ -211,9 +222,14 @@ static int show(Invocation *invocation) {
     record_add_user(record);
     if (invocation->json) {
         output_json(record);
+    } else if (json_object_get(record, "tasks")) {
+        print_array(record);
     } else {
         print_facts(state_facts, COUNT_OF(state_facts), record);
         output_fact("Service", record_text(record, "service"));
+        if (record_integer(record, "array") > 0)
+            output_fact_format("Task", "%" PRId64 "_%" PRId64, record_integer(record, "array"),
+                               record_integer(record, "array_index"));
         show_details(record);
     }
     return EXIT_SUCCESS;

@@ -38,9 +38,9 @@ static const char *template_refuses(const SpecOption *option) {
         return "is one moment, and a template starts many jobs; use --delay, or `nigh trigger add --cron`";
     if (streq(option->name, "key"))
         return "is for one job, and a template starts many; give it to `nigh template start`";
-    if (streq(option->name, "after") || streq(option->name, "after-any"))
+    if (option->type == SPEC_TYPE_IDS)
         return "is for one job, and a template starts many; use `nigh submit`";
-    return NULL;
+    return streq(option->name, "array") ? "is not for a template, which starts one job at a time" : NULL;
 }
 
 /* A name with a parameter in it is not known yet. */

@@ -54,8 +54,8 @@ static void print_why(const json_t *why) {
         printf("Service %s (job %" PRId64 ") is %s: %s.\n", record_text(service, "name") ?: "",
                record_integer(why, "id"), record_text(service, "state") ?: "", reason);
     else
-        printf("Job %" PRId64 " %s %s: %s.\n", record_integer(why, "id"), verb, job_state_names[state],
-               reason);
+        printf("%s %" PRId64 " %s %s: %s.\n", json_object_get(why, "tasks") ? "Array" : "Job",
+               record_integer(why, "id"), verb, job_state_names[state], reason);
     print_sentences(json_object_get(why, "details"));
     if (json_is_object(json_object_get(why, "ahead")))
         print_ahead(json_object_get(why, "ahead"));

@@ -33,6 +33,7 @@ Core *core_new(const Policy *policy, uint32_t slots) {
         .policy = *policy,
         .slots = slots,
         .jobs = {.compare = job_compare},
+        .arrays = {.compare = job_compare},
         .users = {.compare = user_compare},
         .subjects = {.compare = subject_compare},
         .accounts = {.compare = account_compare},
@@ -70,6 +71,7 @@ void core_free(Core *core) {
         lease_end(core, lease);
     }
     index_visit(&core->jobs, release_ties, core);
+    index_visit(&core->arrays, release_ties, core);
     free(core->marks);
     free(core->pools);
     heap_clear(&core->alarms);
@@ -77,6 +79,7 @@ void core_free(Core *core) {
     heap_clear(&core->spare);
     index_clear(&core->wait_queues, wait_queue_free);
     index_clear(&core->jobs, job_free);
+    index_clear(&core->arrays, array_free);
     index_clear(&core->subjects, subject_free);
     index_clear(&core->accounts, account_free);
     index_clear(&core->resources, free);
@@ -141,6 +144,8 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
         .progress = *progress,
     };
     job->user->jobs[progress->state]++;
+    if (request->array > 0)
+        array_join(core, job, request->array);
     job_bind_terms(core, job, request, now);
     pools_count_queued(core, job, 1);
     service_count(core, job, 1);
@@ -216,7 +221,7 @@ static void untangle(Core *core, Job *job, usec_t now) {
         return;
     ties_release(core, job, true);
     /* Those of a job that is taken back are taken back too. */
-    for (bool any; ties_take_dependent(core, job, &any);)
+    for (TieKind kind; ties_take_dependent(core, job, &kind);)
         continue;
     list_remove(&core->unsettled, &job->ties->unsettled);
     ready_leave(job);
@@ -238,6 +243,7 @@ void core_forget(Core *core, Job *job, usec_t now) {
         guest_leave(core, job);
     }
     job_unbind_terms(core, job, now);
+    array_leave(core, job);
     heap_remove(&core->alarms, job);
     heap_remove(&core->early, job);
     list_remove(&core->started, &job->started);
@@ -380,7 +386,11 @@ usec_t core_advance(Core *core, usec_t now) {
     Job *job;
     while (!core->driver_times_out && (job = heap_top(&core->alarms)) && job->alarm_at <= now)
         core_time_out(core, job, now);
-    usec_t next_turn = core_dispatch(core, now), next = MIN(next_grace, next_turn);
+    usec_t next_turn;
+    do
+        next_turn = core_dispatch(core, now);
+    while (starts_tell_dependents(core, now));
+    usec_t next = MIN(next_grace, next_turn);
     job = core->driver_times_out ? NULL : heap_top(&core->alarms);
     return job ? MIN(next, job->alarm_at) : next;
 }

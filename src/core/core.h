@@ -40,7 +40,7 @@ typedef struct Core {
     uint32_t slots, slots_held; /* not counting reserves */
     size_t waiting;             /* jobs that the order has */
     bool draining, pressed;
-    Index jobs, users, subjects, accounts, resources;
+    Index jobs, users, subjects, accounts, resources, arrays;
     List started;
     List changed_jobs, changed_subjects;
     List out_subjects; /* the longest out first */
@@ -66,6 +66,7 @@ typedef struct Core {
     /* Of Ties; see need.h and guest.h. */
     List unsettled, callers, lodgings;
     size_t lodging_ties, limit_ties; /* locks and pipes; and ties to holders */
+    size_t start_ties;
     uint32_t arrangement, visit;
     uint32_t idle_jobs;
     bool has_last_resort;
@@ -93,6 +94,7 @@ typedef struct JobRequest {
     const char *kind;
     const char *subject;
     const char *account;
+    JobId array; /* 0 unless it is a task; see array.h */
     ResourceWants resources;
     const uint16_t *indices; /* of a job that is restored as started: see Holdings */
     uint8_t pool;            /* of a job that is pinned */
@@ -151,8 +153,10 @@ void subject_collect(Core *core, Subject *subject);
 
 /* Events. Those about a job that has ended do nothing. */
 Job *core_submit(Core *core, const JobRequest *request, usec_t now);
-/* The job waits until the earlier one is done or, with `any`, has ended. */
-void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now);
+/* The job waits for the earlier one, and is cancelled if that ends in the wrong way. */
+void core_depend(Core *core, Job *job, Job *earlier, Dependency dependency, usec_t now);
+/* Why an earlier job's end cancels the later one; WHY_NO_SLOT if it does not. */
+Why dependency_verdict(Dependency dependency, JobState end);
 void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity proximity, usec_t now);
 /* Begins the grace of a subject that is out anew, because somebody waits for one of its jobs. */
 void core_renew_grace(Core *core, Subject *subject, usec_t now);

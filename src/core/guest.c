@@ -89,17 +89,19 @@ static bool may_thaw(const Core *core, const Job *holder) {
 
 static Job *find_frozen_holder(Core *core, const Limit *limit) {
     list_foreach (Job, job, &core->started, started) {
-        if (may_thaw(core, job) && (limit == &job->account->running || job_held_of(core, job, limit) > 0))
+        bool is_cap = limit == job_cap(job, CAP_ACCOUNT) || limit == job_cap(job, CAP_ARRAY);
+        if (may_thaw(core, job) && (is_cap || job_held_of(core, job, limit) > 0))
             return job;
     }
     return NULL;
 }
 
-/* A loan may have come through jobs of other accounts. */
-static Job *find_place_lender(Job *lender, const Job *job) {
-    if (job->account->running.capacity == NO_LIMIT)
+/* A loan may have come through jobs of other accounts or arrays. */
+static Job *find_place_lender(Job *lender, const Job *job, Cap cap) {
+    const Limit *limit = job_cap(job, cap);
+    if (!limit || limit->capacity == NO_LIMIT)
         return NULL;
-    while (lender && (lender->account != job->account || lodging_of(lender)->place_to))
+    while (lender && (job_cap(lender, cap) != limit || lodging_of(lender)->place_to[cap]))
         lender = lodging_of(lender)->lender;
     return lender;
 }
@@ -123,12 +125,15 @@ static Limit *choose_pool(Core *core, const Job *job, const Job *host, uint8_t *
 /* Gives a queued job what it holds from its start, or returns the limit that bars it. It passes the jobs that
  * wait there, since they may be waiting for its host to end. */
 static Limit *prepare_start(Core *core, Job *job, Job *by, Job *lender, usec_t now) {
-    Job *place_from = find_place_lender(lender, job);
+    Job *place_from[CAP_COUNT];
+    for (Cap cap = 0; cap < CAP_COUNT; cap++)
+        place_from[cap] = find_place_lender(lender, job, cap);
     Claims needs = job_needs(core, job);
     for (size_t i = 0; i < needs.count; i++) {
         Limit *limit = needs.limits[i];
         if (limit->seats || (lender && limit == &job->user->plain_slots) ||
-            (place_from && limit == &job->account->running))
+            (place_from[CAP_ACCOUNT] && limit == job_cap(job, CAP_ACCOUNT)) ||
+            (place_from[CAP_ARRAY] && limit == job_cap(job, CAP_ARRAY)))
             continue;
         /* Callers may hold every place, so a pipeline on loan does not wait until it has enough. */
         bool counts = limit_counts_jobs(limit);
@@ -145,9 +150,10 @@ static Limit *prepare_start(Core *core, Job *job, Job *by, Job *lender, usec_t n
         job_admit(core, job, pool);
     Lodging *lodging = &ties_obtain(job)->lodging;
     lodging->uncounted = lender != NULL;
-    if (place_from) {
-        lodging->place_from = place_from;
-        lodging_of(place_from)->place_to = job;
+    for (Cap cap = 0; cap < CAP_COUNT; cap++) {
+        lodging->place_from[cap] = place_from[cap];
+        if (place_from[cap])
+            lodging_of(place_from[cap])->place_to[cap] = job;
     }
     return NULL;
 }
@@ -417,14 +423,14 @@ void guests_weigh(Core *core) {
 }
 
 /* The borrower of its place keeps that. */
-static void pass_place_on(Job *job) {
-    Job *from = TAKE(lodging_of(job)->place_from), *to = TAKE(lodging_of(job)->place_to);
+static void pass_place_on(Job *job, Cap cap) {
+    Job *from = TAKE(lodging_of(job)->place_from[cap]), *to = TAKE(lodging_of(job)->place_to[cap]);
     if (from)
-        lodging_of(from)->place_to = to;
+        lodging_of(from)->place_to[cap] = to;
     if (to)
-        lodging_of(to)->place_from = from;
+        lodging_of(to)->place_from[cap] = from;
     if (to && !from)
-        to->account->running.used++;
+        job_cap(to, cap)->used++;
 }
 
 void guest_leave(Core *core, Job *job) {
@@ -433,7 +439,8 @@ void guest_leave(Core *core, Job *job) {
     if (!job->ties)
         return;
     unlodge(core, job);
-    pass_place_on(job);
+    for (Cap cap = 0; cap < CAP_COUNT; cap++)
+        pass_place_on(job, cap);
     lodging_of(job)->uncounted = false;
 }
 

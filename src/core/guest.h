@@ -29,9 +29,10 @@ typedef struct Lodging {
     uint16_t weight;      /* of a host without slots */
     bool content;         /* slots of its own would give it no more, so it is not in the order */
     bool lends;
-    bool busy;                  /* a guest of this host uses CPU time */
-    bool uncounted;             /* it started on a loan, and takes none of its user's plain slots */
-    Job *place_from, *place_to; /* the loan of a place under an account's cap, until the borrower ends */
+    bool busy;      /* a guest of this host uses CPU time */
+    bool uncounted; /* it started on a loan, and takes none of its user's plain slots */
+    /* The loan of a place under each cap, until the borrower ends. */
+    Job *place_from[CAP_COUNT], *place_to[CAP_COUNT];
     List borrowers;
     Link of_core, of_lender;
 } Lodging;

@@ -1,6 +1,7 @@
 /* What the core's own files share. */
 #pragma once
 
+#include "core/array.h"
 #include "core/core.h"
 #include "core/need.h"
 #include "core/order.h"
@@ -29,6 +30,8 @@ void job_end_backfill(Core *core, Job *job, usec_t now);
 void job_set_guest(Core *core, Job *job, Why why, JobId other, usec_t now);
 /* Whether nothing but the want of slots, or a limit, keeps it from running. */
 bool job_could_run(const Core *core, const Job *job);
+/* Lets go the jobs that have waited for one to start. True if there were any. */
+bool starts_tell_dependents(Core *core, usec_t now);
 void job_free(void *item);
 
 /* weight.c */
@@ -112,6 +115,19 @@ void account_count(const Job *job, JobState from, JobState to, usec_t now);
 /* The job has taken its slots, or freed them. */
 void account_seat(const Job *job, usec_t now);
 void accounts_advance_all(Core *core, usec_t now);
+
+/* array.c */
+
+void array_join(Core *core, Job *job, JobId id);
+/* The next two do nothing for a job that is no task. In the first, it enters (1) or leaves (-1) its present
+ * state and attempt. */
+void array_count(const Job *job, int sign);
+void array_leave(Core *core, Job *job);
+void array_free(void *whole);
+/* From then on, need passes through it. */
+void array_tie_tasks(Core *core, Array *array);
+/* NULL if it is under no such cap. */
+Limit *job_cap(const Job *job, Cap cap);
 
 /* resource.c */
 

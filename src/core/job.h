@@ -62,6 +62,9 @@ typedef enum __attribute__((packed)) Why {
     WHY_BEGIN,
     WHY_RETRY_DELAY,
     WHY_REQUEUED, /* it is being stopped for that, on request */
+
+    WHY_ARRAY,                /* it waits at that cap */
+    WHY_DEPENDENCY_SUCCEEDED, /* `other` is done, and it was to run only if that was not */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -172,7 +175,8 @@ struct Job {
     JobId id;
     User *user;
     Account *account;
-    Holdings *holdings; /* NULL if it takes no resources */
+    struct Array *array; /* NULL unless it is a task */
+    Holdings *holdings;  /* NULL if it takes no resources */
     Kind *kind;
     Window *window; /* NULL for a plain job */
     JobTerms terms;

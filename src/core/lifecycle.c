@@ -50,7 +50,10 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
         bool had_started = job_is_started(job);
         pools_count_queued(core, job, -1);
         service_count(core, job, -1);
+        array_count(job, -1);
+        progress->attempt += state == JOB_RUNNING && !had_started;
         progress->state = state;
+        array_count(job, 1);
         service_count(core, job, 1);
         pools_count_queued(core, job, 1);
         if (job_is_started(job) != had_started) {
@@ -174,23 +177,62 @@ static void mark_ended(Core *core, Job *job, JobState state, Why why, JobId othe
 
 static void requalify(Core *core, Job *job, usec_t now);
 
+Why dependency_verdict(Dependency dependency, JobState end) {
+    if (dependency == DEPENDENCY_SUCCESS && end != JOB_DONE)
+        return WHY_DEPENDENCY_FAILED;
+    return dependency == DEPENDENCY_FAILURE && end == JOB_DONE ? WHY_DEPENDENCY_SUCCEEDED : WHY_NO_SLOT;
+}
+
+static void unblock(Core *core, Job *job) {
+    if (--job->blockers == 0)
+        pipeline_reconsider(core, job);
+}
+
 /* A failure can run down a chain of any length, so this keeps its own stack. */
 static void tell_dependents(Core *core, Job *ended, usec_t now) {
     CLEANUP(freep) Job **stack = NULL;
     for (size_t depth = 0; ended; ended = depth > 0 ? stack[--depth] : NULL) {
-        bool any;
-        for (Job *job; (job = ties_take_dependent(core, ended, &any));) {
-            if (--job->blockers == 0)
-                pipeline_reconsider(core, job);
-            if (any || ended->progress.state == JOB_DONE) {
-                requalify(core, job, now);
-                continue;
+        TieKind kind;
+        for (Job *job; (job = ties_take_dependent(core, ended, &kind));) {
+            if (kind != TIE_TASK) {
+                unblock(core, job);
+                Why why = dependency_verdict((Dependency)(kind - TIE_AFTER), ended->progress.state);
+                if (why == WHY_NO_SLOT)
+                    requalify(core, job, now);
+                else
+                    mark_ended(core, job, JOB_CANCELLED, why, ended->id, now);
             }
-            mark_ended(core, job, JOB_CANCELLED, WHY_DEPENDENCY_FAILED, ended->id, now);
+            if (!job_is_ended(job))
+                continue;
             GROW(stack, depth);
             stack[depth++] = job;
         }
     }
+}
+
+static void tell_of_start(Core *core, Job *earlier, usec_t now) {
+    if (!earlier->ties || earlier->ties->start_waiters == 0 || !job_has_had_start(earlier))
+        return;
+    list_foreach (Tie, tie, &earlier->ties->waiters, of_job) {
+        Job *job = tie->waiter;
+        if (tie->kind != TIE_AFTER_START)
+            continue;
+        core_untie(core, tie);
+        unblock(core, job);
+        requalify(core, job, now);
+    }
+}
+
+bool starts_tell_dependents(Core *core, usec_t now) {
+    size_t before = core->start_ties;
+    if (before == 0)
+        return false;
+    list_foreach (Job, job, &core->started, started) {
+        tell_of_start(core, job, now);
+        if (job->array)
+            tell_of_start(core, &job->array->whole, now);
+    }
+    return core->start_ties < before;
 }
 
 void core_cancel(Core *core, Job *job, Why why, JobId other, usec_t now) {
@@ -338,10 +380,8 @@ void job_follow_bounds(Core *core, Job *job, usec_t now) {
 }
 
 static void set_running(Core *core, Job *job, Why why, usec_t now) {
-    if (!job_is_started(job)) {
-        job->progress.attempt++;
+    if (!job_is_started(job))
         job->progress.earlier_run_usec = job->progress.run_usec;
-    }
     set_state(core, job, JOB_RUNNING, why, 0, now);
 }
 
@@ -487,15 +527,18 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
         tell_dependents(core, job, now);
 }
 
-void core_depend(Core *core, Job *job, Job *earlier, bool any, usec_t now) {
-    if (job->progress.state != JOB_QUEUED)
+void core_depend(Core *core, Job *job, Job *earlier, Dependency dependency, usec_t now) {
+    if (job->progress.state != JOB_QUEUED || (dependency == DEPENDENCY_START && job_has_had_start(earlier)))
         return;
     if (job_is_ended(earlier)) {
-        if (!any && earlier->progress.state != JOB_DONE)
-            core_cancel(core, job, WHY_DEPENDENCY_FAILED, earlier->id, now);
+        Why why = dependency_verdict(dependency, earlier->progress.state);
+        if (why != WHY_NO_SLOT)
+            core_cancel(core, job, why, earlier->id, now);
         return;
     }
-    core_tie(core, any ? TIE_AFTER_ANY : TIE_AFTER, job, earlier);
+    if (job_is_array(earlier))
+        array_tie_tasks(core, earlier->array);
+    core_tie(core, (TieKind)(TIE_AFTER + dependency), job, earlier);
     if (job->blockers++ == 0)
         pipeline_reconsider(core, job);
     job_reconsider(core, job, now);

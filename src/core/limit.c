@@ -18,7 +18,9 @@ Claims job_claims(Core *core, const Job *job) {
     claim(&claims, &core->memory, job->terms.memory_bytes);
     claim(&claims, &job->user->plain_slots, job->window || lodging->uncounted ? 0 : job_cpus(job));
     claim(&claims, &job->user->slots, job_cpus(job));
-    claim(&claims, &job->account->running, lodging->place_from || job->terms.service ? 0 : 1);
+    claim(&claims, &job->account->running, lodging->place_from[CAP_ACCOUNT] || job->terms.service ? 0 : 1);
+    if (job->array)
+        claim(&claims, &job->array->running, lodging->place_from[CAP_ARRAY] ? 0 : 1);
     for (size_t i = 0; job->holdings && i < job->holdings->count; i++)
         claim(&claims, &job->holdings->items[i].resource->limit, job->holdings->items[i].count);
     Pool *pool = job_pool(core, job);
@@ -238,8 +240,8 @@ bool job_may_borrow(Core *core, const Job *job) {
     Claims needs = job_needs(core, job);
     for (size_t i = 0; i < needs.count; i++) {
         const Limit *limit = needs.limits[i];
-        if (limit->seats || limit->why == WHY_ACCOUNT || limit->wait_queues.count > 0 ||
-            limit_lack(limit, needs.amounts[i]) > 0)
+        if (limit->seats || limit->why == WHY_ACCOUNT || limit->why == WHY_ARRAY ||
+            limit->wait_queues.count > 0 || limit_lack(limit, needs.amounts[i]) > 0)
             return false;
     }
     return !job->wait_queue && job_pool(core, job) && (job_is_started(job) || !job_is_piped(job));

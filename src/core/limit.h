@@ -15,7 +15,14 @@
  */
 #define WAIT_QUEUES_WOKEN_MAX 16
 #define RESOURCES_PER_JOB_MAX 8
-#define CLAIMS_MAX (7 + RESOURCES_PER_JOB_MAX)
+#define CLAIMS_MAX (8 + RESOURCES_PER_JOB_MAX)
+
+/* The limits on how many jobs have started, under which a job may lend its place. */
+typedef enum Cap {
+    CAP_ACCOUNT,
+    CAP_ARRAY,
+} Cap;
+#define CAP_COUNT (CAP_ARRAY + 1)
 
 typedef struct Limit {
     int64_t capacity, used;

@@ -49,6 +49,15 @@ typedef enum __attribute__((packed)) JobClass {
     CLASS_BANDWIDTH,
 } JobClass;
 
+/* What an earlier job must do before a later one may start. */
+typedef enum Dependency {
+    DEPENDENCY_SUCCESS,
+    DEPENDENCY_END,
+    DEPENDENCY_FAILURE, /* end in any state but done */
+    DEPENDENCY_START,   /* or end without one */
+} Dependency;
+#define DEPENDENCY_COUNT (DEPENDENCY_START + 1)
+
 /* Each ends in NULL. */
 extern const char *const job_state_names[], *const proximity_names[], *const preempt_names[];
 extern const char *const class_names[];

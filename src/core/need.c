@@ -84,7 +84,7 @@ static uint8_t tie_level(const Tie *tie, FlowKind kind) {
     if (waiter->user != job->user)
         return 0;
     if (kind == FLOW_KEPT)
-        return tie->kind == TIE_AFTER && keeps(waiter, job);
+        return (tie->kind == TIE_AFTER || tie->kind == TIE_TASK) && keeps(waiter, job);
     /* Its end frees what it holds sooner than its running would. */
     if ((tie->kind == TIE_LOCK || tie->kind == TIE_LIMIT) && job->terms.preempt == PREEMPT_REQUEUE)
         return 0;
@@ -190,6 +190,9 @@ static void take_back(Core *core, FlowKind kind, List *falling) {
         list_remove(falling, &ties->queued);
         unsettle(core, ties->job);
         Flow *flow = &ties->flows[kind];
+        /* An array passes on only what it is given, so one more dependent need not cost it every task. */
+        if (job_is_array(ties->job) && is_supported(ties, kind))
+            continue;
         if (!is_supported(ties, kind))
             *flow = (Flow){flow->ties};
         ties->lost &= (uint8_t) ~(1 << kind);
@@ -214,6 +217,7 @@ static void raise_levels(Core *core, FlowKind kind, List *rising) {
         list_remove(rising, &ties->queued);
         unsettle(core, ties->job);
         Flow *flow = &ties->flows[kind];
+        const Flow before = *flow;
         Tie *best = heap_top(&flow->ties);
         uint8_t own = own_level(ties->job, kind);
         if (own > flow->level)
@@ -223,6 +227,8 @@ static void raise_levels(Core *core, FlowKind kind, List *rising) {
             flow->level = best->passes[kind];
         }
         flow->origin = flow->source ? origin_by(flow->source, kind) : NULL;
+        if (job_is_array(ties->job) && flow->level == before.level && flow->origin == before.origin)
+            continue;
         list_foreach (Tie, tie, &ties->awaited, of_waiter) {
             uint8_t level = tie_level(tie, kind);
             if (level != tie->passes[kind])
@@ -291,13 +297,13 @@ void need_settle(Core *core, usec_t now) {
         for (Ties *ties; (ties = list_item(core->unsettled.last, Ties, unsettled));) {
             list_remove(&core->unsettled, &ties->unsettled);
             list_prepend(&queue, &ties->queued);
-            if (!job_is_ended(ties->job))
+            if (!job_is_ended(ties->job) && !job_is_array(ties->job))
                 leave_old_place(core, ties->job, now);
         }
         /* Reconsidering a job can cancel it, and so unsettle others again. */
         for (Ties *ties; (ties = list_first(&queue, Ties, queued));) {
             list_remove(&queue, &ties->queued);
-            if (job_is_ended(ties->job))
+            if (job_is_ended(ties->job) || job_is_array(ties->job))
                 continue;
             take_need(core, ties->job, now);
             if (!list_contains(&core->unsettled, &ties->unsettled))
@@ -308,7 +314,8 @@ void need_settle(Core *core, usec_t now) {
 
 const Tie *job_need_tie(const Job *job) {
     bool is_ahead = job->ties && (job->need < job->progress.proximity || job->ties->window);
-    return is_ahead ? job->ties->flows[FLOW_NEED].source : NULL;
+    const Tie *tie = is_ahead ? job->ties->flows[FLOW_NEED].source : NULL;
+    return tie && tie->kind == TIE_TASK ? tie->waiter->ties->flows[FLOW_NEED].source : tie;
 }
 
 const Window *job_need_window(const Job *job) {

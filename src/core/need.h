@@ -15,8 +15,11 @@ typedef enum __attribute__((packed)) TieKind {
 
     /* The core makes these itself. */
     TIE_LIMIT, /* the waiter wants memory, a resource or a place under a cap that the job holds */
-    TIE_AFTER,
+    TIE_TASK,  /* the waiter is the whole of the job's array */
+    TIE_AFTER, /* this and the rest are in the order of Dependency */
     TIE_AFTER_ANY,
+    TIE_AFTER_FAILURE,
+    TIE_AFTER_START,
 } TieKind;
 
 /* What passes along ties. Each has levels, of which 0 is none and the highest counts. */
@@ -61,7 +64,8 @@ void core_visit_waiters(Core *core, Job *job, void (*visit)(Job *waiter, void *u
 const List *job_awaited_ties(const Job *job);
 const List *job_waiter_ties(const Job *job);
 
-/* What gives the job its need, or NULL if nothing puts it further ahead than its proximity does. */
+/* What gives the job its need, or NULL if nothing puts it further ahead than its proximity does. For a
+ * task, that may be a tie to its whole array. */
 const Tie *job_need_tie(const Job *job);
 
 /* The window whose need the job serves: its own, or that of a job which waits for it. NULL for a job that

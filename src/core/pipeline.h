@@ -17,7 +17,7 @@ void pipeline_add_claims(Core *core, const Job *job, Claims *claims);
 void pipeline_reconsider(Core *core, Job *job);
 
 static inline bool limit_counts_jobs(const Limit *limit) {
-    return limit->why == WHY_ACCOUNT || limit->why == WHY_USER_SLOTS;
+    return limit->why == WHY_ACCOUNT || limit->why == WHY_ARRAY || limit->why == WHY_USER_SLOTS;
 }
 
 /* Whether the queued member must go past such a limit, to end a standstill. */

@@ -69,6 +69,15 @@ static void rouse_services(Core *core, const Tie *tie) {
         need_mark_stale(core, tie->job);
 }
 
+static void count_dependency(Core *core, const Tie *tie, int sign) {
+    if (tie->kind >= TIE_AFTER)
+        tie->waiter->user->dependencies += (size_t)sign;
+    if (tie->kind != TIE_AFTER_START)
+        return;
+    tie->job->ties->start_waiters += (uint32_t)sign;
+    core->start_ties += (size_t)sign;
+}
+
 Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job) {
     Tie *tie = NEW(Tie);
     tie->kind = kind;
@@ -86,7 +95,7 @@ Tie *core_tie(Core *core, TieKind kind, Job *waiter, Job *job) {
     if (kind == TIE_CALL)
         ties_count_call(core, waiter->ties, 1);
     if (waiter)
-        waiter->user->dependencies += tie_is_dependency(tie);
+        count_dependency(core, tie, 1);
     core->lodging_ties += kind == TIE_LOCK || kind == TIE_PIPE;
     if (kind == TIE_PIPE)
         pipeline_reconsider(core, waiter);
@@ -111,7 +120,7 @@ static void detach(Core *core, Tie *tie) {
     if (tie->waiter && tie->kind == TIE_CALL)
         ties_count_call(core, tie->waiter->ties, -1);
     if (tie->waiter)
-        tie->waiter->user->dependencies -= tie_is_dependency(tie);
+        count_dependency(core, tie, -1);
     core->lodging_ties -= tie->kind == TIE_LOCK || tie->kind == TIE_PIPE;
     tie->waiter = tie->job = NULL;
 }
@@ -142,12 +151,12 @@ void ties_release(Core *core, Job *job, bool all) {
     }
 }
 
-Job *ties_take_dependent(Core *core, Job *job, bool *ret_any) {
+Job *ties_take_dependent(Core *core, Job *job, TieKind *ret_kind) {
     Tie *tie = list_first(job_waiter_ties(job), Tie, of_job);
     if (!tie)
         return NULL;
     Job *dependent = tie->waiter;
-    *ret_any = tie->kind == TIE_AFTER_ANY;
+    *ret_kind = tie->kind;
     undo(core, tie);
     return dependent;
 }
@@ -160,10 +169,13 @@ void core_visit_waiters(Core *core, Job *job, void (*visit)(Job *waiter, void *u
     for (size_t depth = 0; job; job = depth > 0 ? stack[--depth] : NULL) {
         list_foreach (Tie, tie, &job->ties->waiters, of_job) {
             bool binds = tie->kind == TIE_CALL || tie->kind == TIE_PIPE || tie_is_dependency(tie);
+            /* The rest of an array may start while one task is held up. */
+            binds &= tie->kind != TIE_AFTER_START || !job_is_array(job);
             if (!binds || tie->waiter->ties->visit == core->visit)
                 continue;
             tie->waiter->ties->visit = core->visit;
-            visit(tie->waiter, userdata);
+            if (!job_is_array(tie->waiter))
+                visit(tie->waiter, userdata);
             GROW(stack, depth);
             stack[depth++] = tie->waiter;
         }

@@ -21,6 +21,7 @@ struct Ties {
     const Window *window; /* another job's, whose need this one serves */
     Tie *limit_tie;       /* of the nearest job that wants what it holds */
     uint32_t calls;
+    uint32_t start_waiters;
     uint32_t visit;
     uint8_t lost;     /* a bit for each flow whose source has been undone */
     bool stale;       /* see need_mark_stale() */
@@ -34,7 +35,7 @@ struct Ties {
 };
 
 static inline bool tie_is_dependency(const Tie *tie) {
-    return tie->kind == TIE_AFTER || tie->kind == TIE_AFTER_ANY;
+    return tie->kind >= TIE_TASK;
 }
 
 /* Whether the waiter's processes are blocked, so that the tie lasts only for its attempt. */
@@ -61,7 +62,7 @@ void ties_count_call(Core *core, Ties *caller, int sign);
 /* Undoes the ties that last only for an attempt, or with `all` every one. Those of dependents stay. */
 void ties_release(Core *core, Job *job, bool all);
 /* Undoes one such tie, and returns its waiter; NULL if there is none. */
-Job *ties_take_dependent(Core *core, Job *job, bool *ret_any);
+Job *ties_take_dependent(Core *core, Job *job, TieKind *ret_kind);
 
 /* need.c */
 

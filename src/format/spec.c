@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 
+#include "format/array.h"
 #include "format/condition.h"
 #include "format/health.h"
 #include "format/listen_address.h"
@@ -26,7 +27,7 @@ typedef union Value {
     Strv *strv;
     char **text;
     int64_t *number;
-    JobIds *ids;
+    Earlier *earlier;
     bool *flag;
     Preempt *preempt;
     JobClass *class;
@@ -145,10 +146,26 @@ static const Field fields[] = {
     {{"hold", NULL, "queue it paused, until `nigh resume`", SPEC_TYPE_FLAG, .fixed = true}, AT(hold)},
     {{"after", "ID", "start once that job has succeeded; may be repeated", SPEC_TYPE_IDS, "after", "After",
       .fixed = true},
-     AT(after)},
+     AT(after[DEPENDENCY_SUCCESS])},
     {{"after-any", "ID", "start once that job has ended in any way", SPEC_TYPE_IDS, "after_any", "After any",
       .fixed = true},
-     AT(after_any)},
+     AT(after[DEPENDENCY_END])},
+    {{"after-failure", "ID", "start only if that job ends without success", SPEC_TYPE_IDS, "after_failure",
+      "After failure", .fixed = true},
+     AT(after[DEPENDENCY_FAILURE])},
+    {{"after-start", "ID", "start once that job has started", SPEC_TYPE_IDS, "after_start", "After start",
+      .fixed = true},
+     AT(after[DEPENDENCY_START])},
+    {{"array", "INDICES", "a task for each index, such as 1-100; %4 runs 4 at once", SPEC_TYPE_LABEL,
+      .while_started = true},
+     AT(array),
+     .max = ARRAY_TEXT_MAX,
+     .check = array_check},
+    {{"after-each", "ARRAY", "start task i once task i of that array has succeeded", SPEC_TYPE_IDS,
+      "after_each", "After each", .fixed = true},
+     AT(after_each)},
+    {{"array-id", "ID", NULL, SPEC_TYPE_INTEGER, .fixed = true}, AT(array_id), 0, JOB_ID_MAX},
+    {{"array-index", "N", NULL, SPEC_TYPE_INTEGER, .fixed = true}, AT(array_index), 0, ARRAY_INDEX_MAX},
     {{"env", "KEY=VALUE", "set a variable; may be repeated", SPEC_TYPE_ENV, .uses_groups = true,
       .use = SPEC_USE_BOTH},
      AT(env)},
@@ -226,7 +243,7 @@ static void field_clear(const Field *field, Value value) {
     if (holds_text(field))
         free(TAKE(*value.text));
     if (field->option.type == SPEC_TYPE_IDS)
-        job_ids_clear(value.ids);
+        earlier_clear(value.earlier);
 }
 
 void spec_clear(Spec *spec) {
@@ -246,9 +263,7 @@ Spec spec_copy(const Spec *spec) {
             for (size_t i = 0; i < from.strv->count; i++)
                 strv_push(to.strv, from.strv->items[i]);
         } else if (field->option.type == SPEC_TYPE_IDS) {
-            *to.ids = (JobIds){};
-            for (size_t i = 0; i < from.ids->count; i++)
-                job_ids_push(to.ids, from.ids->items[i]);
+            *to.earlier = earlier_copy(from.earlier);
         }
     }
     return copy;
@@ -267,26 +282,11 @@ int label_check(const char *label, Error *error) {
 }
 
 int service_name_check(const char *name, Error *error) {
-    if (*name && !name[strspn(name, "0123456789")])
+    if ((*name && !name[strspn(name, "0123456789")]) ||
+        task_name_parse(name, &(JobId){0}, &(const char *){0}))
         return error_set(error, EINVAL, "\"%s\" would be taken for a job's id; put a letter in the name",
                          format_excerpt(name).text);
     return template_name_check(name, error);
-}
-
-/* Commas or white space divide them, so that `--after "$(nigh submit --batch FILE)"` works. */
-static int add_ids(JobIds *ids, const char *text, Error *error) {
-    CLEANUP(freep) char *copy = string_copy(text);
-    size_t before = ids->count;
-    char *rest = NULL;
-    for (char *word, *start = copy; (word = strtok_r(start, ", \t\r\n", &rest)); start = NULL) {
-        int64_t id;
-        if (parse_integer(word, 1, JOB_ID_MAX, &id, error) < 0)
-            return error_set(error, EINVAL, "\"%s\" is not a job id", format_excerpt(word).text);
-        if (ids->count == SPEC_DEPENDENCIES_MAX)
-            return error_set(error, EINVAL, "cannot name more than %d jobs", SPEC_DEPENDENCIES_MAX);
-        job_ids_push(ids, (JobId)id);
-    }
-    return ids->count > before ? 0 : error_set(error, EINVAL, "needs a job id");
 }
 
 static int add_condition(Strv *conditions, const char *text, Error *error) {
@@ -311,6 +311,10 @@ void spec_pin_user(Spec *spec) {
     output_path_pin_user(&spec->error);
 }
 
+static size_t length_max(const Field *field) {
+    return (size_t)field->max ?: field->option.type == SPEC_TYPE_LABEL ? SPEC_LABEL_MAX : PATH_MAX - 1;
+}
+
 /* A list gains an item, and any other value is replaced. */
 static int field_set(const Field *field, Value value, const char *text, Error *error) {
     int choice;
@@ -330,8 +334,7 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
     case SPEC_TYPE_LABEL:
     case SPEC_TYPE_PATH:
     case SPEC_TYPE_SCRIPT:
-        if (length_check(text, field->option.type == SPEC_TYPE_LABEL ? SPEC_LABEL_MAX : PATH_MAX - 1, error) <
-                0 ||
+        if (length_check(text, length_max(field), error) < 0 ||
             (field->check && field->check(text, error) < 0))
             return -EINVAL;
         free(*value.text);
@@ -350,7 +353,7 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
     case SPEC_TYPE_MOMENT:
         return parse_start_time(text, clock_usec(CLOCK_REALTIME), value.number, error);
     case SPEC_TYPE_IDS:
-        return add_ids(value.ids, text, error);
+        return earlier_add(value.earlier, text, false, error);
     case SPEC_TYPE_FLAG:
         return parse_boolean(text, value.flag, error);
     case SPEC_TYPE_PREEMPT:
@@ -399,6 +402,8 @@ static int field_set_scalar(const Field *field, Value value, const json_t *scala
     /* A fraction's spelling is lost by now, so it cannot serve as a name. */
     if (holds_text(field) && !json_is_string(scalar) && !json_is_integer(scalar))
         return error_set(error, EINVAL, "expected text in quotes");
+    if (field->option.type == SPEC_TYPE_IDS && json_is_string(scalar))
+        return earlier_add(value.earlier, json_string_value(scalar), true, error);
     CLEANUP(freep) char *text = scalar_text(scalar);
     return text ? field_set(field, value, text, error) : error_set(error, EINVAL, "expected a single value");
 }
@@ -501,7 +506,7 @@ static bool field_is_given(const Field *field, const Spec *spec) {
     if (holds_text(field))
         return *value.text;
     if (field->option.type == SPEC_TYPE_IDS)
-        return value.ids->count > 0;
+        return earlier_count(value.earlier) > 0;
     if (field->option.type == SPEC_TYPE_FLAG)
         return *value.flag;
     if (field->option.type == SPEC_TYPE_PREEMPT)
@@ -509,6 +514,13 @@ static bool field_is_given(const Field *field, const Spec *spec) {
     if (field->option.type == SPEC_TYPE_CLASS)
         return *value.class != *initial.class;
     return *value.number != *initial.number;
+}
+
+bool spec_has_dependencies(const Spec *spec) {
+    for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++)
+        if (earlier_count(&spec->after[kind]) > 0)
+            return true;
+    return earlier_count(&spec->after_each) > 0;
 }
 
 int spec_check(const Spec *spec, Error *error) {
@@ -580,8 +592,8 @@ static void field_write(const Field *field, Value value, Value initial, json_t *
             json_object_set_new(object, key, json_string(format_timestamp(*value.number).text));
         break;
     case SPEC_TYPE_IDS:
-        if (value.ids->count > 0)
-            json_object_set_new(object, key, job_ids_to_json(value.ids));
+        if (earlier_count(value.earlier) > 0)
+            json_object_set_new(object, key, earlier_to_json(value.earlier));
         break;
     case SPEC_TYPE_FLAG:
         if (*value.flag)
@@ -624,7 +636,7 @@ static void field_describe(const Field *field, Value value, json_t *record) {
     else if (holds_text(field))
         json_put_bytes(record, key, *value.text);
     else if (type == SPEC_TYPE_IDS)
-        json_object_set_new_nocheck(record, key, job_ids_to_json(value.ids));
+        json_object_set_new_nocheck(record, key, earlier_to_json(value.earlier));
     else if (type == SPEC_TYPE_FLAG)
         json_object_set_new_nocheck(record, key, json_boolean(*value.flag));
     else if (type == SPEC_TYPE_PREEMPT)

@@ -4,11 +4,10 @@
 
 #include "base/time.h"
 #include "core/model.h"
-#include "format/ids.h"
+#include "format/earlier.h"
 #include "format/json.h"
 
 #define SPEC_LABEL_MAX 1024             /* bytes in a subject, account, kind, name or key */
-#define SPEC_DEPENDENCIES_MAX 100000    /* ids in `after`, and in `after-any` */
 #define SPEC_LINE_MAX ((size_t)8 << 20) /* bytes in one job's JSON */
 #define SPEC_PRIORITY_MAX 1000          /* and its negative */
 #define SPEC_CPUS_MAX 65535
@@ -42,7 +41,10 @@ typedef struct Spec {
     usec_t delay_usec;    /* the agent turns it into begin_at */
     char *retry_delay;    /* see format/start_time.h */
     bool hold;
-    JobIds after, after_any;
+    Earlier after[DEPENDENCY_COUNT];
+    Earlier after_each; /* the agent adds its counterparts in these arrays to each task's --after */
+    char *array;        /* see format/array.h; its tasks have the next two instead */
+    int64_t array_id, array_index; /* the id is 0 unless it is a task */
     bool must_finish, delegate;
     bool append;   /* to the output and error files, at the first attempt too */
     bool has_cpus; /* `cpus` was given, if only as 1 */
@@ -118,6 +120,8 @@ void spec_pin_times(Spec *spec, usec_t now);
 
 /* Puts this process's user in place of %u in its files' names, which the agent cannot. */
 void spec_pin_user(Spec *spec);
+
+bool spec_has_dependencies(const Spec *spec);
 
 /* Refuses a spec that has no program to run, or has options of both a job and a service. */
 int spec_check(const Spec *spec, Error *error);

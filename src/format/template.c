@@ -218,11 +218,12 @@ int template_read(Template *template, const json_t *object, Error *error) {
     *spec = SPEC_INIT;
     if (spec_read(spec, json_object_get(object, "job"), error) < 0)
         return -EINVAL;
-    if (spec->key || spec->after.count > 0 || spec->after_any.count > 0)
-        return error_set(error, EINVAL,
-                         "a template serves many jobs, so it takes no key, after or after-any");
     if (spec->begin_at > 0)
         return error_set(error, EINVAL, "a template serves many jobs, so it takes a delay and no begin");
+    if (spec->key || spec_has_dependencies(spec))
+        return error_set(error, EINVAL, "a template serves many jobs, so it takes no key and no dependency");
+    if (spec->array || spec->array_id > 0)
+        return error_set(error, EINVAL, "a template starts one job at a time, so it takes no array");
     if (parameters && !json_is_object(parameters))
         return error_set(error, EINVAL, "\"parameters\" must be an object");
     if (json_object_size(parameters) > TEMPLATE_PARAMETERS_MAX)

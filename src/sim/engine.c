@@ -202,7 +202,8 @@ static void depend(Engine *engine, SimJob *sim_jobs, TraceDependency dependency)
     Job *job = sim_jobs[dependency.job].job;
     const SimJob *earlier = &sim_jobs[dependency.earlier];
     if (earlier->job)
-        core_depend(engine->core, job, earlier->job, dependency.any, engine->now);
+        core_depend(engine->core, job, earlier->job, dependency.any ? DEPENDENCY_END : DEPENDENCY_SUCCESS,
+                    engine->now);
     else if (!dependency.any && !earlier->result->finished)
         core_cancel(engine->core, job, WHY_DEPENDENCY_FAILED, dependency.earlier + 1, engine->now);
 }

@@ -1,4 +1,5 @@
 /* Ended jobs: how many each user has, and dropping the oldest. */
+#include "store/arrays.h"
 #include "store/cleanups.h"
 #include "store/requests.h"
 #include "store/services.h"
@@ -39,6 +40,7 @@ static void drop_job(Store *store, const StoredJob *job) {
         store,
         "DELETE FROM copies WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM orphan_notices WHERE job = ?1)",
         SQL_VALUES(sql_id(job->id)));
+    arrays_note_drop(store, job);
     origin_collect(store, job->origin);
     store_need_wipe(store, WIPE_SOON);
     history_count(store, job->uid, job->progress.state, -1, -MAX(job->log_bytes, 0));

@@ -1,4 +1,5 @@
 /* The rows of jobs and of their origins. */
+#include "store/arrays.h"
 #include "store/counters.h"
 #include "store/requests.h"
 #include "store/services.h"
@@ -88,7 +89,8 @@ static void note_unmet(Store *store, const StoredJob *job) {
         return;
     sql_write(store,
               "INSERT OR IGNORE INTO unmet SELECT ?1, value FROM json_each(?2, '$.after')"
-              " WHERE value = ?3 OR EXISTS (SELECT 1 FROM jobs WHERE id = value AND state != 3)",
+              " WHERE value = ?3 OR EXISTS (SELECT 1 FROM jobs WHERE id = value AND state != 3)"
+              " OR EXISTS (SELECT 1 FROM arrays WHERE id = value AND done < last - id)",
               SQL_VALUES(sql_id(job->id), sql_text(job->spec),
                          sql_id(job->progress.why == WHY_DEPENDENCY_FAILED ? job->progress.other : 0)));
 }
@@ -138,6 +140,7 @@ void store_update_job(Store *store, const StoredJob *job) {
     if (state_is_ended(p->state)) {
         history_count(store, job->uid, p->state, 1, job->log_bytes);
         counters_note_end(store, job);
+        arrays_note_end(store, job);
         note_unmet(store, job);
     }
 }
@@ -239,12 +242,15 @@ int store_get_job(Store *store, JobId id, StoredJob *ret) {
 }
 
 JobId store_find_key(Store *store, uid_t uid, const char *key) {
-    return (JobId)sql_number(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?",
+    return (JobId)sql_number(store,
+                             "SELECT id FROM jobs WHERE uid = ?1 AND key = ?2"
+                             " UNION ALL SELECT id FROM arrays WHERE uid = ?1 AND key = ?2",
                              SQL_VALUES(sql_integer(uid), sql_bytes(key)));
 }
 
 void store_release_key(Store *store, JobId id) {
     sql_write(store, "UPDATE jobs SET key = NULL WHERE id = ?", SQL_VALUES(sql_id(id)));
+    sql_write(store, "UPDATE arrays SET key = NULL WHERE id = ?", SQL_VALUES(sql_id(id)));
 }
 
 int store_get_job_cause(Store *store, JobId id, JobProgress *ret, bool *ret_closed) {
@@ -262,12 +268,22 @@ int store_get_job_cause(Store *store, JobId id, JobProgress *ret, bool *ret_clos
     return 0;
 }
 
+static int get_array_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state) {
+    StoredArray array = {};
+    int r = store_get_array(store, id, &array);
+    if (r < 0)
+        return r;
+    *ret_uid = array.uid;
+    *ret_state = stored_array_state(&array);
+    return 0;
+}
+
 int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state) {
     CLEANUP(sqlite3_resetp)
     sqlite3_stmt *row = sql_query(store, "SELECT uid, state FROM jobs WHERE id = ?", SQL_VALUES(sql_id(id)));
     int r = sql_step(store, row);
     if (r <= 0)
-        return r ?: -ENOENT;
+        return r ?: get_array_state(store, id, ret_uid, ret_state);
     *ret_uid = (uid_t)sqlite3_column_int64(row, 0);
     *ret_state = (JobState)sqlite3_column_int(row, 1);
     return 0;

@@ -230,6 +230,17 @@ static const char *const steps[STORE_FORMAT] = {
     "ALTER TABLE adoptions ADD COLUMN idle_usec INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE adoptions ADD COLUMN health BLOB;"
 
+    "CREATE TABLE arrays (id INTEGER PRIMARY KEY, last INTEGER NOT NULL, uid INTEGER NOT NULL, key BLOB,"
+    "  running_max INTEGER NOT NULL, done INTEGER DEFAULT 0, failed INTEGER DEFAULT 0,"
+    "  cancelled INTEGER DEFAULT 0, lost INTEGER DEFAULT 0, first_failure INTEGER, dropped INTEGER DEFAULT 0,"
+    "  dropped_failures INTEGER DEFAULT 0, started_at INTEGER, ended_at INTEGER DEFAULT 0,"
+    "  run_usec INTEGER DEFAULT 0, cpu_usec INTEGER DEFAULT 0);"
+    "CREATE UNIQUE INDEX arrays_by_key ON arrays (uid, key) WHERE key IS NOT NULL;"
+    /* Apart, since they can be long, and the end of each task rewrites its array's row. */
+    "CREATE TABLE array_indices (id INTEGER PRIMARY KEY, indices TEXT NOT NULL);"
+    "CREATE TRIGGER array_dropped AFTER DELETE ON arrays BEGIN DELETE FROM array_indices WHERE id = old.id;"
+    "  DELETE FROM unmet WHERE old.first_failure IS NULL AND earlier = old.id; END;"
+
     "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };
 

@@ -113,6 +113,7 @@ void store_update_job(Store *store, const StoredJob *job);
 void store_revise_job(Store *store, JobId id, const char *spec, bool new_window, bool new_place);
 /* -ENOENT if it is not kept. */
 int store_get_job(Store *store, JobId id, StoredJob *ret);
+/* This and the keys below cover arrays too. */
 int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state);
 /* The same, with the state, why, other and stop of its progress, and whether its window has closed. */
 int store_get_job_cause(Store *store, JobId id, JobProgress *ret, bool *ret_closed);
@@ -124,6 +125,8 @@ bool store_dependency_is_unmet(Store *store, JobId id, JobId earlier);
 JobId store_latest_job(Store *store, uid_t uid);
 
 #define STATES_UNFINISHED (1 << JOB_QUEUED | 1 << JOB_RUNNING | 1 << JOB_FROZEN)
+#define STATES_ALL ((1 << JOB_STATE_COUNT) - 1)
+#define STATES_UNSUCCESSFUL (1 << JOB_FAILED | 1 << JOB_CANCELLED | 1 << JOB_LOST)
 #define EVERY_USER ((uid_t)-1)
 
 /* Jobs with after < id <= through, by rising id. */

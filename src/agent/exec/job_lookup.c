@@ -6,6 +6,7 @@
 #include "agent/exec/run.h"
 #include "agent/state/spec_cache.h"
 #include "format/units.h"
+#include "store/arrays.h"
 
 bool client_may_see_job(const Client *client, const StoredJob *job) {
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
@@ -24,6 +25,12 @@ int call_find_job(const Call *call, JobId id, StoredJob *ret, Error *error) {
     stored_job_clear(&job);
     if (r < 0 && r != -ENOENT)
         return store_read_error(call->agent->store, error);
+    StoredArray array = {};
+    if (store_get_array(call->agent->store, id, &array) >= 0 && client_may_see_array(call->client, array.uid))
+        return error_set(error, EINVAL,
+                         "%" PRIu64 " is an array; name one of the tasks that `nigh list --array %" PRIu64
+                         "` shows",
+                         id, id);
     return error_set(error, ENOENT, "no job %" PRIu64 "%s; `nigh list` shows those that are kept", id,
                      client_is_root(call->client) ? "" : " of yours");
 }

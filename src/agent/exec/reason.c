@@ -10,6 +10,7 @@
 #include "agent/state/shortage.h"
 #include "agent/state/spec_cache.h"
 #include "agent/state/transaction.h"
+#include "core/array.h"
 #include "core/need.h"
 #include "core/start_time.h"
 #include "format/units.h"
@@ -40,6 +41,7 @@ static char *held_part(const Job *job, const Limit *limit) {
     if (portion)
         return string_format("the %s", portion->resource->name);
     return string_copy(limit->why == WHY_ACCOUNT      ? "a place under the account's cap"
+                       : limit->why == WHY_ARRAY      ? "a place under the array's cap"
                        : limit->why == WHY_USER_SLOTS ? "a place under slots-max"
                                                       : "memory");
 }
@@ -62,11 +64,14 @@ char *reason_needed(const Client *reader, const Job *job) {
         CLEANUP(freep) char *part = held_part(job, tie->limit);
         return string_format("%s wants %s that it holds", waiter.text, part);
     }
+    case TIE_TASK:
     case TIE_AFTER:
     case TIE_AFTER_ANY:
+    case TIE_AFTER_FAILURE:
+    case TIE_AFTER_START:
         break;
     }
-    return string_format("%s depends on it", waiter.text);
+    return string_format("%s depends on %s", waiter.text, tie->job == job ? "it" : "its array");
 }
 
 /* For a job that the policy freezes or cancels. */
@@ -149,6 +154,9 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
         return string_copy("cancelled by hand");
     case WHY_DEPENDENCY_FAILED:
         return string_format("it comes after job %" PRIu64 ", which did not succeed", job->progress.other);
+    case WHY_DEPENDENCY_SUCCEEDED:
+        return string_format("it was to run only if job %" PRIu64 " failed, and that succeeded",
+                             job->progress.other);
     case WHY_TIMEOUT:
         return string_format("timed out after %s", format_duration(job->terms.timeout_usec).text);
     case WHY_CLIENT_GONE:
@@ -191,6 +199,9 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
     case WHY_ACCOUNT:
         return string_format("its account may run only %" PRId64 " job%s", job->account->running.capacity,
                              job->account->running.capacity == 1 ? "" : "s");
+    case WHY_ARRAY:
+        return string_format("its array may run only %" PRId64 " task%s", job->array->running.capacity,
+                             job->array->running.capacity == 1 ? "" : "s");
     case WHY_RESOURCE:
     case WHY_NO_RESOURCE:
         return resource_wait(agent, job);

@@ -1,5 +1,7 @@
 #include "agent/helpers/launch.h"
 
+#include <inttypes.h>
+
 #include "agent/helpers/share.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
@@ -30,11 +32,28 @@ static void add_unset(Strv *environment, Index *names, const Strv *variables) {
     }
 }
 
+static const char *const task_names[] = {"NIGH_ARRAY_ID=", "NIGH_ARRAY_INDEX=", NULL};
+
+static Strv task_variables(const Spec *spec) {
+    Strv variables = {};
+    if (spec->array_id == 0)
+        return variables;
+    strv_push_owned(&variables, string_format("%s%" PRId64, task_names[0], spec->array_id));
+    strv_push_owned(&variables, string_format("%s%" PRId64, task_names[1], spec->array_index));
+    return variables;
+}
+
 static Strv environment_of(const Spec *spec, const Origin *origin, const char *directory) {
     CLEANUP(freep) char *pwd = string_format("PWD=%s", directory);
     Strv environment = {};
     Index names = {.compare = compare_names};
+    CLEANUP(strv_clear) Strv of_task = task_variables(spec);
+    add_unset(&environment, &names, &of_task);
     add_unset(&environment, &names, &spec->env);
+    /* A job that a task has submitted is not that task. */
+    for (const char *const *name = task_names; *name; name++)
+        if (!index_find(&names, *name))
+            index_add(&names, (char *)*name);
     add_unset(&environment, &names, &(Strv){&pwd, spec->chdir ? 1 : 0});
     add_unset(&environment, &names, &origin->environment);
     index_clear(&names, keep);

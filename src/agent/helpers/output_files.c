@@ -30,7 +30,7 @@ static char *file_of(const char *pattern, OutputNumbers numbers, const char *dir
 }
 
 OutputFiles output_files_of(JobId id, const Spec *spec, const char *directory) {
-    OutputNumbers numbers = {id};
+    OutputNumbers numbers = {id, spec->array_id, spec->array_index};
     return (OutputFiles){file_of(spec->output, numbers, directory), file_of(spec->error, numbers, directory)};
 }
 

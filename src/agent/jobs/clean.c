@@ -12,7 +12,8 @@
 static int method_clean(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     int r;
-    if ((r = call_read_ids(call, request, API_PAGE_MAX, error)) < 0 ||
+    if ((r = call_read_named_ids(call, request, API_PAGE_MAX, error)) < 0 ||
+        (r = call_expand_arrays(call, STATES_ALL, error)) < 0 ||
         (r = call_narrow_ids(call, request, error)) < 0)
         return r;
     size_t stored = 0;

@@ -1,9 +1,14 @@
 #include "agent/jobs/keys.h"
 
+#include "store/arrays.h"
+
 /* How far a cancellation is followed up its chain of --after. */
 #define CHAIN_MAX 64
 
 static bool load_cause(Agent *agent, JobId id, JobProgress *ret, bool *ret_closed) {
+    StoredArray array = {};
+    if (store_get_array(agent->store, id, &array) >= 0 && array.jobs[JOB_QUEUED] == 0)
+        id = array.first_failure;
     if (store_get_job_cause(agent->store, id, ret, ret_closed) < 0)
         return false;
     const Job *job = core_find_job(agent->core, id);

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "agent/arrays/dependencies.h"
 #include "agent/context/watch.h"
 #include "agent/exec/attach.h"
 #include "agent/exec/job_row.h"
@@ -55,9 +56,10 @@ static int restore_job(StoredJob *stored, void *userdata) {
     Job *job = core_restore_job(agent->core, &request, &stored->progress, now);
     watch_open(agent, job, &spec);
     service_follow(agent, job, &spec);
-    /* One that is no longer in the core is done: any other end cancelled this job in the same commit. */
-    job_add_dependencies(agent->core, job, &spec.after, false, agent_now());
-    job_add_dependencies(agent->core, job, &spec.after_any, true, agent_now());
+    array_follow(agent, job);
+    /* One that is no longer in the core ended as it had to: any other end cancelled this job in that commit.
+     */
+    job_add_dependencies(agent->core, job, &spec, agent_now());
     if (stored->attached)
         run_await_client(run_obtain(agent, job), stored->client);
     return 0;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "agent/arrays/arrays.h"
 #include "agent/commands/cleanups.h"
 #include "agent/context/standing.h"
 #include "agent/exec/job_row.h"
@@ -53,8 +54,8 @@ json_t *call_job_outcome(const Call *call, const StoredJob *stored) {
     return outcome;
 }
 
-static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, char *directory) {
-    CLEANUP(freep) char *kind = kind_of(spec);
+void record_put_spec(Agent *agent, json_t *record, const StoredJob *stored, const Spec *spec) {
+    CLEANUP(freep) char *kind = kind_of(spec), *directory = job_directory(agent, stored, spec);
     Spec shown = *spec;
     shown.kind = kind;
     shown.chdir = directory;
@@ -62,6 +63,8 @@ static void put_spec(json_t *record, const StoredJob *stored, const Spec *spec, 
     shown.output = files.output;
     shown.error = files.error;
     spec_describe(&shown, record);
+    put(record, "array", integer_or_null(spec->array_id, 0));
+    put(record, "array_index", spec->array_id > 0 ? json_integer(spec->array_index) : json_null());
     put(record, "uid", json_integer(stored->uid));
     resources_describe(record, spec, stored->indices);
 }
@@ -116,10 +119,9 @@ json_t *call_job_record(const Call *call, const StoredJob *stored) {
     Cgroup *cgroup = job && job->run ? run_cgroup(job->run) : NULL;
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     job_read_spec(agent, stored, &spec);
-    CLEANUP(freep) char *directory = job_directory(agent, stored, &spec);
 
     json_t *record = call_job_outcome(call, stored);
-    put_spec(record, stored, &spec, directory);
+    record_put_spec(agent, record, stored, &spec);
     put_progress(record, stored, job, cgroup);
     put_need(record, call->client, job);
     put(record, "stray_processes", json_integer(stored->strays));
@@ -136,9 +138,18 @@ json_t *call_job_record(const Call *call, const StoredJob *stored) {
 
 json_t *call_answer_outcomes(Call *call) {
     json_t *outcomes = json_array();
-    for (size_t i = 0; i < call->ids.count; i++) {
+    StoredArray array = {};
+    for (size_t i = 0, named = 0; i < call->ids.count; i++) {
+        /* One that was named answers for its tasks. */
+        while (named < call->arrays.count && call->arrays.items[named] < call->ids.items[i] &&
+               store_get_array(call->agent->store, call->arrays.items[named++], &array) >= 0) {
+            if (call->ids.items[i] > array.last)
+                continue;
+            array_refresh(call->agent, &array);
+            json_array_append_new(outcomes, array_outcome(call->agent, &array));
+        }
         CLEANUP(stored_job_clear) StoredJob job = {};
-        if (job_load(call->agent, call->ids.items[i], &job) >= 0)
+        if (call->ids.items[i] > array.last && job_load(call->agent, call->ids.items[i], &job) >= 0)
             json_array_append_new(outcomes, call_job_outcome(call, &job));
     }
     return json_pack("{s:o}", "jobs", outcomes);

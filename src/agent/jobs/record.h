@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/rpc/call.h"
+#include "format/spec.h"
 
 json_t *call_job_outcome(const Call *call, const StoredJob *stored);
 json_t *call_job_record(const Call *call, const StoredJob *stored);
@@ -9,3 +10,5 @@ json_t *call_job_record(const Call *call, const StoredJob *stored);
 json_t *job_outcome(Agent *agent, const StoredJob *stored);
 /* An answer: the outcomes of the call's ids. */
 json_t *call_answer_outcomes(Call *call);
+/* The part of a record that describes the job. */
+void record_put_spec(Agent *agent, json_t *record, const StoredJob *stored, const Spec *spec);

@@ -1,6 +1,7 @@
 /* Set: new options for unfinished jobs, all of a call's or none. */
 #include <inttypes.h>
 
+#include "agent/arrays/arrays.h"
 #include "agent/context/watch.h"
 #include "agent/exec/job_lookup.h"
 #include "agent/helpers/launch.h"
@@ -65,6 +66,8 @@ static int check_option(const Call *call, const StoredJob *stored, const Job *jo
                                (job_is_started(job) && !option->while_started && !is_for_next_start)))
         return error_set(error, EINVAL, "a service's %s cannot change; remove it, and add it again",
                          option->name);
+    if (streq(option->name, "array"))
+        return error_set(error, EINVAL, "give the cap as \"array\", in lower case");
     if (option->fixed)
         return error_set(error, EINVAL, "%s cannot change; cancel the job, and submit another", option->name);
     if (job_is_started(job) && !option->while_started && !is_for_next_start)
@@ -198,17 +201,42 @@ static int claim_files(Agent *agent, const json_t *request, json_t *claims, cons
     return output_files_claim(claims, job->id, spec, directory, error);
 }
 
+/* Takes "array" out of the request, since that is no option of a task. Returns 1 if it was there. */
+static int take_cap(const Call *call, const json_t *request, int64_t *ret, Error *error) {
+    json_t *set = json_object_get(request, "set"), *unset = json_object_get(request, "unset");
+    CLEANUP(freep) char *text = NULL;
+    int r = json_is_object(set) ? json_get_bytes(set, "array", &text, error) : 0;
+    json_object_del(set, "array");
+    for (size_t i = json_array_size(unset); r >= 0 && i-- > 0;)
+        if (streq(json_string_value(json_array_get(unset, i)) ?: "", "array"))
+            r = json_array_remove(unset, i) + 1;
+    CLEANUP(index_set_clear) IndexSet indices = {};
+    if (r <= 0 || (text && array_parse(text, &indices, ret, error) < 0))
+        return r ? -EINVAL : 0;
+    if (indices.count > 0)
+        return error_set(error, EINVAL, "an array's indices cannot change; give only a cap, such as %%4");
+    for (size_t i = 0; i < call->ids.count; i++)
+        if (call_find_array(call, call->ids.items[i], &(StoredArray){}) < 0)
+            return error_set(error, EINVAL, "%" PRIu64 " is not an array%s, so it has no cap",
+                             call->ids.items[i], client_is_root(call->client) ? "" : " of yours");
+    return 1;
+}
+
 static int method_set(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     /* The store may then lack an earlier change, which this one would undo. */
     if (transaction_failure(agent))
         return error_set(error, EIO, "%s; nothing was changed", transaction_failure(agent)->message);
-    int r = call_read_ids(call, request, API_PAGE_MAX, error);
-    if (r < 0)
+    int64_t cap = 0;
+    int r = call_read_named_ids(call, request, API_PAGE_MAX, error);
+    int sets_cap = r < 0 ? r : take_cap(call, request, &cap, error);
+    if ((r = sets_cap) < 0 || (r = call_expand_arrays(call, STATES_UNFINISHED, error)) < 0)
         return r;
+    bool only_cap = sets_cap && json_object_size(json_object_get(request, "set")) == 0 &&
+                    json_array_size(json_object_get(request, "unset")) == 0;
     CLEANUP(revisions_clear) List revisions = {};
     json_auto_t *files = must(json_object());
-    for (size_t i = 0, bytes = 0; i < call->ids.count; i++) {
+    for (size_t i = 0, bytes = 0; !only_cap && i < call->ids.count; i++) {
         CLEANUP(stored_job_clear) StoredJob job = {};
         if ((r = call_find_job(call, call->ids.items[i], &job, error)) < 0)
             return r;
@@ -225,6 +253,8 @@ static int method_set(Call *call, const json_t *request, Error *error) {
     list_foreach (Revision, revision, &revisions, link) {
         apply(agent, revision);
     }
+    for (size_t i = 0; sets_cap && i < call->arrays.count; i++)
+        array_set_cap(agent, call->arrays.items[i], cap);
     return call_reply_when_applied(call, call_answer_outcomes);
 }
 

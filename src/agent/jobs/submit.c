@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/arrays/dependencies.h"
 #include "agent/commands/cleanups.h"
 #include "agent/context/watch.h"
 #include "agent/exec/attach.h"
@@ -21,14 +22,13 @@
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "base/paths.h"
+#include "format/batch_order.h"
 #include "format/kind.h"
 #include "format/origin.h"
 #include "format/resource.h"
 #include "store/wipe.h"
 
 #define ORIGIN_BYTES_MAX ((size_t)16 << 20)
-/* Of one user. Each takes about 100 bytes until it is met. */
-#define DEPENDENCIES_MAX 2000000
 #define ENCODED_SIZE(bytes) (((bytes) + 2) / 3 * 4)
 
 typedef struct Submission {
@@ -42,6 +42,8 @@ typedef struct Submission {
     bool has_input, needed; /* as the call's origin says */
     bool is_service;
     json_t *files; /* that a call's jobs write to; see output_files_claim() */
+    Submitter submitter;
+    size_t jobs, bytes, last_bytes; /* that have been accepted */
 } Submission;
 
 JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
@@ -54,6 +56,7 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
         .terms.pinned = spec->pool,
         .subject = spec->subject,
         .account = spec->account,
+        .array = (JobId)spec->array_id,
         .resources = resource_wants_read(&spec->resources),
         .own_window = spec->when.count > 0,
         .terms.estimate_usec = spec->estimate_usec,
@@ -87,49 +90,6 @@ void jobs_withdraw(Agent *agent, JobId after) {
     }
 }
 
-static bool may_follow(const Submission *submission, uid_t owner) {
-    return submission->call ? client_may_see(submission->call->client, owner) : owner == submission->uid;
-}
-
-/* Not the whole job, which can take megabytes, and which each line of a batch may name again. */
-static int find_dependency(const Submission *submission, JobId id, JobState *ret, Error *error) {
-    uid_t owner = EVERY_USER;
-    if (store_get_job_state(submission->agent->store, id, &owner, ret) >= 0 && may_follow(submission, owner))
-        return 0;
-    CLEANUP(stored_job_clear) StoredJob unseen = {};
-    int r = submission->call ? call_find_job(submission->call, id, &unseen, error) : 0;
-    return r < 0 ? r : error_set(error, ENOENT, "no job %" PRIu64 " of yours", id);
-}
-
-/* Leaves in `ret_failed` one that has ended in a way that an --after does not accept. */
-static int check_dependencies(const Submission *submission, const JobIds *ids, JobId *ret_failed,
-                              Error *error) {
-    for (size_t i = 0; i < ids->count; i++) {
-        const Job *live = core_find_job(submission->agent->core, ids->items[i]);
-        bool is_known = live && may_follow(submission, live->user->uid);
-        if (is_known && ret_failed && live->terms.service)
-            return error_set(error, EINVAL, "after: job %" PRIu64 " is a service, which never succeeds",
-                             live->id);
-        if (is_known)
-            continue;
-        JobState state = JOB_QUEUED;
-        int r = find_dependency(submission, ids->items[i], &state, error);
-        if (r < 0)
-            return error_prefix(error, r, "%s", ret_failed ? "after" : "after-any");
-        if (ret_failed && state != JOB_DONE)
-            *ret_failed = ids->items[i];
-    }
-    return 0;
-}
-
-void job_add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, usec_t now) {
-    for (size_t i = 0; i < ids->count; i++) {
-        Job *earlier = core_find_job(core, ids->items[i]);
-        if (earlier)
-            core_depend(core, job, earlier, any, now);
-    }
-}
-
 static int check_job(const Submission *submission, Spec *spec, Error *error) {
     const Agent *agent = submission->agent;
     uid_t uid = submission->uid;
@@ -138,8 +98,6 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
     if ((int64_t)(user ? user_unfinished(user) : 0) >= jobs_max)
         return error_set(error, EDQUOT,
                          "you may have %" PRId64 " unfinished jobs; wait for some, or cancel them", jobs_max);
-    if ((user ? user->dependencies : 0) + spec->after.count + spec->after_any.count > DEPENDENCIES_MAX)
-        return error_set(error, EDQUOT, "your jobs together may wait for %d earlier jobs", DEPENDENCIES_MAX);
     if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
         return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
     if (submission->call && spec->input && streq(spec->input, SPEC_OWN_INPUT) && !submission->has_input)
@@ -181,13 +139,12 @@ static int claim_files(const Submission *submission, const Spec *spec, Error *er
 
 static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *error) {
     Agent *agent = submission->agent;
-    JobId failed = 0;
+    Verdict verdict = {};
     CLEANUP(freep) char *line = NULL;
     int r;
     if ((r = check_job(submission, spec, error)) < 0 || (r = timing_admit(spec, true, error)) < 0 ||
-        (r = admitted_line(spec, &line, error)) < 0 || (r = claim_files(submission, spec, error)) < 0 ||
-        (r = check_dependencies(submission, &spec->after, &failed, error)) < 0 ||
-        (r = check_dependencies(submission, &spec->after_any, NULL, error)) < 0)
+        (r = dependencies_check(&submission->submitter, spec, &verdict, error)) < 0 ||
+        (r = admitted_line(spec, &line, error)) < 0 || (r = claim_files(submission, spec, error)) < 0)
         return r;
 
     CLEANUP(freep) char *kind = kind_of(spec);
@@ -196,14 +153,16 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
     request.is_awaited = submission->attached;
     Job *job = core_submit(agent->core, &request, submission->now);
     spec_cache_add(agent, job->id, line, spec);
-    store_job(submission, job, TAKE(line), spec->key);
+    submission->jobs++;
+    submission->bytes += submission->last_bytes = strlen(line);
+    store_job(submission, job, TAKE(line), job->array ? NULL : spec->key);
+    array_follow(agent, job);
     core_set_paused(agent->core, job, spec->hold, submission->now);
     watch_open(agent, job, spec);
     service_follow(agent, job, spec);
-    if (failed > 0)
-        core_cancel(agent->core, job, WHY_DEPENDENCY_FAILED, failed, submission->now);
-    job_add_dependencies(agent->core, job, &spec->after, false, submission->now);
-    job_add_dependencies(agent->core, job, &spec->after_any, true, submission->now);
+    if (verdict.other > 0)
+        core_cancel(agent->core, job, verdict.why, verdict.other, submission->now);
+    job_add_dependencies(agent->core, job, spec, submission->now);
     *ret = job;
     return 0;
 }
@@ -215,6 +174,7 @@ static int check_staying(const Agent *agent, Error *error) {
 }
 
 static int submit_with_origin(Submission *submission, Spec *spec, JobId *ret, Error *error) {
+    submission->submitter = (Submitter){submission->agent, submission->uid};
     submission->now = agent_now();
     submission->wall_now = clock_usec(CLOCK_REALTIME);
     Job *job = NULL;
@@ -235,43 +195,86 @@ int service_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *r
                               error);
 }
 
-static int accept_line(Submission *submission, const char *line, size_t size, Error *error) {
-    Call *call = submission->call;
-    Agent *agent = call->agent;
-    uid_t uid = call->client->identity.uid;
-    if (call->ids.count == (submission->attached ? 1 : BATCH_JOBS_MAX))
-        return error_set(error, E2BIG, "one call takes at most %zu jobs", call->ids.count);
-    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    int r = request_check_values(line, size, REQUEST_VALUES_MAX, error);
-    if (r < 0 || (r = spec_parse(&spec, line, size, error)) < 0)
+static int check_array_room(const Submission *submission, const IndexSet *indices, Error *error) {
+    const User *user = core_find_user(submission->agent->core, submission->uid);
+    int64_t jobs_max = agent_limits(submission->agent, submission->uid)->jobs_max;
+    if (indices->count == 0)
+        return error_set(error, EINVAL, "array: give indices before the cap, such as 1-100%%4");
+    if (submission->attached)
+        return error_set(error, EINVAL, "`nigh run` runs one job; give an array to `nigh submit`");
+    if ((int64_t)((user ? user_unfinished(user) : 0) + indices->count) > jobs_max)
+        return error_set(error, EDQUOT,
+                         "array: it has %zu tasks, and you may have %" PRId64 " unfinished jobs",
+                         indices->count, jobs_max);
+    return 0;
+}
+
+static int accept_array(Submission *submission, Spec *spec, JobId *ret, Error *error) {
+    Agent *agent = submission->agent;
+    CLEANUP(freep) char *text = TAKE(spec->array);
+    CLEANUP(index_set_clear) IndexSet indices = {};
+    CLEANUP(counterparts_clear) Counterparts counterparts = {};
+    int64_t cap = 0;
+    int r;
+    if ((r = array_parse(text, &indices, &cap, error)) < 0 ||
+        (r = check_array_room(submission, &indices, error)) < 0 ||
+        (r = dependencies_resolve(&submission->submitter, spec, error)) < 0 ||
+        (r = counterparts_load(&submission->submitter, &spec->after_each, &counterparts, error)) < 0)
         return r;
-    JobId same = spec.key && !submission->attached
-                     ? key_holder(agent, store_find_key(agent->store, uid, spec.key))
-                     : 0;
-    if (same > 0) {
-        job_ids_push(&call->ids, same);
-        return 0;
+    *ret = array_begin(agent, submission->uid, &indices, cap, spec->key);
+    spec->array_id = (int64_t)*ret;
+    for (size_t i = 0; r >= 0 && i < indices.count; i++) {
+        CLEANUP(spec_clear) Spec task = spec_copy(spec);
+        task.array_index = index_set_at(&indices, i);
+        JobIds *after = &task.after[DEPENDENCY_SUCCESS].ids;
+        if ((r = counterparts_find(agent, &counterparts, task.array_index, after, error)) < 0 ||
+            (r = accept_spec(submission, &task, &(Job *){0}, error)) < 0)
+            return r;
+        size_t left = indices.count - 1 - i;
+        if (submission->jobs + left > BATCH_JOBS_MAX ||
+            submission->bytes + left * submission->last_bytes > BATCH_BYTES_MAX)
+            r = error_set(error, E2BIG,
+                          "array: one call takes %d jobs and %zu MiB, and each task has the command and its "
+                          "options; split the array, or put the command in a script",
+                          BATCH_JOBS_MAX, BATCH_BYTES_MAX >> 20);
     }
+    return r;
+}
+
+static int accept_line(Spec *spec, void *userdata, JobId *ret, Error *error) {
+    Submission *submission = userdata;
+    Agent *agent = submission->agent;
+    if (spec->array_id > 0 || spec->array_index > 0)
+        return error_set(error, EINVAL, "array-id and array-index are set by nigh itself; give \"array\"");
+    *ret = spec->key && !submission->attached
+               ? key_holder(agent, store_find_key(agent->store, submission->uid, spec->key))
+               : 0;
+    if (*ret > 0)
+        return 0;
+    if (spec->array)
+        return accept_array(submission, spec, ret, error);
     Job *job = NULL;
-    if ((r = accept_spec(submission, &spec, &job, error)) < 0)
+    int r = accept_spec(submission, spec, &job, error);
+    if (r < 0)
         return r;
-    job_ids_push(&call->ids, job->id);
-    return submission->attached ? run_attach(run_obtain(agent, job), call, submission->needed, error) : 0;
+    *ret = job->id;
+    return submission->attached
+               ? run_attach(run_obtain(agent, job), submission->call, submission->needed, error)
+               : 0;
+}
+
+static int check_line(const char *text, size_t size, Error *error) {
+    return request_check_values(text, size, REQUEST_VALUES_MAX, error);
 }
 
 static int accept_lines(Submission *submission, Error *error) {
-    const char *line = submission->call->arguments->lines;
-    for (size_t number = 1; *line; number++) {
-        const char *end = strchrnul(line, '\n'), *next = *end ? end + 1 : end;
-        bool blank = strspn(line, " \t\r") == (size_t)(end - line);
-        int r = blank ? 0 : accept_line(submission, line, (size_t)(end - line), error);
-        if (r < 0)
-            return number > 1 || *next ? error_prefix(error, r, "line %zu", number) : r;
-        line = next;
-    }
-    return submission->attached && submission->call->ids.count == 0
+    Call *call = submission->call;
+    BatchReader reader = {submission->attached ? 1 : BATCH_JOBS_MAX, DEPENDENCIES_MAX, check_line,
+                          accept_line, submission};
+    int r = batch_read(&reader, call->arguments->lines, &call->ids, error);
+    return r >= 0 && submission->attached && call->ids.count == 0
                ? error_set(error, EINVAL, "no job was given")
-               : 0;
+               : r;
 }
 
 static int refuse_size(Error *error) {
@@ -305,6 +308,7 @@ static int submit(Call *call, bool attached, Error *error) {
                              origin.input.bytes || origin.input.path,
                              origin.needed};
     json_auto_t *files = submission.files = must(json_object());
+    submission.submitter = (Submitter){agent, submission.uid, call};
     JobId before = store_next_id(agent->store) - 1;
     store_mark(agent->store);
     r = accept_lines(&submission, error);

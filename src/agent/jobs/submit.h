@@ -12,5 +12,3 @@ int job_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, 
 int service_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error);
 /* Takes back the jobs after this id, none of which has been acknowledged or spawned. */
 void jobs_withdraw(Agent *agent, JobId after);
-/* Has the job wait for those of these that the core holds: until they are done or, with `any`, have ended. */
-void job_add_dependencies(Core *core, Job *job, const JobIds *ids, bool any, usec_t now);

@@ -10,13 +10,12 @@
 #include "agent/state/module.h"
 #include "core/start_time.h"
 #include "format/spec.h"
+#include "store/arrays.h"
 #include "store/services.h"
 
 #define FAILURES_SHOWN 20
 /* The time left is predicted job by job for a wait of at most this many. */
 #define PREDICTED_MAX 1000
-
-#define ENDED_BADLY (1 << JOB_FAILED | 1 << JOB_CANCELLED | 1 << JOB_LOST)
 
 typedef struct Waits {
     List calls;
@@ -77,11 +76,23 @@ static int count_ended(Call *call, JobId id, Error *error) {
     return r;
 }
 
+static int count_forgotten_tasks(Call *call, Error *error) {
+    for (size_t i = 0; i < call->arrays.count; i++) {
+        StoredArray array = {};
+        if (store_get_array(call->agent->store, call->arrays.items[i], &array) < 0)
+            return store_read_error(call->agent->store, error);
+        waiting_of(call)->count += array.dropped;
+        waiting_of(call)->unsuccessful += array.dropped_failures;
+    }
+    return 0;
+}
+
 static int await_ids(Call *call, const json_t *request, Error *error) {
     Waiting *waiting = waiting_of(call);
     int r;
     if ((r = json_get_boolean(request, "skip_missing", &waiting->skip_missing, error)) < 0 ||
-        (r = call_read_ids(call, request, BATCH_JOBS_MAX, error)) < 0)
+        (r = call_read_named_ids(call, request, BATCH_JOBS_MAX, error)) < 0 ||
+        (r = call_expand_arrays(call, STATES_ALL, error)) < 0)
         return r;
     /* A missing job up to this one may have failed, which must not pass for success. */
     JobId doubtful = store_wait_mark(call->agent->store, client_scope(call->client)).pruned_failure;
@@ -100,7 +111,7 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
     }
     call->ids.count = kept;
     waiting->count = (int64_t)kept;
-    return 0;
+    return count_forgotten_tasks(call, error);
 }
 
 static int count_stored(StoredJob *job, void *call) {
@@ -128,7 +139,7 @@ static int await_all(Call *call, Error *error) {
     WaitMark mark = store_wait_mark(agent->store, uid);
     waiting->span = (JobQuery){uid, mark.through, transaction_stored_through(agent)};
     JobQuery failures = waiting->span, unfinished = waiting->span;
-    failures.states = ENDED_BADLY;
+    failures.states = STATES_UNSUCCESSFUL;
     unfinished.states = STATES_UNFINISHED;
 
     int64_t remaining = store_count_jobs(agent->store, &unfinished);

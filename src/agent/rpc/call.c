@@ -6,6 +6,7 @@
 #include "api/names.h"
 #include "base/text.h"
 #include "format/spec.h"
+#include "store/arrays.h"
 
 #define KERNEL_PATIENCE_USEC (2 * USEC_PER_SEC)
 
@@ -46,6 +47,7 @@ void call_free(Call *call) {
     sd_bus_message_unref(call->request.message);
     call_arguments_clear(&call->kept);
     job_ids_clear(&call->ids);
+    job_ids_clear(&call->arrays);
 
     free(call->subject);
     free(call);
@@ -221,7 +223,7 @@ static usec_t calls_settle(Agent *agent, usec_t now) {
     return next;
 }
 
-int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error) {
+int call_read_named_ids(Call *call, const json_t *request, size_t count_max, Error *error) {
     const json_t *list = json_object_get(request, "ids");
     if (json_array_size(list) == 0)
         return error_set(error, EINVAL, "the request needs \"ids\", a list of job ids");
@@ -236,6 +238,50 @@ int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *er
     }
     job_ids_sort(ids);
     return call_charge(call, call->request.bytes + json_array_size(list) * sizeof(JobId), error);
+}
+
+static int add_tasks(Call *call, const StoredArray *array, unsigned states, Error *error) {
+    Store *store = call->agent->store;
+    size_t before = call->ids.count;
+    job_ids_push(&call->arrays, array->id);
+    if (store_list_tasks(store, array, states, &call->ids) < 0)
+        return store_read_error(store, error);
+    if (call->ids.count == before)
+        job_ids_push(&call->ids, store_last_task(store, array));
+    if (call->ids.count > BATCH_JOBS_MAX)
+        return error_set(error, E2BIG, "one call takes at most %d jobs, tasks included; name fewer arrays",
+                         BATCH_JOBS_MAX);
+    return 0;
+}
+
+int call_expand_arrays(Call *call, unsigned states, Error *error) {
+    Store *store = call->agent->store;
+    CLEANUP(job_ids_clear) JobIds named = call->ids;
+    call->ids = (JobIds){};
+    JobId next = 0; /* array, so that most ids need no query */
+    for (size_t i = 0; i < named.count; i++) {
+        JobId id = named.items[i];
+        StoredArray array = {};
+        if (next < id)
+            next = store_next_array(store, id - 1) ?: UINT64_MAX;
+        int r = 0;
+        if (id == next && store_get_array(store, id, &array) >= 0 &&
+            client_may_see_array(call->client, array.uid))
+            r = add_tasks(call, &array, states, error);
+        else
+            job_ids_push(&call->ids, id);
+        if (r < 0)
+            return r;
+    }
+    if (call->arrays.count == 0)
+        return 0;
+    job_ids_sort(&call->ids);
+    return call_charge(call, call->request.bytes + call->ids.count * sizeof(JobId), error);
+}
+
+int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error) {
+    int r = call_read_named_ids(call, request, count_max, error);
+    return r < 0 ? r : call_expand_arrays(call, STATES_UNFINISHED, error);
 }
 
 const JobId *call_find_id(const Call *call, JobId id) {

@@ -42,6 +42,7 @@ struct Call {
 
     /* What it is about, from call_read_ids() and call_read_subject(). */
     JobIds ids;
+    JobIds arrays; /* that it named, and whose tasks are among `ids` instead */
     char *subject;
     uid_t uid;
 
@@ -97,6 +98,11 @@ int call_check_administrator(const Call *call, const char *deed, Error *error);
 /* Reads the request's "subject" and "uid" into the call. */
 int call_read_subject(Call *call, const json_t *request, uid_t default_uid, Error *error);
 /* Reads the request's "ids" into the call, sorted and without repeats. */
+int call_read_named_ids(Call *call, const json_t *request, size_t count_max, Error *error);
+/* Replaces each array among them by its tasks in those states, a bit for each, or if it has none by its last.
+ */
+int call_expand_arrays(Call *call, unsigned states, Error *error);
+/* Both, for the unfinished tasks. */
 int call_read_ids(Call *call, const json_t *request, size_t count_max, Error *error);
 /* Its place among them, or NULL. */
 const JobId *call_find_id(const Call *call, JobId id);

@@ -110,6 +110,11 @@ static inline bool client_may_see_queue(const Client *client) {
     return client_is_root(client) || (client->agent->config.queue_visible && !client->has_token);
 }
 
+/* Its tasks need not have one subject. */
+static inline bool client_may_see_array(const Client *client, uid_t owner) {
+    return client_may_see(client, owner) && !client->subject;
+}
+
 /* Whose things the client sees. */
 static inline uid_t client_scope(const Client *client) {
     return client_is_root(client) ? EVERY_USER : client->identity.uid;

@@ -59,6 +59,8 @@ static const char *const why_names[] = {
     [WHY_BEGIN] = "begin",
     [WHY_RETRY_DELAY] = "retry-delay",
     [WHY_REQUEUED] = "requeued",
+    [WHY_ARRAY] = "array",
+    [WHY_DEPENDENCY_SUCCEEDED] = "dependency-succeeded",
 };
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */

@@ -4,6 +4,7 @@
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
+#include "agent/views/array_view.h"
 #include "api/names.h"
 #include "format/json.h"
 
@@ -18,11 +19,23 @@ typedef struct Page {
     const Strv *keys; /* none for all */
     json_t *records;
     size_t bytes, hidden;
+    bool folds; /* an array takes the place of its tasks */
     JobId last;
 } Page;
 
+/* What ends a visit of the rows. */
+enum {
+    PAGE_FULL = 1,
+    PAGE_SKIPS, /* the rest of an array */
+};
+
 static int method_show(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob job = {};
+    StoredArray array = {};
+    if (request_names_array(call, request, &array)) {
+        json_t *record = array_record(call, array);
+        return record ? call_reply(call, record) : store_read_error(call->agent->store, error);
+    }
     int r = call_load_job(call, request, &job, error);
     return r < 0 ? r : call_reply(call, call_job_record(call, &job));
 }
@@ -37,12 +50,22 @@ static json_t *keep_keys(json_t *record, const Strv *keys) {
     return part;
 }
 
-/* 1 if the page was full. */
 static int add_to_page(StoredJob *job, void *userdata) {
     Page *page = userdata;
     if (json_array_size(page->records) == API_PAGE_MAX || page->bytes > PAGE_BYTES_MAX ||
         page->hidden == PAGE_HIDDEN_MAX)
-        return 1;
+        return PAGE_FULL;
+    StoredArray array = {};
+    if (page->folds && stored_job_array(job) > 0 &&
+        call_find_array(page->call, stored_job_array(job), &array) >= 0) {
+        json_t *record = array_record(page->call, array);
+        if (!record)
+            return -EIO;
+        json_array_append_new(page->records, keep_keys(record, page->keys));
+        page->bytes += strlen(job->spec);
+        page->last = array.last;
+        return PAGE_SKIPS;
+    }
     page->last = job->id;
     if (!client_may_see_job(page->call->client, job)) {
         page->hidden++;
@@ -54,26 +77,40 @@ static int add_to_page(StoredJob *job, void *userdata) {
     return 0;
 }
 
+static int fill(const JobQuery *query, Page *page) {
+    int r = PAGE_SKIPS;
+    for (JobQuery rest = *query; r == PAGE_SKIPS; rest.after = page->last)
+        r = store_visit_jobs(page->call->agent->store, &rest, add_to_page, page);
+    return r;
+}
+
+/* A task that is named by itself is not folded. */
 static int fill_from_ids(const Call *call, const JobQuery *query, Page *page) {
+    bool folds = page->folds;
     int r = 0;
     for (size_t i = 0; i < call->ids.count && r == 0; i++) {
         JobId id = call->ids.items[i];
-        if (id > query->after && id <= query->through)
-            r = store_visit_jobs(call->agent->store, &(JobQuery){query->uid, id - 1, id}, add_to_page, page);
+        StoredArray array = {.last = id};
+        page->folds = call_find_array(call, id, &array) >= 0 && folds;
+        JobQuery span = {query->uid, MAX(MAX(id, 1) - 1, page->last), MIN(array.last, query->through)};
+        if (span.after < span.through)
+            r = fill(&span, page);
     }
     return r;
 }
 
 static int method_list(Call *call, const json_t *request, Error *error) {
     int64_t after = 0, through = JOB_ID_MAX;
-    bool mine = false;
+    bool mine = false, fold = false;
     CLEANUP(strv_clear) Strv keys = {};
     int r;
     if ((r = json_get_integer(request, "after", 0, JOB_ID_MAX, &after, error)) < 0 ||
         (r = json_get_integer(request, "through", 0, JOB_ID_MAX, &through, error)) < 0 ||
         (r = json_get_boolean(request, "mine", &mine, error)) < 0 ||
+        (r = json_get_boolean(request, "fold", &fold, error)) < 0 ||
         (r = json_get_strv(request, "keys", &keys, error)) < 0 ||
-        (json_object_get(request, "ids") && (r = call_read_ids(call, request, API_PAGE_MAX, error)) < 0))
+        (json_object_get(request, "ids") &&
+         (r = call_read_named_ids(call, request, API_PAGE_MAX, error)) < 0))
         return r;
     if (keys.count > KEYS_MAX)
         return error_set(error, E2BIG, "at most %d keys can be given", KEYS_MAX);
@@ -81,9 +118,8 @@ static int method_list(Call *call, const json_t *request, Error *error) {
     JobQuery query = {mine ? call->client->identity.uid : client_scope(call->client), (JobId)after,
                       (JobId)through};
     json_auto_t *records = json_array();
-    Page page = {.call = call, .keys = &keys, .records = records};
-    r = call->ids.count > 0 ? fill_from_ids(call, &query, &page)
-                            : store_visit_jobs(call->agent->store, &query, add_to_page, &page);
+    Page page = {.call = call, .keys = &keys, .records = records, .folds = fold, .last = query.after};
+    r = call->ids.count > 0 ? fill_from_ids(call, &query, &page) : fill(&query, &page);
     if (r < 0)
         return store_read_error(call->agent->store, error);
     json_t *next = r > 0 ? json_integer((json_int_t)page.last) : json_null();
@@ -92,7 +128,7 @@ static int method_list(Call *call, const json_t *request, Error *error) {
 
 static const Method methods[] = {
     {"Show", method_show, STRINGS("id"), .scope = SCOPE_READ},
-    {"List", method_list, STRINGS("after", "through", "mine", "ids", "keys"), .scope = SCOPE_READ},
+    {"List", method_list, STRINGS("after", "through", "mine", "ids", "keys", "fold"), .scope = SCOPE_READ},
     {},
 };
 

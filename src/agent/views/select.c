@@ -1,4 +1,7 @@
 /* Select. It reads a bounded run of rows a call, so selectors need no index that each job would pay for. */
+#include <inttypes.h>
+
+#include "agent/arrays/arrays.h"
 #include "agent/exec/job_lookup.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
@@ -9,11 +12,20 @@
 #define PAGE_ROWS_MAX 1000
 #define PAGE_BYTES_MAX ((size_t)1 << 20)
 
+/* What ends a visit of the rows. */
+enum {
+    PAGE_FULL = 1,
+    PAGE_SKIPS, /* the rest of an array */
+};
+
 typedef struct Selection {
     Agent *agent;
     char *subject, *name, *kind, *account; /* NULL for any */
     unsigned states;
     bool skips_services;
+    bool folds;               /* an array takes the place of its tasks */
+    JobId array;              /* the one that is asked for, or 0 */
+    IndexSet indices, wanted; /* of that, if only some are */
     JobIds ids;
     size_t rows, bytes;
     JobId last;
@@ -24,6 +36,8 @@ static void selection_clear(Selection *selection) {
     free(selection->name);
     free(selection->kind);
     free(selection->account);
+    index_set_clear(&selection->indices);
+    index_set_clear(&selection->wanted);
     job_ids_clear(&selection->ids);
 }
 
@@ -42,17 +56,27 @@ static bool labels_fit(const Selection *selection, const StoredJob *job) {
            label_fits(selection->kind, kind) && label_fits(selection->account, spec.account);
 }
 
-/* 1 if the page was full. */
+static bool index_fits(const Selection *selection, JobId id) {
+    return selection->wanted.count == 0 ||
+           index_set_find(&selection->wanted, index_set_at(&selection->indices, id - selection->array - 1)) >=
+               0;
+}
+
 static int consider(StoredJob *job, void *userdata) {
     Selection *selection = userdata;
     if (selection->rows++ == PAGE_ROWS_MAX || selection->bytes > PAGE_BYTES_MAX)
-        return 1;
+        return PAGE_FULL;
     selection->last = job->id;
     selection->bytes += strlen(job->spec);
-    if (job_is_in(selection->agent, job, selection->states) && labels_fit(selection, job) &&
-        !(selection->skips_services && stored_job_is_service(job)))
-        job_ids_push(&selection->ids, job->id);
-    return 0;
+    if (!index_fits(selection, job->id) || !job_is_in(selection->agent, job, selection->states) ||
+        !labels_fit(selection, job) || (selection->skips_services && stored_job_is_service(job)))
+        return 0;
+    StoredArray array = {};
+    bool folds = selection->folds && stored_job_array(job) > 0 &&
+                 store_get_array(selection->agent->store, stored_job_array(job), &array) >= 0;
+    job_ids_push(&selection->ids, folds ? array.id : job->id);
+    selection->last = folds ? array.last : job->id;
+    return folds ? PAGE_SKIPS : 0;
 }
 
 static int read_span(const Call *call, const json_t *request, JobQuery *ret, Error *error) {
@@ -71,12 +95,42 @@ static int read_span(const Call *call, const json_t *request, JobQuery *ret, Err
     return 0;
 }
 
+/* Root need not say whose it is. */
+static int narrow_to_array(const Call *call, const json_t *request, Selection *selection, JobQuery *span,
+                           Error *error) {
+    int64_t id = 0;
+    CLEANUP(freep) char *wanted = NULL;
+    int r;
+    if ((r = json_get_bytes(request, "indices", &wanted, error)) < 0 ||
+        (r = json_get_integer(request, "array", 1, JOB_ID_MAX, &id, error)) <= 0)
+        return r == 0 && wanted ? error_set(error, EINVAL, "\"indices\" needs an \"array\"") : r;
+    StoredArray array = {};
+    if (call_find_array(call, (JobId)id, &array) < 0)
+        return error_set(error, ENOENT, "no array %" PRId64 "%s; `nigh list` shows those that are kept", id,
+                         client_is_root(call->client) ? "" : " of yours");
+    selection->array = array.id;
+    *span = (JobQuery){array.uid, MAX(span->after, array.id), MIN(span->through, array.last)};
+    if (!wanted || (r = index_set_parse(wanted, &selection->wanted, error)) < 0 ||
+        (r = array_load_indices(call->agent, array.id, &selection->indices, error)) < 0)
+        return r;
+    int64_t first = index_set_find(&selection->indices, index_set_at(&selection->wanted, 0));
+    int64_t last =
+        index_set_find(&selection->indices, index_set_at(&selection->wanted, selection->wanted.count - 1));
+    if (first >= 0)
+        span->after = MAX(span->after, array.id + (JobId)first);
+    if (last >= 0)
+        span->through = MIN(span->through, array.id + 1 + (JobId)last);
+    return 0;
+}
+
 static int method_select(Call *call, const json_t *request, Error *error) {
     Store *store = call->agent->store;
     CLEANUP(selection_clear) Selection selection = {call->agent, .states = ~0U};
     JobQuery span = {};
     int r;
     if ((r = read_span(call, request, &span, error)) < 0 ||
+        (r = narrow_to_array(call, request, &selection, &span, error)) < 0 ||
+        (r = json_get_boolean(request, "fold", &selection.folds, error)) < 0 ||
         (r = request_read_states(request, &selection.states, error)) < 0 ||
         (r = json_get_boolean(request, "skip_services", &selection.skips_services, error)) < 0 ||
         (r = json_get_bytes(request, "for", &selection.subject, error)) < 0 ||
@@ -84,7 +138,8 @@ static int method_select(Call *call, const json_t *request, Error *error) {
         (r = json_get_bytes(request, "kind", &selection.kind, error)) < 0 ||
         (r = json_get_bytes(request, "account", &selection.account, error)) < 0)
         return r;
-    r = store_visit_jobs(store, &span, consider, &selection);
+    while ((r = store_visit_jobs(store, &span, consider, &selection)) == PAGE_SKIPS)
+        span.after = selection.last;
     if (r < 0)
         return store_read_error(store, error);
     return call_reply(call, json_pack("{s:o, s:o, s:I}", "ids", job_ids_to_json(&selection.ids), "next",
@@ -102,7 +157,7 @@ static int method_latest(Call *call, const json_t *request, Error *error) {
 static const Method methods[] = {
     {"Select", method_select,
      STRINGS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through",
-             "skip_services"),
+             "skip_services", "array", "indices", "fold"),
      .makes_room = true},
     {"Latest", method_latest, STRINGS(NULL)},
     {},

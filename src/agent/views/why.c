@@ -10,11 +10,13 @@
 #include "agent/rpc/token_call.h"
 #include "agent/services/report.h"
 #include "agent/state/module.h"
+#include "agent/views/array_view.h"
 #include "agent/views/placement.h"
 #include "agent/views/sentences.h"
 #include "agent/views/why_need.h"
 #include "agent/views/why_service.h"
 #include "agent/views/why_timing.h"
+#include "core/array.h"
 #include "core/need.h"
 #include "core/order.h"
 #include "format/shell.h"
@@ -74,7 +76,7 @@ static bool is_spared(const Job *job) {
 /* The end of a sentence which says that closing cancels the job. */
 static const char *unless_spared(const Job *job) {
     list_foreach (Tie, tie, job_waiter_ties(job), of_job) {
-        if (tie->kind == TIE_AFTER)
+        if (tie->kind == TIE_AFTER || tie->kind == TIE_TASK)
             return ", unless an open job of another subject depends on it";
     }
     return "";
@@ -155,13 +157,18 @@ static void advise_absent(const Agent *agent, const Job *job, json_t *changes) {
 }
 
 static void advise_dependent(const Core *core, const Spec *spec, json_t *changes) {
-    for (size_t i = 0;
-         i < spec->after.count + spec->after_any.count && json_array_size(changes) < JOBS_LISTED_MAX; i++) {
-        bool any = i >= spec->after.count;
-        JobId id = any ? spec->after_any.items[i - spec->after.count] : spec->after.items[i];
-        if (core_find_job(core, id))
-            say_format(changes, "Job %" PRIu64 " must %s first; see `nigh why %" PRIu64 "`.", id,
-                       any ? "end" : "succeed", id);
+    static const char *const deeds[DEPENDENCY_COUNT] = {[DEPENDENCY_SUCCESS] = "succeed",
+                                                        [DEPENDENCY_END] = "end",
+                                                        [DEPENDENCY_FAILURE] = "end without success",
+                                                        [DEPENDENCY_START] = "start"};
+    for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++) {
+        const JobIds *ids = &spec->after[kind].ids;
+        for (size_t i = 0; i < ids->count && json_array_size(changes) < JOBS_LISTED_MAX; i++) {
+            const Job *earlier = core_find_earlier(core, ids->items[i]);
+            if (earlier && (kind != DEPENDENCY_START || !job_has_had_start(earlier)))
+                say_format(changes, "%s %" PRIu64 " must %s first; see `nigh why %" PRIu64 "`.",
+                           job_is_array(earlier) ? "Array" : "Job", earlier->id, deeds[kind], earlier->id);
+        }
     }
 }
 
@@ -230,6 +237,9 @@ static void explain_conditions(const Call *call, const Job *job, const Spec *spe
 }
 
 static int method_why(Call *call, const json_t *request, Error *error) {
+    StoredArray array = {};
+    if (request_names_array(call, request, &array))
+        return call_reply(call, array_explain(call, array));
     CLEANUP(stored_job_clear) StoredJob stored = {};
     int r = call_load_job(call, request, &stored, error);
     if (r < 0)

@@ -92,6 +92,7 @@ static void explain_limit(const Call *call, const Job *job, json_t *details, jso
     name_holders(call,
                  portion                        ? "The resource"
                  : limit->why == WHY_ACCOUNT    ? "The room under its account's cap"
+                 : limit->why == WHY_ARRAY      ? "The room under its array's cap"
                  : limit->why == WHY_USER_SLOTS ? "The room under slots-max"
                                                 : "The memory",
                  holders, details, changes);

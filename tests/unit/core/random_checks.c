@@ -101,7 +101,7 @@ static Amounts takes(const Actor *actor, int pool, bool seated, bool started) {
     Amounts amounts = {};
     amounts.of[HOST_SLOTS] = amounts.of[USER_SLOTS + actor->user] = cpus;
     const Lodging *loan = actor->job->ties ? &actor->job->ties->lodging : &(Lodging){};
-    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] = started && !loan->place_from;
+    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] = started && !loan->place_from[CAP_ACCOUNT];
     amounts.of[PLAIN_SLOTS + actor->user] =
         started && !request->subject && !loan->uncounted ? request->terms.cpus : 0;
     amounts.of[HOST_MEMORY] = amounts.of[USER_MEMORY + actor->user] = memory_bytes;

@@ -82,8 +82,8 @@ static void the_head_of_the_longest_chain_starts_first(void **state) {
     open_taught(1, 10000);
     Job *blocker = submit_for("b", 2), *independent = submit_for("a", 30);
     Job *head = submit_for(NULL, 2), *middle = submit_for("a", 2), *tail = submit_for("a", 60);
-    core_depend(core, middle, head, false, now);
-    core_depend(core, tail, middle, false, now);
+    core_depend(core, middle, head, DEPENDENCY_SUCCESS, now);
+    core_depend(core, tail, middle, DEPENDENCY_SUCCESS, now);
     settle();
     finish(blocker, OUTCOME_SUCCESS);
     assert_runs(head);
@@ -94,7 +94,7 @@ static void jobs_that_wait_for_others_count_to_their_request(void **state) {
     open_taught(1, 10000);
     Job *head = submit_for("a", 2), *tails[5];
     for (size_t i = 0; i < COUNT_OF(tails); i++)
-        core_depend(core, tails[i] = submit_for("a", 60), head, false, now);
+        core_depend(core, tails[i] = submit_for("a", 60), head, DEPENDENCY_SUCCESS, now);
     Job *lone = submit_for("b", 30);
     assert_runs(lone);
     for (size_t i = 0; i < COUNT_OF(tails); i++)

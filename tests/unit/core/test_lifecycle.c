@@ -68,11 +68,11 @@ static void a_failure_runs_down_a_long_chain(void **state) {
     Job *first = submit(), *last = first;
     for (int i = 0; i < 100000; i++) {
         Job *next = submit();
-        core_depend(core, next, last, false, now);
+        core_depend(core, next, last, DEPENDENCY_SUCCESS, now);
         last = next;
     }
     Job *cleanup = submit();
-    core_depend(core, cleanup, last, true, now);
+    core_depend(core, cleanup, last, DEPENDENCY_END, now);
     assert_job(cleanup, JOB_QUEUED, WHY_DEPENDENCY);
     finish(first, OUTCOME_FAILURE);
     assert_job(last, JOB_CANCELLED, WHY_DEPENDENCY_FAILED);

@@ -28,7 +28,7 @@ static int close_scene(void **state) {
 static Job *submit_after(Job *earlier, const char *subject) {
     core_set_draining(core, true, now);
     Job *job = submit(.subject = subject);
-    core_depend(core, job, earlier, false, now);
+    core_depend(core, job, earlier, DEPENDENCY_SUCCESS, now);
     core_set_draining(core, false, now);
     settle();
     return job;

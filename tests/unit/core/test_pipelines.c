@@ -82,7 +82,7 @@ static void a_second_writer_that_can_end_makes_no_standstill(void **state) {
 static void a_started_member_lends_to_the_prerequisite_of_another(void **state) {
     scene_open("adaptive", 1);
     Job *writer = submit(), *earlier = submit(), *reader = submit();
-    core_depend(core, reader, earlier, false, now);
+    core_depend(core, reader, earlier, DEPENDENCY_SUCCESS, now);
     join(writer, reader);
     assert_job(earlier, JOB_RUNNING, WHY_ON_LOAN);
     finish(earlier, OUTCOME_SUCCESS);

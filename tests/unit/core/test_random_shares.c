@@ -61,7 +61,7 @@ static void tie_at_random(Play *play) {
         return;
     if (kind == TIE_AFTER) {
         if (job->id < waiter->id)
-            core_depend(core, waiter, job, false, now);
+            core_depend(core, waiter, job, DEPENDENCY_SUCCESS, now);
         return;
     }
     Tie **ties = play->ties[random_below(random, TIES_MAX)];

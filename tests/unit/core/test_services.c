@@ -106,7 +106,7 @@ static void only_a_wanted_lock_wakes_a_sleeper(void **state) {
     scene_open("adaptive", 2);
     Job *service = serve(), *own = submit(), *other = submit(.uid = UID + 1), *later = submit();
     demand(service, PROXIMITY_OUT);
-    core_depend(core, later, service, true, now);
+    core_depend(core, later, service, DEPENDENCY_END, now);
     Tie *person = tie(TIE_PERSON, NULL, service), *call = tie(TIE_CALL, own, service);
     assert_job(service, JOB_FROZEN, WHY_ASLEEP);
 

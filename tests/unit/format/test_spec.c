@@ -98,7 +98,7 @@ static void a_bad_option_is_named(void **state) {
 static void limits_hold_to_the_byte(void **state) {
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     CLEANUP(freep)
-    char *label = repeated("x", SPEC_LABEL_MAX + 1), *ids = repeated("1,", SPEC_DEPENDENCIES_MAX);
+    char *label = repeated("x", SPEC_LABEL_MAX + 1), *ids = repeated("1,", EARLIER_MAX);
     assert_refused(spec_set_option(&spec, "name", label, &error), &error, "1024 bytes");
     assert_accepted(spec_set_option(&spec, "name", label + 1, &error), &error);
     assert_accepted(spec_set_option(&spec, "after", ids, &error), &error);

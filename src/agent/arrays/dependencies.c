@@ -1,0 +1,162 @@
+#include "agent/arrays/dependencies.h"
+
+#include <inttypes.h>
+
+#include "agent/exec/job_lookup.h"
+#include "base/memory.h"
+#include "core/array.h"
+#include "format/units.h"
+
+static bool may_follow(const Submitter *submitter, uid_t owner) {
+    return submitter->call ? client_may_see(submitter->call->client, owner) : owner == submitter->uid;
+}
+
+static int load_array(Submitter *submitter, JobId id, struct Counterpart *ret, Error *error) {
+    int r = store_get_array(submitter->agent->store, id, &ret->array);
+    if (r < 0 && r != -ENOENT)
+        return store_read_error(submitter->agent->store, error);
+    if (r < 0 || !may_follow(submitter, ret->array.uid))
+        return error_set(error, ENOENT, "no array %" PRIu64 " of yours", id);
+    if (submitter->index_bytes > BATCH_BYTES_MAX)
+        return error_set(error, E2BIG, "too many tasks of arrays with long lists are named; give their ids");
+    r = array_load_indices(submitter->agent, id, &ret->indices, error);
+    submitter->index_bytes += ret->indices.run_count * sizeof(IndexRun);
+    return r;
+}
+
+static int find_task(const struct Counterpart *of, int64_t index, JobId *ret, Error *error) {
+    int64_t position = index_set_find(&of->indices, index);
+    if (position < 0)
+        return error_set(error, ENOENT, "array %" PRIu64 " has no task %" PRId64, of->array.id, index);
+    *ret = of->array.id + 1 + (JobId)position;
+    return 0;
+}
+
+static int resolve_name(Submitter *submitter, const char *name, JobId *ret, Error *error) {
+    int64_t number = 0;
+    const char *index = NULL;
+    if (parse_integer(name, 1, JOB_ID_MAX, &number, error) >= 0) {
+        *ret = (JobId)number;
+        return 0;
+    }
+    if (!task_name_parse(name, ret, &index) || parse_integer(index, 0, INT64_MAX, &number, error) < 0)
+        return error_set(error, EINVAL, "\"%s\" is not a job id, and no line of the batch has that name",
+                         format_excerpt(name).text);
+    struct Counterpart of = {};
+    int r = load_array(submitter, *ret, &of, error);
+    if (r >= 0)
+        r = find_task(&of, number, ret, error);
+    index_set_clear(&of.indices);
+    return r;
+}
+
+static int resolve_names(Submitter *submitter, Earlier *earlier, Error *error) {
+    for (size_t i = 0; i < earlier->names.count; i++) {
+        JobId id = 0;
+        int r = resolve_name(submitter, earlier->names.items[i], &id, error);
+        if (r < 0)
+            return r;
+        job_ids_push(&earlier->ids, id);
+    }
+    strv_clear(&earlier->names);
+    return 0;
+}
+
+/* Not the whole job, which can take megabytes, and which each line of a batch may name again. */
+static int find_state(const Submitter *submitter, JobId id, JobState *ret, Error *error) {
+    uid_t owner = EVERY_USER;
+    if (store_get_job_state(submitter->agent->store, id, &owner, ret) >= 0 && may_follow(submitter, owner))
+        return 0;
+    CLEANUP(stored_job_clear) StoredJob unseen = {};
+    int r = submitter->call ? call_find_job(submitter->call, id, &unseen, error) : 0;
+    return r < 0 ? r : error_set(error, ENOENT, "no job %" PRIu64 " of yours", id);
+}
+
+static int check_earlier(const Submitter *submitter, JobId id, Dependency kind, Verdict *verdict,
+                         Error *error) {
+    const Job *live = core_find_earlier(submitter->agent->core, id);
+    if (live && may_follow(submitter, live->user->uid))
+        return kind == DEPENDENCY_SUCCESS && live->terms.service
+                   ? error_set(error, EINVAL, "job %" PRIu64 " is a service, which never succeeds", id)
+                   : 0;
+    JobState state = JOB_QUEUED;
+    int r = find_state(submitter, id, &state, error);
+    if (r >= 0 && dependency_verdict(kind, state) != WHY_NO_SLOT)
+        *verdict = (Verdict){dependency_verdict(kind, state), id};
+    return r;
+}
+
+int dependencies_resolve(Submitter *submitter, Spec *spec, Error *error) {
+    for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++) {
+        int r = resolve_names(submitter, &spec->after[kind], error);
+        if (r < 0)
+            return error_prefix(error, r, "%s", dependency_options[kind]);
+    }
+    return 0;
+}
+
+int dependencies_check(Submitter *submitter, Spec *spec, Verdict *ret, Error *error) {
+    const User *user = core_find_user(submitter->agent->core, submitter->uid);
+    size_t count = user ? user->dependencies : 0;
+    *ret = (Verdict){};
+    if (spec->array_id == 0 && earlier_count(&spec->after_each) > 0)
+        return error_set(error, EINVAL, "after-each: it is only for an array; give --array too, or --after");
+    int r = dependencies_resolve(submitter, spec, error);
+    for (Dependency kind = 0; r >= 0 && kind < DEPENDENCY_COUNT; kind++) {
+        const JobIds *ids = &spec->after[kind].ids;
+        if ((count += ids->count) > DEPENDENCIES_MAX)
+            return error_set(error, EDQUOT, "your jobs together may wait for %d earlier jobs",
+                             DEPENDENCIES_MAX);
+        if (ids->count > EARLIER_MAX)
+            r = error_set(error, EINVAL, "cannot name more than %d jobs", EARLIER_MAX);
+        for (size_t i = 0; r >= 0 && i < ids->count; i++)
+            r = check_earlier(submitter, ids->items[i], kind, ret, error);
+        if (r < 0)
+            error_prefix(error, r, "%s", dependency_options[kind]);
+    }
+    return r;
+}
+
+void job_add_dependencies(Core *core, Job *job, const Spec *spec, usec_t now) {
+    for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++)
+        for (size_t i = 0; i < spec->after[kind].ids.count; i++) {
+            Job *earlier = core_find_earlier(core, spec->after[kind].ids.items[i]);
+            if (earlier)
+                core_depend(core, job, earlier, kind, now);
+        }
+}
+
+void counterparts_clear(Counterparts *counterparts) {
+    for (size_t i = 0; i < counterparts->count; i++)
+        index_set_clear(&counterparts->items[i].indices);
+    free(counterparts->items);
+}
+
+int counterparts_load(Submitter *submitter, Earlier *arrays, Counterparts *counterparts, Error *error) {
+    int r = resolve_names(submitter, arrays, error);
+    for (size_t i = 0; r >= 0 && i < arrays->ids.count; i++) {
+        GROW(counterparts->items, counterparts->count);
+        counterparts->items[counterparts->count++] = (struct Counterpart){};
+        r = load_array(submitter, arrays->ids.items[i], &counterparts->items[i], error);
+    }
+    return r < 0 ? error_prefix(error, r, "after-each") : 0;
+}
+
+int counterparts_find(const Agent *agent, const Counterparts *counterparts, int64_t index, JobIds *ids,
+                      Error *error) {
+    for (size_t i = 0; i < counterparts->count; i++) {
+        const struct Counterpart *of = &counterparts->items[i];
+        JobId id = 0;
+        if (find_task(of, index, &id, error) < 0)
+            return error_prefix(error, -EINVAL, "after-each");
+        if (of->array.dropped == 0 ||
+            store_get_job_state(agent->store, id, &(uid_t){0}, &(JobState){0}) != -ENOENT)
+            job_ids_push(ids, id);
+        else if (of->array.dropped_failures > 0)
+            return error_set(error, EINVAL,
+                             "after-each: task %" PRIu64 "_%" PRId64
+                             " has been forgotten, and may have failed",
+                             of->array.id, index);
+    }
+    return 0;
+}

@@ -1,0 +1,43 @@
+/* What a new job comes after: jobs, arrays and tasks that its submitter may see. */
+#pragma once
+
+#include "agent/arrays/arrays.h"
+#include "format/spec.h"
+
+/* Of one user. Each takes about 100 bytes until it is met. */
+#define DEPENDENCIES_MAX 2000000
+
+typedef struct Submitter {
+    Agent *agent;
+    uid_t uid;
+    Call *call;         /* NULL when the agent submits */
+    size_t index_bytes; /* of other arrays' indices, that have been read for it */
+} Submitter;
+
+/* An earlier job that has already ended in a way that cancels the new one. */
+typedef struct Verdict {
+    Why why;
+    JobId other; /* 0 if there is none */
+} Verdict;
+
+/* Turns the names of tasks into ids, and refuses any other name. */
+int dependencies_resolve(Submitter *submitter, Spec *spec, Error *error);
+/* The same, and refuses any id that is not the submitter's. */
+int dependencies_check(Submitter *submitter, Spec *spec, Verdict *ret, Error *error);
+/* Has the job wait for those that the core holds. */
+void job_add_dependencies(Core *core, Job *job, const Spec *spec, usec_t now);
+
+/* The arrays of an --after-each. */
+typedef struct Counterparts {
+    struct Counterpart {
+        StoredArray array;
+        IndexSet indices;
+    } * items;
+    size_t count;
+} Counterparts;
+
+void counterparts_clear(Counterparts *counterparts);
+int counterparts_load(Submitter *submitter, Earlier *arrays, Counterparts *counterparts, Error *error);
+/* Adds the id of each one's task with that index, unless it succeeded and has been forgotten. */
+int counterparts_find(const Agent *agent, const Counterparts *counterparts, int64_t index, JobIds *ids,
+                      Error *error);

@@ -1,0 +1,83 @@
+#include "agent/views/array_view.h"
+
+#include <inttypes.h>
+
+#include "agent/exec/job_row.h"
+#include "agent/jobs/record.h"
+#include "agent/state/spec_cache.h"
+#include "agent/views/sentences.h"
+#include "format/units.h"
+
+static json_t *moment(usec_t wall) {
+    return wall > 0 ? json_string(format_timestamp(wall).text) : json_null();
+}
+
+/* What --after-each gave that one task. */
+static void drop_counterparts(Agent *agent, Spec *spec) {
+    JobIds *after = &spec->after[DEPENDENCY_SUCCESS].ids;
+    for (size_t i = spec->after_each.ids.count; i-- > 0 && after->count > 0;) {
+        StoredArray other = {};
+        JobId last = after->items[after->count - 1];
+        if (store_get_array(agent->store, spec->after_each.ids.items[i], &other) < 0 ||
+            (last > other.id && last <= other.last))
+            after->count--;
+    }
+}
+
+json_t *array_record(const Call *call, StoredArray array) {
+    Agent *agent = call->agent;
+    CLEANUP(stored_job_clear) StoredJob task = {};
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (job_load(agent, store_last_task(agent->store, &array), &task) < 0)
+        return NULL;
+    job_read_spec(agent, &task, &spec);
+    drop_counterparts(agent, &spec);
+    array_refresh(agent, &array);
+    json_t *record = array_outcome(agent, &array);
+    record_put_spec(agent, record, &task, &spec);
+    json_put_bytes(record, "output", spec.output);
+    json_put_bytes(record, "error", spec.error);
+    json_object_update_new(
+        record, json_pack("{s:n, s:n, s:s, s:o, s:o, s:o, s:f, s:{s:f}}", "array_index", "resource_indices",
+                          "proximity", proximity_names[task.progress.proximity], "submitted_at",
+                          moment(task.submitted_at), "started_at", moment(array.started_at), "ended_at",
+                          moment(array.ended_at), "run_s", usec_to_seconds(array.run_usec), "usage", "cpu_s",
+                          usec_to_seconds(array.cpu_usec)));
+    return record;
+}
+
+static void explain_task(const Call *call, const StoredArray *array, unsigned states, const char *which,
+                         json_t *details) {
+    CLEANUP(stored_job_clear) StoredJob task = {};
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (job_load(call->agent, store_first_task(call->agent->store, array, states), &task) < 0 ||
+        job_read_spec(call->agent, &task, &spec) < 0)
+        return;
+    json_auto_t *outcome = call_job_outcome(call, &task);
+    say_format(details, "Its first %s task is %" PRIu64 "_%" PRId64 ": %s.", which, array->id,
+               spec.array_index, json_string_value(json_object_get(outcome, "reason")) ?: "");
+}
+
+json_t *array_explain(const Call *call, StoredArray array) {
+    array_refresh(call->agent, &array);
+    json_t *reply = array_outcome(call->agent, &array), *details = json_array(), *changes = json_array();
+    explain_task(call, &array, 1 << JOB_QUEUED, "queued", details);
+    explain_task(call, &array, 1 << JOB_FROZEN, "frozen", details);
+    explain_task(call, &array, STATES_UNSUCCESSFUL, "unsuccessful", details);
+    if (array.dropped > 0)
+        say_format(details, "The counts include the tasks that have been forgotten (%" PRId64 ").",
+                   array.dropped);
+    if (json_array_size(details) > 0)
+        say_format(details, "`nigh list --array %" PRIu64 "` lists its tasks, and `nigh why` explains each.",
+                   array.id);
+    if (array.running_max > 0 && array.jobs[JOB_QUEUED] > 0 &&
+        array.jobs[JOB_RUNNING] + array.jobs[JOB_FROZEN] >= array.running_max)
+        say_format(changes, "Its cap is %" PRId64 ", and `nigh set %" PRIu64 " --array %%N` changes that.",
+                   array.running_max, array.id);
+    if (array.first_failure > 0 && array.ended_at > 0 && array.dropped_failures == 0)
+        say_format(changes, "`nigh rerun %" PRIu64 "` queues the tasks that did not succeed again.",
+                   array.id);
+    json_object_update_new(reply,
+                           json_pack("{s:o, s:n, s:o}", "details", details, "ahead", "changes", changes));
+    return reply;
+}
