@@ -35,6 +35,7 @@ $(MANUALS) $(COMPLETIONS):
 install: all manuals
 install uninstall:
 	@BUILD='$(BUILD)' PROGRAMS='$(PROGRAMS)' MANUALS='$(MANUALS)' DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' \
+	    SLURM_COMMANDS='$(SLURM_COMMANDS)' \
 	    SYSCONFDIR='$(SYSCONFDIR)' UNITDIR='$(UNITDIR)' DBUSDIR='$(DBUSDIR)' packaging/install $@
 
 deb rpm:

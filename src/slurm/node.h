@@ -1,0 +1,27 @@
+/* The host as Slurm's one node, and its pools as partitions. */
+#pragma once
+
+#include "api/client.h"
+#include "slurm/reply.h"
+
+#define CLUSTER_NAME "nigh"
+
+typedef struct Node {
+    json_t *status, *pools, *resources;
+} Node;
+
+/* The host's name, up to its first dot. */
+const char *node_name(void);
+bool node_is_in(const char *hosts);
+/* Such as a,b[01-03]. */
+int hostlist_expand(const char *hosts, Strv *names, Error *error);
+
+int node_load(Client *client, Node *node, Error *error);
+void node_clear(Node *node);
+/* Whether the configuration has any. If not, the whole host is one. */
+bool node_has_pools(const Node *node);
+/* The pool of that name, or NULL. With no name, the one that counts as the default. */
+const json_t *node_pool(const Node *node, const char *name);
+/* Each resource with its "count" or "used", as in gpu:2,fpga:1, or NULL. The caller frees it. */
+char *node_gres(const Node *node, const char *key);
+int64_t node_memory_mib(const Node *node);

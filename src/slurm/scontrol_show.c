@@ -1,0 +1,188 @@
+/* scontrol show. */
+#include <inttypes.h>
+
+#include "format/array.h"
+#include "format/spec.h"
+#include "slurm/command.h"
+#include "slurm/job_field.h"
+#include "slurm/layout.h"
+#include "slurm/node.h"
+#include "slurm/scontrol.h"
+#include "slurm/values.h"
+
+#define UNSET "(null)"
+
+/* In the order that Slurm has them. A key that begins with \n begins a line. */
+static const struct {
+    const char *key;
+    JobField field;
+    const char *absent; /* NULL leaves it out */
+} job_keys[] = {
+    {"JobId", FIELD_RAW_ID},
+    {" ArrayJobId", FIELD_ARRAY_ID},
+    {" ArrayTaskId", FIELD_ARRAY_INDEX},
+    {" JobName", FIELD_NAME, UNSET},
+    {"\nUserId", FIELD_USER_AND_UID},
+    {" GroupId", FIELD_GROUP_AND_GID},
+    {"\nPriority", FIELD_PRIORITY},
+    {" Nice", FIELD_NICE},
+    {" Account", FIELD_ACCOUNT, UNSET},
+    {" QOS", FIELD_QOS},
+    {"\nJobState", FIELD_STATE},
+    {" Reason", FIELD_REASON},
+    {" Dependency", FIELD_DEPENDENCY, UNSET},
+    {"\nRequeue", FIELD_MAY_REQUEUE},
+    {" Restarts", FIELD_RESTARTS},
+    {" BatchFlag", FIELD_IS_BATCH},
+    {" ExitCode", FIELD_EXIT_CODE},
+    {"\nRunTime", FIELD_ELAPSED},
+    {" TimeLimit", FIELD_LIMIT, "UNLIMITED"},
+    {"\nSubmitTime", FIELD_SUBMITTED},
+    {" EligibleTime", FIELD_ELIGIBLE, "Unknown"},
+    {"\nStartTime", FIELD_START_EXPECTED, "Unknown"},
+    {" EndTime", FIELD_END_EXPECTED, "Unknown"},
+    {"\nPartition", FIELD_PARTITION},
+    {"\nNodeList", FIELD_HOST, ""},
+    {"\nBatchHost", FIELD_HOST},
+    {"\nNumNodes", FIELD_ONE},
+    {" NumCPUs", FIELD_CPUS},
+    {" NumTasks", FIELD_TASKS},
+    {" CPUs/Task", FIELD_CPUS_PER_TASK},
+    {"\nTRES", FIELD_TRES},
+    {"\nMinCPUsNode", FIELD_CPUS_PER_TASK},
+    {" MinMemoryNode", FIELD_MEMORY},
+    {"\nCommand", FIELD_COMMAND, UNSET},
+    {"\nWorkDir", FIELD_DIRECTORY},
+    {"\nComment", FIELD_COMMENT},
+    {"\nStdErr", FIELD_ERROR},
+    {"\nStdIn", FIELD_INPUT},
+    {"\nStdOut", FIELD_OUTPUT},
+    {"\nTresPerNode", FIELD_GRES},
+};
+
+/* Prints lines as one object's, and frees them. */
+static void print_object(char *text, bool one_line) {
+    for (const char *at = text; *at; at++) {
+        if (*at == '\n')
+            fputs(one_line ? " " : "\n   ", stdout);
+        else
+            putchar(*at);
+    }
+    fputs(one_line ? "\n" : "\n\n", stdout);
+    free(text);
+}
+
+static char *describe_job(const SlurmJob *job) {
+    char *text = NULL;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    for (size_t i = 0; i < COUNT_OF(job_keys); i++) {
+        CLEANUP(freep) char *value = job_field(job, (int)job_keys[i].field);
+        if (!value && !job_keys[i].absent)
+            continue;
+        fprintf(out, "%s=", job_keys[i].key);
+        cell_print(value ?: job_keys[i].absent, 0, false, '\0', out);
+    }
+    fclose(out);
+    return text;
+}
+
+static int show_jobs(Client *client, const char *names, bool one_line) {
+    CLEANUP(jobs_clear) Jobs jobs = {};
+    Error error;
+    if ((names ? jobs_load_named(client, names, &jobs, &error)
+               : jobs_load_current(client, STATES_ALL, &jobs, &error)) < 0)
+        return say_failure(&error);
+    if (jobs.count == 0)
+        return names ? say_unknown_job() : puts("No jobs in the system") < 0;
+    jobs_fold(&jobs);
+    for (size_t i = 0; i < jobs.count; i++)
+        print_object(describe_job(&jobs.items[i]), one_line);
+    return EXIT_SUCCESS;
+}
+
+static int show_hostnames(const char *hosts) {
+    CLEANUP(strv_clear) Strv names = {};
+    Error error;
+    if (!hosts)
+        return say_error("host list is empty");
+    if (hostlist_expand(hosts, &names, &error) < 0)
+        return say_failure(&error);
+    for (size_t i = 0; i < names.count; i++)
+        puts(names.items[i]);
+    return EXIT_SUCCESS;
+}
+
+static int show_partitions(const Node *node, const char *name, bool one_line) {
+    if (name && !node_pool(node, name))
+        return say_error("Partition %s not found", name);
+    size_t i;
+    json_t *pool;
+    json_array_foreach (node->pools, i, pool) {
+        if (name ? pool != node_pool(node, name) : flag_at(pool, "reserve"))
+            continue;
+        print_object(
+            string_format("PartitionName=%s\nAllowGroups=ALL AllowAccounts=ALL AllowQos=ALL\nDefault=%s\n"
+                          "DefaultTime=NONE\nMaxNodes=1 MaxTime=UNLIMITED\nNodes=%s\n"
+                          "State=UP TotalCPUs=%" PRId64 " TotalNodes=1",
+                          text_at(pool, "name"), pool == node_pool(node, NULL) ? "YES" : "NO", node_name(),
+                          number_at(pool, "slots")),
+            one_line);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int show_node(const Node *node, const char *name, bool one_line) {
+    if (name && !node_is_in(name))
+        return say_error("Node %s not found", name);
+    CLEANUP(freep) char *gres = node_gres(node, "count");
+    int64_t slots = number_at(node->status, "slots"), used = number_at(node->status, "slots_used");
+    print_object(string_format("NodeName=%s\nCPUAlloc=%" PRId64 " CPUTot=%" PRId64
+                               "\nGres=%s\nNodeHostName=%s\n"
+                               "RealMemory=%" PRId64 "\nState=%s%s",
+                               node_name(), used, slots, gres ?: UNSET, node_name(), node_memory_mib(node),
+                               used == 0      ? "IDLE"
+                               : used < slots ? "MIXED"
+                                              : "ALLOCATED",
+                               flag_at(node->status, "draining") ? "+DRAIN" : ""),
+                 one_line);
+    return EXIT_SUCCESS;
+}
+
+static int show_config(void) {
+    printf("Configuration data as of %s\n"
+           "AccountingStorageType   = accounting_storage/slurmdbd\n"
+           "ClusterName             = " CLUSTER_NAME "\n"
+           "DependencyParameters    = kill_invalid_depend\n"
+           "MaxArraySize            = %d\n"
+           "MaxJobCount             = %d\n"
+           "MinJobAge               = %d sec\n"
+           "SchedulerTimeSlice      = 30 sec\n"
+           "SelectType              = select/cons_tres\n"
+           "SLURM_VERSION           = " SLURM_RELEASE "\n"
+           "SlurmctldHost[0]        = %s\n",
+           date_text(time(NULL)).text, ARRAY_TASKS_MAX, BATCH_JOBS_MAX, RECENT_SECONDS, node_name());
+    return EXIT_SUCCESS;
+}
+
+int scontrol_show(Client *client, char **words, bool one_line) {
+    char *name = *words;
+    const char *what = strsep(&name, "=");
+    if (!what)
+        return say_error("show what? `scontrol --help` lists the choices");
+    name = name ?: words[1];
+    if (abbreviates(what, "jobs", 1) || abbreviates(what, "jobid", 4))
+        return show_jobs(client, name, one_line);
+    if (abbreviates(what, "hostnames", 5))
+        return show_hostnames(name ?: getenv("SLURM_JOB_NODELIST"));
+    if (abbreviates(what, "config", 1))
+        return show_config();
+    bool of_node = abbreviates(what, "nodes", 1);
+    if (!of_node && !abbreviates(what, "partitions", 1))
+        return say_error("show %s is not supported; `scontrol --help` lists what is", what);
+    CLEANUP(node_clear) Node node = {};
+    Error error;
+    if (node_load(client, &node, &error) < 0)
+        return say_failure(&error);
+    return of_node ? show_node(&node, name, one_line) : show_partitions(&node, name, one_line);
+}
