@@ -33,9 +33,9 @@ typedef struct SpawnRequest {
     mode_t umask;
     ProcessLimits limits;
     const char *pool;  /* whose cgroup has been made, or NULL */
+    const char *units; /* of resources that it holds, as in "gpu.0 gpu.3", or NULL */
     bool delegate;     /* it gets cgroups of its own, below the one that has its weight and limits */
     bool tentative;    /* it stops short of becoming its user, unreported, until it may proceed */
-    const char *units; /* of resources that it holds, as in "gpu.0 gpu.3", or NULL */
     uint32_t weight;
     int64_t memory_max_bytes; /* 0: no limit */
     int64_t tasks_max;        /* 0: no limit */
