@@ -45,9 +45,17 @@ $(eval $(call program,nigh-plan,planner))
 $(eval $(call program,nigh-top,top))
 $(eval $(call program,nigh-calendar,calendar))
 $(eval $(call program,nigh-gateway,gateway))
+$(eval $(call program,nigh-slurm,slurm))
+
+# Slurm's commands have a folder of their own, for those who want them on their PATH.
+SLURM_COMMANDS := sbatch srun squeue scancel sacct sacctmgr scontrol sinfo
+all: $(addprefix $(BUILD)/slurm/,$(SLURM_COMMANDS))
+$(BUILD)/slurm/%: | $(BUILD)/nigh-slurm
+	@mkdir -p $(@D)
+	ln -sfn ../nigh-slurm $@
 
 # nigh must start quickly, so a command that needs another library has to be a program of its own.
-$(BUILD)/nigh: LIBS := -ljansson -lresolv
+$(BUILD)/nigh $(BUILD)/nigh-slurm: LIBS := -ljansson -lresolv
 
 # Each job is cloned from the keeper, so it links nothing but libc. It binds its symbols at the start, or each
 # child would look up again those that only children call.
