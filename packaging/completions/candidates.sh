@@ -35,7 +35,7 @@ _nigh_values() {
         ;;
     ' workflow') "$3" ${2:+"--socket=$2"} workflow show 2>/dev/null | _nigh_ids ;;
     *[\ \[]ID*) "$3" ${2:+"--socket=$2"} list 2>/dev/null | _nigh_ids ;;
-    ' HOW') printf '%s\n' freeze weight requeue ;;
+    ' HOW') printf '%s\n' freeze weight requeue never ;;
     ' CLASS') printf '%s\n' time bandwidth auto ;;
     ' STATE') printf '%s\n' queued running frozen 'done' failed cancelled lost unfinished ended ;;
     ' OPTION') _nigh_table | awk -F '\t' '$1 == "set" && $2 ~ /^--/ && $2 !~ /^--(unset|json|socket|help|version)/ { print substr($2, 3) }' ;;

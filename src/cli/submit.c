@@ -138,6 +138,8 @@ const Command submit_command = {
     .summary = "Queue a job, and print its id",
     .details = "The job runs as you, with your environment and directory, and without a shell.\n"
                "A file that you redirect with < becomes its input; a pipe needs --stdin -.\n"
+               "--when may be repeated. With --when time=14:00..15:00 the job may run earlier;\n"
+               "--begin takes 18:00, 6pm, tomorrow 9:00, 2027-01-05 18:00 or now+1h.\n"
                "A --batch file has one JSON object per line, whose keys are \"argv\" and the\n"
                "options below. Options on the command line are defaults for every line.\n"
                "With --each, each item replaces the argument {}, or is added as the last one.\n",

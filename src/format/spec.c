@@ -71,7 +71,7 @@ static const Field fields[] = {
     {{"for", "SUBJECT", "who needs the result; their context sets its urgency", SPEC_TYPE_LABEL, "for", "For",
       .while_started = true, .use = SPEC_USE_BOTH},
      AT(subject)},
-    {{"when", "CONDITION", "when the result is needed (to start later: --begin)", SPEC_TYPE_CONDITIONS,
+    {{"when", "CONDITION", "when the result is needed; for a start time see --begin", SPEC_TYPE_CONDITIONS,
       "when", .while_started = true, .uses_groups = true},
      AT(when)},
     {{"account", "NAME", "run it under that account, such as a customer's", SPEC_TYPE_LABEL, "account",
@@ -201,8 +201,8 @@ static const Field fields[] = {
     {{"must-finish", NULL, "never cancel it because of its context", SPEC_TYPE_FLAG, "must_finish",
       "Must finish", .while_started = true},
      AT(must_finish)},
-    {{"preempt", "HOW", "by freeze (default), weight or requeue, or never", SPEC_TYPE_PREEMPT, "preempt",
-      "Preempt"},
+    {{"preempt", "HOW", "how it gives way: freeze (default), weight, requeue, never", SPEC_TYPE_PREEMPT,
+      "preempt", "Preempt"},
      AT(preempt)},
 };
 

@@ -120,7 +120,7 @@ END
     submit --retries 5 --retry-delay 0 -- sh -c 'test -e tried || { touch tried; exit 1; }'
     exits 3 nigh wait 1
     nigh wait 2
-    same "$(nigh logs 1)" $'try\ntry\ntry'
+    same "$(nigh logs 1)" $'try\n[nigh: attempt 2]\ntry\n[nigh: attempt 3]\ntry'
     job 1 '.state == "failed" and .attempt == 3'
     job 2 '.state == "done" and .attempt == 2'
 }

@@ -27,7 +27,7 @@ source "$BATS_TEST_DIRNAME/member.bash"
     start_agent
     echo again | nigh submit --stdin - --retries 1 --retry-delay 0 -- sh -c 'cat; cat /dev/stdin; false'
     exits 1 nigh wait 1
-    same "$(nigh logs 1 | xargs)" 'again again again again'
+    same "$(nigh logs 1 | xargs)" 'again again [nigh: attempt 2] again again'
 }
 
 @test "a while read loop keeps its lines, from a pipe or a file" {

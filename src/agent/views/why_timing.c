@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "agent/state/agent.h"
 #include "agent/views/sentences.h"
 #include "core/start_time.h"
 #include "format/units.h"
@@ -12,8 +11,11 @@ static void explain_start(const Job *job, json_t *details, json_t *changes) {
     if (progress->retry_at > job->terms.begin_at)
         say_format(details, "Retry %u of %u follows a pause, which --retry-delay sets.", progress->failures,
                    MAX(job->terms.retries, progress->failures));
-    say_format(details, "It does not start for another %s, and holds no slot meanwhile.",
-               format_duration(MAX(job_not_before(job) - clock_usec(CLOCK_REALTIME), 0)).text);
+    if (progress->why == WHY_BEGIN || progress->why == WHY_RETRY_DELAY)
+        say_format(details, "It holds no slot meanwhile.");
+    else
+        say_format(details, "Besides, it may not start for another %s.",
+                   format_duration(MAX(job_not_before(job) - clock_usec(CLOCK_REALTIME), 0)).text);
     say_format(changes, "`nigh set %" PRIu64 " --begin now` ends the wait for that time.", job->id);
 }
 

@@ -101,7 +101,8 @@ static Amounts takes(const Actor *actor, int pool, bool seated, bool started) {
     Amounts amounts = {};
     amounts.of[HOST_SLOTS] = amounts.of[USER_SLOTS + actor->user] = cpus;
     const Lodging *loan = actor->job->ties ? &actor->job->ties->lodging : &(Lodging){};
-    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] = started && !loan->place_from[CAP_ACCOUNT];
+    amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] =
+        started && !loan->place_from[CAP_ACCOUNT];
     amounts.of[PLAIN_SLOTS + actor->user] =
         started && !request->subject && !loan->uncounted ? request->terms.cpus : 0;
     amounts.of[HOST_MEMORY] = amounts.of[USER_MEMORY + actor->user] = memory_bytes;
@@ -245,7 +246,7 @@ bool pipeline_fits(JobId pipeline) {
 static bool may_start(const Actor *actor) {
     JobState earlier = actor->after > 0 ? world.ends[actor->after - 1] : JOB_DONE;
     return (actor->after_any ? state_is_ended(earlier) : earlier == JOB_DONE) && !actor->detached &&
-           !actor->job->held && !world.setup.draining && !world.setup.pressed;
+           !actor->is_early && !actor->job->held && !world.setup.draining && !world.setup.pressed;
 }
 
 static bool may_run(const Job *job) {
@@ -266,7 +267,8 @@ static void check_state(const Actor *actor) {
     if (actor->action != ACTION_RUN)
         return;
     require(!job->progress.paused, actor);
-    require(is_service(actor) || job->terms.preempt == PREEMPT_WEIGHT || job->guest == WHY_HOLDS ||
+    require(is_service(actor) || job->terms.preempt == PREEMPT_WEIGHT ||
+                job->terms.preempt == PREEMPT_NEVER || job->guest == WHY_HOLDS ||
                 (may_run(job) && (job->progress.seated || job->backfilled || job_is_guest(job) ||
                                   ((actor->was_guest || job->holdings) && job->yields) ||
                                   (job->holdings && job->terms.preempt == PREEMPT_FREEZE))),
@@ -428,5 +430,6 @@ void check_all(void) {
     check_sharing();
     check_need();
     check_services();
+    check_times();
     check_totals();
 }

@@ -62,11 +62,12 @@ Actor actor_draw(void) {
     terms->cpus = has(FEATURE_WIDTH, 4) ? (uint16_t)(2 + pick(3)) : 1;
     terms->memory_bytes = has(FEATURE_MEMORY, 2) ? (1 + pick(3)) * GIB : 0;
     terms->priority = (int16_t)(has(FEATURE_PRIORITIES, 2) ? (int)pick(3) - 1 : 0);
-    terms->preempt = has(FEATURE_PREEMPT, 1) ? (Preempt)pick(3) : PREEMPT_FREEZE;
+    terms->preempt = has(FEATURE_PREEMPT, 1) ? (Preempt)pick(4) : PREEMPT_FREEZE;
     terms->timeout_usec = one_in(6) ? pick_usec(world.scale_usec) : 0;
     terms->estimate_usec = one_in(4) ? pick_usec(world.scale_usec) : 0;
     terms->expect_usec = one_in(4) ? pick_usec(world.scale_usec) : 0;
     terms->retries = one_in(4) ? (uint16_t)pick(3) : 0;
+    times_draw(terms);
     terms->sla = (uint8_t)pick(3);
     terms->must_finish = request->subject && one_in(6);
     terms->cleans_up = one_in(3);
@@ -262,8 +263,10 @@ static void lose_attempts(void) {
 static void restart(void) {
     host_flush();
     bool reboots = one_in(4);
+    world.wall_offset_usec += now;
     if (reboots)
         now = pick_usec(MIN(now, USEC_PER_MINUTE)) - 1;
+    world.wall_offset_usec -= now;
     if (one_in(3))
         setup_draw();
     host_start();
@@ -292,6 +295,11 @@ static void give_up(Actor *actor) {
     core_give_up(core, actor->job, true, now);
 }
 
+static void requeue(Actor *actor) {
+    if (!is_service(actor))
+        core_requeue(core, actor->job, now);
+}
+
 static void crash(Actor *actor) {
     host_exit(actor, one_in(3) ? OUTCOME_LOST : OUTCOME_FAILURE, now);
 }
@@ -316,6 +324,7 @@ static void revise(Actor *actor) {
     Actor drawn = actor_draw();
     JobRequest *request = &actor->request, old = *request;
     Renewal renewal = {.window = one_in(2)};
+    renewal.start = one_in(2);
     renewal.place = !job_is_started(actor->job) && one_in(2);
     *request = drawn.request;
     request->id = old.id;
@@ -338,10 +347,13 @@ static void revise(Actor *actor) {
         request->account = old.account;
         request->resources = old.resources;
         request->terms.cleans_up = old.terms.cleans_up;
+        request->terms.begin_at = old.terms.begin_at;
     } else {
         actor->account = drawn.account;
     }
     core_revise(core, actor->job, request, renewal, now);
+    actor->retry_at = renewal.start ? 0 : actor->retry_at;
+    times_follow(actor);
 }
 
 void event_happen(void) {
@@ -368,12 +380,14 @@ void event_happen(void) {
         {2, reload},
         {2, fail_store},
         {2, step_clock},
+        {2, times_leap},
         {2, restart},
         {10, .to_job = come},
         {6, .to_job = pause_job},
         {2, .to_job = detach},
         {3, .to_job = cancel},
         {3, .to_job = give_up},
+        {3, .to_job = requeue},
         {4, .to_job = crash},
         {10, .to_job = measure},
         {12, .to_job = revise},

@@ -30,6 +30,7 @@ typedef enum Feature {
     FEATURE_HIDDEN_LOCKS,
     FEATURE_PIPES,
     FEATURE_SERVICES,
+    FEATURE_TIMES,
 } Feature;
 
 typedef struct Setup {
@@ -52,6 +53,8 @@ typedef struct Actor {
     JobId pipeline; /* its first member, or 0 */
     bool after_any, detached;
     bool watched; /* for starvation */
+    bool is_early;
+    usec_t retry_at; /* on the wall clock */
 
     /* What the store has. */
     JobProgress stored;
@@ -68,7 +71,7 @@ typedef struct Actor {
     usec_t idle_usec; /* for how long, while it has had its slots */
 
     /* Before the latest dispatch. */
-    bool was_seated, was_started, was_stopping, was_in_line;
+    bool was_seated, was_started, was_stopping, was_in_line, was_frozen;
 } Actor;
 
 /* It runs after its job, and with that job's resources. */
@@ -95,6 +98,7 @@ typedef struct World {
     size_t policy_count, home; /* which is the one under test */
     Policy policy;
     usec_t scale_usec; /* the longest job */
+    usec_t wall_offset_usec;
     Actor actors[LIVE_MAX];
     size_t count;
     Cleanup cleanups[LIVE_MAX];
@@ -134,6 +138,19 @@ static inline bool one_in(uint32_t count) {
 static inline usec_t pick_usec(usec_t most) {
     return 1 + (usec_t)(random_unit(&world.random) * (double)most);
 }
+
+/* random_times.c */
+
+void times_draw(JobTerms *terms);
+/* The job is new to the core, or has new terms. */
+void times_follow(Actor *actor);
+void times_note_exit(Actor *actor, const JobProgress *before);
+void times_leap(void);
+/* Before a dispatch. */
+void times_release(void);
+/* On the core's clock. */
+usec_t times_next(void);
+void check_times(void);
 
 /* random_host.c */
 

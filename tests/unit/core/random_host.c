@@ -46,6 +46,8 @@ static void restore_job(Actor *actor) {
         stored->pool = 0;
     actor->was_guest = stored->why == WHY_ON_LOAN || stored->why == WHY_IN_PIPELINE;
     actor->job = core_restore_job(core, &request, stored, now);
+    actor->retry_at = stored->retry_at;
+    times_follow(actor);
     actor->price = stored->pool > 0 ? actor->price : actor->job->progress.price;
     depend(actor);
     if (actor->detached)
@@ -78,6 +80,7 @@ void host_start(void) {
     waits_untell();
     Core *old = core;
     core = core_new(&world.policy, 1);
+    core->wall_offset_usec = world.wall_offset_usec;
     core_set_pools(core, world.setup.pools, world.setup.pool_count);
     host_bound();
     core_set_draining(core, world.setup.draining, now);
@@ -115,6 +118,8 @@ Actor *host_submit(const Actor *wanted) {
     world.ends[world.last_id - 1] = JOB_QUEUED;
     actor->job = core_submit(core, &actor->request, now);
     actor->stored = actor->job->progress;
+    actor->retry_at = 0;
+    times_follow(actor);
     depend(actor);
     return actor;
 }
@@ -122,7 +127,9 @@ Actor *host_submit(const Actor *wanted) {
 void host_exit(Actor *actor, Outcome outcome, usec_t ended_at) {
     bool was_started = job_is_started(actor->job);
     actor->action = actor_has_processes(actor) ? ACTION_WAIT : actor->action;
+    JobProgress before = actor->job->progress;
     core_exited(core, actor->job, outcome, ended_at, now);
+    times_note_exit(actor, &before);
     if (!was_started || !job_is_ended(actor->job) || !actor->request.terms.cleans_up ||
         actor->request.resources.count == 0)
         return;
@@ -169,7 +176,9 @@ static void apply(Actor *actor, const Decision *decision) {
 
 void host_flush(void) {
     waits_review();
+    times_release();
     each_actor (actor) {
+        actor->was_frozen = actor->job->progress.state == JOB_FROZEN;
         actor->was_seated = actor->job->progress.seated;
         actor->was_stopping = actor->job->progress.stop == STOP_CANCEL;
         actor->was_in_line = !job_need_window(actor->job);
@@ -204,6 +213,7 @@ static bool is_working(const Actor *actor) {
 
 usec_t host_next(void) {
     usec_t next = MIN(next_alarm, waits_next());
+    next = MIN(next, times_next());
     each_actor (actor)
         next = is_working(actor) && !actor->blocked ? MIN(next, now + actor->left_usec) : next;
     for (size_t i = 0; i < world.cleanup_count; i++)

@@ -46,6 +46,7 @@ static void check_displacement(const Actor *actor) {
         require(!job->holdings || actor->action != ACTION_FREEZE, actor);
         return;
     }
+    require(job->terms.preempt != PREEMPT_NEVER, actor);
     require(!stays_in_line(actor) || !stays_in_line(actor_find(by->id)) || world.policy.order->shares_slot,
             actor);
     require(job->terms.preempt != PREEMPT_FREEZE || actor->action == ACTION_FREEZE || job->backfilled, actor);

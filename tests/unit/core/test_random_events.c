@@ -157,7 +157,7 @@ static void play_out(void) {
         if (now == until)
             complain(world.actors, "it never ends");
     require(core->jobs.count == 0 && core->wait_queues.count == 0 && core->alarms.count == 0, NULL);
-    require(core->frozen.jobs == 0 && core->frozen_users == 0, NULL);
+    require(core->frozen.jobs == 0 && core->frozen_users == 0 && core->early.count == 0, NULL);
 }
 
 static void close_world(void) {
@@ -178,6 +178,7 @@ static void play(void **state) {
         for (size_t i = 0; i < (size_t)USERS * ACCOUNTS; i++)
             world.setup.accounts[i / ACCOUNTS][i % ACCOUNTS] = ACCOUNT_TERMS_USUAL;
         now = 0;
+        world.wall_offset_usec = 20000 * USEC_PER_DAY;
         setup_draw();
         host_start();
         play_events();
