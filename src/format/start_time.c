@@ -23,9 +23,9 @@ typedef struct Reading {
     const char *problem; /* follows the quoted text */
 } Reading;
 
-static const char *const month_names[] = {"january",   "february", "march",    "april",
-                                          "may",       "june",     "july",     "august",
-                                          "september", "october",  "november", "december", NULL};
+static const char *const month_names[] = {"january",  "february", "march",  "april",     "may",
+                                          "june",     "july",     "august", "september", "october",
+                                          "november", "december", NULL};
 static const char *const weekday_names[] = {"sunday",   "monday", "tuesday",  "wednesday",
                                             "thursday", "friday", "saturday", NULL};
 
@@ -180,7 +180,8 @@ static bool read_part(Reading *reading) {
     if (take_char(rest, ',') || take_word(rest, "at") || take_word(rest, "on"))
         return true;
     bool may_be_zone = reading->second != ABSENT && strspn(*rest, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") >= 3;
-    return may_be_zone && refuse(reading, "seems to name a time zone; give an offset such as +01:00, or set TZ");
+    return may_be_zone &&
+           refuse(reading, "seems to name a time zone; give an offset such as +01:00, or set TZ");
 }
 
 static bool read_parts(Reading *reading) {
@@ -201,8 +202,7 @@ static bool read_parts(Reading *reading) {
 }
 
 static long offset_at(const Reading *reading, time_t moment) {
-    return reading->has_offset ? reading->offset_sec
-                               : localtime_r(&moment, &(struct tm){})->tm_gmtoff;
+    return reading->has_offset ? reading->offset_sec : localtime_r(&moment, &(struct tm){})->tm_gmtoff;
 }
 
 /* `shown` is what a clock shows, counted as if it were UTC. False if that is over, and `is_only` is not set,
@@ -312,7 +312,8 @@ int parse_retry_delay(const char *text, RetryDelay *ret, Error *error) {
         return error_set(error, EINVAL, "\"%s\" needs a unit on both times, as in 1s..5m",
                          format_excerpt(text).text);
     if (delay.first_usec > delay.longest_usec)
-        return error_set(error, EINVAL, "\"%s\" must give the shorter pause first", format_excerpt(text).text);
+        return error_set(error, EINVAL, "\"%s\" must give the shorter pause first",
+                         format_excerpt(text).text);
     if (delay.first_usec == 0 && delay.longest_usec > 0)
         return error_set(error, EINVAL, "the pause doubles each time, so it cannot begin at 0");
     *ret = delay;
