@@ -7,6 +7,7 @@
 #include "format/condition.h"
 #include "format/health.h"
 #include "format/listen_address.h"
+#include "format/notify_on.h"
 #include "format/origin.h"
 #include "format/output_path.h"
 #include "format/resource.h"
@@ -192,6 +193,10 @@ static const Field fields[] = {
     {{"notify", "COMMAND", "a shell command to run when the result is ready or late", SPEC_TYPE_SCRIPT,
       .while_started = true, .uses_groups = true},
      AT(notify)},
+    {{"notify-on", "EVENTS", "when to run it: ready,late (default), failed, end", SPEC_TYPE_LABEL,
+      "notify_on", "Notify on", .while_started = true},
+     AT(notify_on),
+     .check = notify_on_check},
     {{"cleanup", "COMMAND", "a shell command to run after it, however it ends", SPEC_TYPE_SCRIPT, "cleanup",
       "Cleanup", .uses_groups = true},
      AT(cleanup)},

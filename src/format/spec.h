@@ -32,6 +32,7 @@ typedef struct Spec {
     char *input;            /* likewise, or SPEC_OWN_INPUT */
     char *output, *error;   /* likewise; see format/output_path.h */
     char *notify, *cleanup; /* shell text, so nothing may be substituted into it */
+    char *notify_on;        /* see format/notify_on.h */
     int64_t priority, cpus, retries, sla;
     int64_t memory_bytes;
     int64_t bandwidth; /* bytes a second */

@@ -89,7 +89,8 @@ void store_drop_subject_notifications(Store *store, uid_t uid, const char *subje
 }
 
 void store_drop_job_notifications(Store *store, JobId id) {
-    sql_write(store, "DELETE FROM notices WHERE job = ?", SQL_VALUES(sql_id(id)));
+    sql_write(store, "DELETE FROM notices WHERE job = ? AND type != ?",
+              SQL_VALUES(sql_id(id), sql_integer(NOTIFICATION_END)));
     collect_orphan(store, id);
 }
 
@@ -108,9 +109,11 @@ uid_t store_next_notification_user(Store *store, uid_t from) {
 
 bool store_take_due_notification(Store *store, uid_t uid, Notification *ret) {
     CLEANUP(sqlite3_resetp)
-    sqlite3_stmt *row =
-        sql_query(store, "SELECT job, type FROM notices WHERE due = 1 AND uid = ? ORDER BY job LIMIT 1",
-                  SQL_VALUES(sql_integer(uid)));
+    sqlite3_stmt *row = sql_query(store,
+                                  "SELECT job, type FROM notices AS n WHERE due = 1 AND uid = ?"
+                                  " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE job = n.job AND type > 0) "
+                                  "ORDER BY job, type LIMIT 1",
+                                  SQL_VALUES(sql_integer(uid)));
     if (sql_step(store, row) <= 0)
         return false;
     *ret = (Notification){(JobId)sqlite3_column_int64(row, 0), (NotificationType)sqlite3_column_int(row, 1),
@@ -118,7 +121,8 @@ bool store_take_due_notification(Store *store, uid_t uid, Notification *ret) {
     sqlite3_reset(row);
     sql_write(store, "REPLACE INTO deliveries VALUES (?, ?, ?)",
               SQL_VALUES(sql_id(ret->job), sql_integer(ret->type), sql_integer(uid)));
-    store_drop_job_notifications(store, ret->job);
+    sql_write(store, "DELETE FROM notices WHERE job = ? AND type = ?",
+              SQL_VALUES(sql_id(ret->job), sql_integer(ret->type)));
     return store->failure == 0;
 }
 
@@ -147,8 +151,10 @@ int store_get_job_or_orphan(Store *store, JobId id, StoredJob *ret) {
         return r;
     CLEANUP(sqlite3_resetp)
     sqlite3_stmt *row = sql_query(
-        store, "SELECT uid, origin, spec, submitted_at, proximity FROM orphan_notices WHERE job = ?",
-        SQL_VALUES(sql_id(id)));
+        store,
+        "SELECT uid, origin, spec, submitted_at, proximity, state, attempt, coalesce(exit_code, ?2),"
+        " coalesce(signal, ?2), reason FROM orphan_notices WHERE job = ?1",
+        SQL_VALUES(sql_id(id), sql_integer(NO_STATUS)));
     if ((r = sql_step(store, row)) <= 0)
         return r ?: -ENOENT;
     *ret = (StoredJob){.id = id,
@@ -156,7 +162,11 @@ int store_get_job_or_orphan(Store *store, JobId id, StoredJob *ret) {
                        .origin = sqlite3_column_int64(row, 1),
                        .spec = string_copy(sql_column_text(row, 2)),
                        .submitted_at = sqlite3_column_int64(row, 3),
-                       .progress = {.state = JOB_DONE,
+                       .exit_code = sqlite3_column_int(row, 7),
+                       .signal = sqlite3_column_int(row, 8),
+                       .reason = string_copy(sql_column_text(row, 9)),
+                       .progress = {.state = (JobState)sqlite3_column_int(row, 5),
+                                    .attempt = (uint32_t)sqlite3_column_int64(row, 6),
                                     .why = WHY_EXITED,
                                     .proximity = (Proximity)sqlite3_column_int(row, 4)}};
     return 0;

@@ -13,6 +13,7 @@
 typedef enum NotificationType {
     NOTIFICATION_LATE,
     NOTIFICATION_READY,
+    NOTIFICATION_END, /* it has no subject, since no context bears on it */
 } NotificationType;
 
 typedef struct Notification {
@@ -34,6 +35,7 @@ JobIds store_take_subject_notifications(Store *store, uid_t uid, const char *sub
 bool store_take_job_notification(Store *store, JobId id, uid_t *ret_uid, char **ret_subject);
 
 void store_drop_subject_notifications(Store *store, uid_t uid, const char *subject);
+/* All but that of its end. */
 void store_drop_job_notifications(Store *store, JobId id);
 
 /* The latest jobs with a waiting notification, by rising id. Those with a window of their own are preferred.
@@ -41,12 +43,13 @@ void store_drop_job_notifications(Store *store, JobId id);
 JobIds store_waiting_notifications(Store *store, int64_t count_max);
 /* The lowest uid from this one on that has a due notification, or EVERY_USER. */
 uid_t store_next_notification_user(Store *store, uid_t from);
-/* Makes a delivery of the user's first due notification, if there is one. Its subject is left out. */
+/* Makes a delivery of the user's first due notification, if there is one. Its subject is left out. Those
+ * whose commands would write to the same log take turns. */
 bool store_take_due_notification(Store *store, uid_t uid, Notification *ret);
 void store_end_notify_command(Store *store, const Notification *notification);
 int store_visit_notify_commands(Store *store, void (*visit)(const Notification *notification, void *userdata),
                                 void *userdata);
 
-/* As store_get_job(). Of a job that has left an orphan it gives the owner, origin, spec and state. */
+/* As store_get_job(). Of a job that has left an orphan it gives the owner, origin, spec and outcome. */
 int store_get_job_or_orphan(Store *store, JobId id, StoredJob *ret);
 int64_t store_count_orphan_notifications(Store *store, uid_t uid);

@@ -251,3 +251,35 @@ all_told() {
     untrace
     eventually all_told 1
 }
+
+@test "--notify-on announces a failure, or an end whatever the context, once across clean and a restart" {
+    start_agent
+    local tell=(--notify 'echo "$NIGH_EVENT $NIGH_JOB_ID $NIGH_JOB_STATE/$NIGH_JOB_EXIT_CODE" >>told')
+    refused 'needs a --notify' nigh submit --notify-on end -- true
+    refused 'failed, end' nigh submit "${tell[@]}" --notify-on fails -- true
+    context bob near
+    submit "${tell[@]}" --notify-on Failed --retries 1 --retry-delay 0 -- sh -c 'exit 3'
+    submit "${tell[@]}" --notify-on failed -- true
+    submit "${tell[@]}" --notify-on 'failed, end' --after 1 -- true
+    submit "${tell[@]}" --notify-on ready,end --for bob -- true
+    eventually told 'failed 1 failed/3,end 3 cancelled/,end 4 done/0'
+    context bob in
+    eventually told 'failed 1 failed/3,end 3 cancelled/,end 4 done/0,ready 4 done/0'
+
+    # Four commands take all the turns, and the fifth waits while its job is dropped.
+    rm told
+    for _ in 5 6 7 8 9; do
+        submit --notify-on failed,end --notify 'echo "$NIGH_EVENT $NIGH_JOB_REASON" >>told
+            until [ -e go ]; do sleep 0.05; done' -- sh -c 'exit 4'
+    done
+    exits 1 nigh wait 5 6 7 8 9
+    local line
+    line="failed $(field 9 reason)"
+    eventually told "$line,$line,$line,$line"
+    nigh clean 5 6 7 8 9
+    restart
+    touch go
+    eventually told "$line,$line,$line,$line,$line"
+    end_agent
+    told "$line,$line,$line,$line,$line"
+}

@@ -110,19 +110,6 @@ static void on_done(void *userdata, const AttemptEnd *end) {
     cleanup->agent->cleanups->dirty = true;
 }
 
-static void add_status(Strv *env, const char *name, int status) {
-    strv_push_owned(env,
-                    status == NO_STATUS ? string_format("%s=", name) : string_format("%s=%d", name, status));
-}
-
-static void add_facts(Strv *env, const StoredJob *job) {
-    strv_push_owned(env, string_format("NIGH_JOB_STATE=%s", job_state_names[job->progress.state]));
-    strv_push_owned(env, string_format("NIGH_JOB_REASON=%s", job->reason ?: ""));
-    strv_push_owned(env, string_format("NIGH_JOB_ATTEMPTS=%" PRIu32, job->progress.attempt));
-    add_status(env, "NIGH_JOB_EXIT_CODE", job->exit_code);
-    add_status(env, "NIGH_JOB_SIGNAL", job->signal);
-}
-
 static usec_t time_left(const Cleanup *cleanup) {
     usec_t used_usec = clock_usec(CLOCK_REALTIME) - cleanup->stored.started_at;
     return cleanup->agent->config.cleanup_timeout_usec - MAX(used_usec, 0);
@@ -134,7 +121,7 @@ static int spawn(Agent *agent, Cleanup *cleanup) {
     int r = store_get_job(agent->store, cleanup->stored.job, &job);
     if (r < 0 || (r = launch_load(agent, job.id, &launch)) < 0)
         return r;
-    add_facts(&launch.spec.env, &job);
+    helper_add_outcome(&launch, &job);
     const Holdings *holdings = resources_of_lease(agent, job.id);
     CLEANUP(freep) char *units = resources_print_units(holdings);
     resources_add_variables(agent, holdings, &launch.spec.env);

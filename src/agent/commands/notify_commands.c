@@ -7,6 +7,7 @@
 #include "agent/state/module.h"
 #include "agent/state/shortage.h"
 #include "base/log.h"
+#include "format/notify_on.h"
 #include "host/joblog.h"
 #include "store/notifications.h"
 
@@ -14,7 +15,8 @@
 #define COMMAND_TIMEOUT_USEC USEC_PER_MINUTE
 #define CLOSING_USEC USEC_PER_MINUTE
 
-const char *const notification_names[] = {[NOTIFICATION_LATE] = "late", [NOTIFICATION_READY] = "ready"};
+const char *const notification_names[] = {
+    [NOTIFICATION_LATE] = "late", [NOTIFICATION_READY] = "ready", [NOTIFICATION_END] = "end"};
 
 typedef struct NotifyCommands {
     List taken;        /* those that have had their turn, until their end is stored */
@@ -63,7 +65,9 @@ static void notify_commands_free(Agent *agent) {
 }
 
 static HelperOnce once_of(const NotifyCommand *command) {
-    return command->notification.type == NOTIFICATION_LATE ? ONCE_LATE : ONCE_READY;
+    static const HelperOnce by_type[] = {
+        [NOTIFICATION_LATE] = ONCE_LATE, [NOTIFICATION_READY] = ONCE_READY, [NOTIFICATION_END] = ONCE_END};
+    return by_type[command->notification.type];
 }
 
 static void release(const NotifyCommand *command) {
@@ -120,30 +124,43 @@ static void on_done(void *userdata, const AttemptEnd *end) {
         return;
     }
     if (!attempt_succeeded(end))
-        log_write(LOG_WARNING, command->notification.job, 0,
-                  "its --notify command failed to say that it is %s",
+        log_write(LOG_WARNING, command->notification.job, 0, "its --notify command failed to announce `%s`",
                   notification_names[command->notification.type]);
     command->agent->notify_commands->dirty = true;
     enter(command, PHASE_ENDED, 0);
 }
 
-static void add_facts(Spec *spec, NotificationType type) {
+const char *notify_command_event(const Spec *spec, NotificationType type, JobState state) {
+    static const NotifyOn by_type[] = {[NOTIFICATION_LATE] = NOTIFY_ON_LATE,
+                                       [NOTIFICATION_READY] = NOTIFY_ON_READY,
+                                       [NOTIFICATION_END] = NOTIFY_ON_END};
+    unsigned events = spec->notify ? notify_on_events(spec->notify_on) : 0;
+    if (type == NOTIFICATION_END && events & NOTIFY_ON_FAILED && (state == JOB_FAILED || state == JOB_LOST))
+        return "failed";
+    return events & by_type[type] ? notification_names[type] : NULL;
+}
+
+static void add_facts(Spec *spec, const char *event) {
     const char *subject = spec->subject ?: spec->when.count > 0 ? SPEC_OWN_SUBJECT : "";
-    strv_push_owned(&spec->env, string_format("NIGH_EVENT=%s", notification_names[type]));
+    strv_push_owned(&spec->env, string_format("NIGH_EVENT=%s", event));
     strv_push_owned(&spec->env, string_format("NIGH_SUBJECT=%s", subject));
 }
 
 static int spawn(Agent *agent, NotifyCommand *command) {
     const Notification *notification = &command->notification;
     CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
+    CLEANUP(stored_job_clear) StoredJob job = {};
     int r = launch_load(agent, notification->job, &launch);
-    if (r < 0)
+    if (r < 0 || (r = store_get_job_or_orphan(agent->store, notification->job, &job)) < 0)
         return r;
     /* `nigh set` may have taken the command away while the notification waited. */
-    if (!launch.spec.notify)
+    const char *event = notify_command_event(&launch.spec, notification->type, job.progress.state);
+    if (!event)
         return -ENOENT;
-    add_facts(&launch.spec, notification->type);
     resources_add_variables(agent, NULL, &launch.spec.env);
+    add_facts(&launch.spec, event);
+    if (notification->type != NOTIFICATION_LATE)
+        helper_add_outcome(&launch, &job);
     /* A late job is still writing its log, and one that has gone has none. */
     bool silent = notification->type == NOTIFICATION_LATE ||
                   store_get_job_state(agent->store, notification->job, &(uid_t){0}, &(JobState){0}) < 0;
@@ -206,7 +223,7 @@ static void notify_commands_write(Agent *agent, usec_t now) {
         if (command->phase != PHASE_ENDED)
             continue;
         store_end_notify_command(agent->store, &command->notification);
-        if (command->notification.type == NOTIFICATION_READY)
+        if (command->notification.type != NOTIFICATION_LATE)
             settle_log(agent, command->notification.job);
     }
     if (is_closed(agent, now))

@@ -5,9 +5,13 @@
 #pragma once
 
 #include "agent/state/agent.h"
+#include "format/spec.h"
+#include "store/notifications.h"
 
 extern const char *const notification_names[];
 
+/* The NIGH_EVENT that the command of a job in that state gets, or NULL if it is not to run. */
+const char *notify_command_event(const Spec *spec, NotificationType type, JobState state);
 /* A due notification may be able to go. */
 void notify_commands_wake(Agent *agent);
 /* Whether the keeper is still needed for one. */

@@ -1,6 +1,7 @@
 #include "agent/helpers/helper.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/random.h>
 
 #include "agent/state/module.h"
@@ -136,6 +137,20 @@ int helper_start_script(Agent *agent, Launch *launch, char *script, bool silent,
     request.argv = (Strv){argv, COUNT_OF(argv) - 1};
     request.stdio = silent ? nowhere : NULL;
     return helper_start(agent, &request, NULL);
+}
+
+static void add_status(Strv *env, const char *name, int status) {
+    strv_push_owned(env,
+                    status == NO_STATUS ? string_format("%s=", name) : string_format("%s=%d", name, status));
+}
+
+void helper_add_outcome(Launch *launch, const StoredJob *job) {
+    Strv *env = &launch->spec.env;
+    strv_push_owned(env, string_format("NIGH_JOB_STATE=%s", job_state_names[job->progress.state]));
+    strv_push_owned(env, string_format("NIGH_JOB_REASON=%s", job->reason ?: ""));
+    strv_push_owned(env, string_format("NIGH_JOB_ATTEMPTS=%" PRIu32, job->progress.attempt));
+    add_status(env, "NIGH_JOB_EXIT_CODE", job->exit_code);
+    add_status(env, "NIGH_JOB_SIGNAL", job->signal);
 }
 
 void helper_abandon(Helper *helper) {

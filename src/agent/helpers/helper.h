@@ -14,6 +14,7 @@ typedef enum HelperOnce {
     ONCE_CLEANUP,
     ONCE_LATE,
     ONCE_READY,
+    ONCE_END,
 } HelperOnce;
 
 typedef struct HelperRequest {
@@ -43,6 +44,8 @@ int helper_start(Agent *agent, const HelperRequest *request, Helper **ret);
 /* Runs shell text as a job's user, in its surroundings and with NIGH_JOB_NAME. That fills in the request's
  * identity, origin, argv and stdio. */
 int helper_start_script(Agent *agent, Launch *launch, char *script, bool silent, HelperRequest request);
+/* Adds NIGH_JOB_STATE and the other variables that say how an ended job went. */
+void helper_add_outcome(Launch *launch, const StoredJob *job);
 /* Stops it, and calls nobody. Takes NULL. */
 void helper_abandon(Helper *helper);
 

@@ -129,6 +129,8 @@ static int admit_output(const Agent *agent, Spec *spec, Error *error) {
 
 static int admit(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     const UserLimits *limits = agent_limits(agent, uid);
+    if (spec->notify_on && !spec->notify)
+        return error_set(error, EINVAL, "--notify-on needs a --notify command");
     int r;
     if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
         (r = admit_memory(agent, limits, spec, error)) < 0 ||

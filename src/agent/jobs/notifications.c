@@ -1,4 +1,5 @@
-/* Announces that a result is ready or will be late: as an event, and by the job's --notify command. */
+/* Announces that a result is ready or will be late: as an event, and by the job's --notify command. That
+ * command can also announce the job's end. */
 #include "store/notifications.h"
 #include "agent/commands/notify_commands.h"
 #include "agent/context/watch.h"
@@ -7,6 +8,7 @@
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
+#include "host/joblog.h"
 
 #define RESTORED_MAX 20000
 
@@ -62,19 +64,34 @@ static void announce_late(Agent *agent, JobId id) {
                  &job->progress);
 }
 
+/* There is no event, since the change of its state is one. */
+static void announce_end(Agent *agent, const StoredJob *stored) {
+    CLEANUP(spec_clear) Spec spec = SPEC_INIT;
+    if (job_read_spec(agent, stored, &spec) < 0 ||
+        !notify_command_event(&spec, NOTIFICATION_END, stored->progress.state))
+        return;
+    /* As before a first attempt: a store from a backup can give out an id whose log is still there. */
+    if (stored->progress.attempt == 0)
+        joblog_remove(agent->logs_fd, stored->id);
+    store_add_due_notification(agent->store, &(Notification){stored->id, NOTIFICATION_END, stored->uid});
+    notify_commands_wake(agent);
+}
+
 static void notifications_job_ended(Agent *agent, const StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
     const Window *window = job ? job->window : NULL;
+    /* Most jobs have no command, and the store need not be asked. */
+    bool may_have_command = strstr(stored->spec, "\"notify");
     /* That it will be late is old news by now. */
-    if (window)
+    if (window || may_have_command)
         store_drop_job_notifications(agent->store, stored->id);
+    if (may_have_command)
+        announce_end(agent, stored);
     if (!job || stored->progress.state != JOB_DONE || stored->closed_at > 0)
         return;
     const char *subject = window ? window->subject->name : NULL;
     Notification ready = {job->id, NOTIFICATION_READY, stored->uid, subject};
     JobProgress done = ready_progress(subject);
-    /* Most jobs have no command, and the store need not be asked. */
-    bool may_have_command = strstr(stored->spec, "\"notify");
     if (!window || window->proximity == PROXIMITY_IN)
         (may_have_command ? announce : add_event)(agent, &ready, &done);
     else if (window->proximity != PROXIMITY_CLOSED)
