@@ -5,6 +5,7 @@
 #include "agent/exec/run.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
+#include "core/array.h"
 #include "core/order.h"
 #include "core/orders/priority.h"
 #include "format/units.h"
@@ -128,6 +129,8 @@ static json_t *describe_job(const Agent *agent, const Job *job, usec_t now) {
         format_timestamp(terms->submitted_at + wall_offset()).text, "run_s",
         usec_to_seconds(job_attempt_usec(job, now)), "timeout_s",
         terms->timeout_usec > 0 ? json_real(usec_to_seconds(terms->timeout_usec)) : NULL));
+    json_object_set_new(row, "array",
+                        job->array ? json_integer((json_int_t)job->array->whole.id) : json_null());
     put_holdings(row, job);
     return row;
 }
