@@ -57,10 +57,11 @@ told() {
     ann submit --after 1 -- true
     ann submit -- true
     bob submit --priority -1 -- true
-    ann submit -- true
+    ann submit --array 1 -- true
 
     nigh queue --json | holds '.shared and [.jobs[] | [.id, .waits_for]] ==
-        [[1, null], [3, null], [2, "resource"], [5, "slot"], [7, "slot"], [6, "slot"], [4, "dependency"]]'
+        [[1, null], [3, null], [2, "resource"], [5, "slot"], [8, "slot"], [6, "slot"], [4, "dependency"]] and
+        .jobs[4].array == 7'
     bob queue --json | holds '(.shared | not) and [.jobs[].id] == [2, 6] and [.users[].uid] == [4002] and .more == 0'
     bob resource list --json | holds '.[0].users == null'
     bob why 2 --json | holds '.held == null'
