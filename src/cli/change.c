@@ -76,8 +76,9 @@ static void check_job_files(json_t *record, void *userdata) {
     json_get_bytes(record, "stdin", &spec.input, &error);
     if (!spec.chdir)
         json_get_bytes(record, "chdir", &spec.chdir, &error);
-    bool may_appear = json_array_size(json_object_get(record, "after")) > 0 ||
-                      json_array_size(json_object_get(record, "after_any")) > 0;
+    bool may_appear = false;
+    for (const char *const *key = STRINGS("after", "after_any", "after_failure", "after_start"); *key; key++)
+        may_appear |= json_array_size(json_object_get(record, *key)) > 0;
     if (spec.argv.count > 0 && output_check(&spec, may_appear, &error) < 0)
         check->problem = error;
 }

@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "cli/request.h"
 #include "format/array.h"
+#include "format/id_range.h"
 #include "format/output.h"
 #include "format/shell.h"
 #include "format/units.h"
@@ -39,17 +40,25 @@ static int add_states(const char *list, unsigned *states, Error *error) {
     return 0;
 }
 
+static json_t *states_to_json(unsigned states) {
+    json_t *names = must(json_array());
+    for (unsigned state = 0; state < JOB_STATE_COUNT; state++)
+        if (states & 1U << state)
+            json_array_append_new(names, json_string(job_state_names[state]));
+    return names;
+}
+
+static const char *sort_of(unsigned states) {
+    return states == SELECT_ANY ? "" : states == SELECT_ENDED ? "ended " : "unfinished ";
+}
+
 static int put_states(json_t *request, const Invocation *invocation, unsigned possible, Error *error) {
     const Strv *lists = invocation_repeats(invocation, "state");
     unsigned states = lists->count > 0 ? 0 : possible;
     for (size_t i = 0; i < lists->count; i++)
         if (add_states(lists->items[i], &states, error) < 0)
             return -EINVAL;
-    json_t *names = must(json_array());
-    for (unsigned state = 0; state < JOB_STATE_COUNT; state++)
-        if (states & possible & 1U << state)
-            json_array_append_new(names, json_string(job_state_names[state]));
-    json_object_set_new(request, "states", names);
+    json_object_set_new(request, "states", states_to_json(states & possible));
     return 0;
 }
 
@@ -116,9 +125,8 @@ void complain_of_no_match(const Invocation *invocation, unsigned states) {
         strv_push(&words, "--all-users");
     bool own =
         !all_users && !invocation_option(invocation, "array") && !invocation_option(invocation, "user");
-    const char *sort = states == SELECT_ANY ? "" : states == SELECT_ENDED ? "ended " : "unfinished ";
     CLEANUP(freep) char *typed = shell_quote(&words);
-    complain("no %sjob%s matches %s%s", sort, own ? " of yours" : "", typed,
+    complain("no %sjob%s matches %s%s", sort_of(states), own ? " of yours" : "", typed,
              own && geteuid() == 0 ? "; --all-users looks at every user's jobs" : "");
 }
 
@@ -132,42 +140,93 @@ static int find_service(Client *client, const char *name, int64_t *ret_id, Error
     return r;
 }
 
+static int add_selected(Client *client, json_t *request, JobIds *ids, Error *error) {
+    json_auto_t *found = must(json_array());
+    int r = select_pages(client, request, found, error);
+    for (size_t i = 0; i < json_array_size(found); i++)
+        job_ids_push(ids, (JobId)json_integer_value(json_array_get(found, i)));
+    return r;
+}
+
 /* Returns 0 if the word is not of the form 12_3 or 12_[1-5]. */
 static int find_tasks(Client *client, const char *word, JobIds *ids, Error *error) {
     JobId array = 0;
     const char *indices = NULL;
     if (!task_name_parse(word, &array, &indices))
         return 0;
-    json_auto_t *request = must(json_pack("{sI}", "array", (json_int_t)array)), *found = must(json_array());
+    json_auto_t *request = must(json_pack("{sI}", "array", (json_int_t)array));
+    size_t before = ids->count;
     json_put_bytes(request, "indices", indices);
-    int r = select_pages(client, request, found, error);
-    for (size_t i = 0; i < json_array_size(found); i++)
-        job_ids_push(ids, (JobId)json_integer_value(json_array_get(found, i)));
-    if (r >= 0 && json_array_size(found) == 0)
+    int r = add_selected(client, request, ids, error);
+    if (r >= 0 && ids->count == before)
         return error_set(error, ENOENT, "no task %s; `nigh list --array %llu` shows those that are kept",
                          format_excerpt(word).text, (unsigned long long)array);
     return r < 0 ? r : 1;
 }
 
-int select_named(Invocation *invocation, Selected *selected, Error *error) {
-    const Strv *words = &invocation->words;
+static int add_named(Client *client, const char *word, JobIds *ids, Error *error) {
+    int r = find_tasks(client, word, ids, error);
+    if (r != 0)
+        return r;
+    int64_t id = 0;
+    if (parse_integer(word, 1, JOB_ID_MAX, &id, error) < 0 && find_service(client, word, &id, error) < 0)
+        return error_set(error, EINVAL, "\"%s\" is not a job id or a service; `nigh list` shows them",
+                         format_excerpt(word).text);
+    job_ids_push(ids, (JobId)id);
+    return 0;
+}
+
+/* The agent visits only the jobs that are there, so the range's size does not matter. */
+static int add_range(Invocation *invocation, const char *word, unsigned states, JobIds *ids, Error *error) {
+    IdRange range = {};
+    if (id_range_parse(word, &range, error) < 0)
+        return -EINVAL;
+    json_auto_t *request = must(json_pack(
+        "{sI sI so sb sb}", "after", (json_int_t)range.first - 1, "through", (json_int_t)range.last, "states",
+        states_to_json(states), "whole_arrays", true, "skip_services", invocation->command->skips_services));
+    return add_selected(&invocation->client, request, ids, error);
+}
+
+/* 1 if there were only ranges. */
+static int select_words(Invocation *invocation, unsigned states, Selected *selected, Error *error) {
+    CLEANUP(strv_clear) Strv words = {};
+    for (size_t i = 0; i < invocation->words.count; i++) {
+        size_t before = words.count;
+        id_list_split(invocation->words.items[i], &words);
+        /* Such as an unset variable, which must not pass for nothing. */
+        if (words.count == before)
+            strv_push(&words, invocation->words.items[i]);
+    }
     CLEANUP(job_ids_clear) JobIds ids = {};
-    for (size_t i = 0; i < words->count; i++) {
-        int r = find_tasks(&invocation->client, words->items[i], &ids, error);
+    bool only_ranges = true;
+    for (size_t i = 0; i < words.count; i++) {
+        bool is_range = id_range_is(words.items[i]);
+        int r = is_range ? add_range(invocation, words.items[i], states, &ids, error)
+                         : add_named(&invocation->client, words.items[i], &ids, error);
         if (r < 0)
             return r;
-        if (r > 0)
-            continue;
-        int64_t id = 0;
-        if (parse_integer(words->items[i], 1, JOB_ID_MAX, &id, error) < 0 &&
-            find_service(&invocation->client, words->items[i], &id, error) < 0)
-            return error_set(error, EINVAL, "\"%s\" is not a job id or a service; `nigh list` shows them",
-                             format_excerpt(words->items[i]).text);
-        job_ids_push(&ids, (JobId)id);
+        only_ranges &= is_range;
+    }
+    if (ids.count == 0) {
+        CLEANUP(freep) char *typed = shell_quote(&invocation->words);
+        return error_set(error, ESRCH, "no %sjob of yours is in %s", sort_of(states), typed);
     }
     job_ids_sort(&ids);
     selected->ids = job_ids_to_json(&ids);
-    return 0;
+    return only_ranges;
+}
+
+int select_named(Invocation *invocation, Selected *selected, Error *error) {
+    return select_words(invocation, SELECT_UNFINISHED, selected, error);
+}
+
+static int select_ids(Invocation *invocation, unsigned states, Selected *selected) {
+    Error error;
+    int r = select_words(invocation, states, selected, &error);
+    /* As with selectors, a job that leaves those states meanwhile is skipped. */
+    if (r > 0)
+        selected->states = states_to_json(states);
+    return r >= 0 ? EXIT_SUCCESS : r == -EINVAL || r == -ENOENT ? refuse("%s", error.message) : fail(&error);
 }
 
 int select_jobs(Invocation *invocation, unsigned states, Selected *selected) {
@@ -175,9 +234,8 @@ int select_jobs(Invocation *invocation, unsigned states, Selected *selected) {
     if (has_ids == invocation_has_selector(invocation))
         return refuse("%s takes either job ids or selectors, such as --for SUBJECT",
                       invocation->command->name);
-    Error error;
     if (has_ids)
-        return select_named(invocation, selected, &error) < 0 ? refuse("%s", error.message) : 0;
+        return select_ids(invocation, states, selected);
     int status = select_matching(invocation, states, selected);
     if (status != EXIT_SUCCESS || json_array_size(selected->ids) > 0)
         return status;
@@ -190,8 +248,9 @@ int select_one(Invocation *invocation, json_t **ret) {
     if (invocation->words.count == 0)
         return client_call(&invocation->client, "Latest", NULL, ret, &error) < 0 ? fail(&error) : 0;
     CLEANUP(selected_clear) Selected selected = {};
-    if (select_named(invocation, &selected, &error) < 0)
-        return refuse("%s", error.message);
+    int status = select_ids(invocation, SELECT_ANY, &selected);
+    if (status != EXIT_SUCCESS)
+        return status;
     if (json_array_size(selected.ids) > 1)
         return refuse("%s takes one job", invocation->command->name);
     *ret = must(json_pack("{sO}", "id", json_array_get(selected.ids, 0)));

@@ -21,7 +21,7 @@
 
 typedef struct Selected {
     json_t *ids;    /* rising */
-    json_t *states; /* that were selected; NULL if the jobs were named by id */
+    json_t *states; /* that were selected; NULL if any job was named by its id */
     bool folds;     /* set it to have select_matching() give an array in place of its tasks */
 } Selected;
 
@@ -29,7 +29,7 @@ void selected_clear(Selected *selected);
 
 bool invocation_has_selector(const Invocation *invocation);
 
-/* By their ids, or by the names of the caller's services. */
+/* By their ids, or by the names of the caller's services. A range gives only unfinished jobs. */
 int select_named(Invocation *invocation, Selected *selected, Error *error);
 
 /* These complain, and return an exit status. `states` are those that the command can act on. */

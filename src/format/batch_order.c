@@ -3,6 +3,7 @@
 #include "base/index.h"
 #include "base/memory.h"
 #include "format/array.h"
+#include "format/id_range.h"
 #include "format/units.h"
 
 #define EARLIER_OPTIONS (DEPENDENCY_COUNT + 1)
@@ -105,7 +106,7 @@ static void push(Batch *batch, Line *line) {
 /* Puts those that have yet to be accepted on the stack, the first on top. */
 static int await_named(Batch *batch, const Line *line, const Named *named, Error *error) {
     ShortText name = format_excerpt(named->name);
-    if (!named->name[strspn(named->name, "0123456789")] ||
+    if (!named->name[strspn(named->name, "0123456789")] || id_range_is(named->name) ||
         task_name_parse(named->name, &(JobId){0}, &(const char *){0}))
         return error_set(error, EINVAL,
                          "\"%s\" could be a job or the name of line %zu; put a letter in that name",

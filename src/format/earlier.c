@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "format/array.h"
+#include "format/id_range.h"
 #include "format/units.h"
 
 #define DIVIDERS ", \t\r\n"
@@ -34,7 +35,10 @@ static int check_room(const Earlier *earlier, Error *error) {
 static int add_word(Earlier *earlier, const char *word, Error *error) {
     int64_t id = 0;
     const char *index = "[";
-    if (parse_integer(word, 1, JOB_ID_MAX, &id, error) < 0 &&
+    bool is_range = id_range_is(word);
+    if (is_range && id_range_parse(word, &(IdRange){}, error) < 0)
+        return -EINVAL;
+    if (!is_range && parse_integer(word, 1, JOB_ID_MAX, &id, error) < 0 &&
         (!task_name_parse(word, &(JobId){0}, &index) || *index == '['))
         return error_set(error, EINVAL, "\"%s\" is not a job id", format_excerpt(word).text);
     if (check_room(earlier, error) < 0)

@@ -6,6 +6,7 @@
 #include "format/array.h"
 #include "format/condition.h"
 #include "format/health.h"
+#include "format/id_range.h"
 #include "format/listen_address.h"
 #include "format/notify_on.h"
 #include "format/origin.h"
@@ -287,7 +288,7 @@ int label_check(const char *label, Error *error) {
 }
 
 int service_name_check(const char *name, Error *error) {
-    if ((*name && !name[strspn(name, "0123456789")]) ||
+    if (id_range_is(name) || (*name && !name[strspn(name, "0123456789")]) ||
         task_name_parse(name, &(JobId){0}, &(const char *){0}))
         return error_set(error, EINVAL, "\"%s\" would be taken for a job's id; put a letter in the name",
                          format_excerpt(name).text);

@@ -48,10 +48,10 @@ typedef struct SpawnRequest {
     Input input;          /* in place of the first of stdio; it stays the caller's */
     const char *output;   /* a file in place of stdout, and of stderr unless that has its own */
     const char *error;
-    bool append;             /* those files are not emptied */
     Strv listen;             /* addresses whose sockets it gets from descriptor 3 on; not with stdio */
     const char *listen_name; /* for LISTEN_FDNAMES */
     const int *stdio;        /* three descriptors, which stay the caller's; NULL for /dev/null and the log */
+    bool append;             /* the output and error files are not emptied */
     bool terminal;           /* the second of those is to be its controlling terminal */
 } SpawnRequest;
 

@@ -68,6 +68,15 @@ JobId store_next_array(Store *store, JobId after) {
     return (JobId)sql_number(store, "SELECT min(id) FROM arrays WHERE id > ?", SQL_VALUES(sql_id(after)));
 }
 
+JobId store_span_end(Store *store, const JobQuery *span) {
+    JobId id = (JobId)sql_number(store, "SELECT max(id) FROM arrays WHERE id > ? AND id <= ?",
+                                 SQL_VALUES(sql_id(span->after), sql_id(span->through)));
+    StoredArray array = {};
+    bool is_in =
+        store_get_array(store, id, &array) >= 0 && (span->uid == EVERY_USER || span->uid == array.uid);
+    return is_in ? MAX(array.last, span->through) : span->through;
+}
+
 char *store_array_indices(Store *store, JobId id) {
     CLEANUP(sqlite3_resetp)
     sqlite3_stmt *row =

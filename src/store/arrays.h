@@ -33,6 +33,8 @@ void store_set_array_cap(Store *store, JobId id, int64_t running_max);
 int store_get_array(Store *store, JobId id, StoredArray *ret);
 /* The lowest id of one that is above `after`, or 0. */
 JobId store_next_array(Store *store, JobId after);
+/* Where the span ends if it is to have all the tasks of each array whose id it holds. */
+JobId store_span_end(Store *store, const JobQuery *span);
 /* NULL if they cannot be read. The caller frees them. */
 char *store_array_indices(Store *store, JobId id);
 /* Adds those that are kept and in one of the states, a bit for each. */

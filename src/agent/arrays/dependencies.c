@@ -3,9 +3,15 @@
 #include <inttypes.h>
 
 #include "agent/exec/job_lookup.h"
+#include "agent/state/transaction.h"
 #include "base/memory.h"
 #include "core/array.h"
+#include "format/id_range.h"
 #include "format/units.h"
+#include "store/services.h"
+
+/* What reading a job costs beside its description, so that one call reads at most half a million. */
+#define ROW_BYTES 128
 
 static bool may_follow(const Submitter *submitter, uid_t owner) {
     return submitter->call ? client_may_see(submitter->call->client, owner) : owner == submitter->uid;
@@ -50,13 +56,51 @@ static int resolve_name(Submitter *submitter, const char *name, JobId *ret, Erro
     return r;
 }
 
+typedef struct RangeVisit {
+    Submitter *submitter;
+    JobIds *ids;
+} RangeVisit;
+
+static int add_from_range(StoredJob *job, void *userdata) {
+    const RangeVisit *visit = userdata;
+    if (!stored_job_is_service(job))
+        job_ids_push(visit->ids, job->id);
+    visit->submitter->range_bytes += ROW_BYTES + strlen(job->spec);
+    return visit->ids->count > EARLIER_MAX || visit->submitter->range_bytes > BATCH_BYTES_MAX;
+}
+
+/* Not the jobs of the same call, or an open range would chain a batch's lines together. */
+static int resolve_range(Submitter *submitter, const char *name, JobIds *ids, Error *error) {
+    Store *store = submitter->agent->store;
+    IdRange range = {};
+    if (id_range_parse(name, &range, error) < 0)
+        return -EINVAL;
+    JobQuery span = {submitter->uid, range.first - 1,
+                     MIN(range.last, transaction_stored_through(submitter->agent))};
+    span.through = store_span_end(store, &span);
+    size_t before = ids->count;
+    int r = store_visit_jobs(store, &span, add_from_range, &(RangeVisit){submitter, ids});
+    if (r < 0)
+        return store_read_error(store, error);
+    if (r > 0)
+        return error_set(
+            error, E2BIG,
+            "the ranges hold too many jobs; have one job wait for a range, and the others for that job");
+    return ids->count > before
+               ? 0
+               : error_set(error, ENOENT, "no job of yours is in %s", format_excerpt(name).text);
+}
+
 static int resolve_names(Submitter *submitter, Earlier *earlier, Error *error) {
     for (size_t i = 0; i < earlier->names.count; i++) {
+        const char *name = earlier->names.items[i];
         JobId id = 0;
-        int r = resolve_name(submitter, earlier->names.items[i], &id, error);
+        int r = id_range_is(name) ? resolve_range(submitter, name, &earlier->ids, error)
+                                  : resolve_name(submitter, name, &id, error);
         if (r < 0)
             return r;
-        job_ids_push(&earlier->ids, id);
+        if (id > 0)
+            job_ids_push(&earlier->ids, id);
     }
     strv_clear(&earlier->names);
     return 0;

@@ -12,6 +12,7 @@ typedef struct Submitter {
     uid_t uid;
     Call *call;         /* NULL when the agent submits */
     size_t index_bytes; /* of other arrays' indices, that have been read for it */
+    size_t range_bytes; /* likewise of the jobs in its ranges */
 } Submitter;
 
 /* An earlier job that has already ended in a way that cancels the new one. */
@@ -20,7 +21,7 @@ typedef struct Verdict {
     JobId other; /* 0 if there is none */
 } Verdict;
 
-/* Turns the names of tasks into ids, and refuses any other name. */
+/* Turns ranges and the names of tasks into ids, and refuses any other name. */
 int dependencies_resolve(Submitter *submitter, Spec *spec, Error *error);
 /* The same, and refuses any id that is not the submitter's. */
 int dependencies_check(Submitter *submitter, Spec *spec, Verdict *ret, Error *error);

@@ -23,6 +23,8 @@
 #define OPENING_USEC (2 * USEC_PER_SEC)
 /* A file's time is that of the kernel's last tick. */
 #define TICK_USEC (10 * USEC_PER_MSEC)
+/* As a `fresh_after`, it only lets the file be missing. */
+#define ANY_TIME 1
 
 typedef struct Logs {
     List calls;   /* that wait for output */
@@ -85,16 +87,17 @@ static void on_piece(void *call, const OutputPiece *piece) {
         reply_with_piece(call, piece->data, piece->size, piece->length);
 }
 
-/* Until the job has emptied its file, what is there is not its output. */
+/* Until the job has emptied its file, what is there is not its output. The file's time is doubted only while
+ * that may be so, since a file server's clock can lag. */
 static usec_t fresh_after(const StoredJob *stored, const Job *job, bool appends) {
-    bool may_be_unopened =
-        job && !job_is_ended(job)
-            ? job_true_state(job) == JOB_QUEUED ||
-                  clock_usec(CLOCK_REALTIME) < stored->started_at + OPENING_USEC
-            : stored->progress.state != JOB_DONE && stored->progress.run_usec < OPENING_USEC;
-    return !may_be_unopened                          ? 0
-           : appends || stored->progress.attempt > 1 ? 1
-                                                     : MAX(stored->started_at - TICK_USEC, 1);
+    JobState state = stored->progress.state;
+    bool is_opening =
+        job && job_is_started(job) &&
+        (job_true_state(job) == JOB_QUEUED || clock_usec(CLOCK_REALTIME) < stored->started_at + OPENING_USEC);
+    bool never_ran = state == JOB_FAILED && strncmp(stored->reason ?: "", "cannot ", strlen("cannot ")) == 0;
+    if (!is_opening && !never_ran)
+        return state == JOB_QUEUED ? ANY_TIME : 0;
+    return appends || stored->progress.attempt > 1 ? ANY_TIME : MAX(stored->started_at - TICK_USEC, ANY_TIME);
 }
 
 /* The owner reads with the groups that they have now, and root with the job's. */

@@ -40,6 +40,8 @@ static int admit_path(const Spec *spec, const char *option, char **path, Error *
     if (output_path_find(*path, "u"))
         return error_set(error, EINVAL, "%s: the agent knows no user's name; write it in place of %%u",
                          option);
+    if (output_path_find(*path, "a") && !spec->array && spec->array_id == 0)
+        return error_set(error, EINVAL, "%s: %%a is an index in an array; give --array, or use %%j", option);
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof(host) - 1);
     *strchrnul(host, '.') = '\0';

@@ -270,7 +270,7 @@ static json_t *predict_left(const Call *call, usec_t *ret_early_usec) {
 
 static int method_wait_progress(Call *call, const json_t *request, Error *error) {
     list_foreach (Call, wait, &call->connection->calls, of_client) {
-        if (wait->queue != &call->agent->waits->calls)
+        if (wait->queue != &call->agent->waits->calls || waiting_of(wait)->first)
             continue;
         json_int_t running = 0;
         list_foreach (Job, job, &call->agent->core->started, started) {

@@ -81,10 +81,11 @@ static int consider(StoredJob *job, void *userdata) {
 
 static int read_span(const Call *call, const json_t *request, JobQuery *ret, Error *error) {
     int64_t uid = call->client->identity.uid, after = 0, through = JOB_ID_MAX;
-    bool all_users = false;
+    bool all_users = false, whole_arrays = false;
     int r;
     if ((r = json_get_integer(request, "uid", 0, EVERY_USER - 1, &uid, error)) < 0 ||
         (r = json_get_boolean(request, "all_users", &all_users, error)) < 0 ||
+        (r = json_get_boolean(request, "whole_arrays", &whole_arrays, error)) < 0 ||
         (r = json_get_integer(request, "after", 0, JOB_ID_MAX, &after, error)) < 0 ||
         (r = json_get_integer(request, "through", 0, JOB_ID_MAX, &through, error)) < 0)
         return r;
@@ -92,6 +93,8 @@ static int read_span(const Call *call, const json_t *request, JobQuery *ret, Err
         return error_set(error, EPERM, "only root can select other users' jobs");
     *ret = (JobQuery){all_users ? EVERY_USER : (uid_t)uid, (JobId)after,
                       MIN((JobId)through, transaction_stored_through(call->agent))};
+    if (whole_arrays)
+        ret->through = store_span_end(call->agent->store, ret);
     return 0;
 }
 
@@ -157,7 +160,7 @@ static int method_latest(Call *call, const json_t *request, Error *error) {
 static const Method methods[] = {
     {"Select", method_select,
      STRINGS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through",
-             "skip_services", "array", "indices", "fold"),
+             "skip_services", "array", "indices", "fold", "whole_arrays"),
      .makes_room = true},
     {"Latest", method_latest, STRINGS(NULL)},
     {},
