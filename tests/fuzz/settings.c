@@ -4,11 +4,14 @@
 #include "base/text.h"
 #include "format/condition.h"
 #include "format/config.h"
+#include "format/cron.h"
 #include "format/health.h"
 #include "format/moment.h"
+#include "format/notify_on.h"
 #include "format/pattern.h"
 #include "format/policy.h"
 #include "format/resource.h"
+#include "format/signal.h"
 #include "format/unit_name.h"
 #include "format/units.h"
 #include "fuzz.h"
@@ -121,16 +124,33 @@ static void fuzz_text(const char *text, size_t size) {
     REQUIRE(streq(excerpt.text, again));
 }
 
-const Parser parsers[] = {{'c', fuzz_config},
-                          {'p', fuzz_policy},
-                          {'n', fuzz_net},
-                          {'u', fuzz_units},
-                          {'m', fuzz_moment},
-                          {'w', fuzz_condition},
-                          {'x', fuzz_pattern},
-                          {'l', fuzz_cpulist},
-                          {'s', fuzz_unit_name},
-                          {'r', fuzz_resources},
-                          {'t', fuzz_text},
-                          {'h', fuzz_health},
-                          {}};
+/* A cron line, and on the following lines a zone's table. */
+static void fuzz_cron(const char *text, size_t size) {
+    CLEANUP(strv_clear) Strv lines = lines_of(text, 1);
+    Offsets zone = {.count = 1};
+    bool has_zone = offsets_parse(strchrnul(text, '\n'), &zone) >= 0;
+    Cron cron;
+    if (!accepted(cron_parse(lines.items[0], &cron, &error)))
+        return;
+    usec_t through = NOW, next = cron_next(&cron, &zone, NOW);
+    REQUIRE(next > NOW && (has_zone || next != USEC_NEVER));
+    if (next == USEC_NEVER)
+        return;
+    REQUIRE(*offsets_format(&zone, next / USEC_PER_SEC).text);
+    REQUIRE(cron_take(&cron, &zone, &through, next - 1) == 0);
+    REQUIRE(cron_take(&cron, &zone, &through, next) == next && through == next);
+}
+
+static void fuzz_signal(const char *text, size_t size) {
+    TimeoutSignal warning;
+    if (accepted(timeout_signal_parse(text, &warning, &error)))
+        REQUIRE(warning.signal.number > 0 && warning.before_usec >= 0);
+    if (accepted(notify_on_check(text, &error)))
+        REQUIRE(notify_on_events(text) != 0);
+}
+
+const Parser parsers[] = {{'c', fuzz_config},    {'p', fuzz_policy},  {'n', fuzz_net},
+                          {'u', fuzz_units},     {'m', fuzz_moment},  {'w', fuzz_condition},
+                          {'x', fuzz_pattern},   {'l', fuzz_cpulist}, {'s', fuzz_unit_name},
+                          {'r', fuzz_resources}, {'t', fuzz_text},    {'h', fuzz_health},
+                          {'@', fuzz_cron},      {'!', fuzz_signal},  {}};
