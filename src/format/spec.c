@@ -406,7 +406,8 @@ static char *scalar_text(const json_t *scalar) {
 
 static int field_set_scalar(const Field *field, Value value, const json_t *scalar, Error *error) {
     /* A fraction's spelling is lost by now, so it cannot serve as a name. */
-    if (holds_text(field) && !json_is_string(scalar) && !json_is_integer(scalar))
+    bool is_seconds = field->check == retry_delay_check && json_is_real(scalar);
+    if (holds_text(field) && !json_is_string(scalar) && !json_is_integer(scalar) && !is_seconds)
         return error_set(error, EINVAL, "expected text in quotes");
     if (field->option.type == SPEC_TYPE_IDS && json_is_string(scalar))
         return earlier_add(value.earlier, json_string_value(scalar), true, error);
