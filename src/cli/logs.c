@@ -163,6 +163,64 @@ static int print_log(Invocation *invocation, json_int_t id, int64_t tail, bool *
     return r;
 }
 
+typedef struct Printer {
+    Invocation *invocation;
+    int64_t tail;
+    bool inside_line;
+    bool has_failed, is_broken; /* the second ends the command */
+} Printer;
+
+static void print_heading(Printer *printer, const char *name) {
+    if (!printer->invocation->json)
+        printf("%s==> job %s <==\n", printer->inside_line ? "\n" : "", name);
+    printer->inside_line = false;
+}
+
+/* One job's missing log or file does not hide the others'. */
+static void note_failure(Printer *printer, int r, const Error *error) {
+    fflush(stdout);
+    complain("%s", error->message);
+    printer->has_failed = true;
+    printer->is_broken |= r != -EREMOTEIO && r != -ENOENT;
+}
+
+static void print_task(json_t *record, void *userdata) {
+    Printer *printer = userdata;
+    if (printer->is_broken)
+        return;
+    CLEANUP(freep)
+    char *name = string_format("%" PRId64 "_%" PRId64, record_integer(record, "array"),
+                               record_integer(record, "array_index"));
+    print_heading(printer, name);
+    Error error;
+    int r = print_log(printer->invocation, record_integer(record, "id"), printer->tail, &printer->inside_line,
+                      &error);
+    if (r < 0)
+        note_failure(printer, r, &error);
+}
+
+static bool is_array(Client *client, json_t *id) {
+    json_auto_t *request = must(json_pack("{sO}", "id", id)), *record = NULL;
+    return client_call(client, "Show", request, &record, &(Error){}) >= 0 && json_object_get(record, "tasks");
+}
+
+/* An array has no log of its own. Asking only then saves a call for every other job. */
+static void print_named(Printer *printer, json_t *id, bool has_heading) {
+    Client *client = &printer->invocation->client;
+    CLEANUP(freep) char *name = json_print(id);
+    if (has_heading)
+        print_heading(printer, name);
+    Error error;
+    int r =
+        print_log(printer->invocation, json_integer_value(id), printer->tail, &printer->inside_line, &error);
+    if (r == -EREMOTEIO && is_array(client, id)) {
+        json_auto_t *request = must(json_pack("{s[O]}", "ids", id));
+        r = records_visit(client, request, print_task, printer, &error);
+    }
+    if (r < 0)
+        note_failure(printer, r, &error);
+}
+
 static int choose_jobs(Invocation *invocation, Selected *selected) {
     if (invocation->words.count > 0)
         return select_jobs(invocation, SELECT_ANY, selected);
@@ -185,22 +243,12 @@ static int logs(Invocation *invocation) {
         return refuse("--tail: %s", error.message);
     CLEANUP(selected_clear) Selected selected = {};
     int status = choose_jobs(invocation, &selected);
-    size_t count = status == EXIT_SUCCESS ? json_array_size(selected.ids) : 0;
-    bool inside_line = false;
-    for (size_t i = 0; i < count; i++) {
-        json_int_t id = json_integer_value(json_array_get(selected.ids, i));
-        if (count > 1 && !invocation->json)
-            printf("%s==> job %" PRId64 " <==\n", inside_line ? "\n" : "", (int64_t)id);
-        int r = print_log(invocation, id, tail, &inside_line, &error);
-        if (r < 0) {
-            fflush(stdout);
-            status = fail(&error);
-        }
-        /* One job's missing log or file does not hide the others'. */
-        if (r < 0 && r != -EREMOTEIO && r != -ENOENT)
-            break;
-    }
-    return status;
+    if (status != EXIT_SUCCESS)
+        return status;
+    Printer printer = {invocation, tail};
+    for (size_t i = 0; i < json_array_size(selected.ids) && !printer.is_broken; i++)
+        print_named(&printer, json_array_get(selected.ids, i), json_array_size(selected.ids) > 1);
+    return printer.has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const Command logs_command = {
@@ -209,9 +257,10 @@ const Command logs_command = {
     .summary = "Print a job's output",
     .details = "A pipe or a file gets the exact bytes. On a terminal, control sequences are\n"
                "shown as text. If a long log was cut, a line says how many bytes are missing.\n"
-               "For a job with --output, it prints that file as it is now. Several jobs are\n"
-               "printed in turn, each under a heading. The default is your latest job. With -f\n"
-               "on a terminal, you count as a person who waits, so the job's need is `in`.\n",
+               "For a job with --output, it prints that file as it is now. Several jobs, or\n"
+               "an array's tasks, are printed in turn under headings. The default is your latest\n"
+               "job. With -f on a terminal, you count as a person who waits, so the job's need\n"
+               "is `in`.\n",
     .options =
         OPTIONS({"follow", NULL, "keep printing until the job ends", 'f'},
                 {"tail", "N", "begin with the last N lines", 'n'},

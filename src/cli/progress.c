@@ -97,8 +97,7 @@ static void set_timer(const Wait *wait) {
 /* The agent has the last word on whether the time was enough, so that a timeout of 0 only looks. */
 static int check_deadline(const Wait *wait, const json_t *progress, Error *error) {
     int64_t remaining = record_integer(progress, "remaining"), count = record_integer(progress, "count");
-    bool is_met = remaining == 0 || (record_flag(wait->request, "any") && remaining < count);
-    if (is_met || clock_usec(CLOCK_MONOTONIC) < wait->deadline)
+    if (remaining == 0 || clock_usec(CLOCK_MONOTONIC) < wait->deadline)
         return 0;
     if (count == 1)
         return error_set(error, ETIME, "the job has not ended within %s",

@@ -97,7 +97,7 @@ static int wait_for_selected(Invocation *invocation, const Selected *selected, u
     if (report(invocation, summary, selection, &error) < 0)
         return fail(&error);
     const json_t *failure = json_array_get(json_object_get(summary, "failures"), 0);
-    bool one = !selects && record_integer(summary, "count") == 1;
+    bool one = !selects && json_array_size(selected->ids) == 1;
     return failure && one ? record_exit_status(failure) : overall_status(summary);
 }
 
