@@ -205,8 +205,8 @@ static long offset_at(const Reading *reading, time_t moment) {
     return reading->has_offset ? reading->offset_sec : localtime_r(&moment, &(struct tm){})->tm_gmtoff;
 }
 
-/* `shown` is what a clock shows, counted as if it were UTC. False if that is over, and `is_only` is not set,
- * or with a problem. */
+/* `shown` is what a clock shows, counted as if it were UTC. False if there is a problem, or if that time is
+ * over and is not the only one that could be meant. */
 static bool find_moment(Reading *reading, time_t shown, time_t now, bool is_only, time_t *ret) {
     time_t before = shown - offset_at(reading, shown - SEC_PER_DAY),
            after = shown - offset_at(reading, shown + SEC_PER_DAY);
@@ -265,18 +265,13 @@ static int read_absolute(const char *text, usec_t now, usec_t *ret, Error *error
     }
     const char *problem = "is not a time such as 18:00, 6pm, tomorrow 9:00, 2027-01-05 18:00 or now+1h";
     if (*text && !text[count_digits(text)])
-        problem = "is ambiguous; write a time of day as 18:00 or 6pm, and a time from now as now+90s";
+        problem = "is ambiguous; write 18:00 or 6pm, now+90s, or @ before seconds since 1970";
     else if (parse_duration(text, &(usec_t){0}, error) >= 0)
         problem = "is a length of time; give it to --delay, or put now+ before it";
     return error_set(error, EINVAL, "\"%s\" %s", format_excerpt(text).text, reading.problem ?: problem);
 }
 
-int parse_start_time(const char *given, usec_t now, usec_t *ret, Error *error) {
-    const char *start = skip_space(given);
-    size_t length = strlen(start);
-    while (length > 0 && isspace((unsigned char)start[length - 1]))
-        length--;
-    CLEANUP(freep) char *text = must(strndup(start, length));
+static int read_trimmed(const char *text, usec_t now, usec_t *ret, Error *error) {
     if (strcasecmp(text, "now") == 0) {
         *ret = 0;
         return 0;
@@ -292,6 +287,15 @@ int parse_start_time(const char *given, usec_t now, usec_t *ret, Error *error) {
     /* It is stored to the millisecond, and must read back. */
     *ret = CLAMP((moment + USEC_PER_MSEC - 1) / USEC_PER_MSEC, 1, YEAR_10000_SEC * 1000 - 1) * USEC_PER_MSEC;
     return 0;
+}
+
+int parse_start_time(const char *text, usec_t now, usec_t *ret, Error *error) {
+    const char *start = skip_space(text);
+    size_t length = strlen(start);
+    while (length > 0 && isspace((unsigned char)start[length - 1]))
+        length--;
+    CLEANUP(freep) char *trimmed = must(strndup(start, length));
+    return read_trimmed(trimmed, now, ret, error);
 }
 
 int parse_retry_delay(const char *text, RetryDelay *ret, Error *error) {

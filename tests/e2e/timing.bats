@@ -16,7 +16,7 @@ requeue() {
     submit_held --delay 1h --estimate 1h
     submit_held --hold --for alice
     context alice in
-    submit --delay 200ms -- true
+    echo '{"argv": ["true"], "Delay": 0.2, "retry_delay": 0.5}' | nigh submit --batch -
     nigh wait 4
     job 4 '.started_at >= .begin_at'
     stop_agent KILL
