@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/time.h"
 
-/* 18:00, 6pm, tomorrow 9:00, friday noon, 5 Jan 18:00, 2027-01-05 18:00, RFC 3339, now+1h or @SECONDS, in this
- * process's time zone unless it names an offset. What leaves out the day or the year is the next such time.
- * "now" gives 0. Both times are on the wall clock. */
+/* 18:00, 6pm, tomorrow 9:00, friday noon, 5 Jan 18:00, 2027-01-05 18:00, RFC 3339, now+1h or @SECONDS, in
+ * this process's time zone unless it names an offset. What leaves out the day or the year is the next such
+ * time. "now" gives 0. Both times are on the wall clock. */
 int parse_start_time(const char *text, usec_t now, usec_t *ret, Error *error);
 
 /* The first pause between attempts, which doubles up to the longest. */
