@@ -156,7 +156,8 @@ const Command template_add_command = {
     .summary = "Save a job under a name, to start it later",
     .details = "Its jobs run as you, with the environment and directory that you have now.\n"
                "A parameter's value replaces each argument that is exactly {NAME}, and {NAME}\n"
-               "anywhere in --result, --name and --account. It is also in $NIGH_PARAM_<NAME>.\n"
+               "anywhere in --result, --output, --error, --name and --account. It is also in\n"
+               "$NIGH_PARAM_<NAME>.\n"
                "The types are text[:BYTES], integer[:MIN..MAX], choice:A,B and pattern:REGEX.\n",
     .options = OPTIONS({"param", "NAME=TYPE", "declare a parameter; may be repeated"},
                        {"default", "NAME=X", "a parameter's value when none is given"},
