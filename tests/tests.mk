@@ -128,7 +128,7 @@ endef
 $(foreach source,$(UNIT_SOURCES),$(eval $(call unit_test,$(source))))
 
 # A program's tests have all of it but main().
-$(foreach program,agent keeper,$(eval $(filter $(BUILD)/tests/unit/$(program)/%,$(UNIT_TESTS)): \
+$(foreach program,agent keeper slurm,$(eval $(filter $(BUILD)/tests/unit/$(program)/%,$(UNIT_TESTS)): \
                                       $(filter-out %/main.o,$(call objects,$(program)))))
 
 # Never sanitized: the tests measure what they use.
