@@ -252,8 +252,9 @@ char *job_field(const void *object, int field) {
     case FIELD_RAW_ID:
         return id_text(job, field == FIELD_RAW_ID);
     case FIELD_ARRAY_ID:
+        return number_at(record, "array") > 0 ? number(number_at(record, "array")) : NULL;
     case FIELD_ARRAY_OR_ID:
-        return job->array > 0 || field == FIELD_ARRAY_OR_ID ? number((int64_t)(job->array ?: job->id)) : NULL;
+        return number(number_at(record, "array") ?: (int64_t)job->id);
     case FIELD_ARRAY_INDEX:
         return job->array == 0 ? NULL : string_copy(job->indices) ?: number(number_at(record, "array_index"));
     case FIELD_NAME:

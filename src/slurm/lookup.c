@@ -37,7 +37,8 @@ void jobs_clear(Jobs *jobs) {
 static void add_record(Jobs *jobs, json_t *record) {
     if (text_at(record, "service") || flag_at(record, "service"))
         return;
-    SlurmJob job = {json_incref(record), (JobId)number_at(record, "id"), (JobId)number_at(record, "array"),
+    SlurmJob job = {json_incref(record), (JobId)number_at(record, "id"),
+                    json_object_get(record, "array_index") ? (JobId)number_at(record, "array") : 0,
                     state_of(record)};
     CLEANUP(strv_clear) Strv argv = {};
     json_get_strv(record, "argv", &argv, &(Error){});
@@ -168,6 +169,10 @@ int jobs_load_current(Client *client, unsigned states, Jobs *jobs, Error *error)
     return list_ids(client, &ids, time(NULL) - RECENT_SECONDS, jobs, error);
 }
 
+static int compare_ids(const void *first, const void *second) {
+    return COMPARE(((const SlurmJob *)first)->id, ((const SlurmJob *)second)->id);
+}
+
 int jobs_load_others(Client *client, Jobs *jobs, Error *error) {
     if (geteuid() == 0)
         return 0;
@@ -180,6 +185,8 @@ int jobs_load_others(Client *client, Jobs *jobs, Error *error) {
     json_array_foreach (json_object_get(queue, "jobs"), i, row)
         if (number_at(row, "uid") != geteuid())
             add_record(jobs, row);
+    if (jobs->count > 1)
+        qsort(jobs->items, jobs->count, sizeof(SlurmJob), compare_ids);
     return 0;
 }
 
@@ -224,7 +231,7 @@ int jobs_filter(Jobs *jobs, const Filter *filter, Error *error) {
 }
 
 static bool folds(const SlurmJob *job) {
-    return job->array > 0 && number_at(job->record, "attempt") == 0;
+    return job->array > 0 && !job_has_started(job) && number_at(job->record, "attempt") == 0;
 }
 
 static bool folds_into(const SlurmJob *job, const SlurmJob *first) {

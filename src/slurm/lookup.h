@@ -12,7 +12,7 @@
 
 typedef struct SlurmJob {
     json_t *record;
-    JobId id, array; /* the latter is 0 outside one */
+    JobId id, array; /* the latter is 0 outside one, and where the index is not shown */
     SlurmState state;
     JobSort sort;
     Given options;
@@ -22,7 +22,7 @@ typedef struct SlurmJob {
 } SlurmJob;
 
 typedef struct Jobs {
-    SlurmJob *items;
+    SlurmJob *items; /* by rising id, as they are loaded */
     size_t count;
     json_t *pools;
 } Jobs;

@@ -10,7 +10,7 @@
 
 /* The address and the name stay in variables, so that the shell reads neither as code. */
 #define MAIL_COMMAND                                                                                         \
-    "mail -s \"Slurm Job_id=$NIGH_JOB_ID Name=$NIGH_JOB_NAME Ended, $NIGH_JOB_STATE\" -- "                   \
+    "mail -s \"Slurm Job_id=$NIGH_JOB_ID Name=$NIGH_JOB_NAME $NIGH_JOB_STATE\" -- "                          \
     "\"$SLURM_MAIL_USER\" </dev/null"
 
 enum {

@@ -82,6 +82,15 @@ static int gather_options(const Given *line, const Input *script, Given *options
                   line->values[JOB_WRAP]  ? "wrap"
                   : line->words.count > 0 ? basename(line->words.items[0])
                                           : "sbatch");
+    /* Slurm's cap of 0 is none. */
+    char *cap = strrchr(options->values[JOB_ARRAY] ?: "", '%');
+    if (cap && streq(cap, "%0"))
+        *cap = '\0';
+    for (const char *const *name =
+             STRINGS("SBATCH_CLUSTERS", "SBATCH_CONSTRAINT", "SBATCH_CONTAINER", "SBATCH_RESERVATION");
+         *name; name++)
+        if (*(getenv(*name) ?: ""))
+            return error_set(error, ENOTSUP, "%s is not supported; unset it", *name);
     for (const char *const *mark = STRINGS("#PBS", "#BSUB"); *mark && !options->values[JOB_IGNORE_PBS];
          mark++)
         if (directives_find(script->bytes, script->size, *mark) > 0)

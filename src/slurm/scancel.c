@@ -1,7 +1,7 @@
 /* scancel. */
 #include "format/signal.h"
 #include "slurm/command.h"
-#include "slurm/lookup.h"
+#include "slurm/job_field.h"
 #include "slurm/relay.h"
 
 enum {
@@ -90,8 +90,10 @@ static int check_others(Client *client, const Given *given, Error *error) {
     CLEANUP(freep) char *names = strv_join(&given->words, ",");
     int r = names ? jobs_load_others(client, &others, error) : 0;
     for (size_t i = 0; r >= 0 && i < others.count; i++) {
-        CLEANUP(freep) char *id = string_format("%llu", (unsigned long long)others.items[i].id);
-        if (list_has(names, id))
+        CLEANUP(freep)
+        char *id = job_field(&others.items[i], FIELD_ID),
+             *whole = job_field(&others.items[i], FIELD_ARRAY_OR_ID);
+        if (list_has(names, id) || list_has(names, whole))
             r = error_set(error, EPERM, "Kill job error on job id %s: Access/permission denied", id);
     }
     return r;

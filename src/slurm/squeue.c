@@ -150,8 +150,9 @@ static int choose_layout(char *const *given, Layout *layout, Error *error) {
 
 static bool is_named(const SlurmJob *job, const void *names) {
     /* Only the rows of Queue, which have no command, have yet to be chosen. */
-    CLEANUP(freep) char *id = job_field(job, FIELD_RAW_ID);
-    return json_object_get(job->record, "argv") || list_has(names, id);
+    CLEANUP(freep)
+    char *id = job_field(job, FIELD_RAW_ID), *array = job_field(job, FIELD_ARRAY_ID);
+    return json_object_get(job->record, "argv") || list_has(names, id) || list_has(names, array);
 }
 
 /* -ENOENT if the one job that was named is not known. */

@@ -78,7 +78,8 @@ static const char *pending_reason(const json_t *record) {
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (strstr(reason, marks[i][0]))
             return marks[i][1];
-    return moment_at(record, "begin_at") > time(NULL) || moment_at(record, "retry_at") > time(NULL)
+    return streq(reason, "time") || moment_at(record, "begin_at") > time(NULL) ||
+                   moment_at(record, "retry_at") > time(NULL)
                ? "BeginTime"
                : "Resources";
 }

@@ -1,6 +1,7 @@
 #include "slurm/step.h"
 
 #include <inttypes.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -109,6 +110,7 @@ static void narrow_gpus(const Step *step, size_t task, const char *from, const c
 /* As under Slurm, a task that cannot start exits with the errno. */
 static __attribute__((noreturn)) void become_task(const Step *step, size_t task, const int stdio[3]) {
     char **argv = step->options->words.items;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(stdio[fd], fd);
     variable_set_number("SLURM_PROCID", (int64_t)task);
