@@ -1,5 +1,6 @@
-fixed=$(sbatch --parsable --begin=2037-03-04T05:06:07 --wrap true)
-settles "$fixed" '%T %r %S' 'PENDING BeginTime 2037-03-04T05:06:07'
+year=$(date -d "2 years" +%Y)
+fixed=$(sbatch --parsable --begin="$year-03-04T05:06:07" --wrap true)
+settles "$fixed" '%T %r %S' "PENDING BeginTime $year-03-04T05:06:07" | ids year
 tomorrow=$(sbatch --parsable -b tomorrow --wrap true)
 settles "$tomorrow" %r BeginTime
 scancel "$fixed" "$tomorrow"
