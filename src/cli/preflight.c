@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/program.h"
+#include "cli/slurm_script.h"
 #include "cli/stdin.h"
 #include "format/units.h"
 #include "host/output_check.h"
@@ -35,6 +36,8 @@ static int check_program(const Spec *spec, Error *error) {
     int directory_fd = spec->chdir ? open(spec->chdir, O_PATH | O_DIRECTORY | O_CLOEXEC) : AT_FDCWD;
     if (spec->chdir && directory_fd < 0)
         return 0;
+    if (slurm_script_refuse(spec, search_path(spec), error) < 0)
+        return -EINVAL;
     const char *name = spec->argv.items[0];
     ProgramProblem problem = program_diagnose(directory_fd, name, search_path(spec), 0);
     if (problem.fault == PROGRAM_MISTAKEN ||
@@ -49,8 +52,9 @@ int preflight_check(const Spec *spec, Error *error) {
 
 int preflight_check_cached(const Spec *spec, json_t *checked, Error *error) {
     CLEANUP(freep)
-    char *key = string_format("%d\n%s\n%s\n%s", spec_has_dependencies(spec), spec->argv.items[0],
-                              spec->chdir ?: "", spec->env.count > 0 ? search_path(spec) ?: "" : "");
+    char *key = string_format("%d\n%s\n%s\n%s\n%s", spec_has_dependencies(spec), spec->argv.items[0],
+                              slurm_script_word(spec) ?: "", spec->chdir ?: "",
+                              spec->env.count > 0 ? search_path(spec) ?: "" : "");
     if (path_is_own_descriptor(spec->input))
         return error_set(error, EINVAL,
                          "stdin: a job does not inherit this command's descriptors; name a file");

@@ -1,5 +1,6 @@
 #include "cli/calendar.h"
 #include "cli/preflight.h"
+#include "cli/slurm_script.h"
 #include "cli/stdin.h"
 #include "cli/submission.h"
 #include "format/batchfile.h"
@@ -39,6 +40,19 @@ static int convert_batch(const char *text, size_t size, const Spec *defaults, ch
                              ret, error);
 }
 
+static int check_item(const Spec *spec, void *userdata, Error *error) {
+    return slurm_script_refuse(spec, NULL, error);
+}
+
+/* The items may be what is run, as with `--each - -- bash {}`. */
+static int check_items(const Spec *model, const char *lines, Error *error) {
+    const char *script = slurm_script_word(model);
+    CLEANUP(freep) char *checked = NULL;
+    return script && (!*script || streq(script, EACH_PLACE))
+               ? batchfile_convert(lines, strlen(lines), &SPEC_INIT, &(JobCheck){check_item}, &checked, error)
+               : 0;
+}
+
 static int read_batch(const Invocation *invocation, const char *path, char **ret, Error *error) {
     CLEANUP(fclosep) FILE *opened = NULL;
     if (!streq(path, "-") && !(opened = fopen(path, "re")))
@@ -52,7 +66,8 @@ static int read_batch(const Invocation *invocation, const char *path, char **ret
     if (!invocation_option(invocation, "each"))
         return convert_batch(text, size, &invocation->spec, ret, error);
     ItemList list = {text, size, invocation_option(invocation, "null") != NULL};
-    return batchfile_each(&list, &invocation->spec, ret, error);
+    int count = batchfile_each(&list, &invocation->spec, ret, error);
+    return count > 0 && check_items(&invocation->spec, *ret, error) < 0 ? -EINVAL : count;
 }
 
 static int submit_file(Invocation *invocation, const char *path) {
