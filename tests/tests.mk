@@ -4,7 +4,7 @@ UNIT_SOURCES := $(shell find tests/unit -name 'test_*.c' 2>/dev/null | sort)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 C_FILES = $(shell find src bpf tests -name '*.[ch]' | sort)
 HOST_SOURCES = $(filter-out %.bpf.c %.h,$(C_FILES))
-SHELL_FILES = .ci/run $(shell find scripts -type f) $(shell grep -rlE '^.!.*sh$$' packaging examples tests/stores) \
+SHELL_FILES = .ci/run tests/slurm/compare $(shell find scripts -type f) $(shell grep -rlE '^.!.*sh$$' packaging examples tests/stores) \
               $(shell find tests -name '*.bats' -o -name '*.bash')
 
 # A make of its own sees the tools that were just installed.
@@ -24,7 +24,7 @@ build/release/nigh.deb: | $(RELEASE)
 	scripts/build-release $(@D) deb
 
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak torture demo bench bench-goodput experiment lint format \
-        bench-disk bench-disk-here test-vm-here test-limits unit-programs e2e-programs bench-programs fuzz \
+        bench-disk bench-disk-here test-vm-here test-limits test-slurm unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 
 test:
@@ -42,6 +42,13 @@ test-limits:
 	@scripts/packages build test
 	@+$(SUBMAKE) -s e2e-programs
 	@NIGH_TEST_PATIENCE=$${NIGH_TEST_PATIENCE:-180} NIGH_PROGRAMS=$(BUILD) bats --timing tests/e2e/alone/limits.bats tests/limits
+
+test-slurm:
+	@scripts/packages build test slurm
+	@+$(SUBMAKE) -s e2e-programs
+	@scripts/private-slurm tests/slurm/compare tests/slurm/slow/*.bash tests/slurm/cases/*.bash
+	@NIGH_TEST_SLURM_FOLDERS='slow cases' NIGH_TEST_PATIENCE=180 NIGH_PROGRAMS=$(BUILD) \
+	    bats --show-output-of-passing-tests tests/e2e/slurm_cases.bats
 
 test-browser:
 	@scripts/packages build test browser
