@@ -1,5 +1,6 @@
 /* Jobs, batches, templates and workflows, and the rest that comes as JSON. */
 #include "format/batchfile.h"
+#include "format/directives.h"
 #include "format/kind.h"
 #include "format/occurrence.h"
 #include "format/origin.h"
@@ -130,6 +131,25 @@ static void fuzz_bytes(const char *text, size_t size) {
     REQUIRE(json_get_bytes(again, "key", &read, &error) == 1 && streq(read, text));
 }
 
-const Parser parsers[] = {
-    {'j', fuzz_spec},     {'-', fuzz_options}, {'b', fuzz_batch},  {'e', fuzz_each},  {'t', fuzz_template},
-    {'w', fuzz_workflow}, {'o', fuzz_origin},  {'r', fuzz_report}, {'y', fuzz_bytes}, {}};
+/* What sbatch would take for a directive, `nigh submit` must see too. */
+static void fuzz_directives(const char *text, size_t size) {
+    CLEANUP(strv_clear) Strv words = {};
+    accepted(directives_check_script(text, size, &error));
+    size_t line = directives_find(text, size, DIRECTIVE_MARK);
+    if (accepted(directives_read(text, size, &words, &error)))
+        REQUIRE(words.count == 0 || line > 0);
+    for (size_t i = 0; i < words.count; i++)
+        REQUIRE(!strpbrk(words.items[i], "\r\n"));
+}
+
+const Parser parsers[] = {{'s', fuzz_directives},
+                          {'j', fuzz_spec},
+                          {'-', fuzz_options},
+                          {'b', fuzz_batch},
+                          {'e', fuzz_each},
+                          {'t', fuzz_template},
+                          {'w', fuzz_workflow},
+                          {'o', fuzz_origin},
+                          {'r', fuzz_report},
+                          {'y', fuzz_bytes},
+                          {}};
