@@ -59,8 +59,7 @@ static void add_row(json_t *record, void *userdata) {
     const char *subject = record_text(record, "for");
     bool started = record_text(record, "started_at"), ended = record_text(record, "ended_at");
     CLEANUP(freep)
-    char *command = record_command(record),
-         *reason = reason_of(record), *tasks = tasks_of(record);
+    char *command = record_command(record), *reason = reason_of(record), *tasks = tasks_of(record);
     listing->has_others |= !record_is_own(record);
 
     table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(record, "id"));
@@ -126,8 +125,8 @@ const Command list_command = {
     .summary = "List your jobs, including recently ended ones",
     .details = "Root sees every user's jobs, but with a selector or --ids only its own. The TIME\n"
                "column does not count time spent queued or frozen. NEED is filled in where\n"
-               "a person or a nearer job waits for the job. An array is one row, but with --tasks,\n"
-               "--array, --state, --ids or --json each of its tasks is listed as a job.\n",
+               "a person or a nearer job waits for the job. An array is one row, but with\n"
+               "--tasks, --array, --state, --ids or --json each of its tasks is listed.\n",
     .options = OPTIONS({"ids", NULL, "print only the ids"}, {"tasks", NULL, "list each task of an array"},
                        SELECTOR_OPTIONS),
     .examples = "nigh list\n"

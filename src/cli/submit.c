@@ -157,13 +157,15 @@ const Command submit_command = {
                "--begin takes 18:00, 6pm, tomorrow 9:00, 2027-01-05 18:00 or now+1h.\n"
                "A --batch file has one JSON object per line, whose keys are \"argv\" and the\n"
                "options below. Options on the command line are defaults for every line.\n"
-               "With --each, each item replaces the argument {}, or is added as the last one.\n",
+               "With --each, each item replaces the argument {}, or is added as the last one.\n"
+               "An --array has one id, and each task finds its index in $NIGH_ARRAY_INDEX.\n",
     .options = OPTIONS({"batch", "FILE", "queue the jobs in FILE (- for stdin), all or none"},
                        {"each", "FILE", "queue the command for each line of FILE (- for stdin)"},
                        {"null", NULL, "--each items end in NUL, as from find -print0", '0'}),
     .examples = "nigh submit -- gzip -k big.log\n"
                 "nigh submit --for alice --timeout 10m -- make report.pdf\n"
                 "nigh submit --after 7 -- sh -c 'sort names | uniq -c'\n"
+                "nigh submit --array 1-100%4 -- sh -c './simulate $NIGH_ARRAY_INDEX'\n"
                 "find . -name '*.log' -print0 | nigh submit --each - -0 -- gzip {}\n"
                 "echo '{\"argv\": [\"gzip\", \"a\"], \"for\": \"bob\"}' | nigh submit --batch -\n",
     .takes_job = true,

@@ -9,9 +9,12 @@
 #include "format/spec.h"
 
 #define RUNTIME_LEAST_S 0.001
+/* Once so many tasks stand for arrays that jobs come after, only an array's last one does. */
+#define TASKS_NAMED_MAX 2000000
 
 typedef struct Row {
     int64_t id, uid, cpus, priority, sla;
+    int64_t array;
     char *subject, *kind;
     usec_t submit, near, in, closed; /* on the wall clock; 0 for never */
     JobIds after, after_any;
@@ -23,7 +26,7 @@ typedef struct Export {
     usec_t from, began;
     JobIds ids; /* of the rows, which rise */
     Row *rows;
-    size_t count;
+    size_t count, tasks_named;
 } Export;
 
 static void export_clear(Export *export) {
@@ -47,14 +50,39 @@ static double runtime_of(const json_t *record) {
     return MAX(MAX(unhindered, computing), RUNTIME_LEAST_S);
 }
 
+/* The place of the first row that is past that job or array. */
+static size_t rows_through(const Export *export, int64_t id) {
+    size_t low = 0, high = export->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if ((export->rows[middle].array ?: export->rows[middle].id) <= id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_tasks(Export *export, int64_t array, JobIds *ids) {
+    size_t first = rows_through(export, array - 1), end = rows_through(export, array);
+    if (first < end && (export->tasks_named += end - first) > TASKS_NAMED_MAX)
+        first = end - 1;
+    for (; first < end; first++)
+        job_ids_push(ids, (JobId) export->rows[first].id);
+}
+
 /* Without the jobs that are not in the trace: those from before --last, and those that are no longer kept. */
-static JobIds dependencies_of(const Export *export, const json_t *record, const char *key) {
-    const json_t *all = json_object_get(record, key);
+static JobIds dependencies_of(Export *export, const json_t *record, const char *const *keys) {
     JobIds kept = {};
-    for (size_t i = 0; i < json_array_size(all); i++) {
-        JobId id = (JobId)json_integer_value(json_array_get(all, i));
-        if (export->ids.count > 0 && job_ids_find(&export->ids, id))
-            job_ids_push(&kept, id);
+    for (; *keys; keys++) {
+        const json_t *all = json_object_get(record, *keys);
+        for (size_t i = 0; i < json_array_size(all); i++) {
+            int64_t id = json_integer_value(json_array_get(all, i));
+            if (job_ids_find(&export->ids, (JobId)id))
+                job_ids_push(&kept, (JobId)id);
+            else
+                add_tasks(export, id, &kept);
+        }
     }
     return kept;
 }
@@ -66,10 +94,10 @@ static void add_row(json_t *record, void *userdata) {
     const char *subject = record_text(record, "for");
     if (!subject && json_array_size(json_object_get(record, "when")) > 0)
         subject = SPEC_OWN_SUBJECT;
-    GROW(export->rows, export->count);
-    export->rows[export->count++] = (Row){
+    Row row = {
         .id = record_integer(record, "id"),
         .uid = record_integer(record, "uid"),
+        .array = record_integer(record, "array"),
         .cpus = record_integer(record, "cpus"),
         .priority = record_integer(record, "priority"),
         .sla = record_integer(record, "sla"),
@@ -79,11 +107,13 @@ static void add_row(json_t *record, void *userdata) {
         .near = record_moment(record, "near_at"),
         .in = record_moment(record, "in_at"),
         .closed = subject ? record_moment(record, "closed_at") : 0,
-        .after = dependencies_of(export, record, "after"),
-        .after_any = dependencies_of(export, record, "after_any"),
+        .after = dependencies_of(export, record, STRINGS("after")),
+        .after_any = dependencies_of(export, record, STRINGS("after_any", "after_failure")),
         .runtime_s = runtime_of(record),
         .complete = record_state(record) == JOB_DONE || record_state(record) == JOB_FAILED,
     };
+    GROW(export->rows, export->count);
+    export->rows[export->count++] = row;
     job_ids_push(&export->ids, (JobId)record_integer(record, "id"));
 }
 

@@ -386,10 +386,11 @@ usec_t core_advance(Core *core, usec_t now) {
     Job *job;
     while (!core->driver_times_out && (job = heap_top(&core->alarms)) && job->alarm_at <= now)
         core_time_out(core, job, now);
-    usec_t next_turn;
-    do
-        next_turn = core_dispatch(core, now);
-    while (starts_tell_dependents(core, now));
+    usec_t next_turn = core_dispatch(core, now);
+    /* They get a dispatch of their own, so that the driver starts them after the jobs that they waited for.
+     */
+    if (starts_tell_dependents(core, now))
+        next_turn = now;
     usec_t next = MIN(next_grace, next_turn);
     job = core->driver_times_out ? NULL : heap_top(&core->alarms);
     return job ? MIN(next, job->alarm_at) : next;

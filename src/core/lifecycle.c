@@ -188,6 +188,19 @@ static void unblock(Core *core, Job *job) {
         pipeline_reconsider(core, job);
 }
 
+static void tell_of_start(Core *core, Job *earlier, usec_t now) {
+    if (!earlier->ties || earlier->ties->start_waiters == 0 || !job_has_had_start(earlier))
+        return;
+    list_foreach (Tie, tie, &earlier->ties->waiters, of_job) {
+        Job *job = tie->waiter;
+        if (tie->kind != TIE_AFTER_START)
+            continue;
+        core_untie(core, tie);
+        unblock(core, job);
+        requalify(core, job, now);
+    }
+}
+
 /* A failure can run down a chain of any length, so this keeps its own stack. */
 static void tell_dependents(Core *core, Job *ended, usec_t now) {
     CLEANUP(freep) Job **stack = NULL;
@@ -201,25 +214,14 @@ static void tell_dependents(Core *core, Job *ended, usec_t now) {
                     requalify(core, job, now);
                 else
                     mark_ended(core, job, JOB_CANCELLED, why, ended->id, now);
+            } else {
+                tell_of_start(core, job, now); /* the task may have been the last without one */
             }
             if (!job_is_ended(job))
                 continue;
             GROW(stack, depth);
             stack[depth++] = job;
         }
-    }
-}
-
-static void tell_of_start(Core *core, Job *earlier, usec_t now) {
-    if (!earlier->ties || earlier->ties->start_waiters == 0 || !job_has_had_start(earlier))
-        return;
-    list_foreach (Tie, tie, &earlier->ties->waiters, of_job) {
-        Job *job = tie->waiter;
-        if (tie->kind != TIE_AFTER_START)
-            continue;
-        core_untie(core, tie);
-        unblock(core, job);
-        requalify(core, job, now);
     }
 }
 

@@ -31,9 +31,10 @@ options_of() {
 }
 
 @test "a command refuses the job options that its help leaves out" {
-    same "$(comm -23 <(options_of submit | sort) <(options_of run | sort) | xargs)" '--batch --each --key --null --retries --retry-delay'
+    same "$(comm -23 <(options_of submit | sort) <(options_of run | sort) | xargs)" \
+        '--after-each --array --batch --each --key --null --retries --retry-delay'
     same "$(comm -23 <(options_of submit | sort) <(options_of template add | sort) | xargs)" \
-        '--after --after-any --batch --begin --each --key --null'
+        '--after --after-any --after-each --after-failure --after-start --array --batch --begin --each --key --null'
     exits 2 nigh run --key k -- true
     refused '--retries is not for .nigh run' nigh run --retries 1 -- true
     refused '--key is for one job' nigh template add t --key k -- true

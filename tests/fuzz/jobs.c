@@ -1,4 +1,6 @@
 /* Jobs, batches, templates and workflows, and the rest that comes as JSON. */
+#include "format/array.h"
+#include "format/batch_order.h"
 #include "format/batchfile.h"
 #include "format/directives.h"
 #include "format/kind.h"
@@ -65,6 +67,38 @@ static void fuzz_batch(const char *text, size_t size) {
     int count = batchfile_convert(text, size, &SPEC_INIT, NULL, &converted, &error);
     if (accepted(count))
         require_jobs(converted, count);
+}
+
+static int allow_text(const char *text, size_t size, Error *unused) {
+    return 0;
+}
+
+static int number_line(Spec *spec, void *userdata, JobId *ret, Error *unused) {
+    for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++)
+        for (size_t i = 0; i < spec->after[kind].ids.count; i++)
+            REQUIRE(spec->after[kind].ids.items[i] > 0);
+    *ret = ++*(JobId *)userdata;
+    return 0;
+}
+
+/* Each line is accepted once, and after those that it names. */
+static void fuzz_named_lines(const char *text, size_t size) {
+    CLEANUP(job_ids_clear) JobIds ids = {};
+    JobId last = 0;
+    if (!accepted(batch_read(&(BatchReader){100, 1000, allow_text, number_line, &last}, text, &ids, &error)))
+        return;
+    job_ids_sort(&ids);
+    REQUIRE(ids.count == last);
+}
+
+static void fuzz_array(const char *text, size_t size) {
+    CLEANUP(index_set_clear) IndexSet set = {}, again = {};
+    if (!accepted(array_parse(text, &set, &(int64_t){0}, &error)) || set.count == 0)
+        return;
+    CLEANUP(freep) char *printed = index_set_format(&set);
+    REQUIRE(index_set_parse(printed, &again, &error) >= 0 && again.count == set.count);
+    for (size_t i = 0; i < set.count; i += 1 + set.count / 50)
+        REQUIRE(index_set_find(&again, index_set_at(&set, i)) == (int64_t)i);
 }
 
 static void fuzz_each(const char *text, size_t size) {
@@ -152,4 +186,6 @@ const Parser parsers[] = {{'s', fuzz_directives},
                           {'o', fuzz_origin},
                           {'r', fuzz_report},
                           {'y', fuzz_bytes},
+                          {'n', fuzz_named_lines},
+                          {'a', fuzz_array},
                           {}};

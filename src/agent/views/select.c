@@ -154,6 +154,9 @@ static int method_latest(Call *call, const json_t *request, Error *error) {
     JobId id = store_latest_job(call->agent->store, call->client->identity.uid);
     if (id == 0)
         return error_set(error, ENOENT, "you have no jobs; `nigh submit -- COMMAND` queues one");
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    if (store_get_job(call->agent->store, id, &job) >= 0)
+        id = stored_job_array(&job) ?: id;
     return call_reply(call, json_pack("{s:I}", "id", (json_int_t)id));
 }
 

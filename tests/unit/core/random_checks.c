@@ -2,6 +2,7 @@
  * core's limits. */
 #include <stdio.h>
 
+#include "core/array.h"
 #include "core/ties.h"
 #include "random_events.h"
 
@@ -13,7 +14,8 @@ enum {
     /* From here on a job holds its part while it is started, and not only while it has slots. */
     PLAIN_SLOTS = POOL_SLOTS + POOLS,
     ACCOUNT_JOBS = PLAIN_SLOTS + USERS,
-    HOST_MEMORY = ACCOUNT_JOBS + USERS * ACCOUNTS,
+    ARRAY_JOBS = ACCOUNT_JOBS + USERS * ACCOUNTS,
+    HOST_MEMORY = ARRAY_JOBS + ARRAYS,
     USER_MEMORY,
     POOL_MEMORY = USER_MEMORY + USERS,
     STOCK_UNITS = POOL_MEMORY + POOLS,
@@ -38,6 +40,7 @@ static void print_actor(const Actor *actor) {
            (int)(job->terms.memory_bytes >> 30), job->progress.pool, job->terms.pinned ? " pinned" : "",
            (int)actor->after, job->progress.seated ? " seated" : "", job->waiting ? " waiting" : "",
            actor->watched ? " watched" : "");
+    printf(" dependency %d array %d", actor->dependency, (int)request->array);
     printf(" need %s other %d%s%s", proximity_names[job->need], (int)job->progress.other,
            job->idle ? " idle" : "", actor->blocked ? " blocked" : "");
     for (size_t i = 0; i < request->resources.count; i++)
@@ -86,6 +89,8 @@ static void read_capacity(void) {
         capacity.of[POOL_SLOTS + i] = exists && setup->pool_count > 1 ? setup->pools[i].slots : NO_LIMIT;
         capacity.of[POOL_MEMORY + i] = exists ? setup->pools[i].memory_bytes ?: NO_LIMIT : NO_LIMIT;
     }
+    for (int i = 0; i < ARRAYS; i++)
+        capacity.of[ARRAY_JOBS + i] = world.arrays[i].running_max ?: NO_LIMIT;
     for (int i = 0; i < STOCKS; i++)
         capacity.of[STOCK_UNITS + i] = setup->stocks[i].count;
 }
@@ -103,6 +108,7 @@ static Amounts takes(const Actor *actor, int pool, bool seated, bool started) {
     const Lodging *loan = actor->job->ties ? &actor->job->ties->lodging : &(Lodging){};
     amounts.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account] =
         started && !loan->place_from[CAP_ACCOUNT];
+    amounts.of[ARRAY_JOBS + actor->array] = started && actor->array > 0 && !loan->place_from[CAP_ARRAY];
     amounts.of[PLAIN_SLOTS + actor->user] =
         started && !request->subject && !loan->uncounted ? request->terms.cpus : 0;
     amounts.of[HOST_MEMORY] = amounts.of[USER_MEMORY + actor->user] = memory_bytes;
@@ -244,9 +250,8 @@ bool pipeline_fits(JobId pipeline) {
 }
 
 static bool may_start(const Actor *actor) {
-    JobState earlier = actor->after > 0 ? world.ends[actor->after - 1] : JOB_DONE;
-    return (actor->after_any ? state_is_ended(earlier) : earlier == JOB_DONE) && !actor->detached &&
-           !actor->is_early && !actor->job->held && !world.setup.draining && !world.setup.pressed;
+    return dependency_is_met(actor) && !actor->detached && !actor->is_early && !actor->job->held &&
+           !world.setup.draining && !world.setup.pressed;
 }
 
 static bool may_run(const Job *job) {
@@ -262,7 +267,7 @@ static void check_state(const Actor *actor) {
     require(!job->progress.seated || job->progress.state == JOB_RUNNING, actor);
     if (job_is_started(job)) {
         require(actor->weight == job->weight, actor);
-        require(actor->was_started || (may_start(actor) && may_run(job)), actor);
+        require(actor->was_started || (may_start(actor) && (may_run(job) || world.has_told_start)), actor);
     }
     if (actor->action != ACTION_RUN)
         return;
@@ -307,6 +312,7 @@ static void check_totals(void) {
         run_usec += progress_run_usec(&job->progress, now);
         require(job->user->slots.used == used.of[USER_SLOTS + actor->user], actor);
         require(job->user->plain_slots.used == used.of[PLAIN_SLOTS + actor->user], actor);
+        require(!job->array || job->array->running.used == used.of[ARRAY_JOBS + actor->array], actor);
         require(job->user->memory.used == used.of[USER_MEMORY + actor->user], actor);
         require(job->account->running.used == used.of[ACCOUNT_JOBS + actor->user * ACCOUNTS + actor->account],
                 actor);
@@ -357,6 +363,7 @@ bool lacks_what_is_held(const Actor *wanting, const Actor *holder) {
     int pool = holder->job->progress.pool;
     Amounts wanted = needs(wanting, pool), held = takes(holder, pool, false, true);
     held.of[ACCOUNT_JOBS + holder->user * ACCOUNTS + holder->account] = 1; /* though it be on loan */
+    held.of[ARRAY_JOBS + holder->array] = holder->array > 0;
     for (int i = PLAIN_SLOTS; i < MEASURES; i++)
         if (held.of[i] > 0 && lacks(&wanted, i))
             return true;
@@ -407,8 +414,8 @@ static void check_pipeline_start(const Actor *actor) {
     each_actor (other) {
         if (!are_piped(actor, other))
             continue;
-        if (other->was_started || !may_start(other) || !may_run(other->job) || is_stranded(other) ||
-            other->job->ties->lodging.uncounted)
+        if (other->was_started || other->awaited_start || !may_start(other) || !may_run(other->job) ||
+            is_stranded(other) || other->job->ties->lodging.uncounted)
             return;
         left = job_is_started(other->job) ? left : other;
     }
@@ -421,6 +428,7 @@ void check_all(void) {
     count_used();
     each_actor (actor) {
         check_state(actor);
+        check_dependency(actor);
         check_bounds(actor);
         check_pipeline_start(actor);
         check_bill(actor);

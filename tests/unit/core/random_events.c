@@ -79,8 +79,7 @@ Actor actor_draw(void) {
 static void submit_some(void) {
     for (uint32_t left = one_in(8) ? 8 : 1; left > 0 && world.count < LIVE_MAX / 2; left--) {
         Actor actor = actor_draw();
-        actor.after = world.count > 0 && one_in(6) ? world.actors[pick(world.count)].request.id : 0;
-        actor.after_any = one_in(2);
+        earlier_draw(&actor, 6);
         host_submit(&actor);
     }
 }
@@ -89,8 +88,7 @@ static Actor *submit_as(const Actor *model) {
     Actor actor = actor_draw();
     actor.user = model->user;
     actor.request.uid = model->request.uid;
-    actor.after = world.count > 0 && one_in(8) ? world.actors[pick(world.count)].request.id : 0;
-    actor.after_any = one_in(2);
+    earlier_draw(&actor, 8);
     if (!one_in(4)) {
         actor.account = model->account;
         actor.request.account = model->request.account;
@@ -120,7 +118,7 @@ static bool may_get_reader(const Actor *actor) {
     size_t members = 0;
     each_actor (other)
         members += other->pipeline > 0 && other->pipeline == actor->pipeline;
-    return members < PIPELINE_MAX && !is_service(actor) && !actor->blocked &&
+    return members < PIPELINE_MAX && !is_service(actor) && actor->array == 0 && !actor->blocked &&
            actor->job->progress.stop == STOP_NONE;
 }
 
@@ -329,6 +327,7 @@ static void revise(Actor *actor) {
     *request = drawn.request;
     request->id = old.id;
     request->uid = old.uid;
+    request->array = old.array;
     request->terms.submitted_at = old.terms.submitted_at;
     if (!renewal.window) {
         request->subject = old.subject;
@@ -363,6 +362,7 @@ void event_happen(void) {
         void (*to_job)(Actor *actor);
     } events[] = {
         {40, submit_some},
+        {12, array_submit},
         {20, tell_context},
         {20, call},
         {8, service_add},

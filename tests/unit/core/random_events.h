@@ -9,6 +9,7 @@
 
 #define USERS 3
 #define ACCOUNTS 3 /* the first is the user's own */
+#define ARRAYS 3   /* the first stands for none */
 #define SUBJECTS 4
 #define STOCKS 2
 #define POOLS 3
@@ -31,6 +32,7 @@ typedef enum Feature {
     FEATURE_PIPES,
     FEATURE_SERVICES,
     FEATURE_TIMES,
+    FEATURE_ARRAYS,
 } Feature;
 
 typedef struct Setup {
@@ -48,10 +50,12 @@ typedef struct Setup {
 typedef struct Actor {
     Job *job;
     JobRequest request;
-    int user, account;
-    JobId after;
+    int user, account, array;
+    JobId after;                   /* a job or an array */
+    JobId after_first, after_last; /* that job, or its tasks */
+    Dependency dependency;
     JobId pipeline; /* its first member, or 0 */
-    bool after_any, detached;
+    bool detached;
     bool watched; /* for starvation */
     bool is_early;
     usec_t retry_at; /* on the wall clock */
@@ -72,6 +76,7 @@ typedef struct Actor {
 
     /* Before the latest dispatch. */
     bool was_seated, was_started, was_stopping, was_in_line, was_frozen;
+    bool awaited_start; /* so others may have had their turns before it was let go */
 } Actor;
 
 /* It runs after its job, and with that job's resources. */
@@ -105,9 +110,14 @@ typedef struct World {
     size_t cleanup_count;
     Wait waits[WAITS_MAX];
     size_t wait_count;
+    struct {
+        JobId last;
+        int64_t running_max;
+    } arrays[ARRAYS];
     JobId last_id;
     JobState *ends; /* by id; JOB_QUEUED until it ends */
     bool forgets_late;
+    bool has_told_start; /* in this flush; a job that has waited for that then passes on no more need */
     usec_t busy_usec, billed_usec; /* the run time of all jobs; that of the forgotten ones, by the core */
 } World;
 
@@ -157,6 +167,7 @@ void check_times(void);
 /* Makes a core of world.setup and world.policy, with what the last one had stored. */
 void host_start(void);
 void host_bound(void);
+JobId host_take_id(void);
 Actor *host_submit(const Actor *wanted);
 void host_exit(Actor *actor, Outcome outcome, usec_t ended_at);
 void host_move_window(const Actor *actor, Proximity proximity);
@@ -197,6 +208,19 @@ void waits_block(void);
 /* When a lock is next let go, or a job has been blocked for long enough to count as idle. */
 usec_t waits_next(void);
 void waits_pass(usec_t usec);
+
+/* random_arrays.c */
+
+/* At those odds, the actor comes after one that there is, or after its array. */
+void earlier_draw(Actor *actor, uint32_t odds);
+/* Whether it still waits for that one; or for any. */
+bool comes_after(const Actor *actor, const Actor *earlier);
+bool has_prerequisite(const Actor *actor);
+bool dependency_is_met(const Actor *actor);
+void array_submit(void);
+/* Tells the core what the store has of a task's array. */
+void array_follow(const Actor *actor);
+void check_dependency(const Actor *actor);
 
 /* random_services.c */
 

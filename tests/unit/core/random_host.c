@@ -1,5 +1,6 @@
 /* The part of the agent and of the jobs' processes. */
 #include "base/memory.h"
+#include "core/array.h"
 #include "random_events.h"
 
 /* A dispatch that takes as many rounds as the core allows has not settled. */
@@ -23,9 +24,10 @@ void host_bound(void) {
 }
 
 static void depend(const Actor *actor) {
-    Job *earlier = core_find_job(core, actor->after);
+    array_follow(actor);
+    Job *earlier = core_find_earlier(core, actor->after);
     if (earlier)
-        core_depend(core, actor->job, earlier, actor->after_any, now);
+        core_depend(core, actor->job, earlier, actor->dependency, now);
 }
 
 static void restore_model(const SavedModel *model, void *predictor) {
@@ -110,12 +112,16 @@ void host_start(void) {
                            cleanup->indices);
 }
 
+JobId host_take_id(void) {
+    GROW(world.ends, world.last_id);
+    world.ends[world.last_id] = JOB_QUEUED;
+    return ++world.last_id;
+}
+
 Actor *host_submit(const Actor *wanted) {
     Actor *actor = &world.actors[world.count++];
     *actor = *wanted;
-    actor->request.id = ++world.last_id;
-    GROW(world.ends, world.last_id - 1);
-    world.ends[world.last_id - 1] = JOB_QUEUED;
+    actor->request.id = host_take_id();
     actor->job = core_submit(core, &actor->request, now);
     actor->stored = actor->job->progress;
     actor->retry_at = 0;
@@ -181,17 +187,20 @@ void host_flush(void) {
         actor->was_frozen = actor->job->progress.state == JOB_FROZEN;
         actor->was_seated = actor->job->progress.seated;
         actor->was_stopping = actor->job->progress.stop == STOP_CANCEL;
+        actor->awaited_start = actor->job->blockers > 0 && actor->dependency == DEPENDENCY_START;
         actor->was_in_line = !job_need_window(actor->job);
         actor->was_started = job_is_started(actor->job);
     }
     /* A job that was frozen just as its time ran out is due as soon as it is thawed. */
     int left = LIVE_MAX;
+    size_t start_ties = core->start_ties;
     do {
         uint32_t round = core->round;
         next_alarm = core_advance(core, now);
         require(core->round - round < ROUNDS_MAX, NULL);
     } while (next_alarm <= now && left-- > 0);
     require(next_alarm > now, NULL);
+    world.has_told_start = core->start_ties < start_ties;
     for (Decision decision; core_take_decision(core, &decision);) {
         Actor *actor = world.actors;
         while (actor->job != decision.job)

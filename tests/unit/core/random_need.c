@@ -3,7 +3,7 @@
 #include "core/ties.h"
 #include "random_events.h"
 
-#define EDGES_MAX (WAITS_MAX + 2 * LIVE_MAX)
+#define EDGES_MAX (WAITS_MAX + 8 * LIVE_MAX)
 
 typedef struct Edge {
     TieKind kind;
@@ -16,7 +16,7 @@ static size_t edge_count;
 #define each_edge(edge) for (const Edge *(edge) = edges; (edge) < edges + edge_count; (edge)++)
 
 static bool is_dependency(const Edge *edge) {
-    return edge->kind == TIE_AFTER || edge->kind == TIE_AFTER_ANY;
+    return edge->kind >= TIE_AFTER;
 }
 
 /* Which of a holder's waiters counts is the core's choice, so that is only checked. */
@@ -39,9 +39,10 @@ static void find_edges(void) {
     each_actor (actor) {
         if (job_is_ended(actor->job))
             continue;
-        const Actor *earlier = actor_find(actor->after);
-        if (earlier)
-            edges[edge_count++] = (Edge){actor->after_any ? TIE_AFTER_ANY : TIE_AFTER, actor, earlier};
+        each_actor (earlier) {
+            if (actor->after > 0 && comes_after(actor, earlier))
+                edges[edge_count++] = (Edge){(TieKind)(TIE_AFTER + actor->dependency), actor, earlier};
+        }
         add_limit_edge(actor);
     }
 }
@@ -57,8 +58,9 @@ static bool is_kept(const Actor *actor) {
             edge->waiter->user != actor->user)
             continue;
         const char *subject = edge->waiter->request.subject;
-        if ((subject && !is_closed(edge->waiter) && subject != actor->request.subject) ||
-            is_kept(edge->waiter))
+        /* An array has no subject of its own. */
+        bool differs = subject != actor->request.subject || edge->waiter->after == actor->request.array;
+        if ((subject && !is_closed(edge->waiter) && differs) || is_kept(edge->waiter))
             return true;
     }
     return false;
@@ -150,7 +152,7 @@ static bool is_called(const Actor *target) {
     each_edge(edge) {
         if (edge->target == target &&
             (edge->kind == TIE_CALL ||
-             (edge->kind == TIE_PIPE && job_is_started(edge->waiter->job) && actor_find(target->after)) ||
+             (edge->kind == TIE_PIPE && job_is_started(edge->waiter->job) && has_prerequisite(target)) ||
              (is_dependency(edge) && is_called(edge->waiter))))
             return true;
     }

@@ -8,7 +8,7 @@ void service_add(void) {
     Actor actor = actor_draw();
     request_make_service(&actor.request);
     actor.work_usec *= 4;
-    actor.after = world.count > 0 && one_in(8) ? world.actors[pick(world.count)].request.id : 0;
+    earlier_draw(&actor, 8);
     host_submit(&actor);
 }
 

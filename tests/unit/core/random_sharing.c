@@ -72,7 +72,7 @@ static void check_line(const Actor *actor) {
         return;
     for (const Actor *earlier = world.actors; earlier < actor; earlier++)
         if (earlier->job->account == actor->job->account && is_simply_plain(earlier) &&
-            earlier->job->waiting && !job_is_started(earlier->job))
+            earlier->job->waiting && !job_is_started(earlier->job) && !earlier->awaited_start)
             require(earlier->request.terms.priority < actor->request.terms.priority, actor);
 }
 

@@ -100,9 +100,11 @@ static bool may_lack(const Actor *waiter, const Actor *wanting, bool lent) {
     each_actor (holder) {
         if (!are_together(holder, waiter))
             continue;
-        bool lends = lent && holder == waiter && holder->account == wanting->account;
+        bool lends = lent && holder == waiter && holder->account == wanting->account &&
+                     (holder->array == wanting->array || wanting->array == 0);
         if ((takes_stock(holder) && takes_stock(wanting)) ||
-            (holder->account > 0 && wanting->account > 0 && !lends))
+            ((holder->account > 0 || holder->array > 0) && (wanting->account > 0 || wanting->array > 0) &&
+             !lends))
             return true;
     }
     return false;
@@ -124,14 +126,22 @@ static bool leads_to_deadlock(Reach *reach, const Actor *actor, TieKind kind, bo
             leads_to_deadlock(reach, actor_find(wait->job), wait->kind, lent))
             return true;
     }
-    return leads_to_deadlock(reach, actor_find(actor->after), TIE_AFTER, lent);
+    each_actor (earlier) {
+        if (comes_after(actor, earlier) && leads_to_deadlock(reach, earlier, TIE_AFTER, lent))
+            return true;
+    }
+    return false;
 }
 
 static bool has_hopeless_prerequisite(JobId pipeline) {
     each_actor (member) {
-        if (member->pipeline == pipeline && !job_is_ended(member->job) &&
-            leads_to_deadlock(&(Reach){member}, actor_find(member->after), TIE_AFTER, false))
-            return true;
+        if (member->pipeline != pipeline || job_is_ended(member->job))
+            continue;
+        each_actor (earlier) {
+            if (comes_after(member, earlier) &&
+                leads_to_deadlock(&(Reach){member}, earlier, TIE_AFTER, false))
+                return true;
+        }
     }
     return false;
 }

@@ -45,12 +45,18 @@ static void play_events(void) {
 }
 
 /* Need stops at another user's job, which may wait for one that the person keeps from being closed. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than LIVE_MAX */
+static bool leads_to_other_user(const Actor *actor) {
+    each_actor (earlier) {
+        if (comes_after(actor, earlier) && (earlier->user != actor->user || leads_to_other_user(earlier)))
+            return true;
+    }
+    return false;
+}
+
 static bool is_in_vain(const Wait *wait) {
     const Actor *target = wait->kind == TIE_PERSON ? actor_find(wait->job) : NULL;
-    for (const Actor *step = target; step; step = actor_find(step->after))
-        if (step->user != target->user)
-            return true;
-    return false;
+    return target && leads_to_other_user(target);
 }
 
 /* Lifts every hold that would last for ever. */
@@ -156,7 +162,9 @@ static void play_out(void) {
     for (usec_t until = deadline(); world.count > 0; step_calmly(until))
         if (now == until)
             complain(world.actors, "it never ends");
-    require(core->jobs.count == 0 && core->wait_queues.count == 0 && core->alarms.count == 0, NULL);
+    require(core->jobs.count == 0 && core->arrays.count == 0 && core->wait_queues.count == 0 &&
+                core->alarms.count == 0,
+            NULL);
     require(core->frozen.jobs == 0 && core->frozen_users == 0 && core->early.count == 0, NULL);
 }
 

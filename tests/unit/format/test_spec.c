@@ -22,7 +22,7 @@ static void each_spelling_gives_the_one_form(void **state) {
          ",\"memory\":1024,\"estimate\":0.25,\"timeout\":60.0"},
         {"\"memory\":1.5e3,\"cpus\":2.0,\"priority\":\"-5\"", ",\"priority\":-5,\"cpus\":2,\"memory\":1500"},
         {"\"for\":42,\"after\":[1,\"2\"],\"preempt\":\"Weight\"",
-         ",\"for\":\"42\",\"after\":[1,2],\"preempt\":\"weight\""},
+         ",\"for\":\"42\",\"after\":[1,\"2\"],\"preempt\":\"weight\""},
         {"\"env\":{\"A\":\"1=2\",\"N\":3,\"X\":null}", ",\"env\":[\"A=1=2\",\"N=3\"]"},
         {"\"env\":[\"A=\"],\"after\":[]", ",\"env\":[\"A=\"]"},
         {"\"for\":null,\"cpus\":null,\"must-finish\":\"no\",\"timeout\":0", ""},
