@@ -10,7 +10,7 @@
 #define DAY_SEC ((time_t)86400)
 #define NO_SEC ((time_t)YEAR_10000_SEC)
 /* The rarest line is for a 29 February on one day of the week, which can be 40 years from the last. */
-#define SEARCH_DAYS (41 * 366)
+#define SEARCH_DAYS ((time_t)41 * 366)
 #define BIT(value) (UINT64_C(1) << (value))
 
 enum {

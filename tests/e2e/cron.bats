@@ -21,7 +21,7 @@ add_soon() {
     for lead in "$2" 10 30; do
         AT=$((EPOCHSECONDS + lead))
         TZ=$(zone_at $AT) nigh trigger add "$1" --cron '30 2 * * *' -- sh -c 'echo "$NIGH_TRIGGER_TIME"' >said
-        ! grep -E '^The first run is on .* 02:30 .*, in [0-9.]+m?s\.$' said || return 0
+        ! grep -E '^The first run is on .* 02:30 .*, in [0-9.]+(m?s)?\.$' said || return 0
         nigh trigger remove "$1"
     done
     fail "$(cat said)"
@@ -47,7 +47,7 @@ go_back_days() {
     eventually trigger up '.jobs == 1'
     eventually trigger down '.jobs == 1'
     nigh wait 1 2
-    same "$(nigh logs "$(nigh list --json | jq '.[] | select(.name == "down").id')")" "$(date -ud @$at +%FT%T.000Z)"
+    same "$(nigh logs "$(nigh list --json | jq '.[] | select(.name == "down").id')")" "$(date -ud "@$at" +%FT%T.000Z)"
     stop_agent KILL
     start_agent
     eventually trigger down ".jobs == 1 and .next_at == \"$(date -ud @$((at + 86400)) +%FT%T.000Z)\""
