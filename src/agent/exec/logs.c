@@ -66,11 +66,12 @@ static int reply_with_files(Call *call, json_t *reply) {
 
 static int reply_with_piece(Call *call, const char *data, int64_t size, int64_t length) {
     const Reading *reading = call->userdata;
+    json_int_t next = reading->offset + MIN(size, INT64_MAX - reading->offset);
     CLEANUP(freep) char *encoded = base64_encode(data, (size_t)size);
-    return reply_with_files(
-        call, json_pack("{s:s, s:i, s:I, s:b, s:I, s:i}", "data_base64", encoded, "skipped", 0, "next",
-                        (json_int_t)(reading->offset + MIN(size, INT64_MAX - reading->offset)), "ended",
-                        reading->job_ended && size == 0, "length", (json_int_t)length, "unlogged", 0));
+    return reply_with_files(call,
+                            json_pack("{s:s, s:i, s:I, s:b, s:I, s:i}", "data_base64", encoded, "skipped", 0,
+                                      "next", next, "ended", reading->job_ended && size == 0, "length",
+                                      (json_int_t)length, "unlogged", 0));
 }
 
 static int refuse_file(const Call *call, int code, const char *problem, Error *error) {
