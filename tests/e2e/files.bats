@@ -94,6 +94,7 @@ has() {
     job "$JOB" '.reason | test("later: it is also the job.s input")'
     has data precious
     has first precious
+    nigh logs "$one" --json | holds '.output == ""'
     eventually job "$one" '.cleanup_outcome.state == "done"'
     same "$(nigh logs --own-log "$one")" tidied
 }
