@@ -1,5 +1,7 @@
 #include "format/batch_order.h"
 
+#include <ctype.h>
+
 #include "base/index.h"
 #include "base/memory.h"
 #include "format/array.h"
@@ -16,7 +18,8 @@ typedef struct Line {
 } Line;
 
 typedef struct Named {
-    char *name;
+    char *stem, *name;      /* the second as its first line spells it */
+    const Line *misspelled; /* one that spells it otherwise, or NULL */
     Line **lines;
     size_t count;
 } Named;
@@ -32,11 +35,12 @@ typedef struct Batch {
 } Batch;
 
 static int named_compare(const void *a, const void *b) {
-    return strcmp(((const Named *)a)->name, ((const Named *)b)->name);
+    return strcmp(((const Named *)a)->stem, ((const Named *)b)->stem);
 }
 
 static void named_free(void *item) {
     Named *named = item;
+    free(named->stem);
     free(named->name);
     free(named->lines);
     free(named);
@@ -71,8 +75,19 @@ static int parse(Batch *batch, const Line *line, Spec *spec, Error *error) {
     return r < 0 ? r : spec_parse(spec, line->text, line->size, error);
 }
 
+/* Without what a slip may have added or changed. */
+static char *stem_of(const char *name) {
+    char *stem = string_copy(name + strspn(name, " \t"));
+    for (char *end = stem + strlen(stem); end > stem && strchr(" \t.", end[-1]);)
+        *--end = '\0';
+    for (char *letter = stem; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return stem;
+}
+
 static Named *find_named(const Batch *batch, const char *name) {
-    return index_find(&batch->names, &(Named){(char *)name});
+    CLEANUP(freep) char *stem = stem_of(name);
+    return index_find(&batch->names, &(Named){stem});
 }
 
 static int gather_names(Batch *batch, Error *error) {
@@ -87,9 +102,12 @@ static int gather_names(Batch *batch, Error *error) {
         Named *named = find_named(batch, spec.name);
         if (!named) {
             named = NEW(Named);
-            named->name = TAKE(spec.name);
+            named->stem = stem_of(spec.name);
+            named->name = string_copy(spec.name);
             index_add(&batch->names, named);
         }
+        if (!streq(named->name, spec.name))
+            named->misspelled = line;
         GROW(named->lines, named->count);
         named->lines[named->count++] = line;
     }
@@ -106,8 +124,12 @@ static void push(Batch *batch, Line *line) {
 /* Puts those that have yet to be accepted on the stack, the first on top. */
 static int await_named(Batch *batch, const Line *line, const Named *named, Error *error) {
     ShortText name = format_excerpt(named->name);
-    if (!named->name[strspn(named->name, "0123456789")] || id_range_is(named->name) ||
-        task_name_parse(named->name, &(JobId){0}, &(const char *){0}))
+    if (named->misspelled)
+        return error_set(error, EINVAL,
+                         "lines %zu and %zu spell the name \"%s\" differently; spell it alike, or rename one",
+                         named->lines[0]->number, named->misspelled->number, name.text);
+    if (!named->stem[strspn(named->stem, "0123456789")] || id_range_is(named->stem) ||
+        task_name_parse(named->stem, &(JobId){0}, &(const char *){0}))
         return error_set(error, EINVAL,
                          "\"%s\" could be a job or the name of line %zu; put a letter in that name",
                          name.text, named->lines[0]->number);

@@ -37,7 +37,8 @@ ids_are() {
     nigh resume 1
     nigh cancel '1_[8-9]'
     release 2 4
-    exits 1 nigh wait 1 --json >ended
+    exits 143 nigh wait 5
+    exits 143 nigh wait 1 --json >ended
     holds 'map(.state) == ["done", "done", "done", "cancelled", "cancelled"]' ended
     state cancelled 1
     nigh cancel 1
@@ -103,7 +104,7 @@ END
 @test "lines name each other in any order, and a job can wait for another's start" {
     start_agent --slots 2
     nigh drain >/dev/null
-    cat >jobs <<'END'
+    cat >batch.jsonl <<'END'
 {"argv": ["true"], "name": "link it", "after": ["cc"], "key": "link"}
 {"argv": ["true"], "after": "link it", "after-failure": ["sweep"]}
 
@@ -111,8 +112,8 @@ END
 {"argv": ["true"], "name": "cc", "key": "b"}
 {"argv": ["false"], "name": "sweep", "array": "1-2", "key": "c"}
 END
-    same "$(nigh submit --batch jobs | paste -sd ' ')" '3 7 1 2 4'
-    same "$(nigh submit --batch jobs | paste -sd ' ')" '3 8 1 2 4'
+    same "$(nigh submit --batch batch.jsonl | paste -sd ' ')" '3 7 1 2 4'
+    same "$(nigh submit --batch batch.jsonl | paste -sd ' ')" '3 8 1 2 4'
     job 3 '.after == [1, 2]'
     job 8 '.after == [3] and .after_failure == [4]'
     nigh why 8 | grep -F 'Array 4 must end without success first'
@@ -149,6 +150,7 @@ END
     refused 'line 2: after: "1" could be a job or the name of line 1' lines '"name": "1"' '"after": "1"'
     refused 'line 2: after-each: array [0-9]+ has no task 3' \
         lines '"name": "a", "array": "1-2"' '"array": "1-3", "after-each": "a"'
+    refused 'line 3: after: lines 1 and 2 spell' lines '"name": "a"' '"name": "A "' '"after": "a"'
     refused 'set by nigh itself' lines '"array-id": 1'
     ids_are ''
     submit --array 1-2 --hold -- true

@@ -69,7 +69,8 @@ ann_with_a_group() {
 
 @test "the help of set lists only the options that can change" {
     options() { nigh help "$1" | awk '/^  --/ { print $1 }' | sort; }
-    [[ $(comm -23 <(options submit) <(options set) | xargs) == '--after --after-any --batch --each --key --stdin' ]]
+    same "$(comm -23 <(options submit) <(options set) | xargs)" \
+        '--after --after-any --after-each --after-failure --after-start --batch --each --hold --key --stdin'
 }
 
 @test "a queued job moves to another account, and to other resources" {

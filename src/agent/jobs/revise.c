@@ -215,10 +215,14 @@ static int take_cap(const Call *call, const json_t *request, int64_t *ret, Error
         return r ? -EINVAL : 0;
     if (indices.count > 0)
         return error_set(error, EINVAL, "an array's indices cannot change; give only a cap, such as %%4");
-    for (size_t i = 0; i < call->ids.count; i++)
-        if (call_find_array(call, call->ids.items[i], &(StoredArray){}) < 0)
+    for (size_t i = 0; i < call->ids.count; i++) {
+        StoredArray array = {};
+        if (call_find_array(call, call->ids.items[i], &array) < 0)
             return error_set(error, EINVAL, "%" PRIu64 " is not an array%s, so it has no cap",
                              call->ids.items[i], client_is_root(call->client) ? "" : " of yours");
+        if (array.jobs[JOB_QUEUED] == 0)
+            return error_set(error, EINVAL, "array %" PRIu64 " has already ended", array.id);
+    }
     return 1;
 }
 
