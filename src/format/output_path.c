@@ -71,6 +71,13 @@ const char *output_path_find(const char *path, const char *letters) {
     return NULL;
 }
 
+uint32_t output_path_new_folders(const char *path) {
+    uint32_t count = 0;
+    for (const char *c = output_path_find(path, "jA"); c && (c = strchr(c + 1, '/'));)
+        count += c[1] != '/' && strncmp(c, "/./", 3) != 0;
+    return count;
+}
+
 static void put_quoted(FILE *out, char byte) {
     if (byte == '%')
         fputc('%', out);

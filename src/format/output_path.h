@@ -17,6 +17,9 @@ typedef struct OutputNumbers {
 int output_path_check(const char *path, Error *error);
 /* Where the first pattern with one of these letters begins, or NULL. The path may be NULL. */
 const char *output_path_find(const char *path, const char *letters);
+/* How many of the folders above the file the job makes: those from the first with an id in its name, which
+ * nobody could have made beforehand. The path may be NULL. */
+uint32_t output_path_new_folders(const char *path);
 /* Replaces one letter's patterns with the text, changed so that it stays within one visible name. `*path`
  * may be NULL. */
 void output_path_pin(char **path, char letter, const char *text);

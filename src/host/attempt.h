@@ -48,6 +48,8 @@ typedef struct SpawnRequest {
     Input input;          /* in place of the first of stdio; it stays the caller's */
     const char *output;   /* a file in place of stdout, and of stderr unless that has its own */
     const char *error;
+    /* How many of the folders above each it makes, if they are missing. */
+    uint32_t output_folders, error_folders;
     Strv listen;             /* addresses whose sockets it gets from descriptor 3 on; not with stdio */
     const char *listen_name; /* for LISTEN_FDNAMES */
     const int *stdio;        /* three descriptors, which stay the caller's; NULL for /dev/null and the log */

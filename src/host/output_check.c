@@ -60,9 +60,8 @@ static const char *judge(const Check *check, const char *pattern) {
         CLEANUP(freep) char *known = string_format("%.*s_", (int)(unknown - pattern), pattern);
         CLEANUP(freep) char *start = output_path_fill(known, (OutputNumbers){});
         const char *id = output_path_find(pattern, "jA");
-        if (id && strchr(id, '/') && !check->may_appear)
-            return "nigh makes no folders, so a job's id can only be in the file's own name";
-        return judge_folder(check, start, X_OK);
+        bool makes_next = id && id < strchr(unknown, '/');
+        return judge_folder(check, start, makes_next ? W_OK | X_OK : X_OK);
     }
     struct stat file;
     bool exists = fstatat(check->directory_fd, path, &file, 0) == 0;

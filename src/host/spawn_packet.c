@@ -49,6 +49,8 @@ static const Tag tags[] = {
     FIELD("input-stamp", TAG_TEXT, request.input.stamp),
     FIELD("output", TAG_TEXT, request.output),
     FIELD("error", TAG_TEXT, request.error),
+    FIELD("output-folders", TAG_UNSIGNED, request.output_folders),
+    FIELD("error-folders", TAG_UNSIGNED, request.error_folders),
     FIELD("append", TAG_FLAG, request.append),
     FIELD("listen", TAG_LIST, request.listen),
     FIELD("listen-name", TAG_TEXT, request.listen_name),

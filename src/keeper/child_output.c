@@ -2,13 +2,34 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/memory.h"
 
+/* The last `count` folders of the path. */
+static int make_folders(const char *path, uint32_t count) {
+    const char *end = path + strlen(path);
+    for (; count > 0 && end; count--)
+        end = memrchr(path, '/', (size_t)(end - path));
+    char folder[PATH_MAX];
+    for (; end && *end; end = strchrnul(end + 1, '/')) {
+        if (snprintf(folder, sizeof(folder), "%.*s", (int)(end - path), path) >= (int)sizeof(folder))
+            return -ENAMETOOLONG;
+        if (mkdir(folder, 0777) < 0 && errno != EEXIST)
+            return -errno;
+    }
+    return 0;
+}
+
 /* Always for appending, so that two names of one file, or two jobs, never write over each other. A FIFO waits
  * here for its reader. */
-static int open_file(const char *path) {
+static int open_file(const char *path, uint32_t new_folders) {
+    int r = make_folders(path, new_folders);
+    if (r < 0)
+        return r;
     CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
     struct stat file, input;
     if (fd < 0 || fstat(fd, &file) < 0)
@@ -30,9 +51,9 @@ int child_output_open(const SpawnRequest *request, AttemptEnding *ret_ending) {
     CLEANUP(closep) int output_fd = -1, error_fd = -1;
     int r;
     *ret_ending = ENDING_NO_OUTPUT;
-    if (request->output && (output_fd = open_file(request->output)) < 0)
+    if (request->output && (output_fd = open_file(request->output, request->output_folders)) < 0)
         return output_fd;
-    if (request->error && (error_fd = open_file(request->error)) < 0) {
+    if (request->error && (error_fd = open_file(request->error, request->error_folders)) < 0) {
         *ret_ending = ENDING_NO_ERROR_FILE;
         return error_fd;
     }

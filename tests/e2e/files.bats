@@ -55,6 +55,9 @@ has() {
     refused 'fifo.*not a regular file' nigh logs -f 8
     rm 002.err
     refused '002.err.*no such file' nigh logs --stderr 2
+    nigh run --output sub/%j/out --error 'run-%A//./deep/err' -- "${BOTH[@]}"
+    has sub/10/out out last
+    has run-10/deep/err err
     nigh clean 1-9
     has 1.out out err last
 }
@@ -66,7 +69,7 @@ has() {
     refused '"%q" is not a pattern' nigh submit --output a%q -- true
     refused '"%" is not a pattern' nigh submit --error 100% -- true
     refused 'folder does not exist' nigh submit --output no/%j -- true
-    refused 'makes no folders' nigh submit --output %j/out -- true
+    refused 'folder does not exist' nigh submit --output no/%j/out -- true
     refused 'is a folder' nigh submit --error . -- true
     refused 'not a directory' nigh submit --output data/out -- true
     refused 'streams' nigh submit --output /dev/stdout -- true

@@ -9,6 +9,7 @@
 #include "agent/helpers/share.h"
 #include "agent/results/results.h"
 #include "core/order.h"
+#include "format/output_path.h"
 #include "host/joblog.h"
 
 static Input input_of(const Launch *launch) {
@@ -51,6 +52,8 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
         .input = input_of(launch),
         .output = files.output,
         .error = files.error,
+        .output_folders = output_path_new_folders(spec->output),
+        .error_folders = output_path_new_folders(spec->error),
         .append = spec->append || run_attempt(run).number > 1,
         .listen = spec->listen,
         .listen_name = spec->service,
