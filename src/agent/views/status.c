@@ -102,6 +102,7 @@ json_t *call_answer_status(Call *call) {
                   core->draining, "jobs", count_jobs(call), "host", describe_host(keeper));
     json_object_set_new(status, "services", count_services(call->client));
     json_object_set_new(status, "memory_bytes", json_integer(core->memory.capacity));
+    json_object_set_new(status, "memory_used_bytes", json_integer(core->memory.used));
     json_object_set_new(status, "backfilled", json_integer(core->backfilled));
     json_object_set_new(status, "pressure", pressure_describe(agent));
     json_object_set_new(status, "justice", justice_describe(call->client));
