@@ -191,6 +191,8 @@ static int end_on_pty(Run *run, const json_t *summary, bool json, const Error *f
     "is not for `nigh run`, whose job starts once, with this command's input and output; use `nigh submit`"
 
 static const char *run_refuses(const SpecOption *option) {
+    if (streq(option->name, "array") || streq(option->name, "after-each"))
+        return "is not for `nigh run`, which runs one job; use `nigh submit`";
     return streq(option->name, "retries") || streq(option->name, "retry-delay") || streq(option->name, "key")
                ? NOT_FOR_RUN
                : NULL;
