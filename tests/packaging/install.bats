@@ -36,6 +36,8 @@ offered() {
     context alice in
     "$INSTALLED/bin/nigh" wait 1
     logged 1 report
+    PATH=$INSTALLED/libexec/nigh/slurm:$PATH sbatch --wait -o out --wrap 'srun echo step'
+    same "$(<out)" step
     "$INSTALLED/sbin/nighd" --check --config "$INSTALLED/etc/nigh/nighd.conf"
     grep -q "^ExecStart=.*$INSTALLED/" "$INSTALLED/lib/systemd/system/nighd.service"
     not grep -rE '/usr/.*/nigh' "$INSTALLED/lib"
