@@ -194,6 +194,8 @@ void environment_set_job(const Given *options, const Shape *shape) {
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         variable_set(settings[i][0], settings[i][1]);
+    /* Scripts count on it, as in `cd $TMPDIR`. */
+    setenv("TMPDIR", "/tmp", false);
     variable_set_number("SLURM_JOB_UID", geteuid());
     variable_set_number("SLURM_JOB_GID", getegid());
     int64_t restarts = variable_number("NIGH_ATTEMPT", 1) - 1;

@@ -217,6 +217,8 @@ static char *state_field(const SlurmJob *job, JobField field) {
                                                                     : string_format("(%s)", reason);
     case FIELD_EXIT_CODE:
         return exit_code(job);
+    case FIELD_WAIT_STATUS:
+        return number(number_at(job->record, "exit_code") << 8 | number_at(job->record, "signal"));
     case FIELD_PRIORITY: /* 0 means that it is held */
         return number(streq(reason, "JobHeldUser") ? 0 : priority + SPEC_PRIORITY_MAX + 1);
     case FIELD_NICE:

@@ -38,6 +38,7 @@ typedef enum JobField {
     FIELD_REASON,
     FIELD_HOST_OR_REASON,
     FIELD_EXIT_CODE, /* 3:0 */
+    FIELD_WAIT_STATUS,
     FIELD_PRIORITY,
     FIELD_NICE,
     FIELD_RESTARTS,

@@ -100,6 +100,7 @@ static __attribute__((noreturn)) void become_script(const Launch *launch) {
     int fd = open(input, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || dup2(fd, STDIN_FILENO) < 0)
         _exit(say_error("Could not open stdin file %s: %s", input, strerror(errno)));
+    variable_set("ENVIRONMENT", "BATCH");
     variable_set_number("SLURM_TASK_PID", getpid());
     Strv argv = script_argv(launch);
     sigprocmask(SIG_SETMASK, &launch->script_mask, NULL);

@@ -1,8 +1,5 @@
 #include "slurm/lookup.h"
 
-#include <inttypes.h>
-#include <pwd.h>
-
 #include "api/names.h"
 #include "format/array.h"
 #include "format/units.h"
@@ -61,43 +58,6 @@ static int load_pools(Client *client, Jobs *jobs, Error *error) {
     return r;
 }
 
-static int list(Client *client, json_t *request, time_t since, Jobs *jobs, Error *error) {
-    json_t *wanted = must(json_array());
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        json_array_append_new(wanted, json_string(keys[i]));
-    json_object_set_new(request, "keys", wanted);
-    for (int r = load_pools(client, jobs, error);;) {
-        json_auto_t *page = NULL;
-        if (r < 0 || (r = client_call(client, "List", request, &page, error)) < 0)
-            return r;
-        size_t i;
-        json_t *record;
-        json_array_foreach (json_object_get(page, "jobs"), i, record)
-            if (!text_at(record, "ended_at") || moment_at(record, "ended_at") >= since)
-                add_record(jobs, record);
-        if (number_at(page, "next") == 0)
-            return 0;
-        json_object_set(request, "after", json_object_get(page, "next"));
-    }
-}
-
-static json_t *page_of(const JobIds *ids, size_t first) {
-    return job_ids_to_json(&(JobIds){ids->items + first, MIN(ids->count - first, (size_t)API_PAGE_MAX)});
-}
-
-static int list_ids(Client *client, JobIds *ids, time_t since, Jobs *jobs, Error *error) {
-    job_ids_sort(ids);
-    int r = 0;
-    for (size_t first = 0; r >= 0 && first < ids->count; first += API_PAGE_MAX) {
-        /* A task may be named both by itself and with its array. */
-        JobId after = jobs->count > 0 ? jobs->items[jobs->count - 1].id : 0;
-        json_auto_t *request =
-            must(json_pack("{so sI}", "ids", page_of(ids, first), "after", (json_int_t)after));
-        r = list(client, request, since, jobs, error);
-    }
-    return r;
-}
-
 int jobs_select(Client *client, json_t *request, bool unfinished, JobIds *ids, Error *error) {
     if (unfinished)
         json_object_set_new(request, "states", json_pack("[sss]", "queued", "running", "frozen"));
@@ -115,6 +75,74 @@ int jobs_select(Client *client, json_t *request, bool unfinished, JobIds *ids, E
         json_object_set(request, "after", json_object_get(page, "next"));
         json_object_set(request, "through", json_object_get(page, "through"));
     }
+}
+
+bool job_is_unbegun_task(const SlurmJob *job) {
+    return job->array > 0 && !job_has_started(job) && number_at(job->record, "attempt") == 0;
+}
+
+bool tasks_are_alike(const SlurmJob *a, const SlurmJob *b) {
+    return job_is_unbegun_task(a) && job_is_unbegun_task(b) && a->array == b->array && a->state == b->state &&
+           flag_at(a->record, "paused") == flag_at(b->record, "paused");
+}
+
+static JobId last_id(const Jobs *jobs) {
+    return jobs->count > 0 ? jobs->items[jobs->count - 1].id + jobs->items[jobs->count - 1].followers : 0;
+}
+
+/* A record costs the agent far more than an id. So after a whole page of tasks that are alike, the last
+ * stands for those that follow it in the same state. */
+static int skim(Client *client, Jobs *jobs, Error *error) {
+    if (!jobs->skims || jobs->count < API_PAGE_MAX)
+        return 0;
+    SlurmJob *last = &jobs->items[jobs->count - 1];
+    if (last->followers > 0 || !last->options.values[JOB_ARRAY] ||
+        !tasks_are_alike(last + 1 - API_PAGE_MAX, last))
+        return 0;
+    json_auto_t *request = must(json_pack("{sI sI s[s]}", "array", (json_int_t)last->array, "after",
+                                          (json_int_t)last->id, "states", text_at(last->record, "state")));
+    CLEANUP(job_ids_clear) JobIds ids = {};
+    int r = jobs_select(client, request, false, &ids, error);
+    while (last->followers < ids.count && ids.items[last->followers] == last_id(jobs) + 1)
+        last->followers++;
+    return r;
+}
+
+static int list(Client *client, json_t *request, time_t since, Jobs *jobs, Error *error) {
+    json_t *wanted = must(json_array());
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_array_append_new(wanted, json_string(keys[i]));
+    json_object_set_new(request, "keys", wanted);
+    for (int r = load_pools(client, jobs, error);;) {
+        json_auto_t *page = NULL;
+        if (r < 0 || (r = client_call(client, "List", request, &page, error)) < 0)
+            return r;
+        size_t i;
+        json_t *record;
+        json_array_foreach (json_object_get(page, "jobs"), i, record)
+            if (!text_at(record, "ended_at") || moment_at(record, "ended_at") >= since)
+                add_record(jobs, record);
+        if ((r = skim(client, jobs, error)) < 0 || number_at(page, "next") == 0)
+            return r;
+        json_object_set_new(request, "after",
+                            json_integer(MAX(number_at(page, "next"), (int64_t)last_id(jobs))));
+    }
+}
+
+static json_t *page_of(const JobIds *ids, size_t first) {
+    return job_ids_to_json(&(JobIds){ids->items + first, MIN(ids->count - first, (size_t)API_PAGE_MAX)});
+}
+
+static int list_ids(Client *client, JobIds *ids, time_t since, Jobs *jobs, Error *error) {
+    job_ids_sort(ids);
+    int r = 0;
+    for (size_t first = 0; r >= 0 && first < ids->count; first += API_PAGE_MAX) {
+        /* A task may be named both by itself and with its array. */
+        json_auto_t *request =
+            must(json_pack("{so sI}", "ids", page_of(ids, first), "after", (json_int_t)last_id(jobs)));
+        r = list(client, request, since, jobs, error);
+    }
+    return r;
 }
 
 static int resolve(Client *client, char *name, JobIds *ids, Error *error) {
@@ -151,6 +179,8 @@ int jobs_load_named(Client *client, const char *names, Jobs *jobs, Error *error)
             return r;
         at += length;
     }
+    /* So many may be only a part of an array. */
+    jobs->skims = jobs->skims && ids.count < API_PAGE_MAX;
     return list_ids(client, &ids, 0, jobs, error);
 }
 
@@ -206,80 +236,11 @@ void jobs_keep(Jobs *jobs, bool (*wanted)(const SlurmJob *job, const void *userd
     jobs->count = kept;
 }
 
-static bool field_fits(const SlurmJob *job, JobField field, const char *list) {
-    CLEANUP(freep) char *value = list ? job_field(job, (int)field) : NULL;
-    return !list || (value && (streq(list, value) || list_has(list, value)));
-}
-
-static bool fits(const SlurmJob *job, const void *userdata) {
-    const Filter *filter = userdata;
-    return filter->states & 1U << job->state &&
-           (field_fits(job, FIELD_USER, filter->users) || field_fits(job, FIELD_UID, filter->users)) &&
-           field_fits(job, FIELD_NAME, filter->names) &&
-           field_fits(job, FIELD_PARTITION, filter->partitions) &&
-           field_fits(job, FIELD_ACCOUNT, filter->accounts) && field_fits(job, FIELD_QOS, filter->qos) &&
-           (!filter->hosts || (job_has_started(job) && node_is_in(filter->hosts)));
-}
-
-int jobs_filter(Jobs *jobs, const Filter *filter, Error *error) {
-    CLEANUP(strv_clear) Strv users = list_split(filter->users);
-    for (size_t i = 0; i < users.count; i++)
-        if (users.items[i][strspn(users.items[i], "0123456789")] && !getpwnam(users.items[i]))
-            return error_set(error, EINVAL, "Invalid user: %s", format_excerpt(users.items[i]).text);
-    jobs_keep(jobs, fits, filter);
-    return 0;
-}
-
-static bool folds(const SlurmJob *job) {
-    return job->array > 0 && !job_has_started(job) && number_at(job->record, "attempt") == 0;
-}
-
-static bool folds_into(const SlurmJob *job, const SlurmJob *first) {
-    return folds(job) && job->array == first->array && job->state == first->state &&
-           flag_at(job->record, "paused") == flag_at(first->record, "paused");
-}
-
-static bool is_left(const SlurmJob *job, const void *userdata) {
-    return job->id > 0;
-}
-
-static char *format_indices(const IndexSet *indices, const char *array) {
-    CLEANUP(strv_clear) Strv ranges = {};
-    for (size_t first = 0, last; first < indices->count; first = last + 1) {
-        int64_t low = index_set_at(indices, first);
-        for (last = first; last + 1 < indices->count &&
-                           index_set_at(indices, last + 1) - low == (int64_t)(last + 1 - first);)
-            last++;
-        strv_push_owned(&ranges, last > first
-                                     ? string_format("%" PRId64 "-%" PRId64, low, index_set_at(indices, last))
-                                     : string_format("%" PRId64, low));
-    }
-    CLEANUP(freep) char *text = strv_join(&ranges, ",");
-    return string_format("%s%s", text, strchrnul(array ?: "", '%'));
-}
-
-void jobs_fold(Jobs *jobs) {
-    SlurmJob *end = jobs->items + jobs->count;
-    for (SlurmJob *first = jobs->items; first < end; first++) {
-        if (first->id == 0 || !folds(first))
-            continue;
-        CLEANUP(index_set_clear) IndexSet indices = {};
-        for (SlurmJob *job = first; job < end && job->array == first->array; job++) {
-            if (job->id == 0 || !folds_into(job, first))
-                continue;
-            index_set_push(&indices, number_at(job->record, "array_index"));
-            job->id = job == first ? job->id : 0;
-        }
-        if (indices.count > 1)
-            first->indices = format_indices(&indices, first->options.values[JOB_ARRAY]);
-    }
-    jobs_keep(jobs, is_left, NULL);
-}
-
 int jobs_call(Client *client, const Jobs *jobs, const char *method, json_t *request, Error *error) {
     CLEANUP(job_ids_clear) JobIds ids = {};
     for (size_t i = 0; i < jobs->count; i++)
-        job_ids_push(&ids, jobs->items[i].id);
+        for (size_t next = 0; next <= jobs->items[i].followers; next++)
+            job_ids_push(&ids, jobs->items[i].id + next);
     /* The latest first, so that none starts in the place of one that has just been cancelled or held. */
     int r = 0;
     for (size_t pages = (ids.count + API_PAGE_MAX - 1) / API_PAGE_MAX; r >= 0 && pages-- > 0;) {

@@ -1,4 +1,4 @@
-/* Fetching jobs from the agent, and choosing among them. */
+/* Fetching jobs from the agent. */
 #pragma once
 
 #include <sys/types.h>
@@ -17,6 +17,7 @@ typedef struct SlurmJob {
     JobSort sort;
     Given options;
     const char *partition;
+    size_t followers; /* tasks with the next ids and the same state, whose records were not fetched */
     char *indices;    /* if it stands for several tasks, such as 3-9%2 */
     const char *step; /* if it stands for one of its steps, such as batch */
 } SlurmJob;
@@ -25,9 +26,14 @@ typedef struct Jobs {
     SlurmJob *items; /* by rising id, as they are loaded */
     size_t count;
     json_t *pools;
+    bool skims; /* set by a caller that can do with followers */
 } Jobs;
 
 void jobs_clear(Jobs *jobs);
+
+bool job_is_unbegun_task(const SlurmJob *job);
+/* Two such, of one array and in one state. */
+bool tasks_are_alike(const SlurmJob *a, const SlurmJob *b);
 
 /* Adds the ids that Select gives. It changes the request. */
 int jobs_select(Client *client, json_t *request, bool unfinished, JobIds *ids, Error *error);
@@ -42,16 +48,7 @@ int jobs_load_others(Client *client, Jobs *jobs, Error *error);
 /* Those that had not ended by then. */
 int jobs_load_since(Client *client, time_t since, Jobs *jobs, Error *error);
 
-/* Each list has commas, and NULL matches all. */
-typedef struct Filter {
-    unsigned states;
-    const char *users, *names, *partitions, *accounts, *qos, *hosts;
-} Filter;
-
-int jobs_filter(Jobs *jobs, const Filter *filter, Error *error);
 void jobs_keep(Jobs *jobs, bool (*wanted)(const SlurmJob *job, const void *userdata), const void *userdata);
-/* Lets one entry stand for an array's tasks that have not started, and are alike. */
-void jobs_fold(Jobs *jobs);
 
 /* Calls a method that takes `ids`, with the rest of the request, for all of them. */
 int jobs_call(Client *client, const Jobs *jobs, const char *method, json_t *request, Error *error);

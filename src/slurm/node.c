@@ -89,16 +89,20 @@ bool node_has_pools(const Node *node) {
     return json_array_size(node->pools) > 1 || !node_pool(node, "default");
 }
 
-char *node_gres(const Node *node, const char *key) {
+char *node_gres(const Node *node, const char *key, bool as_tres) {
     CLEANUP(strv_clear) Strv items = {};
     for (size_t i = 0; i < json_array_size(node->resources); i++) {
         const json_t *resource = json_array_get(node->resources, i);
-        strv_push_owned(&items,
-                        string_format("%s:%" PRId64, text_at(resource, "name"), number_at(resource, key)));
+        strv_push_owned(&items, string_format(as_tres ? "gres/%s=%" PRId64 : "%s:%" PRId64,
+                                              text_at(resource, "name"), number_at(resource, key)));
     }
     return strv_join(&items, ",");
 }
 
 int64_t node_memory_mib(const Node *node) {
     return number_at(node->status, "memory_bytes") >> 20;
+}
+
+int64_t node_free_mib(void) {
+    return (int64_t)sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20;
 }

@@ -22,6 +22,8 @@ void node_clear(Node *node);
 bool node_has_pools(const Node *node);
 /* The pool of that name, or NULL. With no name, the one that counts as the default. */
 const json_t *node_pool(const Node *node, const char *name);
-/* Each resource with its "count" or "used", as in gpu:2,fpga:1, or NULL. The caller frees it. */
-char *node_gres(const Node *node, const char *key);
+/* Each resource with its "count" or "used", as in gpu:2,fpga:1 or gres/gpu=2, or NULL. The caller frees it.
+ */
+char *node_gres(const Node *node, const char *key, bool as_tres);
 int64_t node_memory_mib(const Node *node);
+int64_t node_free_mib(void);

@@ -2,6 +2,8 @@
 #include <ctype.h>
 
 #include "slurm/command.h"
+#include "slurm/filter.h"
+#include "slurm/fold.h"
 #include "slurm/job_field.h"
 #include "slurm/layout.h"
 #include "slurm/reply.h"
@@ -134,6 +136,7 @@ static const Field fields[] = {
     {"Start", 19, FIELD_STARTED, BOTH, "Unknown"},
     {"State", 10, FIELD_STATE_AND_WHO},
     {"Submit", 19, FIELD_SUBMITTED},
+    {"SubmitLine", 20, FIELD_NOTHING},
     {"Suspended", 10, FIELD_SUSPENDED},
     {"SystemCPU", 10, FIELD_NOTHING},
     {"Timelimit", 10, FIELD_LIMIT, JOB_ONLY, "UNLIMITED"},
@@ -290,10 +293,10 @@ int sacct_main(Client *client, char **arguments) {
             printf("%-20s%s", fields[i].name, i % 4 == 3 || i + 1 == COUNT_OF(fields) ? "\n" : "");
         return EXIT_SUCCESS;
     }
-    if (plan(&report, &error) < 0 || load(client, &report, &jobs, &error) < 0)
+    jobs.skims = !given.values[TASKS];
+    if (plan(&report, &error) < 0 || load(client, &report, &jobs, &error) < 0 ||
+        (!given.values[TASKS] && jobs_fold(client, &jobs, &error) < 0))
         return say_failure(&error);
-    if (!given.values[TASKS])
-        jobs_fold(&jobs);
     if (!given.values[NO_HEADER])
         print_row(&report, NULL);
     for (size_t i = 0; i < jobs.count; i++)

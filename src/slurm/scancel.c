@@ -1,6 +1,7 @@
 /* scancel. */
 #include "format/signal.h"
 #include "slurm/command.h"
+#include "slurm/filter.h"
 #include "slurm/job_field.h"
 #include "slurm/relay.h"
 
@@ -54,6 +55,8 @@ static int load(Client *client, const Given *given, Jobs *jobs, Error *error) {
                      values[HOSTS]};
     if (names && strchr(names, '.'))
         return error_set(error, ENOTSUP, "a single step is not supported: signal its srun, or name the job");
+    /* One task may have been given another name, account or pool than the rest. */
+    jobs->skims = !values[NAMES] && !values[ACCOUNTS] && !values[PARTITIONS];
     int r;
     if ((values[STATES] && (r = states_parse(values[STATES], &filter.states, error)) < 0) ||
         (r = names ? jobs_load_named(client, names, jobs, error)

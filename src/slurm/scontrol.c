@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "slurm/command.h"
-#include "slurm/lookup.h"
+#include "slurm/filter.h"
 #include "slurm/node.h"
 
 #define USAGE                                                                                                \
@@ -51,8 +51,10 @@ static const Action actions[] = {
 static int load(Client *client, const char *word, Jobs *jobs, Error *error) {
     const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : word;
     if (strncasecmp(word, "name=", strlen("name=")) != 0 &&
-        strncasecmp(word, "jobname=", strlen("jobname=")) != 0)
+        strncasecmp(word, "jobname=", strlen("jobname=")) != 0) {
+        jobs->skims = true;
         return jobs_load_named(client, value, jobs, error);
+    }
     int r = jobs_load_current(client, STATES_UNFINISHED, jobs, error);
     return r < 0 ? r : jobs_filter(jobs, &(Filter){STATES_ALL, .names = value}, error);
 }

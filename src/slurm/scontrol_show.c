@@ -4,6 +4,7 @@
 #include "format/array.h"
 #include "format/spec.h"
 #include "slurm/command.h"
+#include "slurm/fold.h"
 #include "slurm/job_field.h"
 #include "slurm/layout.h"
 #include "slurm/node.h"
@@ -88,14 +89,15 @@ static char *describe_job(const SlurmJob *job) {
 }
 
 static int show_jobs(Client *client, const char *names, bool one_line) {
-    CLEANUP(jobs_clear) Jobs jobs = {};
+    CLEANUP(jobs_clear) Jobs jobs = {.skims = true};
     Error error;
     if ((names ? jobs_load_named(client, names, &jobs, &error)
                : jobs_load_current(client, STATES_ALL, &jobs, &error)) < 0)
         return say_failure(&error);
     if (jobs.count == 0)
         return names ? say_unknown_job() : puts("No jobs in the system") < 0;
-    jobs_fold(&jobs);
+    if (jobs_fold(client, &jobs, &error) < 0)
+        return say_failure(&error);
     for (size_t i = 0; i < jobs.count; i++)
         print_object(describe_job(&jobs.items[i]), one_line);
     return EXIT_SUCCESS;
@@ -132,19 +134,33 @@ static int show_partitions(const Node *node, const char *name, bool one_line) {
     return EXIT_SUCCESS;
 }
 
+static char *describe_tres(const Node *node, int64_t cpus, int64_t mib, const char *key) {
+    CLEANUP(freep) char *gres = node_gres(node, key, true);
+    return string_format("cpu=%" PRId64 ",mem=%s%s%s", cpus, memory_text(mib).text, gres ? "," : "",
+                         gres ?: "");
+}
+
 static int show_node(const Node *node, const char *name, bool one_line) {
     if (name && !node_is_in(name))
         return say_error("Node %s not found", name);
-    CLEANUP(freep) char *gres = node_gres(node, "count");
+    CLEANUP(strv_clear) Strv pools = {};
+    for (size_t i = 0; i < json_array_size(node->pools); i++)
+        strv_push(&pools, text_at(json_array_get(node->pools, i), "name"));
     int64_t slots = number_at(node->status, "slots"), used = number_at(node->status, "slots_used");
-    print_object(string_format("NodeName=%s\nCPUAlloc=%" PRId64 " CPUTot=%" PRId64
-                               "\nGres=%s\nNodeHostName=%s\n"
-                               "RealMemory=%" PRId64 "\nState=%s%s",
-                               node_name(), used, slots, gres ?: UNSET, node_name(), node_memory_mib(node),
-                               used == 0      ? "IDLE"
-                               : used < slots ? "MIXED"
-                                              : "ALLOCATED",
-                               flag_at(node->status, "draining") ? "+DRAIN" : ""),
+    int64_t mib = node_memory_mib(node), used_mib = number_at(node->status, "memory_used_bytes") >> 20;
+    const char *state = used == 0 ? "IDLE" : used < slots ? "MIXED" : "ALLOCATED";
+    CLEANUP(freep) char *gres = node_gres(node, "count", false), *partitions = strv_join(&pools, ",");
+    CLEANUP(freep)
+    char *all = describe_tres(node, slots, mib, "count"),
+         *held = describe_tres(node, used, used_mib, "used");
+    print_object(string_format("NodeName=%s CoresPerSocket=1\n"
+                               "CPUAlloc=%" PRId64 " CPUTot=%" PRId64 "\n"
+                               "Gres=%s\nNodeHostName=%s\n"
+                               "RealMemory=%" PRId64 " AllocMem=%" PRId64 " FreeMem=%" PRId64 "\n"
+                               "State=%s%s ThreadsPerCore=1\nPartitions=%s\nCfgTRES=%s\nAllocTRES=%s",
+                               node_name(), used, slots, gres ?: UNSET, node_name(), mib, used_mib,
+                               node_free_mib(), state, flag_at(node->status, "draining") ? "+DRAIN" : "",
+                               partitions, all, used > 0 ? held : ""),
                  one_line);
     return EXIT_SUCCESS;
 }

@@ -3,7 +3,7 @@
 
 #include "format/spec.h"
 #include "slurm/command.h"
-#include "slurm/lookup.h"
+#include "slurm/filter.h"
 #include "slurm/reply.h"
 #include "slurm/scontrol.h"
 #include "slurm/values.h"
@@ -93,7 +93,7 @@ static int move_limits(Client *client, const Update *update, const Jobs *jobs, j
 }
 
 static int apply(Client *client, const Update *update, Error *error) {
-    CLEANUP(jobs_clear) Jobs jobs = {};
+    CLEANUP(jobs_clear) Jobs jobs = {.skims = update->more_seconds == 0};
     int r = jobs_load_named(client, update->names, &jobs, error);
     if (r < 0 || jobs.count == 0)
         return r < 0 ? r : error_set(error, ENOENT, "Invalid job id specified");

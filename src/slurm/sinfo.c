@@ -9,6 +9,7 @@
 #define FORMAT_USUAL "%9P %.5a %.10l %.6D %.6t %N"
 #define FORMAT_SUMMARY "%9P %.5a %.10l %.16F %N"
 #define FORMAT_LONG "%9P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %N"
+#define FORMAT_REASONS "%20E %9u %19H %N"
 #define FORMAT_NODES "%N %.6D %.9P %6t"
 #define FORMAT_NODES_LONG "%N %.6D %.9P %.11T %4c %.8z %.6m %.8d %.6w %.8f %20E"
 
@@ -21,7 +22,8 @@ enum {
     NO_HEADER,
     PARTITIONS,
     HOSTS,
-    STATES
+    STATES,
+    REASONS
 };
 
 static const Flag flags[] = {
@@ -34,6 +36,7 @@ static const Flag flags[] = {
     {"partition", 'p', "POOLS", PARTITIONS, "only these pools"},
     {"nodes", 'n', "HOSTS", HOSTS},
     {"states", 't', "STATES", STATES, "only those that are idle, mix, alloc or drain"},
+    {"list-reasons", 'R', NULL, REASONS, "show the host only if it is being drained"},
     {"all", 'a', NULL, FLAG_IGNORED},
     {"clusters", 'M', "NAMES", FLAG_IGNORED},
     {"exact", 'e', NULL, FLAG_IGNORED},
@@ -59,8 +62,10 @@ typedef enum PoolField {
     POOL_NODE_COUNTS,
     POOL_BUSY_OR_IDLE,
     POOL_MEMORY,
+    POOL_USED_MEMORY,
     POOL_FREE_MEMORY,
     POOL_LOAD,
+    POOL_REASON,
     POOL_GRES,
     POOL_GRES_USED,
 } PoolField;
@@ -81,6 +86,7 @@ static const FieldName fields[] = {
     {'F', "NodeAIOT", "NODES(A/I/O/T)", POOL_NODE_COUNTS},
     {'A', "NodeAI", "NODES(A/I)", POOL_BUSY_OR_IDLE},
     {'m', "Memory", "MEMORY", POOL_MEMORY},
+    {0, "AllocMem", "ALLOCMEM", POOL_USED_MEMORY},
     {'e', "FreeMem", "FREE_MEM", POOL_FREE_MEMORY},
     {'O', "CPUsLoad", "CPU_LOAD", POOL_LOAD, "N/A"},
     {'G', "Gres", "GRES", POOL_GRES, "(null)"},
@@ -88,7 +94,9 @@ static const FieldName fields[] = {
     {'a', "Available", "AVAIL", POOL_FIXED, "up"},
     {'D', "Nodes", "NODES", POOL_FIXED, "1"},
     {'d', "Disk", "TMP_DISK", POOL_FIXED, "0"},
-    {'E', "Reason", "REASON", POOL_FIXED, "none"},
+    {'E', "Reason", "REASON", POOL_REASON},
+    {'H', "TimeStamp", "TIMESTAMP", POOL_FIXED, "Unknown"},
+    {'u', "User", "USER", POOL_FIXED, "Unknown"},
     {'f', "Features", "AVAIL_FEATURES", POOL_FIXED, "(null)"},
     {'b', "features_act", "ACTIVE_FEATURES", POOL_FIXED, "(null)"},
     {'g', "Groups", "GROUPS", POOL_FIXED, "all"},
@@ -150,13 +158,17 @@ static char *pool_field(const void *object, int field) {
         return string_format("%d/%d", used > 0, used == 0 && !drains);
     case POOL_MEMORY:
         return string_format("%" PRId64, number_at(pool, "memory_bytes") >> 20 ?: node_memory_mib(node));
+    case POOL_USED_MEMORY:
+        return string_format("%" PRId64, number_at(node->status, "memory_used_bytes") >> 20);
+    case POOL_REASON:
+        return string_copy(drains ? "nigh drain" : "none");
     case POOL_FREE_MEMORY:
-        return string_format("%" PRId64, (int64_t)sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20);
+        return string_format("%" PRId64, node_free_mib());
     case POOL_LOAD:
         return getloadavg(&load, 1) == 1 ? string_format("%.2f", load) : NULL;
     case POOL_GRES:
     case POOL_GRES_USED:
-        return node_gres(node, field == POOL_GRES ? "count" : "used");
+        return node_gres(node, field == POOL_GRES ? "count" : "used", false);
     }
     return NULL;
 }
@@ -164,6 +176,9 @@ static char *pool_field(const void *object, int field) {
 static bool is_chosen(const Partition *partition, char *const *given) {
     CLEANUP(freep)
     char *state = pool_field(partition, POOL_STATE), *code = pool_field(partition, POOL_STATE_CODE);
+    if (given[REASONS])
+        return flag_at(partition->node->status, "draining") &&
+               partition->pool == node_pool(partition->node, NULL);
     return !flag_at(partition->pool, "reserve") && (!given[HOSTS] || node_is_in(given[HOSTS])) &&
            (!given[PARTITIONS] || list_has(given[PARTITIONS], text_at(partition->pool, "name"))) &&
            (!given[STATES] || strcasestr(given[STATES], state) || strcasestr(given[STATES], code) ||
@@ -173,7 +188,7 @@ static bool is_chosen(const Partition *partition, char *const *given) {
 static int choose_layout(char *const *given, Layout *layout, Error *error) {
     if (given[WORDS])
         return layout_parse_names(given[WORDS], fields, layout, error);
-    const char *preset = given[SUMMARY] ? FORMAT_SUMMARY
+    const char *preset = given[REASONS] ? FORMAT_REASONS : given[SUMMARY] ? FORMAT_SUMMARY
                          : given[NODES] ? given[LONG] ? FORMAT_NODES_LONG : FORMAT_NODES
                          : given[LONG]  ? FORMAT_LONG
                                         : getenv("SINFO_FORMAT") ?: FORMAT_USUAL;

@@ -1,6 +1,8 @@
 /* squeue. */
 #include "format/units.h"
 #include "slurm/command.h"
+#include "slurm/filter.h"
+#include "slurm/fold.h"
 #include "slurm/job_field.h"
 #include "slurm/layout.h"
 
@@ -105,6 +107,15 @@ static const FieldName fields[] = {
     {'w', "WCKey", "WCKEY", FIELD_NOTHING, UNSET},
     {'x', "ExcNodes", "EXC_NODES", FIELD_NOTHING},
     {'Y', "SchedNodes", "SCHEDNODES", FIELD_NOTHING, UNSET},
+    {'h', "OverSubscribe", "OVER_SUBSCRIBE", FIELD_NOTHING, "OK"},
+    {'H', "Sockets", "SOCKETS_PER_NODE", FIELD_NOTHING, "*"},
+    {'I', "Cores", "CORES_PER_SOCKET", FIELD_NOTHING, "*"},
+    {'J', "Threads", "THREADS_PER_CORE", FIELD_NOTHING, "*"},
+    {'z', "SCT", "S:C:T", FIELD_NOTHING, "*:*:*"},
+    {'O', "Contiguous", "CONTIGUOUS", FIELD_NOTHING, "0"},
+    {'W', "Licenses", "LICENSES", FIELD_NOTHING, UNSET},
+    {'X', "CoreSpec", "CORE_SPEC", FIELD_NOTHING, "N/A"},
+    {0, "exit_code", "EXIT_CODE", FIELD_WAIT_STATUS},
     {0, "Cluster", "CLUSTER", FIELD_CLUSTER},
     {0, "cpus-per-task", "CPUS_PER_TASK", FIELD_CPUS_PER_TASK},
     {0, "EligibleTime", "ELIGIBLE_TIME", FIELD_ELIGIBLE, "N/A"},
@@ -176,15 +187,13 @@ static int load(Client *client, char *const *given, Jobs *jobs, Error *error) {
 }
 
 static int print_queue(Client *client, char *const *given, const Layout *layout) {
-    CLEANUP(jobs_clear) Jobs jobs = {};
+    CLEANUP(jobs_clear) Jobs jobs = {.skims = !given[TASKS]};
     Error error;
     int r = load(client, given, &jobs, &error);
     if (r == -ENOENT)
         return say_unknown_job();
-    if (r < 0)
+    if (r < 0 || (!given[TASKS] && jobs_fold(client, &jobs, &error) < 0))
         return say_failure(&error);
-    if (!given[TASKS])
-        jobs_fold(&jobs);
     if (jobs.count > 1)
         qsort_r(jobs.items, jobs.count, sizeof(SlurmJob), compare_jobs, given[SORT] ?: getenv("SQUEUE_SORT") ?: ORDER_USUAL);
     if (!given[NO_HEADER] && (given[LONG] || given[ITERATE]))

@@ -27,6 +27,14 @@ accounted() {
     refused 'any one of' slurm sbatch -d 'afterok:1?afterok:2' job.sh
     same "$(nigh list --json)" '[]'
     same "$(nigh run -- sh -c 'sh job.sh')" ran
+
+    # Past one page, tasks are known only by their ids.
+    slurm sbatch -H --array=1-520,600-604:2%4 job.sh
+    slurm scancel 2_510
+    slurm scontrol update job 2 ArrayTaskThrottle=2
+    same "$(slurm squeue -h -o %i)" '2_[1-509,511-520,600,602,604%2]'
+    slurm scancel 2
+    same "$(slurm sacct -nP -j 2 -o jobid,state)" "2_[1-520,600,602,604%2]|CANCELLED by $UID"
 }
 
 @test "a batch job keeps its slot, is warned of its limit, and leaves nothing behind" {
