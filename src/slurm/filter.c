@@ -27,5 +27,6 @@ int jobs_filter(Jobs *jobs, const Filter *filter, Error *error) {
         if (users.items[i][strspn(users.items[i], "0123456789")] && !getpwnam(users.items[i]))
             return error_set(error, EINVAL, "Invalid user: %s", format_excerpt(users.items[i]).text);
     jobs_keep(jobs, fits, filter);
+    jobs->only_pending = filter->states == 1U << STATE_PENDING;
     return 0;
 }

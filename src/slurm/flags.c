@@ -111,7 +111,7 @@ int flags_parse(const Syntax *syntax, char *const *arguments, Given *given, Erro
             return explain_unknown(&tables, argv.items[optind - 1], error);
         else if (value == ':')
             return error_set(error, EINVAL, "option '--%s' requires an argument", flag->name);
-        else if (flag->key == FLAG_REFUSED)
+        else if (flag->key == FLAG_REFUSED && !(optarg && !*optarg))
             return error_set(error, ENOTSUP, "--%s is not supported: %s", flag->name, flag->help);
         else if (flag->key == FLAG_HELP)
             return print_help(syntax, &tables), 1;

@@ -9,7 +9,7 @@
 /* Besides a command's own keys, which count from 0. */
 enum {
     FLAG_IGNORED = -1, /* it changes nothing on one host */
-    FLAG_REFUSED = -2, /* its help says why */
+    FLAG_REFUSED = -2, /* its help says why; with an empty value it asks for nothing, and passes */
     FLAG_HELP = -3,
     FLAG_VERSION = -4,
 };
@@ -18,6 +18,7 @@ enum {
 #define VALUE_OPTIONAL '[' /* its first character */
 #define VALUE_LIST "..."   /* its end: repeats are joined with commas */
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows read best in this order */
 typedef struct Flag {
     const char *name;
     char letter;

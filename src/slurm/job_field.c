@@ -60,6 +60,10 @@ static char *name_text(const SlurmJob *job) {
     return string_copy(text_at(job->record, "name") ?: words->count > 0 ? basename(words->items[0]) : NULL);
 }
 
+static char *host_text(const SlurmJob *job) {
+    return job_has_started(job) ? string_copy(node_name()) : NULL;
+}
+
 /* A step that is stopped, for whatever reason, counts as cancelled. */
 static char *state_and_who(const SlurmJob *job) {
     if (job->step &&
@@ -213,7 +217,7 @@ static char *state_field(const SlurmJob *job, JobField field) {
     case FIELD_REASON:
         return string_copy(reason);
     case FIELD_HOST_OR_REASON:
-        return job->state != STATE_PENDING && streq(reason, "None") ? job_field(job, FIELD_HOST)
+        return job->state != STATE_PENDING && streq(reason, "None") ? host_text(job)
                                                                     : string_format("(%s)", reason);
     case FIELD_EXIT_CODE:
         return exit_code(job);
@@ -286,7 +290,7 @@ char *job_field(const void *object, int field) {
     case FIELD_ERROR:
         return string_copy(text_at(record, "error") ?: text_at(record, "output"));
     case FIELD_HOST:
-        return job_has_started(job) ? string_copy(node_name()) : NULL;
+        return host_text(job);
     case FIELD_STATE ... FIELD_MAY_REQUEUE:
         return state_field(job, (JobField)field);
     case FIELD_CPUS ... FIELD_TRES_HELD:

@@ -76,5 +76,5 @@ typedef enum JobField {
 } JobField;
 
 /* A FieldReader for a SlurmJob. */
-char *job_field(const void *job, int field);
+char *job_field(const void *object, int field);
 bool job_has_started(const SlurmJob *job);

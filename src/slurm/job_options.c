@@ -49,6 +49,7 @@ static const Flag shared[] = {
     {"nodes", 'N', "N", JOB_NODES},
     {"nodelist", 'w', "HOSTS", JOB_NODELIST},
     {"exclude", 'x', "HOSTS", JOB_EXCLUDE},
+    {"tmp", 0, "SIZE", JOB_TMP},
     {"help", 'h', NULL, FLAG_HELP},
 
     {"acctg-freq", 0, "N", FLAG_IGNORED},
@@ -91,7 +92,6 @@ static const Flag shared[] = {
     {"priority", 0, "N", FLAG_REFUSED, "give --nice"},
     {"reboot", 0, NULL, FLAG_REFUSED, "nigh does not restart the host"},
     {"reservation", 0, "NAME", FLAG_REFUSED, "there are no reservations"},
-    {"tmp", 0, "SIZE", FLAG_REFUSED, "nigh does not set disk space aside"},
     {"uid", 0, "USER", FLAG_REFUSED, "a job runs as whoever submits it"},
     {},
 };

@@ -48,6 +48,7 @@ typedef enum JobOption {
     JOB_EXCLUDE,
     JOB_EXCLUSIVE,
     JOB_LICENSES,
+    JOB_TMP,
     JOB_MAIL_TYPE,
     JOB_MAIL_USER,
     JOB_QUIET,

@@ -9,6 +9,7 @@
 typedef char *FieldReader(const void *object, int field);
 
 /* A table of them ends in one without a heading. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows read best in this order */
 typedef struct FieldName {
     char letter;      /* for --format, or NUL */
     const char *name; /* for --Format, or NULL */

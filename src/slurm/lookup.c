@@ -241,6 +241,8 @@ int jobs_call(Client *client, const Jobs *jobs, const char *method, json_t *requ
     for (size_t i = 0; i < jobs->count; i++)
         for (size_t next = 0; next <= jobs->items[i].followers; next++)
             job_ids_push(&ids, jobs->items[i].id + next);
+    if (jobs->only_pending)
+        json_object_set_new(request, "states", json_pack("[s]", "queued"));
     /* The latest first, so that none starts in the place of one that has just been cancelled or held. */
     int r = 0;
     for (size_t pages = (ids.count + API_PAGE_MAX - 1) / API_PAGE_MAX; r >= 0 && pages-- > 0;) {

@@ -26,7 +26,8 @@ typedef struct Jobs {
     SlurmJob *items; /* by rising id, as they are loaded */
     size_t count;
     json_t *pools;
-    bool skims; /* set by a caller that can do with followers */
+    bool only_pending; /* they were chosen for that, so a call passes over one that has started since */
+    bool skims;        /* set by a caller that can do with followers */
 } Jobs;
 
 void jobs_clear(Jobs *jobs);

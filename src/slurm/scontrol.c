@@ -29,8 +29,8 @@ static const Flag flags[] = {
 
 typedef struct Action {
     const char *name;
-    size_t least; /* of its letters */
     const char *method;
+    unsigned least;      /* of the name's letters */
     unsigned states;     /* of the jobs that it changes */
     const char *refusal; /* if none is in those; NULL if that is fine */
     bool holds;
@@ -39,13 +39,13 @@ typedef struct Action {
 #define STARTED (1U << STATE_RUNNING | 1U << STATE_SUSPENDED)
 
 static const Action actions[] = {
-    {"hold", 4, "Pause", 1U << STATE_PENDING},
-    {"uhold", 5, "Pause", 1U << STATE_PENDING},
-    {"release", 3, "Resume", 1U << STATE_PENDING},
-    {"suspend", 2, "Pause", 1U << STATE_RUNNING, "Job is not running"},
-    {"resume", 3, "Resume", 1U << STATE_SUSPENDED, "Job is not suspended"},
-    {"requeue", 3, "Requeue", STARTED | 1U << STATE_COMPLETING, "Job is pending execution"},
-    {"requeuehold", 8, "Requeue", STARTED | 1U << STATE_COMPLETING, "Job is pending execution", true},
+    {"hold", "Pause", 4, 1U << STATE_PENDING},
+    {"uhold", "Pause", 5, 1U << STATE_PENDING},
+    {"release", "Resume", 3, 1U << STATE_PENDING},
+    {"suspend", "Pause", 2, 1U << STATE_RUNNING, "Job is not running"},
+    {"resume", "Resume", 3, 1U << STATE_SUSPENDED, "Job is not suspended"},
+    {"requeue", "Requeue", 3, STARTED | 1U << STATE_COMPLETING, "Job is pending execution"},
+    {"requeuehold", "Requeue", 8, STARTED | 1U << STATE_COMPLETING, "Job is pending execution", true},
 };
 
 static int load(Client *client, const char *word, Jobs *jobs, Error *error) {

@@ -151,8 +151,7 @@ static int show_node(const Node *node, const char *name, bool one_line) {
     const char *state = used == 0 ? "IDLE" : used < slots ? "MIXED" : "ALLOCATED";
     CLEANUP(freep) char *gres = node_gres(node, "count", false), *partitions = strv_join(&pools, ",");
     CLEANUP(freep)
-    char *all = describe_tres(node, slots, mib, "count"),
-         *held = describe_tres(node, used, used_mib, "used");
+    char *all = describe_tres(node, slots, mib, "count"), *held = describe_tres(node, used, used_mib, "used");
     print_object(string_format("NodeName=%s CoresPerSocket=1\n"
                                "CPUAlloc=%" PRId64 " CPUTot=%" PRId64 "\n"
                                "Gres=%s\nNodeHostName=%s\n"

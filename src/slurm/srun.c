@@ -1,18 +1,19 @@
 /* srun. Inside a job it runs a step there, and elsewhere it becomes `nigh run` of a job with one step. */
+#include <sys/wait.h>
+
 #include "base/paths.h"
 #include "slurm/command.h"
 #include "slurm/environment.h"
 #include "slurm/step.h"
 #include "slurm/translate.h"
 
-#include <sys/wait.h>
-
 #define EXIT_SIGNAL_BASE 128
 
-/* A job that is submitted from one of Slurm's sort inherits its variables, but is not in it. */
-static bool is_inside_job(void) {
-    return getenv(STEP_TABLE_VARIABLE) && getenv("SLURM_JOB_ID") &&
-           streq(getenv("SLURM_JOB_ID"), getenv("NIGH_JOB_ID") ?: getenv("SLURM_JOB_ID"));
+/* The id of the job that this process is in, or NULL. One that a batch job has submitted with `nigh` inherits
+ * that job's variables, but is not in it. */
+static const char *enclosing_job(void) {
+    const char *id = getenv("SLURM_JOB_ID");
+    return id && getenv(STEP_TABLE_VARIABLE) && streq(id, getenv("NIGH_JOB_ID") ?: id) ? id : NULL;
 }
 
 static int run_step(const Given *options) {
@@ -58,10 +59,10 @@ int srun_main(Client *client, char **arguments) {
     if (line.values[JOB_NTASKS_PER_NODE])
         given_set(&options, JOB_NTASKS, NULL);
     job_options_overlay(&options, &line);
-    const char *id = options.values[JOB_ID];
-    if (id && !(is_inside_job() && streq(id, getenv("SLURM_JOB_ID"))))
+    const char *id = options.values[JOB_ID], *job = enclosing_job();
+    if (id && !(job && streq(id, job)))
         return say_error("--jobid is not supported: a step starts only from inside its job");
-    if (is_inside_job())
+    if (job)
         return options.values[JOB_TEST_ONLY] ? EXIT_SUCCESS : run_step(&options);
     return run_job(client, &options);
 }

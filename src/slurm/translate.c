@@ -31,6 +31,8 @@ int placement_check(const Given *options, Error *error) {
         return error_set(error, ENOTSUP, "--exclude names %s, which is the only host", node_name());
     if (strcasecmp(options->values[JOB_MPI] ?: "none", "none") != 0)
         return error_set(error, ENOTSUP, "--mpi is not supported: start the program with mpirun");
+    if (strpbrk(options->values[JOB_TMP] ?: "", "123456789"))
+        return error_set(error, ENOTSUP, "--tmp is not supported: nigh does not set disk space aside");
     const char *mode = options->values[JOB_OPEN_MODE];
     if (mode && (!*mode || !strchr("aAtT", *mode)))
         return error_set(error, EINVAL, "--open-mode: give append or truncate");

@@ -4,7 +4,7 @@
 #include "api/client.h"
 #include "slurm/job_options.h"
 
-/* Refuses other nodes than this one. It holds for steps too. */
+/* Refuses other nodes than this one, and what else the host cannot give. It holds for steps too. */
 int placement_check(const Given *options, Error *error);
 
 /* Adds options of `nigh submit`, each as --NAME=VALUE or --NAME, and makes this process's environment the

@@ -39,7 +39,7 @@ accounted() {
 
 @test "a batch job keeps its slot, is warned of its limit, and leaves nothing behind" {
     start_agent --slots 1
-    slurm sbatch -p cluster -t 10 --signal=USR1@300 -o out <<'END'
+    slurm sbatch -p cluster --constraint= --tmp=0 -t 10 --signal=USR1@300 -o out <<'END'
 #!/bin/sh
 srun sh -c 'trap "echo warned; exit 0" USR1; sleep 600 & touch up; wait'
 echo "went on"
@@ -101,7 +101,7 @@ END
     configure agent queue-visible=yes
     start_agent --group 61000
     need_host .memory
-    exits 1 slurm sbatch -W --mem=20 -J '$(id)' --mail-type=FAIL --mail-user='-a;b' --wrap 'exec tail /dev/zero'
+    exits 1 slurm sbatch -W --mem=64 -J '$(id)' --mail-type=FAIL --mail-user='-a;b' --wrap 'exec tail /dev/zero'
     accounted 1 'OUT_OF_MEMORY|0:125 OUT_OF_MEMORY|0:125'
     eventually grep -qxF -- '-s|Slurm Job_id=1 Name=$(id) failed|--|-a;b|' mailed
 

@@ -157,8 +157,7 @@ static void file_names_are_filled_or_translated(void **state) {
     setenv("SLURM_JOB_NAME", "a%", true);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(freep)
-        char *filled = file_name_fill(cases[i][0], 3),
-             *native = file_name_translate(cases[i][0], false);
+        char *filled = file_name_fill(cases[i][0], 3), *native = file_name_translate(cases[i][0], false);
         assert_string_equal(filled, cases[i][1]);
         assert_string_equal(native, cases[i][2]);
     }
