@@ -95,7 +95,8 @@ static usec_t fresh_after(const StoredJob *stored, const Job *job, bool appends)
     bool is_opening =
         job && job_is_started(job) &&
         (job_true_state(job) == JOB_QUEUED || clock_usec(CLOCK_REALTIME) < stored->started_at + OPENING_USEC);
-    bool never_ran = state == JOB_FAILED && strncmp(stored->reason ?: "", "cannot ", strlen("cannot ")) == 0;
+    bool never_ran =
+        state == JOB_FAILED && stored->reason && strncmp(stored->reason, "cannot ", strlen("cannot ")) == 0;
     if (!is_opening && !never_ran)
         return state == JOB_QUEUED ? ANY_TIME : 0;
     return appends || stored->progress.attempt > 1 ? ANY_TIME : MAX(stored->started_at - TICK_USEC, ANY_TIME);
