@@ -1,6 +1,8 @@
 # What the cases share. A case runs in an empty folder, beside others, so it looks only at its own jobs. A job that must
 # stay running reads a FIFO, and the case lets it go by opening that.
 
+unset "${!SBATCH_@}" "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" CUDA_VISIBLE_DEVICES
+
 # eventually COMMAND...: the runner's timeout bounds the wait.
 eventually() {
     local tenths=1
@@ -10,10 +12,13 @@ eventually() {
     done
 }
 
-# For its first seconds in Slurm's accounts, a short job has the name "allocation" and lacks most fields.
+# For its first seconds in Slurm's accounts, a short job has the name "allocation" and lacks most fields. A task may
+# not be listed with its array at all.
 has_ended() {
     local rows
-    rows=$(sacct -nXP -o state,jobname -j "$1") && [[ -n $rows && ! $rows =~ PENDING|RUNNING|REQUEUED|allocation ]]
+    rows=$(sacct -nXP -o jobid,state,jobname -j "$1") || return
+    [[ -n $rows && ! $rows =~ PENDING|RUNNING|REQUEUED|allocation ]] || return
+    [[ $rows != "$1"_* ]] || (($(wc -l <<<"$rows") == $(squeue -h -r -t all -j "$1" | wc -l)))
 }
 
 # finish ID...: waits until the accounts have each as ended.
@@ -61,7 +66,8 @@ outcome() {
 
 # The times, the user and the host in a table, whose padding depends on them.
 plain() {
-    sed -E "s/[0-9]{4}-[0-9-]{5}T[0-9:]{8}/<time>/g; s/\\b$USER\\b/<user>/g; s/\\b${HOSTNAME%%.*}\\b/<host>/g; s/ +/ /g"
+    sed -E "s/[0-9]{4}-[0-9-]{5}T[0-9:]{8}/<time>/g; s/\\b($USER|${USER:0:8})\\b/<user>/g
+        s/\\b${HOSTNAME%%.*}\\b/<host>/g; s/ +/ /g"
 }
 
 show() {

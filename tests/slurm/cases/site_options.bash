@@ -5,7 +5,7 @@ cat >job.sh <<'END'
 #SBATCH --account=lab
 #SBATCH --nodes=1-1
 #SBATCH --ntasks-per-node=2
-#SBATCH --mail-type=END,FAIL
+#SBATCH --mail-type=FAIL
 #SBATCH --mail-user=nobody@localhost
 #SBATCH --no-requeue
 #SBATCH --nice=10
