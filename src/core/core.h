@@ -200,8 +200,9 @@ void core_set_pressed(Core *core, bool pressed, usec_t now);
 void core_set_bounds(Core *core, const Bounds *bounds, usec_t now);
 /* The same goes for an account's started jobs. */
 void core_set_account(Core *core, uint32_t uid, const char *name, AccountTerms terms, usec_t now);
-/* And for those that hold some of a resource that is withheld. */
-void core_withhold_resource(Core *core, const char *name, bool withheld, usec_t now);
+/* And for those that hold some of a resource that is withheld, or a unit that is missing. */
+void core_withhold_resource(Core *core, const char *name, bool withheld,
+                            const bool missing[RESOURCE_COUNT_MAX], usec_t now);
 
 /* After a restart: first the predictor's models, then the subjects, oldest context first, then the jobs. */
 void core_restore_subject(Core *core, uint32_t uid, const char *name, Proximity proximity, usec_t since);

@@ -19,21 +19,34 @@ static Resource *resource_obtain(Core *core, const char *name) {
     return resource;
 }
 
+static void set_count(Resource *resource, uint16_t count) {
+    resource->count = count;
+    resource->limit.capacity = resource->usable = 0;
+    for (size_t i = 0; i < count; i++) {
+        resource->usable += !resource->missing[i];
+        resource->limit.capacity += !resource->missing[i] || resource->taken[i];
+    }
+}
+
 static void withdraw(void *resource, void *userdata) {
-    ((Resource *)resource)->limit.capacity = 0;
+    set_count(resource, 0);
 }
 
 void resources_declare(Core *core, const ResourceWant *declared, size_t count) {
     index_visit(&core->resources, withdraw, NULL);
     for (size_t i = 0; i < count; i++)
-        resource_obtain(core, declared[i].name)->limit.capacity = declared[i].count;
+        set_count(resource_obtain(core, declared[i].name), declared[i].count);
 }
 
-void core_withhold_resource(Core *core, const char *name, bool withheld, usec_t now) {
+void core_withhold_resource(Core *core, const char *name, bool withheld,
+                            const bool missing[RESOURCE_COUNT_MAX], usec_t now) {
     Resource *resource = resource_obtain(core, name);
-    if (resource->withheld == withheld)
+    if (resource->withheld == withheld && memcmp(resource->missing, missing, sizeof(resource->missing)) == 0)
         return;
     resource->withheld = withheld;
+    memcpy(resource->missing, missing, sizeof(resource->missing));
+    set_count(resource, resource->count);
+    limit_mark_dirty(core, &resource->limit);
     jobs_follow_bounds(core, now);
 }
 
@@ -57,16 +70,20 @@ void holdings_free(Holdings *holdings) {
 const struct Portion *holdings_oversized(const Holdings *holdings) {
     for (size_t i = 0; holdings && i < holdings->count; i++)
         if (holdings->items[i].resource->withheld ||
-            holdings->items[i].count > holdings->items[i].resource->limit.capacity)
+            holdings->items[i].count > holdings->items[i].resource->usable)
             return &holdings->items[i];
     return NULL;
 }
 
 void holdings_mark(const Holdings *holdings, bool taken) {
     const uint16_t *index = holdings ? holdings->indices : NULL;
-    for (size_t i = 0; index && i < holdings->count; i++)
+    for (size_t i = 0; index && i < holdings->count; i++) {
+        Resource *resource = holdings->items[i].resource;
         for (size_t unit = 0; unit < holdings->items[i].count; unit++)
-            holdings->items[i].resource->taken[*index++] = taken;
+            resource->taken[*index++] = taken;
+        if (resource->usable < resource->count)
+            set_count(resource, resource->count);
+    }
 }
 
 void holdings_take(Holdings *holdings, const uint16_t *indices) {
@@ -77,7 +94,7 @@ void holdings_take(Holdings *holdings, const uint16_t *indices) {
     for (size_t i = 0; !indices && i < holdings->count; i++) {
         const uint16_t *end = next + holdings->items[i].count;
         for (uint16_t index = 0; next < end && index < RESOURCE_COUNT_MAX; index++)
-            if (!holdings->items[i].resource->taken[index])
+            if (!holdings->items[i].resource->taken[index] && !holdings->items[i].resource->missing[index])
                 *next++ = index;
     }
     if (indices)

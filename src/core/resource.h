@@ -9,12 +9,15 @@
 #define RESOURCE_COUNT_MAX 1024
 #define RESOURCES_MAX 64
 
-/* One that is no longer declared has a capacity of 0. */
+/* One that is no longer declared has a count of 0. The limit's capacity is the usable units, and the missing
+ * ones that are still held. */
 typedef struct Resource {
     char name[RESOURCE_NAME_MAX + 1];
     Limit limit;
-    bool withheld; /* no job that wants it starts */
+    uint16_t count, usable; /* the units that are declared, and those of them that are not missing */
+    bool withheld;          /* no job that wants it starts */
     bool taken[RESOURCE_COUNT_MAX];
+    bool missing[RESOURCE_COUNT_MAX]; /* such a unit is given to no job, but its holder keeps it */
 } Resource;
 
 typedef struct ResourceWant {

@@ -191,8 +191,10 @@ static void check_devices(json_t *checks, const Facts *facts) {
     for (size_t i = 0; i < json_array_size(resources); i++) {
         const json_t *resource = json_array_get(resources, i);
         const char *name = text_at(resource, "name"), *problem = text_at(resource, "problem");
+        bool is_partial = json_integer_value(json_object_get(resource, "usable")) > 0;
         if (problem)
-            strv_push_owned(&problems, string_format("no job is given %s: %s", name, problem));
+            strv_push_owned(&problems, string_format("no job is given %s%s: %s",
+                                                     is_partial ? "a unit of " : "", name, problem));
         else if (json_is_array(json_object_get(resource, "devices")))
             strv_push(&names, name);
     }
@@ -201,8 +203,8 @@ static void check_devices(json_t *checks, const Facts *facts) {
     CLEANUP(freep) char *list = strv_join(&names, ", "), *problem = strv_join(&problems, "; ");
     CLEANUP(freep) char *well = string_format("a job can open only its own units of %s", list ?: "");
     add(checks, "devices", !problem, problem ?: well,
-        "run a current keeper as root where it may use eBPF, and load the devices' driver; or remove the "
-        "resource's `devices` line");
+        "run a current keeper as root where it may use eBPF, and load the devices' driver; or take a "
+        "device that is gone out of the resource's `devices` line");
 }
 
 static void check_system(json_t *checks) {

@@ -50,7 +50,7 @@ typedef enum MessageType {
     MESSAGE_TRAFFIC = 85,
     /* With a parcel that has "RESOURCE.UNIT=PATH" for each device file. It comes back with the same value, at
      * once and after each change. The parcel then has why no device can be kept from a job, or empty text,
-     * and any number of "RESOURCE=PROBLEM". */
+     * and any number of "RESOURCE=PROBLEM", or "RESOURCE.UNIT=PROBLEM" if the other units can be given. */
     MESSAGE_DEVICES = 87,
     MESSAGE_RETIRE = 90,   /* a stop, only for an undisturbed sleeper; its next attempt is dormant */
     MESSAGE_UNLISTEN = 91, /* closes the ports of that job */

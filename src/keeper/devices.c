@@ -99,8 +99,14 @@ static char *describe_trial(int trial) {
     return string_format("the kernel refuses a cgroup device program (%s)", strerror(-trial));
 }
 
-static char *describe_file(const char *file, int cause) {
-    int length = (int)strcspn(file, ".");
+/* No filter has its number, so a holder of another unit could open it the moment that it appears. NVIDIA's
+ * library makes such files itself, and would then count that GPU among the job's. */
+static bool is_unseen(const FoundDevice *found) {
+    return found->number == DEVICE_NONE;
+}
+
+static char *describe_file(const char *file, const FoundDevice *found) {
+    int length = (int)strcspn(file, is_unseen(found) ? "." : "="), cause = found->cause;
     if (cause == ENOENT)
         return string_format("%.*s=%s is missing", length, file, path_of(file));
     if (cause == ENODEV)
@@ -117,8 +123,8 @@ static void report(Keeper *keeper) {
     for (size_t i = 0; i < devices->files.count; i++) {
         const char *file = devices->files.items[i];
         if (devices->found[i].cause)
-            strv_push_owned(&strings, describe_file(file, devices->found[i].cause));
-        else if (devices->failure)
+            strv_push_owned(&strings, describe_file(file, &devices->found[i]));
+        if (devices->failure)
             strv_push_owned(&strings,
                             string_format("%.*s=a running job cannot be kept out of it (%s)",
                                           (int)strcspn(file, "."), file, strerror(devices->failure)));
@@ -219,16 +225,15 @@ void devices_handle(Keeper *keeper, const Packet *packet) {
     devices_set(keeper, &files);
 }
 
-/* While another unit's file is missing, the job could reach that device once it appears. */
 static bool can_give(const Devices *devices, const Run *run) {
     for (size_t i = 0; i < devices->files.count; i++) {
         const char *file = devices->files.items[i];
         if (!holds(run, file))
             continue;
-        if (devices->trial <= 0)
+        if (devices->trial <= 0 || devices->found[i].cause)
             return false;
         for (size_t other = 0; other < devices->files.count; other++)
-            if (devices->found[other].cause &&
+            if (is_unseen(&devices->found[other]) &&
                 strncmp(devices->files.items[other], file, strcspn(file, ".") + 1) == 0)
                 return false;
     }

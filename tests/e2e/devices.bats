@@ -75,7 +75,7 @@ sees() {
     mv b b.old
     exits 1 nigh run -- head -c1 b.old
     submit --resource gpu=1 -- ./look
-    job "$JOB" ".state == \"queued\" and .reason == \"no job is given gpu for now: $T/b is missing\""
+    job "$JOB" '.state == "queued" and .reason == "waiting for gpu=1"'
     nigh doctor --json | holds '.checks.devices | (.ok | not) and (.detail | endswith("/b is missing"))'
     nigh resource list | grep 'b is missing'
     mv other b
@@ -90,6 +90,31 @@ sees() {
     same "$(nigh run --resource gpu=1 -- ./look)" 'a a2 b other [1] [1]'
     sees 1 'a a2 b other [] []'
     sees 2 'a a2 other [] [0]'
+}
+
+@test "a file that has gone withholds its unit, and one that was never seen withholds all" {
+    make_devices
+    gpu_settings >nighd.conf
+    mv a a.old
+    start_agent --slots 4
+    submit --resource gpu=1 -- true
+    eventually job 1 ".reason == \"no job is given gpu for now: $T/a is missing\""
+    mv a.old a
+    nigh wait 1
+
+    # Its holder goes on, and takes nothing from the other units.
+    submit_looker --resource gpu=1
+    mv a a.old
+    same "$(nigh run --resource gpu=1 -- ./look)" 'b other [0] [1]'
+    submit --resource gpu=2 -- ./look
+    job "$JOB" ".reason == \"it wants gpu=2, and the agent now has 1, since $T/a is missing\""
+    nigh resource list --json | holds '.[0] | [.count, .usable, .used] == [2, 1, 1]'
+    nigh cancel 2
+    eventually state cancelled 2
+    same "$(nigh run --resource gpu=1 -- sh -c './look; ! true <a.old' 2>/dev/null)" 'b other [0] [1]'
+    mv a.old a
+    nigh wait "$JOB"
+    same "$(nigh logs "$JOB")" 'a a2 b other [0,1] [0,1]'
 }
 
 @test "where jobs cannot be kept out of devices, none is given them" {

@@ -41,6 +41,25 @@ const char *devices_impossible(const Agent *agent) {
     return report->count > 0 && *report->items[0] ? report->items[0] : NULL;
 }
 
+/* What the report says of all of the resource or, with `of_units`, of the first unit that it names. */
+static const char *find_problem(const Strv *report, const DeclaredResource *resource, bool of_units) {
+    size_t length = strlen(resource->stock.name);
+    for (size_t i = 1; i < report->count; i++)
+        if (strncmp(report->items[i], resource->stock.name, length) == 0 &&
+            report->items[i][length] == (of_units ? '.' : '=') && strchr(report->items[i], '='))
+            return strchr(report->items[i], '=') + 1;
+    return NULL;
+}
+
+static void find_missing(const Strv *report, const DeclaredResource *resource,
+                         bool missing[RESOURCE_COUNT_MAX]) {
+    size_t length = strlen(resource->stock.name);
+    for (size_t i = 1; i < report->count; i++)
+        if (strncmp(report->items[i], resource->stock.name, length) == 0 && report->items[i][length] == '.')
+            missing[strtoul(report->items[i] + length + 1, NULL, 10) % RESOURCE_COUNT_MAX] = true;
+}
+
+/* Why all of it is withheld, or NULL. */
 static const char *problem_of(const Agent *agent, const DeclaredResource *resource) {
     const Strv *report = &agent->devices->report;
     if (resource->devices.count == 0)
@@ -49,18 +68,13 @@ static const char *problem_of(const Agent *agent, const DeclaredResource *resour
         return "the outdated keeper cannot keep jobs out of device files";
     if (report->count == 0)
         return "the keeper has yet to look at its device files";
-    if (devices_impossible(agent))
-        return devices_impossible(agent);
-    size_t length = strlen(resource->stock.name);
-    for (size_t i = 1; i < report->count; i++)
-        if (strncmp(report->items[i], resource->stock.name, length) == 0 && report->items[i][length] == '=')
-            return report->items[i] + length + 1;
-    return NULL;
+    return devices_impossible(agent) ?: find_problem(report, resource, false);
 }
 
 const char *devices_problem(const Agent *agent, const char *resource) {
     const DeclaredResource *declared = config_find_resource(&agent->config, resource);
-    return declared ? problem_of(agent, declared) : NULL;
+    return declared ? problem_of(agent, declared) ?: find_problem(&agent->devices->report, declared, true)
+                    : NULL;
 }
 
 bool devices_are_enforced(const Agent *agent, const DeclaredResource *resource) {
@@ -71,9 +85,14 @@ static void withhold(Agent *agent) {
     for (size_t i = 0; i < agent->config.resource_count; i++) {
         const DeclaredResource *resource = &agent->config.resources[i];
         const char *problem = problem_of(agent, resource);
-        core_withhold_resource(agent->core, resource->stock.name, problem, agent_now());
+        const char *of_unit = find_problem(&agent->devices->report, resource, true);
+        bool missing[RESOURCE_COUNT_MAX] = {};
+        find_missing(&agent->devices->report, resource, missing);
+        core_withhold_resource(agent->core, resource->stock.name, problem, missing, agent_now());
         if (problem && agent->devices->ask_at == 0)
             log_warning("no job is given the resource %s: %s", resource->stock.name, problem);
+        else if (of_unit)
+            log_warning("no job is given a unit of the resource %s: %s", resource->stock.name, of_unit);
     }
 }
 
@@ -119,7 +138,9 @@ void devices_describe(const Agent *agent, const DeclaredResource *resource, json
         json_array_append_new(json_array_get(units, files->items[i].unit), json_string(path));
     }
     json_object_set_new(object, "devices", units);
-    json_put_bytes(object, "problem", problem_of(agent, resource));
+    const Resource *live = core_find_resource(agent->core, resource->stock.name);
+    json_object_set_new(object, "usable", json_integer(live->withheld ? 0 : live->usable));
+    json_put_bytes(object, "problem", devices_problem(agent, resource->stock.name));
 }
 
 static usec_t devices_proceed(Agent *agent, usec_t now) {

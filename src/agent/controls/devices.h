@@ -1,5 +1,6 @@
 /* Resources' device files. The keeper is told of them, and keeps jobs out. Until it reports that it can, and
- * that all of a resource's files are there, that resource is withheld: no job that wants it starts. */
+ * that it has seen all of a resource's files, that resource is withheld: no job that wants it starts. A file
+ * that goes missing later withholds only its unit. */
 #pragma once
 
 #include "agent/state/agent.h"
@@ -10,12 +11,12 @@ void devices_configure(Agent *agent, bool is_new_keeper);
 /* The keeper's answer; see MESSAGE_DEVICES. */
 void devices_reported(Agent *agent, int64_t serial, const Strv *report);
 
-/* Why the resource is withheld, or NULL. */
+/* Why the resource or one of its units is withheld, or NULL. */
 const char *devices_problem(const Agent *agent, const char *resource);
 /* Why this host can keep no job out of any device file, or NULL. */
 const char *devices_impossible(const Agent *agent);
 /* Whether a job that starts now can open no files of the resource but those of its own units. */
 bool devices_are_enforced(const Agent *agent, const DeclaredResource *resource);
 
-/* Sets a resource's "devices" and "problem". */
+/* Sets a resource's "devices", "usable" and "problem". */
 void devices_describe(const Agent *agent, const DeclaredResource *resource, json_t *object);

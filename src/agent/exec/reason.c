@@ -109,11 +109,12 @@ static char *memory_wait(const Job *job, const char *whose, const Limit *limit) 
 static char *resource_wait(const Agent *agent, const Job *job) {
     const struct Portion *portion = holdings_oversized(job->holdings);
     const char *problem = portion ? devices_problem(agent, portion->resource->name) : NULL;
-    if (problem)
+    if (problem && portion->resource->withheld)
         return string_format("no job is given %s for now: %s", portion->resource->name, problem);
     if (portion)
-        return string_format("it wants %s=%u, and the agent now has %" PRId64, portion->resource->name,
-                             portion->count, portion->resource->limit.capacity);
+        return string_format("it wants %s=%u, and the agent now has %u%s%s", portion->resource->name,
+                             portion->count, portion->resource->usable, problem ? ", since " : "",
+                             problem ?: "");
     for (size_t i = 0; job->wait_queue && job->holdings && i < job->holdings->count; i++) {
         portion = &job->holdings->items[i];
         if (&portion->resource->limit == job->wait_queue->limit)

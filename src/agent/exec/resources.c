@@ -14,14 +14,14 @@ int resources_admit(const Agent *agent, const Spec *spec, Error *error) {
     ResourceWants wants = resource_wants_read(&spec->resources);
     for (const ResourceWant *want = wants.items; want < wants.items + wants.count; want++) {
         const Resource *resource = core_find_resource(agent->core, want->name);
-        if (!resource || resource->limit.capacity == 0)
+        if (!resource || resource->count == 0)
             return error_set(error, EINVAL,
                              "resource: unknown resource \"%s\"; `nigh resource list` shows those that the "
                              "configuration declares",
                              want->name);
-        if (want->count > resource->limit.capacity)
-            return error_set(error, EINVAL, "resource: the job wants %s=%u, and the agent has only %" PRId64,
-                             want->name, want->count, resource->limit.capacity);
+        if (want->count > resource->count)
+            return error_set(error, EINVAL, "resource: the job wants %s=%u, and the agent has only %u",
+                             want->name, want->count, resource->count);
         if (resource->withheld && devices_impossible(agent))
             return error_set(error, EINVAL, "resource: %s cannot be given: %s", want->name,
                              devices_impossible(agent));
@@ -202,11 +202,11 @@ static int method_list_resources(Call *call, const json_t *request, Error *error
     for (size_t i = 0; i < config->resource_count; i++) {
         const DeclaredResource *declared = &config->resources[i];
         const Resource *resource = core_find_resource(call->agent->core, declared->stock.name);
-        json_array_append_new(list, json_pack("{s:s, s:I, s:I, s:s?, s:o}", "name", resource->name, "count",
-                                              (json_int_t)resource->limit.capacity, "used",
-                                              (json_int_t)resource->limit.used, "variable",
-                                              *declared->variable ? declared->variable : NULL, "jobs",
-                                              resource_holders(call, resource)));
+        json_array_append_new(list,
+                              json_pack("{s:s, s:I, s:I, s:s?, s:o}", "name", resource->name, "count",
+                                        (json_int_t)resource->count, "used", (json_int_t)resource->limit.used,
+                                        "variable", *declared->variable ? declared->variable : NULL, "jobs",
+                                        resource_holders(call, resource)));
         devices_describe(call->agent, declared, json_array_get(list, i));
         json_object_set_new(json_array_get(list, i), "users",
                             client_may_see_queue(call->client) ? users_holding(call->agent->core, resource)

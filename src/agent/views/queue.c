@@ -177,7 +177,7 @@ static json_t *describe_resources(const Agent *agent, json_t *users) {
     for (size_t i = 0; i < agent->config.resource_count; i++) {
         const Resource *resource = core_find_resource(agent->core, agent->config.resources[i].stock.name);
         json_array_append_new(rows, json_pack("{s:s, s:I, s:I}", "name", resource->name, "count",
-                                              (json_int_t)resource->limit.capacity, "used",
+                                              (json_int_t)resource->count, "used",
                                               (json_int_t)resource->limit.used));
         json_auto_t *holders = users_holding(agent->core, resource);
         for (size_t h = 0; h < json_array_size(holders); h++) {
