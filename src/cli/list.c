@@ -36,8 +36,9 @@ typedef struct Listing {
 
 /* A running job's reason is already where its need comes from. */
 static char *reason_of(const json_t *record) {
-    const char *reason = record_text(record, "reason"), *need_from = record_text(record, "need_from");
-    if (!reason || record_state(record) == JOB_DONE || json_object_get(record, "tasks"))
+    const char *reason = record_text(record, json_object_get(record, "tasks") ? "task_reason" : "reason");
+    const char *need_from = record_text(record, "need_from");
+    if (!reason || record_state(record) == JOB_DONE)
         return NULL;
     return need_from && !strstr(reason, need_from) ? string_format("%s; %s", reason, need_from)
                                                    : string_copy(reason);
@@ -81,10 +82,10 @@ static int print_table(Client *client, json_t *request, Error *error) {
     CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
     Listing listing = {table};
     json_object_set_new(request, "keys",
-                        json_pack("[ssssssssssssssssssss]", "id", "uid", "state", "for", "proximity", "need",
+                        json_pack("[sssssssssssssssssssss]", "id", "uid", "state", "for", "proximity", "need",
                                   "need_from", "several_pools", "pool", "started_at", "ended_at", "run_s",
                                   "usage", "name", "reason", "argv", "argv_base64", "tasks", "array",
-                                  "array_index"));
+                                  "array_index", "task_reason"));
     int r = records_visit(client, request, add_row, &listing, error);
     if (r < 0)
         return r;

@@ -16,7 +16,7 @@ typedef struct Row {
     int64_t id, uid, cpus, priority, sla;
     int64_t array;
     char *subject, *kind;
-    usec_t submit, near, in, closed; /* on the wall clock; 0 for never */
+    usec_t submit, begin, near, in, closed; /* on the wall clock; 0 for never */
     JobIds after, after_any;
     double runtime_s;
     bool complete; /* otherwise the run time is only what it has had */
@@ -91,6 +91,10 @@ static void add_row(json_t *record, void *userdata) {
     Export *export = userdata;
     if (record_moment(record, "submitted_at") < export->from || record_text(record, "service"))
         return;
+    /* One that has not reached its start time has been no load. */
+    usec_t begin = record_moment(record, "begin_at");
+    if (!record_text(record, "started_at") && begin > (record_moment(record, "ended_at") ?: export->began))
+        return;
     const char *subject = record_text(record, "for");
     if (!subject && json_array_size(json_object_get(record, "when")) > 0)
         subject = SPEC_OWN_SUBJECT;
@@ -104,6 +108,7 @@ static void add_row(json_t *record, void *userdata) {
         .subject = string_copy(subject ?: ""),
         .kind = string_copy(record_text(record, "kind") ?: ""),
         .submit = record_moment(record, "submitted_at"),
+        .begin = MIN(begin, record_moment(record, "started_at") ?: begin),
         .near = record_moment(record, "near_at"),
         .in = record_moment(record, "in_at"),
         .closed = subject ? record_moment(record, "closed_at") : 0,
@@ -132,6 +137,22 @@ static void close_open_windows(Export *export, usec_t now) {
 static void keep_order(Export *export) {
     for (size_t i = 1; i < export->count; i++)
         export->rows[i].submit = MAX(export->rows[i].submit, export->rows[i - 1].submit);
+}
+
+static void follow_earlier(const Export *export, Row *row, const JobIds *earlier) {
+    for (size_t i = 0; i < earlier->count; i++) {
+        const JobId *place = job_ids_find(&export->ids, earlier->items[i]);
+        row->submit = MAX(row->submit, export->rows[place - export->ids.items].submit);
+    }
+}
+
+/* A trace has no start times, so a job arrives at its own, and not before a job that it waits for. */
+static void apply_start_times(Export *export) {
+    for (Row *row = export->rows; row < export->rows + export->count; row++) {
+        row->submit = MAX(row->submit, row->begin);
+        follow_earlier(export, row, &row->after);
+        follow_earlier(export, row, &row->after_any);
+    }
 }
 
 static int compare_kinds(const Row *a, const Row *b) {
@@ -222,9 +243,12 @@ static void print_rows(const Export *export, bool json) {
     json_auto_t *array = must(json_array());
     if (!json)
         puts("id,user,kind,submit,near,in,closed,runtime,cpus,priority,sla,uid,after,after_any");
+    usec_t zero = USEC_NEVER;
+    for (size_t i = 0; i < export->count; i++)
+        zero = MIN(zero, export->rows[i].submit);
     for (size_t i = 0; i < export->count; i++) {
         double times[4];
-        row_times(&export->rows[i], export->rows[0].submit, times);
+        row_times(&export->rows[i], zero, times);
         if (json)
             json_array_append_new(array, row_to_json(&export->rows[i], times));
         else
@@ -246,6 +270,7 @@ static int trace(Invocation *invocation) {
     if (records_visit(&invocation->client, request, add_row, &export, &error) < 0)
         return fail(&error);
     keep_order(&export);
+    apply_start_times(&export);
     close_open_windows(&export, clock_usec(CLOCK_REALTIME));
     size_t unfinished = export.count > 0 ? estimate_runtimes(&export) : 0;
     print_rows(&export, invocation->json);

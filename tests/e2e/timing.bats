@@ -65,6 +65,24 @@ requeue() {
     eventually grep -x late told
 }
 
+@test "timed and held jobs outlast a shutdown, an array's row says why it waits, and a trace has start times" {
+    start_agent
+    printf '%s\n' '{"argv": ["true"], "delay": 0.3, "name": "first"}' '{"argv": ["true"], "after": "first"}' \
+        '{"argv": ["true"], "delay": "1h"}' '{"argv": ["false"], "array": "1-2", "hold": true}' | nigh submit --batch -
+    nigh wait 2
+    nigh trace --json | holds 'map(.id) == [1, 2, 5, 6] and .[0].submit >= 0.299 and .[1].submit == .[0].submit'
+    begin=$(field 3 begin_at)
+    nigh shutdown --keep-queued
+    eventually process_ended "$AGENT"
+    start_agent
+    job 3 ".state == \"queued\" and .begin_at == \"$begin\""
+    nigh list | grep -E '^ *4 +queued +2 queued .* paused by hand'
+    nigh why 4 | grep -F '`nigh resume 4`'
+    nigh resume 4
+    exits 1 nigh wait 4
+    nigh list | grep -E '^ *4 +failed +2 failed .* exited with status 1'
+}
+
 @test "a retry waits its pause across a restart, and the log marks the attempts that print" {
     start_agent --slots 1
     submit --retries 2 --retry-delay 1h..1d -- sh -c 'printf "try $NIGH_ATTEMPT"; exit 3'

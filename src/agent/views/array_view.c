@@ -24,6 +24,19 @@ static void drop_counterparts(Agent *agent, Spec *spec) {
     }
 }
 
+/* Why a queued array does not run, or why one that has ended is not done, as one of its tasks tells it. */
+static json_t *task_reason(const Call *call, const StoredArray *array) {
+    if (array->jobs[JOB_RUNNING] > 0 || array->jobs[JOB_FROZEN] > 0)
+        return json_null();
+    JobId id = array->jobs[JOB_QUEUED] > 0 ? store_first_task(call->agent->store, array, 1 << JOB_QUEUED)
+                                           : array->first_failure;
+    CLEANUP(stored_job_clear) StoredJob task = {};
+    if (id == 0 || job_load(call->agent, id, &task) < 0)
+        return json_null();
+    json_auto_t *outcome = call_job_outcome(call, &task);
+    return json_incref(json_object_get(outcome, "reason")) ?: json_null();
+}
+
 json_t *array_record(const Call *call, StoredArray array) {
     Agent *agent = call->agent;
     CLEANUP(stored_job_clear) StoredJob task = {};
@@ -35,6 +48,7 @@ json_t *array_record(const Call *call, StoredArray array) {
     array_refresh(agent, &array);
     json_t *record = array_outcome(agent, &array);
     record_put_spec(agent, record, &task, &spec);
+    json_object_set_new(record, "task_reason", task_reason(call, &array));
     json_put_bytes(record, "output", spec.output);
     json_put_bytes(record, "error", spec.error);
     json_object_update_new(
@@ -70,6 +84,10 @@ json_t *array_explain(const Call *call, StoredArray array) {
     if (json_array_size(details) > 0)
         say_format(details, "`nigh list --array %" PRIu64 "` lists its tasks, and `nigh why` explains each.",
                    array.id);
+    const Job *next =
+        core_find_job(call->agent->core, store_first_task(call->agent->store, &array, STATES_UNFINISHED));
+    if (next && next->progress.paused)
+        say_format(changes, "`nigh resume %" PRIu64 "` lets its paused tasks go on.", array.id);
     if (array.running_max > 0 && array.jobs[JOB_QUEUED] > 0 &&
         array.jobs[JOB_RUNNING] + array.jobs[JOB_FROZEN] >= array.running_max)
         say_format(changes, "Its cap is %" PRId64 ", and `nigh set %" PRIu64 " --array %%N` changes that.",
