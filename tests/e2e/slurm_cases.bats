@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The scripts of tests/slurm, against what real Slurm printed for them. `make test-slurm` adds the slow ones.
+# shellcheck disable=SC2034
 
 load harness
 

@@ -7,4 +7,4 @@ srun -Q -J named -c 2 --mem=100M -t 5 sh -c 'echo $SLURM_JOB_NAME $SLURM_CPUS_PE
 srun -Q printenv SLURM_JOB_NAME
 srun -Q -o file echo to a file
 show file
-refused srun no-such-command
+refused srun ./no-such-command
