@@ -140,11 +140,19 @@ bool token_shares_slot(Order *order, const Job *seated) {
     return false;
 }
 
+/* More of its user's jobs with --preempt never would keep it out for as long as there are any. */
+static void pass_over_with_nevers(Order *order, const Job *job) {
+    list_foreach (Member, member, &head_of(order)->members, link) {
+        if (member->job == job || (!job_is_started(member->job) && job_keeps_slots_from(member->job, job)))
+            member->passed_in = order->core->sweep;
+    }
+}
+
 bool token_pass_over(Order *order, Job *job, usec_t now) {
     Core *core = order->core;
     /* Its user's own job keeps it out, which must not cost other users their turns. */
     if (core->never_refused) {
-        member_of(job)->passed_in = core->sweep;
+        pass_over_with_nevers(order, job);
         return true;
     }
     bool overdue = is_overdue(order, member_of(job));

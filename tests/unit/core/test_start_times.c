@@ -77,6 +77,23 @@ static void never_keeps_its_slot_from_its_own_user_only(void **state) {
     }
 }
 
+static void a_stream_of_never_jobs_does_not_starve_a_wide_one(void **state) {
+    static const char *const policies[] = {"adaptive", "context", "combined", "fair", "token", "hpjf"};
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        scene_open(policies[i], 2);
+        Job *first = submit(.terms.preempt = PREEMPT_NEVER), *second = submit(.terms.preempt = PREEMPT_NEVER);
+        Job *wide = submit(.terms.cpus = 2, .terms.priority = 5, .subject = "a");
+        context("a", PROXIMITY_IN);
+        Job *next = submit(.terms.preempt = PREEMPT_NEVER);
+        pass_to(1);
+        finish(first, OUTCOME_SUCCESS);
+        assert_int_equal(next->progress.state, JOB_QUEUED);
+        finish(second, OUTCOME_SUCCESS);
+        assert_int_equal(wide->progress.state, JOB_RUNNING);
+        scene_close(state);
+    }
+}
+
 static void never_runs_on_while_out_unless_it_is_paused_or_closed(void **state) {
     scene_open("context", 1);
     Job *job = submit(.subject = "a", .terms.preempt = PREEMPT_NEVER);
@@ -94,6 +111,7 @@ int main(void) {
         scene_test(a_start_time_follows_the_wall_clock_and_holds_no_slot),
         scene_test(the_pause_doubles_up_to_its_bound_and_a_requeue_has_none),
         scene_test(never_keeps_its_slot_from_its_own_user_only),
+        scene_test(a_stream_of_never_jobs_does_not_starve_a_wide_one),
         scene_test(never_runs_on_while_out_unless_it_is_paused_or_closed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
