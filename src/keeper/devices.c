@@ -250,6 +250,11 @@ int devices_confine(Run *run) {
     return devices->trial > 0 ? filter_run(devices, run, device_filter_attach) : 0;
 }
 
+void devices_give_back(const Run *run) {
+    if (holds_any(&run->keeper->devices, run))
+        look(run->keeper, false);
+}
+
 void devices_close(Devices *devices) {
     timer_stop(&devices->timer);
     drop_shared_filter(devices);

@@ -34,4 +34,7 @@ void devices_set(struct Keeper *keeper, const Strv *files);
 void devices_handle(struct Keeper *keeper, const Packet *packet);
 /* For a new attempt, before it has a process. -ENODEV if it is a job's, and cannot be given its files. */
 int devices_confine(struct Run *run);
+/* Before an attempt's end is announced. If a device's loss has ended it, the agent must hear of that before
+ * it gives the unit to the next job. */
+void devices_give_back(const struct Run *run);
 void devices_close(Devices *devices);

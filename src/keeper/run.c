@@ -334,6 +334,7 @@ static void empty_cgroup(Run *run) {
         return;
     }
     take_readings(run);
+    devices_give_back(run);
     /* The cgroup then goes while the agent writes to disk. An attempt that may be made again under the same
      * name, or that somebody wants gone, is not over until it has. */
     if (run->end.ending == ENDING_EXITED && !run->end.stopped)

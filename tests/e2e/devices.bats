@@ -115,6 +115,13 @@ sees() {
     mv a.old a
     nigh wait "$JOB"
     same "$(nigh logs "$JOB")" 'a a2 b other [0,1] [0,1]'
+
+    # A device goes and takes its holder with it, just before the next job would have got it.
+    submit --hold --resource gpu=1 -- mv a a.old
+    submit --after "$JOB" --resource gpu=1 -- ./look
+    nigh resume $((JOB - 1))
+    nigh wait "$JOB"
+    same "$(nigh logs "$JOB")" 'b other [0] [1]'
 }
 
 @test "where jobs cannot be kept out of devices, none is given them" {
