@@ -50,14 +50,8 @@ static int ask_waiting(LogSource *source, json_t **ret, Error *error) {
 static int ask(LogSource *source, int64_t offset, bool wait, json_t **ret, Error *error) {
     json_object_set_new(source->request, "offset", json_integer(offset));
     json_object_set_new(source->request, "wait", json_boolean(wait));
-    int r = wait ? ask_waiting(source, ret, error)
-                 : client_call(source->client, "ReadLog", source->request, ret, error);
-    /* One that has not been restarted since an upgrade has no jobs with files. */
-    if (r == -EREMOTEIO && strstr(error->message, "unknown key \"reads_files\"") &&
-        json_object_del(source->request, "reads_files") == 0)
-        r = wait ? ask_waiting(source, ret, error)
-                 : client_call(source->client, "ReadLog", source->request, ret, error);
-    return r;
+    return wait ? ask_waiting(source, ret, error)
+                : client_call(source->client, "ReadLog", source->request, ret, error);
 }
 
 static int decode(const json_t *reply, LogPiece *ret, Error *error) {
