@@ -4,20 +4,18 @@ import { Refusal, explain, get, setContext, token } from './api.js';
 import { closeDetail, openDetail, refreshDetail } from './detail.js';
 import { field, find, setText } from './dom.js';
 import { showFigures } from './figures.js';
-import { count } from './format.js';
+import { chooseSubject, overviewQuery, showFilters } from './filters.js';
 import { showJobs } from './jobs.js';
 import { showSubjects } from './subjects.js';
+import { changeView, currentView, onViewChange, takeTokenFromAddress } from './view.js';
 
-const PAGE_ROWS = 25; // of each group
 const REFRESH_GAP_MS = 500; // however many events come
 const TICK_MS = 2000; // usage and the timeline change without events
 
 /** @type {import('./api.js').Identity | null} */
 let identity = null;
-/** @type {string | null} */
-let subject = null;
-let page = 0;
-let pages = 1;
+/** @type {number | null} */
+let openJob = null;
 let refreshing = false;
 let stale = false;
 
@@ -41,42 +39,39 @@ function showSignedIn(signedIn) {
 function askForToken(problem) {
   token.forget();
   identity = null;
-  closeDetail();
+  showOpenJob();
   showSignedIn(false);
   showLink('none', '');
   complain(problem);
   find('#token').focus();
 }
 
-/** @param {import('./api.js').Overview} overview */
-function showPager({ counts }) {
-  pages = Math.ceil(Math.max(counts.running + counts.frozen, counts.queued, counts.ended, 1) / PAGE_ROWS);
-  if (page >= pages) turnTo(pages - 1);
-  find('#pager').hidden = pages === 1;
-  // Not `disabled`, which would drop the focus.
-  find('#previous').setAttribute('aria-disabled', String(page === 0));
-  find('#next').setAttribute('aria-disabled', String(page === pages - 1));
-  setText(find('#page'), `Page ${count(page + 1)} of ${count(pages)}`);
+/** Opens or closes the job's panel, as the view says. */
+function showOpenJob() {
+  const wanted = identity && currentView().job;
+  if (wanted === openJob) return;
+  openJob = wanted;
+  if (wanted === null) closeDetail();
+  else openDetail(wanted, may('control'));
 }
 
 async function load() {
   const used = token.get();
-  const shown = subject;
+  const view = currentView();
   const who = identity ?? (await get('whoami'));
   const [status, overview, everybody] = await Promise.all([
     get('status'),
-    get('overview', { subject, offset: page * PAGE_ROWS, limit: PAGE_ROWS }),
-    subject === null ? null : get('overview', { limit: 0 }),
+    get('overview', overviewQuery(view)),
+    view.subject === null ? null : get('overview', { limit: 0 }),
   ]);
   if (used !== token.get()) return;
   identity = who;
   showSignedIn(true);
   showFigures(status);
-  showSubjects(everybody ?? overview, shown, may('context'), { choose, move });
-  showJobs(overview, Number(field('#range').value), (id) => openDetail(id, may('control')));
-  showPager(overview);
-  setText(find('#jobs-title'), shown === null ? 'Jobs' : `Jobs for ${shown}`);
-  find('#all-subjects').hidden = shown === null;
+  showSubjects(everybody ?? overview, view.subject, may('context'), { choose: chooseSubject, move });
+  showJobs(overview, (view.range ?? 0) * 1000, (job) => changeView({ job }));
+  showFilters(view, overview);
+  showOpenJob();
   find('#context-editor').hidden = !may('context');
   showLink('live', 'Live');
   await refreshDetail();
@@ -111,21 +106,6 @@ async function followEvents() {
   }
 }
 
-/** @param {number} wanted */
-function turnTo(wanted) {
-  page = Math.max(0, Math.min(wanted, pages - 1));
-  refresh();
-}
-
-/**
- * Choosing it again shows all.
- * @param {string | null} name
- */
-function choose(name) {
-  subject = name === subject ? null : name;
-  turnTo(0);
-}
-
 /** @param {string} name @param {string} proximity */
 async function move(name, proximity) {
   complain(await setContext(name, { proximity }).then(() => '', explain));
@@ -137,14 +117,14 @@ function signIn(given) {
   token.set(given);
   identity = null;
   complain('');
-  choose(null);
+  refresh();
 }
 
-function takeTokenFromAddress() {
-  const given = new URLSearchParams(location.hash.slice(1)).get('token');
-  if (given === null) return;
-  history.replaceState(null, '', location.pathname);
-  signIn(given);
+function followAddress() {
+  const given = takeTokenFromAddress();
+  if (given !== null) signIn(given);
+  showOpenJob();
+  refresh();
 }
 
 find('#sign-in').addEventListener('submit', (event) => {
@@ -159,19 +139,14 @@ find('#context').addEventListener('submit', async (event) => {
   const outcome = await setContext(name, { [key]: value }, expires).then(() => `Set ${key} for ${name}.`, explain);
   setText(find('#context-result'), outcome);
 });
-find('#all-subjects').addEventListener('click', () => {
-  find('#jobs-title').focus();
-  choose(null);
-});
 find('#sign-out').addEventListener('click', () => askForToken(''));
-find('#previous').addEventListener('click', () => turnTo(page - 1));
-find('#next').addEventListener('click', () => turnTo(page + 1));
-find('#range').addEventListener('change', refresh);
 document.addEventListener('visibilitychange', refresh);
-window.addEventListener('hashchange', takeTokenFromAddress);
+find('#detail').addEventListener('close', () => {
+  if (openJob !== null && !find('#detail').hasAttribute('open')) changeView({ job: null });
+});
+onViewChange(followAddress);
 
-takeTokenFromAddress();
+followAddress();
 if (token.get() === null) askForToken('');
 setInterval(refresh, TICK_MS);
-refresh();
 followEvents();
