@@ -18,7 +18,10 @@ function turnTo(wanted, how) {
   changeView({ page: page > 1 ? page : null }, how);
 }
 
-/** Choosing it again shows all. @param {string | null} name */
+/**
+ * Choosing it again shows all.
+ * @param {string | null} name
+ */
 export function chooseSubject(name) {
   changeView({ subject: name === currentView().subject ? null : name, page: null });
 }

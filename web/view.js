@@ -16,7 +16,10 @@ const listeners = [];
 
 const parameters = () => new URLSearchParams(location.hash.slice(1));
 
-/** What an address has that makes no sense is passed over. @returns {View} */
+/**
+ * What an address has that makes no sense is passed over.
+ * @returns {View}
+ */
 export function currentView() {
   const given = parameters();
   const text = (/** @type {string} */ key) => given.get(key) || null;
@@ -27,7 +30,10 @@ export function currentView() {
   };
 }
 
-/** The address of the present view with these changes. @param {Partial<View>} changes */
+/**
+ * The address of the present view with these changes.
+ * @param {Partial<View>} changes
+ */
 export function addressOf(changes) {
   const pairs = Object.entries({ ...currentView(), ...changes }).filter(([, value]) => value);
   const fragment = new URLSearchParams(pairs.map(([key, value]) => [key, String(value)])).toString();
@@ -40,14 +46,17 @@ const announce = () => listeners.forEach((listener) => listener());
  * @param {Partial<View>} changes
  * @param {{replace?: boolean}} [how] With `replace`, Back does not return to the view that is left.
  */
-export function changeView(changes, { replace = false } = {}) {
+export function changeView(changes, how = {}) {
   const address = addressOf(changes);
   if (address === addressOf({})) return;
-  history[replace ? 'replaceState' : 'pushState'](null, '', address);
+  history[how.replace ? 'replaceState' : 'pushState'](null, '', address);
   announce();
 }
 
-/** Also after Back, Forward and an edit of the address. @param {() => void} listener */
+/**
+ * Also after Back, Forward and an edit of the address.
+ * @param {() => void} listener
+ */
 export function onViewChange(listener) {
   listeners.push(listener);
 }
