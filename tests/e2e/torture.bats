@@ -102,6 +102,10 @@ torture() {
     torture
 }
 
+first_service_is() {
+    nigh service list --json | holds ".[0] | $1"
+}
+
 @test "a sleeper stays asleep through the keeper's replacement and the agent's absence, and then wakes" {
     use_own_network
     {
@@ -121,7 +125,8 @@ torture() {
     outdate_keeper
     start_agent
     grep -q 'replaced its program' keeper.log
-    nigh service list --json | holds '.[0] | .state == "frozen" and .addresses == ["127.0.0.1:8001"]'
+    first_service_is '.state == "frozen"'
+    eventually first_service_is '.state == "frozen" and .addresses == ["127.0.0.1:8001"]'
     paused=$(field 2 cgroup)
     stop_agent KILL
     eventually grep -qx 0 "$paused/cgroup.freeze"

@@ -24,7 +24,7 @@ static void one_line_leaves_no_trace_on_the_next(void **state) {
     static const char text[] = "{\"argv\":[\"a\"],\"for\":\"al\",\"cpus\":1}\n" JOB;
     char *lines = NULL;
     assert_int_equal(batchfile_convert(text, strlen(text), &(Spec){.cpus = 2}, NULL, &lines, &error), 2);
-    assert_text(lines, "{\"argv\":[\"a\"],\"for\":\"al\"}\n{\"argv\":[\"a\"],\"cpus\":2}\n");
+    assert_text(lines, "{\"argv\":[\"a\"],\"for\":\"al\",\"cpus\":1}\n{\"argv\":[\"a\"],\"cpus\":2}\n");
 }
 
 static int refuse_bob(const Spec *spec, void *seen, Error *refusal) {

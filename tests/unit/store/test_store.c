@@ -62,8 +62,21 @@ static void a_job_reads_back_whole(void **state) {
                      .exit_code = NO_STATUS,
                      .signal = 9,
                      .log_bytes = 13};
-    job.progress = (JobProgress){1,           2,         3,    4,   5, 6, 8, 7, 0, JOB_FAILED, PROXIMITY_OUT,
-                                 WHY_TIMEOUT, STOP_FAIL, true, true};
+    job.progress = (JobProgress){.since = 1,
+                                 .run_usec = 2,
+                                 .frozen_usec = 3,
+                                 .earlier_run_usec = 4,
+                                 .retry_at = 9,
+                                 .other = 5,
+                                 .attempt = 6,
+                                 .price = 8,
+                                 .failures = 7,
+                                 .state = JOB_FAILED,
+                                 .proximity = PROXIMITY_OUT,
+                                 .why = WHY_TIMEOUT,
+                                 .stop = STOP_FAIL,
+                                 .paused = true,
+                                 .seated = true};
     job.usage = (Usage){USAGE_EBPF, 21, USAGE_UNKNOWN, 23, 0, 25, 26};
     store_update_job(store, &job);
     assert_int_equal(store_commit(store, &error), 0);
