@@ -21,7 +21,7 @@
  */
 
 const TOKEN_KEY = 'nigh-token';
-const PATIENCE_MS = 90000; // longer than the gateway holds a poll
+const PATIENCE_MS = 30000; // longer than the gateway holds a poll, or the agent waits for a file
 
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
@@ -30,6 +30,9 @@ export class Refusal extends Error {
     this.status = status;
   }
 }
+
+/** @type {(ms: number) => AbortSignal} */
+const timeLimit = (ms) => /** @type {any} */ (AbortSignal).timeout(ms); // which older type libraries lack
 
 /** The token is kept for this tab only. */
 export const token = {
@@ -45,15 +48,13 @@ export const token = {
 async function request(method, path, body, signal) {
   // fetch() would report a token that cannot go in a header as a fault of the network.
   if (!/^[!-~]+$/.test(token.get() ?? '')) throw new Refusal(401, 'that is not a token');
-  const patience = new AbortController();
-  const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
   const response = await fetch(`v1/${path}`, {
     method,
     headers: { Authorization: `Bearer ${token.get()}`, ...(body && { 'Content-Type': 'application/json' }) },
     body: body && JSON.stringify(body),
     cache: 'no-store',
-    signal: signal ?? patience.signal,
-  }).finally(() => clearTimeout(timer));
+    signal: signal ?? timeLimit(PATIENCE_MS),
+  });
   if (response.ok) return response;
   const reply = await response.json().catch(() => ({}));
   throw new Refusal(response.status, reply.error ?? `the gateway answered ${response.status}`);
@@ -67,7 +68,7 @@ export async function call(method, path, body) {
 // A link could not carry the token.
 /** @param {number} id */
 export async function fetchResult(id) {
-  const response = await request('GET', `jobs/${id}/result`);
+  const response = await request('GET', `jobs/${id}/result`, undefined, new AbortController().signal); // of any size
   const name = /filename="(.*)"/.exec(response.headers.get('Content-Disposition') ?? '')?.[1] ?? 'result';
   return { name, blob: await response.blob() };
 }
@@ -93,7 +94,15 @@ export function setContext(subject, context, expires) {
   return call('PUT', `subjects/${encodeURIComponent(subject)}/context`, { context, expires: expires || undefined });
 }
 
+/**
+ * No answer came from the agent, so a change may or may not have been made.
+ * @param {unknown} error
+ */
+export const isOutage = (error) => !(error instanceof Refusal) || error.status > 500;
+
 /** @param {unknown} error */
 export function explain(error) {
-  return error instanceof Refusal ? error.message : 'the gateway does not answer';
+  if (error instanceof Refusal) return error.message;
+  const timedOut = error instanceof DOMException && ['TimeoutError', 'AbortError'].includes(error.name);
+  return timedOut ? 'the agent does not answer' : 'the gateway does not answer';
 }
