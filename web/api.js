@@ -78,7 +78,7 @@ export async function fetchResult(id) {
  * @param {number} id @param {AbortSignal} signal
  */
 export async function awaitJob(id, signal) {
-  const response = await request('GET', `jobs/${id}/result?wait=true`, undefined, signal);
+  const response = await request('GET', `jobs/${id}/result?wait=true&hangup=keep`, undefined, signal);
   await response.body?.cancel();
 }
 
