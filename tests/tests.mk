@@ -91,7 +91,7 @@ demo:
 
 bench:
 	@scripts/packages build bench
-	@+$(SUBMAKE) -s e2e-programs $(BUILD)/tests/stopwatch $(BUILD)/tests/empty.bpf.o
+	@+$(SUBMAKE) -s e2e-programs $(BUILD)/tests/stopwatch $(BUILD)/tests/bystanders $(BUILD)/tests/empty.bpf.o
 	@scripts/bench $(BUILD) $(ONLY)
 
 bench-disk:
@@ -150,7 +150,7 @@ $(BUILD)/tests/subscriber: tests/e2e/subscriber.c
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $< -lsystemd
 
 $(BUILD)/tests/play: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/bench/queue_*.c))
-$(addprefix $(BUILD)/tests/,play plot berg stopwatch stretch): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
+$(addprefix $(BUILD)/tests/,play plot berg stopwatch bystanders stretch): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libnigh.a $(LIBS)
 
