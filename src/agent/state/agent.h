@@ -72,6 +72,7 @@ typedef struct Agent {
     struct Waits *waits;
     struct Cleanups *cleanups;
     struct NotifyCommands *notify_commands;
+    struct Overviews *overviews;
     struct Triggers *triggers;
     struct Workflows *workflows;
     struct Units *units;
