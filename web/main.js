@@ -6,6 +6,7 @@ import { field, find, setText } from './dom.js';
 import { showFigures } from './figures.js';
 import { chooseSubject, overviewQuery, showFilters } from './filters.js';
 import { showJobs } from './jobs.js';
+import { linkConnecting, linkLive, linkLost, linkNone } from './link.js';
 import { showSubjects } from './subjects.js';
 import { changeView, currentView, onViewChange, takeTokenFromAddress } from './view.js';
 
@@ -23,12 +24,6 @@ const sleep = (/** @type {number} */ ms) => new Promise((resolve) => setTimeout(
 const may = (/** @type {string} */ scope) => identity?.scopes.includes(scope) ?? false;
 const complain = (/** @type {string} */ problem) => setText(find('#problem'), problem);
 
-/** @param {string} state @param {string} words */
-function showLink(state, words) {
-  document.body.dataset.link = state;
-  setText(find('#link'), words);
-}
-
 /** @param {boolean} signedIn */
 function showSignedIn(signedIn) {
   find('main').hidden = find('#sign-out').hidden = !signedIn;
@@ -41,7 +36,7 @@ function askForToken(problem) {
   identity = null;
   showOpenJob();
   showSignedIn(false);
-  showLink('none', '');
+  linkNone();
   complain(problem);
   find('#token').focus();
 }
@@ -73,7 +68,7 @@ async function load() {
   showFilters(view, overview);
   showOpenJob();
   find('#context-editor').hidden = !may('context');
-  showLink('live', 'Live');
+  linkLive();
   await refreshDetail();
 }
 
@@ -87,7 +82,7 @@ async function refresh() {
     await load().catch((error) => {
       if (used !== token.get()) return;
       if (error instanceof Refusal && [401, 403].includes(error.status)) askForToken(`Refused: ${error.message}`);
-      else showLink('lost', `Reconnecting: ${explain(error)}`);
+      else linkLost(explain(error));
     });
     await sleep(REFRESH_GAP_MS);
   }
@@ -117,6 +112,7 @@ function signIn(given) {
   token.set(given);
   identity = null;
   complain('');
+  linkConnecting();
   refresh();
 }
 
@@ -148,5 +144,6 @@ onViewChange(followAddress);
 
 followAddress();
 if (token.get() === null) askForToken('');
+else linkConnecting();
 setInterval(refresh, TICK_MS);
 followEvents();
