@@ -1,8 +1,8 @@
 /* Reads the command line. getopt_long() would take abbreviations, which any new option could break. */
 #include <assert.h>
 
+#include "base/suggest.h"
 #include "cli/command.h"
-#include "cli/suggest.h"
 #include "format/units.h"
 
 enum {
