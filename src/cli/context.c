@@ -31,7 +31,7 @@ static int put_times(json_t *request, const Invocation *invocation, Error *error
     usec_t now = clock_usec(CLOCK_REALTIME), moment = now;
     if (at && parse_moment(at, now, now - USEC_PER_DAY, &moment, error) < 0)
         return error_prefix(error, -EINVAL, "--at");
-    if (expires && parse_duration(expires, &(usec_t){0}, error) < 0)
+    if (expires && !is_never(expires) && parse_duration(expires, &(usec_t){0}, error) < 0)
         return error_prefix(error, -EINVAL, "--expires");
     if (at)
         json_put_bytes(request, "at", format_timestamp(moment).text);
@@ -143,7 +143,7 @@ const Command context_set_command = {
                "  place=office  activity=meeting  culture=de\n"
                "  object=slides,laptop  with=bob,carol  env.NAME=VALUE\n"
                "The command returns once the change has been applied to the running jobs.\n",
-    .options = OPTIONS({"expires", "TIME", "forget these keys after that long, such as 10m"},
+    .options = OPTIONS({"expires", "TIME", "forget these keys after that long: 10m, or never"},
                        {"at", "TIME", "when this was observed, such as 14:00; newer values win"},
                        {"user", "NAME", "the user who owns the subject (root only)"}),
     .examples = "nigh context set alice proximity=in\n"

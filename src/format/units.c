@@ -161,6 +161,10 @@ int parse_duration(const char *text, usec_t *ret, Error *error) {
     return 0;
 }
 
+bool is_never(const char *text) {
+    return strcasecmp(text, "never") == 0;
+}
+
 static const Unit *largest_unit(const Unit *unit, int64_t amount) {
     while (unit->factor > 1 && amount < unit->factor)
         unit++;

@@ -17,6 +17,8 @@ int parse_choice(const char *text, const char *const names[], int *ret, Error *e
 int parse_size(const char *text, int64_t *ret_bytes, Error *error);
 /* 90 (seconds), 250ms, 1.5h, 1h30m, 2 days. */
 int parse_duration(const char *text, usec_t *ret, Error *error);
+/* The word for an expiry that does not come. */
+bool is_never(const char *text);
 
 /* Returned by value, for use inside a printf() call: `format_size(n).text`. */
 typedef struct ShortText {

@@ -59,7 +59,7 @@ static int read_times(const json_t *request, Fact *ret, Error *error) {
         return -EINVAL;
     if (at_text && parse_moment(at_text, now, now - USEC_PER_DAY, &at, error) < 0)
         return error_prefix(error, -EINVAL, "at");
-    if (lasts_text && parse_duration(lasts_text, &lasts_usec, error) < 0)
+    if (lasts_text && !is_never(lasts_text) && parse_duration(lasts_text, &lasts_usec, error) < 0)
         return error_prefix(error, -EINVAL, "expires");
     /* A clock that is ahead must not shut out the truth until then. */
     ret->at = MIN(at, now);
