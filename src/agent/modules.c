@@ -15,6 +15,7 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     workflows_module;
 extern const Module controls_module, reclaims_module;
 extern const Module timing_module;
+extern const Module moves_module;
 extern const Module devices_module, queue_module;
 
 const Module *const agent_modules[] = {
@@ -52,6 +53,7 @@ const Module *const agent_modules[] = {
     &calendars_module,
     &subjects_module,
     &watches_module,
+    &moves_module,
 
     /* The jobs, and what follows them. */
     &host_share_module,

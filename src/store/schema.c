@@ -249,6 +249,21 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TRIGGER array_dropped AFTER DELETE ON arrays BEGIN DELETE FROM array_indices WHERE id = old.id;"
     "  DELETE FROM unmet WHERE old.first_failure IS NULL AND earlier = old.id; END;"
 
+    "CREATE TABLE moves (number INTEGER PRIMARY KEY, uid INTEGER NOT NULL, subject INTEGER NOT NULL,"
+    "  own INTEGER NOT NULL, at INTEGER NOT NULL, earlier INTEGER NOT NULL CHECK (earlier BETWEEN 0 AND 4),"
+    "  later INTEGER NOT NULL CHECK (later BETWEEN 0 AND 4), first INTEGER, last INTEGER, jobs BLOB);"
+    "CREATE INDEX moves_by_subject ON moves (uid, subject, own, at);"
+    "CREATE INDEX moves_by_time ON moves (at);"
+    "CREATE TABLE erased_moves (uid INTEGER, subject INTEGER, at INTEGER NOT NULL,"
+    "  PRIMARY KEY (uid, subject)) WITHOUT ROWID;"
+    "CREATE TABLE earlier_windows (job INTEGER NOT NULL, subject INTEGER, own INTEGER, must_finish INTEGER,"
+    "  closed_at INTEGER, replaced_at INTEGER NOT NULL, last INTEGER NOT NULL CHECK (last BETWEEN 0 AND 4));"
+    "CREATE INDEX earlier_windows_by_job ON earlier_windows (job);"
+    "CREATE TRIGGER windows_of_job AFTER DELETE ON jobs BEGIN"
+    "  DELETE FROM earlier_windows WHERE job = old.id; END;"
+    /* Format 1 did not record moves. */
+    "INSERT INTO numbers SELECT 'moves_lost_at', (strftime('%s') + 1) * 1000000 FROM numbers LIMIT 1;"
+
     "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };
 

@@ -5,7 +5,7 @@
 #include "format/spec.h"
 #include "store/sql.h"
 
-/* A stored mark is one little-endian word: the time, then three bits each of state and proximity. */
+/* A stored mark is one little-endian word: the time, three bits of state, and three that are unused. */
 #define FIELD_BITS 3
 #define FIELD_MASK 7
 
@@ -27,9 +27,8 @@ Timeline store_get_timeline(Store *store, JobId id) {
         uint64_t word;
         memcpy(&word, data + at, sizeof(word));
         word = le64toh(word);
-        TimelineMark mark = {(usec_t)(word >> 2 * FIELD_BITS), word >> FIELD_BITS & FIELD_MASK,
-                             word & FIELD_MASK};
-        if (mark.state < JOB_STATE_COUNT && mark.proximity < PROXIMITY_COUNT)
+        TimelineMark mark = {(usec_t)(word >> 2 * FIELD_BITS), word >> FIELD_BITS & FIELD_MASK};
+        if (mark.state < JOB_STATE_COUNT)
             timeline_push(&timeline, mark);
     }
     return timeline;
@@ -39,7 +38,7 @@ void store_put_timeline(Store *store, JobId id, const Timeline *timeline) {
     uint64_t words[TIMELINE_MARKS_MAX] = {};
     for (size_t i = 0; i < timeline->count; i++) {
         const TimelineMark *mark = &timeline->marks[i];
-        words[i] = htole64(((uint64_t)mark->at << FIELD_BITS | mark->state) << FIELD_BITS | mark->proximity);
+        words[i] = htole64(((uint64_t)mark->at << FIELD_BITS | mark->state) << FIELD_BITS);
     }
     sql_write(store, "REPLACE INTO timelines (job, marks) VALUES (?, ?)",
               SQL_VALUES(sql_id(id), sql_blob(words, timeline->count * sizeof(*words))));

@@ -1,5 +1,5 @@
-/* What happened to a job between its first start and its end. One that ran straight through, with its
- * proximity unchanged, has no timeline: its row says it all. */
+/* What happened to a job between its first start and its end. One that ran straight through has no timeline:
+ * its row says it all. */
 #pragma once
 
 #include "store/store.h"
@@ -12,7 +12,6 @@
 typedef struct TimelineMark {
     usec_t at; /* on the wall clock */
     JobState state;
-    Proximity proximity;
 } TimelineMark;
 
 typedef struct Timeline {

@@ -45,14 +45,14 @@ overview() {
     stop_agent KILL
     start_agent
     overview '' '.started[0] | [.spans[][0]][-3:] == ["running", "frozen", "running"]
-        and [.window[][0]] == ["distant", "out", "in"] and .spans[-2][1:] == .window[1][1:]'
+        and [.window[][0]] == ["distant", "out", "in"] and .spans[-2][1] >= .window[1][1]'
     for _ in {1..40}; do
         context alice out
         context alice in
     done
     release 1
     nigh wait 1
-    overview '' '.ended[0].spans | map(select(.[0] != "queued")) | length == 64'
+    overview '' '.ended[0].spans | map(.[0] | select(. != "queued")) | .[0] == "unknown" and length == 65'
 }
 
 @test "a user's overview has nothing of anybody else's" {

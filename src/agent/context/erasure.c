@@ -1,5 +1,6 @@
 #include "agent/context/erasure.h"
 
+#include "agent/context/moves.h"
 #include "agent/context/redact.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
@@ -48,6 +49,7 @@ static json_t *answer_erased_context(Call *call) {
 
 int erasure_erase_context(Call *call) {
     store_erase_changes(call->agent->store, call->uid, call->subject);
+    moves_erase(call->agent, call->uid, call->subject);
     store_mark_copies(call->agent->store, call->uid, call->subject);
     call->agent->erasure->copies_at = 0;
     return call_reply_when_erased(call, answer_erased_context);

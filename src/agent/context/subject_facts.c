@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/context/moves.h"
 #include "agent/context/presence.h"
 #include "agent/context/watch.h"
 #include "agent/rpc/events.h"
@@ -122,6 +123,7 @@ static void set_proximity(Agent *agent, SubjectFacts *subject_facts, const Fact 
     if ((proximity == PROXIMITY_DISTANT || proximity == PROXIMITY_CLOSED) && fact.expires_at == USEC_NEVER)
         fact.value = "";
     keep_fact(agent, subject_facts, &fact);
+    moves_note_subject(agent, subject, (Proximity)proximity);
     core_set_proximity(agent->core, subject->user->uid, subject->name, (Proximity)proximity, agent_now());
     if (proximity == PROXIMITY_CLOSED && closes_conditions)
         watches_close(agent, subject);

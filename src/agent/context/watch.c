@@ -1,6 +1,7 @@
 #include "agent/context/watch.h"
 
 #include "agent/context/binding.h"
+#include "agent/context/moves.h"
 #include "agent/context/presence.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
@@ -86,6 +87,7 @@ void watch_free(Agent *agent, Watch *watch) {
 static void watch_close(Agent *agent, Watch *watch) {
     Window *window = watch->window;
     watch_free(agent, watch);
+    moves_note_window(agent, window, PROXIMITY_CLOSED);
     core_move_window(agent->core, window, PROXIMITY_CLOSED, agent_now());
 }
 
@@ -119,6 +121,7 @@ static void move_window(Agent *agent, Window *window, Proximity proximity, usec_
         record_grace(agent, window, now);
     else if (window->proximity == PROXIMITY_OUT && proximity != PROXIMITY_OUT)
         record_grace(agent, window, USEC_NEVER);
+    moves_note_window(agent, window, proximity);
     core_move_window(agent->core, window, proximity, now);
 }
 
@@ -246,6 +249,14 @@ void job_forget(Agent *agent, Job *job) {
     list_append(&all->lingering, &watch->link);
     if (!done || all->lingering.count > LINGERING_MAX)
         watch_drop(agent, done ? list_first(&all->lingering, Watch, link) : watch);
+}
+
+const Window *watches_find_lingering(const Agent *agent, JobId id) {
+    list_foreach (Watch, watch, &agent->watches->lingering, link) {
+        if (watch->window->job_id == id)
+            return watch->window;
+    }
+    return NULL;
 }
 
 usec_t watches_advance(Agent *agent, usec_t wall_now) {

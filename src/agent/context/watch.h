@@ -40,6 +40,8 @@ void watches_judge(Agent *agent, SubjectFacts *subject_facts);
 /* Judges those that are due, and returns when the next is. */
 usec_t watches_advance(Agent *agent, usec_t wall_now);
 void watches_close(Agent *agent, const Subject *subject);
+/* The window of a job that is done, if its conditions are still followed. */
+const Window *watches_find_lingering(const Agent *agent, JobId id);
 /* The jobs that have been foreseen to be late since the last commit. */
 const JobIds *watches_late_jobs(const Agent *agent);
 

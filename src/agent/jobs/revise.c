@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "agent/arrays/arrays.h"
+#include "agent/context/moves.h"
 #include "agent/context/watch.h"
 #include "agent/exec/job_lookup.h"
 #include "agent/helpers/launch.h"
@@ -173,6 +174,8 @@ static void apply(Agent *agent, const Revision *revision) {
     /* The change to an earlier job may have cancelled it, and with it this one. */
     if (job_is_ended(job))
         return;
+    if (revision->renewal.window)
+        moves_note_new_window(agent, job);
     store_redo_begin(agent->store);
     store_revise_job(agent->store, revision->id, revision->line, revision->renewal.window,
                      revision->renewal.place);

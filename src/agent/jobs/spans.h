@@ -6,5 +6,5 @@
 
 /* Takes the job as it is stored, before that is brought up to date. */
 void spans_note_progress(Agent *agent, const StoredJob *stored);
-/* Adds "spans" and "window" for a refreshed job. */
+/* Adds "spans", "window", "follows" and "window_proximity" to the row of a refreshed job, which has "for". */
 void spans_describe(Agent *agent, const StoredJob *stored, bool has_window, json_t *object);
