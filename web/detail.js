@@ -1,161 +1,163 @@
 // One job, in a dialog: why it is where it is, its usage, its output and its controls.
-import { call, explain, fetchResult, get } from './api.js';
+import { call, explain, fetchResult, get, isOutage } from './api.js';
 import { find, make, reconcile, setTag, setTerms, setText } from './dom.js';
-import { bytes, duration } from './format.js';
+import { factsOf, nounOf, titleOf } from './facts.js';
+import { linkLost } from './link.js';
+import { openLog, refreshLog } from './log.js';
+import { dismissNotices, press } from './press.js';
+import { ask, withdrawQuestion } from './question.js';
 import { waitFor } from './waiting.js';
 
-const LOG_CHARACTERS_MAX = 200000;
-const LOG_READS_MAX = 4; // in one refresh
+/** @typedef {import('./facts.js').Shown} Shown */
+
 const SAVING_MS = 60000; // for the browser to begin reading a download
 
 const dialog = /** @type {HTMLDialogElement} */ (find('#detail'));
 
 /** @param {number} id */
-const newView = (id) => ({
-  id, unfinished: false, paused: false, confirming: false, reading: false,
-  log: { text: '', offset: 0, ended: false, cut: false, decoder: new TextDecoder() },
-});
+const newView = (id) => ({ id, job: /** @type {Shown | null} */ (null), asked: 0, shown: 0, isAsking: false });
 let view = newView(0);
 
-const updateWaiting = () => waitFor(dialog.open && view.unfinished && !document.hidden ? view.id : null);
-
-/** @param {import('./api.js').JobRecord} job */
-function optionalFacts(job) {
-  const { account, resources, cleanup_outcome: cleanup, result_bytes: size, result_error: resultError } = job;
-  return [
-    ['Need', job.need_from ? job.need ?? '' : '', job.need_from ?? ''],
-    ['Account', account ?? ''],
-    ['Resources', Object.entries(resources).map(([name, count]) => `${name}=${count}`).join(', ')],
-    ['Result', resultError ? 'not kept' : size === null ? '' : bytes(size), resultError ?? ''],
-    ['Cleanup', cleanup?.state ?? '', cleanup?.reason ?? ''],
-  ].filter(([, value]) => value);
+// Nobody waits for a service to end.
+function updateWaiting() {
+  const { job } = view;
+  waitFor(dialog.open && !document.hidden && job?.ended_at === null && !job.service ? job.id : null);
 }
 
-/** @param {import('./api.js').JobRecord} job @param {{details: string[], changes: string[]}} why */
+/** @param {Shown | null} job */
+function showControls(job) {
+  const isOver = job?.ended_at !== null;
+  if (isOver && view.isAsking) withdrawQuestion();
+  if (isOver && find('#controls').contains(document.activeElement)) find('#close').focus();
+  find('#controls').hidden = isOver;
+  const mayBeCopied = job?.state === 'done' && job.result !== null && job.result_error === null;
+  find('#result').hidden = typeof job?.result_bytes !== 'number' && !mayBeCopied;
+  if (job === null) return;
+  // Some of an array's tasks can be paused while others are not.
+  find('#resume').hidden = !job.tasks;
+  setText(find('#pause'), job.paused ? 'Resume' : 'Pause');
+  setText(find('#cancel'), `Cancel ${nounOf(job)}`);
+}
+
+/** @param {Shown} job @param {{details: string[], changes: string[]}} why */
 function showJob(job, why) {
-  const { usage } = job;
-  view.paused = job.paused;
-  view.unfinished = job.ended_at === null;
+  view.job = job;
+  dialog.classList.remove('stale');
   updateWaiting();
-  setText(find('#detail-title'), `#${job.id} ${(job.name ?? job.argv.join(' ')).slice(0, 200)}`);
+  setText(find('#detail-title'), titleOf(job));
   setTag(find('#detail-state'), job.state);
   setText(find('#detail-reason'), job.reason ?? '');
-  setText(find('#pause'), job.paused ? 'Resume' : 'Pause');
-  if (job.ended_at && find('#controls').contains(document.activeElement)) find('#close').focus();
-  find('#controls').hidden = job.ended_at !== null;
-  const mayBeCopied = job.state === 'done' && job.result !== null && job.result_error === null;
-  find('#result').hidden = job.result_bytes === null && !mayBeCopied;
+  showControls(job);
   const sentences = [...why.details, ...why.changes];
   reconcile(find('#why'), sentences.length ? sentences : [job.reason ?? job.state], (_, index) => index,
     () => make('li'), setText);
-  setTerms(find('#facts'), [
-    ['Command', job.argv.join(' ').slice(0, 4000)],
-    ['For', job.for === null ? '–' : `${job.for} (${job.proximity})`, job.when?.join(', ') ?? ''],
-    ...optionalFacts(job),
-    ['Submitted', new Date(job.submitted_at).toLocaleString()],
-    ['CPU weight', job.weight === 0 ? 'idle' : String(job.weight ?? '–')],
-    ['Ran', duration(job.run_s)],
-    ['Frozen', duration(job.frozen_s)],
-    ['CPU time', duration(usage.cpu_s)],
-    ['Waited for a CPU', duration(usage.wait_s)],
-    ['Peak memory', bytes(usage.memory_peak_bytes)],
-    ['Disk', bytes(usage.io_bytes)],
-    ['Received', bytes(usage.net_rx_bytes)],
-    ['Sent', bytes(usage.net_tx_bytes)],
-  ]);
+  setTerms(find('#facts'), factsOf(job));
+  refreshLog(job);
 }
 
-/** @param {typeof view} of */
-async function readLog({ id, log }) {
-  for (let reads = 0; reads < LOG_READS_MAX && !log.ended; reads++) {
-    const piece = await get(`jobs/${id}/logs`, { offset: log.offset });
-    const data = Uint8Array.from(atob(piece.data_base64), (character) => character.charCodeAt(0));
-    if (piece.skipped > 0) log.text += `\n[${bytes(piece.skipped)} not kept]\n`;
-    log.text += log.decoder.decode(data, { stream: !piece.ended });
-    log.cut ||= log.text.length > LOG_CHARACTERS_MAX;
-    log.text = log.text.slice(-LOG_CHARACTERS_MAX);
-    log.offset = piece.next;
-    log.ended = piece.ended;
-    // A job's own file has no cap, and can be emptied.
-    if (piece.file && (piece.length < piece.next || piece.length - piece.next > LOG_CHARACTERS_MAX)) {
-      log.offset = Math.max(piece.length - LOG_CHARACTERS_MAX, 0);
-      log.cut = log.offset > 0;
-      log.text = '';
-      log.ended = false;
-    }
-    if (data.length === 0) break;
-  }
-}
-
-function showLog() {
-  const pane = find('#log');
-  const following = pane.scrollTop + pane.clientHeight >= pane.scrollHeight - 4;
-  const note = view.log.cut ? `[nigh logs ${view.id} has the earlier output]\n` : '';
-  setText(pane, note + view.log.text.replaceAll('\r\n', '\n'));
-  if (following) pane.scrollTop = pane.scrollHeight;
+/** @param {string} refusal Such as that the job has been forgotten. */
+function showRefusal(refusal) {
+  dialog.classList.add('stale');
+  setText(find('#detail-refusal'), refusal);
+  showControls(null);
 }
 
 export async function refreshDetail() {
   const mine = view; // another job may be opened while this one's replies are on their way
-  if (!dialog.open || mine.reading) return;
-  mine.reading = true;
-  try {
-    const [job, why] = await Promise.all([get(`jobs/${mine.id}`), get(`jobs/${mine.id}/why`)]);
-    if (mine === view) showJob(job, why);
-    await readLog(mine);
-    if (mine === view) showLog();
-  } catch (error) {
-    if (mine === view) setText(find('#log'), `${mine.log.text}\n[${explain(error)}]`.trimStart());
-  } finally {
-    mine.reading = false;
-  }
+  if (!dialog.open) return;
+  const turn = ++mine.asked;
+  /** @type {() => void} */
+  const show = await Promise.all([get(`jobs/${mine.id}`), get(`jobs/${mine.id}/why`)]).then(
+    ([job, why]) => () => showJob(job, why),
+    (error) => () => (isOutage(error) ? linkLost : showRefusal)(explain(error)));
+  if (mine !== view || turn < mine.shown) return;
+  mine.shown = turn;
+  setText(find('#detail-refusal'), '');
+  show();
 }
 
-/** @param {boolean} confirming */
-function setConfirming(confirming) {
-  view.confirming = confirming;
-  setText(find('#cancel'), confirming ? 'Really cancel it?' : 'Cancel job');
-}
-
-/** @param {number} id @param {boolean} mayControl */
+/** @param {number} id A job's or an array's. @param {boolean} mayControl */
 export function openDetail(id, mayControl) {
-  view = newView(id);
-  for (const part of ['#detail-state', '#detail-reason', '#detail-problem', '#why', '#facts', '#log'])
-    find(part).replaceChildren();
-  setText(find('#detail-title'), `#${id}`);
-  setConfirming(false);
-  find('#controls').hidden = true;
-  find('#result').hidden = true;
   for (const button of find('#controls').querySelectorAll('button')) button.disabled = !mayControl;
-  dialog.showModal();
+  if (dialog.open && id === view.id) return;
+  if (view.isAsking) withdrawQuestion();
+  view = newView(id);
+  for (const part of ['#detail-state', '#detail-reason', '#detail-refusal', '#why', '#facts']) find(part).replaceChildren();
+  setText(find('#detail-title'), `#${id}`);
+  dialog.classList.remove('stale');
+  showControls(null);
+  openLog(id);
+  dismissNotices();
+  if (!dialog.open) dialog.showModal();
+  updateWaiting();
   refreshDetail();
 }
 
 export const closeDetail = () => dialog.close();
 
-/** @param {string} deed */
-async function control(deed) {
-  const problem = await call('POST', `jobs/${view.id}/${deed}`).then(() => '', explain);
-  setText(find('#detail-problem'), problem);
+/** @type {Record<string, (job: Shown) => boolean>} */
+const EFFECTS = {
+  Pause: (job) => job.paused === true,
+  Resume: (job) => job.paused === false,
+  Cancel: (job) => job.state === 'cancelled' || (job.reason ?? '').startsWith('stopping: cancelled'),
+};
+
+/** @param {Shown} job @param {keyof typeof EFFECTS} deed */
+async function control(job, deed) {
+  await press({
+    what: `${deed} ${nounOf(job)} ${job.id}`,
+    send: () => call('POST', `jobs/${job.id}/${deed.toLowerCase()}`),
+    tookEffect: async () => EFFECTS[deed](await get(`jobs/${job.id}`)),
+  });
   refreshDetail();
 }
 
-async function download() {
-  const { name, blob } = await fetchResult(view.id);
-  const href = URL.createObjectURL(blob);
-  Object.assign(make('a'), { href, download: name }).click();
+/** @param {Shown} job */
+async function cancel(job) {
+  const mine = view;
+  const noun = nounOf(job);
+  const outcome = {
+    job: job.state === 'queued' ? 'It will not run.' : 'It will be stopped, and cannot be resumed.',
+    array: 'All of its unfinished tasks will be cancelled.',
+    service: 'It will be stopped for good, and no request will start it again.',
+  }[noun];
+  mine.isAsking = true;
+  const agreed = await ask(`Cancel ${noun} ${job.id}? ${outcome}`, `Cancel the ${noun}`);
+  mine.isAsking = false;
+  if (agreed) await control(job, 'Cancel');
+}
+
+/** @param {Shown} job */
+async function download({ id }) {
+  /** @type {Awaited<ReturnType<typeof fetchResult>> | undefined} */
+  let result;
+  await press({ what: `Download the result of job ${id}`, send: async () => { result = await fetchResult(id); } });
+  if (!result) return;
+  const href = URL.createObjectURL(result.blob);
+  Object.assign(make('a'), { href, download: result.name }).click();
   setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
 }
 
-find('#download').addEventListener('click', async () => {
-  setText(find('#detail-problem'), await download().then(() => '', explain));
-});
-dialog.addEventListener('close', updateWaiting);
-document.addEventListener('visibilitychange', updateWaiting);
+/**
+ * The second click of a double-click would undo the first, or repeat it.
+ * @param {string} button @param {(job: Shown) => void} action
+ */
+function onPress(button, action) {
+  find(button).addEventListener('click', ({ detail: clicks }) => {
+    if (clicks <= 1 && view.job) action(view.job);
+  });
+}
+
+onPress('#pause', (job) => control(job, job.paused ? 'Resume' : 'Pause'));
+onPress('#resume', (job) => control(job, 'Resume'));
+onPress('#cancel', cancel);
+onPress('#download', download);
 find('#close').addEventListener('click', closeDetail);
-find('#pause').addEventListener('click', () => control(view.paused ? 'resume' : 'pause'));
-find('#cancel').addEventListener('blur', () => setConfirming(false));
-find('#cancel').addEventListener('click', () => {
-  if (view.confirming) control('cancel');
-  setConfirming(!view.confirming);
+document.addEventListener('visibilitychange', updateWaiting);
+dialog.addEventListener('close', () => {
+  if (dialog.open) return; // the event comes late, and another job may be open by now
+  if (view.isAsking) withdrawQuestion();
+  view = newView(0);
+  openLog(0);
+  updateWaiting();
 });

@@ -5,7 +5,9 @@ import { find, setText } from './dom.js';
 const FRESH_MS = 5000; // two ticks of the page, and time for an answer
 const LOOK_MS = 500;
 
-/** @type {'none' | 'connecting' | 'live' | 'lost'} */
+/** @typedef {'none' | 'connecting' | 'live' | 'lost'} State */
+
+/** @type {State} */
 let state = 'none';
 let since = 0; // when it was last live, or began to connect
 let hasFigures = false;
@@ -13,13 +15,15 @@ let hasFigures = false;
 /** Sends `live` each time that fresh figures have been shown. */
 export const link = new EventTarget();
 
-/** @param {typeof state} next @param {string} words */
+/** @param {State} next @param {string} words */
 function show(next, words) {
   document.body.dataset.link = state = next;
   const age = hasFigures ? ` This is how things stood at ${new Date(since).toLocaleTimeString()}.` : '';
   setText(find('#link'), next === 'lost' ? 'Reconnecting' : words);
   for (const notice of ['#outage', '#detail-outage']) setText(find(notice), next === 'lost' ? words + age : '');
 }
+
+export const isLive = () => state === 'live';
 
 /** Nobody is signed in. */
 export function linkNone() {
