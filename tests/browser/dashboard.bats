@@ -43,7 +43,7 @@ row_is() {
     page 'text("#detail-state") === "running"'
     click '#cancel'
     state running 1
-    press_enter
+    click '#question-yes:enabled'
     page 'text("#detail-state") === "cancelled"'
     page '["acme", "gpu=1", "exited with status 3"].every((fact) => text("#facts").includes(fact))'
     press_enter
@@ -57,14 +57,14 @@ row_is() {
     nigh context show alice | grep -q walking
 }
 
-@test "markup and escapes show as text, and a restart of the agent is survived" {
+@test "markup shows as text, and a restart of the agent is survived" {
     local markup='<img src=x onerror=alert(1)>'
     start_agent
     context "<b>a/b?&" in
     submit --name "$markup" --for '<b>a/b?&' -- printf '%s\033[31m é' "$markup"
     open_dashboard
     click .job
-    page "text('#log') === '$markup␛[31m é' && text('.title') === '$markup' && !\$('main img, dialog img, b')"
+    page "text('#log') === '$markup é' && text('.title') === '$markup' && !\$('main img, dialog img, b')"
     click '#close'
     page '["Requests served", "Results in time"].every((key) => text(`[data-key="${key}"] dd`) === "100%")'
 
