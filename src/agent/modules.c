@@ -16,6 +16,7 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
 extern const Module controls_module, reclaims_module;
 extern const Module timing_module;
 extern const Module moves_module;
+extern const Module reports_module;
 extern const Module devices_module, queue_module;
 
 const Module *const agent_modules[] = {
@@ -49,6 +50,7 @@ const Module *const agent_modules[] = {
     &results_module,
     &submit_module,
     &services_module,
+    &reports_module,
     &presence_module,
     &calendars_module,
     &subjects_module,

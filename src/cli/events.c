@@ -22,7 +22,8 @@ static void print_page(const Invocation *invocation, const json_t *page) {
 }
 
 static int check_types(const Strv *words, Error *error) {
-    static const char *const types[] = {"submitted", "state", "proximity", "context", "ready", "late", NULL};
+    static const char *const types[] = {"submitted", "state", "proximity", "context",
+                                        "ready",     "late",  "progress",  NULL};
     for (size_t i = 0; i < words->count; i++) {
         int choice;
         if (parse_choice(words->items[i], types, &choice, error) < 0)
@@ -64,9 +65,9 @@ const Command events_command = {
     .name = "events",
     .arguments = "[TYPE...]",
     .summary = "Print job and context events, as JSON Lines",
-    .details = "The types are submitted, state, proximity, context, ready and late. The command\n"
-               "keeps going when the agent restarts. A line of type `missed` marks where events\n"
-               "may have been lost.\n",
+    .details = "The types are submitted, state, proximity, context, ready, late and progress.\n"
+               "The command keeps going when the agent restarts. A line of type `missed` marks\n"
+               "where events may have been lost.\n",
     .options = OPTIONS({"after", "SEQUENCE", "start after that event; 0 for all stored events"},
                        {"no-follow", NULL, "print the stored events, and exit"}),
     .examples = "nigh events\n"

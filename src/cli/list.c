@@ -4,6 +4,7 @@
 #include "cli/record.h"
 #include "cli/selector.h"
 #include "format/output.h"
+#include "format/report_text.h"
 
 #define USER_COLUMN 1
 
@@ -20,6 +21,7 @@ static const TableColumn columns[] = {
     {"TIME", .right = true},
     {"CPU", .right = true, .spare = 1},
     {"NAME", .optional = true, .shrinks = true},
+    {"PROGRESS", .optional = true, .shrinks = true},
     {"REASON", .optional = true, .shrinks = true, .spare = 2},
     {"COMMAND", .shrinks = true},
 };
@@ -61,6 +63,7 @@ static void add_row(json_t *record, void *userdata) {
     bool started = record_text(record, "started_at"), ended = record_text(record, "ended_at");
     CLEANUP(freep)
     char *command = record_command(record), *reason = reason_of(record), *tasks = tasks_of(record);
+    CLEANUP(freep) char *report = state == JOB_DONE ? NULL : report_describe(record);
     listing->has_others |= !record_is_own(record);
 
     table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(record, "id"));
@@ -74,6 +77,7 @@ static void add_row(json_t *record, void *userdata) {
     table_add(table, COLOUR_NONE, (started ? record_duration(record, "run_s") : (ShortText){}).text);
     table_add(table, COLOUR_NONE, record_duration(json_object_get(record, "usage"), "cpu_s").text);
     table_add(table, COLOUR_NONE, record_text(record, "name"));
+    table_add(table, COLOUR_NONE, report);
     table_add(table, COLOUR_NONE, reason);
     table_add(table, COLOUR_NONE, command);
 }
@@ -82,10 +86,10 @@ static int print_table(Client *client, json_t *request, Error *error) {
     CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
     Listing listing = {table};
     json_object_set_new(request, "keys",
-                        json_pack("[sssssssssssssssssssss]", "id", "uid", "state", "for", "proximity", "need",
-                                  "need_from", "several_pools", "pool", "started_at", "ended_at", "run_s",
-                                  "usage", "name", "reason", "argv", "argv_base64", "tasks", "array",
-                                  "array_index", "task_reason"));
+                        json_pack("[sssssssssssssssssssssss]", "id", "uid", "state", "for", "proximity",
+                                  "need", "need_from", "several_pools", "pool", "started_at", "ended_at",
+                                  "run_s", "usage", "name", "reason", "argv", "argv_base64", "tasks", "array",
+                                  "array_index", "task_reason", "progress", "left_s"));
     int r = records_visit(client, request, add_row, &listing, error);
     if (r < 0)
         return r;

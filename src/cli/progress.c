@@ -5,7 +5,9 @@
 #include <sys/ioctl.h>
 #include <sys/timerfd.h>
 
+#include "base/text.h"
 #include "cli/record.h"
+#include "format/report_text.h"
 
 #define REDRAW_USEC (250 * USEC_PER_MSEC)
 #define SILENCE_SEC 5
@@ -49,9 +51,24 @@ static char *describe(const Bar *bar, const json_t *progress, usec_t now) {
     char *left = seconds >= 0  ? string_format(", about %s left", format_left(seconds).text)
                  : start_s > 0 ? string_format(", the last start is in %s", format_left(start_s).text)
                                : NULL;
-    return string_format("%" PRId64 "/%" PRId64 " ended%s, %" PRId64 " running%s",
+    const char *text = record_text(json_object_get(progress, "progress"), "text");
+    CLEANUP(freep) char *said = text ? string_format(": %s", text) : NULL;
+    if (count == 1 && report_percent(progress) >= 0)
+        return string_format("%d%%%s%s", report_percent(progress),
+                             record_integer(progress, "running") == 0 ? ", frozen"
+                             : left && report_percent(progress) < 100 ? left
+                                                                      : "",
+                             said ?: "");
+    return string_format("%" PRId64 "/%" PRId64 " ended%s, %" PRId64 " running%s%s",
                          count - record_integer(progress, "remaining"), count, failures ?: "",
-                         record_integer(progress, "running"), left ?: "");
+                         record_integer(progress, "running"), left ?: "", said ?: "");
+}
+
+/* A line that wraps could not be drawn over. */
+static void cut_to_width(char *text, size_t columns) {
+    for (size_t length = strlen(text); text_width(text) > columns; text[length] = '\0')
+        while ((text[--length] & 0xc0) == 0x80)
+            ;
 }
 
 static void draw(Bar *bar, const json_t *progress) {
@@ -70,11 +87,14 @@ static void draw(Bar *bar, const json_t *progress) {
     int columns = (size.ws_col ?: USUAL_COLUMNS) - 1,
         width = CLAMP(columns / 4, BAR_WIDTH_MIN, BAR_WIDTH_MAX);
     char cells[BAR_WIDTH_MAX + 1] = {};
+    double done = (double)(count - remaining) + json_number_value(json_object_get(progress, "partly_done"));
     for (int i = 0; i < width; i++)
-        cells[i] = i < width * (count - remaining) / count ? '#' : '-';
+        cells[i] = i < (int)(width * done / (double)count) ? '#' : '-';
     CLEANUP(freep) char *text = describe(bar, progress, now);
     CLEANUP(freep) char *line = string_format("[%s] %s", cells, text);
-    fprintf(stderr, "\r%.*s" ERASE_REST, columns, line);
+    CLEANUP(freep) char *shown = text_printable(line);
+    cut_to_width(shown, (size_t)columns);
+    fprintf(stderr, "\r%s" ERASE_REST, shown);
 }
 
 typedef struct Wait {

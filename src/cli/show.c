@@ -6,6 +6,7 @@
 #include "cli/record.h"
 #include "cli/selector.h"
 #include "format/output.h"
+#include "format/report_text.h"
 #include "format/spec.h"
 #include "format/units.h"
 
@@ -179,6 +180,9 @@ void show_moment(const char *label, const json_t *object, const char *key) {
 }
 
 void show_details(const json_t *record) {
+    CLEANUP(freep) char *report = report_describe(record);
+    output_fact("Progress", report);
+    show_moment("Reported", json_object_get(record, "progress"), "at");
     print_facts(job_facts, COUNT_OF(job_facts), record);
     print_options(record, true);
     output_fact("User", record_text(record, "user"));

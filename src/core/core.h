@@ -168,6 +168,8 @@ void core_drop_window(Core *core, Window *window);
  * memory, account and resources, and its place is not renewed. */
 void core_revise(Core *core, Job *job, const JobRequest *request, Renewal renewal, usec_t now);
 void core_measure(Core *core, Job *job, Demand demand, usec_t now);
+/* A started job said, after that much of its attempt, what part of its work is done. Negative for no part. */
+void core_report(Core *core, Job *job, double fraction, usec_t run_usec, usec_t now);
 void core_set_paused(Core *core, Job *job, bool paused, usec_t now);
 /* Until a freeze has taken effect, the time counts as running. */
 void core_set_freezing(Job *job, bool freezing, usec_t now);

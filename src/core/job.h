@@ -181,7 +181,8 @@ struct Job {
     Window *window; /* NULL for a plain job */
     JobTerms terms;
     JobProgress progress;
-    Ties *ties; /* NULL for most; see need.h */
+    Ties *ties;        /* NULL for most; see need.h */
+    struct Pace *pace; /* NULL until it reports a fraction; see predict/pace.h */
     Link changed, started, held_back, of_services;
     usec_t alarm_at;
     WaitQueue *wait_queue;

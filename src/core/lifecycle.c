@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "core/internal.h"
 #include "core/pipeline.h"
+#include "core/predict/pace.h"
 #include "core/service.h"
 #include "core/start_time.h"
 #include "core/ties.h"
@@ -13,6 +14,7 @@ void job_free(void *item) {
     Job *job = item;
     ties_free(job->ties);
     holdings_free(job->holdings);
+    free(job->pace);
     free(job);
 }
 
@@ -422,6 +424,12 @@ void core_measure(Core *core, Job *job, Demand demand, usec_t now) {
     job->measured = true;
     revise(core, job, now);
     job_update_redress(core, job, now);
+}
+
+void core_report(Core *core, Job *job, double fraction, usec_t run_usec, usec_t now) {
+    job_note_fraction(job, fraction, run_usec);
+    if (core->order->type->reported)
+        core->order->type->reported(core->order, job, now);
 }
 
 void job_seat(Core *core, Job *job, usec_t now) {

@@ -64,6 +64,8 @@ struct OrderType {
     void (*seat)(Order *order, Job *job, usec_t now);
     void (*revise)(Order *order, Job *job, usec_t now);
     void (*unseat)(Order *order, Job *job, usec_t now);
+    /* A started job has said how far it is. See predict/pace.h before an order goes by that. */
+    void (*reported)(Order *order, Job *job, usec_t now);
     /* A job that is not waiting has been given other terms, another kind or another window, or none. */
     void (*restate)(Order *order, Job *job, usec_t now);
     /* A job that neither waits nor is seated cannot run for now, or has ended. It may be told again. */

@@ -28,7 +28,7 @@ typedef struct SpawnRequest {
     const gid_t *groups;
     size_t group_count;
     Strv argv;             /* the program is looked up in the environment's PATH */
-    Strv environment;      /* whole, but for NIGH_JOB_ID, NIGH_CGROUP and NIGH_SUBTREE */
+    Strv environment;      /* whole, but for NIGH_JOB_ID, NIGH_CGROUP, NIGH_SUBTREE and NIGH_PROGRESS */
     const char *directory; /* absolute */
     mode_t umask;
     ProcessLimits limits;

@@ -120,6 +120,10 @@ void channel_free(Channel *channel) {
     free(channel);
 }
 
+bool channel_is_behind(const Channel *channel) {
+    return channel->queue.count > 0;
+}
+
 void channel_send(Channel *channel, Message message) {
     channel_send_fds(channel, message, NULL, 0);
 }

@@ -35,6 +35,8 @@ void channel_serve(Channel *channel, uint32_t events);
 /* Sends what is queued, if the socket takes it. */
 void channel_free(Channel *channel);
 
+/* Whether messages wait in the queue. */
+bool channel_is_behind(const Channel *channel);
 void channel_send(Channel *channel, Message message);
 /* The descriptors stay the caller's. Fails, having sent nothing, if they must wait and cannot be copied. */
 int channel_send_fds(Channel *channel, Message message, const int *fds, size_t fd_count);

@@ -78,6 +78,10 @@ static void on_packet(void *userdata, const Packet *packet) {
         handlers->dormant(link->userdata, message_id(message));
     } else if (message->type == MESSAGE_PORTS && handlers->has_ports) {
         handlers->has_ports(link->userdata, message->job);
+    } else if (message->type == MESSAGE_JOB_REPORT && handlers->job_report) {
+        JobReportBody body = message->job_report;
+        body.line[sizeof(body.line) - 1] = '\0';
+        handlers->job_report(link->userdata, message_id(message), body.line, body.at);
     } else if (message->type == MESSAGE_TIMED_OUT && handlers->timed_out) {
         handlers->timed_out(link->userdata, message_id(message));
     } else if (message->type == MESSAGE_TRAFFIC && handlers->traffic &&

@@ -25,6 +25,8 @@ typedef struct KeeperHandlers {
     void (*has_ports)(void *userdata, JobId job);  /* only after keeper_link_open() */
     void (*traffic)(void *userdata, AttemptId target, const int *handles); /* see host/traffic.h */
     void (*devices)(void *userdata, int64_t serial, const Strv *report);   /* see MESSAGE_DEVICES */
+    /* Before `started` or `ended`, where those are repeated, and always before `ended`. */
+    void (*job_report)(void *userdata, AttemptId id, const char *line, usec_t at);
 } KeeperHandlers;
 
 typedef struct KeeperInfo {

@@ -6,6 +6,7 @@
 
 #include <sys/un.h>
 
+#include "format/last_line.h"
 #include "host/attempt.h"
 #include "host/sleep.h"
 
@@ -28,8 +29,9 @@ typedef enum MessageType {
     MESSAGE_OUTPUT = 4,
     MESSAGE_TIMED_OUT = 5,
     MESSAGE_SLEEP = 6,
-    MESSAGE_DORMANT = 20, /* the attempt has no process until something comes to its ports */
-    MESSAGE_PORTS = 21,   /* to a new agent: it holds ports for that job */
+    MESSAGE_DORMANT = 20,    /* the attempt has no process until something comes to its ports */
+    MESSAGE_PORTS = 21,      /* to a new agent: it holds ports for that job */
+    MESSAGE_JOB_REPORT = 22, /* the last line that the attempt wrote to NIGH_PROGRESS */
     /* From the agent. */
     MESSAGE_FIXED_SPAWN = 64,
     MESSAGE_STOP = 65,
@@ -113,6 +115,11 @@ typedef struct FollowBody {
     uint64_t offset; /* it has all before this */
 } FollowBody;
 
+typedef struct JobReportBody {
+    int64_t at; /* CLOCK_MONOTONIC */
+    char line[LAST_LINE_SIZE];
+} JobReportBody;
+
 typedef struct Message {
     uint32_t type;
     uint32_t attempt;
@@ -128,6 +135,7 @@ typedef struct Message {
         FollowBody follow;
         EndedBody ended;
         SleepReport sleep;
+        JobReportBody job_report;
     };
 } Message;
 

@@ -17,6 +17,7 @@
 
 #include "base/memory.h"
 #include "base/pidfd.h"
+#include "format/job_report.h"
 #include "host/cgroup_owner.h"
 #include "host/cgroupfs.h"
 #include "keeper/child_output.h"
@@ -171,6 +172,13 @@ static void adopt_environment(const SpawnRequest *request, const Cgroup *cgroup)
         putenv(string_format("NIGH_SUBTREE=%s/" SUBTREE_TOP, cgroup_path(cgroup)));
 }
 
+/* A folder above the pipe may be closed to the user, and a report must not fail for that. */
+static void name_report_pipe(const char *path) {
+    unsetenv(JOB_REPORT_VARIABLE);
+    putenv(string_format(JOB_REPORT_VARIABLE "=%s",
+                         path && access(path, W_OK) == 0 ? path : JOB_REPORT_NOWHERE));
+}
+
 static void open_sockets(const ChildPlan *plan, int report_fd) {
     const char *address = "";
     Report report = {ENDING_NO_LISTEN, -child_sockets_open(&plan->sockets, &plan->spawn->request, &address)};
@@ -224,6 +232,7 @@ static noreturn void become_job(const ChildPlan *plan, int report_fd) {
     if ((request->output || request->error) && (r = child_output_open(request, &ending)) < 0)
         give_up(report_fd, (Report){ending, -r});
     adopt_environment(request, plan->cgroup);
+    name_report_pipe(plan->report_path);
     if (request->listen.count > 0)
         open_sockets(plan, report_fd);
     execute(request, report_fd);

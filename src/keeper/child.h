@@ -19,9 +19,10 @@ typedef struct Child {
 typedef struct ChildPlan {
     const ReceivedSpawn *spawn;
     const Cgroup *cgroup;
-    struct rlimit files;  /* the descriptor limit that the keeper had at first */
-    int stdio[3];         /* unless the spawn has its own */
-    ChildSockets sockets; /* if it has addresses to listen on */
+    struct rlimit files;     /* the descriptor limit that the keeper had at first */
+    int stdio[3];            /* unless the spawn has its own */
+    ChildSockets sockets;    /* if it has addresses to listen on */
+    const char *report_path; /* NIGH_PROGRESS, or NULL */
 } ChildPlan;
 
 /* Once, before the first child and after the keeper has chosen which signals to ignore. */

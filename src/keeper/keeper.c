@@ -13,6 +13,7 @@
 #include "host/tree_weight.h"
 #include "keeper/dormant.h"
 #include "keeper/handover.h"
+#include "keeper/report_pipe.h"
 #include "keeper/run.h"
 #include "keeper/session.h"
 #include "keeper/setup.h"
@@ -179,6 +180,7 @@ static int open_state(Keeper *keeper, Error *error) {
 }
 
 static void adopt_leftovers(Keeper *keeper) {
+    report_pipes_sweep(keeper);
     cgroup_root_recall(&keeper->former_root, keeper->state_fd);
     if (keeper->former_root.tree)
         run_adopt_all(keeper, keeper->former_root.tree);

@@ -32,6 +32,7 @@ typedef struct Keeper {
     struct rlimit first_file_limit;
     int state_fd, lock_fd, logs_fd, null_fd, listen_fd, signal_fd, inotify_fd;
     bool locked, quitting;
+    bool lacks_report_pipes; /* one could not be made, and the log has said so */
 
     Loop loop;
     Watch listener, agent_watch, signal_watch, lock_watch;

@@ -42,6 +42,7 @@ static void end_sleep(const Run *run) {
 
 static void drop_resources(Run *run) {
     output_free(TAKE(run->output));
+    report_pipe_close(run);
     strays_free(TAKE(run->strays));
     watch_stop(&run->exit_watch);
     watch_stop(&run->exec_watch);
@@ -61,6 +62,7 @@ void run_free(Run *run) {
 }
 
 void run_report(const Run *run) {
+    report_pipe_tell(run);
     if (run->end_is_known && run->consent != CONSENT_AWAITED) {
         keeper_tell(run->keeper, message_from_end(&run->end));
     } else if (run->child.pid > 0 && run->consent == CONSENT_GIVEN) {
@@ -76,6 +78,7 @@ static void announce_end(Run *run) {
     if (run->output)
         run->end.unlogged_bytes = output_state(run->output)->unlogged_bytes;
     output_free(TAKE(run->output));
+    report_pipe_drain(run);
     if (run->consent == CONSENT_REFUSED)
         run->end = (AttemptEnd){run->id, ENDING_NO_RESOURCES, EAGAIN, .ended_at = run->end.ended_at,
                                 .usage = USAGE_EMPTY};

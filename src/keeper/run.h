@@ -4,6 +4,7 @@
 #include "keeper/child.h"
 #include "keeper/keeper.h"
 #include "keeper/output.h"
+#include "keeper/report_pipe.h"
 #include "keeper/stopwatch.h"
 #include "keeper/strays.h"
 
@@ -45,6 +46,7 @@ typedef struct Run {
     AttemptEnd end;
     bool end_is_known;
     bool released; /* by the agent, before its cgroups had gone */
+    ReportPipe reports;
 
     Keeper *keeper;
     Link link;

@@ -31,6 +31,8 @@ static int start_process(Run *run, const ReceivedSpawn *spawn) {
     if (r < 0)
         return r;
     CLEANUP(closep) int return_fd = plan.sockets.held ? plan.sockets.return_fd : -1;
+    CLEANUP(freep) char *report_path = report_pipe_open(run);
+    plan.report_path = report_path;
     r = child_start(&plan, &run->child);
     return r < 0 ? r : run_watch_child(run);
 }
@@ -121,6 +123,7 @@ void run_resume(Keeper *keeper, const Run *saved, const OutputState *output) {
     Run *run = run_hold(keeper, saved);
     if (run->phase == RUN_ENDED)
         return;
+    report_pipe_resume(run);
     int r = output->pipe_fd > 0 ? run_open_output(run, output) : 0;
     if (r < 0)
         log_job_errno(run->id.job, r, "cannot go on logging its output");

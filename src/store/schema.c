@@ -264,6 +264,10 @@ static const char *const steps[STORE_FORMAT] = {
     /* Format 1 did not record moves. */
     "INSERT INTO numbers SELECT 'moves_lost_at', (strftime('%s') + 1) * 1000000 FROM numbers LIMIT 1;"
 
+    "CREATE TABLE reports (job INTEGER PRIMARY KEY, millionths INTEGER NOT NULL, text TEXT NOT NULL,"
+    "  at INTEGER NOT NULL);"
+    "CREATE TRIGGER report_of_job AFTER DELETE ON jobs BEGIN DELETE FROM reports WHERE job = old.id; END;"
+
     "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };
 

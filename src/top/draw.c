@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "core/model.h"
+#include "format/report_text.h"
 #include "top/top.h"
 
 #define HEAD_LINES 4
@@ -54,6 +55,14 @@ static ShortText seconds_at(const json_t *object, const char *key) {
                                    : (ShortText){"-"};
 }
 
+/* The fraction comes first, where a long command cannot push it off the screen. */
+static char *job_cell(const json_t *row, bool shows_report) {
+    const char *text = shows_report ? text_at(json_object_get(row, "progress"), "text") : "";
+    int percent = shows_report ? report_percent(row) : -1;
+    CLEANUP(freep) char *part = percent >= 0 ? string_format("%d%% ", percent) : NULL;
+    return string_format("%s%s%s%s", part ?: "", text_at(row, "title"), *text ? ": " : "", text);
+}
+
 static void draw_job(int y, const json_t *row, bool selected) {
     static const attr_t looks[PROXIMITY_COUNT] = {[PROXIMITY_IN] = A_BOLD, [PROXIMITY_OUT] = A_DIM};
     const json_t *usage = json_object_get(row, "usage");
@@ -65,10 +74,11 @@ static void draw_job(int y, const json_t *row, bool selected) {
     attr_t look = ended || need < 0 ? A_DIM : looks[need];
     bool raised = *text_at(row, "need_from");
     CLEANUP(freep) char *need_text = string_format("%s%s", row_need(row), raised ? "*" : "");
+    CLEANUP(freep) char *job = job_cell(row, !streq(text_at(row, "state"), "done"));
     put_cells(y, selected ? A_REVERSE : look,
               (const char *[]){id, text_at(row, "for"), need_text, paused ? "paused" : text_at(row, "state"),
                                integer_at(row, "weight") > 0 ? weight : "-", seconds_at(usage, "cpu_s").text,
-                               memory > 0 ? format_size(memory).text : "-", text_at(row, "title")});
+                               memory > 0 ? format_size(memory).text : "-", job});
 }
 
 /* Explains the star of the selected row. */
@@ -77,6 +87,12 @@ static void draw_need(const json_t *row) {
         put_line(HEAD_LINES - 2,
                  string_format("* Job %lld is %s, and its need is %s: %s", integer_at(row, "id"),
                                text_at(row, "proximity"), row_need(row), text_at(row, "need_from")));
+}
+
+static void draw_report(const json_t *row) {
+    CLEANUP(freep) char *report = report_describe(row);
+    if (report && !*text_at(row, "need_from"))
+        put_line(HEAD_LINES - 2, string_format("Job %lld: %s", integer_at(row, "id"), report));
 }
 
 static void draw_jobs(Top *top) {
@@ -88,10 +104,12 @@ static void draw_jobs(Top *top) {
     top->first_shown = CLAMP(top->first_shown, MAX(top->selected + 1, room) - room, top->selected);
     for (size_t i = top->first_shown; i < MIN(top->row_count, top->first_shown + room); i++)
         draw_job(HEAD_LINES + (int)(i - top->first_shown), top->rows[i], i == top->selected);
-    if (top->row_count == 0)
+    if (top->row_count == 0) {
         put(HEAD_LINES, 0, COLS, "No jobs. Try: nigh submit -- sleep 60");
-    else
-        draw_need(top->rows[top->selected]);
+        return;
+    }
+    draw_need(top->rows[top->selected]);
+    draw_report(top->rows[top->selected]);
 }
 
 /* A log is scrolled from its end, and its lines are cut; an explanation's are wrapped. */

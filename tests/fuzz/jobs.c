@@ -1,9 +1,12 @@
 /* Jobs, batches, templates and workflows, and the rest that comes as JSON. */
+#include "base/text.h"
 #include "format/array.h"
 #include "format/batch_order.h"
 #include "format/batchfile.h"
 #include "format/directives.h"
+#include "format/job_report.h"
 #include "format/kind.h"
+#include "format/last_line.h"
 #include "format/occurrence.h"
 #include "format/origin.h"
 #include "format/shell.h"
@@ -176,16 +179,23 @@ static void fuzz_directives(const char *text, size_t size) {
         REQUIRE(!strpbrk(words.items[i], "\r\n"));
 }
 
-const Parser parsers[] = {{'s', fuzz_directives},
-                          {'j', fuzz_spec},
-                          {'-', fuzz_options},
-                          {'b', fuzz_batch},
-                          {'e', fuzz_each},
-                          {'t', fuzz_template},
-                          {'w', fuzz_workflow},
-                          {'o', fuzz_origin},
-                          {'r', fuzz_report},
-                          {'y', fuzz_bytes},
-                          {'n', fuzz_named_lines},
-                          {'a', fuzz_array},
-                          {}};
+static void fuzz_progress(const char *text, size_t size) {
+    LastLine whole = {}, bytewise = {};
+    last_line_feed(&whole, text, size);
+    for (size_t i = 0; i < size; i++)
+        last_line_feed(&bytewise, text + i, 1);
+    last_line_end(&whole);
+    last_line_end(&bytewise);
+    JobReport report = job_report_parse(whole.text), again = job_report_parse(bytewise.text);
+    REQUIRE(report.fraction == again.fraction && streq(report.text, again.text));
+    REQUIRE(report.fraction == NO_FRACTION || (report.fraction >= 0 && report.fraction <= 1));
+    REQUIRE(text_check(report.text, &error) >= 0 && !strpbrk(report.text, "\033\r\n"));
+}
+
+const Parser parsers[] = {{'s', fuzz_directives},  {'j', fuzz_spec},
+                          {'-', fuzz_options},     {'b', fuzz_batch},
+                          {'e', fuzz_each},        {'t', fuzz_template},
+                          {'w', fuzz_workflow},    {'o', fuzz_origin},
+                          {'r', fuzz_report},      {'y', fuzz_bytes},
+                          {'n', fuzz_named_lines}, {'a', fuzz_array},
+                          {'p', fuzz_progress},    {}};

@@ -52,7 +52,7 @@ static usec_t foresee(Agent *agent, const Watch *watch, usec_t now) {
         if (needed_at <= now || needed_at == USEC_NEVER || watch->window->proximity == PROXIMITY_OUT)
             return USEC_NEVER;
         usec_t run_usec = job_attempt_usec(job, agent_now());
-        usec_t left_usec = predict_service_usec(job, run_usec) - run_usec;
+        usec_t left_usec = predict_left_usec(job, run_usec);
         usec_t slack_usec = needed_at - now - left_usec;
         usec_t least_usec = job->progress.state == JOB_RUNNING ? left_usec / RECHECK_PART : 0;
         if (slack_usec >= (job_is_early(job) ? MAX(job_not_before(job) - now, 0) : 0))

@@ -86,6 +86,11 @@ static void on_sleep(void *userdata, AttemptId target, const SleepReport *report
     MODULES_CALL(agent, sleep_reported, target, report);
 }
 
+static void on_job_report(void *userdata, AttemptId id, const char *line, usec_t at) {
+    Agent *agent = userdata;
+    MODULES_CALL(agent, job_reported, id, line, at);
+}
+
 static void on_traffic(void *agent, AttemptId target, const int *handles) {
     sleepers_take_probes(agent, target, handles);
 }
@@ -168,6 +173,7 @@ static int keeper_join(Agent *agent, Error *error) {
         .has_ports = on_has_ports,
         .traffic = on_traffic,
         .devices = on_devices,
+        .job_report = on_job_report,
     };
     KeeperOptions options = {.state_dir = agent->config.state_dir,
                              .probes = agent->config.probes,

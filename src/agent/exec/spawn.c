@@ -9,6 +9,7 @@
 #include "agent/helpers/share.h"
 #include "agent/results/results.h"
 #include "core/order.h"
+#include "format/job_report.h"
 #include "format/output_path.h"
 #include "host/joblog.h"
 
@@ -77,6 +78,8 @@ int run_spawn(Run *run, bool tentative) {
     if (run->retry_at > 0)
         return -EINPROGRESS;
     strv_push_owned(&launch.spec.env, string_format("NIGH_ATTEMPT=%" PRIu32, run->job->progress.attempt));
+    /* A keeper that takes reports puts its pipe in place of this. */
+    strv_push(&launch.spec.env, JOB_REPORT_VARIABLE "=" JOB_REPORT_NOWHERE);
     resources_add_variables(agent, run->job->holdings, &launch.spec.env);
     share_add_cpus(&launch, job_slots(agent->core, run->job));
     return r < 0 ? r : send_request(run, &launch, tentative);

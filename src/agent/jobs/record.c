@@ -11,6 +11,7 @@
 #include "agent/exec/run.h"
 #include "agent/helpers/output_files.h"
 #include "agent/jobs/justice.h"
+#include "agent/reports/reports.h"
 #include "agent/results/results.h"
 #include "agent/services/report.h"
 #include "agent/state/spec_cache.h"
@@ -124,6 +125,8 @@ json_t *call_job_record(const Call *call, const StoredJob *stored) {
     record_put_spec(agent, record, stored, &spec);
     put_progress(record, stored, job, cgroup);
     put_need(record, call->client, job);
+    put(record, "progress", report_of_job(agent, stored));
+    put(record, "left_s", report_time_left(job, agent_now()));
     put(record, "stray_processes", json_integer(stored->strays));
     put(record, "log_cut_bytes", json_integer(job_log_cut_bytes(agent, stored)));
     put(record, "several_pools", json_boolean(agent->core->pool_count > 1));

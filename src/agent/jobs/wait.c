@@ -5,6 +5,7 @@
 #include "agent/exec/run.h"
 #include "agent/exec/wait_ties.h"
 #include "agent/jobs/record.h"
+#include "agent/reports/reports.h"
 #include "agent/rpc/methods.h"
 #include "agent/services/services.h"
 #include "agent/state/module.h"
@@ -253,19 +254,33 @@ static json_t *predict_left(const Call *call, usec_t *ret_early_usec) {
         if (!job || !covers_job(call, job))
             continue;
         usec_t run_usec = job_is_started(job) ? job_attempt_usec(job, agent_now()) : 0;
-        usec_t whole_usec = predict_service_usec(job, 0);
+        usec_t left_usec = predict_known_left_usec(job, run_usec);
         usec_t early_usec = job_early_usec(core, job, agent_now());
         *ret_early_usec = MAX(*ret_early_usec, early_usec);
-        if (job->progress.paused || (job->terms.estimate_usec == 0 && predict_forecast(job->kind)->runs == 0))
+        if (job->progress.paused || left_usec < 0)
             continue;
-        if (whole_usec <= run_usec)
-            whole_usec = predict_service_usec(job, run_usec);
-        double seconds = usec_to_seconds(MAX(whole_usec - run_usec, 0));
+        double seconds = usec_to_seconds(left_usec);
         longest = MAX(longest, usec_to_seconds(early_usec) + seconds);
         work += seconds * job->terms.cpus;
         seen++;
     }
     return seen < waiting->remaining ? json_null() : json_real(MAX(longest, work / core->slots));
+}
+
+/* The sum of the started jobs' fractions, and the report of the only job that is left. */
+static json_t *with_reports(const Call *wait, json_t *reply) {
+    const JobReport *only = NULL;
+    double begun = 0;
+    list_foreach (Job, job, &wait->agent->core->started, started) {
+        const JobReport *report = covers_job(wait, job) ? report_find(wait->agent, job) : NULL;
+        if (!report)
+            continue;
+        begun += MAX(report->fraction, 0);
+        only = waiting_of(wait)->remaining == 1 ? report : NULL;
+    }
+    json_object_set_new(reply, "partly_done", json_real(begun));
+    json_object_set_new(reply, "progress", report_to_json(only));
+    return reply;
 }
 
 static int method_wait_progress(Call *call, const json_t *request, Error *error) {
@@ -279,12 +294,13 @@ static int method_wait_progress(Call *call, const json_t *request, Error *error)
         const Waiting *waiting = waiting_of(wait);
         usec_t early_usec;
         json_auto_t *left = predict_left(wait, &early_usec);
-        return call_reply(call,
-                          json_pack("{s:I, s:I, s:I, s:I, s:O, s:f}", "count", (json_int_t)waiting->count,
-                                    "remaining", (json_int_t)waiting->remaining, "unsuccessful",
-                                    (json_int_t)waiting->unsuccessful, "running", running, "left_s",
-                                    running > 0 || early_usec > 0 ? left : json_null(), "last_start_s",
-                                    usec_to_seconds(early_usec)));
+        return call_reply(
+            call, with_reports(wait, json_pack("{s:I, s:I, s:I, s:I, s:O, s:f}", "count",
+                                               (json_int_t)waiting->count, "remaining",
+                                               (json_int_t)waiting->remaining, "unsuccessful",
+                                               (json_int_t)waiting->unsuccessful, "running", running,
+                                               "left_s", running > 0 || early_usec > 0 ? left : json_null(),
+                                               "last_start_s", usec_to_seconds(early_usec))));
     }
     return call_reply(call, json_object());
 }

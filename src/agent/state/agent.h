@@ -65,6 +65,7 @@ typedef struct Agent {
     struct Calendars *calendars;
     struct Presence *presence;
     struct Erasure *erasure;
+    struct Reports *reports;
     struct AllServices *services;
     struct Progress *progress;
     struct Timing *timing;

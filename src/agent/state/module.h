@@ -50,6 +50,8 @@ typedef struct Module {
     void (*subject_changed)(Agent *agent, uid_t uid, const char *subject);
     /* The keeper's news of a server that may sleep; see host/keeper_link.h. */
     void (*sleep_reported)(Agent *agent, AttemptId target, const struct SleepReport *report);
+    /* The keeper's news of a line that a job wrote to NIGH_PROGRESS, and of when it did. */
+    void (*job_reported)(Agent *agent, AttemptId id, const char *line, usec_t at);
     /* Another keeper has been joined. What the last was asked stays unanswered, and nothing will wake the
      * cgroups that it had put to sleep. */
     void (*keeper_replaced)(Agent *agent, usec_t now);

@@ -4,6 +4,7 @@
 
 #include "agent/exec/job_row.h"
 #include "agent/jobs/record.h"
+#include "agent/reports/reports.h"
 #include "agent/state/spec_cache.h"
 #include "agent/views/sentences.h"
 #include "format/units.h"
@@ -49,6 +50,8 @@ json_t *array_record(const Call *call, StoredArray array) {
     json_t *record = array_outcome(agent, &array);
     record_put_spec(agent, record, &task, &spec);
     json_object_set_new(record, "task_reason", task_reason(call, &array));
+    json_object_set_new(record, "progress", report_of_array(agent, &array));
+    json_object_set_new(record, "left_s", json_null());
     json_put_bytes(record, "output", spec.output);
     json_put_bytes(record, "error", spec.error);
     json_object_update_new(

@@ -167,6 +167,11 @@ static void revise(Order *order, Job *job, usec_t now) {
     }
 }
 
+static void reported(Order *order, Job *job, usec_t now) {
+    if (job->order_data && job->pace)
+        list_append(&adaptive_of(order)->requests.changed, &request_of(job)->changed);
+}
+
 static void restate(Order *order, Job *job, usec_t now) {
     if (job->progress.seated)
         count_seat(adaptive_of(order), job, -1, now);
@@ -321,6 +326,7 @@ const OrderType order_adaptive = {
     .waits_apart = waits_apart,
     .seat = seat,
     .revise = revise,
+    .reported = reported,
     .restate = restate,
     .unseat = unseat,
     .hold = hold,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/predict/models.h"
+#include "core/predict/pace.h"
 
 /* How many observations count, roughly. */
 #define KIND_MEMORY 300
@@ -26,6 +27,12 @@
 #define PATIENCE_NOISE 0.25f
 /* A stay is compared with so many equally likely ones. */
 #define STAY_CASES 8
+
+/* Whatever a job reports, it is ranked as having at least one such part of its run time left. So one that is
+ * always nearly done loses its rank in the end. */
+#define REPORTED_LEFT_PARTS 16
+/* By how much a pace that is fully trusted may still be off. */
+#define PACE_SPREAD 0.15
 
 /* Before anything is known. */
 #define USUAL_RUN_USEC 1e6f
@@ -214,7 +221,46 @@ usec_t predict_service_usec(const Job *job, usec_t run_usec) {
     return run_usec + 1 + (usec_t)curve_mean_left(&forecast->run, (float)run_usec);
 }
 
+static bool is_known(const Job *job) {
+    return job->terms.estimate_usec > 0 || predict_forecast(job->kind)->runs > 0;
+}
+
+static bool forecast_by_pace(const Job *job, usec_t run_usec, PaceForecast *ret) {
+    if (!pace_forecast(job, run_usec, ret))
+        return false;
+    if (is_known(job)) {
+        double usual_usec = (double)MAX(predict_service_usec(job, run_usec) - run_usec, 1);
+        ret->left_usec = pow(ret->left_usec, ret->trust) * pow(usual_usec, 1 - ret->trust);
+    }
+    return true;
+}
+
+usec_t predict_left_usec(const Job *job, usec_t run_usec) {
+    PaceForecast pace;
+    return forecast_by_pace(job, run_usec, &pace) ? (usec_t)pace.left_usec
+                                                  : predict_service_usec(job, run_usec) - run_usec;
+}
+
+usec_t predict_known_left_usec(const Job *job, usec_t run_usec) {
+    PaceForecast pace;
+    if (forecast_by_pace(job, run_usec, &pace))
+        return (usec_t)pace.left_usec;
+    if (!is_known(job))
+        return -1;
+    /* It counts down for as long as it can. */
+    usec_t whole_usec = predict_service_usec(job, 0);
+    return MAX((whole_usec > run_usec ? whole_usec : predict_service_usec(job, run_usec)) - run_usec, 0);
+}
+
 void predict_work_left(const Job *job, usec_t run_usec, float *ret, int count) {
+    PaceForecast pace;
+    if (forecast_by_pace(job, run_usec, &pace)) {
+        double left = MAX(pace.left_usec, (double)run_usec / REPORTED_LEFT_PARTS);
+        double spread = PACE_SPREAD + (1 - pace.trust) / 2;
+        for (int i = 0; i < count; i++)
+            ret[i] = (float)(left * (1 + spread * ((2.0 * i + 1) / count - 1)));
+        return;
+    }
     const Forecast *forecast = predict_forecast(job->kind);
     if (!goes_by_estimate(forecast, job)) {
         curve_sample_left(&forecast->run, (float)run_usec, ret, count);

@@ -32,6 +32,10 @@ void predictor_learn_window(Predictor *predictor, const Window *window, Proximit
 /* The whole run time to expect of a job that has run this long without ending: always longer than that. For
  * the first job of a kind it is the --estimate, if there is one. */
 usec_t predict_service_usec(const Job *job, usec_t run_usec);
+/* The run time that an attempt has left. Unlike the last, these go by its own reports too; see pace.h. The
+ * second is for people: -1 where it could only guess. */
+usec_t predict_left_usec(const Job *job, usec_t run_usec);
+usec_t predict_known_left_usec(const Job *job, usec_t run_usec);
 /* What was measured for the job, or else for its kind, or else what it declared. */
 Demand predict_demand(const Job *job);
 
@@ -57,7 +61,8 @@ typedef struct Forecast {
 
 /* Valid until something is learned. */
 const Forecast *predict_forecast(Kind *kind);
-/* The run time that a job has left, in `count` equally likely cases, shortest first. */
+/* The run time that a job has left, in `count` equally likely cases, shortest first. It goes by the job's
+ * reports too, as far as that is safe for the user's other jobs. */
 void predict_work_left(const Job *job, usec_t run_usec, float *ret, int count);
 /* The chance that a window which has been at this stage for so long gets to `in`. */
 float predict_need(const Window *window, Proximity stage, usec_t age);

@@ -24,7 +24,8 @@ static int open_keeper(void **state) {
     now = USEC_PER_HOUR;
     folder = string_format("%s/nigh-run.XXXXXX", getenv("TMPDIR") ?: "/tmp");
     int fd = open(must(mkdtemp(folder)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    keeper = (Keeper){.state_fd = fd,
+    keeper = (Keeper){.settings.state_dir = folder,
+                      .state_fd = fd,
                       .logs_fd = fd,
                       .null_fd = open("/dev/null", O_RDWR | O_CLOEXEC),
                       .log_space = log_space_new(fd)};
@@ -52,6 +53,7 @@ static int close_keeper(void **state) {
     cgroup_root_remove(&keeper.root, NULL);
     loop_close(&keeper.loop);
     joblog_remove(keeper.logs_fd, 1);
+    unlinkat(keeper.state_fd, "progress", AT_REMOVEDIR);
     close(keeper.state_fd);
     close(keeper.null_fd);
     CLEANUP(freep) char *path = folder;
