@@ -80,7 +80,8 @@ void store_erase_moves(Store *store, uid_t uid, const char *subject, usec_t now)
     sql_write(store, "DELETE FROM moves WHERE uid = ?1 AND ?2 IN (0, subject)", values);
 }
 
-#define WINDOW_OF_JOB "subject, own_window, json_extract(spec, '$.must_finish'), closed_at"
+/* Within a value the quotes would be escaped, so a description of megabytes need not be parsed. */
+#define WINDOW_OF_JOB "subject, own_window, instr(spec, '\"must-finish\":') > 0, closed_at"
 
 void store_replace_window(Store *store, JobId id, Proximity last, usec_t at) {
     sql_write(store, "INSERT INTO earlier_windows SELECT id, " WINDOW_OF_JOB ", ?, ? FROM jobs WHERE id = ?",

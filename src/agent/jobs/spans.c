@@ -123,8 +123,10 @@ static void track_window(Agent *agent, const Shown *shown, const StoredWindow *w
         track_change(track, proximity_names[move->to == PROXIMITY_CLOSED ? PROXIMITY_DISTANT : move->to],
                      move->at);
     }
+    /* Nothing says when its conditions ceased to be followed. Its last move keeps the shortest span. */
+    usec_t followed_until = MAX(stored->ended_at, track->since + USEC_PER_MSEC);
     if (is_open && window->own && !shown->window)
-        track_change(track, unknown, MAX(stored->ended_at, moves.count > 0 ? moves.items[0].at : 0));
+        track_change(track, unknown, MIN(followed_until, end));
     /* The store lacks the latest move while it cannot be written. */
     if (is_open && shown->window)
         track_change(track, proximity_names[shown->window->proximity], shown->window->since + wall_offset());
