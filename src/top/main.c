@@ -64,7 +64,9 @@ static void set_context(Top *top, const json_t *row) {
         error_format(&top->message, "Job %lld has no subject.", top->selected_id);
         return;
     }
-    error_format(&top->message, "[i]n [n]ear [d]istant [o]ut [c]losed for %s?", text_at(row, "for"));
+    bool has_conditions = streq(text_at(row, "follows"), "conditions");
+    error_format(&top->message, "%s[i]n [n]ear [d]istant [o]ut [c]losed for %s?",
+                 has_conditions ? "Only closed moves this --when job. " : "", text_at(row, "for"));
     int key = ask(top);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (key != names[i][0])
