@@ -1,6 +1,6 @@
 // Signs in, and keeps the page current. Events only say when to look: what is shown is always a fresh
 // overview, so nothing is lost with a missed event or a restart of the agent.
-import { Refusal, explain, get, setContext, token } from './api.js';
+import { Refusal, explain, get, token } from './api.js';
 import { closeDetail, openDetail, refreshDetail } from './detail.js';
 import { field, find, setText } from './dom.js';
 import { showFigures } from './figures.js';
@@ -63,11 +63,10 @@ async function load() {
   identity = who;
   showSignedIn(true);
   showFigures(status);
-  showSubjects(everybody ?? overview, view.subject, may('context'), { choose: chooseSubject, move });
+  showSubjects(everybody ?? overview, view.subject, who, { choose: chooseSubject, refresh });
   showJobs(overview, (view.range ?? 0) * 1000, (job) => changeView({ job }));
   showFilters(view, overview);
   showOpenJob();
-  find('#context-editor').hidden = !may('context');
   linkLive();
   await refreshDetail();
 }
@@ -101,12 +100,6 @@ async function followEvents() {
   }
 }
 
-/** @param {string} name @param {string} proximity */
-async function move(name, proximity) {
-  complain(await setContext(name, { proximity }).then(() => '', explain));
-  refresh();
-}
-
 /** @param {string} given */
 function signIn(given) {
   token.set(given);
@@ -127,13 +120,6 @@ find('#sign-in').addEventListener('submit', (event) => {
   event.preventDefault();
   signIn(field('#token').value.trim());
   field('#token').value = '';
-});
-find('#context').addEventListener('submit', async (event) => {
-  event.preventDefault();
-  const [name, key, value, expires] = ['subject', 'key', 'value', 'expires']
-    .map((part) => field(`#context [name=${part}]`).value.trim());
-  const outcome = await setContext(name, { [key]: value }, expires).then(() => `Set ${key} for ${name}.`, explain);
-  setText(find('#context-result'), outcome);
 });
 find('#sign-out').addEventListener('click', () => askForToken(''));
 document.addEventListener('visibilitychange', refresh);
