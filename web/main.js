@@ -4,13 +4,14 @@ import { Refusal, explain, get, token } from './api.js';
 import { closeDetail, openDetail, refreshDetail } from './detail.js';
 import { field, find, setText } from './dom.js';
 import { showFigures } from './figures.js';
-import { chooseSubject, overviewQuery, showFilters } from './filters.js';
-import { showJobs } from './jobs.js';
+import { chooseSubject, isFiltered, overviewQuery, showFilters, showPager } from './filters.js';
+import { showJobs, showRefusal } from './jobs.js';
 import { linkConnecting, linkLive, linkLost, linkNone } from './link.js';
 import { showSubjects } from './subjects.js';
 import { changeView, currentView, onViewChange, takeTokenFromAddress } from './view.js';
 
 const REFRESH_GAP_MS = 500; // however many events come
+const GAP_PER_LOAD = 3; // after a slow search, so that the page takes only a part of the agent's time
 const TICK_MS = 2000; // usage and the timeline change without events
 
 /** @type {import('./api.js').Identity | null} */
@@ -19,6 +20,7 @@ let identity = null;
 let openJob = null;
 let refreshing = false;
 let stale = false;
+let endGap = () => {};
 
 const sleep = (/** @type {number} */ ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const may = (/** @type {string} */ scope) => identity?.scopes.includes(scope) ?? false;
@@ -50,22 +52,35 @@ function showOpenJob() {
   else openDetail(wanted, may('control'));
 }
 
+/**
+ * An address can ask for what the agent refuses, such as a subject that is not the token's.
+ * @param {import('./view.js').View} view
+ * @returns {Promise<import('./api.js').Overview | Refusal>}
+ */
+function findJobs(view) {
+  return get('overview', overviewQuery(view)).catch((error) => {
+    if (isFiltered(view) && error instanceof Refusal && [400, 403].includes(error.status)) return error;
+    throw error;
+  });
+}
+
 async function load() {
   const used = token.get();
   const view = currentView();
   const who = identity ?? (await get('whoami'));
-  const [status, overview, everybody] = await Promise.all([
-    get('status'),
-    get('overview', overviewQuery(view)),
-    view.subject === null ? null : get('overview', { limit: 0 }),
-  ]);
+  const [status, overview] = await Promise.all([get('status'), findJobs(view)]);
+  const everybody = view.subject !== null || overview instanceof Refusal ? await get('overview', { limit: 0 }) : overview;
   if (used !== token.get()) return;
   identity = who;
   showSignedIn(true);
   showFigures(status);
-  showSubjects(everybody ?? overview, view.subject, who, { choose: chooseSubject, refresh });
-  showJobs(overview, (view.range ?? 0) * 1000, (job) => changeView({ job }));
-  showFilters(view, overview);
+  showSubjects(everybody, view.subject, who, { choose: chooseSubject, refresh });
+  const isStillWanted = JSON.stringify(overviewQuery(view)) === JSON.stringify(overviewQuery(currentView()));
+  if (isStillWanted && overview instanceof Refusal) showRefusal(overview.message, view);
+  if (isStillWanted && !(overview instanceof Refusal)) {
+    showJobs(overview, view);
+    showPager(view, overview);
+  }
   showOpenJob();
   linkLive();
   await refreshDetail();
@@ -78,12 +93,15 @@ async function refresh() {
   while (stale && token.get() !== null && !document.hidden) {
     stale = false;
     const used = token.get();
+    const began = performance.now();
+    const viewChanged = new Promise((resolve) => { endGap = () => resolve(null); });
     await load().catch((error) => {
       if (used !== token.get()) return;
       if (error instanceof Refusal && [401, 403].includes(error.status)) askForToken(`Refused: ${error.message}`);
       else linkLost(explain(error));
     });
-    await sleep(REFRESH_GAP_MS);
+    const gap = Math.min(GAP_PER_LOAD * (performance.now() - began), TICK_MS);
+    await Promise.race([sleep(Math.max(gap, REFRESH_GAP_MS)), viewChanged]);
   }
   refreshing = false;
 }
@@ -112,7 +130,9 @@ function signIn(given) {
 function followAddress() {
   const given = takeTokenFromAddress();
   if (given !== null) signIn(given);
+  showFilters(currentView());
   showOpenJob();
+  endGap();
   refresh();
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <locale.h>
+#include <wctype.h>
 
 #include "base/memory.h"
 
@@ -91,6 +92,29 @@ size_t text_width(const char *text) {
     }
     uselocale(previous);
     return width;
+}
+
+char *text_folded(const char *bytes) {
+    const char *end = bytes + strlen(bytes);
+    /* A small letter can take three bytes where its capital takes two. */
+    char *text = must(malloc(2 * (size_t)(end - bytes) + 1)), *out = text;
+    while (bytes < end) {
+        wchar_t character;
+        size_t length =
+            (unsigned char)*bytes < 0x80 ? 0 : text_decode(bytes, (size_t)(end - bytes), &character);
+        if (length == 0) {
+            *out++ = (char)(*bytes >= 'A' && *bytes <= 'Z' ? *bytes - 'A' + 'a' : *bytes);
+            bytes++;
+            continue;
+        }
+        /* By way of the capital, since Greek has two small sigmas. */
+        locale_t previous = use_utf8();
+        out += wcrtomb(out, (wchar_t)towlower(towupper((wint_t)character)), &(mbstate_t){});
+        uselocale(previous);
+        bytes += length;
+    }
+    *out = '\0';
+    return text;
 }
 
 char *text_trimmed(const char *bytes, size_t size) {

@@ -21,6 +21,9 @@ char *text_lossy(const char *bytes);
 /* One line that is safe on a terminal: controls and stray bytes become \n, \x1b and the like. */
 char *text_printable(const char *bytes);
 
+/* The same for all ways to write it in small and capital letters. Stray bytes stay. */
+char *text_folded(const char *bytes);
+
 /* A copy of these bytes without the white space around them. */
 char *text_trimmed(const char *bytes, size_t size);
 

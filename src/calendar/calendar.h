@@ -18,8 +18,6 @@ typedef struct Calendar {
 
 int calendar_read(const char *path, Calendar *ret, Error *error);
 void calendar_clear(Calendar *calendar);
-/* In lower case. The caller frees it. */
-char *text_folded(const char *text);
 /* Valid UTF-8 of at most OCCURRENCE_TEXT_MAX bytes. Takes NULL. The caller frees it. */
 char *text_kept(const char *text);
 

@@ -1,7 +1,6 @@
 /* From a file to its events. */
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <wctype.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -14,20 +13,6 @@ char *text_kept(const char *text) {
         length--;
     kept[length] = '\0';
     return kept;
-}
-
-char *text_folded(const char *text) {
-    char *folded = NULL;
-    size_t size, left = strlen(text);
-    FILE *out = must(open_memstream(&folded, &size));
-    for (size_t length; left > 0; text += length, left -= length) {
-        wchar_t character;
-        length = text_decode(text, left, &character);
-        if (length == 0 || fprintf(out, "%lc", towlower((wint_t)character)) < 0)
-            fwrite(text, 1, length = MAX(length, 1), out);
-    }
-    fclose(out);
-    return must(folded);
 }
 
 static int read_text(const char *path, char **ret, size_t *ret_size, Error *error) {

@@ -64,5 +64,51 @@ overview() {
     as_user 4001 "${GROUPS[0]}" nigh submit --for bob -- true
     TOKEN=$(as_user 4001 "${GROUPS[0]}" nigh token create reader --scope read)
     overview '' '[(.started + .queued + .ended)[].id] == [3] and [.subjects[].subject] == ["bob"]'
+    overview search=1 '.counts.ended == 0'
     http 403 GET '/v1/overview?uid=0'
+}
+
+# finds TEXT IDS [QUERY]
+finds() {
+    overview "search=$(jq -rn --arg text "$1" '$text | @uri')&${3-}" "[(.started + .queued + .ended)[].id] | sort == $2"
+}
+
+@test "a search takes ids and plain text, in unfinished and ended jobs alike, and no more than a token may see" {
+    serve
+    nigh drain
+    submit --name 'Größe ΟΔΟΣ 100%' --for alice -- true
+    submit --name a_b --env 'name=hush "name":"hush"' -- sh -c 'echo "it" 日本語 😀' $'\xff'
+    submit --name axb --for bob -- echo 1 '\n'
+    submit --array 5-7 --for bob --name sweep -- true
+    local narrow reader=$TOKEN list
+    narrow=$(nigh token create narrow --scope read --for alice)
+    for list in queued ended; do
+        [[ $list == queued ]] || nigh cancel 1-7 >/dev/null
+        finds ' GRÖßE οδος ' '[1]'
+        finds % '[1]'
+        finds _ '[2]'
+        finds '"IT" 日本語 😀' '[2]'
+        finds "sh -c 'echo \"it" '[2]'
+        finds '\n' '[3]'
+        finds hush '[]'
+        finds argv '[]'
+        overview search=1 "[.${list}[] | [.id, .named]] == [[1, true], [3, false]]"
+        finds '#3' '[3]'
+        finds 4_6 '[6]' fold=true
+        finds 4_8 '[]'
+        finds 4 '[5, 6, 7]'
+        finds '' '[5, 6, 7]' array=4
+        finds b '[3]' subject=bob
+        overview 'search=sweep&fold=true' '[(.queued + .ended)[].fold.jobs] == [3]
+            and .counts.queued + .counts.ended == 3 and .rows.queued + .rows.ended == 1'
+        TOKEN=$narrow
+        finds e '[1]'
+        finds '#3' '[]'
+        finds 4_6 '[]'
+        finds '' '[]' array=4
+        TOKEN=$reader
+    done
+    overview 'states=%5B%22failed%22%5D' '.counts.ended == 0'
+    overview 'states=%5B%22cancelled%22%5D&offset=4' '.counts.ended == 6 and (.ended | length) == 2'
+    http 400 GET "/v1/overview?search=$(printf 'x%.0s' {1..1001})"
 }

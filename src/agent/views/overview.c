@@ -1,189 +1,130 @@
-/* Overview: a view of bounded size. It walks the core's jobs, but reads from the store only those it shows.
- */
-#include "agent/exec/job_row.h"
-#include "agent/exec/run.h"
-#include "agent/jobs/record.h"
-#include "agent/jobs/spans.h"
+/* Overview: one page of the jobs that a filter lets through, and the subjects. A search through many jobs
+ * takes several passes of the loop, and the open ones take turns. */
+#include "agent/exec/job_lookup.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/budget.h"
 #include "agent/state/module.h"
-#include "format/spec.h"
-#include "store/timelines.h"
+#include "agent/views/overview_row.h"
+#include "agent/views/subject_rows.h"
 
 #define ROWS_DEFAULT 50
 #define ROWS_MAX 200
-#define SUBJECTS_MAX 100
-#define TITLE_BYTES_MAX 200
-/* One job's description can take megabytes. No more than this is parsed for one reply. */
-#define SPEC_BYTES_MAX ((size_t)1 << 20)
 
-typedef struct Counts {
-    int64_t of[JOB_FROZEN + 1];
-} Counts;
+typedef struct Overviews {
+    List calls;
+    Budget budget;
+} Overviews;
 
-typedef struct View {
-    Call *call;
-    int64_t offset, limit;
-    Counts counts;
-    JobIds started, queued[PROXIMITY_COUNT]; /* each as far as the page can reach */
-    const Subject *subjects[SUBJECTS_MAX];
-    size_t subjects_seen, spec_bytes;
-} View;
+typedef struct Overview {
+    JobSearch *search;
+    char *subject_search;
+} Overview;
 
-static void view_clear(View *view) {
-    job_ids_clear(&view->started);
-    for (size_t i = 0; i < PROXIMITY_COUNT; i++)
-        job_ids_clear(&view->queued[i]);
+static void overview_free(void *userdata) {
+    Overview *overview = userdata;
+    job_search_free(overview->search);
+    free(overview->subject_search);
+    free(overview);
 }
 
-static bool view_covers(const View *view, const User *user, const Subject *subject) {
-    const Call *call = view->call;
-    return (call->uid == EVERY_USER || call->uid == user->uid) &&
-           (!call->subject || (subject && streq(subject->name, call->subject)));
+static json_t *describe(const Call *call, const Overview *overview) {
+    static const char *const list_names[JOB_LIST_COUNT] = {"running", "started", "queued", "ended"};
+    const Found *found = job_search_found(overview->search);
+    size_t subject_count, spec_bytes = 0;
+    json_t *subjects = subject_rows(call, overview->subject_search, &subject_count), *totals = json_object();
+    json_t *counts =
+        json_pack("{s:I, s:I}", "ended", (json_int_t)found->ended, "subjects", (json_int_t)subject_count);
+    for (size_t state = 0; state < COUNT_OF(found->unfinished); state++)
+        json_object_set_new(counts, job_state_names[state], json_integer(found->unfinished[state]));
+    json_t *reply = json_pack("{s:o, s:o, s:o}", "counts", counts, "rows", totals, "subjects", subjects);
+    for (size_t which = 0; which < JOB_LIST_COUNT; which++) {
+        const FoundList *list = &found->lists[which];
+        json_t *rows = json_array();
+        for (size_t i = 0; i < list->count; i++) {
+            json_t *row = overview_row(call, &list->rows[i], &spec_bytes);
+            if (row)
+                json_array_append_new(rows, row);
+        }
+        json_object_set_new(reply, list_names[which], rows);
+        json_object_set_new(totals, list_names[which], json_integer(list->row_total));
+    }
+    json_object_set_new(reply, "now_ms", json_integer(clock_usec(CLOCK_REALTIME) / USEC_PER_MSEC));
+    return reply;
 }
 
-static void count_job(Counts *counts, const Job *job) {
-    JobState state = job_true_state(job);
-    if (!state_is_ended(state))
-        counts->of[state]++;
-}
-
-static void visit_job(void *item, void *userdata) {
-    const Job *job = item;
-    View *view = userdata;
-    if (job_is_ended(job) || !view_covers(view, job->user, job->window ? job->window->subject : NULL))
+static void take_turn(Overviews *self, Call *call) {
+    Overview *overview = call->userdata;
+    Error error;
+    int r = job_search_step(overview->search, self->budget.until);
+    if (r > 0) {
+        call_reply(call, describe(call, overview));
         return;
-    count_job(&view->counts, job);
-    JobIds *list = job_true_state(job) == JOB_QUEUED ? &view->queued[job->need] : &view->started;
-    if ((int64_t)list->count < view->offset + view->limit)
-        job_ids_push(list, job->id);
-}
-
-/* Those with jobs first, then the nearest. */
-static int subject_rank(const Subject *subject) {
-    return (subject->jobs > 0 ? 0 : PROXIMITY_COUNT) + subject->proximity;
-}
-
-static void visit_subject(void *item, void *userdata) {
-    const Subject *subject = item;
-    View *view = userdata;
-    if (!view_covers(view, subject->user, subject))
+    }
+    r = r < 0 ? store_read_error(call->agent->store, &error)
+              : call_charge(call, job_search_bytes(overview->search), &error);
+    if (r < 0) {
+        call_fail(call, r, &error);
         return;
-    size_t place = MIN(view->subjects_seen, (size_t)SUBJECTS_MAX);
-    view->subjects_seen++;
-    for (; place > 0 && subject_rank(view->subjects[place - 1]) > subject_rank(subject); place--)
-        if (place < SUBJECTS_MAX)
-            view->subjects[place] = view->subjects[place - 1];
-    if (place < SUBJECTS_MAX)
-        view->subjects[place] = subject;
-}
-
-static json_t *counts_to_json(const Counts *counts) {
-    json_t *object = json_object();
-    for (size_t state = 0; state < COUNT_OF(counts->of); state++)
-        json_object_set_new(object, job_state_names[state], json_integer(counts->of[state]));
-    return object;
-}
-
-static json_t *describe_subject(const Subject *subject) {
-    Counts counts = {};
-    Proximity nearest = PROXIMITY_CLOSED;
-    list_foreach (Window, window, &subject->windows, of_subject) {
-        if (!window->job || job_is_ended(window->job))
-            continue;
-        count_job(&counts, window->job);
-        nearest = MIN(nearest, window->proximity);
     }
-    json_t *object = json_pack("{s:I, s:s, s:s?, s:o}", "uid", (json_int_t)subject->user->uid, "proximity",
-                               proximity_names[subject->proximity], "nearest",
-                               nearest == PROXIMITY_CLOSED ? NULL : proximity_names[nearest], "jobs",
-                               counts_to_json(&counts));
-    json_put_bytes(object, "subject", subject->name);
-    return object;
+    list_remove(&self->calls, &call->of_queue);
+    list_append(&self->calls, &call->of_queue);
 }
 
-static void put_title(json_t *row, const json_t *record) {
-    char title[TITLE_BYTES_MAX + 1] = "";
-    const char *name = json_string_value(json_object_get(record, "name"));
-    const json_t *argv = json_object_get(record, "argv");
-    size_t length = name ? (size_t)snprintf(title, sizeof(title), "%s", name) : 0;
-    for (size_t i = 0; !name && i < json_array_size(argv) && length < TITLE_BYTES_MAX; i++)
-        length += (size_t)snprintf(title + length, sizeof(title) - length, "%s%s", i > 0 ? " " : "",
-                                   json_string_value(json_array_get(argv, i)));
-    json_put_bytes(row, "title", title);
-}
-
-static json_t *describe_job(View *view, StoredJob *job) {
-    static const char *const keys[] = {"id",           "uid",        "state",    "reason", "exit_code",
-                                       "for",          "proximity",  "weight",   "paused", "usage",
-                                       "submitted_at", "started_at", "ended_at", "in_at",  "run_s",
-                                       "frozen_s",     "need",       "need_from"};
-    size_t size = strlen(job->spec);
-    if (view->spec_bytes + size <= SPEC_BYTES_MAX) {
-        view->spec_bytes += size;
-    } else {
-        free(job->spec);
-        job->spec = string_copy("{\"argv\": [\"...\"]}");
+static usec_t overviews_settle(Agent *agent, usec_t now) {
+    Overviews *self = agent->overviews;
+    if (self->calls.count > 0 && budget_begin(&self->budget, agent, now)) {
+        do
+            take_turn(self, list_first(&self->calls, Call, of_queue));
+        while (self->calls.count > 0 && !budget_is_spent(&self->budget));
     }
-    json_auto_t *record = call_job_record(view->call, job);
-    json_t *row = json_object();
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        json_object_set(row, keys[i], json_object_get(record, keys[i]));
-    if (json_is_null(json_object_get(row, "for")) && json_array_size(json_object_get(record, "when")) > 0)
-        json_put_bytes(row, "for", SPEC_OWN_SUBJECT);
-    put_title(row, record);
-    spans_describe(view->call->agent, job, json_is_string(json_object_get(row, "for")), row);
-    return row;
+    return self->calls.count > 0 ? now : USEC_NEVER;
 }
 
-static json_t *describe_page(View *view, const JobId *ids, size_t count) {
-    json_t *rows = json_array();
-    for (size_t i = (size_t)view->offset; i < MIN(count, (size_t)(view->offset + view->limit)); i++) {
-        CLEANUP(stored_job_clear) StoredJob job = {};
-        if (job_load(view->call->agent, ids[i], &job) >= 0)
-            json_array_append_new(rows, describe_job(view, &job));
-    }
-    return rows;
-}
-
-static json_t *describe_queue(View *view) {
-    CLEANUP(job_ids_clear) JobIds ids = {};
-    for (size_t proximity = 0; proximity < PROXIMITY_COUNT; proximity++)
-        for (size_t i = 0; i < view->queued[proximity].count; i++)
-            job_ids_push(&ids, view->queued[proximity].items[i]);
-    return describe_page(view, ids.items, ids.count);
+static int read_filter(Call *call, const json_t *request, JobFilter *ret, Error *error) {
+    JobFilter filter = {.states = STATES_ALL, .limit = ROWS_DEFAULT};
+    CLEANUP(freep) char *text = NULL;
+    int64_t array = 0;
+    int r;
+    if ((r = call_read_subject(call, request, client_scope(call->client), error)) < 0 ||
+        (r = json_get_integer(request, "offset", 0, INT32_MAX, &filter.offset, error)) < 0 ||
+        (r = json_get_integer(request, "limit", 0, ROWS_MAX, &filter.limit, error)) < 0 ||
+        (r = json_get_integer(request, "running", 0, ROWS_MAX, &filter.pinned, error)) < 0 ||
+        (r = json_get_integer(request, "array", 1, JOB_ID_MAX, &array, error)) < 0 ||
+        (r = json_get_boolean(request, "services", &filter.services_only, error)) < 0 ||
+        (r = json_get_boolean(request, "fold", &filter.folds_arrays, error)) < 0 ||
+        (r = request_read_states(request, &filter.states, error)) < 0 ||
+        (r = json_get_bytes(request, "search", &text, error)) < 0 ||
+        (r = job_pattern_parse(call->agent, text, &filter.pattern, error)) < 0)
+        return r;
+    filter.uid = call->uid;
+    filter.subject = call->subject;
+    filter.array = (JobId)array;
+    /* An array's counts take in the tasks of every subject. */
+    filter.folds_arrays &= !call->client->subject;
+    *ret = filter;
+    return 0;
 }
 
 static int method_overview(Call *call, const json_t *request, Error *error) {
-    Agent *agent = call->agent;
-    CLEANUP(view_clear) View view = {.call = call, .limit = ROWS_DEFAULT};
-    int r;
-    if ((r = call_read_subject(call, request, client_scope(call->client), error)) < 0 ||
-        (r = json_get_integer(request, "offset", 0, INT32_MAX, &view.offset, error)) < 0 ||
-        (r = json_get_integer(request, "limit", 0, ROWS_MAX, &view.limit, error)) < 0)
+    Overview *overview = call_set_userdata(call, NEW(Overview), overview_free);
+    JobFilter filter = {};
+    int r = json_get_bytes(request, "subject_search", &overview->subject_search, error);
+    if (r < 0 || (r = read_filter(call, request, &filter, error)) < 0)
         return r;
-    JobId ended[RECENT_ENDS_MAX];
-    int ended_count = store_recent_ends(agent->store, call->uid, call->subject, ended);
-    if (ended_count < 0)
-        return store_read_error(agent->store, error);
-    index_visit(&agent->core->jobs, visit_job, &view);
-    index_visit(&agent->core->subjects, visit_subject, &view);
-
-    json_t *subjects = json_array(), *counts = counts_to_json(&view.counts);
-    for (size_t i = 0; i < MIN(view.subjects_seen, (size_t)SUBJECTS_MAX); i++)
-        json_array_append_new(subjects, describe_subject(view.subjects[i]));
-    json_object_set_new(counts, "ended", json_integer(ended_count));
-    json_object_set_new(counts, "subjects", json_integer((json_int_t)view.subjects_seen));
-    json_t *reply = json_pack("{s:o, s:o}", "counts", counts, "subjects", subjects);
-    json_object_set_new(reply, "started", describe_page(&view, view.started.items, view.started.count));
-    json_object_set_new(reply, "queued", describe_queue(&view));
-    json_object_set_new(reply, "ended", describe_page(&view, ended, (size_t)ended_count));
-    json_object_set_new(reply, "now_ms", json_integer(clock_usec(CLOCK_REALTIME) / USEC_PER_MSEC));
-    return call_reply(call, reply);
+    overview->search = job_search_new(call->agent, filter);
+    return call_defer(call, &call->agent->overviews->calls);
 }
 
 static const Method methods[] = {
-    {"Overview", method_overview, STRINGS("subject", "uid", "offset", "limit"), .scope = SCOPE_READ},
+    {"Overview", method_overview,
+     STRINGS("subject", "uid", "search", "states", "array", "services", "offset", "limit", "running", "fold",
+             "subject_search"),
+     .scope = SCOPE_READ},
     {},
 };
 
-const Module overview_module = {.methods = methods};
+const Module overview_module = {
+    .state = {offsetof(Agent, overviews), sizeof(Overviews)},
+    .methods = methods,
+    .settle = overviews_settle,
+};
