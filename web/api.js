@@ -8,15 +8,20 @@
  * @typedef {{id: number, state: string, reason: string | null, for: string | null, proximity: string,
  *   need: string | null, need_from: string | null, weight: number | null, paused: boolean, usage: Usage,
  *   run_s: number, frozen_s: number, submitted_at: string, ended_at: string | null}} Job
- * @typedef {Job & {title: string, spans: Span[], window: Span[]}} Row
+ * @typedef {Job & {title: string, command: string, spans: Span[], window: Span[], named: boolean,
+ *   service: string | null, service_state: string | null, array: number | null, array_index: number | null,
+ *   progress: {fraction: number | null, text: string | null} | null, left_s: number | null,
+ *   fold: {jobs: number, tasks: Record<string, number>} | null}} Row
  * @typedef {Job & {name: string | null, argv: string[], when: string[] | null, account: string | null,
  *   result: string | null, result_bytes: number | null, result_error: string | null,
  *   resources: Record<string, number>, cleanup_outcome: {state: string, reason: string | null} | null}} JobRecord
  * @typedef {{subject: string, uid: number, proximity: string, nearest: string | null, jobs: Counts}} Subject
  * @typedef {{now_ms: number, counts: Counts & {ended: number, subjects: number}, subjects: Subject[],
- *   started: Row[], queued: Row[], ended: Row[]}} Overview
+ *   rows: Record<'running' | 'started' | 'queued' | 'ended', number>,
+ *   running: Row[], started: Row[], queued: Row[], ended: Row[]}} Overview
  * @typedef {{policy: string, slots: number, slots_used: number, draining: boolean, store_error: string | null,
- *   pressure: {short: boolean}, jobs: Record<string, number>, results: Record<string, number> | null}} Status
+ *   pressure: {short: boolean}, jobs: Record<string, number>, results: Record<string, number> | null,
+ *   services: Record<string, number> | null}} Status
  * @typedef {{uid: number, name: string, scopes: string[], subject: string | null}} Identity
  */
 
