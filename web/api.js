@@ -94,11 +94,6 @@ export function get(path, query = {}) {
   return call('GET', text ? `${path}?${text}` : path);
 }
 
-/** @param {string} subject @param {Record<string, string>} context @param {string} [expires] */
-export function setContext(subject, context, expires) {
-  return call('PUT', `subjects/${encodeURIComponent(subject)}/context`, { context, expires: expires || undefined });
-}
-
 /**
  * No answer came from the agent, so a change may or may not have been made.
  * @param {unknown} error
