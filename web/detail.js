@@ -5,6 +5,7 @@ import { factsOf, nounOf, titleOf } from './facts.js';
 import { linkLost } from './link.js';
 import { openLog, refreshLog } from './log.js';
 import { dismissNotices, press } from './press.js';
+import { describeProgress, progressBar, setProgressBar } from './progress.js';
 import { ask, withdrawQuestion } from './question.js';
 import { waitFor } from './waiting.js';
 
@@ -13,6 +14,7 @@ import { waitFor } from './waiting.js';
 const SAVING_MS = 60000; // for the browser to begin reading a download
 
 const dialog = /** @type {HTMLDialogElement} */ (find('#detail'));
+const bar = find('#detail-progress').appendChild(progressBar());
 
 /** @param {number} id */
 const newView = (id) => ({ id, job: /** @type {Shown | null} */ (null), asked: 0, shown: 0, isAsking: false });
@@ -47,6 +49,8 @@ function showJob(job, why) {
   setText(find('#detail-title'), titleOf(job));
   setTag(find('#detail-state'), job.state);
   setText(find('#detail-reason'), job.reason ?? '');
+  setText(find('#detail-report'), describeProgress(job));
+  setProgressBar(bar, job);
   showControls(job);
   const sentences = [...why.details, ...why.changes];
   reconcile(find('#why'), sentences.length ? sentences : [job.reason ?? job.state], (_, index) => index,
@@ -82,7 +86,9 @@ export function openDetail(id, mayControl) {
   if (dialog.open && id === view.id) return;
   if (view.isAsking) withdrawQuestion();
   view = newView(id);
-  for (const part of ['#detail-state', '#detail-reason', '#detail-refusal', '#why', '#facts']) find(part).replaceChildren();
+  for (const part of ['#detail-state', '#detail-reason', '#detail-refusal', '#detail-report', '#why', '#facts'])
+    find(part).replaceChildren();
+  bar.hidden = true;
   setText(find('#detail-title'), `#${id}`);
   dialog.classList.remove('stale');
   showControls(null);

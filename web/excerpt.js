@@ -1,5 +1,6 @@
 // A stretch of a job's output as elements. It grows at its end and never rewrites a finished line, so a
-// selection lasts. It is made of blocks that know their offsets, so that either end can be dropped.
+// selection lasts. It is made of blocks that know their offsets, so that either end can be dropped, and so
+// that the browser lays out only the one that grows.
 import { make, setText } from './dom.js';
 import { bytes } from './format.js';
 import { Terminal } from './terminal.js';
@@ -40,7 +41,7 @@ export class Excerpt {
   #draw(settled) {
     if (this.line === null) {
       this.line = make('span');
-      this.#blocks.push({ element: this.parent.appendChild(make('span', '', this.line)), from: this.to, weight: 0 });
+      this.#blocks.push({ element: this.parent.appendChild(make('div', '', this.line)), from: this.to, weight: 0 });
     }
     const block = this.#blocks[this.#blocks.length - 1];
     if (settled.length > 0) {

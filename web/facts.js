@@ -7,7 +7,7 @@ import { bytes, count, duration } from './format.js';
  *   output: string | null, error: string | null, begin_at: string | null, retry_at?: string | null,
  *   started_at: string | null, attempt?: number, left_s?: number | null,
  *   progress?: {fraction: number | null, text: string | null} | null,
- *   tasks?: Record<string, number> & {indices: string | null}, task_reason?: string | null}} Shown
+ *   tasks?: Record<string, number> & {indices: string | null}}} Shown
  */
 
 const STATES = ['running', 'frozen', 'queued', 'done', 'failed', 'cancelled', 'lost'];
@@ -19,14 +19,15 @@ const moment = (time) => (time ? new Date(time).toLocaleString() : '');
 export const nounOf = (job) => (job.tasks ? 'array' : job.service ? 'service' : 'job');
 
 /** @param {Shown} job */
-export const titleOf = (job) => `#${job.id} ${shorten(job.name ?? job.service ?? quoteCommand(job.argv), 200)}`;
+export const titleOf = (job) => `#${job.id} ${shorten(job.name ?? job.service ?? quoteCommand(job.argv), 80)}`;
 
 /** @param {Shown} job */
 function kindFacts({ id, tasks, service, array, array_index: index }) {
   if (tasks) {
     const states = STATES.filter((state) => tasks[state]).map((state) => `${count(tasks[state])} ${state}`);
     const cap = tasks.running_max ? `, at most ${count(tasks.running_max)} at once` : '';
-    return [['Tasks', states.join(', '), `Indices ${shorten(tasks.indices ?? '', 200)}${cap}. They are jobs ${id + 1} to ${id + tasks.count}.`]];
+    const note = `Indices ${shorten(tasks.indices ?? '', 200)}${cap}. Their ids are ${id + 1} to ${id + tasks.count}.`;
+    return [['Tasks', states.join(', '), note]];
   }
   return [['Service', service ?? ''], ['Task', array ? `${array}_${index}` : '', `of array ${array}`]];
 }
@@ -35,10 +36,9 @@ function kindFacts({ id, tasks, service, array, array_index: index }) {
 function timeFacts(job) {
   const { progress, left_s: left = null } = job;
   const waits = job.ended_at === null && job.state === 'queued';
-  const fraction = progress?.fraction ?? null;
+  const isPredicted = left !== null && job.ended_at === null && progress?.fraction !== 1;
   return [
-    ['Progress', [fraction !== null && `${Math.floor(100 * fraction + 1e-9)}%`, progress?.text].filter(Boolean).join(' · ')],
-    ['Time left', left === null || job.ended_at ? '' : `about ${duration(left)}`, job.state === 'running' ? '' : 'once it runs'],
+    ['Time left', isPredicted ? `about ${duration(left)}` : '', job.state === 'running' ? '' : 'once it runs'],
     ['Held', waits && job.paused ? 'until you resume it' : ''],
     ['Submitted', moment(job.submitted_at)],
     ['Starts no earlier than', waits ? moment(job.retry_at ?? (job.attempt ? null : job.begin_at)) : ''],
@@ -50,8 +50,9 @@ function timeFacts(job) {
 /** @param {Shown} job */
 function optionFacts(job) {
   const { account, resources, cleanup_outcome: cleanup, result_bytes: size = null, result_error: resultError } = job;
+  const source = job.when?.length ? ' by its conditions' : '';
   return [
-    ['For', job.for === null ? '' : `${job.for} (${job.proximity})`, job.when?.join(', ') ?? ''],
+    ['For', job.for === null ? '' : `${job.for} (${job.proximity}${source})`, job.when?.join(', ') ?? ''],
     ['Need', job.need_from ? job.need ?? '' : '', job.need_from ?? ''],
     ['Account', account ?? ''],
     ['Resources', Object.entries(resources).map(([name, units]) => `${name}=${units}`).join(', ')],
