@@ -2,7 +2,6 @@
 
 #include <endian.h>
 
-#include "format/spec.h"
 #include "store/sql.h"
 
 /* A stored mark is one little-endian word: the time, three bits of state, and three that are unused. */
@@ -45,22 +44,4 @@ void store_put_timeline(Store *store, JobId id, const Timeline *timeline) {
     /* Each write takes the next rowid, so this bounds the rows without counting them. */
     sql_write(store, "DELETE FROM timelines WHERE rowid <= last_insert_rowid() - ?",
               SQL_VALUES(sql_integer(TIMELINES_MAX)));
-}
-
-int store_recent_ends(Store *store, uid_t uid, const char *subject, JobId ret[static RECENT_ENDS_MAX]) {
-    /* User by user, since that is how the ends are indexed. */
-    CLEANUP(sqlite3_resetp)
-    sqlite3_stmt *row = sql_query(
-        store,
-        "SELECT id FROM (SELECT DISTINCT uid AS owner FROM history WHERE ?1 IS NULL OR uid = ?1)"
-        " CROSS JOIN jobs WHERE id IN (SELECT id FROM jobs WHERE uid = owner AND ended_at IS NOT NULL"
-        "   ORDER BY ended_at DESC LIMIT ?3)"
-        " AND (?2 IS NULL OR ?2 = coalesce(json_extract(spec, '$.for'),"
-        "   iif(json_type(spec, '$.when') IS NULL, NULL, '" SPEC_OWN_SUBJECT "')))"
-        " ORDER BY ended_at DESC, id DESC LIMIT ?3",
-        SQL_VALUES(sql_optional(uid, EVERY_USER), sql_text(subject), sql_integer(RECENT_ENDS_MAX)));
-    int count = 0, r;
-    while ((r = sql_step(store, row)) > 0)
-        ret[count++] = (JobId)sqlite3_column_int64(row, 0);
-    return r < 0 ? r : count;
 }

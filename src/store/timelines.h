@@ -6,7 +6,6 @@
 
 #define TIMELINE_MARKS_MAX 64
 #define TIMELINES_MAX 20000
-#define RECENT_ENDS_MAX 1000
 
 /* It holds until the next one. */
 typedef struct TimelineMark {
@@ -26,6 +25,3 @@ void timeline_push(Timeline *timeline, TimelineMark mark);
 Timeline store_get_timeline(Store *store, JobId id);
 /* Those that have gone unchanged for longest make room. */
 void store_put_timeline(Store *store, JobId id, const Timeline *timeline);
-
-/* Latest first, from among each user's RECENT_ENDS_MAX latest. The subject may be NULL. */
-int store_recent_ends(Store *store, uid_t uid, const char *subject, JobId ret[static RECENT_ENDS_MAX]);
