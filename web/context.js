@@ -5,7 +5,6 @@ import { duration } from './format.js';
 import { press } from './press.js';
 import { ask } from './question.js';
 
-/** @typedef {{subject: string, uid: number}} Named */
 /** @typedef {{context: Record<string, string>, expires_at: Record<string, string>}} Context */
 /** @typedef {{identity: import('./api.js').Identity, chosen: string | null, refresh: () => void}} Page */
 /** @typedef {{key: string, value: string, expires?: string}} Change An empty value removes the key. */
@@ -20,22 +19,21 @@ let clockLeadMs = 0; // of the agent's clock over the browser's
 let reads = 0;
 let likely = '';
 
-/** @param {Named} named @returns {Promise<Context>} */
-const readContext = async ({ subject, uid }) => (await get('subjects', { subject, uid })).subjects[0];
+/** @param {string} subject @returns {Promise<Context>} */
+const readContext = async (subject) => (await get('subjects', { subject })).subjects[0];
 
 /**
  * Asks first if that closes the subject.
- * @param {Named} named @param {Change} change @param {(message: string) => void} [refused]
+ * @param {string} subject @param {Change} change @param {(message: string) => void} [refused]
  */
-export async function changeContext(named, { key, value, expires }, refused) {
-  const { subject, uid } = named;
+export async function changeContext(subject, { key, value, expires }, refused) {
   const closes = `${key}=${value}`.toLowerCase() === 'proximity=closed';
   if (closes && !(await ask(`Close ${subject}? That can cancel its unfinished jobs.`, 'Close it'))) return false;
-  const body = { uid, context: { [key]: value }, expires: expires || undefined };
+  const body = { context: { [key]: value }, expires: expires || undefined };
   const done = await press({
     what: key === 'proximity' && value ? `Move ${subject} to ${value}` : `Change ${key} for ${subject}`,
     send: () => call('PUT', `subjects/${encodeURIComponent(subject)}/context`, body),
-    tookEffect: async () => ((await readContext(named)).context[key.toLowerCase()] ?? '') === value,
+    tookEffect: async () => ((await readContext(subject)).context[key.toLowerCase()] ?? '') === value,
     refused,
   });
   page?.refresh();
@@ -61,7 +59,7 @@ function showRefusal(message) {
 /** @param {string} subject @param {Change} change */
 async function send(subject, change) {
   clearOutcome();
-  if (!page || !(await changeContext({ subject, uid: page.identity.uid }, change, showRefusal))) return;
+  if (!(await changeContext(subject, change, showRefusal))) return;
   setText(find('#context-result'), `${change.value ? 'Set' : 'Removed'} ${change.key} for ${subject}.`);
   await showValues();
 }
@@ -88,9 +86,9 @@ function expiryWords(at) {
 async function showValues() {
   const subject = typed('subject');
   const read = ++reads;
-  if (!page || !editor.open) return;
+  if (!editor.open) return;
   // An outage is the page's to report, and a name that is refused gets its error when the form is sent.
-  const held = subject ? await readContext({ subject, uid: page.identity.uid }).catch(() => null) : null;
+  const held = subject ? await readContext(subject).catch(() => null) : null;
   if (read !== reads) return;
   const values = Object.entries(held?.context ?? {})
     .filter(([key, value]) => key !== 'proximity' || value !== 'distant' || held?.expires_at[key])
@@ -109,12 +107,11 @@ async function checkSubjectAndSend() {
   clearOutcome();
   const name = typed('subject');
   if (!page || !name || name === page.identity.subject) return sendForm();
-  const { uid } = page.identity;
-  /** @type {Named[]} */
+  /** @type {import('./api.js').Subject[]} */
   let similar = [];
   const answered = await press({
     what: `Change ${typed('key')} for ${name}`,
-    send: async () => { similar = (await get('overview', { limit: 0, uid, subject_search: name })).subjects; },
+    send: async () => { similar = (await get('overview', { limit: 0, subject_search: name })).subjects; },
     refused: showRefusal,
   });
   if (!answered || name !== typed('subject')) return;

@@ -34,7 +34,7 @@ function createSubject(subject, actions) {
   choose.title = 'Show only its jobs';
   choose.addEventListener('click', () => actions.choose(name));
   const steps = createSteps(`Proximity of ${visible(name)}`,
-    (value) => changeContext(subject, { key: 'proximity', value }), () => editContext(name));
+    (value) => changeContext(name, { key: 'proximity', value }), () => editContext(name));
   return make('li', '', choose, make('p', 'quiet'), steps, make('p', 'conditions quiet'));
 }
 
@@ -51,15 +51,14 @@ function conditionsWords({ jobs, by_conditions: counts = {} }) {
 
 /** @param {HTMLElement} element @param {Subject} subject @param {NonNullable<typeof page>} present */
 function updateSubject(element, subject, { chosen, identity }) {
-  const { jobs, by_conditions: own = {}, uid, unlisted } = subject;
-  const isOwn = uid === identity.uid;
+  const { jobs, by_conditions: own = {}, unlisted } = subject;
   find('.name', element).setAttribute('aria-pressed', String(subject.subject === chosen));
-  setText(find('p', element), (isOwn ? '' : `user ${uid} · `) + (unlisted ? 'search to see it' : tally(jobs)));
+  setText(find('p', element), unlisted ? 'search to see it' : tally(jobs));
   setText(find('.conditions', element), conditionsWords(subject));
   updateSteps(find('.steps', element), {
     proximity: unlisted ? null : subject.proximity,
     enabled: identity.scopes.includes('context'),
-    onlyConditions: isOwn && isActive(subject) && sum(own) === sum(jobs),
+    onlyConditions: isActive(subject) && sum(own) === sum(jobs),
   });
 }
 

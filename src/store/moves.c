@@ -35,9 +35,9 @@ static void drop_through(Store *store, usec_t at) {
 static void add_row(Store *store, uid_t uid, int64_t subject, Move move, const JobId *ids, size_t count) {
     JobId first = count > 0 ? ids[0] : 0, last = count > 0 ? ids[count - 1] : 0;
     size_t size = (last - first) / CHAR_BIT + 1;
-    CLEANUP(freep) char *bits = NEW_ARRAY(char, size);
+    CLEANUP(freep) uint8_t *bits = NEW_ARRAY(uint8_t, size);
     for (size_t i = 0; i < count; i++)
-        bits[(ids[i] - first) / CHAR_BIT] |= (char)(1 << (ids[i] - first) % CHAR_BIT);
+        bits[(ids[i] - first) / CHAR_BIT] |= (uint8_t)(1U << (ids[i] - first) % CHAR_BIT);
     int64_t number =
         sql_number(store, "SELECT max(number) FROM moves", NULL) + 1 + (int64_t)(size / BYTES_PER_NUMBER);
     sql_write(store, "INSERT INTO moves VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
