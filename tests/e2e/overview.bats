@@ -110,5 +110,12 @@ finds() {
     done
     overview 'states=%5B%22failed%22%5D' '.counts.ended == 0'
     overview 'states=%5B%22cancelled%22%5D&offset=4' '.counts.ended == 6 and (.ended | length) == 2'
+    nigh service add web --for alice -- sleep 1000
+    nigh service add wiki --for bob -- sleep 1000
+    TOKEN=$narrow
+    finds '' '[1, 8]'
+    finds '#9' '[]' services=true
+    http 200 GET /v1/status
+    holds '.jobs.queued == 1 and .jobs.cancelled == 1' "$T/body"
     http 400 GET "/v1/overview?search=$(printf 'x%.0s' {1..1001})"
 }

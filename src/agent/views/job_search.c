@@ -13,6 +13,7 @@ typedef struct Unfinished {
     JobId id;
     JobState state;
     Proximity need;
+    bool may_be_for_another; /* a service has no window, so only its description has its subject */
 } Unfinished;
 
 /* An array's rows, as they are being counted. */
@@ -27,6 +28,7 @@ struct JobSearch {
     usec_t deadline;
     bool has_begun;
     Found found;
+    FoundRow beyond[JOB_LIST_COUNT]; /* a row that is known to come after the page, unless its id is 0 */
 
     /* Those whose text has yet to be read, in order of id. */
     Unfinished *unread;
@@ -106,26 +108,28 @@ static size_t reach_of(const JobFilter *filter, JobList list) {
     return (size_t)(list == JOB_LIST_RUNNING ? filter->pinned : filter->offset + filter->limit);
 }
 
-static void list_cut(FoundList *list, size_t reach) {
-    rows_select(list->rows, list->count, reach);
-    list->count = MIN(list->count, reach);
-}
-
 static void add_row(JobSearch *search, JobList which, FoundRow row) {
     FoundList *list = &search->found.lists[which];
     size_t reach = reach_of(&search->filter, which);
+    FoundRow *beyond = &search->beyond[which];
     list->row_total++;
-    if (reach == 0)
+    if (reach == 0 || (beyond->id > 0 && row_compare(&row, beyond) > 0))
         return;
-    if (list->count >= 2 * reach)
-        list_cut(list, reach);
+    if (list->count >= 2 * reach) {
+        rows_select(list->rows, list->count, reach);
+        rows_select(list->rows + reach, list->count - reach, 1);
+        *beyond = list->rows[reach];
+        list->count = reach;
+    }
     GROW(list->rows, list->count);
     list->rows[list->count++] = row;
 }
 
 static void keep_page(JobSearch *search, JobList which) {
     FoundList *list = &search->found.lists[which];
-    list_cut(list, reach_of(&search->filter, which));
+    size_t reach = reach_of(&search->filter, which);
+    rows_select(list->rows, list->count, reach);
+    list->count = MIN(list->count, reach);
     size_t offset = MIN(which == JOB_LIST_RUNNING ? 0 : (size_t)search->filter.offset, list->count);
     rows_select(list->rows, list->count, offset);
     list->count -= offset;
@@ -180,12 +184,14 @@ static void visit_job(void *item, void *userdata) {
     const JobFilter *filter = &search->filter;
     if (job_is_ended(job) || (filter->uid != EVERY_USER && filter->uid != job->user->uid) ||
         !covers_id(search, job->id) || (filter->services_only && !job->terms.service) ||
-        (filter->subject && !(job->window && streq(job->window->subject->name, filter->subject))))
+        (filter->subject && !job->terms.service &&
+         !(job->window && streq(job->window->subject->name, filter->subject))))
         return;
-    Unfinished unfinished = {job->id, job_true_state(job), job->need};
+    Unfinished unfinished = {job->id, job_true_state(job), job->need, filter->subject && job->terms.service};
     if (state_is_ended(unfinished.state) || !(filter->states & 1U << unfinished.state))
         return;
-    if (!filter->pattern.folded || job_pattern_names(&filter->pattern, job->id)) {
+    if (!unfinished.may_be_for_another &&
+        (!filter->pattern.folded || job_pattern_names(&filter->pattern, job->id))) {
         add_unfinished(search, &unfinished);
         return;
     }
@@ -224,6 +230,24 @@ static bool has_time(const JobSearch *search) {
     return agent_now() < search->deadline;
 }
 
+static bool is_for(const char *spec, const char *subject) {
+    CLEANUP(strv_clear) Strv texts = {};
+    if (SPEC_PEEK(spec, "for" BASE64_SUFFIX, &texts)) {
+        CLEANUP(freep) char *name = NULL;
+        size_t size;
+        return texts.count == 1 && base64_decode(texts.items[0], &name, &size) >= 0 &&
+               size == strlen(subject) && memcmp(name, subject, size) == 0;
+    }
+    if (SPEC_PEEK(spec, "for", &texts))
+        return texts.count == 1 && streq(texts.items[0], subject);
+    return streq(subject, SPEC_OWN_SUBJECT) && SPEC_PEEK(spec, "when", &texts);
+}
+
+static bool text_matches(const JobFilter *filter, JobId id, const char *spec) {
+    return !filter->pattern.folded || job_pattern_names(&filter->pattern, id) ||
+           job_pattern_matches(&filter->pattern, spec);
+}
+
 static bool visit_spec(JobId id, const char *spec, void *userdata) {
     JobSearch *search = userdata;
     while (search->next_unread < search->unread_count && search->unread[search->next_unread].id < id)
@@ -233,7 +257,8 @@ static bool visit_spec(JobId id, const char *spec, void *userdata) {
     const Unfinished *job = &search->unread[search->next_unread];
     if (job->id > id)
         return ++search->skipped < SKIPPED_ROWS_MAX;
-    if (job_pattern_matches(&search->filter.pattern, spec))
+    if ((!job->may_be_for_another || is_for(spec, search->filter.subject)) &&
+        text_matches(&search->filter, id, spec))
         add_unfinished(search, job);
     search->next_unread++;
     search->skipped = 0;
@@ -248,19 +273,6 @@ static int read_unfinished(JobSearch *search) {
     return r;
 }
 
-static bool is_for(const char *spec, const char *subject) {
-    CLEANUP(strv_clear) Strv texts = {};
-    if (SPEC_PEEK(spec, "for" BASE64_SUFFIX, &texts)) {
-        CLEANUP(freep) char *name = NULL;
-        size_t size;
-        return texts.count == 1 && base64_decode(texts.items[0], &name, &size) >= 0 &&
-               size == strlen(subject) && memcmp(name, subject, size) == 0;
-    }
-    if (SPEC_PEEK(spec, "for", &texts))
-        return texts.count == 1 && streq(texts.items[0], subject);
-    return streq(subject, SPEC_OWN_SUBJECT) && SPEC_PEEK(spec, "when", &texts);
-}
-
 static bool needs_detail(const JobFilter *filter) {
     return filter->subject || filter->pattern.folded || (filter->states | STATES_UNFINISHED) != STATES_ALL;
 }
@@ -272,8 +284,7 @@ static bool takes_every_end(const JobSearch *search) {
 
 static bool is_wanted(const JobFilter *filter, const EndedJob *job) {
     return filter->states & 1U << job->state && (!filter->subject || is_for(job->spec, filter->subject)) &&
-           (!filter->pattern.folded || job_pattern_names(&filter->pattern, job->id) ||
-            job_pattern_matches(&filter->pattern, job->spec));
+           text_matches(filter, job->id, job->spec);
 }
 
 static bool has_seen_enough(const JobSearch *search) {
