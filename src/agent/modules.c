@@ -14,6 +14,7 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     wait_ties_module, waits_module, watches_module, why_module, with_token_module, workflow_methods_module,
     workflows_module;
 extern const Module controls_module, reclaims_module;
+extern const Module abandoned_module, await_result_module;
 extern const Module timing_module;
 extern const Module moves_module;
 extern const Module reports_module;
@@ -65,6 +66,7 @@ const Module *const agent_modules[] = {
     &pipes_module,
     &progress_module,
     &logs_module,
+    &abandoned_module,
     &wait_ties_module,
     &waits_module,
     &justice_module,
@@ -100,6 +102,7 @@ const Module *const agent_modules[] = {
     &rerun_module,
     &revise_module,
     &service_methods_module,
+    &await_result_module,
     &open_result_module,
     &why_module,
     &overview_module,

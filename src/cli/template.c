@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/record.h"
 #include "cli/request.h"
 #include "cli/submission.h"
@@ -33,10 +34,36 @@ static int read_declarations(const Invocation *invocation, json_t *parameters, E
     return 0;
 }
 
+/* NAME, or NAME=BOUND. */
+static json_t *read_allowances(const Invocation *invocation) {
+    const Strv *given = invocation_repeats(invocation, "allow");
+    json_t *allowed = must(json_object());
+    for (size_t i = 0; i < given->count; i++) {
+        const char *sign = strchrnul(given->items[i], '=');
+        CLEANUP(freep) char *raw = must(strndup(given->items[i], (size_t)(sign - given->items[i])));
+        CLEANUP(freep) char *name = text_lossy(raw), *bound = *sign ? text_lossy(sign + 1) : NULL;
+        json_object_set_new(allowed, name, bound ? json_string(bound) : json_true());
+    }
+    return allowed;
+}
+
+/* As the values of --allow. NULL if there are none. */
+static char *allowances_text(const json_t *template) {
+    CLEANUP(strv_clear) Strv words = {};
+    const char *name;
+    json_t *bound;
+    json_object_foreach (json_object_get(template, "allow"), name, bound)
+        strv_push_owned(&words, json_is_string(bound) ? string_format("%s=%s", name, json_string_value(bound))
+                                                      : string_copy(name));
+    return strv_join(&words, "; ");
+}
+
 static const char *template_refuses(const SpecOption *option) {
     if (streq(option->name, "begin"))
         return "is one moment, and a template starts many jobs; use --delay, or `nigh trigger add --cron`";
     if (streq(option->name, "key"))
+        return "is for one job, and a template starts many; give it to `nigh template start`";
+    if (option->type == SPEC_TYPE_IDS && !streq(option->name, "after-each"))
         return "is for one job, and a template starts many; give it to `nigh template start`";
     if (option->type == SPEC_TYPE_IDS)
         return "is for one job, and a template starts many; use `nigh submit`";
@@ -67,6 +94,7 @@ static int template_add(Invocation *invocation) {
                            must(json_pack("{so sO so sb}", "job", spec_to_json(&invocation->spec),
                                           "parameters", parameters, "origin", json_loads(origin, 0, NULL),
                                           "replace", invocation_option(invocation, "replace") != NULL)));
+    json_object_set_new(request, "allow", read_allowances(invocation));
     return command_call(invocation, "AddTemplate", request);
 }
 
@@ -110,6 +138,8 @@ static void print_template(const json_t *template) {
     output_fact("template", record_text(template, "name"));
     output_fact("command", command);
     output_fact("parameters", parameters);
+    CLEANUP(freep) char *allowances = allowances_text(template);
+    output_fact("allows", allowances);
     output_fact("directory", record_text(template, "directory"));
     const char *key;
     json_object_foreach (job, key, value) {
@@ -132,6 +162,19 @@ static int template_show(Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
+static void put_start_options(const Invocation *invocation, json_t *request) {
+    static const char *const dependencies[][2] = {{"after", "after"},
+                                                  {"after-any", "after_any"},
+                                                  {"after-failure", "after_failure"},
+                                                  {"after-start", "after_start"}};
+    for (const char *const *name = STRINGS("for", "key", "account", "priority", "delay"); *name; name++)
+        json_put_bytes(request, *name, invocation_option(invocation, *name));
+    for (size_t i = 0; i < COUNT_OF(dependencies); i++) {
+        CLEANUP(freep) char *joined = strv_join(invocation_repeats(invocation, dependencies[i][0]), ",");
+        json_put_bytes(request, dependencies[i][1], joined);
+    }
+}
+
 static int template_start(Invocation *invocation) {
     json_auto_t *request = named_request(invocation), *values = must(json_object()), *reply = NULL;
     Error error;
@@ -139,8 +182,7 @@ static int template_start(Invocation *invocation) {
                           &error) < 0)
         return refuse("%s", error.message);
     json_object_set(request, "parameters", values);
-    json_put_bytes(request, "for", invocation_option(invocation, "for"));
-    json_put_bytes(request, "key", invocation_option(invocation, "key"));
+    put_start_options(invocation, request);
     if (client_call(&invocation->client, "StartTemplate", request, &reply, &error) < 0)
         return fail(&error);
     if (invocation->json)
@@ -158,13 +200,17 @@ const Command template_add_command = {
                "A parameter's value replaces each argument that is exactly {NAME}, and {NAME}\n"
                "anywhere in --result, --output, --error, --name and --account. It is also in\n"
                "$NIGH_PARAM_<NAME>.\n"
-               "The types are text[:BYTES], integer[:MIN..MAX], choice:A,B and pattern:REGEX.\n",
+               "The types are text[:BYTES], integer[:MIN..MAX], choice:A,B and pattern:REGEX.\n"
+               "A token that starts it may set only what --allow names: account[=TYPE],\n"
+               "priority[=MIN..MAX], delay[=LONGEST], or after for any kind of dependency.\n",
     .options = OPTIONS({"param", "NAME=TYPE", "declare a parameter; may be repeated"},
                        {"default", "NAME=X", "a parameter's value when none is given"},
                        {"allow-dash", "NAME", "allow that parameter's value to begin with -"},
+                       {"allow", "OPTION", "let a token set that option; may be repeated"},
                        {"replace", NULL, "replace any template of that name"}),
     .examples = "nigh template add report --param month=integer:1..12 -- ./report {month}\n"
-                "nigh template add build --param 'rev=pattern:[0-9a-f]{7,40}' -- ./ci {rev}\n",
+                "nigh template add build --param 'rev=pattern:[0-9a-f]{7,40}' -- ./ci {rev}\n"
+                "nigh template add export --allow account --allow priority=-5..5 -- ./export\n",
     .min_words = 1,
     .max_words = 1,
     .takes_job = true,
@@ -177,7 +223,14 @@ const Command template_start_command = {
     .arguments = "NAME [PARAMETER=VALUE...]",
     .summary = "Queue a job from a template, and print its id",
     .options = OPTIONS({"for", "SUBJECT", "who needs the result (default: the template's)"},
-                       {"key", "TEXT", "if a job has this key already, print its id instead"}),
+                       {"key", "TEXT", "if a job has this key already, print its id instead"},
+                       {"account", "NAME", "run it under that account"},
+                       {"priority", "N", "higher goes first, -1000 to 1000"},
+                       {"delay", "TIME", "start no earlier than this long from now"},
+                       {"after", "ID", "start once that job has succeeded; may be repeated"},
+                       {"after-any", "ID", "start once that job has ended in any way"},
+                       {"after-failure", "ID", "start only if that job ends without success"},
+                       {"after-start", "ID", "start once that job has started"}),
     .examples = "nigh template start report month=7 --for alice\n",
     .min_words = 1,
     .max_words = WORDS_ANY,

@@ -43,7 +43,8 @@ typedef struct Core {
     Index jobs, users, subjects, accounts, resources, arrays;
     List started;
     List changed_jobs, changed_subjects;
-    List out_subjects; /* the longest out first */
+    List out_subjects;            /* the longest out first */
+    uint64_t abandoned_overruled; /* how often news of its window has brought an abandoned job back */
     Heap alarms;
     Heap early;              /* see start_time.h */
     usec_t wall_offset_usec; /* the wall clock's lead on the core's */
@@ -162,6 +163,8 @@ void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity
 void core_renew_grace(Core *core, Subject *subject, usec_t now);
 /* For a job's own window, which stays valid until it is closed, even after the job is forgotten. */
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now);
+/* Puts one job `out` without moving its window, until there is news of that. People who wait still count. */
+void core_set_abandoned(Core *core, Job *job, bool abandoned, usec_t now);
 /* Frees such a window whose job is forgotten, and learns nothing from that. */
 void core_drop_window(Core *core, Window *window);
 /* Gives a job the request's terms and kind. For one that has started, the request must have the same slots,

@@ -198,7 +198,8 @@ struct Job {
     Why guest;     /* why it runs without slots, or WHY_NO_SLOT */
     bool idle;     /* see core_set_idle() */
     bool awaits_calendar;
-    bool held; /* see core_hold_service() */
+    bool abandoned; /* see core_set_abandoned() */
+    bool held;      /* see core_hold_service() */
     bool measured, detached, progressed, backfilled, in_frozen_set;
     bool yields;  /* it runs on without slots, as a holder of resources does when another user takes them */
     bool waiting; /* the order has it, or it is a service that is due */

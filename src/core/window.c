@@ -22,7 +22,35 @@ static void stamp(Core *core, Window *window, Proximity proximity, usec_t now) {
 }
 
 Proximity job_proximity_from(const Job *job, Proximity window) {
-    return job->terms.must_finish ? MIN(window, PROXIMITY_DISTANT) : window;
+    return job->terms.must_finish ? MIN(window, PROXIMITY_DISTANT)
+           : job->abandoned       ? MAX(window, PROXIMITY_OUT)
+                                  : window;
+}
+
+static void follow_window(Core *core, Job *job, usec_t now) {
+    Proximity proximity = job_proximity_from(job, job->window->proximity);
+    if (job_is_ended(job) || job->progress.proximity == proximity)
+        return;
+    job->progress.proximity = proximity;
+    job_changed(core, job);
+    need_follow_job(core, job, now);
+}
+
+void core_set_abandoned(Core *core, Job *job, bool abandoned, usec_t now) {
+    job->abandoned = abandoned;
+    if (job->window)
+        follow_window(core, job, now);
+}
+
+/* What is said of a window overrides what was known of its job before. */
+static void take_news(Core *core, Job *job, Proximity proximity, usec_t now) {
+    need_mute_people(core, job, proximity >= PROXIMITY_OUT);
+    if (!job->abandoned)
+        return;
+    core->abandoned_overruled++;
+    job->abandoned = false;
+    if (job->window->proximity == proximity)
+        follow_window(core, job, now);
 }
 
 void window_open(Core *core, Job *job, Subject *subject, bool own) {
@@ -74,7 +102,7 @@ void window_lose_job(Core *core, Window *window) {
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now) {
     Proximity from = window->proximity;
     if (window->job && from != PROXIMITY_CLOSED && (from != proximity || !window->own))
-        need_mute_people(core, window->job, proximity >= PROXIMITY_OUT);
+        take_news(core, window->job, proximity, now);
     if (from == proximity || from == PROXIMITY_CLOSED)
         return;
     /* For a job that must finish, the window begins again. */
@@ -89,12 +117,8 @@ void core_move_window(Core *core, Window *window, Proximity proximity, usec_t no
         predictor_learn_window(core->predictor, window, PROXIMITY_DISTANT, now);
     }
 
-    Job *job = window->job;
-    if (job && !job_is_ended(job) && job->progress.proximity != job_proximity_from(job, proximity)) {
-        job->progress.proximity = job_proximity_from(job, proximity);
-        job_changed(core, job);
-        need_follow_job(core, job, now);
-    } else if (!job && proximity == PROXIMITY_CLOSED) {
+    if (window->job)
+        follow_window(core, window->job, now);
+    else if (proximity == PROXIMITY_CLOSED)
         core_drop_window(core, window);
-    }
 }

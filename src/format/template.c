@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/output_path.h"
 #include "format/pattern.h"
+#include "format/start_options.h"
 #include "format/units.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -22,6 +23,7 @@ void template_clear(Template *template) {
         free(template->parameters[i].initial);
     }
     template->count = 0;
+    json_decref(TAKE(template->allowed));
 }
 
 int template_name_check(const char *name, Error *error) {
@@ -84,16 +86,27 @@ static int check_pattern(const char *detail, const char *value, Error *error) {
     return error_set(error, EINVAL, "\"%s\" does not match %s", format_excerpt(value).text, detail);
 }
 
-int parameter_check(const Parameter *parameter, const char *value, Error *error) {
+static int check_by_type(const char *type, const char *value, bool *ret_free, Error *error) {
     static const char *const names[] = {"text", "integer", "choice", "pattern", NULL};
     static Check *const checks[] = {check_text, check_integer, check_choice, check_pattern};
-    const char *colon = strchrnul(parameter->type, ':');
-    CLEANUP(freep) char *name = must(strndup(parameter->type, (size_t)(colon - parameter->type)));
-    int type;
-    if (parse_choice(name, names, &type, error) < 0 ||
-        checks[type](colon + (*colon == ':'), value, error) < 0)
+    const char *colon = strchrnul(type, ':');
+    CLEANUP(freep) char *name = must(strndup(type, (size_t)(colon - type)));
+    int index;
+    if (parse_choice(name, names, &index, error) < 0 ||
+        checks[index](colon + (*colon == ':'), value, error) < 0)
+        return -EINVAL;
+    *ret_free = checks[index] == check_text || checks[index] == check_pattern;
+    return 0;
+}
+
+int parameter_check_type(const char *type, const char *value, Error *error) {
+    return check_by_type(type, value, &(bool){0}, error);
+}
+
+int parameter_check(const Parameter *parameter, const char *value, Error *error) {
+    bool is_free = false;
+    if (check_by_type(parameter->type, value, &is_free, error) < 0)
         return error_prefix(error, -EINVAL, "parameter %s", parameter->name);
-    bool is_free = checks[type] == check_text || checks[type] == check_pattern;
     if (value && *value == '-' && is_free && !parameter->dash)
         return error_set(error, EINVAL, "parameter %s: cannot begin with -, which could pass for an option",
                          parameter->name);
@@ -224,6 +237,9 @@ int template_read(Template *template, const json_t *object, Error *error) {
         return error_set(error, EINVAL, "a template serves many jobs, so it takes no key and no dependency");
     if (spec->array || spec->array_id > 0)
         return error_set(error, EINVAL, "a template starts one job at a time, so it takes no array");
+    template->allowed = json_incref(json_object_get(object, "allow"));
+    if (allowances_check(template->allowed, error) < 0)
+        return -EINVAL;
     if (parameters && !json_is_object(parameters))
         return error_set(error, EINVAL, "\"parameters\" must be an object");
     if (json_object_size(parameters) > TEMPLATE_PARAMETERS_MAX)

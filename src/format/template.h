@@ -21,12 +21,13 @@ typedef struct Template {
     Spec spec;
     Parameter parameters[TEMPLATE_PARAMETERS_MAX];
     size_t count;
+    json_t *allowed; /* to a token that starts it; see format/start_options.h */
 } Template;
 
 void template_clear(Template *template);
 
-/* {"job": a batch line, "parameters": {NAME: {"type", "default", "dash"}}}. The caller clears it, even after
- * a failure. */
+/* {"job": a batch line, "parameters": {NAME: {"type", "default", "dash"}}, "allow"}. The caller clears it,
+ * even after a failure. */
 int template_read(Template *template, const json_t *object, Error *error);
 
 /* Refuses a placeholder in --result, --name or --account that is not declared. template_fill() takes one as
@@ -39,6 +40,8 @@ int template_name_check(const char *name, Error *error);
 /* NULL, with an error, if it is not declared. */
 const Parameter *template_parameter(const Template *template, const char *name, Error *error);
 int parameter_check(const Parameter *parameter, const char *value, Error *error);
+/* By a type alone. With no value, it judges only the type. */
+int parameter_check_type(const char *type, const char *value, Error *error);
 
 /* Checks the values, {NAME: VALUE} or NULL, and puts them into the template's spec. */
 int template_fill(Template *template, const json_t *given, Error *error);

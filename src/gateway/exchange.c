@@ -3,6 +3,8 @@
 #include <netinet/tcp.h>
 
 #include "base/text.h"
+#include "gateway/callers.h"
+#include "gateway/job_waits.h"
 
 /* A client that has vanished without a word is given up after a minute. */
 #define PROBE_AFTER_S 30
@@ -33,16 +35,24 @@ Exchange *exchange_new(Gateway *gateway, struct MHD_Connection *connection) {
 void exchange_free(Exchange *exchange) {
     exchange_cancel_call(exchange);
     list_remove(&exchange->gateway->exchanges, &exchange->link);
+    job_wait_drop(exchange);
     exchange_end_waiting(exchange);
+    caller_leave(exchange);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     closep(&exchange->reply_fd);
     json_decref(exchange->request);
+    json_decref(exchange->awaited);
+    free(exchange->body);
     free(exchange->name);
     free(exchange->token);
     free(exchange->user);
     free(exchange->stream);
     free(exchange);
+}
+
+char *exchange_body(Exchange *exchange) {
+    return exchange->body = exchange->body ?: must(malloc(BODY_BYTES_MAX));
 }
 
 const char *exchange_header(const Exchange *exchange, const char *name) {
@@ -75,12 +85,13 @@ static int on_hangup(sd_event_source *source, int fd, uint32_t events, void *use
     Exchange *exchange = userdata;
     exchange->hangup = sd_event_source_disable_unref(exchange->hangup);
     exchange_cancel_call(exchange);
+    job_wait_hang_up(exchange);
     exchange->stream_ended = true;
     exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "the connection was closed while the request waited");
     return 0;
 }
 
-static void watch_client(Exchange *exchange) {
+void exchange_watch_client(Exchange *exchange) {
     int fd = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_S}, sizeof(int));
@@ -90,36 +101,37 @@ static void watch_client(Exchange *exchange) {
     sd_event_add_io(exchange->gateway->event, &exchange->hangup, fd, EPOLLRDHUP, on_hangup, exchange);
 }
 
-static bool join_waiters(Exchange *exchange, List *waiters, size_t count_max, const char *what) {
-    size_t of_token = 0;
-    list_foreach (Exchange, other, waiters, of_waiters) {
-        of_token += streq(other->token, exchange->token);
-    }
-    if (waiters->count >= count_max || of_token >= count_max / 4) {
+bool exchange_take_place(Exchange *exchange, WaitKind kind) {
+    Gateway *gateway = exchange->gateway;
+    const Bounds *bounds = &gateway->bounds;
+    if (gateway->waits[kind] >= bounds->waits[kind] ||
+        exchange->caller->waits[kind] >= bounds->waits_per_token[kind]) {
         CLEANUP(freep)
-        char *message = string_format("%zu requests may %s at once, and %zu with one token", count_max, what,
-                                      count_max / 4);
+        char *message =
+            string_format("%zu requests may wait%s at once, and %zu with one token", bounds->waits[kind],
+                          kind == WAIT_RESULT ? " for a result" : "", bounds->waits_per_token[kind]);
         exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, message);
         return false;
     }
-    exchange->waiters = waiters;
-    list_append(waiters, &exchange->of_waiters);
-    watch_client(exchange);
+    exchange->wait_kind = kind;
+    gateway->waits[kind]++;
+    exchange->caller->waits[kind]++;
     return true;
 }
 
 bool exchange_begin_waiting(Exchange *exchange) {
-    return join_waiters(exchange, &exchange->gateway->waiters, WAITERS_MAX, "wait");
-}
-
-bool exchange_begin_awaiting_result(Exchange *exchange) {
-    return join_waiters(exchange, &exchange->gateway->result_waiters, RESULT_WAITERS_MAX,
-                        "wait for a result");
+    if (!exchange_take_place(exchange, WAIT_POLL))
+        return false;
+    exchange_watch_client(exchange);
+    return true;
 }
 
 void exchange_end_waiting(Exchange *exchange) {
-    if (exchange->waiters)
-        list_remove(TAKE(exchange->waiters), &exchange->of_waiters);
+    if (exchange->wait_kind != WAIT_NONE) {
+        exchange->gateway->waits[exchange->wait_kind]--;
+        exchange->caller->waits[exchange->wait_kind]--;
+    }
+    exchange->wait_kind = WAIT_NONE;
     exchange->hangup = sd_event_source_disable_unref(exchange->hangup);
 }
 
@@ -135,6 +147,10 @@ void exchange_answer(Exchange *exchange, unsigned status, const char *type, stru
     exchange_add_header(exchange, "Content-Type", type);
     for (size_t i = 0; i < COUNT_OF(safety_headers); i++)
         exchange_add_header(exchange, safety_headers[i][0], safety_headers[i][1]);
+    if (exchange->started > 0) {
+        CLEANUP(freep) char *id = string_format("%lld", exchange->started);
+        exchange_add_header(exchange, "Nigh-Job", id);
+    }
     exchange_resume(exchange);
 }
 

@@ -9,13 +9,10 @@
 #include "base/list.h"
 #include "base/time.h"
 #include "format/json.h"
+#include "gateway/agent_socket.h"
 
 #define BODY_BYTES_MAX ((size_t)64 << 10)
 #define HEAD_BYTES_MAX ((size_t)32 << 10)
-#define CONNECTIONS_MAX 512U
-#define CONNECTIONS_PER_ADDRESS_MAX 64U
-#define WAITERS_MAX 32
-#define RESULT_WAITERS_MAX 128
 #define WAIT_USEC (20 * USEC_PER_SEC)
 #define RATE_BUCKETS 4096
 
@@ -34,13 +31,38 @@ typedef struct Settings {
     usec_t idle_usec;
 } Settings;
 
+/* Those that wait for a result may stay for hours, so they have places of their own. */
+typedef enum WaitKind {
+    WAIT_NONE,
+    WAIT_POLL, /* or a stream */
+    WAIT_RESULT,
+} WaitKind;
+#define WAIT_KIND_COUNT (WAIT_RESULT + 1)
+
+/* What may be open at once, with the descriptors that there are. */
+typedef struct Bounds {
+    size_t connections, requests_per_token;
+    size_t waits[WAIT_KIND_COUNT], waits_per_token[WAIT_KIND_COUNT];
+} Bounds;
+
+/* See job_waits.h. */
+typedef struct JobWaits {
+    List all;
+    sd_bus *bus; /* NULL while there are none, and during an outage */
+    sd_event_source *retry;
+    usec_t connected_at, lost_at;
+} JobWaits;
+
 typedef struct Gateway {
     Settings settings;
+    Bounds bounds;
+    AgentSocket agent;
     sd_event *event;
     List exchanges;
-    /* The exchanges that hold a call open until something happens. Those that wait for a result may stay for
-     * hours, so they have their own places. */
-    List waiters, result_waiters;
+    size_t waits[WAIT_KIND_COUNT];
+    List callers, turns; /* see callers.h */
+    sd_event_source *turn_timer;
+    JobWaits job_waits;
     usec_t paid_until[RATE_BUCKETS];
     bool stopping;
 } Gateway;
@@ -50,4 +72,4 @@ bool address_is_loopback(const Address *address);
 /* Serves until a signal ends it, after printing the URL. */
 int server_run(Gateway *gateway, int listen_fd, Error *error);
 /* As root, becomes the settings' user for good. */
-int privileges_drop(const Settings *settings, Error *error);
+int privileges_drop(Gateway *gateway, Error *error);

@@ -3,9 +3,11 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 
+#include "gateway/callers.h"
 #include "gateway/owntracks.h"
 
-#define BURST_USEC (5 * USEC_PER_SEC)
+/* At the default rate, an app can start a job for each of its places, wait for each, and still do more. */
+#define BURST_USEC (15 * USEC_PER_SEC)
 #define TOKEN_BYTES_MAX 256
 /* More than one, so that a single client with a wrong token does not use it all. */
 #define UNPROVEN_RATES 2
@@ -20,6 +22,11 @@ static uint64_t accepted_keys[RATE_BUCKETS];
 static bool deny(Exchange *exchange, unsigned status, const char *message) {
     exchange_refuse(exchange, status, message);
     return false;
+}
+
+static bool deny_for_now(Exchange *exchange, const char *message) {
+    unsigned status = MHD_HTTP_TOO_MANY_REQUESTS;
+    return deny(exchange, owntracks_is_route(exchange) ? owntracks_status(status) : status, message);
 }
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
@@ -68,8 +75,16 @@ bool guard_rate(Exchange *exchange) {
         return true;
     CLEANUP(freep)
     char *message = string_format("too many requests: a client may make %lld a second", (long long)rate);
-    unsigned status = MHD_HTTP_TOO_MANY_REQUESTS;
-    return deny(exchange, owntracks_is_route(exchange) ? owntracks_status(status) : status, message);
+    return deny_for_now(exchange, message);
+}
+
+bool guard_room(Exchange *exchange) {
+    if (!exchange->token || caller_join(exchange))
+        return true;
+    CLEANUP(freep)
+    char *message = string_format("a token may have %zu requests open at once",
+                                  exchange->gateway->bounds.requests_per_token);
+    return deny_for_now(exchange, message);
 }
 
 void guard_note_answer(const Exchange *exchange) {

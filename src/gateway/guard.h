@@ -8,6 +8,7 @@ bool guard_rate(Exchange *exchange);
 bool guard_site(Exchange *exchange, bool is_page);
 /* Sets the token, and with Basic the user. Only the agent can tell whether they are good. */
 bool guard_credentials(Exchange *exchange, bool basic);
+bool guard_room(Exchange *exchange);
 bool guard_body_size(Exchange *exchange);
 
 /* Tells guard_rate() of a token that was accepted. */

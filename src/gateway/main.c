@@ -48,6 +48,7 @@ static void gateway_clear(Gateway *gateway) {
     free(gateway->settings.certificate);
     free(gateway->settings.key);
     strv_clear(&gateway->settings.hosts);
+    agent_socket_clear(&gateway->agent);
 }
 
 bool address_is_loopback(const Address *address) {
@@ -156,8 +157,9 @@ int main(int argc, char **argv) {
         log_error("%s", error.message);
     if (r != 0)
         return r < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+    gateway.agent.path = gateway.settings.socket;
     int fd = open_port(&gateway.settings.address, &error);
-    if (fd >= 0 && privileges_drop(&gateway.settings, &error) >= 0 && server_run(&gateway, fd, &error) >= 0)
+    if (fd >= 0 && privileges_drop(&gateway, &error) >= 0 && server_run(&gateway, fd, &error) >= 0)
         return EXIT_SUCCESS;
     log_error("%s", error.message);
     return EXIT_FAILURE;

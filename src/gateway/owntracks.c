@@ -167,7 +167,7 @@ static void on_identity(Exchange *exchange, json_t *identity) {
     if (exchange->body_size > BODY_BYTES_MAX)
         on_failure(exchange, MHD_HTTP_BAD_REQUEST,
                    "the message is too large to be a location or a transition");
-    else if (json_parse_object(exchange->body, exchange->body_size, &message, &error) < 0 ||
+    else if (json_parse_object(exchange_body(exchange), exchange->body_size, &message, &error) < 0 ||
              read_message(exchange->request, *subject ? subject : "me", message, &error) < 0)
         on_failure(exchange, MHD_HTTP_BAD_REQUEST, error.message);
     else
@@ -190,7 +190,7 @@ void owntracks_take_body(Exchange *exchange, const char *data, size_t size) {
         if (sieve->string_bytes > STRING_BYTES_MAX)
             continue;
         if (exchange->body_size < BODY_BYTES_MAX)
-            exchange->body[exchange->body_size] = *c;
+            exchange_body(exchange)[exchange->body_size] = *c;
         exchange->body_size++;
     }
 }

@@ -16,7 +16,8 @@ static const struct passwd *find_account(const char *name) {
     return getpwnam("nobody");
 }
 
-int privileges_drop(const Settings *settings, Error *error) {
+int privileges_drop(Gateway *gateway, Error *error) {
+    const Settings *settings = &gateway->settings;
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (geteuid() != 0)
         return settings->user ? error_set(error, EPERM, "only root can use --user") : 0;
@@ -27,6 +28,9 @@ int privileges_drop(const Settings *settings, Error *error) {
     struct stat status;
     if (stat(settings->socket, &status) < 0)
         return error_errno(error, -errno, "no agent is running at %s", settings->socket);
+    int r = agent_socket_start_finder(&gateway->agent);
+    if (r < 0)
+        return error_errno(error, r, "cannot start a process");
     /* A change of user clears the signal by which `nigh web` takes its gateway along. */
     int parent_signal = 0;
     prctl(PR_GET_PDEATHSIG, &parent_signal);
@@ -35,10 +39,15 @@ int privileges_drop(const Settings *settings, Error *error) {
     if (setgroups(1, &status.st_gid) < 0 || setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0)
         return error_errno(error, -errno, "cannot become %s", account->pw_name);
     prctl(PR_SET_PDEATHSIG, parent_signal);
-    if (access(settings->socket, W_OK) < 0)
-        return error_set(error, EACCES,
-                         "the gateway does not run as root, and %s cannot reach %s; start the "
-                         "agent with `--group NAME`",
-                         account->pw_name, settings->socket);
-    return 0;
+    r = agent_socket_check(&gateway->agent);
+    if (r == -EACCES && status.st_uid != 0)
+        return error_set(error, EACCES, "%s is the socket of a personal agent; run this as its owner, uid %u",
+                         settings->socket, status.st_uid);
+    if (r == -EACCES)
+        return error_set(
+            error, EACCES,
+            "the gateway does not run as root, and %s may not use %s; let the socket's group write "
+            "to it, as the agent does with `--group NAME`",
+            account->pw_name, settings->socket);
+    return r < 0 ? error_errno(error, r, "cannot reach the agent at %s", settings->socket) : 0;
 }

@@ -5,7 +5,8 @@
 
 /* A subject may well be called 7. */
 static bool is_text_key(const char *key) {
-    static const char *const keys[] = {"subject", "for", "name", "key", "search", "expires"};
+    static const char *const keys[] = {"subject",        "for",     "name",   "key", "search",
+                                       "subject_search", "expires", "account"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (streq(key, keys[i]))
             return true;
@@ -48,6 +49,8 @@ int request_read(Exchange *exchange, Error *error) {
         exchange->request = json_object();
     else if (json_parse_object(exchange->body, exchange->body_size, &exchange->request, error) < 0)
         return error_prefix(error, -EINVAL, "the body");
+    /* The request may wait for hours. */
+    free(TAKE(exchange->body));
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, put_parameter, exchange->request);
     return exchange->name ? put_name(exchange, error) : 0;
 }

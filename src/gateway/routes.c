@@ -3,6 +3,8 @@
 #include "format/units.h"
 #include "gateway/guard.h"
 
+#define EMPTY_PAGES_MAX 500
+
 static void answer_log(Exchange *exchange, json_t *reply) {
     CLEANUP(freep) char *data = NULL, *next = json_print(json_object_get(reply, "next"));
     size_t size;
@@ -52,27 +54,31 @@ static void serve_poll_or_stream(Exchange *exchange) {
     serve_method(exchange);
 }
 
-static void on_job_ended(Exchange *exchange, json_t *reply) {
-    exchange_end_waiting(exchange);
+/* The agent reads only so many jobs for a page. A client need not see the pages that this leaves empty. */
+static void answer_list(Exchange *exchange, json_t *reply) {
+    json_t *next = json_object_get(reply, "next");
+    if (json_array_size(json_object_get(reply, "jobs")) > 0 || !json_is_integer(next) ||
+        ++exchange->pages == EMPTY_PAGES_MAX) {
+        exchange_answer_json(exchange, reply);
+        return;
+    }
+    json_object_set(exchange->request, "after", next);
     call_method(exchange);
 }
 
-/* The call is never renewed: a new one would count as later news than the subject's `out`. */
-static void serve_result(Exchange *exchange) {
-    bool waits = false;
-    Error error;
-    if (json_get_boolean(exchange->request, "wait", &waits, &error) < 0) {
-        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, error.message);
-        return;
+/* From state=queued,running to the agent's list of states. */
+static void serve_list(Exchange *exchange) {
+    const json_t *state = json_object_get(exchange->request, "state");
+    if (state) {
+        CLEANUP(freep)
+        char *text = json_is_string(state) ? string_copy(json_string_value(state)) : json_print(state);
+        json_t *states = json_array();
+        for (char *rest = text, *name; (name = strsep(&rest, ","));)
+            json_array_append_new(states, json_string(name));
+        json_object_set_new(exchange->request, "states", states);
+        json_object_del(exchange->request, "state");
     }
-    json_object_del(exchange->request, "wait");
-    if (!waits) {
-        call_method(exchange);
-    } else if (exchange_begin_awaiting_result(exchange)) {
-        json_auto_t *wait =
-            must(json_pack("{s:[O], s:b}", "ids", json_object_get(exchange->request, "id"), "needed", true));
-        exchange_hold_call(exchange, "Wait", wait, on_job_ended);
-    }
+    call_method(exchange);
 }
 
 static void serve_control(Exchange *exchange) {
@@ -82,22 +88,15 @@ static void serve_control(Exchange *exchange) {
     serve_method(exchange);
 }
 
-static void serve_start(Exchange *exchange) {
-    const char *key = exchange_header(exchange, "Idempotency-Key");
-    if (key)
-        json_put_bytes(exchange->request, "key", key);
-    serve_method(exchange);
-}
-
 const Route routes[] = {
     {"GET", "/v1/whoami", "Whoami"},
     {"GET", "/v1/status", "Status"},
     {"GET", "/v1/overview", "Overview"},
-    {"GET", "/v1/jobs", "List"},
+    {"GET", "/v1/jobs", "List", answer_list, serve_list},
     {"GET", "/v1/jobs/{id}", "Show"},
     {"GET", "/v1/jobs/{id}/why", "Why"},
     {"GET", "/v1/jobs/{id}/logs", "ReadLog", answer_log},
-    {"GET", "/v1/jobs/{id}/result", "OpenResult", answer_result, serve_result},
+    {"GET", "/v1/jobs/{id}/result", "OpenResult", .serve = serve_result},
     {"POST", "/v1/jobs/{id}/pause", "Pause", .serve = serve_control},
     {"POST", "/v1/jobs/{id}/resume", "Resume", .serve = serve_control},
     {"POST", "/v1/jobs/{id}/cancel", "Cancel", .serve = serve_control},
@@ -151,7 +150,7 @@ void route_admit(Exchange *exchange, const char *verb, const char *path) {
 void route_serve(Exchange *exchange) {
     const Route *route = exchange->route;
     Error error;
-    if (!guard_body_size(exchange))
+    if (!guard_body_size(exchange) || !guard_room(exchange))
         return;
     if (route->method && request_read(exchange, &error) < 0)
         exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, error.message);

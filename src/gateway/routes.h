@@ -31,6 +31,8 @@ int request_read(Exchange *exchange, Error *error);
 
 void serve_events(Exchange *exchange);
 void serve_owntracks(Exchange *exchange);
+void serve_result(Exchange *exchange);
+void serve_start(Exchange *exchange);
 void serve_file(Exchange *exchange);
 void serve_openapi(Exchange *exchange);
 void answer_result(Exchange *exchange, json_t *reply);

@@ -1,11 +1,35 @@
 /* libmicrohttpd within an sd-event loop. */
 #include <netdb.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
 #include "gateway/guard.h"
+#include "gateway/job_waits.h"
 #include "gateway/owntracks.h"
 #include "gateway/routes.h"
+
+#define CONNECTIONS_MAX 4096
+#define POLLS_MAX 128
+#define POLLS_PER_TOKEN_MAX 8
+#define SPARE_DESCRIPTORS 64
+
+/* A connection can need a second descriptor, for its call or its result. Of all connections, three quarters
+ * may wait for results, and one token's waits take a third of those. */
+static Bounds find_bounds(void) {
+    struct rlimit files = {};
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    getrlimit(RLIMIT_NOFILE, &files);
+    size_t connections =
+        MIN(files.rlim_cur / 2 - MIN(files.rlim_cur / 8, SPARE_DESCRIPTORS), CONNECTIONS_MAX);
+    return (Bounds){
+        .connections = connections,
+        .requests_per_token = connections / 4 + connections / 16,
+        .waits = {[WAIT_POLL] = MIN(connections / 8, POLLS_MAX), [WAIT_RESULT] = connections / 4 * 3},
+        .waits_per_token = {[WAIT_POLL] = POLLS_PER_TOKEN_MAX, [WAIT_RESULT] = connections / 4},
+    };
+}
 
 static int on_deadline(sd_event_source *source, uint64_t now, void *connection) {
     shutdown(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, SHUT_RDWR);
@@ -44,7 +68,7 @@ static void take_body(Exchange *exchange, const char *data, size_t size) {
         return;
     }
     if (exchange->body_size + size <= BODY_BYTES_MAX)
-        memcpy(exchange->body + exchange->body_size, data, size);
+        memcpy(exchange_body(exchange) + exchange->body_size, data, size);
     exchange->body_size += size;
 }
 
@@ -96,11 +120,11 @@ static size_t keep_escapes(void *userdata, struct MHD_Connection *connection, ch
 static struct MHD_Daemon *start_daemon(Gateway *gateway, int listen_fd) {
     const Settings *settings = &gateway->settings;
     /* On loopback every client has the same address. */
-    unsigned per_address = address_is_loopback(&settings->address) ? 0 : CONNECTIONS_PER_ADDRESS_MAX;
+    size_t per_address = address_is_loopback(&settings->address) ? 0 : gateway->bounds.requests_per_token;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listen_fd},
-        {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, per_address},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)gateway->bounds.connections},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (intptr_t)per_address},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_BYTES_MAX},
         {MHD_OPTION_CONNECTION_TIMEOUT, settings->idle_usec / USEC_PER_SEC},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, gateway},
@@ -166,6 +190,7 @@ int server_run(Gateway *gateway, int listen_fd, Error *error) {
     if (r < 0)
         return error_errno(error, r, "cannot set up the event loop");
     gateway->event = event;
+    gateway->bounds = find_bounds();
     struct MHD_Daemon *daemon = start_daemon(gateway, listen_fd);
     if (!daemon)
         return error_set(error, EINVAL, "cannot start the server%s",
@@ -179,5 +204,7 @@ int server_run(Gateway *gateway, int listen_fd, Error *error) {
         exchange_resume(exchange);
     }
     MHD_stop_daemon(daemon);
+    job_waits_close(gateway);
+    sd_event_source_disable_unref(gateway->turn_timer);
     return r < 0 ? error_errno(error, r, "the event loop failed") : 0;
 }

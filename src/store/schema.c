@@ -167,6 +167,7 @@ static const char *const steps[STORE_FORMAT] = {
     "ALTER TABLE changes ADD COLUMN observed_at INTEGER;"
     "CREATE TABLE graces (job INTEGER PRIMARY KEY, since INTEGER NOT NULL);"
     "CREATE TRIGGER grace_of_job AFTER DELETE ON jobs BEGIN DELETE FROM graces WHERE job = old.id; END;"
+    "CREATE TABLE abandoned (job INTEGER PRIMARY KEY, since INTEGER NOT NULL);"
     "ALTER TABLE jobs ADD COLUMN retry_at INTEGER;"
     "ALTER TABLE jobs ADD COLUMN strays INTEGER;"
     "ALTER TABLE jobs ADD COLUMN log_cut_bytes INTEGER;"

@@ -94,7 +94,7 @@ static int read_terms(const json_t *request, char **ret, Error *error) {
 static int read_expiry(const json_t *request, usec_t now, usec_t *ret, Error *error) {
     CLEANUP(freep) char *text = NULL;
     int r = json_get_bytes(request, "expires", &text, error);
-    if (r <= 0)
+    if (r <= 0 || is_never(text))
         return r;
     if (parse_duration(text, ret, error) >= 0)
         *ret += now;

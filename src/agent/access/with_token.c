@@ -6,10 +6,14 @@
 #include "agent/state/module.h"
 #include "format/units.h"
 
-/* Calls that are open or whose replies are unread, over all of one user's tokens. */
-#define OWNER_CALLS_MAX 64
+/* Calls that are open or whose replies are unread, with one token and over all of one user's. */
+#define TOKEN_CALLS_MAX 64
+#define OWNER_CALLS_MAX 256
 /* Calls that wait for jobs may stay for hours, so they have places of their own. */
-#define OWNER_WAITS_MAX 64
+#define TOKEN_WAITS_MAX 1024
+#define OWNER_WAITS_MAX 1536
+/* Each of those can be followed by a HangUp, and then both replies can be unread. */
+#define OWNER_WAIT_REPLIES_MAX (3 * OWNER_WAITS_MAX)
 /* The agent cannot tell that a remote caller has left, so a long poll gives its place back by itself. */
 #define POLL_USEC (25 * USEC_PER_SEC)
 
@@ -35,10 +39,31 @@ static int authenticate(Store *store, const char *secret, StoredToken *ret, Erro
     return r < 0 || ret->expires_at <= clock_usec(CLOCK_REALTIME) ? token_refuse(error) : 0;
 }
 
-static int check_room(const Call *call, uid_t uid, Error *error) {
-    size_t open = token_calls_count(call->agent, uid) - token_calls_count_waits(call->agent, uid);
-    if (client_count_unread(call->connection, uid) + open >= OWNER_CALLS_MAX)
-        return error_set(error, EDQUOT, "a user's tokens can have %d calls open at once", OWNER_CALLS_MAX);
+static bool is_wait(const char *method) {
+    return streq(method, "Wait") || streq(method, "AwaitResult");
+}
+
+int token_call_check_wait(const TokenCall *token_call, Error *error) {
+    TokenCallCount waits = token_calls_count(token_call, true);
+    if (waits.of_token >= TOKEN_WAITS_MAX || waits.of_owner >= OWNER_WAITS_MAX)
+        return error_set(error, EDQUOT,
+                         "a token can have %d waits for jobs open at once, and a user's tokens %d together",
+                         TOKEN_WAITS_MAX, OWNER_WAITS_MAX);
+    return check_scope(token_call->call, "Wait", error);
+}
+
+/* A HangUp makes room, so it is refused only to a caller that floods the agent. */
+static int check_room(const TokenCall *token_call, const char *method, Error *error) {
+    size_t unread = client_count_unread(token_call->call->connection, token_call->token.identity.uid);
+    TokenCallCount calls = token_calls_count(token_call, token_call->awaits_jobs);
+    if (token_call->awaits_jobs && unread + calls.of_owner >= OWNER_WAIT_REPLIES_MAX)
+        return error_set(error, EDQUOT, "a user's tokens have too many waits open, or replies unread");
+    if (token_call->awaits_jobs)
+        return is_wait(method) ? token_call_check_wait(token_call, error) : 0;
+    if (calls.of_token >= TOKEN_CALLS_MAX || unread + calls.of_owner >= OWNER_CALLS_MAX)
+        return error_set(error, EDQUOT,
+                         "a token can have %d calls open at once, and a user's tokens %d together",
+                         TOKEN_CALLS_MAX, OWNER_CALLS_MAX);
     return 0;
 }
 
@@ -46,9 +71,12 @@ int token_call_admit(Call *call, const json_t *request, const char *method, Erro
     CLEANUP(stored_token_clear) StoredToken token = {};
     int r =
         authenticate(call->agent->store, json_string_value(json_object_get(request, "token")), &token, error);
-    if (r < 0 || (r = check_room(call, token.identity.uid, error)) < 0)
+    if (r < 0)
         return r;
     TokenCall *token_call = token_call_new(call, &token);
+    token_call->awaits_jobs = is_wait(method) || streq(method, "HangUp");
+    if ((r = check_room(token_call, method, error)) < 0)
+        return r;
     if (!owner_is_known(call->agent, token_call->token.identity.uid))
         return owner_await(call, token_call->token.identity.uid);
     r = owner_narrow(call->agent, &token_call->client.identity, token_call->token.is_unchecked, NULL, error);
@@ -107,21 +135,12 @@ static int on_token_expired(sd_event_source *source, uint64_t now, void *userdat
     return call_fail(token_call->call, token_refuse(&error), &error);
 }
 
-static bool may_steer(const Call *call) {
-    return call_has_scope(call, SCOPE_CONTEXT) || call_has_scope(call, SCOPE_CONTROL) ||
-           call_has_scope(call, SCOPE_START);
-}
-
 /* It is not cut short as a long poll is, since to begin again would count as later news than an `out`. */
 static int confine_wait(TokenCall *token_call, json_t *request, Error *error) {
     const Call *call = token_call->call;
     if (json_object_get(request, "all"))
         return error_set(error, EPERM, "a token waits for jobs by their ids, and cannot give \"all\"");
-    if (token_calls_count_waits(call->agent, token_call->token.identity.uid) >= OWNER_WAITS_MAX)
-        return error_set(error, EDQUOT, "a user's tokens can have %d waits for jobs open at once",
-                         OWNER_WAITS_MAX);
-    token_call->awaits_jobs = true;
-    if (!may_steer(call))
+    if (!call_may_steer(call))
         json_object_del(request, "needed");
     if (token_call->token.expires_at == USEC_NEVER)
         return 0;
@@ -148,7 +167,7 @@ static int method_with_token(Call *call, const json_t *outer, Error *error) {
         return error_set(error, EPERM, "a token acts as its owner, and cannot give a \"uid\"");
     if (streq(method, "StartTemplate") && (r = confine_start(token_call, request, error)) < 0)
         return r;
-    if (streq(method, "Wait"))
+    if (is_wait(method))
         r = confine_wait(token_call, request, error);
     else if (json_object_get(request, "wait"))
         r = bound_poll(token_call, error);

@@ -8,7 +8,7 @@
 #include "agent/helpers/launch.h"
 #include "agent/helpers/output_files.h"
 #include "agent/helpers/output_reader.h"
-#include "agent/rpc/methods.h"
+#include "agent/rpc/token_call.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "format/json.h"
@@ -19,6 +19,7 @@
 #define CHUNK_BYTES ((size_t)256 << 10)
 /* Helpers that read files for one user's calls at once. */
 #define READERS_MAX 32
+#define READERS_OF_TOKEN_MAX 16
 /* For so long after its start, a job may not have opened its files yet. */
 #define OPENING_USEC (2 * USEC_PER_SEC)
 /* A file's time is that of the kernel's last tick. */
@@ -106,12 +107,16 @@ static usec_t fresh_after(const StoredJob *stored, const Job *job, bool appends)
 static int start_reader(Call *call, const StoredJob *stored, usec_t fresh, bool wait, Error *error) {
     Agent *agent = call->agent;
     Reading *reading = call->userdata;
-    size_t readers = 0;
+    size_t readers = 0, of_token = 0;
     list_foreach (Call, other, &agent->logs->reading, of_queue) {
         readers += other->client->identity.uid == call->client->identity.uid;
+        of_token +=
+            call->token_call && other->token_call && token_calls_share(call->token_call, other->token_call);
     }
-    if (readers >= READERS_MAX)
-        return error_set(error, EDQUOT, "you can have %d reads of output files open at once", READERS_MAX);
+    if (readers >= READERS_MAX || of_token >= READERS_OF_TOKEN_MAX)
+        return error_set(error, EDQUOT,
+                         "you can have %d reads of output files open at once, and %d with one token",
+                         READERS_MAX, READERS_OF_TOKEN_MAX);
     bool is_own = stored->uid == call->client->identity.uid;
     CLEANUP(launch_clear) Launch launch = {.spec = SPEC_INIT};
     if (!is_own && launch_load(agent, stored->id, &launch) < 0)

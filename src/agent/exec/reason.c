@@ -18,6 +18,8 @@
 #include "store/bindings.h"
 
 static char *context_of(const Job *job) {
+    if (job->abandoned)
+        return string_copy("the client that waited for it hung up");
     if (job->window->own && job->progress.proximity == PROXIMITY_CLOSED)
         return string_copy("its window closed");
     if (job->window->own)
@@ -177,7 +179,8 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
     case WHY_SLOTS_IDLE:
         return string_copy("thawed while the jobs with slots use no CPU");
     case WHY_NO_ROOM:
-        return string_format("%s was out, and too much was frozen", job->window->subject->name);
+        return string_format("%s was out, and too much was frozen",
+                             job->abandoned ? "it" : job->window->subject->name);
     case WHY_USER_FROZEN:
         return string_copy("its user has more frozen jobs, or frozen memory, than their share");
     case WHY_USER_SLOTS:

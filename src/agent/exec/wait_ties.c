@@ -64,6 +64,14 @@ static void push_jobs(const WaitTies *self, bool only_muted, JobIds *ids) {
     job_ids_sort(ids);
 }
 
+/* A gateway comes back with each of its waits in turn. */
+static bool shares_job(const WaitTies *self, const JobIds *ids) {
+    for (size_t i = 0; i < self->count; i++)
+        if (self->ties[i]->job && job_ids_find(ids, self->ties[i]->job->id))
+            return true;
+    return false;
+}
+
 WaitTies *wait_ties_new(Agent *agent, Waiter waiter, const JobIds *ids) {
     AllWaitTies *all = agent->wait_ties;
     if (ids->count == 0 || (!waiter.job && !waiter.is_person))
@@ -71,10 +79,11 @@ WaitTies *wait_ties_new(Agent *agent, Waiter waiter, const JobIds *ids) {
     /* To come back is not to begin to wait. */
     CLEANUP(job_ids_clear) JobIds muted = {};
     list_foreach (WaitTies, earlier, &all->restored, of_restored) {
-        if (earlier->client.pid != waiter.pid)
+        if (earlier->client.pid != waiter.pid || !shares_job(earlier, ids))
             continue;
         push_jobs(earlier, true, &muted);
         wait_ties_free(earlier);
+        break;
     }
     WaitTies *self = tie_jobs(agent, waiter, ids, &muted);
     list_append(&all->unsaved, &self->of_unsaved);

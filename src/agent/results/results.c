@@ -12,6 +12,9 @@
 #include "store/results.h"
 
 #define AT_ONCE_PER_USER 8
+/* A copy that takes longer may be on a file system that hangs, so it gives its place to the next. */
+#define PLACE_USEC USEC_PER_SEC
+#define WITH_SLOW_PER_USER 64
 
 typedef struct Results {
     List items;
@@ -33,7 +36,7 @@ typedef struct Result {
     EndHandler *on_end; /* gets the end back */
     bool is_late;       /* its job had ended before */
     List calls;         /* that wait for a late one */
-    bool has_own_file;
+    bool has_own_file, is_slow;
     ResultClaim claim;
     ResultCopy *copy;
     CopyOutcome outcome;
@@ -118,11 +121,12 @@ static bool start_after(Result *result, usec_t delay_usec) {
 
 /* From the loop, so that an end is never reported from within the call that held it back. */
 static void start_waiting(Agent *agent, uid_t uid) {
-    size_t count = 0;
+    size_t count = 0, with_slow = 0;
     list_foreach (Result, result, &agent->results->items, link) {
         if (result->uid != uid || result->phase > PHASE_COPYING)
             continue;
-        if (++count > AT_ONCE_PER_USER)
+        count += !result->is_slow;
+        if (count > AT_ONCE_PER_USER || ++with_slow > WITH_SLOW_PER_USER)
             return;
         if (result->phase == PHASE_WAITING && !start_after(result, 0))
             result->phase = PHASE_WAITING;
@@ -132,6 +136,7 @@ static void start_waiting(Agent *agent, uid_t uid) {
 static void on_copied(void *userdata, const CopyOutcome *outcome) {
     Result *result = userdata;
     result->copy = NULL;
+    result->timer = sd_event_source_disable_unref(result->timer);
     if (!outcome->has_report && is_shortage(-outcome->r) && !result->is_late &&
         result->agent->leaving == LEAVING_NO && result->shortages++ < SHORTAGES_MAX &&
         start_after(result, SHORTAGE_RETRY_USEC)) {
@@ -140,6 +145,13 @@ static void on_copied(void *userdata, const CopyOutcome *outcome) {
     }
     set_copied(result, outcome);
     start_waiting(result->agent, result->uid);
+}
+
+static int on_slow(sd_event_source *source, uint64_t now, void *userdata) {
+    Result *result = userdata;
+    result->is_slow = true;
+    start_waiting(result->agent, result->uid);
+    return 0;
 }
 
 static void start_copy(Result *result) {
@@ -153,8 +165,11 @@ static void start_copy(Result *result) {
                               &(CopyRequest){id, &claim->identity, own_path, claim->path, &claim->rival_paths,
                                              has_succeeded(result) ? MAX(room, 0) : 0, on_copied, result},
                               &result->copy);
-    if (r >= 0)
+    if (r >= 0) {
+        sd_event_add_time_relative(agent->event, &result->timer, CLOCK_MONOTONIC, PLACE_USEC, 0, on_slow,
+                                   result);
         return;
+    }
     CopyOutcome failure = {r};
     error_format(&failure.error, "cannot copy it: %s", start_failure_text(-r));
     on_copied(result, &failure);

@@ -202,7 +202,8 @@ static int check_room(const Client *client, Error *error) {
             (uintmax_t)files.rlim_cur);
     uid_t uid = client->identity.uid;
     int64_t connections_max = agent_limits(client->agent, uid)->connections_max;
-    if (count_of_user(&client->agent->clients->admitted, uid) >= connections_max)
+    /* The gateway's calls count for their tokens' owners, none of whom may use up the others' room. */
+    if (!client->is_gateway && count_of_user(&client->agent->clients->admitted, uid) >= connections_max)
         return error_set(error, EDQUOT,
                          "you may have %" PRId64 " connections to the agent (connections-max); end a `nigh "
                          "run`, `wait` or `logs` first, or cancel its job",

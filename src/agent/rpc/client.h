@@ -69,7 +69,7 @@ int client_check_admitted(Client *client, const char *method, Error *error);
 /* Whether its user's connections may hold what they do, and that much more. */
 int client_check_memory(const Client *client, size_t more_bytes, Error *error);
 
-#define GATEWAY_UNREAD_REPLIES_MAX 4096
+#define GATEWAY_UNREAD_REPLIES_MAX 8192
 /* Of a connection that speaks D-Bus. */
 uint64_t client_unread_replies(const Client *client);
 /* Whose tokens' replies a gateway has yet to read. The owner is EVERY_USER for a reply to no token. */

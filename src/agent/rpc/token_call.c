@@ -21,6 +21,11 @@ bool call_has_scope(const Call *call, Scope scope) {
            has_text(json_object_get(call->token_call->terms, "scopes"), scope_names[scope - SCOPE_CONTEXT]);
 }
 
+bool call_may_steer(const Call *call) {
+    return call_has_scope(call, SCOPE_CONTEXT) || call_has_scope(call, SCOPE_CONTROL) ||
+           call_has_scope(call, SCOPE_START);
+}
+
 int token_refuse(Error *error) {
     return error_set(error, EKEYREJECTED, "the token is missing, wrong, revoked or expired");
 }
@@ -38,20 +43,27 @@ TokenCall *token_call_new(Call *call, StoredToken *token) {
     return self;
 }
 
-size_t token_calls_count(const Agent *agent, uid_t uid) {
-    size_t count = 0;
-    list_foreach (TokenCall, token_call, &agent->token_calls->all, of_agent) {
-        count += token_call->token.identity.uid == uid;
+bool token_calls_share(const TokenCall *a, const TokenCall *b) {
+    return a->token.identity.uid == b->token.identity.uid && streq(a->token.name, b->token.name);
+}
+
+TokenCallCount token_calls_count(const TokenCall *token_call, bool awaits_jobs) {
+    TokenCallCount count = {};
+    list_foreach (TokenCall, other, &token_call->call->agent->token_calls->all, of_agent) {
+        if (other == token_call || other->awaits_jobs != awaits_jobs)
+            continue;
+        count.of_owner += other->token.identity.uid == token_call->token.identity.uid;
+        count.of_token += token_calls_share(other, token_call);
     }
     return count;
 }
 
-size_t token_calls_count_waits(const Agent *agent, uid_t uid) {
-    size_t count = 0;
+bool token_calls_attend(const Agent *agent, JobId id) {
     list_foreach (TokenCall, token_call, &agent->token_calls->all, of_agent) {
-        count += token_call->token.identity.uid == uid && token_call->awaits_jobs;
+        if (token_call->attends == id)
+            return true;
     }
-    return count;
+    return false;
 }
 
 void token_call_free(TokenCall *token_call) {

@@ -13,6 +13,7 @@ typedef struct TokenCall {
     const char *method; /* that WithToken runs; it belongs to the request */
     json_t *request;
     bool awaits_jobs;
+    JobId attends; /* the job that is not abandoned while this call is open, or 0 */
     sd_event_source *timer;
     Link of_agent;
 } TokenCall;
@@ -23,15 +24,24 @@ extern const char *const scope_names[];
 /* Takes the token, and makes the call its owner's. */
 TokenCall *token_call_new(Call *call, StoredToken *token);
 void token_call_free(TokenCall *token_call);
-/* Over all of one user's tokens. The second counts only those that wait for jobs to end. */
-size_t token_calls_count(const Agent *agent, uid_t uid);
-size_t token_calls_count_waits(const Agent *agent, uid_t uid);
+/* Whether they came with the same token. */
+bool token_calls_share(const TokenCall *a, const TokenCall *b);
+
+typedef struct TokenCallCount {
+    size_t of_owner, of_token;
+} TokenCallCount;
+
+/* The other calls that wait for jobs to end, or those that do not. */
+TokenCallCount token_calls_count(const TokenCall *token_call, bool awaits_jobs);
+bool token_calls_attend(const Agent *agent, JobId id);
 /* Fails the calls that wait with this token. */
 void token_calls_revoke(Agent *agent, uid_t uid, const char *name);
 int token_refuse(Error *error);
 
 /* True without a token too. */
 bool call_has_scope(const Call *call, Scope scope);
+/* Whether its waiting may raise a job's need. */
+bool call_may_steer(const Call *call);
 bool token_call_allows_template(const TokenCall *token_call, const char *name);
 /* Takes out of a reply what the token is not meant to see. */
 void token_call_trim(const TokenCall *token_call, json_t *reply);

@@ -61,6 +61,7 @@ typedef struct Agent {
     struct Locks *locks;
     struct Subjects *subjects;
     struct Watches *watches;
+    struct Abandoned *abandoned;
     struct Moves *moves;
     struct Calendars *calendars;
     struct Presence *presence;

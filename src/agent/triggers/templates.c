@@ -1,6 +1,8 @@
 #include "agent/triggers/templates.h"
 
 #include "agent/access/owners.h"
+#include "agent/access/with_token.h"
+#include "agent/exec/job_lookup.h"
 #include "agent/jobs/admit.h"
 #include "agent/jobs/keys.h"
 #include "agent/jobs/submit.h"
@@ -8,6 +10,7 @@
 #include "agent/state/module.h"
 #include "agent/triggers/trigger_calendar.h"
 #include "format/origin.h"
+#include "format/start_options.h"
 #include "format/units.h"
 #include "store/templates.h"
 #include "store/triggers.h"
@@ -22,6 +25,7 @@ int request_read_name(const json_t *request, char **ret, Error *error) {
 static void list_template(const StoredTemplate *stored, void *templates) {
     json_t *template = json_pack("{s:s, s:I}", "name", stored->name, "origin", (json_int_t)stored->origin);
     json_object_update_new(template, json_loads(stored->definition, 0, NULL));
+    json_object_update_missing_new(template, json_pack("{s:{}}", "allow"));
     json_array_append_new(templates, template);
 }
 
@@ -128,6 +132,8 @@ int template_add(const Call *call, const json_t *request, Error *error) {
     json_auto_t *definition = json_pack("{s:o, s:o}", "parameters",
                                         json_incref(json_object_get(request, "parameters")) ?: json_object(),
                                         "job", spec_to_json(&template.spec));
+    if (json_object_size(template.allowed) > 0)
+        json_object_set(definition, "allow", template.allowed);
     text = json_print(definition);
     if (strlen(text) > TEMPLATE_BYTES_MAX)
         return error_set(error, E2BIG, "a template cannot be larger than %s",
@@ -207,6 +213,35 @@ static int read_label(const json_t *request, const char *key, char **label, Erro
     return label_check(given, error) < 0 ? error_prefix(error, -EINVAL, "%s", key) : 0;
 }
 
+/* A job that the token cannot see is refused in the same words as one that does not exist. */
+static int check_earlier_jobs(const Call *call, const Spec *spec, Error *error) {
+    for (Dependency kind = 0; call->client->subject && kind < DEPENDENCY_COUNT; kind++)
+        for (size_t i = 0; i < spec->after[kind].ids.count; i++) {
+            CLEANUP(stored_job_clear) StoredJob job = {};
+            int r = call_find_job(call, spec->after[kind].ids.items[i], &job, error);
+            if (r < 0)
+                return error_prefix(error, r, "%s", dependency_options[kind]);
+        }
+    return 0;
+}
+
+static int read_options(const Call *call, const json_t *request, Template *template, Error *error) {
+    int r = start_options_read(&template->spec, request, error);
+    return r < 0 || !call->token_call
+               ? r
+               : start_options_confine(&template->spec, request, template->allowed, error);
+}
+
+/* `await` is the request that will follow as AwaitResult. No job is started for a wait that would be refused.
+ * Positive if a hang-up would put the job out. */
+static int read_await(const Call *call, const json_t *request, Error *error) {
+    const json_t *await = json_object_get(request, "await");
+    if (!await || !call->token_call)
+        return 0;
+    int r = token_call_check_wait(call->token_call, error);
+    return r < 0 ? r : call_has_scope(call, SCOPE_CONTEXT) && !json_is_true(json_object_get(await, "keep"));
+}
+
 static int method_start_template(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     uid_t uid = call->client->identity.uid;
@@ -220,13 +255,19 @@ static int method_start_template(Call *call, const json_t *request, Error *error
         (r = template_load(agent, uid, name, &template, &origin, error)) < 0 ||
         (r = read_label(request, "key", &key, error)) < 0 ||
         (r = read_label(request, "for", &template.spec.subject, error)) < 0 ||
-        (r = template_fill(&template, json_object_get(request, "parameters"), error)) < 0)
+        (r = template_fill(&template, json_object_get(request, "parameters"), error)) < 0 ||
+        (r = read_options(call, request, &template, error)) < 0 || (r = read_await(call, request, error)) < 0)
         return r;
+    bool may_go_out = r > 0;
     StartKey start = {uid, name, template.spec.subject, key};
     JobId id = key ? key_holder(agent, store_find_start(agent->store, &start)) : 0;
     if (id == 0) {
         const Identity *present = call->token_call ? NULL : &call->client->identity;
-        if ((r = template_submit(agent, &(TemplateStart){uid, name, origin, present}, &template.spec, &id,
+        /* A plain job is never out. */
+        if (may_go_out && !template.spec.subject && template.spec.when.count == 0)
+            template.spec.subject = string_copy(name);
+        if ((r = check_earlier_jobs(call, &template.spec, error)) < 0 ||
+            (r = template_submit(agent, &(TemplateStart){uid, name, origin, present}, &template.spec, &id,
                                  error)) < 0)
             return r;
         if (key)
@@ -237,12 +278,13 @@ static int method_start_template(Call *call, const json_t *request, Error *error
 }
 
 static const Method methods[] = {
-    {"AddTemplate", method_add_template, STRINGS("name", "job", "parameters", "origin", "replace"),
+    {"AddTemplate", method_add_template, STRINGS("name", "job", "parameters", "origin", "replace", "allow"),
      .writes = true},
     {"RemoveTemplate", method_remove_template, STRINGS("name"), .writes = true},
     {"ListTemplates", method_list_templates, STRINGS(NULL), .scope = SCOPE_READ},
     {"ShowTemplate", method_show_template, STRINGS("name")},
-    {"StartTemplate", method_start_template, STRINGS("name", "parameters", "for", "key"), .writes = true,
+    {"StartTemplate", method_start_template,
+     STRINGS("name", "parameters", "for", "key", "await", START_OPTION_KEYS), .writes = true,
      .scope = SCOPE_START},
     {},
 };

@@ -5,19 +5,22 @@
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "agent/views/array_view.h"
+#include "agent/views/job_filter.h"
 #include "api/names.h"
 #include "format/json.h"
 
 /* A page also ends once its jobs' descriptions are this long, since one can take megabytes. */
 #define PAGE_BYTES_MAX ((size_t)4 << 20)
-/* And once it has passed over this many jobs that a token cannot see. */
-#define PAGE_HIDDEN_MAX 5000
+/* And once it has passed over this many jobs that are not asked for, or that a token cannot see. */
+#define PAGE_HIDDEN_MAX 2000
 #define KEYS_MAX 100
 
 typedef struct Page {
     const Call *call;
     const Strv *keys; /* none for all */
+    const JobFilter *filter;
     json_t *records;
+    size_t limit;
     size_t bytes, hidden;
     bool folds; /* an array takes the place of its tasks */
     JobId last;
@@ -52,9 +55,15 @@ static json_t *keep_keys(json_t *record, const Strv *keys) {
 
 static int add_to_page(StoredJob *job, void *userdata) {
     Page *page = userdata;
-    if (json_array_size(page->records) == API_PAGE_MAX || page->bytes > PAGE_BYTES_MAX ||
+    if (json_array_size(page->records) == page->limit || page->bytes > PAGE_BYTES_MAX ||
         page->hidden == PAGE_HIDDEN_MAX)
         return PAGE_FULL;
+    if (!job_filter_passes(page->filter, page->call->agent, job) ||
+        !client_may_see_job(page->call->client, job)) {
+        page->last = job->id;
+        page->hidden++;
+        return 0;
+    }
     StoredArray array = {};
     if (page->folds && stored_job_array(job) > 0 &&
         call_find_array(page->call, stored_job_array(job), &array) >= 0) {
@@ -67,10 +76,6 @@ static int add_to_page(StoredJob *job, void *userdata) {
         return PAGE_SKIPS;
     }
     page->last = job->id;
-    if (!client_may_see_job(page->call->client, job)) {
-        page->hidden++;
-        return 0;
-    }
     job_refresh(page->call->agent, job);
     json_array_append_new(page->records, keep_keys(call_job_record(page->call, job), page->keys));
     page->bytes += strlen(job->spec);
@@ -100,12 +105,15 @@ static int fill_from_ids(const Call *call, const JobQuery *query, Page *page) {
 }
 
 static int method_list(Call *call, const json_t *request, Error *error) {
-    int64_t after = 0, through = JOB_ID_MAX;
+    int64_t after = 0, through = JOB_ID_MAX, limit = API_PAGE_MAX;
+    CLEANUP(job_filter_clear) JobFilter filter = {};
     bool mine = false, fold = false;
     CLEANUP(strv_clear) Strv keys = {};
     int r;
     if ((r = json_get_integer(request, "after", 0, JOB_ID_MAX, &after, error)) < 0 ||
         (r = json_get_integer(request, "through", 0, JOB_ID_MAX, &through, error)) < 0 ||
+        (r = json_get_integer(request, "limit", 1, API_PAGE_MAX, &limit, error)) < 0 ||
+        (r = job_filter_read(&filter, call, request, error)) < 0 ||
         (r = json_get_boolean(request, "mine", &mine, error)) < 0 ||
         (r = json_get_boolean(request, "fold", &fold, error)) < 0 ||
         (r = json_get_strv(request, "keys", &keys, error)) < 0 ||
@@ -118,7 +126,13 @@ static int method_list(Call *call, const json_t *request, Error *error) {
     JobQuery query = {mine ? call->client->identity.uid : client_scope(call->client), (JobId)after,
                       (JobId)through};
     json_auto_t *records = json_array();
-    Page page = {.call = call, .keys = &keys, .records = records, .folds = fold, .last = query.after};
+    Page page = {.call = call,
+                 .keys = &keys,
+                 .filter = &filter,
+                 .limit = (size_t)limit,
+                 .records = records,
+                 .folds = fold,
+                 .last = query.after};
     r = call->ids.count > 0 ? fill_from_ids(call, &query, &page) : fill(&query, &page);
     if (r < 0)
         return store_read_error(call->agent->store, error);
@@ -128,7 +142,9 @@ static int method_list(Call *call, const json_t *request, Error *error) {
 
 static const Method methods[] = {
     {"Show", method_show, STRINGS("id"), .scope = SCOPE_READ},
-    {"List", method_list, STRINGS("after", "through", "mine", "ids", "keys", "fold"), .scope = SCOPE_READ},
+    {"List", method_list,
+     STRINGS("after", "through", "mine", "ids", "keys", "fold", "limit", JOB_FILTER_KEYS),
+     .scope = SCOPE_READ},
     {},
 };
 

@@ -1,6 +1,7 @@
 /* Why: a job's state in plain words, what is ahead of it, and what would change that. */
 #include <inttypes.h>
 
+#include "agent/context/abandoned.h"
 #include "agent/context/standing.h"
 #include "agent/context/watch.h"
 #include "agent/exec/job_lookup.h"
@@ -121,7 +122,10 @@ static void advise_held_back(const Job *job, json_t *changes) {
 }
 
 static ShortText grace_left(const Agent *agent, const Job *job) {
-    return format_duration(MAX(window_grace_end(agent, job->window) - agent_now(), 0));
+    usec_t end = job->abandoned ? abandoned_grace_end(agent, job) : USEC_NEVER;
+    if (job->window->proximity == PROXIMITY_OUT)
+        end = MIN(end, window_grace_end(agent, job->window));
+    return format_duration(MAX(end - agent_now(), 0));
 }
 
 static void advise_running(const Agent *agent, const Job *job, json_t *changes) {
@@ -146,11 +150,13 @@ static void advise_absent(const Agent *agent, const Job *job, json_t *changes) {
     CLEANUP(freep) char *command = context_command(job, "near");
     if (is_spared(job))
         say_format(changes, "It can run when the job that it is kept for comes nearer.");
+    else if (job->abandoned)
+        say_format(changes, "It can run when somebody waits for it again, or its window moves.");
     else if (job->window->own)
         say_format(changes, "It can run when its conditions hold, or nearly do.");
     else
         say_format(changes, "It can run when its subject returns: %s.", command);
-    if (job->window->proximity == PROXIMITY_OUT &&
+    if ((job->window->proximity == PROXIMITY_OUT || job->abandoned) &&
         core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
         say_format(changes, "Otherwise it is cancelled in %s%s.", grace_left(agent, job).text,
                    unless_spared(job));
