@@ -146,3 +146,14 @@ in_another_tab() {
     visit about:blank
     eventually job 2 '.need == "out"'
 }
+
+@test "a row follows its job's progress, as text" {
+    start_agent
+    submit -- sh -c '$WORKLOAD hold release.1; echo "29% <b>page</b>" >$NIGH_PROGRESS; $WORKLOAD hold release.2'
+    open_dashboard
+    row_is 1 running
+    release 1
+    page '/^29%.*: <b>page<.b>$/.test(text("#groups .report")) && $("#groups progress").value === 0.29'
+    release 2
+    page '!$("#groups .report").checkVisibility()'
+}

@@ -86,7 +86,7 @@ json_t *report_of_array(const Agent *agent, const StoredArray *array) {
         whole.fraction += reporter->report.fraction;
         whole.at = MAX(whole.at, reporter->report.at);
     }
-    for (JobState state = JOB_DONE; state < JOB_STATE_COUNT; state++)
+    for (int state = JOB_DONE; state < JOB_STATE_COUNT; state++)
         whole.fraction += (double)array->jobs[state];
     whole.fraction = MIN(whole.fraction / (double)stored_array_count(array), 1);
     return report_to_json(whole.at > 0 ? &whole : NULL);

@@ -148,6 +148,7 @@ static void a_job_that_is_nearly_done_keeps_its_slot(void **state) {
 
 static void one_that_is_always_nearly_done_gives_way_in_the_end(void **state) {
     Job *liar = slow_job_at(0.99), *other = submit(.subject = "b", .kind = "middling");
+    assert_job(liar, JOB_RUNNING, WHY_HAS_SLOT);
     for (int i = 1; i < 1000 && liar->progress.state == JOB_RUNNING; i++) {
         pass(10);
         report(liar, 1 - 0.001 / i);
