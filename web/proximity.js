@@ -1,6 +1,6 @@
 // A subject's proximity as a row of buttons. It is one tab stop, and the arrow keys move within it. They set
 // nothing, as they would in a group of radio buttons, since each step freezes, thaws or cancels jobs.
-import { make, setTag } from './dom.js';
+import { make, setTag, setText } from './dom.js';
 
 export const PROXIMITIES = ['distant', 'near', 'in', 'out', 'closed'];
 
@@ -25,7 +25,7 @@ function moveFocus(steps, event) {
   buttons[to]?.focus();
 }
 
-/** @param {string} label @param {(proximity: string) => void} move @param {(() => void)} edit */
+/** @param {string} label @param {(proximity: string) => void} move @param {() => void} edit */
 export function createSteps(label, move, edit) {
   const context = make('button', 'edit', new Text('Set context'));
   context.addEventListener('click', edit);
@@ -54,6 +54,7 @@ export function updateSteps(steps, { proximity, enabled, onlyConditions }) {
     const { is } = button.dataset;
     if (is) button.setAttribute('aria-pressed', String(is === proximity));
     button.hidden = is ? onlyConditions && is !== 'closed' : !onlyConditions;
+    if (is === 'closed') setText(button, onlyConditions ? 'Close' : is); // alone, the word would read as a state
     button.disabled = !enabled;
   }
   if (hadFocus && !shownButtons(steps).some((button) => button === document.activeElement)) shownButtons(steps)[0].focus();

@@ -134,4 +134,7 @@ find('#idle-subjects').addEventListener('click', () => {
   draw();
 });
 // A link would replace the view in the address.
-find('#skip').addEventListener('click', () => find('#jobs-title').focus());
+find('#skip').addEventListener('click', () => {
+  find('#jobs-title').focus();
+  find('#jobs-card').scrollIntoView();
+});

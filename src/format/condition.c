@@ -77,7 +77,8 @@ static int parse_fix(const char *text, Fix *ret, Error *error) {
     CLEANUP(strv_clear) Strv parts = split_commas(text);
     if (parts.count < 2 || parts.count == 4 || parts.count > 5)
         return error_set(error, EINVAL,
-                         "expected LATITUDE,LONGITUDE[,ACCURACY[,KM/H,HEADING]], such as 52.52,13.40,20m");
+                         "expected a latitude and a longitude, such as 52.52,13.40; an accuracy such as 20m "
+                         "may follow, and then a speed in km/h and a heading");
     int r = parse_coordinates(&parts, ret, error);
     if (r < 0 || parts.count == 2)
         return r;

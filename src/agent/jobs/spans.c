@@ -133,7 +133,8 @@ static void track_window(Agent *agent, const Shown *shown, const StoredWindow *w
     track_change(track, NULL, end);
 }
 
-static void describe_windows(Agent *agent, const StoredJob *stored, usec_t now, json_t *object) {
+static void describe_windows(Agent *agent, const StoredJob *stored, bool has_window, usec_t now,
+                             json_t *object) {
     JobWindows windows = store_get_windows(agent->store, stored);
     const StoredWindow *present = &windows.items[0];
     const Job *job = core_find_job(agent->core, stored->id);
@@ -150,7 +151,7 @@ static void describe_windows(Agent *agent, const StoredJob *stored, usec_t now, 
         track_change(&track, NULL, windows.items[windows.count - 1].opened_at);
     }
     for (size_t i = windows.count; i-- > 0;)
-        if (windows.items[i].exists && (name || i > 0))
+        if (windows.items[i].exists && (has_window || i > 0))
             track_window(agent, &shown, &windows.items[i], &track);
     json_object_set_new(object, "window", track.spans);
     json_put_bytes(object, "follows", !present->exists ? NULL : present->own ? "conditions" : "subject");
@@ -162,5 +163,5 @@ void spans_describe(Agent *agent, const StoredJob *stored, bool has_window, json
     usec_t now = clock_usec(CLOCK_REALTIME);
     Timeline timeline = timeline_of(agent, stored);
     json_object_set_new(object, "spans", describe_states(stored, &timeline, stored->ended_at ?: now));
-    describe_windows(agent, stored, now, object);
+    describe_windows(agent, stored, has_window, now, object);
 }
