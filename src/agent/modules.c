@@ -13,7 +13,7 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
     transaction_module, trial_module, trigger_methods_module, triggers_module, unknown_jobs_module,
     wait_ties_module, waits_module, watches_module, why_module, with_token_module, workflow_methods_module,
     workflows_module;
-extern const Module controls_module, reclaims_module;
+extern const Module acceptances_module, controls_module, reclaims_module;
 extern const Module abandoned_module, await_result_module;
 extern const Module timing_module;
 extern const Module moves_module;
@@ -50,6 +50,7 @@ const Module *const agent_modules[] = {
     &accounts_module,
     &results_module,
     &submit_module,
+    &acceptances_module,
     &services_module,
     &reports_module,
     &presence_module,

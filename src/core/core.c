@@ -157,7 +157,8 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
 }
 
 Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
-    Job *job = add_job(core, request, &(JobProgress){.state = JOB_QUEUED, .since = now}, now);
+    Job *job = add_job(core, request,
+                       &(JobProgress){.state = JOB_QUEUED, .since = now, .paused = request->is_paused}, now);
     job->progress.proximity = job->window ? job_proximity_from(job, job->window->proximity) : PROXIMITY_NEAR;
     job->need = job->progress.proximity;
     if (request->is_awaited && job->need == PROXIMITY_OUT)
@@ -168,6 +169,10 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
         predictor_learn_window(core->predictor, job->window, PROXIMITY_DISTANT, now);
     job_reconsider(core, job, now);
     return job;
+}
+
+void core_report_progress(Core *core, Job *job) {
+    job_changed(core, job);
 }
 
 /* For one that ran without slots. A guest's ties come back with the commands that made them. */

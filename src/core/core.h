@@ -90,7 +90,7 @@ typedef struct Core {
 } Core;
 
 typedef struct JobRequest {
-    JobId id; /* higher than that of every job submitted before */
+    JobId id; /* higher than those of the jobs that it comes after */
     uint32_t uid;
     const char *kind;
     const char *subject;
@@ -101,6 +101,7 @@ typedef struct JobRequest {
     uint8_t pool;            /* of a job that is pinned */
     bool own_window;         /* moved by core_move_window(), and not by its subject */
     bool is_awaited;         /* it gets a tie before the next core_advance(), which may spare it an `out` */
+    bool is_paused;
     JobTerms terms;
 } JobRequest;
 
@@ -154,6 +155,8 @@ void subject_collect(Core *core, Subject *subject);
 
 /* Events. Those about a job that has ended do nothing. */
 Job *core_submit(Core *core, const JobRequest *request, usec_t now);
+/* Gives a decision for a job whose progress is not what the driver had expected. */
+void core_report_progress(Core *core, Job *job);
 /* The job waits for the earlier one, and is cancelled if that ends in the wrong way. */
 void core_depend(Core *core, Job *job, Job *earlier, Dependency dependency, usec_t now);
 /* Why an earlier job's end cancels the later one; WHY_NO_SLOT if it does not. */

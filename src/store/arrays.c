@@ -35,6 +35,8 @@ void store_set_array_cap(Store *store, JobId id, int64_t running_max) {
 }
 
 int store_get_array(Store *store, JobId id, StoredArray *ret) {
+    if (store_is_staged(store, id))
+        return -ENOENT;
     CLEANUP(sqlite3_resetp)
     sqlite3_stmt *row =
         sql_query(store,
@@ -69,8 +71,9 @@ JobId store_next_array(Store *store, JobId after) {
 }
 
 JobId store_span_end(Store *store, const JobQuery *span) {
-    JobId id = (JobId)sql_number(store, "SELECT max(id) FROM arrays WHERE id > ? AND id <= ?",
-                                 SQL_VALUES(sql_id(span->after), sql_id(span->through)));
+    JobId id =
+        (JobId)sql_number(store, "SELECT max(id) FROM arrays WHERE id > ? AND id <= ? AND NOT is_staged(id)",
+                          SQL_VALUES(sql_id(span->after), sql_id(span->through)));
     StoredArray array = {};
     bool is_in =
         store_get_array(store, id, &array) >= 0 && (span->uid == EVERY_USER || span->uid == array.uid);

@@ -17,7 +17,8 @@ void ids_load(Store *store) {
     /* Pruning records the last id, since it may remove that job. */
     int64_t last = sql_number(store, "SELECT max(id) FROM jobs", NULL);
     int64_t pruned = store_get_number(store, "pruned_id");
-    store->next_id = (JobId)MAX(last, pruned) + 1;
+    int64_t staged = sql_number(store, "SELECT max(last) FROM stages", NULL);
+    store->next_id = (JobId)MAX(MAX(last, pruned), staged) + 1;
 
     store->id_ceiling = ids_read_ceiling(store->state_fd);
     /* A store that has kept up with the ceiling knows of it. */
@@ -45,9 +46,9 @@ int ids_reserve(Store *store) {
 }
 
 JobId store_next_id(const Store *store) {
-    return store->next_id;
+    return store->entered ? store->entered->next : store->next_id;
 }
 
 JobId store_take_id(Store *store) {
-    return store->next_id++;
+    return store->entered ? store->entered->next++ : store->next_id++;
 }

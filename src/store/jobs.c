@@ -14,7 +14,7 @@
 #define SELECT_JOBS                                                                                          \
     "SELECT id, uid, origin, client_pid, client_start, submitted_at, near_at, in_at, closed_at, "            \
     "spec, charge, " CHANGING_COLUMNS " FROM jobs "
-#define IN_SPAN "id > ?1 AND id <= ?2 AND (?3 = 0 OR (1 << state) & ?3)"
+#define IN_SPAN "id > ?1 AND id <= ?2 AND (?3 = 0 OR (1 << state) & ?3) AND NOT is_staged(id)"
 
 void stored_job_clear(StoredJob *job) {
     free(job->spec);
@@ -73,13 +73,13 @@ void store_add_job(Store *store, const StoredJob *job, const char *key) {
     sql_write(
         store,
         "INSERT INTO jobs (id, uid, origin, key, client_pid, client_start, submitted_at, state, proximity,"
-        " spec, pool, price, subject, own_window)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " SQL_WINDOW_OF("?13") ")",
+        " spec, pool, price, paused, subject, own_window)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " SQL_WINDOW_OF("?14") ")",
         SQL_VALUES(sql_id(job->id), sql_integer(job->uid), sql_integer(job->origin), sql_bytes(key),
                    sql_optional(job->attached ? job->client.pid : -1, -1),
                    sql_optional(job->client.start_ticks, 0), sql_integer(job->submitted_at),
                    sql_integer(JOB_QUEUED), sql_integer(job->progress.proximity), sql_text(job->spec),
-                   sql_text(job->pool), sql_integer(job->progress.price),
+                   sql_text(job->pool), sql_integer(job->progress.price), sql_integer(job->progress.paused),
                    sql_text(may_have_subject ? job->spec : NULL)));
 }
 
@@ -229,6 +229,8 @@ static StoredJob read_job(sqlite3_stmt *row) {
 }
 
 int store_get_job(Store *store, JobId id, StoredJob *ret) {
+    if (store_is_staged(store, id))
+        return -ENOENT;
     if (row_cache_get(store, id, ret))
         return 0;
     CLEANUP(sqlite3_resetp)
@@ -280,7 +282,8 @@ static int get_array_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret
 
 int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state) {
     CLEANUP(sqlite3_resetp)
-    sqlite3_stmt *row = sql_query(store, "SELECT uid, state FROM jobs WHERE id = ?", SQL_VALUES(sql_id(id)));
+    sqlite3_stmt *row = sql_query(store, "SELECT uid, state FROM jobs WHERE id = ? AND NOT is_staged(id)",
+                                  SQL_VALUES(sql_id(id)));
     int r = sql_step(store, row);
     if (r <= 0)
         return r ?: get_array_state(store, id, ret_uid, ret_state);
@@ -290,8 +293,9 @@ int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_st
 }
 
 JobId store_latest_job(Store *store, uid_t uid) {
-    return (JobId)sql_number(store, "SELECT id FROM jobs WHERE uid = ? ORDER BY id DESC LIMIT 1",
-                             SQL_VALUES(sql_integer(uid)));
+    return (JobId)sql_number(
+        store, "SELECT id FROM jobs WHERE uid = ? AND NOT is_staged(id) ORDER BY id DESC LIMIT 1",
+        SQL_VALUES(sql_integer(uid)));
 }
 
 static sqlite3_stmt *query_span(Store *store, const JobQuery *query, const char *of_all,

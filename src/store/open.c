@@ -12,6 +12,9 @@ void store_free(Store *store) {
         return;
     redo_truncate(store, 0);
     row_cache_clear(store);
+    list_foreach (Stage, stage, &store->stages, of_store) {
+        store_free_stage(store, stage);
+    }
     sql_finalize_all(store);
     sqlite3_close(store->db);
     free(store);
@@ -91,7 +94,8 @@ static int configure(Store *store, int64_t format) {
     if (sqlite3_exec(store->db, pragmas, NULL, NULL, NULL) != SQLITE_OK)
         return sql_fail(store);
     int r = sql_add_functions(store);
-    if (r < 0 || (r = schema_apply(store, format)) < 0 || (r = revocations_apply(store)) < 0)
+    if (r < 0 || (r = schema_apply(store, format)) < 0 || (r = stages_load(store)) < 0 ||
+        (r = revocations_apply(store)) < 0)
         return r;
     wipe_old_pages(store);
     /* The last agent may have died between a commit and its wipe. */

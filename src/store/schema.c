@@ -269,6 +269,8 @@ static const char *const steps[STORE_FORMAT] = {
     "  at INTEGER NOT NULL);"
     "CREATE TRIGGER report_of_job AFTER DELETE ON jobs BEGIN DELETE FROM reports WHERE job = old.id; END;"
 
+    "CREATE TABLE stages (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);"
+
     "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };
 

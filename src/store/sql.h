@@ -5,7 +5,7 @@
 
 #include "base/index.h"
 #include "base/memory.h"
-#include "store/store.h"
+#include "store/staging.h"
 #include "store/wipe.h"
 
 #define ROW_CACHE_SIZE 128
@@ -26,6 +26,8 @@ struct Store {
     int failure; /* in the open transaction */
     char last_error[200];
     JobId next_id, id_ceiling;
+    List stages;
+    Stage *entered;
     RedoLog redo;
     StoredJob rows[ROW_CACHE_SIZE]; /* an id of 0 marks a free place */
 };

@@ -117,7 +117,7 @@ int store_get_job(Store *store, JobId id, StoredJob *ret);
 int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_state);
 /* The same, with the state, why, other and stop of its progress, and whether its window has closed. */
 int store_get_job_cause(Store *store, JobId id, JobProgress *ret, bool *ret_closed);
-/* 0 if there is none. */
+/* 0 if there is none. It may be a staged one; see staging.h. */
 JobId store_find_key(Store *store, uid_t uid, const char *key);
 void store_release_key(Store *store, JobId id);
 /* Whether a job ended before that one of its --after was done. It answers for one that is not kept. */

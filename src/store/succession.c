@@ -84,6 +84,10 @@ static int64_t keep_starts(Store *store) {
 
 int store_succeed(Store *store, const char *state_dir, int state_fd, Succession *ret, Error *error) {
     keep_ids(store, state_fd, read_replaced(store, state_dir));
+    list_foreach (Stage, stage, &store->stages, of_store) {
+        while (store_drop_staged(store, stage))
+            continue;
+    }
     int64_t begun = keep_starts(store);
     int r = store_commit(store, error);
     if (r < 0)

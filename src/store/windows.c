@@ -35,7 +35,7 @@ static void count_mark(Store *store, JobId id, Proximity proximity, usec_t at) {
     sqlite3_stmt *row =
         sql_query(store,
                   "SELECT ended_at IS NULL, state = 3, state > 3, iif(state = 3, cpu_usec, 0), uid, subject,"
-                  " in_at IS NOT NULL FROM jobs WHERE id = ? AND closed_at IS NULL",
+                  " in_at IS NOT NULL FROM jobs WHERE id = ? AND closed_at IS NULL AND NOT is_staged(id)",
                   SQL_VALUES(sql_id(id)));
     if (sql_step(store, row) <= 0)
         return;

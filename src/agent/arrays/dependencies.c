@@ -9,6 +9,7 @@
 #include "format/id_range.h"
 #include "format/units.h"
 #include "store/services.h"
+#include "store/staging.h"
 
 /* What reading a job costs beside its description, so that one call reads at most half a million. */
 #define ROW_BYTES 128
@@ -75,8 +76,9 @@ static int resolve_range(Submitter *submitter, const char *name, JobIds *ids, Er
     IdRange range = {};
     if (id_range_parse(name, &range, error) < 0)
         return -EINVAL;
-    JobQuery span = {submitter->uid, range.first - 1,
-                     MIN(range.last, transaction_stored_through(submitter->agent))};
+    const Stage *stage = store_entered_stage(store);
+    JobId earlier = stage ? stage->first - 1 : transaction_stored_through(submitter->agent);
+    JobQuery span = {submitter->uid, range.first - 1, MIN(range.last, earlier)};
     span.through = store_span_end(store, &span);
     size_t before = ids->count;
     int r = store_visit_jobs(store, &span, add_from_range, &(RangeVisit){submitter, ids});
@@ -118,6 +120,9 @@ static int find_state(const Submitter *submitter, JobId id, JobState *ret, Error
 
 static int check_earlier(const Submitter *submitter, JobId id, Dependency kind, Verdict *verdict,
                          Error *error) {
+    const Stage *stage = store_entered_stage(submitter->agent->store);
+    if (stage && id >= stage->first && id < stage->next)
+        return 0;
     const Job *live = core_find_earlier(submitter->agent->core, id);
     if (live && may_follow(submitter, live->user->uid))
         return kind == DEPENDENCY_SUCCESS && live->terms.service
@@ -139,18 +144,24 @@ int dependencies_resolve(Submitter *submitter, Spec *spec, Error *error) {
     return 0;
 }
 
+int dependencies_check_room(const Agent *agent, uid_t uid, size_t count, Error *error) {
+    const User *user = core_find_user(agent->core, uid);
+    if ((user ? user->dependencies : 0) + count > DEPENDENCIES_MAX)
+        return error_set(error, EDQUOT, "your jobs together may wait for %d earlier jobs", DEPENDENCIES_MAX);
+    return 0;
+}
+
 int dependencies_check(Submitter *submitter, Spec *spec, Verdict *ret, Error *error) {
-    const User *user = core_find_user(submitter->agent->core, submitter->uid);
-    size_t count = user ? user->dependencies : 0;
+    size_t count = 0;
     *ret = (Verdict){};
     if (spec->array_id == 0 && earlier_count(&spec->after_each) > 0)
         return error_set(error, EINVAL, "after-each: it is only for an array; give --array too, or --after");
     int r = dependencies_resolve(submitter, spec, error);
     for (Dependency kind = 0; r >= 0 && kind < DEPENDENCY_COUNT; kind++) {
         const JobIds *ids = &spec->after[kind].ids;
-        if ((count += ids->count) > DEPENDENCIES_MAX)
-            return error_set(error, EDQUOT, "your jobs together may wait for %d earlier jobs",
-                             DEPENDENCIES_MAX);
+        count += ids->count;
+        if (ids->count > 0 && dependencies_check_room(submitter->agent, submitter->uid, count, error) < 0)
+            return -EDQUOT;
         if (ids->count > EARLIER_MAX)
             r = error_set(error, EINVAL, "cannot name more than %d jobs", EARLIER_MAX);
         for (size_t i = 0; r >= 0 && i < ids->count; i++)

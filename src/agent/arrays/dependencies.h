@@ -25,6 +25,8 @@ typedef struct Verdict {
 int dependencies_resolve(Submitter *submitter, Spec *spec, Error *error);
 /* The same, and refuses any id that is not the submitter's. */
 int dependencies_check(Submitter *submitter, Spec *spec, Verdict *ret, Error *error);
+/* Whether the user's jobs may wait for so many more. */
+int dependencies_check_room(const Agent *agent, uid_t uid, size_t count, Error *error);
 /* Has the job wait for those that the core holds. */
 void job_add_dependencies(Core *core, Job *job, const Spec *spec, usec_t now);
 

@@ -27,14 +27,18 @@ const Facts *facts_of_subject(const Agent *agent, uid_t uid, const char *name) {
     return subject_facts ? &subject_facts->facts : NULL;
 }
 
-int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error) {
+int subjects_check_room(const Agent *agent, uid_t uid, size_t count, Error *error) {
     const User *user = core_find_user(agent->core, uid);
     int64_t subjects_max = agent_limits(agent, uid)->subjects_max;
-    if ((int64_t)(user ? user->subjects.count : 0) < subjects_max ||
-        core_find_subject(agent->core, uid, name))
+    if (count == 0 || (int64_t)((user ? user->subjects.count : 0) + count) <= subjects_max)
         return 0;
     return error_set(error, EDQUOT, "you may have %" PRId64 " subjects; set those that are over to `closed`",
                      subjects_max);
+}
+
+int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error) {
+    int r = subjects_check_room(agent, uid, 1, error);
+    return r < 0 && core_find_subject(agent->core, uid, name) ? 0 : r;
 }
 
 static bool expires_before(const void *a, const void *b) {

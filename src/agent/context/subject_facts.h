@@ -18,6 +18,8 @@ typedef struct SubjectFacts {
 const Facts *facts_of_subject(const Agent *agent, uid_t uid, const char *name);
 /* Refuses a subject that would be one too many for its user. */
 int subject_check_room(const Agent *agent, uid_t uid, const char *name, Error *error);
+/* The same for so many new ones. */
+int subjects_check_room(const Agent *agent, uid_t uid, size_t count, Error *error);
 
 SubjectFacts *subject_facts_obtain(Agent *agent, uid_t uid, const char *name);
 /* Frees one that nothing needs. */

@@ -29,6 +29,9 @@ static int admit_slots(const Agent *agent, const UserLimits *limits, const Spec 
 
 static int admit_memory(const Agent *agent, const UserLimits *limits, Spec *spec, Error *error) {
     int64_t host_bytes = agent->core->memory.capacity;
+    int64_t bytes = with_default(spec->memory_bytes, limits->memory_default_bytes, limits->memory_max_bytes);
+    if (bytes == 0)
+        return 0;
     bool enforced = tree_info(keeper_link_info(agent->keeper)->tree)->memory;
     if (spec->memory_bytes > 0 && spec->memory_bytes < MEMORY_BYTES_LEAST)
         return error_set(
@@ -44,7 +47,6 @@ static int admit_memory(const Agent *agent, const UserLimits *limits, Spec *spec
     if (spec->memory_bytes > host_bytes)
         return error_set(error, EINVAL, "memory: the job wants %s, and the agent has %s for all jobs",
                          format_size(spec->memory_bytes).text, format_size(host_bytes).text);
-    int64_t bytes = with_default(spec->memory_bytes, limits->memory_default_bytes, limits->memory_max_bytes);
     spec->memory_bytes = enforced ? MIN(bytes, host_bytes) : 0;
     return 0;
 }

@@ -159,13 +159,13 @@ static Placement make_plan(Placement method, const Matrix *matrix, const double 
     return method;
 }
 
-void batch_place(Agent *agent, JobId after, usec_t now) {
+void batch_place(Agent *agent, JobId after, JobId end, usec_t now) {
     Core *core = agent->core;
     Placement method = core->policy.placement;
     if (core->pool_count < 2 || !placement_plans_batches(method))
         return;
     CLEANUP(batch_clear) Batch batch = {core, now};
-    collect_jobs(&batch, after, store_next_id(agent->store));
+    collect_jobs(&batch, after, end);
     if (batch.count < 2)
         return;
     Matrix matrix = build_matrix(&batch);

@@ -1,6 +1,7 @@
 /* Rerun: new jobs from kept ones, all of a call's or none. */
 #include <inttypes.h>
 
+#include "agent/accept/acceptance.h"
 #include "agent/arrays/arrays.h"
 #include "agent/exec/job_lookup.h"
 #include "agent/jobs/batch.h"
@@ -12,6 +13,13 @@
 #include "core/array.h"
 #include "store/copies.h"
 
+/* A job, or tasks of one array. Those become a new array, with the same indices and cap. */
+typedef struct Part {
+    StoredArray array; /* its id is 0 for a job */
+    JobIds ids;
+    bool is_whole; /* the new array stands for the old one */
+} Part;
+
 typedef struct Rerun {
     Call *call;
     const json_t *groups; /* by uid, as root has looked them up */
@@ -20,6 +28,13 @@ typedef struct Rerun {
     JobIds originals, made; /* jobs and arrays, rising, and their copies at the same places */
     int64_t old_origin, new_origin;
     size_t bytes;
+
+    Part *parts;
+    size_t part_count, planned; /* the second counts the call's ids */
+    size_t new_ids, new_bytes;
+    uid_t owner; /* of all the parts, or EVERY_USER */
+    size_t next_part, next_job;
+    JobId new_array;
 } Rerun;
 
 static bool lists_group(const json_t *groups, gid_t gid) {
@@ -164,22 +179,38 @@ static int rerun_id(Rerun *rerun, JobId id, JobId array, Error *error) {
     return r;
 }
 
-/* They become a new array, with the same indices and cap. With `is_whole`, that stands for the old one. */
-static int rerun_tasks(Rerun *rerun, const StoredArray *array, const JobIds *tasks, bool is_whole,
-                       Error *error) {
+static int begin_array(Rerun *rerun, const Part *part, Error *error) {
     Agent *agent = rerun->call->agent;
+    const StoredArray *array = &part->array;
     CLEANUP(index_set_clear) IndexSet all = {}, some = {};
     int r = array_load_indices(agent, array->id, &all, error);
     if (r < 0)
         return r;
-    for (size_t i = 0; i < tasks->count; i++)
-        index_set_push(&some, index_set_at(&all, tasks->items[i] - array->id - 1));
-    JobId copy = array_begin(agent, array->uid, &some, array->running_max, NULL);
-    if (is_whole)
-        note_copy(rerun, array->id, copy);
-    for (size_t i = 0; r >= 0 && i < tasks->count; i++)
-        r = rerun_id(rerun, tasks->items[i], copy, error);
-    return r;
+    for (size_t i = 0; i < part->ids.count; i++)
+        index_set_push(&some, index_set_at(&all, part->ids.items[i] - array->id - 1));
+    rerun->new_array = array_begin(agent, array->uid, &some, array->running_max, NULL);
+    if (part->is_whole)
+        note_copy(rerun, array->id, rerun->new_array);
+    return 0;
+}
+
+static int rerun_next(Call *call, Error *error) {
+    Rerun *rerun = call->userdata;
+    if (rerun->next_part == rerun->part_count) {
+        for (size_t i = 0; i < call->ids.count; i++)
+            call->ids.items[i] = copy_of(rerun, call->ids.items[i]);
+        return 0;
+    }
+    const Part *part = &rerun->parts[rerun->next_part];
+    int r = part->array.id > 0 && rerun->next_job == 0 ? begin_array(rerun, part, error) : 0;
+    if (r >= 0)
+        r = rerun_id(rerun, part->ids.items[rerun->next_job], part->array.id > 0 ? rerun->new_array : 0,
+                     error);
+    if (++rerun->next_job == part->ids.count) {
+        rerun->next_part++;
+        rerun->next_job = 0;
+    }
+    return r < 0 ? r : 1;
 }
 
 static int check_array(const StoredArray *array, Error *error) {
@@ -196,67 +227,96 @@ static int check_array(const StoredArray *array, Error *error) {
     return 0;
 }
 
-/* Takes the ids from `*next` on that belong to the array. Its own stands for the tasks that did not succeed,
- * or for all if all did. */
-static int rerun_array(Rerun *rerun, const StoredArray *array, size_t *next, Error *error) {
+/* Takes the call's next ids that belong to the array. Its own stands for the tasks that did not succeed, or
+ * for all if all did. */
+static int plan_tasks(Rerun *rerun, Part *part, Error *error) {
     const Call *call = rerun->call;
-    Store *store = call->agent->store;
-    CLEANUP(job_ids_clear) JobIds tasks = {}, unsuccessful = {};
+    const StoredArray *array = &part->array;
+    size_t *next = &rerun->planned;
     bool is_named = call->ids.items[*next] == array->id;
     if (is_named && check_array(array, error) < 0)
         return -EINVAL;
-    if (store_list_tasks(store, array, STATES_UNSUCCESSFUL, &unsuccessful) < 0 ||
-        (is_named &&
-         store_list_tasks(store, array, array->first_failure ? STATES_UNSUCCESSFUL : STATES_ALL, &tasks) < 0))
-        return store_read_error(store, error);
+    CLEANUP(job_ids_clear) JobIds unsuccessful = {};
+    unsigned states = is_named && !array->first_failure ? STATES_ALL : STATES_UNSUCCESSFUL;
+    if (store_list_tasks(call->agent->store, array, states, is_named ? &part->ids : &unsuccessful) < 0)
+        return store_read_error(call->agent->store, error);
+    size_t listed = part->ids.count;
     for (*next += is_named; *next < call->ids.count && call->ids.items[*next] <= array->last; ++*next)
-        job_ids_push(&tasks, call->ids.items[*next]);
-    job_ids_sort(&tasks);
-    bool is_whole = array->jobs[JOB_QUEUED] == 0 && array->dropped_failures == 0;
+        job_ids_push(&part->ids, call->ids.items[*next]);
+    if (part->ids.count > listed)
+        job_ids_sort(&part->ids);
+    part->is_whole = array->jobs[JOB_QUEUED] == 0 && array->dropped_failures == 0;
     for (size_t i = 0; i < unsuccessful.count; i++)
-        is_whole &= job_ids_find(&tasks, unsuccessful.items[i]) != NULL;
-    return rerun_tasks(rerun, array, &tasks, is_whole, error);
+        part->is_whole &= job_ids_find(&part->ids, unsuccessful.items[i]) != NULL;
+    return part->ids.count > 0
+               ? 0
+               : error_set(error, ENOENT, "array %" PRIu64 " has no task that is kept", array->id);
 }
 
-static int rerun_jobs(Rerun *rerun, Error *error) {
+static int plan_part(Rerun *rerun, Error *error) {
     const Call *call = rerun->call;
+    GROW(rerun->parts, rerun->part_count);
+    Part *part = &rerun->parts[rerun->part_count++];
+    *part = (Part){};
+    JobId id = call->ids.items[rerun->planned];
+    CLEANUP(stored_job_clear) StoredJob job = {};
     int r = 0;
-    for (size_t next = 0; r >= 0 && next < call->ids.count;) {
-        JobId id = call->ids.items[next];
-        StoredArray array = {};
-        CLEANUP(stored_job_clear) StoredJob job = {};
-        if (call_find_array(call, id, &array) < 0 && (r = call_find_job(call, id, &job, error)) < 0)
-            return r;
-        if (job.spec && stored_job_array(&job) > 0 &&
-            store_get_array(call->agent->store, stored_job_array(&job), &array) < 0)
-            return store_read_error(call->agent->store, error);
-        r = array.id > 0 ? rerun_array(rerun, &array, &next, error)
-                         : rerun_id(rerun, call->ids.items[next++], 0, error);
-    }
-    return r;
+    if (call_find_array(call, id, &part->array) < 0 && (r = call_find_job(call, id, &job, error)) < 0)
+        return r;
+    if (job.spec && stored_job_array(&job) > 0 &&
+        store_get_array(call->agent->store, stored_job_array(&job), &part->array) < 0)
+        return store_read_error(call->agent->store, error);
+    if (part->array.id == 0)
+        job_ids_push(&part->ids, call->ids.items[rerun->planned++]);
+    else if ((r = plan_tasks(rerun, part, error)) < 0)
+        return r;
+    uid_t owner = job.spec ? job.uid : part->array.uid;
+    rerun->owner = rerun->part_count == 1 || rerun->owner == owner ? owner : EVERY_USER;
+    rerun->new_ids += part->ids.count + (part->array.id > 0);
+    /* An array's tasks are about as long as its first. */
+    if (!job.spec && (r = call_find_job(call, part->ids.items[0], &job, error)) < 0)
+        return r;
+    rerun->new_bytes += part->ids.count * strlen(job.spec);
+    if (rerun->new_ids > BATCH_JOBS_MAX + API_PAGE_MAX)
+        return error_set(error, E2BIG, "one call takes at most %d jobs, tasks included; name fewer arrays",
+                         BATCH_JOBS_MAX);
+    return 0;
+}
+
+static int plan_next(Call *call, size_t *ret_ids, uid_t *ret_owner, Error *error) {
+    Rerun *rerun = call->userdata;
+    int r = rerun->planned < call->ids.count ? plan_part(rerun, error) : 0;
+    *ret_ids = rerun->new_ids;
+    *ret_owner = rerun->owner;
+    return r < 0 ? r : rerun->planned < call->ids.count;
+}
+
+static void rerun_free(void *userdata) {
+    Rerun *rerun = userdata;
+    for (size_t i = 0; i < rerun->part_count; i++)
+        job_ids_clear(&rerun->parts[i].ids);
+    free(rerun->parts);
+    job_ids_clear(&rerun->originals);
+    job_ids_clear(&rerun->made);
+    free(rerun);
+}
+
+static bool is_small(const Rerun *rerun) {
+    return rerun->new_ids <= SMALL_CALL_IDS && rerun->new_bytes <= SMALL_CALL_BYTES;
 }
 
 static int method_rerun(Call *call, const json_t *request, Error *error) {
-    Agent *agent = call->agent;
-    Rerun rerun = {call, json_object_get(request, "groups"), json_object_get(request, "copies")};
+    Rerun *rerun = call_set_userdata(call, NEW(Rerun), rerun_free);
+    *rerun = (Rerun){call, json_object_get(request, "groups"), json_object_get(request, "copies")};
     int r;
-    if ((r = json_get_boolean(request, "alone", &rerun.alone, error)) < 0 ||
+    if ((r = json_get_boolean(request, "alone", &rerun->alone, error)) < 0 ||
         (r = call_read_named_ids(call, request, API_PAGE_MAX, error)) < 0)
         return r;
-    JobId before = store_next_id(agent->store) - 1;
-    store_mark(agent->store);
-    r = rerun_jobs(&rerun, error);
-    store_unmark(agent->store, r >= 0);
-    for (size_t i = 0; i < call->ids.count; i++)
-        call->ids.items[i] = copy_of(&rerun, call->ids.items[i]);
-    job_ids_clear(&rerun.originals);
-    job_ids_clear(&rerun.made);
-    if (r < 0) {
-        jobs_withdraw(agent, before);
-        return r;
-    }
-    batch_place(agent, before, agent_now());
-    return call_reply_when_stored(call, call_answer_ids);
+    while (rerun->planned < call->ids.count && is_small(rerun))
+        if ((r = plan_part(rerun, error)) < 0)
+            return r;
+    static const AcceptanceSteps steps = {plan_next, rerun_next, batch_place};
+    return is_small(rerun) ? jobs_accept_at_once(call, rerun_next, error) : acceptance_begin(call, &steps);
 }
 
 static const Method methods[] = {

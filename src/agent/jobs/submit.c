@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/accept/acceptance.h"
 #include "agent/arrays/dependencies.h"
 #include "agent/commands/cleanups.h"
 #include "agent/context/watch.h"
@@ -26,17 +27,27 @@
 #include "format/kind.h"
 #include "format/origin.h"
 #include "format/resource.h"
+#include "store/staging.h"
 #include "store/wipe.h"
 
 #define ORIGIN_BYTES_MAX ((size_t)16 << 20)
 #define ENCODED_SIZE(bytes) (((bytes) + 2) / 3 * 4)
+
+/* An array whose tasks are being accepted. */
+typedef struct Tasks {
+    Spec spec;
+    IndexSet indices;
+    Counterparts counterparts;
+    size_t next;
+} Tasks;
 
 typedef struct Submission {
     Agent *agent;
     uid_t uid;
     Call *call;     /* NULL when the agent submits */
     int64_t origin; /* of a call, 0 until a job needs it */
-    const char *directory;
+    char *directory;
+    const char *origin_text;
     bool attached;
     usec_t now, wall_now;
     bool has_input, needed; /* as the call's origin says */
@@ -44,6 +55,9 @@ typedef struct Submission {
     json_t *files; /* that a call's jobs write to; see output_files_claim() */
     Submitter submitter;
     size_t jobs, bytes, last_bytes; /* that have been accepted */
+    BatchSteps *batch;
+    BatchSize size;
+    Tasks *tasks; /* NULL between arrays */
 } Submission;
 
 JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
@@ -79,25 +93,11 @@ JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, 
     return request;
 }
 
-void jobs_withdraw(Agent *agent, JobId after) {
-    for (JobId id = store_next_id(agent->store) - 1; id > after; id--) {
-        Job *job = core_find_job(agent->core, id);
-        if (!job)
-            continue;
-        service_free(service_of_job(agent, job));
-        run_free(job->run);
-        job_forget(agent, job);
-    }
-}
-
 static int check_job(const Submission *submission, Spec *spec, Error *error) {
     const Agent *agent = submission->agent;
     uid_t uid = submission->uid;
-    const User *user = core_find_user(agent->core, uid);
-    int64_t jobs_max = agent_limits(agent, uid)->jobs_max;
-    if ((int64_t)(user ? user_unfinished(user) : 0) >= jobs_max)
-        return error_set(error, EDQUOT,
-                         "you may have %" PRId64 " unfinished jobs; wait for some, or cancel them", jobs_max);
+    if (jobs_check_room(agent, uid, 1, error) < 0)
+        return -EDQUOT;
     if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
         return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
     if (submission->call && spec->input && streq(spec->input, SPEC_OWN_INPUT) && !submission->has_input)
@@ -108,25 +108,28 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
 }
 
 /* Takes the line. */
-static void store_job(Submission *submission, const Job *job, char *line, const char *key) {
+static void store_job(Submission *submission, JobId id, JobProgress progress, char *line, const Spec *spec) {
     const Client *client = submission->call ? submission->call->client : NULL;
     Store *store = submission->agent->store;
     if (client && submission->origin == 0)
-        submission->origin = store_add_origin(store, &client->identity, submission->directory,
-                                              submission->call->arguments->origin);
+        submission->origin =
+            store_add_origin(store, &client->identity, submission->directory, submission->origin_text);
     CLEANUP(stored_job_clear)
     StoredJob stored = {
-        .id = job->id,
-        .uid = job->user->uid,
+        .id = id,
+        .uid = submission->uid,
         .origin = submission->origin,
         .spec = line,
         .attached = submission->attached,
         .client = client && submission->attached ? process_identify(client->pid) : (ProcessId){},
         .submitted_at = submission->wall_now,
-        .progress = job->progress,
-        .pool = job_pool_name(submission->agent, job),
+        .progress = progress,
+        .pool = progress.pool > 0 ? string_copy(submission->agent->core->pools[progress.pool - 1].terms.name)
+                                  : NULL,
     };
-    store_add_job(store, &stored, key);
+    submission->jobs++;
+    submission->bytes += submission->last_bytes = strlen(line);
+    store_add_job(store, &stored, spec->array_id > 0 ? NULL : spec->key);
 }
 
 static int claim_files(const Submission *submission, const Spec *spec, Error *error) {
@@ -137,25 +140,52 @@ static int claim_files(const Submission *submission, const Spec *spec, Error *er
                               error);
 }
 
-static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *error) {
+/* Of an acceptance's reserved ids. */
+static int check_ids_left(const Agent *agent, size_t count, Error *error) {
+    const Stage *stage = store_entered_stage(agent->store);
+    if (stage && stage->next + count > stage->last + 1)
+        return error_set(error, E2BIG, "one call takes at most %d jobs", BATCH_JOBS_MAX);
+    return 0;
+}
+
+static int stage_job(Submission *submission, const JobRequest *request, const Spec *spec, Verdict verdict,
+                     JobProgress *ret, Error *error) {
+    Agent *agent = submission->agent;
+    /* A job that was submitted meanwhile, as a key may find one, needs a lower id than those that follow it.
+     */
+    for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++)
+        for (size_t i = 0; i < spec->after[kind].ids.count; i++)
+            if (spec->after[kind].ids.items[i] > request->id)
+                return error_set(error, EAGAIN, "it comes after a later job");
+    return arrivals_add(acceptance_arrivals(agent), request, spec, verdict, ret, error);
+}
+
+static int accept_spec(Submission *submission, Spec *spec, JobId *ret, Error *error) {
     Agent *agent = submission->agent;
     Verdict verdict = {};
     CLEANUP(freep) char *line = NULL;
     int r;
     if ((r = check_job(submission, spec, error)) < 0 || (r = timing_admit(spec, true, error)) < 0 ||
         (r = dependencies_check(&submission->submitter, spec, &verdict, error)) < 0 ||
-        (r = admitted_line(spec, &line, error)) < 0 || (r = claim_files(submission, spec, error)) < 0)
+        (r = admitted_line(spec, &line, error)) < 0 || (r = claim_files(submission, spec, error)) < 0 ||
+        (r = check_ids_left(agent, 1, error)) < 0)
         return r;
 
     CLEANUP(freep) char *kind = kind_of(spec);
     JobRequest request =
         job_request(agent->core, store_take_id(agent->store), submission->uid, spec, kind, submission->now);
     request.is_awaited = submission->attached;
+    if (acceptance_arrivals(agent)) {
+        JobProgress progress = {};
+        if ((r = stage_job(submission, &request, spec, verdict, &progress, error)) < 0)
+            return r;
+        store_job(submission, request.id, progress, TAKE(line), spec);
+        *ret = request.id;
+        return 0;
+    }
     Job *job = core_submit(agent->core, &request, submission->now);
     spec_cache_add(agent, job->id, line, spec);
-    submission->jobs++;
-    submission->bytes += submission->last_bytes = strlen(line);
-    store_job(submission, job, TAKE(line), job->array ? NULL : spec->key);
+    store_job(submission, job->id, job->progress, TAKE(line), spec);
     array_follow(agent, job);
     core_set_paused(agent->core, job, spec->hold, submission->now);
     watch_open(agent, job, spec);
@@ -163,13 +193,7 @@ static int accept_spec(Submission *submission, Spec *spec, Job **ret, Error *err
     if (verdict.other > 0)
         core_cancel(agent->core, job, verdict.why, verdict.other, submission->now);
     job_add_dependencies(agent->core, job, spec, submission->now);
-    *ret = job;
-    return 0;
-}
-
-static int check_staying(const Agent *agent, Error *error) {
-    if (agent->leaving != LEAVING_NO)
-        return error_set(error, ESHUTDOWN, "the agent is shutting down; submit the job when it is back");
+    *ret = job->id;
     return 0;
 }
 
@@ -177,13 +201,8 @@ static int submit_with_origin(Submission *submission, Spec *spec, JobId *ret, Er
     submission->submitter = (Submitter){submission->agent, submission->uid};
     submission->now = agent_now();
     submission->wall_now = clock_usec(CLOCK_REALTIME);
-    Job *job = NULL;
-    int r;
-    if ((r = check_staying(submission->agent, error)) < 0 ||
-        (r = accept_spec(submission, spec, &job, error)) < 0)
-        return r;
-    *ret = job->id;
-    return 0;
+    int r = agent_check_staying(submission->agent, error);
+    return r < 0 ? r : accept_spec(submission, spec, ret, error);
 }
 
 int job_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *ret, Error *error) {
@@ -209,36 +228,55 @@ static int check_array_room(const Submission *submission, const IndexSet *indice
     return 0;
 }
 
-static int accept_array(Submission *submission, Spec *spec, JobId *ret, Error *error) {
+static Tasks *tasks_free(Tasks *tasks) {
+    if (!tasks)
+        return NULL;
+    spec_clear(&tasks->spec);
+    index_set_clear(&tasks->indices);
+    counterparts_clear(&tasks->counterparts);
+    free(tasks);
+    return NULL;
+}
+
+/* Its tasks are the next steps. */
+static int begin_array(Submission *submission, Spec *spec, JobId *ret, Error *error) {
     Agent *agent = submission->agent;
     CLEANUP(freep) char *text = TAKE(spec->array);
-    CLEANUP(index_set_clear) IndexSet indices = {};
-    CLEANUP(counterparts_clear) Counterparts counterparts = {};
+    Tasks *tasks = submission->tasks = NEW(Tasks);
     int64_t cap = 0;
     int r;
-    if ((r = array_parse(text, &indices, &cap, error)) < 0 ||
-        (r = check_array_room(submission, &indices, error)) < 0 ||
+    if ((r = array_parse(text, &tasks->indices, &cap, error)) < 0 ||
+        (r = check_array_room(submission, &tasks->indices, error)) < 0 ||
         (r = dependencies_resolve(&submission->submitter, spec, error)) < 0 ||
-        (r = counterparts_load(&submission->submitter, &spec->after_each, &counterparts, error)) < 0)
+        (r = counterparts_load(&submission->submitter, &spec->after_each, &tasks->counterparts, error)) < 0 ||
+        (r = check_ids_left(agent, 1 + tasks->indices.count, error)) < 0)
         return r;
-    *ret = array_begin(agent, submission->uid, &indices, cap, spec->key);
+    *ret = array_begin(agent, submission->uid, &tasks->indices, cap, spec->key);
     spec->array_id = (int64_t)*ret;
-    for (size_t i = 0; r >= 0 && i < indices.count; i++) {
-        CLEANUP(spec_clear) Spec task = spec_copy(spec);
-        task.array_index = index_set_at(&indices, i);
-        JobIds *after = &task.after[DEPENDENCY_SUCCESS].ids;
-        if ((r = counterparts_find(agent, &counterparts, task.array_index, after, error)) < 0 ||
-            (r = accept_spec(submission, &task, &(Job *){0}, error)) < 0)
-            return r;
-        size_t left = indices.count - 1 - i;
-        if (submission->jobs + left > BATCH_JOBS_MAX ||
-            submission->bytes + left * submission->last_bytes > BATCH_BYTES_MAX)
-            r = error_set(error, E2BIG,
-                          "array: one call takes %d jobs and %zu MiB, and each task has the command and its "
-                          "options; split the array, or put the command in a script",
-                          BATCH_JOBS_MAX, BATCH_BYTES_MAX >> 20);
-    }
-    return r;
+    tasks->spec = spec_copy(spec);
+    return 0;
+}
+
+static int accept_task(Submission *submission, Error *error) {
+    Tasks *tasks = submission->tasks;
+    CLEANUP(spec_clear) Spec task = spec_copy(&tasks->spec);
+    task.array_index = index_set_at(&tasks->indices, tasks->next++);
+    JobIds *after = &task.after[DEPENDENCY_SUCCESS].ids;
+    int r;
+    if ((r = counterparts_find(submission->agent, &tasks->counterparts, task.array_index, after, error)) <
+            0 ||
+        (r = accept_spec(submission, &task, &(JobId){0}, error)) < 0)
+        return r;
+    size_t left = tasks->indices.count - tasks->next;
+    if (submission->jobs + left > BATCH_JOBS_MAX ||
+        submission->bytes + left * submission->last_bytes > BATCH_BYTES_MAX)
+        return error_set(error, E2BIG,
+                         "array: one call takes %d jobs and %zu MiB, and each task has the command and its "
+                         "options; split the array, or put the command in a script",
+                         BATCH_JOBS_MAX, BATCH_BYTES_MAX >> 20);
+    if (left == 0)
+        submission->tasks = tasks_free(tasks);
+    return 1;
 }
 
 static int accept_line(Spec *spec, void *userdata, JobId *ret, Error *error) {
@@ -246,35 +284,79 @@ static int accept_line(Spec *spec, void *userdata, JobId *ret, Error *error) {
     Agent *agent = submission->agent;
     if (spec->array_id > 0 || spec->array_index > 0)
         return error_set(error, EINVAL, "array-id and array-index are set by nigh itself; give \"array\"");
-    *ret = spec->key && !submission->attached
-               ? key_holder(agent, store_find_key(agent->store, submission->uid, spec->key))
-               : 0;
+    JobId holder =
+        spec->key && !submission->attached ? store_find_key(agent->store, submission->uid, spec->key) : 0;
+    if (store_is_staged(agent->store, holder))
+        return error_set(error, EAGAIN, "key: a batch that is being accepted has it");
+    *ret = key_holder(agent, holder);
     if (*ret > 0)
         return 0;
     if (spec->array)
-        return accept_array(submission, spec, ret, error);
-    Job *job = NULL;
-    int r = accept_spec(submission, spec, &job, error);
-    if (r < 0)
+        return begin_array(submission, spec, ret, error);
+    int r = accept_spec(submission, spec, ret, error);
+    if (r < 0 || !submission->attached)
         return r;
-    *ret = job->id;
-    return submission->attached
-               ? run_attach(run_obtain(agent, job), submission->call, submission->needed, error)
-               : 0;
+    return run_attach(run_obtain(agent, core_find_job(agent->core, *ret)), submission->call,
+                      submission->needed, error);
 }
 
 static int check_line(const char *text, size_t size, Error *error) {
     return request_check_values(text, size, REQUEST_VALUES_MAX, error);
 }
 
-static int accept_lines(Submission *submission, Error *error) {
-    Call *call = submission->call;
-    BatchReader reader = {submission->attached ? 1 : BATCH_JOBS_MAX, DEPENDENCIES_MAX, check_line,
-                          accept_line, submission};
-    int r = batch_read(&reader, call->arguments->lines, &call->ids, error);
-    return r >= 0 && submission->attached && call->ids.count == 0
+static int count_line(Call *call, size_t *ret_ids, uid_t *ret_owner, Error *error) {
+    Submission *submission = call->userdata;
+    bool has_more = batch_measure(submission->batch, &submission->size);
+    *ret_ids = submission->size.ids;
+    *ret_owner = submission->uid;
+    return has_more;
+}
+
+static int accept_next(Call *call, Error *error) {
+    Submission *submission = call->userdata;
+    if (submission->tasks)
+        return batch_blame(submission->batch, accept_task(submission, error), error);
+    int r = batch_step(submission->batch, &call->ids, error);
+    return r == 0 && submission->attached && call->ids.count == 0
                ? error_set(error, EINVAL, "no job was given")
                : r;
+}
+
+static bool is_small(Submission *submission) {
+    const BatchSize *size = &submission->size;
+    while (size->ids <= SMALL_CALL_IDS && size->bytes <= SMALL_CALL_BYTES)
+        if (!batch_measure(submission->batch, &submission->size))
+            return true;
+    /* One job cannot be sliced. */
+    return submission->attached;
+}
+
+int jobs_accept_at_once(Call *call, int (*step)(Call *call, Error *error), Error *error) {
+    Agent *agent = call->agent;
+    JobId before = store_next_id(agent->store) - 1;
+    store_mark(agent->store);
+    int r;
+    while ((r = step(call, error)) > 0)
+        continue;
+    store_unmark(agent->store, r >= 0);
+    JobId end = store_next_id(agent->store);
+    if (r < 0) {
+        /* Its rows may have spilled into the store's log. */
+        store_need_wipe(agent->store, end - 1 > before ? WIPE_NOW : WIPE_NONE);
+        jobs_withdraw(agent, before, end);
+        return r == -EAGAIN ? acceptance_postpone(call) : r;
+    }
+    batch_place(agent, before, end, agent_now());
+    return call_reply_when_stored(call, call_answer_ids);
+}
+
+static void submission_free(void *userdata) {
+    Submission *submission = userdata;
+    batch_steps_free(submission->batch);
+    tasks_free(submission->tasks);
+    json_decref(submission->files);
+    free(submission->directory);
+    free(submission);
 }
 
 static int refuse_size(Error *error) {
@@ -284,7 +366,7 @@ static int refuse_size(Error *error) {
 
 static int submit(Call *call, bool attached, Error *error) {
     Agent *agent = call->agent;
-    if (check_staying(agent, error) < 0)
+    if (agent_check_staying(agent, error) < 0)
         return -ESHUTDOWN;
     if (strlen(call->arguments->lines) > BATCH_BYTES_MAX ||
         strlen(call->arguments->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(INPUT_BYTES_MAX))
@@ -297,30 +379,29 @@ static int submit(Call *call, bool attached, Error *error) {
     if (strlen(call->arguments->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(origin.input.size))
         return refuse_size(error);
 
-    Submission submission = {agent,
-                             call->client->identity.uid,
-                             call,
-                             0,
-                             origin.directory,
-                             attached,
-                             agent_now(),
-                             clock_usec(CLOCK_REALTIME),
-                             origin.input.bytes || origin.input.path,
-                             origin.needed};
-    json_auto_t *files = submission.files = must(json_object());
-    submission.submitter = (Submitter){agent, submission.uid, call};
-    JobId before = store_next_id(agent->store) - 1;
-    store_mark(agent->store);
-    r = accept_lines(&submission, error);
-    store_unmark(agent->store, r >= 0);
-    if (r < 0) {
-        /* A large batch has spilled into the store's log. */
-        store_need_wipe(agent->store, store_next_id(agent->store) - 1 > before ? WIPE_NOW : WIPE_NONE);
-        jobs_withdraw(agent, before);
+    uid_t uid = call->client->identity.uid;
+    Submission *submission = call_set_userdata(call, NEW(Submission), submission_free);
+    *submission = (Submission){
+        .agent = agent,
+        .uid = uid,
+        .call = call,
+        .directory = TAKE(origin.directory),
+        .origin_text = call->arguments->origin,
+        .attached = attached,
+        .now = agent_now(),
+        .wall_now = clock_usec(CLOCK_REALTIME),
+        .has_input = origin.input.bytes || origin.input.path,
+        .needed = origin.needed,
+        .files = must(json_object()),
+        .submitter = {agent, uid, call},
+    };
+    BatchReader reader = {attached ? 1 : BATCH_JOBS_MAX, DEPENDENCIES_MAX, check_line, accept_line,
+                          submission};
+    if ((r = batch_steps_new(&reader, call->arguments->lines, &submission->batch, error)) < 0)
         return r;
-    }
-    batch_place(agent, before, submission.now);
-    return call_reply_when_stored(call, call_answer_ids);
+    static const AcceptanceSteps steps = {count_line, accept_next, batch_place};
+    return is_small(submission) ? jobs_accept_at_once(call, accept_next, error)
+                                : acceptance_begin(call, &steps);
 }
 
 static int method_submit(Call *call, const json_t *request, Error *error) {
@@ -347,7 +428,7 @@ static void submit_write(Agent *agent, usec_t now) {
 
 static void submit_committed(Agent *agent, const Commit *commit, usec_t now) {
     if (!commit->succeeded)
-        jobs_withdraw(agent, transaction_stored_through(agent));
+        jobs_withdraw(agent, transaction_stored_through(agent), store_next_id(agent->store));
 }
 
 static const Method methods[] = {

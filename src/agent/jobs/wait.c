@@ -1,5 +1,6 @@
 #include "agent/jobs/wait.h"
 
+#include "agent/accept/acceptance.h"
 #include "agent/exec/caller.h"
 #include "agent/exec/job_lookup.h"
 #include "agent/exec/run.h"
@@ -234,6 +235,9 @@ static int method_wait(Call *call, const json_t *request, Error *error) {
         return r;
     if (waiting->any && waiting->all)
         return error_set(error, EINVAL, "\"any\" takes \"ids\", and not \"all\"");
+    /* Or its mark would pass over the jobs that are being accepted. */
+    if (waiting->all && acceptance_first_reserved(call->agent, call->client->identity.uid) > 0)
+        return acceptance_postpone(call);
     if ((r = waiting->all ? await_all(call, error) : await_ids(call, request, error)) < 0 ||
         (waiting->remaining > 0 && !waiting->first && (r = tie(call, needed, error)) < 0))
         return r;

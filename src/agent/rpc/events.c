@@ -5,8 +5,6 @@
 #include "api/names.h"
 #include "format/units.h"
 
-#define EVENTS_KEPT 16384
-
 /* Numbering starts at the wall clock's microseconds, so a cursor from an earlier agent is not in the ring. */
 struct Events {
     uint64_t origin, start, end; /* cursors; it holds the events after `start`, through `end` */
@@ -105,7 +103,11 @@ static void note_job(Agent *agent, const char *type, const Job *job, const JobPr
 }
 
 void events_note_submissions(Agent *agent) {
-    for (JobId id = transaction_stored_through(agent) + 1; id < store_next_id(agent->store); id++) {
+    events_note_new_jobs(agent, transaction_stored_through(agent) + 1, store_next_id(agent->store));
+}
+
+void events_note_new_jobs(Agent *agent, JobId first, JobId end) {
+    for (JobId id = first; id < end; id++) {
         const Job *job = core_find_job(agent->core, id);
         if (!job)
             continue;

@@ -5,6 +5,8 @@
 #include "agent/rpc/client.h"
 #include "format/json.h"
 
+#define EVENTS_KEPT 16384
+
 typedef struct Event {
     const char *type; /* a literal */
     uid_t uid;        /* only this user and root see it */
@@ -31,6 +33,8 @@ json_t *events_next(const Events *events, const Client *client, uint64_t *cursor
 
 /* Adds one for each job that is not committed yet. */
 void events_note_submissions(Agent *agent);
+/* The same for the jobs with first <= id < end. */
+void events_note_new_jobs(Agent *agent, JobId first, JobId end);
 /* Adds what sets the job apart from what is stored of it. */
 void events_note_progress(Agent *agent, const StoredJob *stored);
 void events_note_context(Agent *agent, const Subject *subject);

@@ -68,6 +68,7 @@ typedef struct Agent {
     struct Erasure *erasure;
     struct Reports *reports;
     struct AllServices *services;
+    struct Acceptances *acceptances;
     struct Progress *progress;
     struct Timing *timing;
     struct Models *models;

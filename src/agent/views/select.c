@@ -1,6 +1,7 @@
 /* Select. It reads a bounded run of rows a call, so selectors need no index that each job would pay for. */
 #include <inttypes.h>
 
+#include "agent/accept/acceptance.h"
 #include "agent/arrays/arrays.h"
 #include "agent/exec/job_lookup.h"
 #include "agent/rpc/methods.h"
@@ -141,10 +142,16 @@ static int method_select(Call *call, const json_t *request, Error *error) {
         (r = json_get_bytes(request, "kind", &selection.kind, error)) < 0 ||
         (r = json_get_bytes(request, "account", &selection.account, error)) < 0)
         return r;
+    JobId after = span.after, reserved = acceptance_first_reserved(call->agent, span.uid);
     while ((r = store_visit_jobs(store, &span, consider, &selection)) == PAGE_SKIPS)
         span.after = selection.last;
     if (r < 0)
         return store_read_error(store, error);
+    /* A client that goes on from `through` must not pass over the jobs that are being accepted. */
+    if (reserved > after && r > 0 && selection.last > reserved)
+        return acceptance_postpone(call);
+    if (reserved > after && r == 0)
+        span.through = MIN(span.through, reserved - 1);
     return call_reply(call, json_pack("{s:o, s:o, s:I}", "ids", job_ids_to_json(&selection.ids), "next",
                                       r > 0 ? json_integer((json_int_t)selection.last) : json_null(),
                                       "through", (json_int_t)span.through));

@@ -119,6 +119,18 @@ void send_call(const char *method, const char *request) {
     methods_call(client, (Request){.frame = frame_new(1, (const char *const[]){method, request, NULL})});
 }
 
+void send_batch(const char *lines) {
+    const char *origin = "{\"environment\": [], \"directory\": \"/\", \"umask\": 18}";
+    methods_call(client,
+                 (Request){.frame = frame_new(1, (const char *const[]){"Submit", lines, origin, NULL})});
+}
+
+void reconnect(void) {
+    client_drop(client);
+    close(client_end);
+    connect_client();
+}
+
 const char *take_reply(void) {
     CLEANUP(frame_clear) Frame frame = {};
     free(TAKE(reply));

@@ -29,6 +29,8 @@ usec_t flush_at(usec_t now);
 
 /* As USER. */
 void send_call(const char *method, const char *request);
+void send_batch(const char *lines);
+void reconnect(void);
 /* The next reply as "ERROR-NAME TEXT", with no name for a success, or NULL. It lasts until the next. */
 const char *take_reply(void);
 #define assert_reply_has(words) assert_non_null(strstr(take_reply() ?: "", words))
