@@ -3,6 +3,8 @@
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
+# shellcheck source=gateway.bash
+source "$BATS_TEST_DIRNAME/gateway.bash"
 
 EXAMPLES=$CHECKOUT/examples
 PATH=$PROGRAMS:$PATH
@@ -13,14 +15,22 @@ commit() {
     git -c user.name=test -c user.email=test@example.org commit -qm "$1"
 }
 
+# The app has no PATH on which it could find nigh.
 serve_tabs() {
-    background "$EXAMPLES/tabs" "$@" >url 2>requests
+    start_agent
+    start_gateway
+    eval "$(/usr/bin/python3 "$EXAMPLES/tabs" --help | sed -n '/^    nigh template/,/^    export/p')"
+    background PATH=/nowhere /usr/bin/python3 "$EXAMPLES/tabs" --gateway "$GATEWAY_URL" >url 2>requests
     eventually test -s url
     URL=$(<url)
 }
 
-request() {
-    curl -fsS --noproxy '*' -X "$1" "$URL$2" "${@:3}"
+open_tab() {
+    curl -fsS --noproxy '*' "$URL$1" "${@:2}"
+}
+
+queued_are() {
+    nigh status --json | holds ".jobs.queued == $1"
 }
 
 @test "a report is prepared before the meeting, and announced when it begins" {
@@ -34,26 +44,33 @@ request() {
     job 1 '.state == "done" and .in_at != null'
 }
 
-@test "the tab that is looked at gets the CPU, and a closed one's job is cancelled" {
-    start_agent
-    serve_tabs --limit 1000000000
-    request GET / | grep visibilitychange
-    first=$(request POST /tabs | jq -r .tab) second=$(request POST /tabs | jq -r .tab)
-    request POST "/tabs/$second/in"
-    job 1 '.weight == 10'
-    job 2 '.weight == 1000'
-    request POST "/tabs/$first/closed"
-    eventually state cancelled 1
-    refused 404 request POST "/tabs/$first/in"
-    refused 403 request POST /tabs -H 'Origin: http://example.org'
-}
+@test "a closed tab's job stops using CPU and a reload resumes it, and 300 tabs each get their own result" {
+    serve_tabs
+    open_tab / | grep '<form'
+    refused 403 open_tab '/primes?limit=5' -H 'Sec-Fetch-Site: cross-site'
+    refused 400 open_tab '/primes?limit=1'
+    local slow=(curl -s --noproxy '*' "$URL/primes?limit=1000000000") cgroup used
+    background "${slow[@]}"
+    eventually state running 1
+    kill "$CHILD"
+    eventually frozen_is 1 1
+    cgroup=$(field 1 cgroup) used=$(cpu_usec "$cgroup")
+    same "$(open_tab '/primes?limit=100')" '25 primes up to 100'
+    same "$(cpu_usec "$cgroup")" "$used"
+    background "${slow[@]}"
+    eventually cpu_reaches "$cgroup" $((used + 1000))
+    job 1 '.state == "running" and .need == "in"'
+    nigh cancel 1
 
-@test "a tab gets its result" {
-    start_agent
-    serve_tabs --limit 100
-    tab=$(request POST /tabs | jq -r .tab)
-    nigh wait 1
-    request GET "/tabs/$tab" | holds '.result == "25 primes below 100\n"'
+    # shellcheck disable=SC2016 # The job's shell expands them.
+    nigh template add primes --replace --param limit=integer -- sh -c 'echo "for $0" >"$NIGH_RESULT"' '{limit}'
+    nigh drain
+    printf '/primes?limit=%d\n' {101..400} >paths
+    background /usr/bin/python3 "$CHECKOUT/tests/e2e/crowd.py" "$URL" <paths >answers
+    eventually queued_are 300
+    nigh drain --off
+    child_exits 0
+    sed -E 's/.*=(.*)/& 200 for \1/' paths | diff - answers
 }
 
 @test "a new commit cancels the build of the one before, on its branch alone" {

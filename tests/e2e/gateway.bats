@@ -30,11 +30,26 @@ attempt() {
     TOKEN=$([[ $3 == /owntracks ]] || echo "$4") http "$1" "$2" "$3" "${options[@]}"
 }
 
-@test "the OpenAPI file has the routes, and no others" {
+@test "the OpenAPI file has the routes, with their scopes, keys and answers, and no others" {
     start_all
     TOKEN='' http 200 GET /openapi.json
     diff <("$PROGRAMS/nigh-gateway" --routes) \
         <(jq -r '.paths | to_entries[] | "\(.value | keys[] | ascii_upcase) \(.key)"' body)
+    # shellcheck disable=SC2016 # The job's shell expands it.
+    submit --for it --account acme -- sh -c 'echo made | tee "$NIGH_RESULT"'
+    nigh context set it proximity=in
+    nigh wait 1
+    nigh drain
+    submit -- true
+    nigh template add it --allow delay=1h -- true
+    local scope others
+    for scope in ${SCOPES//,/ }; do
+        others=,$SCOPES
+        others=${others/,$scope/}
+        printf '"%s": "%s", ' "$scope" "$(nigh token create "$scope" --scope "$scope")" \
+            "-$scope" "$(nigh token create "not-$scope" --scope "${others#,}")"
+    done >tokens
+    /usr/bin/python3 "$CHECKOUT/tests/e2e/openapi.py" "$GATEWAY_URL" "$CHECKOUT/src" <<<"{$(<tokens) \"all\": \"$TOKEN\"}"
 }
 
 @test "a missing, wrong, revoked or other user's token gets nowhere, on every route" {

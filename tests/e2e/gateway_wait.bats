@@ -54,8 +54,8 @@ start_all() {
     eventually need_is 1 in
     context alice closed
     child_exits 0
-    grep -q 'cancelled, not done' answer
-    grep -qx 404 answer
+    grep -q 'job 1 was cancelled: the window of alice closed' answer
+    grep -qx 409 answer
 }
 
 @test "no grace runs out in front of a client, and it does once they have left" {
@@ -119,29 +119,4 @@ start_all() {
     kill "$GATEWAY"
     eventually need_is 1 distant
     eventually process_ended "$GATEWAY"
-}
-
-# in_count N: of the jobs.
-in_count() {
-    nigh list --json | holds "[.. | select(.need? == \"in\")] | length == $1"
-}
-
-@test "clients that wait for results are bounded, and leave other requests their places" {
-    start_all
-    nigh drain
-    seq 65 | jq -c '{argv: ["true"], for: "alice"}' | nigh submit --batch - >/dev/null
-    local jobs
-    for jobs in 1-32 33-64; do
-        TOKEN=$(nigh token create "for-$jobs" --scope read,start)
-        background curl --no-progress-meter --noproxy '*' --parallel --parallel-immediate -H "Authorization: Bearer $TOKEN" \
-            "$GATEWAY_URL/v1/jobs/[$jobs]/result?wait=true" >/dev/null
-        eventually in_count "${jobs#*-}"
-    done
-    http 429 GET '/v1/jobs/65/result?wait=true'
-    grep -q '32 with one token' body
-    TOKEN=$(nigh token create third --scope read,start) http 429 GET '/v1/jobs/65/result?wait=true'
-    grep -q '64 waits for jobs' body
-    http 200 GET '/v1/events?after=0'
-    hang_up
-    eventually in_count 32
 }

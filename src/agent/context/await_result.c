@@ -48,10 +48,12 @@ static int method_hang_up(Call *call, const json_t *request, Error *error) {
     JobId id = 0;
     int64_t cookie = 0;
     bool keeps = false;
-    int r = read_job(call, request, &id, &keeps, error);
-    if (r < 0 || (r = json_get_integer(request, "call", 0, UINT32_MAX, &cookie, error)) < 0)
+    int r = json_get_integer(request, "call", 0, UINT32_MAX, &cookie, error);
+    /* Even if the job has since been given to a subject that the token cannot see. */
+    if (r > 0 && call->token_call)
+        withdraw(call, (uint64_t)cookie);
+    if (r < 0 || (r = read_job(call, request, &id, &keeps, error)) < 0)
         return r;
-    withdraw(call, (uint64_t)cookie);
     if (!keeps && call_has_scope(call, SCOPE_CONTEXT) && !token_calls_attend(call->agent, id))
         job_abandon(call->agent, core_find_job(call->agent->core, id), agent_now());
     return call_reply(call, json_object());
