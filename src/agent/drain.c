@@ -4,6 +4,7 @@
 #include "agent/commands/notify_commands.h"
 #include "agent/keeper_upgrade.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/backlog.h"
 #include "agent/state/module.h"
 #include "agent/views/status.h"
 #include "base/log.h"
@@ -77,7 +78,7 @@ static usec_t drain_settle(Agent *agent, usec_t now) {
         }
     }
     if (agent->leaving == LEAVING_JOBS && agent->core->started.count == 0 && !cleanups_busy(agent) &&
-        !notify_commands_busy(agent)) {
+        !notify_commands_busy(agent) && backlog_ticket(agent) == 0) {
         agent->leaving = LEAVING_KEEPER;
         keeper_link_quit(agent->keeper);
     }

@@ -18,6 +18,7 @@ extern const Module abandoned_module, await_result_module;
 extern const Module timing_module;
 extern const Module moves_module;
 extern const Module reports_module;
+extern const Module backlog_module, sliced_calls_module;
 extern const Module devices_module, queue_module;
 
 const Module *const agent_modules[] = {
@@ -43,6 +44,7 @@ const Module *const agent_modules[] = {
     &idleness_module,
     &locks_module,
     &methods_module,
+    &sliced_calls_module,
 
     /* What jobs rest on. A job's result and its window's marks are written before its end. */
     &policy_module,
@@ -55,6 +57,7 @@ const Module *const agent_modules[] = {
     &reports_module,
     &presence_module,
     &calendars_module,
+    &backlog_module,
     &subjects_module,
     &watches_module,
     &moves_module,

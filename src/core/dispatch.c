@@ -1,6 +1,7 @@
 /* Gives out the slots, as the order directs, and then the CPU time that their holders leave unused. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/lineup.h"
 #include "core/pipeline.h"
 #include "core/ties.h"
 
@@ -8,11 +9,20 @@
 #define ROUNDS_MAX 8
 #define ROUNDS_PAUSE_USEC (100 * USEC_PER_MSEC)
 
+/* Among so few started jobs, a pass for each victim is quicker than a lineup. */
+#define LINEUP_LEAST_JOBS 64
+
+typedef struct Round {
+    uint32_t calm_rounds; /* of this dispatch, since a need last changed */
+    size_t victims_found;
+    Lineup lineup;
+} Round;
+
 /* A waiting job, and the one whose turn it takes: usually itself. */
 typedef struct Turn {
     Job *job;
     const Job *of;
-    uint32_t calm_rounds; /* of this dispatch, since a need last changed */
+    Round *round;
 } Turn;
 
 static bool are_plain_peers(const Job *a, const Job *b) {
@@ -21,8 +31,8 @@ static bool are_plain_peers(const Job *a, const Job *b) {
 
 /* A user's plain job does not start while another of theirs waits to go on, or one slot would interleave
  * them. An order that gives turns does so on purpose. */
-static Turn turn_of(const Core *core, Job *next, uint32_t calm_rounds) {
-    Turn turn = {next, next, calm_rounds};
+static Turn turn_of(const Core *core, Job *next, Round *round) {
+    Turn turn = {next, next, round};
     if (job_need_window(next) || job_is_started(next) || next->user->plain_resuming == 0 ||
         core->order->type->shares_slot)
         return turn;
@@ -55,15 +65,15 @@ typedef struct Victims {
     size_t count;
 } Victims;
 
-static void victims_clear(Victims *victims) {
-    free(victims->jobs);
+/* Keeps the first so many. */
+static void victims_truncate(Victims *victims, size_t count) {
+    while (victims->count > count)
+        victims->jobs[--victims->count]->is_victim = false;
 }
 
-static bool contains(const Victims *victims, const Job *job) {
-    for (size_t i = 0; i < victims->count; i++)
-        if (victims->jobs[i] == job)
-            return true;
-    return false;
+static void victims_clear(Victims *victims) {
+    victims_truncate(victims, 0);
+    free(victims->jobs);
 }
 
 /* Of that limit, or else of the host's slots. */
@@ -71,24 +81,27 @@ static int64_t held_by(Core *core, const Job *job, const Limit *limit) {
     return limit ? job_held_of(core, job, limit) : job_host_slots(core, job);
 }
 
-/* A job that is being stopped anyway is the cheapest to displace. */
-static bool yields_before(Core *core, const Job *a, const Job *b, usec_t now) {
-    bool a_stops = a->progress.stop != STOP_NONE, b_stops = b->progress.stop != STOP_NONE;
-    return a_stops != b_stops ? a_stops : core->order->type->yields_before(core->order, a, b, now);
+/* Sparing the jobs just seated makes every dispatch end, whatever the order says. */
+static bool is_candidate(Core *core, Turn turn, const Limit *limit, const Job *job) {
+    return job->progress.seated && core->round - job->round > turn.round->calm_rounds &&
+           held_by(core, job, limit) > 0;
 }
 
-static Job *next_victim(Core *core, Turn turn, const Limit *limit, const Victims *chosen, usec_t now) {
+static Job *scan_for_victim(Core *core, Turn turn, const Limit *limit, usec_t now) {
     Job *victim = NULL;
     list_foreach (Job, job, &core->started, started) {
-        /* Sparing the jobs just seated makes every dispatch end, whatever the order says. */
-        if (!job->progress.seated || core->round - job->round <= turn.calm_rounds ||
-            held_by(core, job, limit) == 0)
-            continue;
-        if ((!victim || yields_before(core, job, victim, now)) && displaces(core, turn, job, now) &&
-            !contains(chosen, job))
+        if (is_candidate(core, turn, limit, job) && (!victim || job_yields_before(core, job, victim, now)) &&
+            displaces(core, turn, job, now) && !job->is_victim)
             victim = job;
     }
     return victim;
+}
+
+static Job *next_in_lineup(Core *core, Turn turn, const Limit *limit, usec_t now) {
+    for (Job *job; (job = lineup_next(&turn.round->lineup));)
+        if (is_candidate(core, turn, limit, job) && displaces(core, turn, job, now) && !job->is_victim)
+            return job;
+    return NULL;
 }
 
 /* A job that has started only changes places with its victims, and takes no more memory. Other users' victims
@@ -111,10 +124,18 @@ static bool choose_victims(Core *core, Turn turn, const Limit *limit, int64_t la
                            usec_t now) {
     for (size_t i = 0; i < victims->count; i++)
         lacking -= held_by(core, victims->jobs[i], limit);
-    while (lacking > 0) {
-        Job *victim = core->order->type->displaces ? next_victim(core, turn, limit, victims, now) : NULL;
+    if (lacking > 0 && !core->order->type->displaces)
+        return false;
+    for (bool is_lined_up = false; lacking > 0; turn.round->victims_found++) {
+        /* Most rounds want one victim, or find that there is none. */
+        if (!is_lined_up && turn.round->victims_found > 0 && core->started.count >= LINEUP_LEAST_JOBS) {
+            lineup_rewind(&turn.round->lineup);
+            is_lined_up = true;
+        }
+        Job *victim = (is_lined_up ? next_in_lineup : scan_for_victim)(core, turn, limit, now);
         if (!victim)
             return false;
+        victim->is_victim = true;
         GROW(victims->jobs, victims->count);
         victims->jobs[victims->count++] = victim;
         lacking -= held_by(core, victim, limit);
@@ -137,7 +158,7 @@ static bool has_room_in(Core *core, Turn turn, Pool *pool, Victims *victims, use
     size_t before = victims->count;
     if (choose_victims(core, turn, &pool->slots, lacking, victims, now))
         return true;
-    victims->count = before;
+    victims_truncate(victims, before);
     return false;
 }
 
@@ -197,6 +218,11 @@ static bool offer(Core *core, Turn turn, usec_t now) {
     if (job->progress.pool == 0)
         job_admit(core, job, pool);
     job_seat(core, job, now);
+    /* In an order that gives turns, each one moves all the others. */
+    if (core->order->type->shares_slot) {
+        lineup_clear(&turn.round->lineup);
+        turn.round->victims_found = 0;
+    }
     if (job_may_host(job))
         guests_arrange(core, now);
     return true;
@@ -240,12 +266,14 @@ static bool dispatch_round(Core *core, uint32_t calm_rounds, usec_t now) {
     wake(core, now);
     if (type->begin)
         type->begin(order, now);
+    Round round = {calm_rounds, .lineup = {core, now}};
     /* Unless the order says so, nobody passes a job that does not fit yet: narrow jobs would starve a wide
      * one. */
     for (Job *job; (job = type->first(order, now)); wake(core, now))
-        if (!offer(core, turn_of(core, job, calm_rounds), now) &&
+        if (!offer(core, turn_of(core, job, &round), now) &&
             (!type->pass_over || !type->pass_over(order, job, now)))
             break;
+    lineup_clear(&round.lineup);
     bool has_changed_order = guests_arrange(core, now);
     return holders_follow(core) || has_changed_order || core->unsettled.count > 0;
 }

@@ -200,6 +200,7 @@ struct Job {
     bool awaits_calendar;
     bool abandoned; /* see core_set_abandoned() */
     bool held;      /* see core_hold_service() */
+    bool is_victim; /* only while slots are offered to another job */
     bool measured, detached, progressed, backfilled, in_frozen_set;
     bool yields;  /* it runs on without slots, as a holder of resources does when another user takes them */
     bool waiting; /* the order has it, or it is a service that is due */
@@ -214,7 +215,9 @@ struct Job {
         struct Run *run;       /* the agent's */
         struct SimJob *driver; /* the simulator's */
     };
-    bool unsaved; /* the agent has yet to store its progress */
+    struct Deferred *deferred; /* its place in the agent's backlog */
+    bool unsaved;              /* the agent's next commit is to store its progress */
+    bool revised;              /* and new terms are part of that */
 };
 
 static inline bool state_is_ended(JobState state) {

@@ -7,7 +7,7 @@
 #include "store/workflows.h"
 
 /* Jobs dropped in one call, which keeps a lowered limit from stalling the agent. */
-#define PRUNE_SHARE 1000
+#define PRUNE_SHARE 500
 /* Jobs that never started go first while they are more than this part of the limit. So in a history that is
  * full, one that has just been cancelled can still be shown and waited for. */
 #define UNSTARTED_PART 1000
@@ -95,14 +95,15 @@ static JobId oldest_log(Store *store, uid_t uid) {
                              SQL_VALUES(sql_integer(uid)));
 }
 
-void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
+bool store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
                  void (*drop_log)(JobId id, void *userdata), void *userdata) {
     History history = store_history(store, uid);
     int64_t jobs = 0;
     for (size_t i = 0; i < JOB_STATE_COUNT; i++)
         jobs += history.jobs[i];
 
-    for (int done = 0; store->failure == 0 && done < PRUNE_SHARE; done++) {
+    int done = 0;
+    for (; store->failure == 0 && done < PRUNE_SHARE; done++) {
         JobId whole = jobs > jobs_max ? next_to_drop(store, uid, jobs_max) : 0;
         if (whole && store_cleanup_is_pending(store, whole))
             whole = 0;
@@ -116,6 +117,7 @@ void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_ma
         history.log_bytes -= MAX(job.log_bytes, 0);
         drop_log(job.id, userdata);
     }
+    return done == PRUNE_SHARE;
 }
 
 WaitMark store_wait_mark(Store *store, uid_t uid) {

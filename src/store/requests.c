@@ -43,9 +43,12 @@ void requests_add(Store *store, RequestKey key, RequestJobs jobs) {
                          sql_integer(jobs.unfinished), sql_integer(jobs.in_time), sql_integer(jobs.late)));
 }
 
-/* Nothing can change those any more, and the totals have them. */
+/* Nothing can change those any more, and the totals have them. But a closing that is in the backlog has
+ * only some of its jobs here. */
 static void forget_settled(Store *store, usec_t before) {
-    sql_write(store, "DELETE FROM requests WHERE closed_at > 0 AND unfinished = 0 AND closed_at < ?",
+    sql_write(store,
+              "DELETE FROM requests WHERE closed_at > 0 AND unfinished = 0 AND closed_at < ?"
+              " AND NOT EXISTS (SELECT 1 FROM backlog)",
               SQL_VALUES(sql_integer(before)));
 }
 

@@ -268,6 +268,7 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TABLE reports (job INTEGER PRIMARY KEY, millionths INTEGER NOT NULL, text TEXT NOT NULL,"
     "  at INTEGER NOT NULL);"
     "CREATE TRIGGER report_of_job AFTER DELETE ON jobs BEGIN DELETE FROM reports WHERE job = old.id; END;"
+    "CREATE TABLE backlog (number INTEGER PRIMARY KEY, runs BLOB NOT NULL);"
 
     "CREATE TABLE stages (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);"
 

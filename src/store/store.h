@@ -162,8 +162,9 @@ History store_history(Store *store, uid_t uid);
 void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes);
 
 /* Drops a user's oldest ended jobs and logs until both fit, or it has done one call's share. Jobs that never
- * started go first. The logs' files are the caller's to remove, after the commit. */
-void store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
+ * started go first. The logs' files are the caller's to remove, after the commit. True if it has stopped at
+ * its share. */
+bool store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
                  void (*drop_log)(JobId id, void *userdata), void *userdata);
 
 /* Drops one job whose end is stored, and what its workflow has of its text. Its log is likewise the caller's

@@ -3,6 +3,7 @@
 #include "agent/context/binding.h"
 #include "agent/context/moves.h"
 #include "agent/context/presence.h"
+#include "agent/state/backlog.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "core/need.h"
@@ -241,6 +242,7 @@ void job_forget(Agent *agent, Job *job) {
     Watch *watch = job->window ? job->window->watch : NULL;
     bool done = job->progress.state == JOB_DONE;
     spec_cache_remove(agent, job->id);
+    backlog_forget(job);
     core_forget(agent->core, job, agent_now());
     if (!watch)
         return;
@@ -283,33 +285,21 @@ static int watches_restore(Agent *agent, Error *error) {
     return 0;
 }
 
-/* One time for all that closed in this pass of the loop, since jobs that close together are one request. */
-static usec_t closing_time(const Core *core, usec_t now) {
-    for (size_t i = core->mark_count; i-- > 0;)
-        if (core->marks[i].proximity == PROXIMITY_CLOSED)
-            return core->marks[i].at;
-    return now;
-}
-
 static void watches_write(Agent *agent, usec_t now) {
-    usec_t offset = wall_offset(), closed_at = closing_time(agent->core, now);
-    for (size_t i = 0; i < agent->core->mark_count; i++) {
-        const WindowMark *mark = &agent->core->marks[i];
-        store_mark_window(agent->store, mark->job, mark->proximity,
-                          (mark->proximity == PROXIMITY_CLOSED ? closed_at : mark->at) + offset);
-    }
+    size_t count;
+    const WindowMark *marks = backlog_due_marks(agent, &count);
+    for (size_t i = 0; i < count; i++)
+        store_mark_window(agent->store, marks[i].job, marks[i].proximity, marks[i].at);
     list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
         store_mark_subject(agent->store, subject->user->uid, subject->name, subject->told,
-                           (subject->told == PROXIMITY_CLOSED ? closed_at : now) + offset);
+                           subject->told == PROXIMITY_CLOSED ? backlog_closing_time(agent)
+                                                             : now + wall_offset());
     }
 }
 
 static void watches_committed(Agent *agent, const Commit *commit, usec_t now) {
-    if (!commit->succeeded)
-        return;
-    free(TAKE(agent->core->marks));
-    agent->core->mark_count = 0;
-    job_ids_clear(&agent->watches->late);
+    if (commit->succeeded)
+        job_ids_clear(&agent->watches->late);
 }
 
 static void watches_free(Agent *agent) {

@@ -14,6 +14,9 @@ static int read_jobs(Call *call, const json_t *request, bool ended_is_fine, Erro
     if (r >= 0)
         r = call_narrow_ids(call, request, error);
     for (size_t i = 0; r >= 0 && i < call->ids.count; i++) {
+        const Job *live = core_find_job(call->agent->core, call->ids.items[i]);
+        if (live && !job_is_ended(live) && client_may_see_live_job(call->client, live))
+            continue;
         CLEANUP(stored_job_clear) StoredJob job = {};
         r = call_find_job(call, call->ids.items[i], &job, error);
         if (r >= 0 && state_is_ended(job.progress.state) && !ended_is_fine)

@@ -5,6 +5,7 @@
 #include "agent/context/watch.h"
 #include "agent/jobs/submit.h"
 #include "agent/rpc/events.h"
+#include "agent/state/backlog.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
@@ -127,8 +128,10 @@ static void notifications_write(Agent *agent, usec_t now) {
     list_foreach (Subject, subject, &agent->core->changed_subjects, changed) {
         follow_subject(agent, subject);
     }
-    for (size_t i = 0; i < agent->core->mark_count; i++)
-        follow_mark(agent, &agent->core->marks[i]);
+    size_t count;
+    const WindowMark *marks = backlog_due_marks(agent, &count);
+    for (size_t i = 0; i < count; i++)
+        follow_mark(agent, &marks[i]);
     const JobIds *late = watches_late_jobs(agent);
     for (size_t i = 0; i < late->count; i++)
         announce_late(agent, late->items[i]);

@@ -14,6 +14,7 @@
 #include "agent/jobs/wait.h"
 #include "agent/rpc/events.h"
 #include "agent/services/services.h"
+#include "agent/state/backlog.h"
 #include "agent/state/history.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
@@ -30,10 +31,9 @@ typedef struct Ended {
 } Ended;
 
 typedef struct Progress {
-    JobIds unsaved;
     Ended *ended; /* in the open transaction */
     size_t ended_count;
-    bool is_large;
+    size_t large_count; /* jobs written since the backlog was last empty */
 } Progress;
 
 static int restore_job(StoredJob *stored, void *userdata) {
@@ -45,6 +45,7 @@ static int restore_job(StoredJob *stored, void *userdata) {
     CLEANUP(freep) char *kind = kind_of(&spec);
     JobRequest request =
         job_request(agent->core, stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
+    backlog_restore_progress(agent, stored->id, &stored->progress);
     stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
     stored->progress.pool = core_find_pool(agent->core, stored->pool ?: spec.pool);
     if (!spec.pool && batch_keeps_pool(agent, stored, &request.terms))
@@ -69,18 +70,17 @@ static int progress_restore(Agent *agent, Error *error) {
     core_set_draining(agent->core, store_get_number(agent->store, "draining"), agent_now());
     JobQuery unfinished = {EVERY_USER, 0, JOB_ID_MAX, STATES_UNFINISHED};
     int r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
+    backlog_resume(agent, agent_now());
     agent->core->keeps_marks = true;
     return r < 0 ? store_read_error(agent->store, error) : 0;
 }
 
 void progress_note(Agent *agent, Job *job) {
-    if (!job->unsaved)
-        job_ids_push(&agent->progress->unsaved, job->id);
-    job->unsaved = true;
+    backlog_note(agent, job);
 }
 
 bool progress_is_saved(const Agent *agent) {
-    return agent->progress->unsaved.count == 0;
+    return backlog_due_jobs(agent)->count == 0;
 }
 
 static void write_job(Agent *agent, JobId id) {
@@ -109,23 +109,23 @@ static void write_job(Agent *agent, JobId id) {
 
 static void progress_write(Agent *agent, usec_t now) {
     Progress *self = agent->progress;
-    self->is_large =
-        self->unsaved.count + store_next_id(agent->store) - transaction_stored_through(agent) > TRIM_JOBS;
-    for (size_t i = 0; i < self->unsaved.count; i++)
-        write_job(agent, self->unsaved.items[i]);
+    const JobIds *due = backlog_due_jobs(agent);
+    self->large_count += due->count + store_next_id(agent->store) - transaction_stored_through(agent);
+    for (size_t i = 0; i < due->count; i++)
+        write_job(agent, due->items[i]);
+    backlog_write_notes(agent);
     /* Only now, since a job's end is written with a look at the jobs that it came after. */
     for (size_t i = 0; i < self->ended_count; i++)
         history_prune(agent, self->ended[i].job.uid);
 }
 
 static void mark_saved(Agent *agent) {
-    CLEANUP(job_ids_clear) JobIds saved = agent->progress->unsaved;
-    agent->progress->unsaved = (JobIds){};
+    CLEANUP(job_ids_clear) JobIds saved = backlog_take_saved(agent);
     for (size_t i = 0; i < saved.count; i++) {
         Job *job = core_find_job(agent->core, saved.items[i]);
         if (!job)
             continue;
-        job->unsaved = false;
+        job->unsaved = job->revised = false;
         run_saved(job->run);
         if (!job_is_ended(job))
             continue;
@@ -151,20 +151,17 @@ static void progress_committed(Agent *agent, const Commit *commit, usec_t now) {
 }
 
 static usec_t progress_proceed(Agent *agent, usec_t now) {
-    if (agent->progress->is_large)
+    if (backlog_ticket(agent) > 0)
+        return USEC_NEVER;
+    if (agent->progress->large_count > TRIM_JOBS)
         malloc_trim(0);
-    agent->progress->is_large = false;
+    agent->progress->large_count = 0;
     return USEC_NEVER;
-}
-
-static void progress_free(Agent *agent) {
-    job_ids_clear(&agent->progress->unsaved);
 }
 
 const Module progress_module = {
     .state = {offsetof(Agent, progress), sizeof(Progress)},
     .restore = progress_restore,
-    .free = progress_free,
     .write = progress_write,
     .committed = progress_committed,
     .proceed = progress_proceed,

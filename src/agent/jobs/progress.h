@@ -4,6 +4,6 @@
 
 #include "agent/state/agent.h"
 
-/* The job has changed, and the next commit is to store that. */
+/* The job has changed, and the next commit is to store that, or a note of it; see backlog.h. */
 void progress_note(Agent *agent, Job *job);
 bool progress_is_saved(const Agent *agent);

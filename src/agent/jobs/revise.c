@@ -12,7 +12,9 @@
 #include "agent/jobs/submit.h"
 #include "agent/jobs/timing.h"
 #include "agent/rpc/methods.h"
+#include "agent/rpc/sliced_call.h"
 #include "agent/services/services.h"
+#include "agent/state/backlog.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "api/names.h"
@@ -25,16 +27,15 @@ typedef struct Revision {
     Spec spec;
     char *line;
     Renewal renewal;
+    bool is_for_queued; /* a job that has started could not take it */
     Link link;
 } Revision;
 
-static void revisions_clear(List *revisions) {
-    list_foreach (Revision, revision, revisions, link) {
-        spec_clear(&revision->spec);
-        free(revision->line);
-        free(revision);
-    }
-    *revisions = (List){};
+static void revision_free(List *revisions, Revision *revision) {
+    list_remove(revisions, &revision->link);
+    spec_clear(&revision->spec);
+    free(revision->line);
+    free(revision);
 }
 
 /* Two batch lines, as spec_to_json() writes them. */
@@ -48,7 +49,8 @@ static bool same_value(const Change *change, const char *key) {
 }
 
 static bool changes(const Change *change, const char *option) {
-    CLEANUP(freep) char *encoded = string_format("%s" BASE64_SUFFIX, option);
+    char encoded[64];
+    stpcpy(mempcpy(encoded, option, strnlen(option, sizeof(encoded) - sizeof(BASE64_SUFFIX))), BASE64_SUFFIX);
     return !same_value(change, option) || !same_value(change, encoded);
 }
 
@@ -82,13 +84,16 @@ static int check_option(const Call *call, const StoredJob *stored, const Job *jo
 }
 
 static int check_change(const Call *call, const StoredJob *stored, const Job *job, const Change *change,
-                        Error *error) {
+                        Revision *revision, Error *error) {
     int r = changes(change, "argv")
                 ? check_option(call, stored, job, &(SpecOption){"argv", .fixed = true}, error)
                 : 0;
-    for (size_t i = 0; r >= 0 && spec_option(i); i++)
-        if (changes(change, spec_option(i)->name))
-            r = check_option(call, stored, job, spec_option(i), error);
+    for (size_t i = 0; r >= 0 && spec_option(i); i++) {
+        if (!changes(change, spec_option(i)->name))
+            continue;
+        r = check_option(call, stored, job, spec_option(i), error);
+        revision->is_for_queued |= !spec_option(i)->while_started && !job->terms.service;
+    }
     return r;
 }
 
@@ -155,7 +160,7 @@ static int prepare(const Call *call, const json_t *request, const StoredJob *sto
         return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries or requeue");
     json_auto_t *asked = spec_to_json(spec);
     Change change = {from, asked};
-    if ((r = check_change(call, stored, job, &change, error)) < 0 ||
+    if ((r = check_change(call, stored, job, &change, revision, error)) < 0 ||
         (r = admit_change(call->agent, stored->uid, &change, spec, error)) < 0 ||
         (r = timing_admit(spec, changes(&change, "begin"), error)) < 0)
         return r;
@@ -169,17 +174,14 @@ static int prepare(const Call *call, const json_t *request, const StoredJob *sto
     return admitted_line(spec, &revision->line, error);
 }
 
-static void apply(Agent *agent, const Revision *revision) {
-    Job *job = core_find_job(agent->core, revision->id);
-    /* The change to an earlier job may have cancelled it, and with it this one. */
-    if (job_is_ended(job))
-        return;
+static void apply(Agent *agent, Job *job, const Revision *revision) {
     if (revision->renewal.window)
         moves_note_new_window(agent, job);
     store_redo_begin(agent->store);
     store_revise_job(agent->store, revision->id, revision->line, revision->renewal.window,
                      revision->renewal.place);
     store_redo_end(agent->store);
+    backlog_note_revision(job, revision->renewal.window);
     spec_cache_add(agent, revision->id, revision->line, &revision->spec);
     if (revision->renewal.window && job->window && job->window->watch)
         watch_free(agent, job->window->watch);
@@ -229,6 +231,113 @@ static int take_cap(const Call *call, const json_t *request, int64_t *ret, Error
     return 1;
 }
 
+/* Every job is checked before the first is changed. */
+typedef struct Setting {
+    SlicedCall work;
+    json_t *request, *files;
+    JobIds named; /* before arrays gave way to their tasks */
+    size_t checked, bytes;
+    List revisions;
+    JobIds for_queued; /* those whose revisions are */
+    JobIds capped;     /* arrays */
+    int64_t cap;
+    JobIds missed; /* they started before their turn */
+} Setting;
+
+static int check_next(Setting *self, Error *error) {
+    const Call *call = self->work.call;
+    JobId id = call->ids.items[self->checked++];
+    const Job *live = core_find_job(call->agent->core, id);
+    /* As if it had ended before the call. */
+    if (call->ids.count > BACKLOG_SPARED_JOBS && (!live || job_is_ended(live)) &&
+        !job_ids_find(&self->named, id))
+        return STEP_MORE;
+    CLEANUP(stored_job_clear) StoredJob job = {};
+    int r = call_find_job(call, id, &job, error);
+    if (r < 0)
+        return r;
+    Revision *revision = NEW(Revision);
+    *revision = (Revision){id, SPEC_INIT};
+    list_append(&self->revisions, &revision->link);
+    if ((r = prepare(call, self->request, &job, revision, error)) < 0 ||
+        (r = claim_files(call->agent, self->request, self->files, &job, &revision->spec, error)) < 0)
+        return error_prefix(error, r, "job %" PRIu64, id);
+    if (revision->is_for_queued)
+        job_ids_push(&self->for_queued, id);
+    self->bytes += strlen(job.spec) + strlen(revision->line);
+    return self->bytes > BATCH_BYTES_MAX
+               ? error_set(error, E2BIG, "these jobs are too large to change at once; name fewer")
+               : STEP_MORE;
+}
+
+static int begin_changes(Setting *self, Error *error) {
+    Agent *agent = self->work.agent;
+    list_foreach (Job, job, &agent->core->started, started) {
+        if (job_ids_find(&self->for_queued, job->id))
+            return error_set(error, EINVAL,
+                             "job %" PRIu64 " has just started, and so cannot take this change", job->id);
+    }
+    self->work.must_finish = true;
+    return STEP_MORE;
+}
+
+/* The lowest ids come first, as they do in the queue, so it is rare that a job starts before its turn. */
+static void apply_next(Setting *self, Revision *revision) {
+    Job *job = core_find_job(self->work.agent->core, revision->id);
+    /* The change to an earlier job may have cancelled it, and with it this one. */
+    bool is_over = !job || job_is_ended(job);
+    if (!is_over && job_is_started(job) && revision->is_for_queued)
+        job_ids_push(&self->missed, revision->id);
+    else if (!is_over)
+        apply(self->work.agent, job, revision);
+    revision_free(&self->revisions, revision);
+}
+
+static int setting_step(SlicedCall *work, Error *error) {
+    Setting *self = CONTAINER_OF(work, Setting, work);
+    if (!work->must_finish)
+        return self->checked < work->call->ids.count ? check_next(self, error) : begin_changes(self, error);
+    Revision *revision = list_first(&self->revisions, Revision, link);
+    if (revision) {
+        apply_next(self, revision);
+        return STEP_MORE;
+    }
+    for (size_t i = 0; i < self->capped.count; i++)
+        array_set_cap(work->agent, self->capped.items[i], self->cap);
+    return STEP_DONE;
+}
+
+static int setting_finish(SlicedCall *work, Call *call, Error *error) {
+    const JobIds *missed = &CONTAINER_OF(work, Setting, work)->missed;
+    if (missed->count > 0)
+        return error_set(error, EINVAL,
+                         "%zu of the jobs, first job %" PRIu64
+                         ", started before the change reached them; the others have it",
+                         missed->count, missed->items[0]);
+    return call_reply_when_applied(call, call_answer_outcomes);
+}
+
+static void setting_free(SlicedCall *work) {
+    Setting *self = CONTAINER_OF(work, Setting, work);
+    list_foreach (Revision, revision, &self->revisions, link) {
+        revision_free(&self->revisions, revision);
+    }
+    json_decref(self->request);
+    json_decref(self->files);
+    job_ids_clear(&self->named);
+    job_ids_clear(&self->for_queued);
+    job_ids_clear(&self->capped);
+    job_ids_clear(&self->missed);
+    free(self);
+}
+
+static JobIds copy_ids(const JobIds *ids) {
+    JobIds copy = {};
+    for (size_t i = 0; i < ids->count; i++)
+        job_ids_push(&copy, ids->items[i]);
+    return copy;
+}
+
 static int method_set(Call *call, const json_t *request, Error *error) {
     Agent *agent = call->agent;
     /* The store may then lack an earlier change, which this one would undo. */
@@ -237,32 +346,21 @@ static int method_set(Call *call, const json_t *request, Error *error) {
     int64_t cap = 0;
     int r = call_read_named_ids(call, request, API_PAGE_MAX, error);
     int sets_cap = r < 0 ? r : take_cap(call, request, &cap, error);
+    CLEANUP(job_ids_clear) JobIds named = copy_ids(&call->ids);
     if ((r = sets_cap) < 0 || (r = call_expand_arrays(call, STATES_UNFINISHED, error)) < 0)
         return r;
     bool only_cap = sets_cap && json_object_size(json_object_get(request, "set")) == 0 &&
                     json_array_size(json_object_get(request, "unset")) == 0;
-    CLEANUP(revisions_clear) List revisions = {};
-    json_auto_t *files = must(json_object());
-    for (size_t i = 0, bytes = 0; !only_cap && i < call->ids.count; i++) {
-        CLEANUP(stored_job_clear) StoredJob job = {};
-        if ((r = call_find_job(call, call->ids.items[i], &job, error)) < 0)
-            return r;
-        Revision *revision = NEW(Revision);
-        *revision = (Revision){job.id, SPEC_INIT};
-        list_append(&revisions, &revision->link);
-        if ((r = prepare(call, request, &job, revision, error)) < 0 ||
-            (r = claim_files(agent, request, files, &job, &revision->spec, error)) < 0)
-            return error_prefix(error, r, "job %" PRIu64, job.id);
-        bytes += strlen(job.spec) + strlen(revision->line);
-        if (bytes > BATCH_BYTES_MAX)
-            return error_set(error, E2BIG, "these jobs are too large to change at once; name fewer");
-    }
-    list_foreach (Revision, revision, &revisions, link) {
-        apply(agent, revision);
-    }
-    for (size_t i = 0; sets_cap && i < call->arrays.count; i++)
-        array_set_cap(agent, call->arrays.items[i], cap);
-    return call_reply_when_applied(call, call_answer_outcomes);
+    Setting *self = NEW(Setting);
+    *self = (Setting){{setting_step, setting_finish, setting_free, "nothing was changed"},
+                      .request = json_incref((json_t *)request),
+                      .files = must(json_object()),
+                      .checked = only_cap ? call->ids.count : 0,
+                      .named = named,
+                      .capped = sets_cap ? copy_ids(&call->arrays) : (JobIds){},
+                      .cap = cap};
+    named = (JobIds){};
+    return call_in_slices(call, &self->work, error);
 }
 
 static const Method methods[] = {

@@ -2,6 +2,8 @@
 
 #include "agent/rpc/frame_connection.h"
 #include "agent/rpc/token_call.h"
+#include "agent/state/backlog.h"
+#include "agent/state/history.h"
 #include "agent/state/module.h"
 #include "api/names.h"
 #include "base/text.h"
@@ -196,6 +198,7 @@ static void calls_committed(Agent *agent, const Commit *commit, usec_t now) {
             call_fail(call, -EIO, &error);
         } else if (call->takes_effect) {
             call->flush = agent->flush_count;
+            call->ticket = backlog_commit_ticket(agent);
             call->deadline = now + KERNEL_PATIENCE_USEC;
             call_defer(call, &agent->calls->applying);
         } else {
@@ -212,12 +215,18 @@ static bool is_being_applied(const Call *call) {
     return false;
 }
 
+/* If the store fails meanwhile, it still has the backlog's notes. */
+static bool is_being_stored(const Call *call) {
+    return call->ticket > 0 && !transaction_failure(call->agent) &&
+           (backlog_holds(call->agent, call->ticket) || history_is_trimming(call->agent, call->ticket));
+}
+
 static usec_t calls_settle(Agent *agent, usec_t now) {
     usec_t next = USEC_NEVER;
     list_foreach (Call, call, &agent->calls->applying, of_queue) {
         if (call->deadline > now && is_being_applied(call))
             next = MIN(next, call->deadline);
-        else
+        else if (!is_being_stored(call))
             call_reply(call, call->answer(call));
     }
     return next;

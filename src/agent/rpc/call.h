@@ -58,6 +58,7 @@ struct Call {
     bool is_postponed, is_polling;
     bool takes_effect; /* whether or not the commit succeeds */
     uint64_t flush;    /* that committed it */
+    int64_t ticket;    /* for what that left in the backlog */
     usec_t deadline;   /* for the kernel to carry it out */
 };
 

@@ -32,12 +32,14 @@ typedef struct Agent {
 
     /* Each is defined in its module, and opaque to the others. */
     struct Transaction *transaction;
+    struct Backlog *backlog;
     struct KeptHistory *history;
     struct SpecCache *spec_cache;
     struct Outbox *outbox;
     struct Server *server;
     struct Clients *clients;
     struct Calls *calls;
+    struct SlicedCalls *sliced_calls;
     struct Methods *methods;
     struct TokenCalls *token_calls;
     struct Events *events;
