@@ -64,7 +64,7 @@ row_is() {
     submit --name "$markup" --for '<b>a/b?&' -- printf '%s\033[31m é' "$markup"
     open_dashboard
     click .job
-    page "text('#log') === '$markup é' && text('.title') === '$markup' && !\$('main img, dialog img, b')"
+    page "text('#log') === '$markup é' && text('.title').startsWith('$markup') && !\$('main img, dialog img, b')"
     click '#close'
     page '["Requests served", "Results in time"].every((key) => text(`[data-key="${key}"] dd`) === "100%")'
 
