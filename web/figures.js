@@ -24,7 +24,7 @@ function resultTiles({ requests, served, needed, in_time: inTime, wasted_cpu_s: 
   return [
     share('Requests served', served, requests),
     share('Results in time', inTime, needed),
-    { term: 'Wasted CPU', value: duration(wasted), note: 'on unused results' },
+    { term: 'Wasted CPU', value: duration(wasted), note: 'results unused' },
   ];
 }
 
@@ -48,14 +48,14 @@ function setLink(link, text, state) {
 export function showFigures(status) {
   const { jobs, results, services } = status;
   const failed = jobs.failed + jobs.lost;
-  const queueNote = status.draining ? 'held: nigh is draining' : 'waiting to start';
+  const queueNote = status.draining ? 'held by drain' : 'waiting to start';
   /** @type {Tile[]} */
   const tiles = [
-    { term: 'Running', value: count(jobs.running), note: `${status.slots_used} of ${status.slots} slots in use`, state: 'running' },
+    { term: 'Running', value: count(jobs.running), note: `${status.slots_used} of ${status.slots} slots`, state: 'running' },
     { term: 'Frozen', value: count(jobs.frozen), note: 'using no CPU', state: 'frozen' },
     { term: 'Queued', value: count(jobs.queued), note: queueNote, state: 'queued' },
     { term: 'Done', value: count(jobs.done), note: `${count(jobs.cancelled)} cancelled`, state: 'done', noteState: 'cancelled' },
-    { term: 'Failed', value: count(failed), note: jobs.lost ? `${count(jobs.lost)} of them lost` : '', state: 'failed' },
+    { term: 'Failed', value: count(failed), note: jobs.lost ? `${count(jobs.lost)} lost` : '', state: 'failed' },
     // A token for one subject gets neither.
     ...(services ? [serviceTile(services)] : []),
     ...(results ? resultTiles(results) : []),

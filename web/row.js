@@ -44,7 +44,8 @@ function updateArray(element, job, { jobs, tasks }, state) {
   const total = present.reduce((sum, [, number]) => sum + number, 0);
   const worst = ['failed', 'lost', 'cancelled'].find((name) => tasks[name] > 0);
   const mayBeMixed = job.ended_at && (state === null || state === 'ended');
-  setText(find('.about', element), `#${job.array} · array of ${count(total)}${job.ended_at || !job.reason ? '' : ` · ${job.reason}`}`);
+  const about = new Set([`#${job.array}`, `array of ${count(total)}`, windowWords(job), !job.ended_at && job.reason]);
+  setText(find('.about', element), [...about].filter(Boolean).join(' · '));
   setTag(find('.tag', element), (mayBeMixed && worst) || job.state);
   setText(find('.usage', element), `${count(jobs)} tasks ›`);
   setText(find('.tasks', element), present.map(([name, number]) => `${count(number)} ${name}`).join(', '));

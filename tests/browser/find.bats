@@ -78,7 +78,7 @@ back() {
     click '#groups [data-key="1"] .job'
     page "\$('[data-key=Command] dd').textContent === $command"
     visit "$GATEWAY_URL/#job=2"
-    page "text('#detail-title') === '#2 $name'"
+    page "/^#2 [日本語の名前]{60,}…\$/.test(text('#detail-title'))"
     click '#close'
     type_into '#search' '語の名'
     listed Queued 2
