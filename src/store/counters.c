@@ -38,17 +38,3 @@ void counters_note_end(Store *store, const StoredJob *job) {
     store_add_to_counter(store, job->uid, usable ? COUNTER_IN_TIME : COUNTER_LATE, 1);
     requests_note_end(store, job->id, usable);
 }
-
-void store_count_for_subject(Store *store, uid_t uid, const char *subject, int64_t ret[JOB_STATE_COUNT]) {
-    int64_t digest = request_subject_digest(store, subject);
-    CLEANUP(sqlite3_resetp)
-    sqlite3_stmt *row = sql_query(
-        store,
-        /* The digest spares most jobs a parsing. Services and jobs that ended in format 1 have none. */
-        "SELECT state, count(*) FROM jobs WHERE uid = ?1"
-        " AND iif(subject IS NULL, instr(spec, '\"for\":'), subject = ?3)"
-        " AND json_extract(spec, '$.for') = ?2 GROUP BY state",
-        SQL_VALUES(sql_integer(uid), sql_text(subject), sql_integer(digest)));
-    while (sql_step(store, row) > 0)
-        ret[sqlite3_column_int(row, 0)] = sqlite3_column_int64(row, 1);
-}

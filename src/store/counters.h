@@ -28,6 +28,3 @@ void store_add_to_counter(Store *store, uid_t uid, CounterKind kind, int64_t amo
 /* A result is judged once its job has ended and its window has come `in` or closed, in either order. The
  * other order is store_mark_window()'s. */
 void counters_note_end(Store *store, const StoredJob *job);
-
-/* Counts a subject's kept jobs by state. Unlike the totals, it reads each of the user's jobs. */
-void store_count_for_subject(Store *store, uid_t uid, const char *subject, int64_t ret[JOB_STATE_COUNT]);

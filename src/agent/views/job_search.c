@@ -165,7 +165,7 @@ static void add_job(JobSearch *search, JobList which, JobId id, int64_t rank) {
 }
 
 static void add_unfinished(JobSearch *search, const Unfinished *job) {
-    search->found.unfinished[job->state]++;
+    search->found.jobs[job->state]++;
     if (job->state == JOB_QUEUED)
         add_job(search, JOB_LIST_QUEUED, job->id, job->need);
     else
@@ -296,6 +296,7 @@ static bool visit_end(const EndedJob *job, void *userdata) {
     search->visited++;
     if (covers_id(search, job->id) && (!job->spec || is_wanted(&search->filter, job))) {
         search->found.ended++;
+        search->found.jobs[job->state] += job->spec != NULL;
         add_job(search, JOB_LIST_ENDED, job->id, -job->ended_at);
     }
     return !has_seen_enough(search) && has_time(search);

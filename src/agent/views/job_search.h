@@ -40,7 +40,8 @@ typedef struct FoundList {
 } FoundList;
 
 typedef struct Found {
-    int64_t unfinished[JOB_FROZEN + 1], ended;
+    int64_t jobs[JOB_STATE_COUNT]; /* the ended ones only if the filter has a subject, a pattern or states */
+    int64_t ended;
     FoundList lists[JOB_LIST_COUNT];
 } Found;
 

@@ -1,5 +1,6 @@
-/* Overview: one page of the jobs that a filter lets through, and the subjects. A search through many jobs
- * takes several passes of the loop, and the open ones take turns. */
+/* Overview: one page of the jobs that a filter lets through, and the subjects. */
+#include "agent/views/overview.h"
+
 #include "agent/exec/job_lookup.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/budget.h"
@@ -17,6 +18,7 @@ typedef struct Overviews {
 
 typedef struct Overview {
     JobSearch *search;
+    SearchAnswer answer;
     char *subject_search;
 } Overview;
 
@@ -27,15 +29,15 @@ static void overview_free(void *userdata) {
     free(overview);
 }
 
-static json_t *describe(const Call *call, const Overview *overview) {
+static json_t *describe(Call *call, const Found *found) {
     static const char *const list_names[JOB_LIST_COUNT] = {"running", "started", "queued", "ended"};
-    const Found *found = job_search_found(overview->search);
+    const Overview *overview = call->userdata;
     size_t subject_count, spec_bytes = 0;
     json_t *subjects = subject_rows(call, overview->subject_search, &subject_count), *totals = json_object();
     json_t *counts =
         json_pack("{s:I, s:I}", "ended", (json_int_t)found->ended, "subjects", (json_int_t)subject_count);
-    for (size_t state = 0; state < COUNT_OF(found->unfinished); state++)
-        json_object_set_new(counts, job_state_names[state], json_integer(found->unfinished[state]));
+    for (size_t state = 0; state <= JOB_FROZEN; state++)
+        json_object_set_new(counts, job_state_names[state], json_integer(found->jobs[state]));
     json_t *reply = json_pack("{s:o, s:o, s:o}", "counts", counts, "rows", totals, "subjects", subjects);
     for (size_t which = 0; which < JOB_LIST_COUNT; which++) {
         const FoundList *list = &found->lists[which];
@@ -57,7 +59,7 @@ static void take_turn(Overviews *self, Call *call) {
     Error error;
     int r = job_search_step(overview->search, self->budget.until);
     if (r > 0) {
-        call_reply(call, describe(call, overview));
+        call_reply(call, overview->answer(call, job_search_found(overview->search)));
         return;
     }
     r = r < 0 ? store_read_error(call->agent->store, &error)
@@ -105,14 +107,20 @@ static int read_filter(Call *call, const json_t *request, JobFilter *ret, Error 
     return 0;
 }
 
+int call_reply_when_found(Call *call, JobFilter filter, SearchAnswer answer) {
+    Overview *overview = call->userdata ?: call_set_userdata(call, NEW(Overview), overview_free);
+    overview->search = job_search_new(call->agent, filter);
+    overview->answer = answer;
+    return call_defer(call, &call->agent->overviews->calls);
+}
+
 static int method_overview(Call *call, const json_t *request, Error *error) {
     Overview *overview = call_set_userdata(call, NEW(Overview), overview_free);
     JobFilter filter = {};
     int r = json_get_bytes(request, "subject_search", &overview->subject_search, error);
     if (r < 0 || (r = read_filter(call, request, &filter, error)) < 0)
         return r;
-    overview->search = job_search_new(call->agent, filter);
-    return call_defer(call, &call->agent->overviews->calls);
+    return call_reply_when_found(call, filter, describe);
 }
 
 static const Method methods[] = {

@@ -7,6 +7,7 @@
 #include "agent/rpc/methods.h"
 #include "agent/services/report.h"
 #include "agent/state/module.h"
+#include "agent/views/overview.h"
 #include "store/counters.h"
 #include "store/requests.h"
 
@@ -38,13 +39,7 @@ void status_count_jobs(const Agent *agent, uid_t scope, int64_t ret[JOB_STATE_CO
     memcpy(ret, census.jobs, sizeof(census.jobs));
 }
 
-static json_t *count_jobs(const Call *call) {
-    const Client *client = call->client;
-    int64_t jobs[JOB_STATE_COUNT] = {};
-    if (client->subject)
-        store_count_for_subject(call->agent->store, client->identity.uid, client->subject, jobs);
-    else
-        status_count_jobs(call->agent, client_scope(client), jobs);
+static json_t *counts_to_json(const int64_t jobs[JOB_STATE_COUNT]) {
     json_t *counts = json_object();
     for (size_t state = 0; state < JOB_STATE_COUNT; state++)
         json_object_set_new(counts, job_state_names[state], json_integer(jobs[state]));
@@ -92,14 +87,14 @@ static json_t *describe_results(const Client *client) {
     return results;
 }
 
-json_t *call_answer_status(Call *call) {
+static json_t *describe_status(const Call *call, const int64_t jobs[JOB_STATE_COUNT]) {
     const Agent *agent = call->agent;
     const Core *core = agent->core;
     const KeeperInfo *keeper = keeper_link_info(agent->keeper);
     json_t *status =
         json_pack("{s:s, s:i, s:i, s:i, s:i, s:b, s:o, s:o}", "version", NIGH_VERSION, "pid", getpid(),
                   "keeper_pid", keeper->pid, "slots", core->slots, "slots_used", core->slots_held, "draining",
-                  core->draining, "jobs", count_jobs(call), "host", describe_host(keeper));
+                  core->draining, "jobs", counts_to_json(jobs), "host", describe_host(keeper));
     json_object_set_new(status, "services", count_services(call->client));
     json_object_set_new(status, "memory_bytes", json_integer(core->memory.capacity));
     json_object_set_new(status, "memory_used_bytes", json_integer(core->memory.used));
@@ -115,8 +110,24 @@ json_t *call_answer_status(Call *call) {
     return status;
 }
 
+json_t *call_answer_status(Call *call) {
+    int64_t jobs[JOB_STATE_COUNT];
+    status_count_jobs(call->agent, client_scope(call->client), jobs);
+    return describe_status(call, jobs);
+}
+
+static json_t *answer_for_subject(Call *call, const Found *found) {
+    return describe_status(call, found->jobs);
+}
+
 static int method_status(Call *call, const json_t *request, Error *error) {
-    return call_reply(call, call_answer_status(call));
+    const Client *client = call->client;
+    if (!client->subject)
+        return call_reply(call, call_answer_status(call));
+    /* Nothing keeps a subject's totals. */
+    call->subject = string_copy(client->subject);
+    JobFilter filter = {client->identity.uid, call->subject, .states = STATES_ALL};
+    return call_reply_when_found(call, filter, answer_for_subject);
 }
 
 static const Method methods[] = {
