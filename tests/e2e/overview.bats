@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # each test has its own TOKEN
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
 # shellcheck source=gateway.bash

@@ -84,7 +84,7 @@ static int row_compare(const void *first, const void *second) {
 /* Moves the `wanted` first rows to the front, in no order. A far page would take too long to sort for. */
 static void rows_select(FoundRow *rows, size_t count, size_t wanted) {
     while (wanted > 0 && wanted < count) {
-        FoundRow pivot = rows[(size_t)random() % count];
+        FoundRow pivot = rows[(uint64_t)random() * count / ((uint64_t)RAND_MAX + 1)];
         size_t before = 0;
         for (size_t i = 0; i < count; i++) {
             FoundRow row = rows[i];
