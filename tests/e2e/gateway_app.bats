@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What an app does over HTTP alone: start jobs, find them, wait for them and hang up.
-# shellcheck disable=SC2016,SC2119 # the job's shell expands its variables
+# shellcheck disable=SC2016,SC2119,SC2030,SC2031 # the job's shell expands its variables, and each test has its own token
 
 # shellcheck source=harness.bash
 source "$BATS_TEST_DIRNAME/harness.bash"
@@ -123,9 +123,9 @@ is() {
     hang_up
     eventually frozen_is 1 1
     is 2 distant distant running
-    nigh why 1 >why
-    grep 'client that waited for it hung up' why
-    grep 'cancelled in' why
+    nigh why 1 >explanation
+    grep 'client that waited for it hung up' explanation
+    grep 'cancelled in' explanation
 
     stop_agent KILL
     start_agent

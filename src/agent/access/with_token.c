@@ -13,7 +13,7 @@
 #define TOKEN_WAITS_MAX 1024
 #define OWNER_WAITS_MAX 1536
 /* Each of those can be followed by a HangUp, and then both replies can be unread. */
-#define OWNER_WAIT_REPLIES_MAX (3 * OWNER_WAITS_MAX)
+#define OWNER_WAIT_REPLIES_MAX ((size_t)3 * OWNER_WAITS_MAX)
 /* The agent cannot tell that a remote caller has left, so a long poll gives its place back by itself. */
 #define POLL_USEC (25 * USEC_PER_SEC)
 

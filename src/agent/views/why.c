@@ -139,7 +139,7 @@ static void advise_running(const Agent *agent, const Job *job, json_t *changes) 
                          ? string_format("It is cancelled if its window closes%s.", unless_spared(job))
                          : string_format("It is cancelled if the window of %s closes%s.",
                                          job->window->subject->name, unless_spared(job)));
-    if (job->progress.proximity == PROXIMITY_OUT && !job_is_awaited(job))
+    if (job->window && job->progress.proximity == PROXIMITY_OUT && !job->abandoned && !job_is_awaited(job))
         say_format(changes, "If it stays out, its window closes in %s.", grace_left(agent, job).text);
     if (job->terms.timeout_usec > 0)
         say_format(changes, "It times out in %s.", format_duration(MAX(job->alarm_at - agent_now(), 0)).text);
