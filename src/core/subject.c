@@ -5,6 +5,9 @@
 /* So that a grace of 0 is not renewed without pause. */
 #define GRACE_RENEWED_LEAST_USEC USEC_PER_SEC
 
+/* From so many windows on, the way in which their jobs leave the order shows in the time. */
+#define MANY_WINDOWS 4096
+
 int subject_compare(const void *first, const void *second) {
     const Subject *a = first, *b = second;
     return COMPARE(a->user->uid, b->user->uid) ?: strcmp(a->name, b->name);
@@ -62,10 +65,25 @@ static void note_proximity(Core *core, Subject *subject, Proximity proximity, us
     (proximity == PROXIMITY_OUT ? list_append : list_remove)(&core->out_subjects, &subject->out);
 }
 
+/* Takes out the queued jobs that the move is about to reconsider. Backwards, since a heap gives up its last
+ * items cheaply, and its first ones dearly. */
+static void leave_order(Core *core, const Subject *subject, Proximity proximity, usec_t now) {
+    for (Link *link = subject->windows.last; link; link = link->previous) {
+        const Window *window = CONTAINER_OF(link, Window, of_subject);
+        Job *job = window->job;
+        if (job && job->waiting && !job_is_started(job) && !job->ties && !job->abandoned && !window->own &&
+            window->proximity != proximity && window->proximity != PROXIMITY_CLOSED &&
+            job->progress.proximity != job_proximity_from(job, proximity))
+            job_stand_aside(core, job, now);
+    }
+}
+
 static void subject_move(Core *core, Subject *subject, Proximity proximity, usec_t now) {
     subject->told = proximity;
     note_proximity(core, subject, proximity == PROXIMITY_CLOSED ? PROXIMITY_DISTANT : proximity, now);
     list_append(&core->changed_subjects, &subject->changed);
+    if (subject->windows.count >= MANY_WINDOWS)
+        leave_order(core, subject, proximity, now);
     list_foreach (Window, window, &subject->windows, of_subject) {
         if (!window->own)
             core_move_window(core, window, proximity, now);
