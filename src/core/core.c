@@ -74,6 +74,7 @@ void core_free(Core *core) {
     index_visit(&core->arrays, release_ties, core);
     free(core->marks);
     free(core->pools);
+    free(core->jobs_by_id.places);
     heap_clear(&core->alarms);
     heap_clear(&core->early);
     heap_clear(&core->spare);
@@ -91,7 +92,7 @@ void core_free(Core *core) {
 Job *core_find_job(const Core *core, JobId id) {
     Job probe;
     probe.id = id;
-    return index_find(&core->jobs, &probe);
+    return id_table_find(&core->jobs_by_id, id) ?: index_find(&core->jobs, &probe);
 }
 
 User *core_find_user(const Core *core, uint32_t uid) {
@@ -152,6 +153,7 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
     if (request->subject && !job->terms.service)
         window_open(core, job, subject_obtain(core, job->user, request->subject), request->own_window);
     index_add(&core->jobs, job);
+    id_table_add(&core->jobs_by_id, job, core->jobs.count);
     start_time_follow(core, job);
     return job;
 }
@@ -254,6 +256,7 @@ void core_forget(Core *core, Job *job, usec_t now) {
     list_remove(&core->started, &job->started);
     list_remove(&core->changed_jobs, &job->changed);
     index_remove(&core->jobs, job);
+    id_table_remove(&core->jobs_by_id, job, core->jobs.count);
     if (job->window)
         window_lose_job(core, job->window);
     else

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/index.h"
+#include "core/id_table.h"
 #include "core/job.h"
 #include "core/policy.h"
 #include "core/predict/predictor.h"
@@ -41,6 +42,7 @@ typedef struct Core {
     size_t waiting;             /* jobs that the order has */
     bool draining, pressed;
     Index jobs, users, subjects, accounts, resources, arrays;
+    IdTable jobs_by_id;
     List started;
     List changed_jobs, changed_subjects;
     List out_subjects;            /* the longest out first */

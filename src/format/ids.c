@@ -23,8 +23,15 @@ static int compare_ids(const void *a, const void *b) {
     return COMPARE(*(const JobId *)a, *(const JobId *)b);
 }
 
+static bool are_rising(const JobIds *ids) {
+    for (size_t i = 1; i < ids->count; i++)
+        if (ids->items[i - 1] >= ids->items[i])
+            return false;
+    return true;
+}
+
 void job_ids_sort(JobIds *ids) {
-    if (ids->count == 0)
+    if (are_rising(ids))
         return;
     qsort(ids->items, ids->count, sizeof(JobId), compare_ids);
     size_t distinct = 1;

@@ -4,10 +4,14 @@
 
 #include "agent/context/watch.h"
 #include "core/array.h"
+#include "core/ties.h"
 #include "format/condition.h"
 #include "format/resource.h"
 
 #define FREED_AT_ONCE 1000
+#define SPARE_BLOCK_BYTES ((size_t)64 << 10)
+/* For malloc's own, a node of a tree, and small lists. */
+#define OVERHEAD_BYTES 64
 
 /* What a run of jobs have in common, as the tasks of an array do. */
 typedef struct Shape {
@@ -17,6 +21,8 @@ typedef struct Shape {
     bool is_held;
     char *kind, *subject, *account, *pool, *chdir;
     Strv when, resources;
+    Kind *model; /* these two are held, so that they need not be made when the jobs enter */
+    Habit *habit;
     struct Shape *previous;
 } Shape;
 
@@ -50,6 +56,8 @@ struct Arrivals {
     Shape *shape; /* the latest */
     JobIds earlier;
     int64_t pool_cpus[POOLS_MAX + 1];
+    void **spare;
+    size_t spare_count, needed_bytes;
 };
 
 Arrivals *arrivals_new(Agent *agent) {
@@ -58,8 +66,11 @@ Arrivals *arrivals_new(Agent *agent) {
     return self;
 }
 
-static Shape *shape_free(Shape *shape) {
+static Shape *shape_free(Predictor *predictor, Shape *shape) {
     Shape *previous = shape->previous;
+    predictor_release_kind(predictor, shape->model);
+    if (shape->habit)
+        predictor_release_habit(predictor, shape->habit);
     free(shape->kind);
     free(shape->subject);
     free(shape->account);
@@ -73,9 +84,12 @@ static Shape *shape_free(Shape *shape) {
 
 Arrivals *arrivals_free_some(Arrivals *self) {
     for (size_t i = 0; self->shape && i < FREED_AT_ONCE; i++)
-        self->shape = shape_free(self->shape);
+        self->shape = shape_free(self->agent->core->predictor, self->shape);
     if (self->shape)
         return self;
+    for (size_t i = 0; i < self->spare_count; i++)
+        free(self->spare[i]);
+    free(self->spare);
     free(self->items);
     free(self->shares);
     free(self->ends);
@@ -123,6 +137,9 @@ static void add_shape(Arrivals *self, const JobRequest *request, const Spec *spe
                      .pool = string_copy(spec->pool),
                      .chdir = string_copy(spec->chdir),
                      .previous = self->shape};
+    shape->model = predictor_hold_kind(self->agent->core->predictor, request->uid, request->kind ?: "");
+    if (spec->subject)
+        shape->habit = predictor_hold_habit(self->agent->core->predictor, request->uid, spec->subject);
     memcpy(&shape->terms, &request->terms, sizeof(JobTerms));
     copy_texts(&shape->when, &spec->when);
     copy_texts(&shape->resources, &spec->resources);
@@ -163,9 +180,34 @@ static JobProgress expect_progress(Arrivals *self, const JobRequest *request, bo
     return progress;
 }
 
+/* Page faults would be much of the one pass in which they enter, so the slices take them instead. */
+static void set_memory_aside(Arrivals *self, const Spec *spec, bool is_new_subject) {
+    size_t ties = 0;
+    for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++)
+        ties += spec->after[kind].ids.count;
+    self->needed_bytes += sizeof(Job) + OVERHEAD_BYTES + (spec->subject ? sizeof(Window) : 0) +
+                          (is_new_subject ? sizeof(Subject) + 2 * (size_t)OVERHEAD_BYTES : 0) +
+                          (ties > 0 ? sizeof(Ties) + OVERHEAD_BYTES + ties * sizeof(Tie) : 0) +
+                          (spec->when.count > 0 ? sizeof(Watch) : 0) +
+                          spec->when.count * (sizeof(Condition) + 2 * sizeof(Watcher) + OVERHEAD_BYTES);
+    while (self->spare_count * SPARE_BLOCK_BYTES < self->needed_bytes) {
+        void *block = must(malloc(SPARE_BLOCK_BYTES));
+        explicit_bzero(block, SPARE_BLOCK_BYTES);
+        GROW(self->spare, self->spare_count);
+        self->spare[self->spare_count++] = block;
+    }
+}
+
+/* The last block stays, or malloc would give the others back to the kernel. */
+static void release_memory(Arrivals *self) {
+    for (size_t i = 0; i + 1 < self->spare_count; i++)
+        free(TAKE(self->spare[i]));
+}
+
 int arrivals_add(Arrivals *self, const JobRequest *request, const Spec *spec, Verdict verdict,
                  JobProgress *ret, Error *error) {
     Share *share = obtain_share(self, request->uid);
+    bool is_new_subject = spec->subject && !(self->shape && same_text(self->shape->subject, spec->subject));
     if (!shape_fits(self->shape, request, spec)) {
         add_shape(self, request, spec);
         share->subjects += (spec->subject != NULL) + spec->when.count;
@@ -182,7 +224,10 @@ int arrivals_add(Arrivals *self, const JobRequest *request, const Spec *spec, Ve
     GROW(self->items, self->count);
     self->items[self->count++] = arrival;
     share->jobs++;
-    return check_share(self->agent, share, error);
+    int r = check_share(self->agent, share, error);
+    if (r >= 0)
+        set_memory_aside(self, spec, is_new_subject);
+    return r;
 }
 
 static void add_end(Arrivals *self, JobId id, JobState state) {
@@ -275,6 +320,7 @@ int arrivals_enter(Arrivals *self, usec_t now, Error *error) {
             return r;
     if (self->end_count > 0)
         qsort(self->ends, self->end_count, sizeof(End), compare_ends);
+    release_memory(self);
     size_t next = 0;
     for (size_t i = 0; i < self->count; i++) {
         Job *job = enter(self, &self->items[i], now);

@@ -13,11 +13,14 @@
 #include "core/start_time.h"
 #include "format/spec.h"
 #include "store/arrays.h"
+#include "store/job_states.h"
 #include "store/services.h"
 
 #define FAILURES_SHOWN 20
 /* The time left is predicted job by job for a wait of at most this many. */
 #define PREDICTED_MAX 1000
+/* With so many in one run of ids, reading the run is quicker than a query for each. */
+#define DENSE_IDS 32
 
 typedef struct Waits {
     List calls;
@@ -61,11 +64,18 @@ static void count_end(Call *call, const StoredJob *job) {
 }
 
 /* Only the first failures are named, so most of a long list's ended jobs need not be loaded. */
-static int count_ended(Call *call, JobId id, Error *error) {
+static int count_ended(Call *call, size_t place, StateRun *run, Error *error) {
     Waiting *waiting = waiting_of(call);
-    uid_t uid = 0;
-    JobState state = JOB_QUEUED;
-    if ((!waiting->any || waiting->first) && store_get_job_state(call->agent->store, id, &uid, &state) >= 0 &&
+    JobId id = call->ids.items[place];
+    bool is_dense =
+        place + DENSE_IDS < call->ids.count && call->ids.items[place + DENSE_IDS] < id + STATE_RUN_IDS;
+    if (is_dense && (run->first == 0 || id >= run->first + STATE_RUN_IDS))
+        store_read_states(call->agent->store, id, run);
+    const struct RunJob *known = state_run_find(run, id);
+    uid_t uid = known ? known->uid : 0;
+    JobState state = known ? known->state : JOB_QUEUED;
+    if ((!waiting->any || waiting->first) &&
+        (known || store_get_job_state(call->agent->store, id, &uid, &state) >= 0) &&
         client_may_see_subject(call->client, uid, NULL) &&
         (state == JOB_DONE || json_array_size(waiting->failures) == FAILURES_SHOWN)) {
         waiting->unsuccessful += state != JOB_DONE;
@@ -99,11 +109,12 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
     /* A missing job up to this one may have failed, which must not pass for success. */
     JobId doubtful = store_wait_mark(call->agent->store, client_scope(call->client)).pruned_failure;
     size_t kept = 0;
+    StateRun run = {};
     for (size_t i = 0; i < call->ids.count; i++) {
         JobId id = call->ids.items[i];
         const Job *live = core_find_job(call->agent->core, id);
         bool unfinished = live && client_may_see_live_job(call->client, live);
-        r = unfinished ? 0 : count_ended(call, id, error);
+        r = unfinished ? 0 : count_ended(call, i, &run, error);
         if (r == -ENOENT && waiting->skip_missing && id > doubtful)
             continue;
         if (r < 0)
@@ -116,15 +127,13 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
     return count_forgotten_tasks(call, error);
 }
 
-static int count_stored(StoredJob *job, void *call) {
-    if (stored_job_is_service(job))
-        waiting_of(call)->count--;
-    else
+static int name_failure(StoredJob *job, void *call) {
+    if (!stored_job_is_service(job))
         count_end(call, job);
-    return 0;
+    return json_array_size(waiting_of(call)->failures) == FAILURES_SHOWN;
 }
 
-/* Those that have been removed are among the failures, where count_stored() takes them out. */
+/* Not those that have been removed. */
 static int64_t count_services(const Agent *agent, const JobQuery *span) {
     int64_t count = 0;
     list_foreach (Service, service, services_all(agent), link) {
@@ -140,17 +149,18 @@ static int await_all(Call *call, Error *error) {
     uid_t uid = call->client->identity.uid;
     WaitMark mark = store_wait_mark(agent->store, uid);
     waiting->span = (JobQuery){uid, mark.through, transaction_stored_through(agent)};
-    JobQuery failures = waiting->span, unfinished = waiting->span;
+    JobQuery failures = waiting->span;
     failures.states = STATES_UNSUCCESSFUL;
-    unfinished.states = STATES_UNFINISHED;
 
-    int64_t remaining = store_count_jobs(agent->store, &unfinished);
+    StateCounts counts = {};
     waiting->count = store_count_jobs(agent->store, &waiting->span);
-    if (remaining < 0 || store_visit_jobs(agent->store, &failures, count_stored, call) < 0)
+    if (waiting->count < 0 || store_count_states(agent->store, &waiting->span, &counts) < 0 ||
+        (counts.unsuccessful > 0 && store_visit_jobs(agent->store, &failures, name_failure, call) < 0))
         return store_read_error(agent->store, error);
     int64_t services = count_services(agent, &waiting->span);
-    waiting->remaining = (size_t)(remaining - services);
-    waiting->count -= services;
+    waiting->remaining = (size_t)(counts.unfinished - services);
+    waiting->unsuccessful = counts.unsuccessful;
+    waiting->count -= services + counts.removed_services;
     if (mark.pruned_failure > mark.through) {
         waiting->unsuccessful++;
         waiting->count++;

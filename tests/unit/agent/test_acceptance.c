@@ -187,6 +187,8 @@ static void test_a_rerun_is_all_or_nothing(void **state) {
     send_call("Cancel", "{\"ids\": [1]}");
     finish();
     assert_reply_has("cancelled");
+    expect("Wait", "{\"ids\": [1]}", "\"count\":1001,\"unsuccessful\":1001");
+    expect("Wait", "{\"all\": true}", "\"count\":1001,\"unsuccessful\":1001");
     send_call("Rerun", "{\"ids\": [1]}");
     step_until_rows(1004);
     expect("Clean", "{\"ids\": [1002]}", "[1002]");
