@@ -22,7 +22,7 @@ enum {
 
 static bool continues(const BacklogRun *run, JobId id, const JobProgress *progress, WindowTimes times) {
     const JobProgress *held = &run->progress;
-    return id == run->first + run->count && held->state == progress->state &&
+    return (id == run->first + run->count || id + 1 == run->first) && held->state == progress->state &&
            held->proximity == progress->proximity && held->why == progress->why &&
            held->other == progress->other && held->paused == progress->paused &&
            held->price == progress->price && run->times.near_at == times.near_at &&
@@ -30,8 +30,10 @@ static bool continues(const BacklogRun *run, JobId id, const JobProgress *progre
 }
 
 void backlog_runs_add(BacklogRuns *runs, JobId id, const JobProgress *progress, WindowTimes times) {
-    if (runs->count > 0 && continues(&runs->items[runs->count - 1], id, progress, times)) {
-        runs->items[runs->count - 1].count++;
+    BacklogRun *last = runs->count > 0 ? &runs->items[runs->count - 1] : NULL;
+    if (last && continues(last, id, progress, times)) {
+        last->first = MIN(last->first, id);
+        last->count++;
         return;
     }
     GROW(runs->items, runs->count);

@@ -356,10 +356,9 @@ static int method_set(Call *call, const json_t *request, Error *error) {
                       .request = json_incref((json_t *)request),
                       .files = must(json_object()),
                       .checked = only_cap ? call->ids.count : 0,
-                      .named = named,
+                      .named = copy_ids(&named),
                       .capped = sets_cap ? copy_ids(&call->arrays) : (JobIds){},
                       .cap = cap};
-    named = (JobIds){};
     return call_in_slices(call, &self->work, error);
 }
 
