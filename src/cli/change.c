@@ -185,7 +185,10 @@ static int rerun_page(Invocation *invocation, json_t *ids, Reruns *reruns, Error
                        "alone", invocation_option(invocation, "alone") != NULL));
     json_auto_t *reply = NULL;
     json_object_clear(reruns->needed);
-    int r = records_visit(&invocation->client, request, note_original, reruns, error);
+    /* Until there are copies that a task could come after, an array's owner is all that matters. */
+    json_auto_t *query =
+        must(json_pack("{sO sb}", "ids", ids, "fold", json_object_size(reruns->copies) == 0));
+    int r = records_visit(&invocation->client, query, note_original, reruns, error);
     if (r < 0)
         return r;
     CLEANUP(freep) char *text = json_print(request);
