@@ -34,11 +34,11 @@ has_all_or_none() {
 
 @test "a large batch gets consecutive ids and runs in its order, and a wrong last line refuses it" {
     start_agent --slots 1
-    seq 1500 | sed 's/.*/{"argv": ["true"], "key": "k&", "after": ["gate"]}/' >jobs
-    echo '{"argv": ["sleep", "999"], "name": "gate"}' >>jobs
-    refused 'line 1502: cpus' nigh submit --batch <(cat jobs - <<<'{"argv": ["true"], "cpus": 2}')
+    seq 1500 | sed 's/.*/{"argv": ["true"], "key": "k&", "after": ["gate"]}/' >lines
+    echo '{"argv": ["sleep", "999"], "name": "gate"}' >>lines
+    refused 'line 1502: cpus' nigh submit --batch <(cat lines - <<<'{"argv": ["true"], "cpus": 2}')
     same "$(nigh list --ids)" ''
-    nigh submit --batch jobs >ids
+    nigh submit --batch lines >ids
     gate=$(tail -1 ids)
     same "$(head -1500 ids | xargs)" "$(seq $((gate + 1)) $((gate + 1500)) | xargs)"
     eventually state running "$gate"
