@@ -46,6 +46,7 @@ rows_of() {
     band_is 2 'distant in out unknown'
     band_is 3 'distant in out distant near'
     band_is 4 'distant in near'
+    TOKEN=$(nigh token create alice --scope read --for alice) band_is 4 'unknown near'
     eventually band_is 5 'distant in out in'
 
     nigh context history alice --erase

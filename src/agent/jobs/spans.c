@@ -133,7 +133,7 @@ static void track_window(Agent *agent, const Shown *shown, const StoredWindow *w
     track_change(track, NULL, end);
 }
 
-static void describe_windows(Agent *agent, const StoredJob *stored, bool has_window, usec_t now,
+static void describe_windows(Agent *agent, const StoredJob *stored, bool is_confined, usec_t now,
                              json_t *object) {
     JobWindows windows = store_get_windows(agent->store, stored);
     const StoredWindow *present = &windows.items[0];
@@ -150,18 +150,25 @@ static void describe_windows(Agent *agent, const StoredJob *stored, bool has_win
         track_change(&track, unknown, stored->submitted_at);
         track_change(&track, NULL, windows.items[windows.count - 1].opened_at);
     }
-    for (size_t i = windows.count; i-- > 0;)
-        if (windows.items[i].exists && (has_window || i > 0))
-            track_window(agent, &shown, &windows.items[i], &track);
+    bool has_window = json_is_string(json_object_get(object, "for"));
+    for (size_t i = windows.count; i-- > 0;) {
+        const StoredWindow *window = &windows.items[i];
+        if (is_confined && i > 0 && window->exists && window->subject != present->subject) {
+            track_change(&track, unknown, window->opened_at);
+            track_change(&track, NULL, window->replaced_at);
+        } else if (window->exists && (has_window || i > 0)) {
+            track_window(agent, &shown, window, &track);
+        }
+    }
     json_object_set_new(object, "window", track.spans);
     json_put_bytes(object, "follows", !present->exists ? NULL : present->own ? "conditions" : "subject");
     json_put_bytes(object, "window_proximity",
                    job && job->window ? proximity_names[job->window->proximity] : NULL);
 }
 
-void spans_describe(Agent *agent, const StoredJob *stored, bool has_window, json_t *object) {
+void spans_describe(Agent *agent, const StoredJob *stored, bool is_confined, json_t *object) {
     usec_t now = clock_usec(CLOCK_REALTIME);
     Timeline timeline = timeline_of(agent, stored);
     json_object_set_new(object, "spans", describe_states(stored, &timeline, stored->ended_at ?: now));
-    describe_windows(agent, stored, has_window, now, object);
+    describe_windows(agent, stored, is_confined, now, object);
 }

@@ -6,5 +6,6 @@
 
 /* Takes the job as it is stored, before that is brought up to date. */
 void spans_note_progress(Agent *agent, const StoredJob *stored);
-/* Adds "spans", "window", "follows" and "window_proximity" to the row of a refreshed job, which has "for". */
-void spans_describe(Agent *agent, const StoredJob *stored, bool has_window, json_t *object);
+/* Adds "spans", "window", "follows" and "window_proximity" to the row of a refreshed job, which has "for".
+ * A caller that is confined to the job's subject is not told how the job's earlier subjects moved. */
+void spans_describe(Agent *agent, const StoredJob *stored, bool is_confined, json_t *object);

@@ -80,6 +80,6 @@ json_t *overview_row(const Call *call, const FoundRow *found, size_t *spec_bytes
     put_service(call->agent, row, job.id);
     json_object_set_new(row, "fold", describe_fold(call->agent, found, array));
     json_object_set_new(row, "named", json_boolean(found->is_named));
-    spans_describe(call->agent, &job, json_is_string(json_object_get(row, "for")), row);
+    spans_describe(call->agent, &job, call->client->subject != NULL, row);
     return row;
 }
