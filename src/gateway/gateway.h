@@ -45,6 +45,13 @@ typedef struct Bounds {
     size_t waits[WAIT_KIND_COUNT], waits_per_token[WAIT_KIND_COUNT];
 } Bounds;
 
+/* See connections.h. */
+typedef struct Connections {
+    size_t count;   /* without those that have been told to go */
+    List spare;     /* those that serve no token, the longest first */
+    bool has_freed; /* a place, in this run of the library */
+} Connections;
+
 /* See job_waits.h. */
 typedef struct JobWaits {
     List all;
@@ -58,6 +65,7 @@ typedef struct Gateway {
     Bounds bounds;
     AgentSocket agent;
     sd_event *event;
+    Connections connections;
     List exchanges;
     size_t waits[WAIT_KIND_COUNT];
     List callers, turns; /* see callers.h */

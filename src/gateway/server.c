@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
+#include "gateway/connections.h"
 #include "gateway/guard.h"
 #include "gateway/job_waits.h"
 #include "gateway/owntracks.h"
@@ -31,31 +32,6 @@ static Bounds find_bounds(void) {
     };
 }
 
-static int on_deadline(sd_event_source *source, uint64_t now, void *connection) {
-    shutdown(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, SHUT_RDWR);
-    return 0;
-}
-
-/* For a whole request to arrive. The library's own timeout would let a byte now and then go on for ever. */
-static void set_deadline(const Gateway *gateway, struct MHD_Connection *connection, bool on) {
-    sd_event_source *timer =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    sd_event_source_set_time(timer, (uint64_t)(clock_usec(CLOCK_MONOTONIC) + gateway->settings.idle_usec));
-    sd_event_source_set_enabled(timer, on ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
-}
-
-static void on_connection(void *userdata, struct MHD_Connection *connection, void **context,
-                          enum MHD_ConnectionNotificationCode code) {
-    const Gateway *gateway = userdata;
-    sd_event_source *timer = NULL;
-    if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        sd_event_add_time_relative(gateway->event, &timer, CLOCK_MONOTONIC,
-                                   (uint64_t)gateway->settings.idle_usec, 0, on_deadline, connection);
-    else
-        sd_event_source_disable_unref(*context);
-    *context = timer;
-}
-
 static void take_body(Exchange *exchange, const char *data, size_t size) {
     size_t before = exchange->received_bytes;
     exchange->received_bytes += size;
@@ -63,7 +39,7 @@ static void take_body(Exchange *exchange, const char *data, size_t size) {
         /* A photo on a slow link takes longer than any other request may. */
         if (before < OWNTRACKS_BYTES_MAX &&
             before / BODY_BYTES_MAX < exchange->received_bytes / BODY_BYTES_MAX)
-            set_deadline(exchange->gateway, exchange->connection, true);
+            connection_set_deadline(exchange->gateway, exchange->connection, true);
         owntracks_take_body(exchange, data, size);
         return;
     }
@@ -73,7 +49,10 @@ static void take_body(Exchange *exchange, const char *data, size_t size) {
 }
 
 static enum MHD_Result send_answer(Exchange *exchange) {
-    set_deadline(exchange->gateway, exchange->connection, false);
+    connection_set_deadline(exchange->gateway, exchange->connection, false);
+    /* Until the agent has answered, the token may be a good one. */
+    connection_set_kept(exchange->gateway, exchange->connection,
+                        exchange->token && exchange->status < MHD_HTTP_BAD_REQUEST);
     if (exchange->response) {
         guard_note_answer(exchange);
         return MHD_queue_response(exchange->connection, exchange->status, exchange->response);
@@ -109,7 +88,8 @@ static void on_completed(void *gateway, struct MHD_Connection *connection, void 
                          enum MHD_RequestTerminationCode code) {
     if (*context)
         exchange_free(TAKE(*context));
-    set_deadline(gateway, connection, true);
+    connection_set_deadline(gateway, connection, true);
+    connection_set_kept(gateway, connection, false);
 }
 
 /* The routes unescape, since a subject's name may hold a slash. */
@@ -127,7 +107,7 @@ static struct MHD_Daemon *start_daemon(Gateway *gateway, int listen_fd) {
         {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (intptr_t)per_address},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_BYTES_MAX},
         {MHD_OPTION_CONNECTION_TIMEOUT, settings->idle_usec / USEC_PER_SEC},
-        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, gateway},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connection_notify, gateway},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, gateway},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_escapes},
         {settings->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, settings->key},
@@ -175,10 +155,12 @@ static int serve(Gateway *gateway, struct MHD_Daemon *daemon, int listen_fd) {
         return r;
     announce(&gateway->settings, listen_fd);
     while (r >= 0 && !gateway->stopping) {
+        gateway->connections.has_freed = false;
         MHD_run(daemon);
-        MHD_UNSIGNED_LONG_LONG msec;
-        r = sd_event_run(gateway->event,
-                         MHD_get_timeout(daemon, &msec) == MHD_YES ? msec * USEC_PER_MSEC : UINT64_MAX);
+        /* At its limit the library stops listening, and only a further run makes it begin again. */
+        MHD_UNSIGNED_LONG_LONG msec = 0;
+        bool is_timed = gateway->connections.has_freed || MHD_get_timeout(daemon, &msec) == MHD_YES;
+        r = sd_event_run(gateway->event, is_timed ? msec * USEC_PER_MSEC : UINT64_MAX);
     }
     return r;
 }

@@ -1,5 +1,7 @@
 # A gateway for the test's agent. Source it after harness.bash.
 
+GATEWAY_PREFIX=()
+
 gateway_settled() {
     [[ -s $T/gateway.url ]] || process_ended "$GATEWAY"
 }
@@ -7,7 +9,7 @@ gateway_settled() {
 # start_gateway [OPTION...]: sets GATEWAY and GATEWAY_URL, which has no final slash.
 start_gateway() {
     : >"$T/gateway.url"
-    background "$PROGRAMS/nigh-gateway" --listen 127.0.0.1:0 "$@" </dev/null >"$T/gateway.url" 2>"$T/gateway.log"
+    background "${GATEWAY_PREFIX[@]}" "$PROGRAMS/nigh-gateway" --listen 127.0.0.1:0 "$@" </dev/null >"$T/gateway.url" 2>"$T/gateway.log"
     GATEWAY=$CHILD
     eventually gateway_settled
     read -r GATEWAY_URL <"$T/gateway.url" || fail "the gateway did not start: $(<"$T/gateway.log")"

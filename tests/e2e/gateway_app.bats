@@ -204,13 +204,66 @@ is() {
     http 429 GET '/v1/jobs/1/result?wait=true'
     grep '1024 with one token' body
     http 200 GET /v1/jobs/1
-    TOKEN=$(nigh token create other --scope read,start) await '/v1/jobs/1/result?wait=true'
-    eventually waits_are 1025
+    local other
+    other=$(nigh token create other --scope read,start)
+    head -n 512 paths >fewer
+    background "TOKEN=$other" /usr/bin/python3 "$CHECKOUT/tests/e2e/crowd.py" "$GATEWAY_URL" <fewer >others
+    eventually waits_are 1536
+    TOKEN=$other http 429 GET '/v1/jobs/1/result?wait=true'
+    grep "a user's tokens 1536 together" body
+    TOKEN=$other http 200 GET /v1/jobs/1
     nigh drain --off
     child_exits 0
-    same "$(<answer)" $'1\n200'
+    head -n 512 paths | sed -E 's|/v1/jobs/(.)/.*|& 200 \1|' | diff - others
     child_exits 0 "$crowd"
     sed -E 's|/v1/jobs/(.)/.*|& 200 \1|' paths | diff - answers
+}
+
+@test "a hang-up puts out a job with conditions until they move it, and spares one that has just ended" {
+    start_all
+    nigh context set me place=office
+    submit_held --when place=office
+    await '/v1/jobs/1/result?wait=true'
+    eventually waits_are 1
+    hang_up
+    eventually is 1 out out frozen
+    nigh context set me activity=reading
+    is 1 out out frozen
+    nigh context set me place=home
+    nigh context set me place=office
+    eventually is 1 in in running
+
+    # The gateway learns of the hang-up and of the end together.
+    await '/v1/jobs/1/result?wait=true'
+    eventually waits_are 1
+    kill -STOP "$GATEWAY"
+    hang_up
+    release 1
+    nigh wait 1
+    kill -CONT "$GATEWAY"
+    http 200 GET /v1/jobs/1
+    holds '.state == "done" and .proximity == "in"' body
+    same "$(sqlite3 state/nigh.db 'SELECT count(*) FROM abandoned')" 0
+}
+
+@test "connections without a token give way to those with one, and never end a wait" {
+    start_agent
+    TOKEN=$(nigh token create app --scope read,start)
+    # Room for 48 connections, none of which is ended for being slow.
+    GATEWAY_PREFIX=(prlimit --nofile=128)
+    start_gateway --idle 1h
+    submit -- sh -c '$WORKLOAD hold release.1; echo kept >"$NIGH_RESULT"'
+    await '/v1/jobs/1/result?wait=true'
+    eventually waits_are 1
+    local i silent
+    for i in {1..100}; do
+        exec {silent}<>"/dev/tcp/127.0.0.1/${GATEWAY_URL##*:}"
+        ((i % 2)) || printf 'GET / HTTP/1.1\r\nAuthorization: Bearer made-up\r\n' >&"$silent"
+    done
+    http 200 GET /v1/jobs/1
+    release 1
+    child_exits 0
+    same "$(<answer)" $'kept\n200'
 }
 
 asked_at_least() {
