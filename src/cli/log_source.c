@@ -61,7 +61,8 @@ static int decode(const json_t *reply, LogPiece *ret, Error *error) {
                       .length = record_integer(reply, "length"),
                       .ended = record_flag(reply, "ended"),
                       .has_unlogged = record_integer(reply, "unlogged") > 0,
-                      .is_of_file = json_object_get(reply, "file")};
+                      .is_of_file = json_object_get(reply, "file"),
+                      .is_of_run = record_flag(reply, "is_run")};
     if (base64_decode(record_text(reply, "data_base64") ?: "", &piece.data, &piece.size) < 0)
         return error_set(error, EIO, "cannot read the agent's reply");
     *ret = piece;

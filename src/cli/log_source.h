@@ -22,6 +22,7 @@ typedef struct LogPiece {
     int64_t next, length;
     bool ended, has_unlogged;
     bool is_of_file; /* which, unlike a log, can get shorter */
+    bool is_of_run;  /* so there is no log, which is an error unless the request has "skips_run" */
 } LogPiece;
 
 /* `stream` is as ReadLog takes it, or NULL. With `needed`, a person waits. */

@@ -103,6 +103,11 @@ static void mark_cut(Reader *reader, int64_t bytes) {
 /* Returns 1 if there may be more to read. */
 static int take_piece(Reader *reader, const LogPiece *piece, Error *error) {
     size_t size = piece->size;
+    if (piece->is_of_run) {
+        fflush(stdout);
+        complain("job %" PRId64 " is left out, since its output goes to its `nigh run`", (int64_t)reader->id);
+        return 0;
+    }
     if (piece->is_of_file && piece->length < reader->offset) {
         complain("the file of job %" PRId64 " was emptied or shortened meanwhile", (int64_t)reader->id);
         reader->offset = 0;
@@ -131,8 +136,8 @@ static int take_piece(Reader *reader, const LogPiece *piece, Error *error) {
 }
 
 /* A negative `tail` is all of it. `ret_inside_line` says whether the last line was left open. */
-static int print_log(Invocation *invocation, json_int_t id, int64_t tail, bool *ret_inside_line,
-                     Error *error) {
+static int print_log(Invocation *invocation, json_int_t id, int64_t tail, bool is_one_of_many,
+                     bool *ret_inside_line, Error *error) {
     const char *stream = invocation_option(invocation, "stderr")    ? "error"
                          : invocation_option(invocation, "own-log") ? "log"
                                                                     : NULL;
@@ -147,6 +152,8 @@ static int print_log(Invocation *invocation, json_int_t id, int64_t tail, bool *
         .cuts = must(json_array()),
         .length = -1,
     };
+    if (is_one_of_many)
+        json_object_set_new(reader.source.request, "skips_run", json_true());
     int r = tail < 0 ? 0 : log_source_find_tail(&reader.source, tail, &reader.offset, error);
     for (bool has_more = r >= 0; has_more; has_more = r > 0) {
         CLEANUP(log_piece_clear) LogPiece piece = {};
@@ -193,8 +200,8 @@ static void print_task(json_t *record, void *userdata) {
                                record_integer(record, "array_index"));
     print_heading(printer, name);
     Error error;
-    int r = print_log(printer->invocation, record_integer(record, "id"), printer->tail, &printer->inside_line,
-                      &error);
+    int r = print_log(printer->invocation, record_integer(record, "id"), printer->tail, true,
+                      &printer->inside_line, &error);
     if (r < 0)
         note_failure(printer, r, &error);
 }
@@ -211,8 +218,8 @@ static void print_named(Printer *printer, json_t *id, bool has_heading) {
     if (has_heading)
         print_heading(printer, name);
     Error error;
-    int r =
-        print_log(printer->invocation, json_integer_value(id), printer->tail, &printer->inside_line, &error);
+    int r = print_log(printer->invocation, json_integer_value(id), printer->tail, has_heading,
+                      &printer->inside_line, &error);
     if (r == -EREMOTEIO && is_array(client, id)) {
         json_auto_t *request = must(json_pack("{s[O]}", "ids", id));
         r = records_visit(client, request, print_task, printer, &error);

@@ -236,12 +236,13 @@ static int method_read_log(Call *call, const json_t *request, Error *error) {
     CLEANUP(stored_job_clear) StoredJob job = {};
     Reading *reading = call_set_userdata(call, NEW(Reading), reading_free);
     Stream stream = STREAM_OUTPUT;
-    bool wait = false;
+    bool wait = false, skips_run = false;
     int r;
     if ((r = call_load_job(call, request, &job, error)) < 0 ||
         (r = json_get_integer(request, "offset", 0, INT64_MAX, &reading->offset, error)) < 0 ||
         (r = json_get_boolean(request, "wait", &wait, error)) < 0 ||
         (r = json_get_boolean(request, "reads_files", &reading->reads_files, error)) < 0 ||
+        (r = json_get_boolean(request, "skips_run", &skips_run, error)) < 0 ||
         (r = read_stream(request, &stream, error)) < 0)
         return r;
     job_ids_push(&call->ids, job.id);
@@ -250,6 +251,9 @@ static int method_read_log(Call *call, const json_t *request, Error *error) {
     if (!reading->file && job.log_bytes == LOG_REMOVED)
         return error_set(error, ENOENT, "the log of job %" PRIu64 " was removed to keep within history-logs",
                          job.id);
+    if (!reading->file && job.attached && skips_run)
+        return call_reply(call, json_pack("{s:s, s:i, s:i, s:b, s:b}", "data_base64", "", "next", 0, "length",
+                                          0, "ended", true, "is_run", true));
     if (!reading->file && job.attached)
         return error_set(error, EINVAL, "job %" PRIu64 " has no log: its output goes to its `nigh run`",
                          job.id);
@@ -274,7 +278,7 @@ void logs_wake(Agent *agent, JobId id) {
 }
 
 static const Method methods[] = {
-    {"ReadLog", method_read_log, STRINGS("id", "offset", "wait", "stream", "reads_files"),
+    {"ReadLog", method_read_log, STRINGS("id", "offset", "wait", "stream", "reads_files", "skips_run"),
      .scope = SCOPE_READ},
     {},
 };
