@@ -8,6 +8,7 @@
 /* A sum of steps can pass 1 by rounding. */
 #define ROUNDING 1e-6
 #define DIGITS "0123456789"
+#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
 
 /* Past a terminal's sequence for a colour or a movement, if there is one. */
 static const char *skip_sequence(const char *text) {
@@ -94,10 +95,29 @@ static const char *read_fraction(const char *text, double *ret) {
     return text;
 }
 
-JobReport job_report_parse(const char *line) {
+/* As "Done" is, and "files", "MB" and "GiB" are not. */
+static bool is_capitalised(const char *word) {
+    size_t small = isupper((unsigned char)*word) ? strspn(word + 1, SMALL_LETTERS) : 0;
+    return small > 0 && !isupper((unsigned char)word[1 + small]);
+}
+
+/* A counter passes through "0 files" and "1 file", which read as fractions too. A 0 alone is right as both.
+ */
+static bool is_count(const char *line) {
+    const char *rest = line + strspn(line, "[ ");
+    rest += strspn(rest, DIGITS);
+    const char *word = rest + strspn(rest, "]:, ");
+    double fraction = 0;
+    const char *after = read_fraction(line, &fraction);
+    return after && skip_spaces(after) == word && (*word ? !is_capitalised(word) : fraction > 0);
+}
+
+JobReport job_report_parse(const char *line, double earlier_fraction) {
     CLEANUP(freep) char *plain = plain_text(line);
     JobReport report = {NO_FRACTION};
-    const char *text = skip_spaces(read_fraction(skip_spaces(plain), &report.fraction) ?: plain);
+    const char *text = skip_spaces(plain);
+    if (earlier_fraction > 0 || !is_count(text))
+        text = skip_spaces(read_fraction(text, &report.fraction) ?: text);
     size_t length = strnlen(text, JOB_REPORT_TEXT_MAX);
     while (length > 0 && ((text[length] & 0xc0) == 0x80 || text[length - 1] == ' '))
         length--;

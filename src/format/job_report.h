@@ -16,5 +16,6 @@ typedef struct JobReport {
     usec_t at;                          /* on the wall clock */
 } JobReport;
 
-/* Every line means something: what does not begin with a fraction is all text. Leaves `at` 0. */
-JobReport job_report_parse(const char *line);
+/* Every line means something: what does not begin with a fraction is all text. The fraction of the
+ * attempt's report before this one tells whether a plain 0 or 1 is a count. Leaves `at` 0. */
+JobReport job_report_parse(const char *line, double earlier_fraction);

@@ -65,6 +65,19 @@ subprocess.run("echo 40 files >$NIGH_PROGRESS", shell=True, check=True)'
     nigh list | grep -E 'failed .* 70%: last'
     nigh events --no-follow | jq -s 'map(select(.id == 4))' |
         holds "length <= 5 + $(field 4 run_s) and .[-2].progress.text == \"last\" and .[-1].state == \"failed\""
+    nigh logs 1-2 2>notes
+    grep 'job 1 is left out' notes
+    refused 'has no log' nigh logs 1
+
+    local line
+    for line in '1 file' '0.5 half' '1 done'; do
+        printf 'echo %s >$NIGH_PROGRESS; $WORKLOAD hold release.%s\n' "$line" "${line#* }"
+    done | submit_script
+    eventually job 5 '.progress | .fraction == null and .text == "1 file"'
+    release file
+    eventually job 5 '.progress.fraction == 0.5'
+    release half 'done'
+    eventually job 5 '.state == "done" and .progress.fraction == 1'
     eventually no_pipes
     nigh clean
     same "$(sqlite3 state/nigh.db 'SELECT count(*) FROM reports')" 0

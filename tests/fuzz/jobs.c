@@ -186,7 +186,7 @@ static void fuzz_progress(const char *text, size_t size) {
         last_line_feed(&bytewise, text + i, 1);
     last_line_end(&whole);
     last_line_end(&bytewise);
-    JobReport report = job_report_parse(whole.text), again = job_report_parse(bytewise.text);
+    JobReport report = job_report_parse(whole.text, 0), again = job_report_parse(bytewise.text, 0);
     REQUIRE(report.fraction == again.fraction && streq(report.text, again.text));
     REQUIRE(report.fraction == NO_FRACTION || (report.fraction >= 0 && report.fraction <= 1));
     REQUIRE(text_check(report.text, &error) >= 0 && !strpbrk(report.text, "\033\r\n"));

@@ -109,7 +109,8 @@ static void reports_take(Agent *agent, AttemptId id, const char *line, usec_t at
         index_add(&agent->reports->by_job, reporter);
         list_append(&agent->reports->all, &reporter->link);
     }
-    JobReport report = job_report_parse(line);
+    JobReport report =
+        job_report_parse(line, reporter->id.number == id.number ? reporter->report.fraction : NO_FRACTION);
     report.at = at + wall_offset();
     reporter->has_news |= reporter->report.at == 0 || reporter->id.number != id.number ||
                           report.fraction != reporter->report.fraction ||

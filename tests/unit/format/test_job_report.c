@@ -34,7 +34,7 @@ static void a_line_is_a_fraction_and_a_text(void **state) {
          0.4, "a b c\xef\xbf\xbd"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        JobReport report = job_report_parse(cases[i].line);
+        JobReport report = job_report_parse(cases[i].line, NO_FRACTION);
         assert_string_equal(report.text, cases[i].text);
         assert_float_equal(report.fraction, cases[i].fraction, 1e-9);
     }
@@ -45,17 +45,32 @@ static void any_other_number_is_text(void **state) {
                                         "11/10",     "0/0",  "-0.4",     "nan",        "1e999/1e999", "0x1",
                                         "0.4.2",     "1:30", "[0.4",     "1/2/2026",   "4/",          "."};
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
-        JobReport report = job_report_parse(lines[i]);
+        JobReport report = job_report_parse(lines[i], NO_FRACTION);
         assert_string_equal(report.text, lines[i]);
         assert_true(report.fraction == NO_FRACTION);
     }
+}
+
+static void a_plain_0_or_1_is_a_count_unless_the_job_reports_fractions(void **state) {
+    static const char *const counts[] = {"0 files",    "1 file done", "1",     "1 MB",
+                                         "1 GiB read", "[1] a.txt",   "01: a", "1 件"};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        JobReport report = job_report_parse(counts[i], 0);
+        assert_string_equal(report.text, counts[i]);
+        assert_true(report.fraction == NO_FRACTION);
+        assert_true(job_report_parse(counts[i], 0.5).fraction == (i > 0));
+    }
+    assert_true(job_report_parse("0", NO_FRACTION).fraction == 0);
+    for (const char *const *line = STRINGS("1.0 done", "1,0", "1/1 files", "1 of 1 files", "100% done");
+         *line; line++)
+        assert_true(job_report_parse(*line, NO_FRACTION).fraction == 1);
 }
 
 static void a_long_text_is_cut_between_characters(void **state) {
     char line[400] = "1/2 ";
     for (char *end = line + 4; end < line + 300;)
         end = stpcpy(end, "日");
-    JobReport report = job_report_parse(line);
+    JobReport report = job_report_parse(line, NO_FRACTION);
     assert_int_equal(strlen(report.text), 198);
     assert_true(text_check(report.text, &(Error){}) >= 0);
 }
@@ -103,6 +118,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_line_is_a_fraction_and_a_text),
         cmocka_unit_test(any_other_number_is_text),
+        cmocka_unit_test(a_plain_0_or_1_is_a_count_unless_the_job_reports_fractions),
         cmocka_unit_test(a_long_text_is_cut_between_characters),
         cmocka_unit_test(the_last_line_wins_however_the_stream_is_cut),
         cmocka_unit_test(only_all_of_it_is_shown_as_100_percent),
