@@ -23,7 +23,7 @@ UNLISTED = {
     "*": {"uid", "token"},
     "List": {"mine", "states", "keys"},
     "GetContext": {"subject"},
-    "ReadLog": {"reads_files"},
+    "ReadLog": {"reads_files", "skips_run"},
     "Pause": {"ids", "states"},
     "Resume": {"ids", "states"},
     "Cancel": {"ids", "states"},
