@@ -160,7 +160,7 @@ $(BUILD)/tests/empty.bpf.o: tests/bench/empty.bpf.c
 
 $(BUILD)/tests/fuzz/calendar: $(filter-out %/main.o,$(call objects,calendar))
 $(BUILD)/tests/fuzz/wire: $(BUILD)/obj/tests/fuzz/http.o $(BUILD)/embedded.o \
-                          $(filter-out %/main.o %/server.o %/call.o,$(call objects,gateway))
+                          $(filter-out %/main.o %/server.o %/call.o %/job_waits.o,$(call objects,gateway))
 $(addprefix $(BUILD)/tests/fuzz/,$(FUZZERS)): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/tests/fuzz/fuzz.o \
                                                           $(BUILD)/libnigh.a
 	@mkdir -p $(@D)

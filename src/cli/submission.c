@@ -15,15 +15,14 @@ int submission_line(Invocation *invocation, char **ret, Error *error) {
     return r < 0 ? r : batchfile_line(&invocation->spec, ret, error);
 }
 
-/* `run` is NULL for any command but `nigh run`. */
-static int print_origin(const Spec *spec, const Input *input, const Invocation *run, char **ret,
-                        Error *error) {
+/* The traits have what only `nigh run` sets. */
+static int print_origin(const Spec *spec, const Input *input, Origin traits, char **ret, Error *error) {
     CLEANUP(origin_clear)
     Origin origin = {.directory = getcwd(NULL, 0),
                      .limits = process_limits_read(),
                      .input = input_copy(input),
-                     .needed = run && invocation_is_needed(run),
-                     .terminal = run && invocation_option(run, "pty")};
+                     .needed = traits.needed,
+                     .terminal = traits.terminal};
     if (!origin.directory && !(spec->chdir && spec->chdir[0] == '/'))
         return error_errno(error, -errno, "cannot find the current directory (give --chdir an absolute one)");
     origin.umask = umask(0);
@@ -39,15 +38,16 @@ static int print_origin(const Spec *spec, const Input *input, const Invocation *
 int describe_origin(const Spec *spec, char **ret, Error *error) {
     if ((spec->input && streq(spec->input, SPEC_OWN_INPUT)) || path_is_own_descriptor(spec->input))
         return error_set(error, EINVAL, "--stdin %s is only for submit; name a file", spec->input);
-    return print_origin(spec, &(Input){}, NULL, ret, error);
+    return print_origin(spec, &(Input){}, (Origin){}, ret, error);
 }
 
 int submission_send(Invocation *invocation, const char *lines, const Input *input, json_t **ret_ids,
                     Error *error) {
     CLEANUP(freep) char *origin = NULL;
     bool attached = !input;
-    int r =
-        print_origin(&invocation->spec, input ?: &(Input){}, attached ? invocation : NULL, &origin, error);
+    Origin traits = {.needed = attached && invocation_is_needed(invocation),
+                     .terminal = attached && invocation_option(invocation, "pty")};
+    int r = print_origin(&invocation->spec, input ?: &(Input){}, traits, &origin, error);
     if (r < 0)
         return r;
     json_auto_t *reply = NULL;

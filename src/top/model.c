@@ -97,7 +97,8 @@ static int read_log(Top *top, json_t *request, Error *error) {
         held = kept + added;
         /* A job's own file has no cap, so go straight to its end. */
         json_int_t next = json_integer_value(json_object_get(piece, "next")),
-                   tail_at = json_integer_value(json_object_get(piece, "length")) - LOG_TAIL_BYTES;
+                   tail_at =
+                       json_integer_value(json_object_get(piece, "length")) - (json_int_t)LOG_TAIL_BYTES;
         json_object_set_new(request, "offset",
                             json_integer(json_object_get(piece, "file") ? MAX(next, tail_at) : next));
     }

@@ -2,12 +2,23 @@
 
 #include "format/condition.h"
 #include "fuzz.h"
+#include "gateway/job_waits.h"
 #include "gateway/routes.h"
 
 static Gateway gateway = {.settings.requests_per_s = INT32_MAX};
 static struct iovec body;
 
+/* The agent's stand-in answers each call at once, so none is ever open. */
 void exchange_cancel_call(Exchange *exchange) {
+}
+
+void exchange_send_call(Exchange *exchange) {
+}
+
+void job_wait_hang_up(Exchange *exchange) {
+}
+
+void job_wait_drop(Exchange *exchange) {
 }
 
 static bool takes_context(json_t *context) {
@@ -33,8 +44,8 @@ void exchange_call(Exchange *exchange, const char *method, const json_t *request
         exchange->on_failure(exchange, MHD_HTTP_BAD_REQUEST, error.message);
 }
 
-void exchange_hold_call(Exchange *exchange, const char *method, const json_t *request, Step *step) {
-    exchange_call(exchange, method, request, step);
+void job_wait_begin(Exchange *exchange, json_t *request, Step *step) {
+    exchange_call(exchange, "AwaitResult", request, step);
 }
 
 static enum MHD_Result on_request(void *unused, struct MHD_Connection *connection, const char *path,

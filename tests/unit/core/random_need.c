@@ -96,7 +96,7 @@ static void spread_need(Proximity wanted[LIVE_MAX], bool only_of_windows) {
 }
 
 static void check_needs(void) {
-    Proximity wanted[LIVE_MAX], by_windows[LIVE_MAX];
+    Proximity wanted[LIVE_MAX] = {}, by_windows[LIVE_MAX] = {};
     spread_need(wanted, false);
     spread_need(by_windows, true);
     each_actor (actor) {
