@@ -192,6 +192,8 @@ void core_give_up(Core *core, Job *job, bool may_requeue, usec_t now);
 void core_requeue(Core *core, Job *job, usec_t now);
 /* An earlier agent had begun to stop it, and could not store that. A stop that is known stands. */
 void core_restore_stop(Core *core, Job *job, Stop stop, Why why, usec_t now);
+/* An earlier agent had cancelled a queued job at that time. */
+void core_restore_cancel(Core *core, Job *job, Why why, JobId other, usec_t ended_at, usec_t now);
 /* Stops a started job for its timeout, unless it is being cancelled. */
 void core_time_out(Core *core, Job *job, usec_t now);
 void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t now);

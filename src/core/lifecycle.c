@@ -492,6 +492,12 @@ void core_restore_stop(Core *core, Job *job, Stop stop, Why why, usec_t now) {
     begin_stop(core, job, stop, why, 0, now);
 }
 
+void core_restore_cancel(Core *core, Job *job, Why why, JobId other, usec_t ended_at, usec_t now) {
+    core_cancel(core, job, why, other, now);
+    if (job_is_ended(job))
+        job->progress.since = ended_at;
+}
+
 void core_time_out(Core *core, Job *job, usec_t now) {
     if (job_is_started(job) && job->progress.stop != STOP_CANCEL && !is_requeued(job))
         begin_stop(core, job, STOP_FAIL, WHY_TIMEOUT, 0, now);

@@ -14,6 +14,7 @@ enum {
     WORD_OTHER,
     WORD_PAUSED,
     WORD_PRICE,
+    WORD_SINCE,
     WORD_NEAR_AT,
     WORD_IN_AT,
     WORD_CLOSED_AT,
@@ -34,6 +35,7 @@ void backlog_runs_add(BacklogRuns *runs, JobId id, const JobProgress *progress, 
     if (last && continues(last, id, progress, times)) {
         last->first = MIN(last->first, id);
         last->count++;
+        last->progress.since = MAX(last->progress.since, progress->since);
         return;
     }
     GROW(runs->items, runs->count);
@@ -54,6 +56,7 @@ static void encode(const BacklogRun *run, uint64_t words[static WORD_COUNT]) {
     words[WORD_OTHER] = run->progress.other;
     words[WORD_PAUSED] = run->progress.paused;
     words[WORD_PRICE] = run->progress.price;
+    words[WORD_SINCE] = (uint64_t)run->progress.since;
     words[WORD_NEAR_AT] = (uint64_t)run->times.near_at;
     words[WORD_IN_AT] = (uint64_t)run->times.in_at;
     words[WORD_CLOSED_AT] = (uint64_t)run->times.closed_at;
@@ -73,7 +76,8 @@ static void decode(const char *data, BacklogRuns *runs) {
     runs->items[runs->count++] =
         (BacklogRun){words[WORD_FIRST],
                      words[WORD_JOBS],
-                     {.state = (JobState)words[WORD_STATE],
+                     {.since = (usec_t)words[WORD_SINCE],
+                      .state = (JobState)words[WORD_STATE],
                       .proximity = (Proximity)words[WORD_PROXIMITY],
                       .why = (Why)words[WORD_WHY],
                       .other = words[WORD_OTHER],

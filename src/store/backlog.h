@@ -11,7 +11,9 @@ typedef struct WindowTimes {
 /* Jobs with consecutive ids that have changed in the same way. */
 typedef struct BacklogRun {
     JobId first, count;
-    JobProgress progress; /* only its state, proximity, why, other, paused and price */
+    /* Only its state, proximity, why, other, paused and price, and the latest of the jobs' `since`, which is
+     * stored as on the wall clock. */
+    JobProgress progress;
     WindowTimes times;
 } BacklogRun;
 

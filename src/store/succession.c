@@ -1,6 +1,7 @@
 #include "store/succession.h"
 
 #include "format/spec.h"
+#include "store/backlog.h"
 #include "store/sql.h"
 
 #define PROGRESS                                                                                             \
@@ -82,6 +83,20 @@ static int64_t keep_starts(Store *store) {
     return begun;
 }
 
+/* Without those that the backlog's notes have as cancelled. */
+static int64_t count_queued(Store *store) {
+    static const char sql[] = "SELECT count(*) FROM jobs WHERE state = 0 AND id >= ? AND id < ?";
+    int64_t count = sql_number(store, "SELECT count(*) FROM jobs WHERE state = 0", NULL);
+    CLEANUP(backlog_runs_clear) BacklogRuns runs = {};
+    store_read_backlog(store, &runs);
+    for (size_t i = 0; i < runs.count; i++) {
+        const BacklogRun *run = &runs.items[i];
+        if (state_is_ended(run->progress.state))
+            count -= sql_number(store, sql, SQL_VALUES(sql_id(run->first), sql_id(run->first + run->count)));
+    }
+    return count;
+}
+
 int store_succeed(Store *store, const char *state_dir, int state_fd, Succession *ret, Error *error) {
     keep_ids(store, state_fd, read_replaced(store, state_dir));
     list_foreach (Stage, stage, &store->stages, of_store) {
@@ -92,8 +107,7 @@ int store_succeed(Store *store, const char *state_dir, int state_fd, Succession 
     int r = store_commit(store, error);
     if (r < 0)
         return r;
-    *ret = (Succession){.queued = sql_number(store, "SELECT count(*) FROM jobs WHERE state = 0", NULL),
-                        .begun = begun};
+    *ret = (Succession){.queued = count_queued(store), .begun = begun};
     CLEANUP(sqlite3_resetp) sqlite3_stmt *row = sql_query(store, "SELECT id FROM same ORDER BY id", NULL);
     while (sql_step(store, row) > 0)
         job_ids_push(&ret->shared, (JobId)sqlite3_column_int64(row, 0));

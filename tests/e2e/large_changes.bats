@@ -40,3 +40,52 @@ rows_with() {
     end_agent
     same "$(rows_with 'state = 5')" 1200
 }
+
+# at_a_slice FAULT [+]: brings that about as the agent syncs some of the rows of its next change, or from then on.
+at_a_slice() {
+    trace "$AGENT" -e trace=fsync,fdatasync -e "inject=fsync,fdatasync:$1:when=$((3 + RANDOM % 2))${2-}"
+}
+
+restart_with_backlog() {
+    exits 137 wait "$AGENT"
+    AGENT=''
+    untrace
+    (($(rows_with 'EXISTS (SELECT 1 FROM backlog)') > 0))
+    start_agent
+}
+
+has_rows_with() {
+    same "$(rows_with "$2")" "$1"
+}
+
+@test "a kill, a failed commit or a restore in the middle of a change loses none of it, and counts nothing twice" {
+    RANDOM=17
+    start_agent
+    submit --hold -- true
+    same "$(nigh submit --array 1-2100 --for bulk --key once --after 1 -- touch ran)" 2
+    submit --after-failure 2 -- sh -c 'echo once >>fallback'
+
+    at_a_slice signal=KILL
+    refused 'closed the connection' nigh context set bulk proximity=in
+    restart_with_backlog
+    eventually has_rows_with 2100 in_at
+
+    at_a_slice error=EIO +
+    context bulk closed
+    nigh backup saved
+    kill -KILL "$AGENT"
+    restart_with_backlog
+    submit --array 1-2 --for bulk --key once --hold -- true
+    ((JOB > 2))
+    nigh wait 2103
+    same "$(<fallback)" once
+    end_agent
+
+    nighd --restore saved 2>&1 | grep 'with 1 queued job$'
+    start_agent
+    nigh resume 1
+    exits 1 nigh wait 2
+    has_rows_with 2100 "state = 5 AND in_at <= closed_at AND CAST(reason AS TEXT) = 'the window of bulk closed'"
+    nigh status --json | holds '.results | .requests == 1 and .served == 0 and .needed == 2100'
+    [[ ! -e ran ]]
+}

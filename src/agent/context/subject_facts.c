@@ -6,6 +6,7 @@
 #include "agent/context/presence.h"
 #include "agent/context/watch.h"
 #include "agent/rpc/events.h"
+#include "agent/state/backlog.h"
 #include "agent/state/module.h"
 #include "core/need.h"
 #include "format/condition.h"
@@ -113,6 +114,15 @@ static void keep_fact(Agent *agent, SubjectFacts *subject_facts, const Fact *fac
     hold_fact(agent, subject_facts, fact);
 }
 
+static void note_repeats(Agent *agent, const Subject *subject, Proximity proximity) {
+    if (backlog_ticket(agent) == 0)
+        return;
+    list_foreach (Window, window, &subject->windows, of_subject) {
+        if (window->job && window->proximity == proximity)
+            backlog_note_repeat(agent, window->job);
+    }
+}
+
 /* The core holds it. It is also kept as a fact for its times, unless that would keep a subject that is over.
  */
 static void set_proximity(Agent *agent, SubjectFacts *subject_facts, const Fact *given,
@@ -127,6 +137,7 @@ static void set_proximity(Agent *agent, SubjectFacts *subject_facts, const Fact 
     if ((proximity == PROXIMITY_DISTANT || proximity == PROXIMITY_CLOSED) && fact.expires_at == USEC_NEVER)
         fact.value = "";
     keep_fact(agent, subject_facts, &fact);
+    note_repeats(agent, subject, (Proximity)proximity);
     moves_note_subject(agent, subject, (Proximity)proximity);
     core_set_proximity(agent->core, subject->user->uid, subject->name, (Proximity)proximity, agent_now());
     if (proximity == PROXIMITY_CLOSED && closes_conditions)

@@ -3,6 +3,7 @@
 #include "agent/exec/reason.h"
 #include "agent/exec/resources.h"
 #include "agent/exec/run.h"
+#include "agent/state/backlog.h"
 #include "host/joblog.h"
 
 /* As a shell reports them. */
@@ -47,6 +48,7 @@ void job_refresh(Agent *agent, StoredJob *stored) {
     const Run *run = job->run;
     const AttemptEnd *end = run && run->has_end ? &run->end : NULL;
     stored->progress = job->progress;
+    backlog_refresh_times(job, stored);
     free(stored->pool);
     stored->pool = job_pool_name(agent, job);
     free(stored->indices);

@@ -6,6 +6,7 @@
 #include "agent/exec/keeper.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
+#include "agent/state/backlog.h"
 #include "agent/state/module.h"
 #include "format/spec.h"
 
@@ -34,8 +35,10 @@ static int control(Call *call, const json_t *request, bool ended_is_fine,
     /* The latest first, so that a job named with its prerequisite has its own reason. */
     for (size_t i = call->ids.count; i-- > 0;) {
         Job *job = core_find_job(call->agent->core, call->ids.items[i]);
-        if (job)
-            change(call->agent->core, job);
+        if (!job)
+            continue;
+        change(call->agent->core, job);
+        backlog_note_repeat(call->agent, job);
     }
     return call_reply_when_applied(call, call_answer_outcomes);
 }

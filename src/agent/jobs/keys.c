@@ -1,19 +1,38 @@
 #include "agent/jobs/keys.h"
 
+#include "agent/state/backlog.h"
+#include "core/array.h"
 #include "store/arrays.h"
 
 /* How far a cancellation is followed up its chain of --after. */
 #define CHAIN_MAX 64
 
+/* 0 unless the array has ended without success. The store may not have its tasks' ends yet. */
+static JobId first_failure(const Core *core, const StoredArray *array) {
+    const Array *live = core_find_array(core, array->id);
+    if (live ? live->unfinished > 0 : array->jobs[JOB_QUEUED] > 0)
+        return 0;
+    for (JobId id = array->id + 1; live && array->first_failure == 0 && id <= array->last; id++) {
+        const Job *task = core_find_job(core, id);
+        if (task && task->progress.state != JOB_DONE)
+            return id;
+    }
+    return array->first_failure;
+}
+
 static bool load_cause(Agent *agent, JobId id, JobProgress *ret, bool *ret_closed) {
     StoredArray array = {};
-    if (store_get_array(agent->store, id, &array) >= 0 && array.jobs[JOB_QUEUED] == 0)
-        id = array.first_failure;
+    if (store_get_array(agent->store, id, &array) >= 0)
+        id = first_failure(agent->core, &array);
     if (store_get_job_cause(agent->store, id, ret, ret_closed) < 0)
         return false;
     const Job *job = core_find_job(agent->core, id);
-    if (job)
-        *ret = job->progress;
+    if (!job)
+        return true;
+    StoredJob noted = {};
+    backlog_refresh_times(job, &noted);
+    *ret = job->progress;
+    *ret_closed |= noted.closed_at > 0;
     return true;
 }
 

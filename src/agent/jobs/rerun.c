@@ -8,6 +8,8 @@
 #include "agent/jobs/submit.h"
 #include "agent/jobs/timing.h"
 #include "agent/rpc/methods.h"
+#include "agent/rpc/sliced_call.h"
+#include "agent/state/backlog.h"
 #include "agent/state/module.h"
 #include "api/names.h"
 #include "core/array.h"
@@ -80,9 +82,19 @@ static int renew_origin(Rerun *rerun, const StoredJob *job, Error *error) {
     return r;
 }
 
-static int check_was_done(Store *store, JobId later, JobId id, Error *error) {
+/* Of a job or an array, whose end the store may not have yet. */
+static int find_end(const Agent *agent, JobId id, JobState *ret) {
+    const Job *live = core_find_earlier(agent->core, id);
+    if (!live)
+        return store_get_job_state(agent->store, id, &(uid_t){0}, ret);
+    *ret = live->progress.state;
+    return 0;
+}
+
+static int check_was_done(const Agent *agent, JobId later, JobId id, Error *error) {
+    Store *store = agent->store;
     JobState state = JOB_DONE;
-    int r = store_get_job_state(store, id, &(uid_t){0}, &state);
+    int r = find_end(agent, id, &state);
     if (r < 0 && r != -ENOENT)
         return store_read_error(store, error);
     if (state != JOB_DONE)
@@ -96,11 +108,11 @@ static int check_was_done(Store *store, JobId later, JobId id, Error *error) {
     return 0;
 }
 
-static int check_had_failed(Store *store, const StoredJob *later, JobId id, Error *error) {
+static int check_had_failed(const Agent *agent, const StoredJob *later, JobId id, Error *error) {
     JobState state = later->progress.attempt > 0 ? JOB_FAILED : JOB_DONE;
-    int r = store_get_job_state(store, id, &(uid_t){0}, &state);
+    int r = find_end(agent, id, &state);
     if (r < 0 && r != -ENOENT)
-        return store_read_error(store, error);
+        return store_read_error(agent->store, error);
     if (state == JOB_DONE)
         return error_set(error, EINVAL,
                          "it is to run only if job %" PRIu64
@@ -125,13 +137,14 @@ static int renew_dependencies(const Rerun *rerun, const StoredJob *later, JobIds
     size_t kept = 0;
     for (size_t i = 0; i < ids->count && !rerun->alone; i++) {
         JobId id = ids->items[i], copy = copy_of(rerun, id);
+        const Job *live = core_find_earlier(agent->core, id);
         int r = 0;
-        if (copy > 0 || core_find_earlier(agent->core, id))
+        if (copy > 0 || (live && !job_is_ended(live)))
             ids->items[kept++] = copy ?: id;
         else if (kind == DEPENDENCY_SUCCESS)
-            r = check_was_done(agent->store, later->id, id, error);
+            r = check_was_done(agent, later->id, id, error);
         else if (kind == DEPENDENCY_FAILURE)
-            r = check_had_failed(agent->store, later, id, error);
+            r = check_had_failed(agent, later, id, error);
         if (r < 0)
             return r;
     }
@@ -312,6 +325,12 @@ static int method_rerun(Call *call, const json_t *request, Error *error) {
     if ((r = json_get_boolean(request, "alone", &rerun->alone, error)) < 0 ||
         (r = call_read_named_ids(call, request, API_PAGE_MAX, error)) < 0)
         return r;
+    for (size_t i = 0; i < call->ids.count; i++) {
+        if (!backlog_has_task_ends(call->agent, call->ids.items[i]))
+            continue;
+        call_set_userdata(call, NULL, NULL);
+        return call_await_backlog(call);
+    }
     while (rerun->planned < call->ids.count && is_small(rerun))
         if ((r = plan_part(rerun, error)) < 0)
             return r;

@@ -1,11 +1,14 @@
 #include "agent/rpc/sliced_call.h"
 
+#include "agent/rpc/methods.h"
 #include "agent/state/backlog.h"
 #include "agent/state/budget.h"
 #include "agent/state/module.h"
 
 typedef struct SlicedCalls {
     List works, calls;
+    List awaiting_rows;
+    int64_t ticket; /* of the first of those */
     Budget budget;
 } SlicedCalls;
 
@@ -57,8 +60,25 @@ int call_in_slices(Call *call, SlicedCall *work, Error *error) {
     return call_defer(call, &call->agent->sliced_calls->calls);
 }
 
+int call_await_backlog(Call *call) {
+    SlicedCalls *self = call->agent->sliced_calls;
+    if (self->awaiting_rows.count == 0)
+        self->ticket = backlog_ticket(call->agent);
+    job_ids_clear(&call->ids);
+    return call_postpone(call, &self->awaiting_rows);
+}
+
+static bool may_resume(const Agent *agent) {
+    const SlicedCalls *self = agent->sliced_calls;
+    return self->awaiting_rows.count > 0 && !backlog_holds(agent, self->ticket);
+}
+
 static void sliced_calls_advance(Agent *agent, usec_t now) {
     SlicedCalls *self = agent->sliced_calls;
+    if (may_resume(agent)) {
+        self->ticket = backlog_ticket(agent); /* for those that are put off again */
+        calls_resume(&self->awaiting_rows);
+    }
     SlicedCall *work = list_first(&self->works, SlicedCall, link);
     if (!work || !budget_begin(&self->budget, agent, now) || !transaction_lock(agent, now))
         return;
@@ -75,6 +95,7 @@ static void sliced_calls_advance(Agent *agent, usec_t now) {
 static void sliced_calls_committed(Agent *agent, const Commit *commit, usec_t now) {
     if (!commit->failure)
         return;
+    calls_fail(&agent->sliced_calls->awaiting_rows, -EIO, commit->failure);
     list_foreach (SlicedCall, work, &agent->sliced_calls->works, link) {
         if (work->must_finish)
             continue;
@@ -85,7 +106,7 @@ static void sliced_calls_committed(Agent *agent, const Commit *commit, usec_t no
 }
 
 static usec_t sliced_calls_settle(Agent *agent, usec_t now) {
-    return agent->sliced_calls->works.count > 0 ? now : USEC_NEVER;
+    return agent->sliced_calls->works.count > 0 || may_resume(agent) ? now : USEC_NEVER;
 }
 
 static void sliced_calls_free(Agent *agent) {

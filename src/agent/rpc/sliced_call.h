@@ -29,3 +29,7 @@ typedef struct SlicedCall {
 
 /* Takes the work, which is about the call's ids. Ends as a method does. */
 int call_in_slices(Call *call, SlicedCall *work, Error *error);
+
+/* For a call that goes by what the store has of ended jobs. It is run again once the backlog's present rows
+ * are written, or fails if they cannot be. Ends as a method does. */
+int call_await_backlog(Call *call);

@@ -3,6 +3,7 @@
 #include "agent/state/budget.h"
 #include "agent/state/module.h"
 #include "base/memory.h"
+#include "core/array.h"
 #include "store/backlog.h"
 
 /* Writing so many rows takes about one budget. */
@@ -43,6 +44,11 @@ void backlog_note(Agent *agent, Job *job) {
     job->unsaved = true;
 }
 
+void backlog_note_repeat(Agent *agent, Job *job) {
+    if (job->deferred)
+        backlog_note(agent, job);
+}
+
 void backlog_note_revision(Job *job, bool has_new_window) {
     job->revised = true;
     if (job->deferred && has_new_window)
@@ -56,6 +62,20 @@ void backlog_forget(Job *job) {
     deferred->job = NULL;
     deferred->note->present--;
     deferred->note->is_dirty = true;
+}
+
+void backlog_refresh_times(const Job *job, StoredJob *stored) {
+    if (!job->deferred || stored->closed_at != 0)
+        return;
+    WindowTimes times = job->deferred->times;
+    stored->near_at = stored->near_at ?: times.near_at ?: times.in_at;
+    stored->in_at = stored->in_at ?: times.in_at;
+    stored->closed_at = times.closed_at;
+}
+
+bool backlog_has_task_ends(const Agent *agent, JobId id) {
+    const Job *job = agent->backlog->notes.count > 0 ? core_find_earlier(agent->core, id) : NULL;
+    return job && job->array && job->array->holders > job->array->unfinished;
 }
 
 /* What has a process, or has just had one, holds more than a note does. */
@@ -199,6 +219,9 @@ void backlog_write_notes(Agent *agent) {
         for (const Deferred *deferred = note->jobs; deferred < note->jobs + note->count; deferred++)
             if (deferred->job)
                 backlog_runs_add(&runs, deferred->job->id, &deferred->job->progress, deferred->times);
+        usec_t offset = wall_offset();
+        for (size_t i = 0; i < runs.count; i++)
+            runs.items[i].progress.since += offset;
         store_put_backlog(agent->store, note->number, &runs);
     }
 }
@@ -277,10 +300,11 @@ void backlog_resume(Agent *agent, usec_t now) {
     /* The latest first, so that each dependent has its own reason. */
     for (size_t i = runs->count; i-- > 0;) {
         const BacklogRun *run = &runs->items[i];
+        usec_t ended_at = MIN(run->progress.since - wall_offset(), now);
         for (JobId left = state_is_ended(run->progress.state) ? run->count : 0; left-- > 0;) {
             Job *job = core_find_job(agent->core, run->first + left);
             if (job)
-                core_cancel(agent->core, job, run->progress.why, run->progress.other, now);
+                core_restore_cancel(agent->core, job, run->progress.why, run->progress.other, ended_at, now);
         }
     }
     for (size_t i = 0; i < runs->count; i++)

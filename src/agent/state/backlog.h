@@ -8,16 +8,24 @@
 
 #include "agent/state/agent.h"
 #include "format/ids.h"
+#include "store/store.h"
 
 /* A change to so many jobs is written at once. It is a page of the commands' ids. */
 #define BACKLOG_SPARED_JOBS 1000
 
 /* The job has changed. */
 void backlog_note(Agent *agent, Job *job);
+/* A call has asked for what may be true of the job already. Its reply then waits for the row all the same. */
+void backlog_note_repeat(Agent *agent, Job *job);
 /* It has new terms, which no note could hold. A new window voids the old one's marks. */
 void backlog_note_revision(Job *job, bool has_new_window);
 /* It is about to leave the core. */
 void backlog_forget(Job *job);
+
+/* Adds the times of its window that its row lacks. */
+void backlog_refresh_times(const Job *job, StoredJob *stored);
+/* Whether the store's counts of that array, or of that task's array, lack an end that is in the backlog. */
+bool backlog_has_task_ends(const Agent *agent, JobId id);
 
 /* What the commit under way is to write. These times are on the wall clock, and all that has closed since
  * the last commit has the same, since jobs that close together are one request. */

@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "agent/exec/job_row.h"
+#include "agent/jobs/keys.h"
 #include "agent/jobs/progress.h"
 #include "agent/state/backlog.h"
 #include "store/arrays.h"
@@ -57,7 +59,8 @@ static void add_array(void) {
     JobId array = store_add_array(agent->store, USER, MANY, "1-1100", 0, NULL);
     for (int i = 1; i <= MANY; i++) {
         CLEANUP(freep)
-        char *line = string_format("{\"argv\":[\"true\"],\"array-id\":%d,\"array-index\":%d}", (int)array, i);
+        char *line = string_format(
+            "{\"argv\":[\"true\"],\"for\":\"bulk\",\"array-id\":%d,\"array-index\":%d}", (int)array, i);
         add_jobs(1, line);
     }
     reopen();
@@ -158,6 +161,67 @@ static void a_whole_array_is_cleaned_only_once_its_ends_are_written(void **state
     assert_int_equal(other_process("SELECT count(*) FROM jobs"), 0);
 }
 
+static void a_closing_frees_the_key_of_an_array_at_once(void **state) {
+    add_array();
+    assert_int_equal(key_holder(agent, 1), 1);
+    set_context("bulk", "closed");
+    assert_int_equal(other_process(CANCELLED), 0);
+    assert_int_equal(key_holder(agent, 1), 0);
+}
+
+static void and_of_the_last_job_of_a_long_chain(void **state) {
+    add_jobs(1, FOR_BULK);
+    for (int i = 1; i < MANY; i++) {
+        CLEANUP(freep) char *line = string_format("{\"argv\":[\"true\"],\"for\":\"bulk\",\"after\":[%d]}", i);
+        add_jobs(1, line);
+    }
+    reopen();
+    core_set_proximity(agent->core, USER, "bulk", PROXIMITY_CLOSED, agent_now());
+    pass();
+    assert_int_equal(key_holder(agent, MANY), 0);
+}
+
+static void a_record_has_its_times_before_its_row_does_and_a_kill_keeps_them(void **state) {
+    add_jobs(MANY, FOR_BULK);
+    reopen();
+    set_context("bulk", "closed");
+    CLEANUP(stored_job_clear) StoredJob before = {}, after = {};
+    assert_int_equal(job_load(agent, 1, &before), 0);
+    usec_t killed_at = clock_usec(CLOCK_REALTIME);
+    restart();
+    empty_backlog();
+    assert_int_equal(job_load(agent, 1, &after), 0);
+    assert_int_equal(after.closed_at, before.closed_at);
+    assert_true(after.ended_at < killed_at);
+}
+
+static void a_call_that_is_repeated_also_waits_for_every_row(void **state) {
+    add_array();
+    static const char *const calls[][3] = {
+        {"SetContext", "{\"subject\":\"bulk\",\"context\":{\"proximity\":\"in\"}}", "in_at"},
+        {"Pause", "{\"ids\":[1]}", "paused"},
+        {"Cancel", "{\"ids\":[1]}", "state = 5"},
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        send_call(calls[i][0], calls[i][1]);
+        pass();
+        reconnect();
+        send_call(calls[i][0], calls[i][1]);
+        finish_call();
+        CLEANUP(freep) char *sql = string_format("SELECT count(*) FROM jobs WHERE %s", calls[i][2]);
+        assert_int_equal(other_process(sql), MANY);
+    }
+}
+
+static void an_array_is_rerun_whole_while_its_ends_are_being_written(void **state) {
+    add_array();
+    core_set_proximity(agent->core, USER, "bulk", PROXIMITY_CLOSED, agent_now());
+    pass();
+    send_call("Rerun", "{\"ids\":[1]}");
+    assert_non_null(strstr(finish_call(), "[1102]"));
+    assert_int_equal(other_process("SELECT count(*) FROM jobs WHERE state = 0"), MANY);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         AGENT_TEST(the_reply_to_a_large_closing_waits_for_every_row_and_a_small_one_does_not),
@@ -165,6 +229,11 @@ int main(void) {
         AGENT_TEST(a_kill_keeps_a_pause_and_a_later_change_to_one_job),
         AGENT_TEST(dependents_end_for_their_reason_after_a_kill_and_the_history_is_trimmed),
         AGENT_TEST(a_whole_array_is_cleaned_only_once_its_ends_are_written),
+        AGENT_TEST(a_closing_frees_the_key_of_an_array_at_once),
+        AGENT_TEST(and_of_the_last_job_of_a_long_chain),
+        AGENT_TEST(a_record_has_its_times_before_its_row_does_and_a_kill_keeps_them),
+        AGENT_TEST(a_call_that_is_repeated_also_waits_for_every_row),
+        AGENT_TEST(an_array_is_rerun_whole_while_its_ends_are_being_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
