@@ -176,3 +176,14 @@ END
         refused ' of yours' as_user 61001 61000 nigh $words
     done
 }
+
+@test "a person's wait for a large array reaches its last task, and lets go of its first" {
+    start_agent --slots 1
+    submit --array 1-9000 --hold -- true
+    background "$PROGRAMS/nigh" wait --needed 1
+    eventually job 1_9000 '.need == "in"'
+    job 1_1 '.need == "in"'
+    kill "$CHILD"
+    eventually job 1_1 '.need == "near"'
+    job 1_9000 '.need == "near"'
+}

@@ -2,12 +2,16 @@
 
 #include "agent/exec/saved_waits.h"
 #include "agent/rpc/peer.h"
+#include "agent/state/budget.h"
 #include "agent/state/module.h"
 #include "base/memory.h"
 #include "core/need.h"
 
 /* nigh's commands try to reconnect five times a second. */
 #define RETURN_USEC (5 * USEC_PER_SEC)
+/* A person's ties are made and undone so many in each pass. It is a count and not a time, since the core does
+ * its part of the work later in the pass. */
+#define SLICE_TIES 4000
 
 struct WaitTies {
     Agent *agent;
@@ -16,13 +20,16 @@ struct WaitTies {
     bool is_person;
     Tie **ties; /* by rising job */
     size_t count;
+    JobIds untied;   /* the jobs that are still to get theirs, by falling id */
     uint64_t number; /* of its file; 0 until it has one */
     JobIds muted;    /* as that has them */
-    Link of_people, of_unsaved, of_restored;
+    Link of_people, of_unsaved, of_restored, of_slices;
 };
 
 typedef struct AllWaitTies {
     List people, unsaved;
+    List growing, shrinking;
+    Budget budget;
     List restored; /* whose clients have yet to come back */
     usec_t restored_until;
     uint64_t last_number;
@@ -57,10 +64,46 @@ static WaitTies *tie_jobs(Agent *agent, Waiter waiter, const JobIds *ids, const 
     return self;
 }
 
+static WaitTies *tie_jobs_in_slices(Agent *agent, Waiter waiter, const JobIds *ids) {
+    WaitTies *self = tie_jobs(agent, waiter, &(JobIds){}, &(JobIds){});
+    for (size_t i = ids->count; i > 0; i--)
+        job_ids_push(&self->untied, ids->items[i - 1]);
+    list_append(&agent->wait_ties->growing, &self->of_slices);
+    return self;
+}
+
+static void grow(WaitTies *self) {
+    for (size_t i = 0; i < SLICE_TIES && self->untied.count > 0; i++) {
+        Job *job = core_find_job(self->agent->core, self->untied.items[--self->untied.count]);
+        if (job)
+            add_tie(self, TIE_PERSON, NULL, job);
+    }
+    if (self->untied.count > 0)
+        return;
+    job_ids_clear(&self->untied);
+    list_remove(&self->agent->wait_ties->growing, &self->of_slices);
+}
+
+/* Frees it with its last tie. */
+static void shrink(WaitTies *self, size_t most) {
+    List *shrinking = &self->agent->wait_ties->shrinking;
+    for (size_t i = 0; i < most && self->count > 0; i++)
+        core_untie(self->agent->core, self->ties[--self->count]);
+    if (self->count > 0) {
+        list_append(shrinking, &self->of_slices);
+        return;
+    }
+    list_remove(shrinking, &self->of_slices);
+    free(self->ties);
+    free(self);
+}
+
 static void push_jobs(const WaitTies *self, bool only_muted, JobIds *ids) {
     for (size_t i = 0; i < self->count; i++)
         if (self->ties[i]->job && (self->ties[i]->muted || !only_muted))
             job_ids_push(ids, self->ties[i]->job->id);
+    for (size_t i = self->untied.count; i > 0 && !only_muted; i--)
+        job_ids_push(ids, self->untied.items[i - 1]);
     job_ids_sort(ids);
 }
 
@@ -78,14 +121,17 @@ WaitTies *wait_ties_new(Agent *agent, Waiter waiter, const JobIds *ids) {
         return NULL;
     /* To come back is not to begin to wait. */
     CLEANUP(job_ids_clear) JobIds muted = {};
+    bool is_sliced = !waiter.job && ids->count > SLICE_TIES;
     list_foreach (WaitTies, earlier, &all->restored, of_restored) {
         if (earlier->client.pid != waiter.pid || !shares_job(earlier, ids))
             continue;
         push_jobs(earlier, true, &muted);
         wait_ties_free(earlier);
+        is_sliced = false;
         break;
     }
-    WaitTies *self = tie_jobs(agent, waiter, ids, &muted);
+    WaitTies *self =
+        is_sliced ? tie_jobs_in_slices(agent, waiter, ids) : tie_jobs(agent, waiter, ids, &muted);
     list_append(&all->unsaved, &self->of_unsaved);
     return self;
 }
@@ -97,15 +143,14 @@ WaitTies *wait_ties_free(WaitTies *self) {
     list_remove(&all->people, &self->of_people);
     list_remove(&all->unsaved, &self->of_unsaved);
     list_remove(&all->restored, &self->of_restored);
+    list_remove(&all->growing, &self->of_slices);
     if (self->number > 0 && !all->is_closed) {
         GROW(all->over, all->over_count);
         all->over[all->over_count++] = self->number;
     }
-    for (size_t i = 0; i < self->count; i++)
-        core_untie(self->agent->core, self->ties[i]);
     job_ids_clear(&self->muted);
-    free(self->ties);
-    free(self);
+    job_ids_clear(&self->untied);
+    shrink(self, self->caller == 0 ? SLICE_TIES : SIZE_MAX);
     return NULL;
 }
 
@@ -158,6 +203,13 @@ static void save(WaitTies *self) {
     list_remove(&all->unsaved, &self->of_unsaved);
 }
 
+static void take_slice(AllWaitTies *all) {
+    if (all->shrinking.count > 0)
+        shrink(list_first(&all->shrinking, WaitTies, of_slices), SLICE_TIES);
+    if (all->growing.count > 0)
+        grow(list_first(&all->growing, WaitTies, of_slices));
+}
+
 /* Before the commit, whose replies and starts would show the effect of a wait that was not yet saved. */
 static void wait_ties_advance(Agent *agent, usec_t now) {
     AllWaitTies *all = agent->wait_ties;
@@ -166,6 +218,8 @@ static void wait_ties_advance(Agent *agent, usec_t now) {
             break;
         wait_ties_free(self);
     }
+    if (budget_begin(&all->budget, agent, now))
+        take_slice(all);
     list_foreach (WaitTies, self, &all->unsaved, of_unsaved) {
         save(self);
     }
@@ -176,6 +230,8 @@ static void wait_ties_advance(Agent *agent, usec_t now) {
 
 static usec_t wait_ties_settle(Agent *agent, usec_t now) {
     const AllWaitTies *all = agent->wait_ties;
+    if (all->growing.count > 0 || all->shrinking.count > 0)
+        return now;
     return all->restored.count > 0 ? all->restored_until : USEC_NEVER;
 }
 
@@ -210,6 +266,9 @@ static void wait_ties_close(Agent *agent) {
     all->is_closed = true;
     list_foreach (WaitTies, self, &all->restored, of_restored) {
         wait_ties_free(self);
+    }
+    list_foreach (WaitTies, self, &all->shrinking, of_slices) {
+        shrink(self, SIZE_MAX);
     }
     free(all->over);
 }
