@@ -51,27 +51,68 @@ static usec_t turn_usec(const Order *order, const Member *member) {
     return llround(parameter(order, TOKEN_UNIT) * units * USEC_PER_SEC);
 }
 
-static void begin_turn(Order *order, Member *taker, usec_t now) {
-    const List *members = &head_of(order)->members;
+/* Turns that begin together, within one level. Each moves the pass of every member of that level. But only
+ * the waiting ones are compared meanwhile, so the others are moved once, at the end. */
+typedef struct Turns {
+    Order *order;
+    Member **waiting;
+    size_t waiting_count;
+    int64_t advance;    /* by which the others have yet to be moved */
+    const Member *last; /* to have moved any pass */
+} Turns;
+
+/* With several slots a job may be due more than the one that it can use. Its credit is bounded. */
+static void move_pass(Order *order, Member *member, int64_t advance) {
+    member->pass = MAX(member->pass - advance, -(int64_t)head_of(order)->members.count);
+}
+
+static void list_waiting(Turns *turns) {
+    list_foreach (Member, member, &head_of(turns->order)->members, link) {
+        if (!member->job->waiting)
+            continue;
+        GROW(turns->waiting, turns->waiting_count);
+        turns->waiting[turns->waiting_count++] = member;
+    }
+}
+
+/* For a seated job, and at most once for each. */
+static void begin_turn(Turns *turns, Member *taker, usec_t now) {
+    Order *order = turns->order;
     taker->turn_ends = now + turn_usec(order, taker);
     if (taker->candidate.position == 0) {
         taker->skips = 0;
         return;
     }
+    if (turns->last)
+        move_pass(order, taker, turns->advance);
+    else
+        list_waiting(turns);
     int64_t advance = MAX(taker->pass, 0);
-    list_foreach (Member, member, members, link) {
-        if (member == taker)
-            continue;
-        if (member->job->waiting &&
-            (goes_before(order, member, taker) ||
-             (is_overdue(order, taker) && job_compare_level(member->job, taker->job) == 0)))
+    for (size_t i = 0; i < turns->waiting_count; i++) {
+        Member *member = turns->waiting[i];
+        bool is_peer = job_compare_level(member->job, taker->job) == 0;
+        if (goes_before(order, member, taker) || (is_peer && is_overdue(order, taker)))
             member->skips++;
-        /* With several slots a job may be due more than the one that it can use. Its credit is bounded. */
-        if (job_compare_level(member->job, taker->job) == 0)
-            member->pass = MAX(member->pass - advance, -(int64_t)members->count);
+        if (is_peer)
+            move_pass(order, member, advance);
     }
-    taker->pass += taker->candidate.position - advance;
+    /* Its own advance and the earlier ones are taken off again at the end. */
+    taker->pass += taker->candidate.position + turns->advance;
     taker->skips = 0;
+    turns->advance += advance;
+    turns->last = taker;
+}
+
+static void turns_finish(Turns *turns) {
+    free(turns->waiting);
+    if (!turns->last)
+        return;
+    list_foreach (Member, member, &head_of(turns->order)->members, link) {
+        if (member == turns->last)
+            member->pass -= turns->advance;
+        else if (!member->job->waiting && job_compare_level(member->job, turns->last->job) == 0)
+            move_pass(turns->order, member, turns->advance);
+    }
 }
 
 Order *token_create(const Policy *policy) {
@@ -167,7 +208,8 @@ bool token_pass_over(Order *order, Job *job, usec_t now) {
 }
 
 void token_seat(Order *order, Job *job, usec_t now) {
-    begin_turn(order, head_admit(head_of(order), order->core, job), now);
+    CLEANUP(turns_finish) Turns turns = {order};
+    begin_turn(&turns, head_admit(head_of(order), order->core, job), now);
 }
 
 void token_revise(Order *order, Job *job, usec_t now) {
@@ -191,12 +233,13 @@ usec_t token_end(Order *order, usec_t now) {
         return USEC_NEVER;
     bool renew = !is_overdue(order, rival) || order->core->frozen_refused;
     usec_t next = USEC_NEVER;
+    CLEANUP(turns_finish) Turns turns = {order};
     list_foreach (Member, member, &head_of(order)->members, link) {
         const Job *job = member->job;
         if (!job->progress.seated || !takes_turns(job) || job_compare_level(job, rival->job) != 0)
             continue;
         if (renew && member->turn_ends <= now)
-            begin_turn(order, member, now);
+            begin_turn(&turns, member, now);
         if (member->turn_ends > now)
             next = MIN(next, member->turn_ends);
     }
