@@ -243,7 +243,7 @@ is() {
     kill -CONT "$GATEWAY"
     http 200 GET /v1/jobs/1
     holds '.state == "done" and .proximity == "in"' body
-    same "$(sqlite3 state/nigh.db 'SELECT count(*) FROM abandoned')" 0
+    same "$(rows_of abandoned)" 0
 }
 
 @test "connections without a token give way to those with one, and never end a wait" {

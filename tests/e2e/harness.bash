@@ -375,6 +375,12 @@ field() {
     nigh show "$1" --json | jq -r ".$2"
 }
 
+# rows_of TABLE: how many the store has.
+rows_of() {
+    /usr/bin/python3 -c 'import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchone())' \
+        "$T/state/nigh.db" "SELECT count(*) FROM $1"
+}
+
 # job ID JQ: holds of its record.
 job() {
     nigh show "$1" --json | holds "$2"

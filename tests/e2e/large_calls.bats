@@ -5,7 +5,7 @@
 source "$BATS_TEST_DIRNAME/store.bash"
 
 rows() {
-    /usr/bin/python3 -c 'import sqlite3; print(sqlite3.connect("state/nigh.db").execute("SELECT count(*) FROM jobs").fetchone()[0])'
+    rows_of jobs
 }
 
 has_rows() {

@@ -5,8 +5,7 @@
 source "$BATS_TEST_DIRNAME/harness.bash"
 
 rows_with() {
-    /usr/bin/python3 -c 'import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchone())' \
-        "$T/state/nigh.db" "SELECT count(*) FROM jobs WHERE $1"
+    rows_of "jobs WHERE $1"
 }
 
 @test "a whole array is set, paused, closed and cleaned, and each reply means that every row has it" {
@@ -66,7 +65,8 @@ has_rows_with() {
     submit --after-failure 2 -- sh -c 'echo once >>fallback'
 
     at_a_slice signal=KILL
-    refused 'closed the connection' nigh context set bulk proximity=in
+    # In a subshell, or bash's word about the killed agent could pass for the command's.
+    (refused 'closed the connection' nigh context set bulk proximity=in)
     restart_with_backlog
     eventually has_rows_with 2100 in_at
 

@@ -80,7 +80,7 @@ subprocess.run("echo 40 files >$NIGH_PROGRESS", shell=True, check=True)'
     eventually job 5 '.state == "done" and .progress.fraction == 1'
     eventually no_pipes
     nigh clean
-    same "$(sqlite3 state/nigh.db 'SELECT count(*) FROM reports')" 0
+    same "$(rows_of reports)" 0
 }
 
 @test "a report outlasts the agent and the keeper's program, but not its attempt" {

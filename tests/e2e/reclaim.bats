@@ -42,7 +42,7 @@ web() {
     add_server 2s
     eventually web '.state == "frozen"'
     local slept=$SECONDS
-    not cached_below 20
+    web '.reclaimed | not'
     configure agent 'pressure-psi = no' 'pressure-below = 100T'
     nigh reload
     eventually web .reclaimed

@@ -17,11 +17,6 @@ band_is() {
     same "$(jq -r ".started + .queued + .ended | .[] | select(.id == $1) | [.window[][0]] | join(\" \")" "$T/body")" "$2"
 }
 
-rows_of() {
-    /usr/bin/python3 -c 'import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchone())' \
-        "$T/state/nigh.db" "SELECT count(*) FROM $1"
-}
-
 @test "a window's band follows it through an end, a restart and a new subject, until its history is erased" {
     serve
     submit --for alice -- true
