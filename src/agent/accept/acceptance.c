@@ -34,6 +34,8 @@ typedef struct Acceptance {
     Stage *stage;     /* NULL before its ids are reserved, and at the end */
     Arrivals *arrivals;
     bool has_written; /* in the open transaction */
+    int refusal;      /* that the call gets once its rows have left the disk; 0 for none */
+    Error cause;
     Link of_agent;
 } Acceptance;
 
@@ -120,6 +122,17 @@ static void give_up(Agent *agent, Acceptance *acceptance, int r, const Error *er
     agent->acceptances->may_resume = true;
 }
 
+static void refuse(Agent *agent, Acceptance *acceptance, int r, const Error *error) {
+    if (r == -EAGAIN || !acceptance->stage) {
+        give_up(agent, acceptance, r, error);
+        return;
+    }
+    acceptance->refusal = r;
+    acceptance->cause = *error;
+    acceptance->phase = PHASE_DROPPING;
+    agent->acceptances->may_resume = true;
+}
+
 static int count(Agent *agent, Acceptance *acceptance, Error *error) {
     size_t ids = 0;
     int r;
@@ -165,8 +178,10 @@ static void drop(Agent *agent, Acceptance *acceptance) {
     do
         has_more = store_drop_staged(agent->store, acceptance->stage);
     while (has_more && !budget_is_spent(&agent->acceptances->budget));
-    if (!has_more)
-        acceptance->phase = PHASE_DROPPED;
+    if (has_more)
+        return;
+    acceptance->phase = PHASE_DROPPED;
+    store_need_wipe(agent->store, WIPE_NOW);
 }
 
 static void write_slice(Agent *agent, Acceptance *acceptance, usec_t now) {
@@ -185,7 +200,7 @@ static void write_slice(Agent *agent, Acceptance *acceptance, usec_t now) {
             : acceptance->phase == PHASE_STAGING ? stage(agent, acceptance, &error)
                                                  : enter(agent, acceptance, agent_now(), &error);
     if (r < 0)
-        give_up(agent, acceptance, r, &error);
+        refuse(agent, acceptance, r, &error);
 }
 
 static void finish(Agent *agent, Acceptance *acceptance) {
@@ -218,6 +233,8 @@ static void acceptances_advance(Agent *agent, usec_t now) {
     list_append(&self->all, &acceptance->of_agent);
     Call *call = call_of(acceptance);
     if (acceptance->phase == PHASE_OVER) {
+        if (call)
+            call_fail(call, acceptance->refusal, &acceptance->cause);
         free_slice(self, acceptance);
     } else if (acceptance->phase == PHASE_ACCEPTED) {
         /* In a pass of its own, since a long reply takes a while too. */
@@ -274,7 +291,6 @@ static void acceptances_committed(Agent *agent, const Commit *commit, usec_t now
         } else if (acceptance->phase == PHASE_ENTERED) {
             acceptance->phase = PHASE_ACCEPTED;
         } else if (acceptance->phase == PHASE_DROPPED) {
-            store_need_wipe(agent->store, WIPE_NOW);
             finish(agent, acceptance);
         }
     }

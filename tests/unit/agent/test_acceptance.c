@@ -104,7 +104,10 @@ static void assert_nothing_is_left(void) {
 static void test_a_refused_last_line_or_a_client_that_leaves_takes_back_all(void **state) {
     send_batch(ARRAY("") JOB(", \"cpus\": 99"));
     run_passes(2);
+    assert_null(take_reply());
+    run_passes(2);
     assert_reply_has("line 2: cpus");
+    assert_int_equal(other_process(LEFT_OVER), 0);
     expect("List", "{}", "\"jobs\":[]");
     assert_nothing_is_left();
 
