@@ -212,8 +212,9 @@ struct Job {
 
     /* For whoever drives the core. */
     union {
-        struct Run *run;       /* the agent's */
-        struct SimJob *driver; /* the simulator's */
+        struct Run *run;        /* the agent's */
+        struct SimJob *driver;  /* the simulator's */
+        struct FleetJob *fleet; /* the dispatcher's */
     };
     struct Deferred *deferred; /* its place in the agent's backlog */
     bool unsaved;              /* the agent's next commit is to store its progress */

@@ -531,7 +531,7 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
     bool stopped = state == JOB_CANCELLED || (outcome == OUTCOME_STOPPED && progress->stop != STOP_NONE);
     Why why = stopped ? progress->why : WHY_EXITED;
     mark_ended(core, job, state, why, stopped ? progress->other : 0, CLAMP(ended_at, progress->since, now));
-    if (!job->terms.service)
+    if (!job->terms.service && !core->driver_learns_runs)
         pool_learn_run(core, job, job_attempt_usec(job, now), state == JOB_DONE);
     if (state == JOB_QUEUED && progress->failures != failures)
         start_time_pause(core, job);

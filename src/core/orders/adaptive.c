@@ -293,7 +293,8 @@ static int waits_apart(Order *order, const Job *job) {
 
 static usec_t end(Order *order, usec_t now) {
     Adaptive *self = adaptive_of(order);
-    adaptive_level_weights(self, now);
+    if (!order->core->driver_weighs)
+        adaptive_level_weights(self, now);
 
     bool contended = share_group_contended(&self->users);
     list_foreach (Tenant, tenant, &self->users.active, share.active) {

@@ -1,0 +1,135 @@
+/* What the dispatcher's own files share. */
+#pragma once
+
+#include "core/internal.h"
+#include "dispatch/dispatcher.h"
+
+/* The host in question, and three that span what the hosts offer. */
+#define SCALE_POOLS 4
+
+typedef struct Stock {
+    ResourceWant declared;
+    int64_t used;
+} Stock;
+
+typedef struct FleetJob FleetJob;
+
+struct Host {
+    char name[HOST_NAME_LENGTH_MAX + 1];
+    uint64_t serial; /* never reused */
+    Pool pool;       /* its terms, and the slots and memory in use, as the placement rules read them */
+    Stock *stocks;
+    size_t stock_count;
+    bool draining;
+    void *userdata;
+
+    List jobs;
+    FleetJob *weakest; /* of those that could give way, unless it is stale */
+    bool is_stale;
+
+    /* After it has refused a displacement, only a nearer job tries another for a while. */
+    usec_t calm_until;
+    Proximity refused_need;
+    uint32_t refusals; /* in a row */
+
+    /* In that round, jobs further back in the order take nothing here that this one lacks. */
+    uint32_t kept_round;
+    const FleetJob *kept_for;
+
+    Link of_all, roomy, rotation;
+};
+
+typedef struct Refusal {
+    uint64_t host; /* its serial */
+    usec_t until;
+    uint32_t count;
+} Refusal;
+
+struct FleetJob {
+    Job *job;
+    char *pin;
+    ResourceWant *wants;
+    size_t want_count;
+    Refusal *refusals;
+    size_t refusal_count;
+    void *userdata;
+
+    Host *host;
+    uint32_t number;
+    JobId displaces, displaced_by; /* presumed, until the newcomer's host reports on it */
+    bool confirmed;
+    bool has_slots; /* as the host last said */
+    bool counted;   /* in the host's slots */
+    bool is_victim; /* only while a host is being tried */
+    bool told_host, told_stop;
+    Proximity told_need; /* PROXIMITY_COUNT for none */
+
+    /* While it stands aside for want of a host. */
+    struct Line *line;
+    HeapPlace line_place;
+    uint8_t line_class;
+    int16_t line_priority;
+
+    Link of_host, misfit;
+};
+
+struct Dispatcher {
+    Core *core;
+    Bounds bounds;
+    Index hosts_by_name;
+    List hosts, roomy, rotation; /* the second has those with a free slot that are not draining */
+    uint64_t serial;
+    bool hosts_changed, has_new_starts;
+
+    /* Stands in for a core whose pools are the hosts, so that the rules for pools apply unchanged. */
+    Core scale;
+    Pool scale_pools[SCALE_POOLS];
+
+    Index lines_by_key;
+    List lines, misfits;
+    usec_t retry_at; /* when a refusal that mattered in this round runs out */
+};
+
+/* hosts.c */
+
+void host_free(void *item);
+/* Brings the core's bounds and the scale into line with the hosts. */
+void hosts_survey(Dispatcher *self, usec_t now);
+Stock *host_stock(const Host *host, const char *name);
+Misfit host_misfit(const Host *host, const FleetJob *job);
+Refusal *job_refusal(const FleetJob *job, const Host *host);
+/* The job takes, or frees, its memory and resources there. */
+void host_add_job(Host *host, FleetJob *job);
+void host_remove_job(Dispatcher *self, FleetJob *job);
+void host_count_slots(Dispatcher *self, FleetJob *job, bool counted);
+
+static inline int64_t host_free_slots(const Host *host) {
+    return host->pool.terms.slots - host->pool.slots.used;
+}
+
+/* choose.c */
+
+/* The best host with room. */
+Host *choose_roomy_host(Dispatcher *self, const FleetJob *job, usec_t now);
+/* The host whose weakest job it displaces. The victims lose their slots. */
+Host *displace_on_host(Dispatcher *self, FleetJob *job, usec_t now);
+/* Saves up room on the host that is closest to having it. True if the job holds up nobody by staying first:
+ * it could use any slot, and none is free. */
+bool keep_room(Dispatcher *self, const FleetJob *job, usec_t now);
+
+/* line.c */
+
+int line_compare(const void *first, const void *second);
+void line_free(void *item);
+/* The job leaves the order, and waits with its account's others that want much the same. */
+void line_join(Dispatcher *self, FleetJob *job, usec_t now);
+void line_leave(FleetJob *job);
+/* Whether a job like it has found no host in this round. */
+bool line_is_blocked(const Dispatcher *self, const FleetJob *job, usec_t now);
+/* Return to the order the next job like this one, and the first of every line. */
+void line_wake_next(Dispatcher *self, const FleetJob *job, usec_t now);
+void lines_wake(Dispatcher *self, usec_t now);
+
+/* dispatcher.c */
+
+void job_bind(Dispatcher *self, FleetJob *job, Host *host, usec_t now);

@@ -1,0 +1,96 @@
+/* A round: the order offers jobs, and each gets a host or a place to wait. */
+#include "core/start_time.h"
+#include "dispatch/internal.h"
+
+/* Ranks and shares drift without events, so each round forgets the weakest job of so many hosts. */
+#define ROTATION_HOSTS 16
+
+/* False if the job stays first in the order. */
+static bool offer(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
+    Core *core = self->core;
+    Job *job = fleet_job->job;
+    /* Whether one that has started goes on is for its host to say. */
+    if (fleet_job->host) {
+        (fleet_job->counted ? job_seat : job_stand_aside)(core, job, now);
+        fleet_job->host->is_stale = true;
+        return true;
+    }
+    line_leave(fleet_job);
+    list_remove(&self->misfits, &fleet_job->misfit);
+    if (dispatcher_misfit(self, job) != MISFIT_NONE) {
+        job_stand_aside(core, job, now);
+        list_append(&self->misfits, &fleet_job->misfit);
+        line_wake_next(self, fleet_job, now);
+        return true;
+    }
+    Claims needs = job_needs(core, job);
+    Limit *barrier = job_barrier(core, job, &needs);
+    if (barrier) {
+        job_park(core, job, barrier, now);
+        line_wake_next(self, fleet_job, now);
+        return true;
+    }
+    if (!line_is_blocked(self, fleet_job, now)) {
+        fleet_job->displaces = 0;
+        Host *host = choose_roomy_host(self, fleet_job, now) ?: displace_on_host(self, fleet_job, now);
+        if (host) {
+            job_bind(self, fleet_job, host, now);
+            line_wake_next(self, fleet_job, now);
+            return true;
+        }
+        if (keep_room(self, fleet_job, now))
+            return false;
+    }
+    line_join(self, fleet_job, now);
+    return true;
+}
+
+static void follow_hosts(Dispatcher *self, usec_t now) {
+    hosts_survey(self, now);
+    list_foreach (FleetJob, job, &self->misfits, misfit) {
+        list_remove(&self->misfits, &job->misfit);
+        job_reconsider(self->core, job->job, now);
+    }
+}
+
+static void mark_stale_hosts(Dispatcher *self) {
+    list_foreach (Job, job, &self->core->changed_jobs, changed) {
+        if (job->fleet && job->fleet->host)
+            job->fleet->host->is_stale = true;
+    }
+    for (size_t i = 0; i < MIN(self->rotation.count, ROTATION_HOSTS); i++) {
+        Host *host = list_first(&self->rotation, Host, rotation);
+        host->is_stale = true;
+        list_remove(&self->rotation, &host->rotation);
+        list_append(&self->rotation, &host->rotation);
+    }
+}
+
+usec_t dispatcher_round(Dispatcher *self, usec_t now) {
+    Core *core = self->core;
+    Order *order = core->order;
+    const OrderType *type = order->type;
+    core_settle_needs(core, now);
+    if (self->hosts_changed)
+        follow_hosts(self, now);
+    self->retry_at = subjects_expire(core, now);
+    start_times_release(core, now);
+    if (self->has_new_starts)
+        starts_tell_dependents(core, now);
+    self->has_new_starts = false;
+
+    core->round++;
+    core->sweep++;
+    accounts_advance_all(core, now);
+    core_settle_needs(core, now);
+    mark_stale_hosts(self);
+    lines_wake(self, now);
+    limits_wake(core, now);
+    if (type->begin)
+        type->begin(order, now);
+    for (Job *job; (job = type->first(order, now)); limits_wake(core, now))
+        if (!offer(self, job->fleet, now) && (!type->pass_over || !type->pass_over(order, job, now)))
+            break;
+    usec_t next = type->end ? type->end(order, now) : USEC_NEVER;
+    return MIN(next, self->retry_at);
+}

@@ -1,0 +1,71 @@
+/* A dispatcher and hosts with real cores, to tell a story to. Jobs end only when they are told to. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "dispatch/member.h"
+
+#define RIG_HOSTS 8
+#define RIG_JOBS 512
+
+typedef struct RigHost {
+    char name[2]; /* a, b and so on */
+    HostTerms terms;
+    Core *core;   /* NULL once it has left */
+    bool is_mute; /* it decides and reports nothing */
+} RigHost;
+
+typedef struct RigJob {
+    FleetRequest request;
+    RigHost *host; /* NULL unless one has it */
+    Binding binding;
+    JobId displaces;
+    usec_t assigned_at;
+    bool has_ended;
+    JobState end;
+} RigJob;
+
+typedef struct Rig {
+    Policy policy;
+    Dispatcher *dispatcher;
+    usec_t now;
+    RigHost hosts[RIG_HOSTS];
+    size_t host_count;
+    RigJob jobs[RIG_JOBS + 1]; /* by id */
+    JobId last;
+} Rig;
+
+extern Rig rig;
+
+void rig_open(const char *policy);
+int rig_close(void **state);
+#define rig_test(function) cmocka_unit_test_teardown(function, rig_close)
+
+RigHost *rig_join(HostTerms terms);
+#define join(...) rig_join((HostTerms){__VA_ARGS__})
+void rig_drain(RigHost *host, bool draining);
+void rig_leave(RigHost *host);
+/* Replaces the dispatcher with one that knows only what a database would. Dependencies are left out. */
+void rig_rebuild(void);
+
+/* This alone is not followed by rig_settle(). */
+JobId rig_queue(FleetRequest request);
+/* Rounds, until neither the dispatcher nor a host has anything to say. */
+void rig_settle(void);
+JobId rig_submit(FleetRequest request);
+#define submit(...) rig_submit((FleetRequest){.userdata = NULL, __VA_ARGS__})
+void rig_context(uint32_t uid, const char *subject, Proximity proximity);
+void rig_finish(JobId id, Outcome outcome);
+void rig_pass(int seconds);
+
+/* As the dispatcher has it, and as its host does; or NULL. */
+Job *fleet_job(JobId id);
+Job *local_job(JobId id);
+/* The name of the host on which it holds slots, or "". */
+const char *seat_of(JobId id);
+#define assert_on(id, name) assert_string_equal(seat_of(id), name)

@@ -1,0 +1,188 @@
+/* Seeded random events under each order. An argument gives the number of seeds. The rig itself checks that no
+ * job is on two hosts. */
+#include "base/memory.h"
+#include "base/random.h"
+#include "rig.h"
+
+#define STEPS 300
+#define USERS 3
+#define CAPPED_USER 0
+#define USER_SLOTS 5
+#define USER_MEMORY 150
+#define ACCOUNT_RUNNING 2
+#define DRAIN_STEPS_MAX 2000
+
+static const char *const subjects[] = {"ann", "bo", "cy", NULL};
+static const ResourceWant gpus[] = {{"gpu", 2}};
+static Random generator;
+static long seeds = 6;
+static char playing[64];
+
+static uint32_t below(uint32_t count) {
+    return random_below(&generator, count);
+}
+
+static Allowance allowance(const void *userdata, uint32_t uid) {
+    return uid == CAPPED_USER ? (Allowance){USER_SLOTS, USER_MEMORY} : (Allowance){NO_LIMIT, NO_LIMIT};
+}
+
+static void join_any(void) {
+    HostTerms terms = {1 + below(4), .resources = gpus};
+    terms.memory_bytes = (int64_t)below(3) * 100;
+    terms.speed = 1 + below(2);
+    terms.resource_count = below(2);
+    rig_join(terms);
+}
+
+static void submit_any(void) {
+    FleetRequest request = {.job.uid = below(USERS)};
+    request.job.subject = subjects[below(COUNT_OF(subjects))];
+    request.job.account = below(4) == 0 ? "shop" : NULL;
+    request.host = below(8) == 0 ? rig.hosts[below((uint32_t)rig.host_count)].name : NULL;
+    if (below(6) == 0)
+        request.job.resources = (ResourceWants){1, {{"gpu", (uint16_t)(1 + below(2))}}};
+    JobTerms *terms = &request.job.terms;
+    terms->cpus = (uint16_t)(below(4) == 0 ? 1 + below(4) : 1);
+    terms->memory_bytes = below(3) == 0 ? below(120) : 0;
+    terms->priority = (int16_t)(below(5) == 0);
+    terms->retries = (uint16_t)below(2);
+    terms->preempt = below(3) == 0 ? (Preempt)below(PREEMPT_NEVER + 1) : PREEMPT_FREEZE;
+    terms->must_finish = request.job.subject && below(8) == 0;
+    JobId id = rig_queue(request);
+    Job *earlier = id > 1 && below(4) == 0 ? fleet_job(id - 1 - below((uint32_t)MIN(id - 1, 8))) : NULL;
+    if (earlier)
+        core_depend(dispatcher_core(rig.dispatcher), fleet_job(id), earlier,
+                    (Dependency)below(DEPENDENCY_COUNT), rig.now);
+}
+
+static bool can_end(JobId id) {
+    return local_job(id) && !rig.jobs[id].host->is_mute && local_job(id)->progress.state == JOB_RUNNING;
+}
+
+static void finish_any(void) {
+    for (JobId i = 0, from = below(RIG_JOBS); i < rig.last; i++) {
+        JobId id = 1 + (from + i) % rig.last;
+        if (can_end(id)) {
+            rig_finish(id, below(5) == 0 ? OUTCOME_FAILURE : OUTCOME_SUCCESS);
+            return;
+        }
+    }
+}
+
+static void disturb(RigHost *host) {
+    uint32_t choice = below(10);
+    if (choice == 0)
+        rig_leave(host);
+    else if (choice < 4)
+        rig_drain(host, below(3) == 0);
+    else if (choice < 7)
+        host->is_mute = below(2);
+    else
+        core_set_pressed(host->core, below(2), rig.now);
+}
+
+static void step(void) {
+    uint32_t choice = below(100), uid = below(USERS);
+    RigHost *host = &rig.hosts[below((uint32_t)rig.host_count)];
+    Job *job = fleet_job(1 + below(RIG_JOBS / 4));
+    const char *subject = subjects[below(COUNT_OF(subjects) - 1)];
+    if (choice < 35)
+        submit_any();
+    else if (choice < 58)
+        finish_any();
+    else if (choice < 72)
+        rig_context(uid, subject, (Proximity)below(PROXIMITY_COUNT));
+    else if (choice < 85)
+        rig_pass(1 + (int)below(4));
+    else if (choice < 93 && host->core)
+        disturb(host);
+    else if (choice < 95 && rig.host_count < RIG_HOSTS - 1)
+        join_any();
+    else if (choice == 95)
+        rig_rebuild();
+    else if (job)
+        core_cancel(dispatcher_core(rig.dispatcher), job, WHY_CANCELLED, 0, rig.now);
+    rig_settle();
+}
+
+#define check(condition)                                                                                     \
+    do {                                                                                                     \
+        if (!(condition))                                                                                    \
+            fail_msg("%s: %s", playing, #condition);                                                         \
+    } while (0)
+
+/* By what the hosts have been given, started or not. */
+static void check_bounds(void) {
+    int64_t memory[RIG_HOSTS] = {}, taken_gpus[RIG_HOSTS] = {}, user_slots = 0, user_memory = 0, account = 0;
+    for (JobId id = 1; id <= rig.last; id++) {
+        const RigJob *job = &rig.jobs[id];
+        const Host *bound = job->has_ended ? NULL : fleet_job_host(fleet_job(id));
+        check((bound ? host_userdata(bound) : NULL) == job->host);
+        if (!job->host)
+            continue;
+        const JobRequest *request = &job->request.job;
+        const HostTerms *terms = &job->host->terms;
+        size_t place = (size_t)(job->host - rig.hosts);
+        memory[place] += request->terms.memory_bytes;
+        taken_gpus[place] += request->resources.items[0].count;
+        user_slots += request->uid == CAPPED_USER ? request->terms.cpus : 0;
+        user_memory += request->uid == CAPPED_USER ? request->terms.memory_bytes : 0;
+        account += request->uid == 1 && request->account;
+        check(!job->request.host || job->request.host == job->host->name);
+        check(request->terms.cpus <= terms->slots && job->host->core->slots_held <= terms->slots);
+        check(memory[place] <= (terms->memory_bytes ?: NO_LIMIT));
+        check(taken_gpus[place] <= (terms->resource_count > 0 ? gpus[0].count : 0));
+    }
+    check(user_slots <= USER_SLOTS && user_memory <= USER_MEMORY && account <= ACCOUNT_RUNNING);
+}
+
+/* Once all is well again, every job ends but those that no host can take, which are cancelled. */
+static void play_out(void) {
+    for (RigHost *host = rig.hosts; host < rig.hosts + rig.host_count; host++) {
+        if (!host->core)
+            continue;
+        host->is_mute = false;
+        core_set_pressed(host->core, false, rig.now);
+        rig_drain(host, false);
+    }
+    Core *core = dispatcher_core(rig.dispatcher);
+    for (JobId id = 1; id <= rig.last; id++)
+        if (fleet_job(id) && dispatcher_misfit(rig.dispatcher, fleet_job(id)) != MISFIT_NONE)
+            core_cancel(core, fleet_job(id), WHY_CANCELLED, 0, rig.now);
+    for (int i = 0; i < DRAIN_STEPS_MAX && core->jobs.count > 0; i++) {
+        rig_pass(1);
+        finish_any();
+        check_bounds();
+    }
+    check(core->jobs.count == 0 && core->slots_held == 0 && core->waiting == 0);
+}
+
+static void bounds_hold_and_every_job_ends(void **state) {
+    static const char *const policies[] = {"adaptive", "fifo",     "context", "token",     "hrrn",
+                                           "fair",     "combined", "berg",    "token-unit"};
+    for (long seed = 1; seed <= seeds; seed++) {
+        for (size_t i = 0; i < COUNT_OF(policies); i++) {
+            snprintf(playing, sizeof(playing), "%s, seed %ld", policies[i], seed);
+            generator = (Random){(uint64_t)seed * COUNT_OF(policies) + i};
+            rig_open(policies[i]);
+            dispatcher_set_allowance(rig.dispatcher, allowance, NULL);
+            core_set_account(dispatcher_core(rig.dispatcher), 1, "shop", (AccountTerms){2, ACCOUNT_RUNNING},
+                             0);
+            for (int k = 0; k < 3; k++)
+                join_any();
+            for (int k = 0; k < STEPS; k++) {
+                step();
+                check_bounds();
+            }
+            play_out();
+            rig_close(NULL);
+        }
+    }
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1)
+        seeds = strtol(argv[1], NULL, 10);
+    const struct CMUnitTest tests[] = {rig_test(bounds_hold_and_every_job_ends)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
