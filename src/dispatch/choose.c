@@ -3,11 +3,33 @@
 #include "core/lineup.h"
 #include "dispatch/internal.h"
 
-/* The hosts that a job may use, among those of a list. */
-#define foreach_candidate(host, self, job, list, member)                                                     \
-    for (Host * (host) = (job)->pin ? dispatcher_find_host(self, (job)->pin)                                 \
-                                    : list_first(list, Host, member);                                        \
-         (host); (host) = (job)->pin ? NULL : list_item((host)->member.next, Host, member))
+/* The hosts that are worth a look for a job: the one that it is pinned to, or those of a list. */
+typedef struct Candidates {
+    Host *pinned;
+    Link *next;
+    size_t link_offset;
+} Candidates;
+
+#define CANDIDATES(self, job, list, link) candidates_of(self, job, &(self)->list, offsetof(Host, link))
+
+static Candidates candidates_of(const Dispatcher *self, const FleetJob *job, const List *list,
+                                size_t link_offset) {
+    return job->pin ? (Candidates){dispatcher_find_host(self, job->pin)}
+                    : (Candidates){NULL, list->first, link_offset};
+}
+
+static Host *candidates_next(Candidates *candidates) {
+    Link *link = candidates->next;
+    if (!link)
+        return TAKE(candidates->pinned);
+    candidates->next = link->next;
+    return link_item(link, candidates->link_offset);
+}
+
+static bool has_just_failed(const Dispatcher *self, const FleetJob *job) {
+    uint32_t round = self->core->round;
+    return job->failed_round + 1 == round && self->anew_round != round && job->failed_need == job->job->need;
+}
 
 static bool has_run_out(Dispatcher *self, usec_t until, usec_t now) {
     if (until > now)
@@ -83,7 +105,8 @@ Host *choose_roomy_host(Dispatcher *self, const FleetJob *job, usec_t now) {
     self->scale_pools[0] = self->scale_pools[1];
     Host *best = NULL;
     double best_score = 0;
-    foreach_candidate(host, self, job, &self->roomy, roomy) {
+    Candidates candidates = CANDIDATES(self, job, roomy, roomy);
+    for (Host *host; (host = candidates_next(&candidates));) {
         if (open_slots(self, host) < job->job->terms.cpus || !lacks_only_slots(self, host, job, now))
             continue;
         const Pool *pool = &host->pool;
@@ -159,7 +182,9 @@ Host *displace_on_host(Dispatcher *self, FleetJob *job, usec_t now) {
         return NULL;
     Host *best = NULL;
     const FleetJob *best_victim = NULL;
-    foreach_candidate(host, self, job, &self->hosts, of_all) {
+    Candidates candidates = has_just_failed(self, job) ? CANDIDATES(self, job, changed, changed)
+                                                       : CANDIDATES(self, job, hosts, of_all);
+    for (Host *host; (host = candidates_next(&candidates));) {
         const FleetJob *weakest = weakest_of(core, host, now);
         if (!weakest || (best && !job_yields_before(core, weakest->job, best_victim->job, now)) ||
             !type->displaces(core->order, job->job, weakest->job, now) ||
@@ -198,14 +223,18 @@ static bool is_closer(const Host *a, const Host *b, const FleetJob *job) {
                 ?: COMPARE(host_free_slots(b), host_free_slots(a))) < 0;
 }
 
-bool keep_room(Dispatcher *self, const FleetJob *job, usec_t now) {
-    Host *closest = NULL;
-    bool suits_all = !job->pin;
-    foreach_candidate(host, self, job, &self->hosts, of_all) {
+bool keep_room(Dispatcher *self, FleetJob *job, usec_t now) {
+    bool resumes = has_just_failed(self, job) && (!job->closest || !kept_for(self, job->closest));
+    Host *closest = resumes ? job->closest : NULL;
+    bool suits_all = resumes ? job->suits_all : !job->pin;
+    Candidates candidates =
+        resumes ? CANDIDATES(self, job, changed, changed) : CANDIDATES(self, job, hosts, of_all);
+    for (Host *host; (host = candidates_next(&candidates));) {
         if (host->draining)
             continue;
         bool is_usable = may_use(self, host, job, now);
-        suits_all &= is_usable && !lacks_holdings(host, job) && !takes_kept_holdings(self, host, job);
+        suits_all =
+            suits_all && is_usable && !lacks_holdings(host, job) && !takes_kept_holdings(self, host, job);
         if (is_usable && !kept_for(self, host) && (!closest || is_closer(host, closest, job)))
             closest = host;
     }
@@ -213,9 +242,12 @@ bool keep_room(Dispatcher *self, const FleetJob *job, usec_t now) {
         closest->kept_round = self->core->round;
         closest->kept_for = job;
     }
-    list_foreach (Host, host, &self->roomy, roomy) {
-        if (open_slots(self, host) > 0)
+    job->failed_round = self->core->round;
+    job->failed_need = job->job->need;
+    job->closest = closest;
+    job->suits_all = suits_all;
+    for (Link *link = self->roomy.first; link && suits_all; link = link->next)
+        if (open_slots(self, list_item(link, Host, roomy)) > 0)
             return false;
-    }
     return suits_all;
 }

@@ -13,6 +13,7 @@ Dispatcher *dispatcher_new(const Policy *policy) {
     Core *core = self->core = core_new(policy, 1);
     core->driver_times_out = core->driver_learns_runs = core->driver_weighs = core->driver_passes_need = true;
     self->bounds = core->bounds;
+    self->retry_at = USEC_NEVER;
     self->hosts_by_name.compare = index_compare_text;
     self->lines_by_key.compare = line_compare;
     self->scale = (Core){.predictor = core->predictor, .pools = self->scale_pools, .pool_count = SCALE_POOLS};

@@ -5,8 +5,9 @@
  * and its reports correct what the dispatcher presumed.
  *
  * Tell it all that happened, call dispatcher_round(), then take the directives. A round costs the jobs that
- * changed, and a look at each host for each job that it tries to place. Only a change of the hosts looks at
- * every job. It knows nothing of services, pipelines, pauses or calls between jobs. */
+ * changed, and a look at each host for each job that it tries to place for the first time. A job that is
+ * tried again looks at the hosts that have room or have changed. Only a change of the hosts looks at every
+ * job. It knows nothing of services, pipelines, pauses or calls between jobs. */
 #pragma once
 
 #include "core/core.h"

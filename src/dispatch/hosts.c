@@ -87,8 +87,16 @@ void dispatcher_remove_host(Dispatcher *self, Host *host, usec_t now) {
     list_remove(&self->hosts, &host->of_all);
     list_remove(&self->roomy, &host->roomy);
     list_remove(&self->rotation, &host->rotation);
+    list_remove(&self->changed, &host->changed);
     host_free(host);
     self->hosts_changed = true;
+}
+
+void host_mark_changed(Dispatcher *self, Host *host) {
+    host->is_stale = true;
+    host->changed_round = self->core->round;
+    list_remove(&self->changed, &host->changed);
+    list_append(&self->changed, &host->changed);
 }
 
 void host_add_job(Host *host, FleetJob *job) {
@@ -108,7 +116,7 @@ void host_count_slots(Dispatcher *self, FleetJob *job, bool counted) {
     Host *host = job->host;
     host->pool.slots.used += (int64_t)(counted - job->counted) * job->job->terms.cpus;
     job->counted = counted;
-    host->is_stale = true;
+    host_mark_changed(self, host);
     follow_room(self, host);
 }
 

@@ -26,6 +26,7 @@ struct Host {
     List jobs;
     FleetJob *weakest; /* of those that could give way, unless it is stale */
     bool is_stale;
+    uint32_t changed_round;
 
     /* After it has refused a displacement, only a nearer job tries another for a while. */
     usec_t calm_until;
@@ -36,7 +37,7 @@ struct Host {
     uint32_t kept_round;
     const FleetJob *kept_for;
 
-    Link of_all, roomy, rotation;
+    Link of_all, roomy, rotation, changed;
 };
 
 typedef struct Refusal {
@@ -64,6 +65,12 @@ struct FleetJob {
     bool told_host, told_stop;
     Proximity told_need; /* PROXIMITY_COUNT for none */
 
+    /* When it last found no host. In the next round, only those that have changed are worth a look. */
+    uint32_t failed_round;
+    Proximity failed_need;
+    Host *closest;
+    bool suits_all;
+
     /* While it stands aside for want of a host. */
     struct Line *line;
     HeapPlace line_place;
@@ -78,6 +85,8 @@ struct Dispatcher {
     Bounds bounds;
     Index hosts_by_name;
     List hosts, roomy, rotation; /* the second has those with a free slot that are not draining */
+    List changed;                /* in this round or the last, the latest last */
+    uint32_t anew_round;         /* in which what jobs found before no longer holds */
     uint64_t serial;
     bool hosts_changed, has_new_starts;
 
@@ -87,7 +96,7 @@ struct Dispatcher {
 
     Index lines_by_key;
     List lines, misfits;
-    usec_t retry_at; /* when a refusal that mattered in this round runs out */
+    usec_t retry_at; /* when a refusal that mattered runs out */
 };
 
 /* hosts.c */
@@ -95,6 +104,7 @@ struct Dispatcher {
 void host_free(void *item);
 /* Brings the core's bounds and the scale into line with the hosts. */
 void hosts_survey(Dispatcher *self, usec_t now);
+void host_mark_changed(Dispatcher *self, Host *host);
 Stock *host_stock(const Host *host, const char *name);
 Misfit host_misfit(const Host *host, const FleetJob *job);
 Refusal *job_refusal(const FleetJob *job, const Host *host);
@@ -115,7 +125,7 @@ Host *choose_roomy_host(Dispatcher *self, const FleetJob *job, usec_t now);
 Host *displace_on_host(Dispatcher *self, FleetJob *job, usec_t now);
 /* Saves up room on the host that is closest to having it. True if the job holds up nobody by staying first:
  * it could use any slot, and none is free. */
-bool keep_room(Dispatcher *self, const FleetJob *job, usec_t now);
+bool keep_room(Dispatcher *self, FleetJob *job, usec_t now);
 
 /* line.c */
 

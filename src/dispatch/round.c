@@ -2,7 +2,7 @@
 #include "core/start_time.h"
 #include "dispatch/internal.h"
 
-/* Ranks and shares drift without events, so each round forgets the weakest job of so many hosts. */
+/* Ranks and shares drift without events, so each round takes so many hosts as changed. */
 #define ROTATION_HOSTS 16
 
 /* False if the job stays first in the order. */
@@ -12,7 +12,7 @@ static bool offer(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
     /* Whether one that has started goes on is for its host to say. */
     if (fleet_job->host) {
         (fleet_job->counted ? job_seat : job_stand_aside)(core, job, now);
-        fleet_job->host->is_stale = true;
+        host_mark_changed(self, fleet_job->host);
         return true;
     }
     line_leave(fleet_job);
@@ -53,14 +53,17 @@ static void follow_hosts(Dispatcher *self, usec_t now) {
     }
 }
 
-static void mark_stale_hosts(Dispatcher *self) {
+static void mark_changed_hosts(Dispatcher *self) {
+    for (Host *host;
+         (host = list_first(&self->changed, Host, changed)) && self->core->round - host->changed_round > 1;)
+        list_remove(&self->changed, &host->changed);
     list_foreach (Job, job, &self->core->changed_jobs, changed) {
         if (job->fleet && job->fleet->host)
-            job->fleet->host->is_stale = true;
+            host_mark_changed(self, job->fleet->host);
     }
     for (size_t i = 0; i < MIN(self->rotation.count, ROTATION_HOSTS); i++) {
         Host *host = list_first(&self->rotation, Host, rotation);
-        host->is_stale = true;
+        host_mark_changed(self, host);
         list_remove(&self->rotation, &host->rotation);
         list_append(&self->rotation, &host->rotation);
     }
@@ -71,9 +74,13 @@ usec_t dispatcher_round(Dispatcher *self, usec_t now) {
     Order *order = core->order;
     const OrderType *type = order->type;
     core_settle_needs(core, now);
+    if (self->hosts_changed || self->retry_at <= now) {
+        self->anew_round = core->round + 1;
+        self->retry_at = USEC_NEVER;
+    }
     if (self->hosts_changed)
         follow_hosts(self, now);
-    self->retry_at = subjects_expire(core, now);
+    usec_t next_grace = subjects_expire(core, now);
     start_times_release(core, now);
     if (self->has_new_starts)
         starts_tell_dependents(core, now);
@@ -83,7 +90,7 @@ usec_t dispatcher_round(Dispatcher *self, usec_t now) {
     core->sweep++;
     accounts_advance_all(core, now);
     core_settle_needs(core, now);
-    mark_stale_hosts(self);
+    mark_changed_hosts(self);
     lines_wake(self, now);
     limits_wake(core, now);
     if (type->begin)
@@ -92,5 +99,5 @@ usec_t dispatcher_round(Dispatcher *self, usec_t now) {
         if (!offer(self, job->fleet, now) && (!type->pass_over || !type->pass_over(order, job, now)))
             break;
     usec_t next = type->end ? type->end(order, now) : USEC_NEVER;
-    return MIN(next, self->retry_at);
+    return MIN(MIN(next, next_grace), self->retry_at);
 }

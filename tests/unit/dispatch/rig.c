@@ -115,6 +115,7 @@ static void hand_back(JobId id) {
     assert_true(dispatcher_handed_back(rig.dispatcher, rig.jobs[id].binding, false, rig.now));
 }
 
+/* True if it has given up a job, and so must be advanced again. */
 static bool advance_host(RigHost *host) {
     bool has_news = false;
     core_advance(host->core, rig.now);
@@ -127,7 +128,7 @@ static bool advance_host(RigHost *host) {
         else if (decision.action != ACTION_WAIT)
             assert_true(dispatcher_running(rig.dispatcher, rig.jobs[id].binding,
                                            decision.job->progress.seated, rig.now));
-        has_news = true;
+        has_news |= decision.action >= ACTION_STOP;
     }
     for (JobId id = 1; id <= rig.last; id++) {
         if (rig.jobs[id].host == host && !job_is_started(local_job(id)) &&
@@ -180,7 +181,7 @@ void rig_settle(void) {
         if (!has_news)
             return;
     }
-    fail_msg("the fleet does not settle");
+    fail_msg("%s: the fleet does not settle", rig.title);
 }
 
 JobId rig_queue(FleetRequest request) {

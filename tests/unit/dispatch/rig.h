@@ -31,6 +31,7 @@ typedef struct RigJob {
 } RigJob;
 
 typedef struct Rig {
+    char title[64]; /* for failures */
     Policy policy;
     Dispatcher *dispatcher;
     usec_t now;

@@ -16,7 +16,6 @@ static const char *const subjects[] = {"ann", "bo", "cy", NULL};
 static const ResourceWant gpus[] = {{"gpu", 2}};
 static Random generator;
 static long seeds = 6;
-static char playing[64];
 
 static uint32_t below(uint32_t count) {
     return random_below(&generator, count);
@@ -108,7 +107,7 @@ static void step(void) {
 #define check(condition)                                                                                     \
     do {                                                                                                     \
         if (!(condition))                                                                                    \
-            fail_msg("%s: %s", playing, #condition);                                                         \
+            fail_msg("%s: %s", rig.title, #condition);                                                       \
     } while (0)
 
 /* By what the hosts have been given, started or not. */
@@ -162,9 +161,9 @@ static void bounds_hold_and_every_job_ends(void **state) {
                                            "fair",     "combined", "berg",    "token-unit"};
     for (long seed = 1; seed <= seeds; seed++) {
         for (size_t i = 0; i < COUNT_OF(policies); i++) {
-            snprintf(playing, sizeof(playing), "%s, seed %ld", policies[i], seed);
             generator = (Random){(uint64_t)seed * COUNT_OF(policies) + i};
             rig_open(policies[i]);
+            snprintf(rig.title, sizeof(rig.title), "%s, seed %ld", policies[i], seed);
             dispatcher_set_allowance(rig.dispatcher, allowance, NULL);
             core_set_account(dispatcher_core(rig.dispatcher), 1, "shop", (AccountTerms){2, ACCOUNT_RUNNING},
                              0);
