@@ -26,9 +26,10 @@ static Host *candidates_next(Candidates *candidates) {
     return link_item(link, candidates->link_offset);
 }
 
-static bool has_just_failed(const Dispatcher *self, const FleetJob *job) {
+static bool has_just_failed(const Dispatcher *self, const Job *job, const Failure *last) {
     uint32_t round = self->core->round;
-    return job->failed_round + 1 == round && self->anew_round != round && job->failed_need == job->job->need;
+    return last->round + 1 == round && self->anew_round != round && last->need == job->need &&
+           last->priority == job->terms.priority && last->is_plain == !job_need_window(job);
 }
 
 static bool has_run_out(Dispatcher *self, usec_t until, usec_t now) {
@@ -175,15 +176,15 @@ static void unmark_victims(const Host *host) {
     }
 }
 
-Host *displace_on_host(Dispatcher *self, FleetJob *job, usec_t now) {
+Host *displace_on_host(Dispatcher *self, FleetJob *job, const Failure *last, usec_t now) {
     Core *core = self->core;
     const OrderType *type = core->order->type;
     if (!type->displaces)
         return NULL;
     Host *best = NULL;
     const FleetJob *best_victim = NULL;
-    Candidates candidates = has_just_failed(self, job) ? CANDIDATES(self, job, changed, changed)
-                                                       : CANDIDATES(self, job, hosts, of_all);
+    Candidates candidates = has_just_failed(self, job->job, last) ? CANDIDATES(self, job, changed, changed)
+                                                                  : CANDIDATES(self, job, hosts, of_all);
     for (Host *host; (host = candidates_next(&candidates));) {
         const FleetJob *weakest = weakest_of(core, host, now);
         if (!weakest || (best && !job_yields_before(core, weakest->job, best_victim->job, now)) ||
@@ -223,10 +224,11 @@ static bool is_closer(const Host *a, const Host *b, const FleetJob *job) {
                 ?: COMPARE(host_free_slots(b), host_free_slots(a))) < 0;
 }
 
-bool keep_room(Dispatcher *self, FleetJob *job, usec_t now) {
-    bool resumes = has_just_failed(self, job) && (!job->closest || !kept_for(self, job->closest));
-    Host *closest = resumes ? job->closest : NULL;
-    bool suits_all = resumes ? job->suits_all : !job->pin;
+bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now) {
+    bool resumes =
+        has_just_failed(self, job->job, last) && (!last->closest || !kept_for(self, last->closest));
+    Host *closest = resumes ? last->closest : NULL;
+    bool suits_all = resumes ? last->suits_all : !job->pin;
     Candidates candidates =
         resumes ? CANDIDATES(self, job, changed, changed) : CANDIDATES(self, job, hosts, of_all);
     for (Host *host; (host = candidates_next(&candidates));) {
@@ -242,10 +244,8 @@ bool keep_room(Dispatcher *self, FleetJob *job, usec_t now) {
         closest->kept_round = self->core->round;
         closest->kept_for = job;
     }
-    job->failed_round = self->core->round;
-    job->failed_need = job->job->need;
-    job->closest = closest;
-    job->suits_all = suits_all;
+    *last = (Failure){self->core->round,          job->job->need, job->job->terms.priority,
+                      !job_need_window(job->job), suits_all,      closest};
     for (Link *link = self->roomy.first; link && suits_all; link = link->next)
         if (open_slots(self, list_item(link, Host, roomy)) > 0)
             return false;

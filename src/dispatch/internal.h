@@ -46,6 +46,18 @@ typedef struct Refusal {
     uint32_t count;
 } Refusal;
 
+/* The last time that one of a line's jobs found no host. In the next round, only the hosts that have changed
+ * are worth a look for another of the same level. */
+typedef struct Failure {
+    uint32_t round;
+    Proximity need;
+    int16_t priority;
+    bool is_plain;
+    bool suits_all; /* it lacked only slots, on every host */
+    Host *closest;
+    bool stood_aside;
+} Failure;
+
 struct FleetJob {
     Job *job;
     char *pin;
@@ -64,12 +76,6 @@ struct FleetJob {
     bool is_victim; /* only while a host is being tried */
     bool told_host, told_stop;
     Proximity told_need; /* PROXIMITY_COUNT for none */
-
-    /* When it last found no host. In the next round, only those that have changed are worth a look. */
-    uint32_t failed_round;
-    Proximity failed_need;
-    Host *closest;
-    bool suits_all;
 
     /* While it stands aside for want of a host. */
     struct Line *line;
@@ -122,10 +128,10 @@ static inline int64_t host_free_slots(const Host *host) {
 /* The best host with room. */
 Host *choose_roomy_host(Dispatcher *self, const FleetJob *job, usec_t now);
 /* The host whose weakest job it displaces. The victims lose their slots. */
-Host *displace_on_host(Dispatcher *self, FleetJob *job, usec_t now);
+Host *displace_on_host(Dispatcher *self, FleetJob *job, const Failure *last, usec_t now);
 /* Saves up room on the host that is closest to having it. True if the job holds up nobody by staying first:
  * it could use any slot, and none is free. */
-bool keep_room(Dispatcher *self, FleetJob *job, usec_t now);
+bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now);
 
 /* line.c */
 
@@ -134,8 +140,8 @@ void line_free(void *item);
 /* The job leaves the order, and waits with its account's others that want much the same. */
 void line_join(Dispatcher *self, FleetJob *job, usec_t now);
 void line_leave(FleetJob *job);
-/* Whether a job like it has found no host in this round. */
-bool line_is_blocked(const Dispatcher *self, const FleetJob *job, usec_t now);
+/* That of the line to which the job belongs. Valid until the next round. */
+Failure *line_failure(Dispatcher *self, const FleetJob *job, usec_t now);
 /* Return to the order the next job like this one, and the first of every line. */
 void line_wake_next(Dispatcher *self, const FleetJob *job, usec_t now);
 void lines_wake(Dispatcher *self, usec_t now);

@@ -13,7 +13,7 @@ typedef struct LineKey {
 typedef struct Line {
     LineKey key;
     Heap jobs;
-    uint32_t blocked_round;
+    Failure failure;
     Link of_all;
 } Line;
 
@@ -62,7 +62,7 @@ static bool goes_before(const void *first, const void *second) {
                                                   ?: COMPARE(b->job->id, a->job->id)) > 0;
 }
 
-void line_join(Dispatcher *self, FleetJob *job, usec_t now) {
+static Line *line_obtain(Dispatcher *self, const FleetJob *job, usec_t now) {
     Line *line = line_find(self, job, now);
     if (!line) {
         line = NEW(Line);
@@ -70,7 +70,12 @@ void line_join(Dispatcher *self, FleetJob *job, usec_t now) {
         index_add(&self->lines_by_key, line);
         list_append(&self->lines, &line->of_all);
     }
-    line->blocked_round = self->core->round;
+    return line;
+}
+
+void line_join(Dispatcher *self, FleetJob *job, usec_t now) {
+    Line *line = line_obtain(self, job, now);
+    line->failure.stood_aside = true;
     job_stand_aside(self->core, job->job, now);
     job->line = line;
     job->line_class = job->job->class;
@@ -83,9 +88,8 @@ void line_leave(FleetJob *job) {
         heap_remove(&TAKE(job->line)->jobs, job);
 }
 
-bool line_is_blocked(const Dispatcher *self, const FleetJob *job, usec_t now) {
-    const Line *line = line_find(self, job, now);
-    return line && line->blocked_round == self->core->round;
+Failure *line_failure(Dispatcher *self, const FleetJob *job, usec_t now) {
+    return &line_obtain(self, job, now)->failure;
 }
 
 /* The core itself returns a job that is held to the order, once it could run. */
@@ -105,13 +109,23 @@ void line_wake_next(Dispatcher *self, const FleetJob *job, usec_t now) {
         wake_first(self->core, line, now);
 }
 
+/* Its jobs are pinned to a host that is as full as it was, so there is nothing to get or to save up. */
+static bool is_asleep(const Dispatcher *self, const Line *line) {
+    const FleetJob *first = heap_top(&line->jobs);
+    const Host *host = line->failure.closest;
+    return first && first->pin && host && line->failure.round >= self->anew_round &&
+           host_free_slots(host) <= 0 && !list_contains(&self->changed, &host->changed);
+}
+
 void lines_wake(Dispatcher *self, usec_t now) {
     list_foreach (Line, line, &self->lines, of_all) {
+        if (is_asleep(self, line))
+            continue;
         /* When a refusal has run out, its jobs belong to another line. */
         for (const FleetJob *job; (job = heap_top(&line->jobs)) && line_find(self, job, now) != line;)
             wake_first(self->core, line, now);
         wake_first(self->core, line, now);
-        if (line->jobs.count > 0)
+        if (line->jobs.count > 0 || line->failure.round + 1 == self->core->round)
             continue;
         index_remove(&self->lines_by_key, line);
         list_remove(&self->lines, &line->of_all);

@@ -30,15 +30,18 @@ static bool offer(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
         line_wake_next(self, fleet_job, now);
         return true;
     }
-    if (!line_is_blocked(self, fleet_job, now)) {
+    Failure *failure = line_failure(self, fleet_job, now);
+    /* Behind a job that had to step aside, its like need not try. */
+    if (failure->round != core->round || !failure->stood_aside) {
         fleet_job->displaces = 0;
-        Host *host = choose_roomy_host(self, fleet_job, now) ?: displace_on_host(self, fleet_job, now);
+        Host *host =
+            choose_roomy_host(self, fleet_job, now) ?: displace_on_host(self, fleet_job, failure, now);
         if (host) {
             job_bind(self, fleet_job, host, now);
             line_wake_next(self, fleet_job, now);
             return true;
         }
-        if (keep_room(self, fleet_job, now))
+        if (keep_room(self, fleet_job, failure, now))
             return false;
     }
     line_join(self, fleet_job, now);
