@@ -6,9 +6,18 @@
 #include "analysis/trace.h"
 #include "core/policy.h"
 
+/* The lists are repeated over the hosts. Without them, all have speed 1 and no price. */
+typedef struct Hosts {
+    int64_t count; /* 0 for one host without a dispatcher */
+    double *speeds;
+    int64_t *prices;
+    size_t speed_count, price_count;
+} Hosts;
+
 typedef struct Machine {
     uint32_t cpus, slots;
     bool backfill; /* as with --slots auto */
+    Hosts hosts;   /* among which the CPUs and slots are divided */
 } Machine;
 
 /* What became of a job. A moment that never came is USEC_NEVER. */

@@ -19,6 +19,9 @@ const char options_help[] =
     "  --cpus LIST        CPU counts and ranges, such as 20,45,100 or 20..300:20\n"
     "  --policy LIST      policy names or files, such as fifo,context,./mine.conf\n"
     "  --slots N|auto     how many jobs may run at once, as for nighd\n"
+    "  --hosts N          divide the CPUs and slots among N hosts with one queue\n"
+    "  --speeds LIST      the hosts' speeds, such as 1,1,2; a short list is repeated\n"
+    "  --prices LIST      likewise their prices, for placement = cheapest\n"
     "  --chart FILE.svg   plot a measure against the CPU count\n"
     "  --measure KEY      the measure to plot, a key of --json (default useful_rate)\n"
     "  --jobs FILE.csv    write each job's start, end and outcome\n"
@@ -46,6 +49,9 @@ typedef enum Key {
     KEY_CPUS = 256,
     KEY_POLICY,
     KEY_SLOTS,
+    KEY_HOSTS,
+    KEY_SPEEDS,
+    KEY_PRICES,
     KEY_CHART,
     KEY_MEASURE,
     KEY_JOBS,
@@ -64,6 +70,9 @@ static const struct option known[] = {
     {"cpus", required_argument, NULL, KEY_CPUS},
     {"policy", required_argument, NULL, KEY_POLICY},
     {"slots", required_argument, NULL, KEY_SLOTS},
+    {"hosts", required_argument, NULL, KEY_HOSTS},
+    {"speeds", required_argument, NULL, KEY_SPEEDS},
+    {"prices", required_argument, NULL, KEY_PRICES},
     {"chart", required_argument, NULL, KEY_CHART},
     {"measure", required_argument, NULL, KEY_MEASURE},
     {"jobs", required_argument, NULL, KEY_JOBS},
@@ -107,6 +116,18 @@ static int add_policy(Options *options, char *text, Error *error) {
     return 0;
 }
 
+static int add_speed(Options *options, char *text, Error *error) {
+    Hosts *hosts = &options->hosts;
+    GROW(hosts->speeds, hosts->speed_count);
+    return parse_number(text, 0.01, 100, &hosts->speeds[hosts->speed_count++], error);
+}
+
+static int add_price(Options *options, char *text, Error *error) {
+    Hosts *hosts = &options->hosts;
+    GROW(hosts->prices, hosts->price_count);
+    return parse_integer(text, 0, 1000000, &hosts->prices[hosts->price_count++], error);
+}
+
 static int add_each(Options *options, const char *list, int (*add)(Options *, char *, Error *),
                     Error *error) {
     CLEANUP(freep) char *copy = string_copy(list);
@@ -139,6 +160,12 @@ static int take_option(Options *options, Key key, const char *value, Error *erro
         options->slots = 0;
         return strcasecmp(value, "auto") == 0 ? 0
                                               : parse_integer(value, 1, SIM_CPUS_MAX, &options->slots, error);
+    case KEY_HOSTS:
+        return parse_integer(value, 1, SIM_HOSTS_MAX, &options->hosts.count, error);
+    case KEY_SPEEDS:
+        return add_each(options, value, add_speed, error);
+    case KEY_PRICES:
+        return add_each(options, value, add_price, error);
     case KEY_CHART:
         options->chart = value;
         break;
@@ -177,6 +204,24 @@ static int take_option(Options *options, Key key, const char *value, Error *erro
     return r;
 }
 
+static int check_hosts(const Options *options, Error *error) {
+    const Hosts *hosts = &options->hosts;
+    size_t count = (size_t)hosts->count;
+    const char *list = hosts->speed_count > count ? "speeds" : hosts->price_count > count ? "prices" : NULL;
+    if (list)
+        return error_set(error, EINVAL,
+                         count > 0 ? "--%s lists more than there are hosts" : "--%s needs --hosts", list);
+    for (size_t i = 0; i < options->cpus_count; i++)
+        if (options->cpus[i] < count)
+            return error_set(error, EINVAL,
+                             "--cpus counts those of all hosts, and %u is too few for %zu hosts",
+                             options->cpus[i], count);
+    if (options->slots > 0 && options->slots < hosts->count)
+        return error_set(error, EINVAL, "--slots counts those of all hosts, and %u is too few for %zu hosts",
+                         (uint32_t)options->slots, count);
+    return 0;
+}
+
 static int check_options(const Options *options, bool generate, const char *day_option, Error *error) {
     if (generate == (options->trace != NULL))
         return error_set(error, EINVAL, "give %s trace or --generate flat|normal|peaky",
@@ -185,7 +230,8 @@ static int check_options(const Options *options, bool generate, const char *day_
         return error_set(error, EINVAL, "--%s needs --generate", day_option);
     if (options->day_options.dependencies && options->day_options.request_jobs == 1)
         return error_set(error, EINVAL, "--dependencies needs --request-jobs 2 or more");
-    bool simulates = !generate || options->cpus_count > 0 || options->chart || options->jobs || options->json;
+    bool simulates = !generate || options->cpus_count > 0 || options->chart || options->jobs ||
+                     options->json || options->hosts.count > 0;
     if (simulates && options->policies.count == 0)
         return error_set(error, EINVAL, "say which policies to try, as in --policy fifo,adaptive");
     if (options->policies.count > 0 && options->cpus_count == 0)
@@ -194,7 +240,7 @@ static int check_options(const Options *options, bool generate, const char *day_
         return error_set(error, EINVAL, "these policies and CPU counts make more than %d runs", SIM_RUNS_MAX);
     if (options->measure != MEASURE_USEFUL_RATE && !options->chart)
         return error_set(error, EINVAL, "--measure needs --chart");
-    return 0;
+    return check_hosts(options, error);
 }
 
 int options_parse(int argc, char **argv, Options *options, Error *error) {
@@ -231,4 +277,6 @@ int options_parse(int argc, char **argv, Options *options, Error *error) {
 void options_clear(Options *options) {
     strv_clear(&options->policies);
     free(options->cpus);
+    free(options->hosts.speeds);
+    free(options->hosts.prices);
 }

@@ -6,6 +6,7 @@
 #include "sim/measure.h"
 
 #define SIM_CPUS_MAX 1000000
+#define SIM_HOSTS_MAX 10000
 #define SIM_RUNS_MAX 10000
 
 typedef struct Options {
@@ -15,6 +16,7 @@ typedef struct Options {
     uint32_t *cpus;
     size_t cpus_count;
     int64_t slots; /* 0 for auto */
+    Hosts hosts;
     const char *chart, *jobs;
     Measure measure;
     bool json, help;

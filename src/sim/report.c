@@ -40,6 +40,8 @@ static json_t *run_to_json(const Run *run) {
     json_t *object = json_object();
     json_put_bytes(object, "policy", run->policy->name);
     json_object_set_new(object, "cpus", json_integer(run->machine.cpus));
+    if (run->machine.hosts.count > 0)
+        json_object_set_new(object, "hosts", json_integer(run->machine.hosts.count));
     for (size_t i = 0; i < MEASURE_COUNT; i++) {
         double value = run->measures[i];
         json_t *number = measure_types[i].unit == UNIT_COUNT ? json_integer(llround(value))
@@ -118,6 +120,9 @@ void report_table(const Study *study, FILE *out) {
     double asked = study->runs[0].measures[MEASURE_REQUESTS];
     if (requests)
         fprintf(out, " by %.0f request%s", asked, asked == 1 ? "" : "s");
+    int hosts = (int)study->runs[0].machine.hosts.count;
+    if (hosts > 0)
+        fprintf(out, ", on %d host%s", hosts, hosts == 1 ? "" : "s");
     fputs("\n\n", out);
     table_print(table, table_style_of(out), out);
 }

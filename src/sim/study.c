@@ -53,7 +53,8 @@ int study_prepare(Study *study, const Options *options, Error *error) {
     for (size_t i = 0; i < study->run_count; i++) {
         uint32_t cpus = options->cpus[i / study->policy_count];
         study->runs[i].policy = &study->policies[i % study->policy_count];
-        study->runs[i].machine = (Machine){cpus, (uint32_t)options->slots ?: cpus, options->slots == 0};
+        study->runs[i].machine =
+            (Machine){cpus, (uint32_t)options->slots ?: cpus, options->slots == 0, options->hosts};
     }
     if (options->trace)
         return load_trace(study, options->trace, error);

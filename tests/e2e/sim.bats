@@ -199,3 +199,20 @@ END
     refused 'needs --request-jobs' nigh sim --generate flat --dependencies
     refused 'to 10000' nigh sim --generate flat --request-jobs 10001
 }
+
+@test "--hosts divides the CPUs among hosts, which may differ in speed and price" {
+    printf '%s\n' id,submit,runtime,cpus 1,0,8,1 2,0,8,1 3,0,8,2 >plain.csv
+    ends_are '1=4 2=8 3=8' plain.csv --cpus 2 --policy fifo --hosts 2 --speeds 1,2
+    printf '%s\n' submit,runtime 0,8 >one.csv
+    sed 's/^order = .*/&\nplacement = cheapest/' "$BATS_TEST_DIRNAME/../../policies/fifo.conf" >cheap.conf
+    ends_are '1=8' one.csv --cpus 2 --policy ./cheap.conf --hosts 2 --speeds 1,2 --prices 1,10
+
+    local day=(--generate peaky --users 1500 --day 2h --request-jobs 2 --cpus 20 --policy adaptive --json) alone
+    alone=$(nigh sim "${day[@]}" | jq .served)
+    nigh sim "${day[@]}" --hosts 5 | holds ".hosts == 5 and .finished + .cancelled == .jobs and .served >= 0.95 * $alone"
+
+    run -2 nigh sim one.csv --cpus 2 --policy fifo --hosts 3
+    [[ $output == *'2 is too few for 3 hosts'* ]]
+    run -2 nigh sim one.csv --cpus 2 --policy fifo --speeds 2
+    [[ $output == *'--speeds needs --hosts'* ]]
+}
