@@ -138,9 +138,9 @@ static bool apply_directives(Engine *engine) {
     bool has_told = false;
     for (Directive directive; dispatcher_take_directive(fleet->dispatcher, &directive);) {
         SimJob *sim_job = fleet_job_userdata(directive.job);
-        SimHost *host = directive.host ? host_userdata(directive.host) : NULL;
         switch (directive.kind) {
         case DIRECT_ASSIGN: {
+            SimHost *host = host_userdata(directive.host);
             JobRequest request = request_for_fleet(fleet, sim_job, directive.job->id);
             host_take_job(engine, host, sim_job,
                           member_accept(host->core, &request, &directive, engine->now));

@@ -211,8 +211,6 @@ END
     alone=$(nigh sim "${day[@]}" | jq .served)
     nigh sim "${day[@]}" --hosts 5 | holds ".hosts == 5 and .finished + .cancelled == .jobs and .served >= 0.95 * $alone"
 
-    run -2 nigh sim one.csv --cpus 2 --policy fifo --hosts 3
-    [[ $output == *'2 is too few for 3 hosts'* ]]
-    run -2 nigh sim one.csv --cpus 2 --policy fifo --speeds 2
-    [[ $output == *'--speeds needs --hosts'* ]]
+    refused '2 is too few for 3 hosts' nigh sim one.csv --cpus 2 --policy fifo --hosts 3
+    refused '--speeds needs --hosts' nigh sim one.csv --cpus 2 --policy fifo --speeds 2
 }

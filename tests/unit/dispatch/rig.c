@@ -99,13 +99,15 @@ void rig_rebuild(void) {
 }
 
 static void release(JobId id) {
-    Job *job = local_job(id);
-    member_release(TAKE(rig.jobs[id].host)->core, job, rig.now);
+    Core *core = TAKE(rig.jobs[id].host)->core;
+    member_release(core, core_find_job(core, id), rig.now);
 }
 
 static void end_attempt(JobId id, Outcome outcome) {
-    usec_t run_usec = job_attempt_usec(local_job(id), rig.now);
-    core_exited(rig.jobs[id].host->core, local_job(id), outcome, rig.now, rig.now);
+    Core *core = rig.jobs[id].host->core;
+    Job *job = core_find_job(core, id);
+    usec_t run_usec = job_attempt_usec(job, rig.now);
+    core_exited(core, job, outcome, rig.now, rig.now);
     release(id);
     assert_true(dispatcher_ended(rig.dispatcher, rig.jobs[id].binding, outcome, run_usec, rig.now));
 }
