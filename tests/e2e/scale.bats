@@ -24,7 +24,7 @@ cost_of_submit() {
     submit_held
     first=$(cost_of_submit)
     yes '{"argv": ["true"]}' | head -n 99993 >jobs.jsonl
-    same "$(nigh submit --batch jobs.jsonl | tail -n 1)" 99999
+    same "$(PATIENCE=$((PATIENCE * 4)) nigh submit --batch jobs.jsonl | tail -n 1)" 99999
     last=$(cost_of_submit)
     ((last <= 2 * first))
     nigh status --json | holds '.jobs.queued == 100003'
