@@ -11,7 +11,8 @@ source "$BATS_TEST_DIRNAME/../e2e/rude.bash"
         holds '.open == 4' report
         survives 450 8
     done
-    rude bus Status '{}' --half --connections 100 --size $((128 * MIB - 1))
+    # A connection's handshake is charged with its first message.
+    rude bus Status '{}' --half --connections 100 --size $((128 * MIB - 100))
     holds '.open == 2' report
     survives 450 4
 }
