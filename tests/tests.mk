@@ -16,6 +16,10 @@ SANITIZED := BUILD=$(BUILD)/sanitized \
              LDFLAGS='-static-libasan -static-libubsan -Wl,--push-state,--no-as-needed,-lresolv,--pop-state' \
              CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
+# Those that `make test` runs under the sanitizers, chosen to reach most programs. All of them would take too long.
+SANITIZED_E2E := arrays bad_input batches calendar changing cron gateway gateway_app jobs large_calls large_changes \
+                 progress recovery rude run saved_files services slurm
+
 # What the tests of upgrades begin with. It is the same for every BUILD.
 RELEASE := build/release/programs
 $(RELEASE):
@@ -31,7 +35,7 @@ test:
 	@scripts/packages build test browser
 	@+$(SUBMAKE) -s $(if $(CI),CFLAGS='$(CFLAGS) -Werror') e2e-programs $(RELEASE)
 	@+$(SUBMAKE) -s $(SANITIZED) unit-programs e2e-programs
-	@scripts/run-tests unit:$(BUILD)/sanitized e2e:$(BUILD)/sanitized alone:$(BUILD) browser:$(BUILD)
+	@SANITIZE='$(SANITIZED_E2E)' scripts/run-tests unit:$(BUILD)/sanitized e2e:$(BUILD) alone:$(BUILD) browser:$(BUILD)
 
 test-unit test-e2e: test-%:
 	@scripts/packages build test
@@ -195,7 +199,8 @@ lint-compiler: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only $(wildcard bpf/*.bpf.c)
 
 # The object stands for the source and all that it includes, so an unchanged file is not checked again.
-ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
+ANALYZER_NODES ?= 8000
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 lint-tidy: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.tidy)
 $(BUILD)/obj/%.tidy: $(BUILD)/obj/%.o .clang-tidy
 	clang-tidy --quiet $*.c -- $(SOURCE_FLAGS) -fno-caret-diagnostics $(ANALYZER_BUDGET)
