@@ -25,7 +25,10 @@
 
 #define REPORT_FD (STDERR_FILENO + 1)
 #define SEALED_FD (REPORT_FD + 1)
-#define STARTING_CPU_USEC (50 * USEC_PER_MSEC)
+/* A start may take a third of the timeout in CPU time, within these. In a crowd, spinning on the kernel's
+ * locks can cost the exec of a small program 100 ms. */
+#define STARTING_CPU_LEAST_USEC (50 * USEC_PER_MSEC)
+#define STARTING_CPU_MOST_USEC (300 * USEC_PER_MSEC)
 /* Signals of this kind queue, so one that is meant for the job does not merge with it. */
 #define PROCEED_SIGNAL SIGRTMIN
 
@@ -272,16 +275,20 @@ void child_kill(const Child *child) {
         process_signal(child->pidfd, SIGKILL);
 }
 
-usec_t child_starting_wait(const Child *child) {
+usec_t child_starting_wait(const Child *child, usec_t timeout_usec) {
     CLEANUP(freep) char *folder = string_format("/proc/%d", child->pid);
     char text[256], *rest;
+    /* The state first, since a wait is counted only once it is over. In a crowd, a process also waits for the
+     * kernel's locks (D), and may have exited (Z) while the keeper waited. */
+    const char *state = cgroupfs_read(AT_FDCWD, folder, "status", text, sizeof(text)) >= 0
+                            ? strstr(text, "\nState:\t")
+                            : NULL;
+    bool waits = state && strchr("RDZ", state[strlen("\nState:\t")]);
     if (cgroupfs_read(AT_FDCWD, folder, "schedstat", text, sizeof(text)) < 0 ||
-        strtoll(text, &rest, 10) / 1000 > STARTING_CPU_USEC)
+        strtoll(text, &rest, 10) / 1000 >
+            CLAMP(timeout_usec / 3, STARTING_CPU_LEAST_USEC, STARTING_CPU_MOST_USEC))
         return 0;
-    usec_t waited_usec = strtoll(rest, NULL, 10) / 1000;
-    bool waits =
-        cgroupfs_read(AT_FDCWD, folder, "status", text, sizeof(text)) >= 0 && strstr(text, "\nState:\tR");
-    return waits ? USEC_NEVER : waited_usec;
+    return waits ? USEC_NEVER : strtoll(rest, NULL, 10) / 1000;
 }
 
 bool child_has_exited(const Child *child) {

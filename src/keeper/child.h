@@ -33,7 +33,7 @@ void child_proceed(const Child *child);
 void child_kill(const Child *child);
 /* For how long one that has hardly had a CPU has waited for one: USEC_NEVER if it still does, and 0 once it
  * is past its start. */
-usec_t child_starting_wait(const Child *child);
+usec_t child_starting_wait(const Child *child, usec_t timeout_usec);
 bool child_has_exited(const Child *child);
 /* Sets the ending and its code. Blocks if the child has not exited. */
 void child_reap(const Child *child, AttemptEnd *end);

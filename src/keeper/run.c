@@ -274,7 +274,7 @@ static void catch_up(Run *run) {
 static void watch_main_process(Run *run) {
     usec_t now = now_usec(run), due_at = run->end.stopped ? run->kill_at : timeout_at(run);
     if (due_at <= now && !run->end.stopped && run->has_executed) {
-        usec_t waited_usec = child_starting_wait(&run->child);
+        usec_t waited_usec = child_starting_wait(&run->child, run->timeout_usec);
         due_at = MIN(due_at + MIN(waited_usec, EXEC_PATIENCE_USEC), now + POLL_LONGEST_USEC);
     }
     if (due_at > now) {
