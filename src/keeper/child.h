@@ -31,7 +31,7 @@ int child_start(const ChildPlan *plan, Child *ret);
 /* For the child of a tentative request. */
 void child_proceed(const Child *child);
 void child_kill(const Child *child);
-/* For how long one that has hardly had a CPU has waited for one: USEC_NEVER if it still does, and 0 once it
+/* For how long one that has hardly had a CPU may have waited: USEC_NEVER if it still does, and 0 once it
  * is past its start. */
 usec_t child_starting_wait(const Child *child, usec_t timeout_usec);
 bool child_has_exited(const Child *child);
