@@ -15,7 +15,9 @@ under_each_policy() {
         start_agent --slots 1 --policy "$policy" "${@:2}"
         "$1"
         end_agent
-        rm -rf state starts release.*
+        # A cgroup tree is named by the inode, which must not pass to another test while this one runs.
+        [[ ! -e state ]] || mv state "$(mktemp -u earlier.XXXXXX)"
+        rm -rf starts release.*
     done
 }
 
