@@ -46,6 +46,7 @@ $(eval $(call program,nigh-top,top))
 $(eval $(call program,nigh-calendar,calendar))
 $(eval $(call program,nigh-gateway,gateway))
 $(eval $(call program,nigh-slurm,slurm))
+$(eval $(call program,nigh-fleet,fleet))
 
 # Slurm's commands have a folder of their own, for those who want them on their PATH.
 SLURM_COMMANDS := sbatch srun squeue scancel sacct sacctmgr scontrol sinfo
@@ -65,9 +66,19 @@ $(BUILD)/nigh-keeper: LINK += -Wl,-z,now
 # The folder is listed so that a file's removal counts as a change.
 EMBEDDED := src/gateway/openapi.json $(sort $(wildcard web/*.*))
 $(BUILD)/nigh-gateway: $(BUILD)/embedded.o
-$(BUILD)/embedded.o: scripts/embed src/gateway/files.h $(EMBEDDED) $(wildcard web)
+$(BUILD)/embedded.o: scripts/embed src/base/embedded.h $(EMBEDDED) $(wildcard web)
 	@mkdir -p $(@D)
 	scripts/embed $(EMBEDDED) >$(@:.o=.c)
+	$(COMPILE) -c -o $@ $(@:.o=.c)
+
+# Only nigh-fleet links libpq. It carries the schema, whose files are run in the order of their names.
+SOURCE_FLAGS += -isystem /usr/include/postgresql
+SCHEMA := $(sort $(wildcard src/fleet/sql/*.sql))
+$(BUILD)/nigh-fleet: LIBS += -lpq
+$(BUILD)/nigh-fleet: $(BUILD)/schema.o
+$(BUILD)/schema.o: scripts/embed src/base/embedded.h $(SCHEMA) src/fleet/sql
+	@mkdir -p $(@D)
+	scripts/embed $(SCHEMA) >$(@:.o=.c)
 	$(COMPILE) -c -o $@ $(@:.o=.c)
 
 # The programs look for each other and for the policies beside themselves.

@@ -20,10 +20,12 @@ extern const Module moves_module;
 extern const Module reports_module;
 extern const Module backlog_module, sliced_calls_module;
 extern const Module devices_module, queue_module;
+extern const Module fleet_link_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
     &transaction_module,
+    &fleet_link_module,
     &events_module,
     &subscriptions_module,
     &clients_module,

@@ -49,6 +49,7 @@ static json_t *put_in_force(Agent *agent, Settings *settings) {
     keep_text("socket", old->socket, &new->socket, kept);
     keep_text("group", old->group, &new->group, kept);
     keep_text("gateway-user", old->gateway_user, &new->gateway_user, kept);
+    keep_text("fleet-user", old->fleet_user, &new->fleet_user, kept);
     if (old->probes != new->probes)
         json_array_append_new(kept, json_string("probes"));
     new->probes = old->probes;

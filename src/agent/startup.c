@@ -10,6 +10,7 @@
 #include "agent/drain.h"
 #include "agent/exec/run.h"
 #include "agent/exec/unknown_jobs.h"
+#include "agent/fleet/link.h"
 #include "agent/flush.h"
 #include "agent/jobs/models.h"
 #include "agent/jobs/progress.h"
@@ -138,6 +139,7 @@ int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Erro
 }
 
 void agent_free(Agent *agent) {
+    fleet_link_close(agent);
     if (!agent)
         return;
     adopted_close(agent);

@@ -14,3 +14,7 @@
 #define API_ERROR_FAILED "org.nigh.Agent1.Error.Failed"
 
 #define API_PAGE_MAX 500 /* records in one reply */
+
+/* How nigh-fleet reaches the agent, and as whom unless the setting `fleet-user` says otherwise. */
+#define FLEET_LINE_METHOD "OpenFleetLine"
+#define FLEET_ACCOUNT "nigh-fleet"

@@ -98,6 +98,7 @@ static const Setting agent_settings[] = {
     {"policy", SETTING_TEXT, offsetof(Config, policy)},
     {"group", SETTING_TEXT, offsetof(Config, group)},
     {"gateway-user", SETTING_TEXT, offsetof(Config, gateway_user)},
+    {"fleet-user", SETTING_TEXT, offsetof(Config, fleet_user)},
     {"state-dir", SETTING_TEXT, offsetof(Config, state_dir)},
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
     {"system-bus", SETTING_OTHER, offsetof(Config, system_bus), .parse = parse_system_bus},
@@ -179,6 +180,7 @@ void config_clear(Config *config) {
     free(config->policy);
     free(config->group);
     free(config->gateway_user);
+    free(config->fleet_user);
     free(config->named_users);
     free(config->pools);
     for (size_t i = 0; i < config->resource_count; i++)

@@ -52,7 +52,7 @@ typedef struct DeclaredResource {
 
 /* Text that is NULL has a default that depends on who runs the agent. */
 typedef struct Config {
-    char *state_dir, *socket, *policy, *group, *gateway_user;
+    char *state_dir, *socket, *policy, *group, *gateway_user, *fleet_user;
     int64_t slots;
     bool probes;
     bool queue_visible; /* to every member, and not only to root */

@@ -1,5 +1,5 @@
 /* The dashboard's files, and jobs' results. */
-#include "gateway/files.h"
+#include "base/embedded.h"
 
 #include <ctype.h>
 

@@ -46,6 +46,9 @@ void call_free(Call *call) {
     client_note_reply(call->connection, call->token_call ? call->client->identity.uid : EVERY_USER);
     token_call_free(call->token_call);
     call_set_userdata(call, NULL, NULL);
+    if (call->fleet.state)
+        call->fleet.free_state(call->fleet.state);
+    json_decref(call->fleet.answers);
     sd_bus_message_unref(call->request.message);
     call_arguments_clear(&call->kept);
     job_ids_clear(&call->ids);
@@ -86,6 +89,8 @@ static int check_reply(const Call *call, size_t bytes, Error *error) {
 }
 
 int call_reply(Call *call, json_t *reply) {
+    if (call->fleet.amend)
+        call->fleet.amend(call, reply);
     token_call_trim(call->token_call, reply);
     CLEANUP(freep) char *text = json_print(reply);
     json_decref(reply);

@@ -50,6 +50,16 @@ struct Call {
     void *userdata;
     void (*free_userdata)(void *userdata);
 
+    /* On a host that is in a fleet. */
+    struct {
+        json_t *answers; /* from fleet_ask() */
+        uint64_t question;
+        void (*amend)(Call *call, json_t *reply); /* a route's, which adds to the method's reply */
+        void *state;                              /* a route's own */
+        void (*free_state)(void *state);
+        bool stays_here; /* no route is tried */
+    } fleet;
+
     /* While it waits. */
     List *queue;
     Link of_queue;

@@ -38,13 +38,18 @@ struct Refusal {
 typedef struct Clients {
     List admitted, refused;
     gid_t group;
-    uid_t gateway;
+    uid_t gateway, fleet;
     uint64_t job_capabilities; /* the keeper's, when one was last seen */
     sd_event_source *pardon;
 } Clients;
 
-void clients_open(Agent *agent, gid_t group, uid_t gateway) {
-    *agent->clients = (Clients){.group = group, .gateway = gateway, .job_capabilities = UINT64_MAX};
+void clients_open(Agent *agent, gid_t group, uid_t gateway, uid_t fleet) {
+    *agent->clients =
+        (Clients){.group = group, .gateway = gateway, .fleet = fleet, .job_capabilities = UINT64_MAX};
+}
+
+bool clients_reserve_uid(const Agent *agent, uid_t uid) {
+    return uid == agent->clients->gateway || uid == agent->clients->fleet;
 }
 
 static List *list_of(const Client *client) {
@@ -179,7 +184,8 @@ static int check_identity(Client *client, int pidfd, Error *error) {
     Clients *clients = client->agent->clients;
     uid_t uid = client->identity.uid;
     client->is_gateway = uid == clients->gateway;
-    if (!client->is_gateway && !clients_admit_identity(client->agent, &client->identity))
+    client->is_fleet = uid == clients->fleet;
+    if (!clients_reserve_uid(client->agent, uid) && !clients_admit_identity(client->agent, &client->identity))
         return geteuid() != 0 ? error_set(error, EPERM, "this agent serves only user %u", geteuid())
                               : error_set(error, EPERM,
                                           "only members of the group %s may use this agent; join it and "

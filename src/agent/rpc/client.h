@@ -28,6 +28,7 @@ typedef struct Client {
     Identity identity; /* as of connect() */
     pid_t pid;
     bool is_gateway;     /* it can call nothing without a token */
+    bool is_fleet;       /* it can only open the line to nigh-fleet */
     bool has_token;      /* it stands in for a token's owner */
     const char *subject; /* the only one that its token reaches, or NULL */
     uid_t *repliees;     /* a ring of the owners of a gateway's latest replies, or NULL */
@@ -42,7 +43,9 @@ typedef struct Client {
 #define DEFAULT_GROUP "nigh"
 
 /* Says who may connect, besides root and the agent's own user. */
-void clients_open(Agent *agent, gid_t group, uid_t gateway);
+void clients_open(Agent *agent, gid_t group, uid_t gateway, uid_t fleet);
+/* Whether it is the account of the gateway or of nigh-fleet, which have no jobs. */
+bool clients_reserve_uid(const Agent *agent, uid_t uid);
 void clients_close(Agent *agent);
 /* Notes what root's jobs get from the keeper, in case it is gone when root connects. */
 uint64_t clients_job_capabilities(Agent *agent);

@@ -69,10 +69,23 @@ const Method *method_find(const Agent *agent, const char *name) {
     return NULL;
 }
 
+static int route(Call *call, const Method *entry, const json_t *request, Error *error) {
+    modules_foreach (module, call->agent) {
+        for (const Route *row = module->routes; row && row->method; row++) {
+            if (call->fleet.stays_here || !streq(row->method, entry->name))
+                continue;
+            int r = row->run(call, (json_t *)request, error);
+            if (r != ROUTE_ON)
+                return r;
+        }
+    }
+    return ROUTE_ON;
+}
+
 static int run(Call *call, const Method *entry, const json_t *request, Error *error) {
     Methods *self = call->agent->methods;
     int r = entry->administers ? call_check_administrator(call, entry->administers, error) : 0;
-    if (r < 0)
+    if (r < 0 || (call->agent->is_in_fleet && (r = route(call, entry, request, error)) != ROUTE_ON))
         return r;
     if (entry->writes && !self->is_resuming &&
         (self->awaiting_lock.count > 0 || !transaction_lock(call->agent, agent_now())))
@@ -88,7 +101,7 @@ int methods_run(Call *call, const char *name, const json_t *request, Error *erro
     return r < 0 ? r : run(call, entry, request, error);
 }
 
-static void resume(Call *call) {
+void call_resume(Call *call) {
     CLEANUP(call_arguments_clear) CallArguments arguments = call->kept;
     call->kept = (CallArguments){};
     call->arguments = &arguments;
@@ -105,7 +118,7 @@ static void resume(Call *call) {
 
 void calls_resume(List *queue) {
     for (size_t count = queue->count; count > 0 && queue->count > 0; count--)
-        resume(list_first(queue, Call, of_queue));
+        call_resume(list_first(queue, Call, of_queue));
 }
 
 static void methods_advance(Agent *agent, usec_t now) {
@@ -120,6 +133,8 @@ static void methods_advance(Agent *agent, usec_t now) {
 /* Calls with tokens are counted for the tokens' owners instead. */
 static int check_caller(const Call *call, const Method *entry, const json_t *request, Error *error) {
     const Client *client = call->client;
+    if (client->is_fleet && !streq(entry->name, FLEET_LINE_METHOD))
+        return error_set(error, EPERM, "the fleet's account can only run nigh-fleet");
     if (entry->takes_token && (client->is_gateway || json_object_get(request, "token")))
         return 0;
     if (client->is_gateway)

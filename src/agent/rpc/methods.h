@@ -30,6 +30,16 @@ typedef struct Method {
     bool takes_stdio, takes_token, gives_file, needs_bus;
 } Method;
 
+/* A fleet's part in a method. It does what a method does, or returns ROUTE_ON. Then the next module's route
+ * is tried, and last the method itself. It may first change the request, which the call keeps if it is put
+ * off, or set the call's `fleet.amend`. */
+typedef struct Route {
+    const char *method;
+    int (*run)(Call *call, json_t *request, Error *error);
+} Route;
+
+#define ROUTE_ON 2
+
 /* NULL if there is none. */
 const Method *method_find(const Agent *agent, const char *name);
 
@@ -42,3 +52,4 @@ int methods_run(Call *call, const char *name, const json_t *request, Error *erro
 
 /* Runs again each call that was put off in this list. One that is put off anew stays for the next time. */
 void calls_resume(List *queue);
+void call_resume(Call *call);

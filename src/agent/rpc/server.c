@@ -14,6 +14,7 @@
 #include "agent/rpc/socket_bus.h"
 #include "agent/rpc/system_bus.h"
 #include "agent/state/descriptors.h"
+#include "api/names.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -32,7 +33,7 @@ typedef struct Server {
     int fd;
     bool bound, complained;
     gid_t group, socket_group;
-    uid_t gateway;
+    uid_t gateway, fleet;
     sd_id128_t id;
     sd_event_source *source, *pause;
     sd_bus_vtable *vtable;
@@ -131,23 +132,38 @@ static int find_group(const char *name, gid_t *ret, Error *error) {
     return 0;
 }
 
-static int find_gateway(Server *server, const char *name, Error *error) {
-    server->gateway = NO_USER;
+/* The account of one of nigh's other programs, which a setting names or numbers. Without the setting it is
+ * the usual one, if there is that. */
+static int find_account(const char *setting, const char *name, const struct passwd *user, uid_t *ret,
+                        Error *error) {
+    int64_t number = user ? user->pw_uid : NO_USER;
+    if (!user && name && parse_integer(name, 0, NO_USER - 1, &number, error) < 0)
+        return error_set(error, EINVAL, "%s: there is no user \"%s\"", setting, name);
+    if (number == 0)
+        return error_set(error, EINVAL, "%s cannot be root; give that program an account of its own",
+                         setting);
+    *ret = (uid_t)number;
+    return 0;
+}
+
+static int find_accounts(Server *server, const Config *config, Error *error) {
+    server->gateway = server->fleet = NO_USER;
     server->socket_group = server->group;
     if (geteuid() != 0)
         return 0;
+    const char *name = config->gateway_user;
     const struct passwd *user = getpwnam(name ?: DEFAULT_GATEWAY);
     /* So that `nigh web` works from a checkout, where no account or group has been made. */
     if (server->group == NO_GROUP && (user = user || name ? user : getpwnam("nobody")))
         server->socket_group = user->pw_gid;
-    int64_t number = user ? user->pw_uid : NO_USER;
-    if (!user && name && parse_integer(name, 0, NO_USER - 1, &number, error) < 0)
-        return error_set(error, EINVAL, "gateway-user: there is no user \"%s\"", name);
-    if (number == 0)
-        return error_set(error, EINVAL,
-                         "gateway-user cannot be root; give the gateway an account of its own");
-    server->gateway = (uid_t)number;
-    return 0;
+    int r = find_account("gateway-user", name, user, &server->gateway, error);
+    name = config->fleet_user;
+    if (r < 0 ||
+        (r = find_account("fleet-user", name, getpwnam(name ?: FLEET_ACCOUNT), &server->fleet, error)) < 0)
+        return r;
+    return server->fleet != NO_USER && server->fleet == server->gateway
+               ? error_set(error, EINVAL, "fleet-user and gateway-user must be different accounts")
+               : 0;
 }
 
 static int remove_stale_socket(const struct sockaddr_un *address, Error *error) {
@@ -210,9 +226,9 @@ int server_open(Agent *agent, Error *error) {
     *server = (Server){.agent = agent, .fd = -1, .vtable = socket_bus_describe(agent)};
     sd_id128_randomize(&server->id);
     int r = find_group(agent->config.group, &server->group, error);
-    if (r < 0 || (r = find_gateway(server, agent->config.gateway_user, error)) < 0)
+    if (r < 0 || (r = find_accounts(server, &agent->config, error)) < 0)
         return r;
-    clients_open(agent, server->group, server->gateway);
+    clients_open(agent, server->group, server->gateway, server->fleet);
     return obtain_socket(server, agent->config.socket, error);
 }
 

@@ -27,6 +27,7 @@ typedef struct Agent {
     Store *store;
     KeeperLink *keeper; /* NULL while there is none */
     Leaving leaving;
+    bool is_in_fleet;
     uint64_t flush_count;
     const struct Module *const *modules; /* ends in NULL */
 
@@ -86,6 +87,7 @@ typedef struct Agent {
     struct HostShare *host_share;
     struct Reloads *reloads;
     struct Drains *drains;
+    struct FleetLink *fleet_link;
 } Agent;
 
 /* The core's clock. */

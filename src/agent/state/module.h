@@ -10,7 +10,9 @@
 
 struct Call;
 struct Client;
+struct json_t;
 struct Method;
+struct Route;
 struct SleepReport;
 
 typedef struct Module {
@@ -19,6 +21,7 @@ typedef struct Module {
         size_t offset, size;
     } state;
     const struct Method *methods; /* ends in a row with no name */
+    const struct Route *routes;   /* likewise; tried first, on a host that is in a fleet */
 
     /* Takes up what the store has. */
     int (*restore)(Agent *agent, Error *error);
@@ -55,6 +58,10 @@ typedef struct Module {
     /* Another keeper has been joined. What the last was asked stays unanswered, and nothing will wake the
      * cgroups that it had put to sleep. */
     void (*keeper_replaced)(Agent *agent, usec_t now);
+    /* The line to nigh-fleet has opened or broken. The other side remembers nothing of an earlier one. */
+    void (*fleet_linked)(Agent *agent, bool is_linked);
+    /* A note has come over it. The body is lent. */
+    void (*fleet_heard)(Agent *agent, const char *name, struct json_t *body);
     /* Whether the kernel or systemd has yet to carry out something that follows from the call. */
     bool (*is_applying)(const struct Call *call);
 } Module;

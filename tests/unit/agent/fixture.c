@@ -34,7 +34,7 @@ static const Module *const *modules_but_keeper(void) {
 static void connect_client(void) {
     int pair[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
-    clients_open(agent, USER, EVERY_USER);
+    clients_open(agent, USER, EVERY_USER, EVERY_USER);
     client = client_new(agent);
     client->fd = pair[0];
     client->identity = (Identity){USER, USER};

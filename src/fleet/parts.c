@@ -1,0 +1,5 @@
+#include "fleet/session.h"
+
+const Part *const session_parts[] = {
+    NULL,
+};

@@ -1,0 +1,38 @@
+-- Jobs as they were submitted. A host that runs one checks its seal, which covers the id, the user, the spec and
+-- the origin. The other columns repeat parts of the spec, for queries.
+
+-- A submitter's directory, environment and limits, encrypted.
+CREATE TABLE origins (
+    digest text PRIMARY KEY,
+    directory bytea NOT NULL,
+    sealed text NOT NULL
+);
+
+CREATE TABLE jobs (
+    id bigint PRIMARY KEY,
+    username text NOT NULL,
+    spec text NOT NULL,
+    origin text NOT NULL,
+    seal text NOT NULL,
+    submitted_at bigint NOT NULL,
+    submitted_on text NOT NULL,
+    key bytea,
+    name bytea,
+    kind bytea,
+    subject bytea,
+    account bytea,
+    array_id bigint,
+    array_index bigint
+);
+CREATE INDEX jobs_by_user ON jobs (username, id);
+CREATE UNIQUE INDEX jobs_by_key ON jobs (username, key) WHERE key IS NOT NULL;
+
+-- Its tasks have the ids after its own, through `last`.
+CREATE TABLE arrays (
+    id bigint PRIMARY KEY,
+    username text NOT NULL,
+    last bigint NOT NULL,
+    indices text NOT NULL,
+    running_max bigint,
+    key bytea
+);
