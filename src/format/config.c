@@ -9,6 +9,7 @@
 #include "format/ini.h"
 #include "format/resource.h"
 #include "format/setting.h"
+#include "format/shared_directories.h"
 #include "format/spec.h"
 #include "format/units.h"
 
@@ -99,6 +100,8 @@ static const Setting agent_settings[] = {
     {"group", SETTING_TEXT, offsetof(Config, group)},
     {"gateway-user", SETTING_TEXT, offsetof(Config, gateway_user)},
     {"fleet-user", SETTING_TEXT, offsetof(Config, fleet_user)},
+    {"shared-directories", SETTING_OTHER, offsetof(Config, shared_directories),
+     .parse = shared_directories_parse},
     {"state-dir", SETTING_TEXT, offsetof(Config, state_dir)},
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
     {"system-bus", SETTING_OTHER, offsetof(Config, system_bus), .parse = parse_system_bus},
@@ -181,6 +184,7 @@ void config_clear(Config *config) {
     free(config->group);
     free(config->gateway_user);
     free(config->fleet_user);
+    strv_clear(&config->shared_directories);
     free(config->named_users);
     free(config->pools);
     for (size_t i = 0; i < config->resource_count; i++)

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/strv.h"
 #include "base/time.h"
 #include "core/pool.h"
 #include "core/resource.h"
@@ -64,6 +65,7 @@ typedef struct Config {
     int64_t pressure_below_bytes;  /* 0: by the size of the host */
     usec_t pressure_patience_usec; /* 0: no job is given up */
     usec_t idle_patience_usec;     /* 0: no job is thawed because others are idle */
+    Strv shared_directories;       /* which every host of the fleet has, with the same files */
     UserLimits users;
     PoolTerms *pools; /* none means one, of the whole host */
     size_t pool_count;

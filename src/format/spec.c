@@ -1,6 +1,5 @@
 #include "format/spec.h"
 
-#include <ctype.h>
 #include <limits.h>
 
 #include "format/array.h"
@@ -13,27 +12,10 @@
 #include "format/output_path.h"
 #include "format/resource.h"
 #include "format/signal.h"
+#include "format/spec_field.h"
 #include "format/start_time.h"
 #include "format/template.h"
 #include "format/units.h"
-
-typedef struct Field {
-    SpecOption option;
-    size_t offset;
-    int64_t min, max;                             /* of an integer; a duration has only the first */
-    int (*check)(const char *text, Error *error); /* of a label; may be NULL */
-} Field;
-
-/* A member of a Spec, as its field's type says. */
-typedef union Value {
-    Strv *strv;
-    char **text;
-    int64_t *number;
-    Earlier *earlier;
-    bool *flag;
-    Preempt *preempt;
-    JobClass *class;
-} Value;
 
 #define AT(member) offsetof(Spec, member)
 
@@ -49,8 +31,7 @@ static int retry_delay_check(const char *text, Error *error) {
     return parse_retry_delay(text, &(RetryDelay){}, error);
 }
 
-/* The first is no option. */
-static const Field fields[] = {
+const Field spec_fields[] = {
     {{"argv", NULL, NULL, SPEC_TYPE_ARGV, "argv", .use = SPEC_USE_BOTH}, AT(argv)},
     {{"service", "NAME", NULL, SPEC_TYPE_LABEL, "service", NULL, SPEC_USE_SERVICE, .fixed = true},
      AT(service),
@@ -104,6 +85,10 @@ static const Field fields[] = {
     {{"pool", "NAME", "run it in that pool (default: the policy chooses)", SPEC_TYPE_LABEL, .planned = true,
       .use = SPEC_USE_BOTH},
      AT(pool)},
+    {{"host", "NAME", "run it on that host of the fleet", SPEC_TYPE_LABEL, "only_on", "Only on"}, AT(host)},
+    {{"local", NULL, "keep it out of the fleet, on this host", SPEC_TYPE_FLAG, .use = SPEC_USE_BOTH,
+      .fixed = true},
+     AT(local)},
     {{"memory", "SIZE", "kill it if it needs more, such as 512M", SPEC_TYPE_SIZE, "memory_bytes",
       "Memory limit", .use = SPEC_USE_BOTH},
      AT(memory_bytes)},
@@ -212,38 +197,25 @@ static const Field fields[] = {
      AT(preempt)},
 };
 
-#define FIELDS_END (fields + COUNT_OF(fields))
+const Field *const spec_fields_end = spec_fields + COUNT_OF(spec_fields);
 
-static Value field_value(const Field *field, const Spec *spec) {
-    return (Value){.strv = (void *)((char *)spec + field->offset)};
-}
-
-static const Field *field_find(const char *name) {
-    for (const Field *field = fields; field < FIELDS_END; field++)
+const Field *spec_field_find(const char *name) {
+    for (const Field *field = spec_fields; field < spec_fields_end; field++)
         if (streq(field->option.name, name))
             return field;
     return NULL;
 }
 
 const SpecOption *spec_option(size_t index) {
-    return index + 1 < COUNT_OF(fields) ? &fields[index + 1].option : NULL;
+    return index + 1 < COUNT_OF(spec_fields) ? &spec_fields[index + 1].option : NULL;
 }
 
 bool spec_has_option(const char *name) {
-    const Field *field = field_find(name);
-    return field && field != fields;
+    const Field *field = spec_field_find(name);
+    return field && field != spec_fields;
 }
 
-static bool holds_strv(const Field *field) {
-    return field->option.type <= SPEC_TYPE_CONDITIONS;
-}
-
-static bool holds_text(const Field *field) {
-    return field->option.type == SPEC_TYPE_LABEL || field->option.type == SPEC_TYPE_PATH ||
-           field->option.type == SPEC_TYPE_SCRIPT;
-}
-
-static void field_clear(const Field *field, Value value) {
+void spec_field_clear(const Field *field, Value value) {
     if (holds_strv(field))
         strv_clear(value.strv);
     if (holds_text(field))
@@ -253,14 +225,14 @@ static void field_clear(const Field *field, Value value) {
 }
 
 void spec_clear(Spec *spec) {
-    for (const Field *field = fields; field < FIELDS_END; field++)
-        field_clear(field, field_value(field, spec));
+    for (const Field *field = spec_fields; field < spec_fields_end; field++)
+        spec_field_clear(field, field_value(field, spec));
     *spec = SPEC_INIT;
 }
 
 Spec spec_copy(const Spec *spec) {
     Spec copy = *spec;
-    for (const Field *field = fields; field < FIELDS_END; field++) {
+    for (const Field *field = spec_fields; field < spec_fields_end; field++) {
         Value from = field_value(field, spec), to = field_value(field, &copy);
         if (holds_text(field)) {
             *to.text = string_copy(*from.text);
@@ -321,8 +293,7 @@ static size_t length_max(const Field *field) {
     return (size_t)field->max ?: field->option.type == SPEC_TYPE_LABEL ? SPEC_LABEL_MAX : PATH_MAX - 1;
 }
 
-/* A list gains an item, and any other value is replaced. */
-static int field_set(const Field *field, Value value, const char *text, Error *error) {
+int spec_field_set(const Field *field, Value value, const char *text, Error *error) {
     int choice;
     switch (field->option.type) {
     case SPEC_TYPE_ARGV:
@@ -377,133 +348,14 @@ static int field_set(const Field *field, Value value, const char *text, Error *e
 }
 
 int spec_set_option(Spec *spec, const char *option, const char *text, Error *error) {
-    const Field *field = field_find(option);
+    const Field *field = spec_field_find(option);
     if (!field || field->option.type == SPEC_TYPE_ARGV)
         return error_set(error, EINVAL, "unknown option --%s", format_excerpt(option).text);
     if (!text && field->option.value)
         return error_set(error, EINVAL, "--%s needs a value", option);
-    int r = field_set(field, field_value(field, spec), text ?: "yes", error);
+    int r = spec_field_set(field, field_value(field, spec), text ?: "yes", error);
     spec->has_cpus |= r >= 0 && field->offset == AT(cpus);
     return r < 0 ? error_prefix(error, r, "--%s", option) : 0;
-}
-
-/* As it would be typed after an option; NULL for a list, an object or null. */
-static char *scalar_text(const json_t *scalar) {
-    if (json_is_string(scalar))
-        return string_copy(json_string_value(scalar));
-    if (json_is_array(scalar) || json_is_object(scalar) || json_is_null(scalar))
-        return NULL;
-    if (!json_is_real(scalar))
-        return json_print(scalar);
-    /* Some writers give every number as 2.0 or 1e-05. */
-    char *text = string_format("%.6f", json_real_value(scalar));
-    char *end = text + strlen(text);
-    while (end[-1] == '0')
-        end--;
-    end[end[-1] == '.' ? -1 : 0] = '\0';
-    return text;
-}
-
-static int field_set_scalar(const Field *field, Value value, const json_t *scalar, Error *error) {
-    /* A fraction's spelling is lost by now, so it cannot serve as a name. */
-    bool is_seconds = field->check == retry_delay_check && json_is_real(scalar);
-    if (holds_text(field) && !json_is_string(scalar) && !json_is_integer(scalar) && !is_seconds)
-        return error_set(error, EINVAL, "expected text in quotes");
-    if (field->option.type == SPEC_TYPE_IDS && json_is_string(scalar))
-        return earlier_add(value.earlier, json_string_value(scalar), true, error);
-    CLEANUP(freep) char *text = scalar_text(scalar);
-    return text ? field_set(field, value, text, error) : error_set(error, EINVAL, "expected a single value");
-}
-
-/* {"KEY": VALUE} stands for KEY=VALUE. */
-static int read_pairs(const Field *field, Value value, json_t *object, Error *error) {
-    const char *name;
-    json_t *item;
-    json_object_foreach (object, name, item) {
-        if (json_is_null(item))
-            continue;
-        if (*name == '\0' || strchr(name, '='))
-            return error_set(error, EINVAL, "\"%s\" cannot be a name", format_excerpt(name).text);
-        CLEANUP(freep) char *text = json_is_real(item) ? NULL : scalar_text(item);
-        if (!text)
-            return error_set(error, EINVAL, "the value of %s must be text in quotes",
-                             format_excerpt(name).text);
-        CLEANUP(freep) char *pair = string_format("%s=%s", name, text);
-        if (field_set(field, value, pair, error) < 0)
-            return -EINVAL;
-    }
-    return 0;
-}
-
-static int read_plain(const Field *field, Value value, json_t *given, Error *error) {
-    if ((field->option.type == SPEC_TYPE_ENV || field->option.type == SPEC_TYPE_RESOURCES) &&
-        json_is_object(given))
-        return read_pairs(field, value, given, error);
-    if (field->option.type == SPEC_TYPE_ARGV)
-        return error_set(
-            error, EINVAL,
-            "expected a list such as [\"gzip\", \"a\"], or [\"sh\", \"-c\", \"...\"] for a shell");
-    if (field->option.type == SPEC_TYPE_IDS)
-        field_clear(field, value);
-    if (field->option.type != SPEC_TYPE_IDS || !json_is_array(given))
-        return field_set_scalar(field, value, given, error);
-    int r = 0;
-    for (size_t i = 0; r >= 0 && i < json_array_size(given); i++)
-        r = field_set_scalar(field, value, json_array_get(given, i), error);
-    return r;
-}
-
-/* What may have a base64 sibling: text, or a list of it. */
-static int read_bytes(const Field *field, Value value, const json_t *object, Error *error) {
-    CLEANUP(strv_clear) Strv items = {};
-    char *text = NULL;
-    int r = holds_strv(field) ? json_get_strv(object, field->option.name, &items, error)
-                              : json_get_bytes(object, field->option.name, &text, error);
-    if (r <= 0)
-        return r;
-    if (text)
-        strv_push_owned(&items, text);
-    if (field->option.type == SPEC_TYPE_ARGV)
-        field_clear(field, value);
-    for (size_t i = 0; i < items.count; i++)
-        if (field_set(field, value, items.items[i], error) < 0)
-            return error_prefix(error, -EINVAL, "%s", field->option.name);
-    return 1;
-}
-
-static int field_read(const Field *field, Value value, const json_t *object, Error *error) {
-    json_t *given = json_object_get(object, field->option.name);
-    bool absent = !given || json_is_null(given);
-    if ((holds_strv(field) && (absent || json_is_array(given))) ||
-        (holds_text(field) && (absent || json_is_string(given))))
-        return read_bytes(field, value, object, error);
-    if (!absent && read_plain(field, value, given, error) < 0)
-        return error_prefix(error, -EINVAL, "%s", field->option.name);
-    return 0;
-}
-
-/* Files a value under its key's one true spelling: After_Any under after-any. */
-static int put_canonical(json_t *canonical, const char *key, json_t *value, Error *error) {
-    char name[32];
-    size_t length = strnlen(key, sizeof(name) - 1), suffix = strlen(BASE64_SUFFIX);
-    bool encoded = length > suffix && strcasecmp(key + length - suffix + 1, &BASE64_SUFFIX[1]) == 0 &&
-                   strchr("-_", key[length - suffix]);
-    length -= encoded ? suffix : 0;
-    for (size_t i = 0; i < length; i++)
-        name[i] = (char)(key[i] == '_' ? '-' : tolower((unsigned char)key[i]));
-    name[length] = '\0';
-
-    const Field *field = field_find(name);
-    if (!field || (encoded && !holds_strv(field) && !holds_text(field)))
-        return error_set(error, EINVAL,
-                         "unknown key \"%s\"; the keys are argv and the long options of submit",
-                         format_excerpt(key).text);
-    if (encoded)
-        memcpy(name + length, BASE64_SUFFIX, sizeof(BASE64_SUFFIX));
-    if (json_object_get(canonical, name))
-        return error_set(error, EINVAL, "%s is given twice", name);
-    json_object_set(canonical, name, value);
-    return 0;
 }
 
 static bool field_is_given(const Field *field, const Spec *spec) {
@@ -537,125 +389,12 @@ int spec_check(const Spec *spec, Error *error) {
         return error_set(error, EINVAL, "the program's name is empty");
     if (spec->begin_at > 0 && spec->delay_usec > 0)
         return error_set(error, EINVAL, "give --begin or --delay, not both");
+    if (spec->host && spec->local)
+        return error_set(error, EINVAL, "give --host or --local, not both");
     SpecUse foreign = spec->service ? SPEC_USE_JOB : SPEC_USE_SERVICE;
-    for (const Field *field = fields; field < FIELDS_END; field++)
+    for (const Field *field = spec_fields; field < spec_fields_end; field++)
         if (field->option.use == foreign && field_is_given(field, spec))
             return error_set(error, EINVAL, "--%s %s", field->option.name,
                              spec->service ? SPEC_NOT_FOR_SERVICE : SPEC_ONLY_FOR_SERVICE);
     return 0;
-}
-
-int spec_read(Spec *spec, const json_t *object, Error *error) {
-    json_auto_t *canonical = must(json_object());
-    const char *key;
-    json_t *value;
-    json_object_foreach ((json_t *)object, key, value)
-        if (put_canonical(canonical, key, value, error) < 0)
-            return -EINVAL;
-    for (const Field *field = fields; field < FIELDS_END; field++)
-        if (field_read(field, field_value(field, spec), canonical, error) < 0)
-            return -EINVAL;
-    const json_t *cpus = json_object_get(canonical, "cpus");
-    spec->has_cpus |= cpus && !json_is_null(cpus);
-    return spec_check(spec, error);
-}
-
-int spec_parse(Spec *spec, const char *text, size_t size, Error *error) {
-    if (size > SPEC_LINE_MAX)
-        return error_set(error, E2BIG, "a job cannot be larger than %s", format_size(SPEC_LINE_MAX).text);
-    json_auto_t *object = NULL;
-    int r = json_parse_object(text, size, &object, error);
-    return r < 0 ? r : spec_read(spec, object, error);
-}
-
-static void field_write(const Field *field, Value value, Value initial, json_t *object) {
-    const char *key = field->option.name;
-    switch (field->option.type) {
-    case SPEC_TYPE_ARGV:
-    case SPEC_TYPE_ENV:
-    case SPEC_TYPE_RESOURCES:
-    case SPEC_TYPE_ADDRESSES:
-    case SPEC_TYPE_CONDITIONS:
-        if (value.strv->count > 0)
-            json_put_strv(object, key, value.strv);
-        break;
-    case SPEC_TYPE_LABEL:
-    case SPEC_TYPE_PATH:
-    case SPEC_TYPE_SCRIPT:
-        if (*value.text)
-            json_put_bytes(object, key, *value.text);
-        break;
-    case SPEC_TYPE_INTEGER:
-    case SPEC_TYPE_SIZE:
-        if (*value.number != *initial.number)
-            json_object_set_new(object, key, json_integer(*value.number));
-        break;
-    case SPEC_TYPE_DURATION:
-        if (*value.number != *initial.number)
-            json_object_set_new(object, key, json_real(usec_to_seconds(*value.number)));
-        break;
-    case SPEC_TYPE_MOMENT:
-        if (*value.number != *initial.number)
-            json_object_set_new(object, key, json_string(format_timestamp(*value.number).text));
-        break;
-    case SPEC_TYPE_IDS:
-        if (earlier_count(value.earlier) > 0)
-            json_object_set_new(object, key, earlier_to_json(value.earlier));
-        break;
-    case SPEC_TYPE_FLAG:
-        if (*value.flag)
-            json_object_set_new(object, key, json_true());
-        break;
-    case SPEC_TYPE_PREEMPT:
-        if (*value.preempt != *initial.preempt)
-            json_object_set_new(object, key, json_string(preempt_names[*value.preempt]));
-        break;
-    case SPEC_TYPE_CLASS:
-        if (*value.class != *initial.class)
-            json_object_set_new(object, key, json_string(class_names[*value.class]));
-        break;
-    }
-}
-
-json_t *spec_to_json(const Spec *spec) {
-    const Spec initial = SPEC_INIT;
-    json_t *object = must(json_object());
-    for (const Field *field = fields; field < FIELDS_END; field++)
-        field_write(field, field_value(field, spec), field_value(field, &initial), object);
-    if (spec->has_cpus)
-        json_object_set_new(object, "cpus", json_integer(spec->cpus));
-    return object;
-}
-
-static json_t *number_to_json(SpecType type, int64_t number) {
-    if (type != SPEC_TYPE_INTEGER && number == 0)
-        return json_null();
-    if (type == SPEC_TYPE_MOMENT)
-        return json_string(format_timestamp(number).text);
-    return type == SPEC_TYPE_DURATION ? json_real(usec_to_seconds(number)) : json_integer(number);
-}
-
-static void field_describe(const Field *field, Value value, json_t *record) {
-    const char *key = field->option.record_key;
-    SpecType type = field->option.type;
-    if (holds_strv(field))
-        json_put_strv(record, key, value.strv);
-    else if (holds_text(field))
-        json_put_bytes(record, key, *value.text);
-    else if (type == SPEC_TYPE_IDS)
-        json_object_set_new_nocheck(record, key, earlier_to_json(value.earlier));
-    else if (type == SPEC_TYPE_FLAG)
-        json_object_set_new_nocheck(record, key, json_boolean(*value.flag));
-    else if (type == SPEC_TYPE_PREEMPT)
-        json_put_bytes(record, key, preempt_names[*value.preempt]);
-    else if (type == SPEC_TYPE_CLASS)
-        json_put_bytes(record, key, *value.class == CLASS_AUTO ? NULL : class_names[*value.class]);
-    else
-        json_object_set_new_nocheck(record, key, number_to_json(type, *value.number));
-}
-
-void spec_describe(const Spec *spec, json_t *record) {
-    for (const Field *field = fields; field < FIELDS_END; field++)
-        if (field->option.record_key)
-            field_describe(field, field_value(field, spec), record);
 }

@@ -27,6 +27,7 @@ typedef struct Spec {
     Strv when;
     Strv resources; /* see format/resource.h */
     char *subject, *account, *kind, *name, *key, *pool;
+    char *host;             /* of a fleet, and the only one that may run it */
     char *chdir;            /* if relative, then to the submitter's directory */
     char *result;           /* if relative, then to the job's directory */
     char *input;            /* likewise, or SPEC_OWN_INPUT */
@@ -47,6 +48,7 @@ typedef struct Spec {
     char *array;        /* see format/array.h; its tasks have the next two instead */
     int64_t array_id, array_index; /* the id is 0 unless it is a task */
     bool must_finish, delegate;
+    bool local;    /* it stays out of the fleet */
     bool append;   /* to the output and error files, at the first attempt too */
     bool has_cpus; /* `cpus` was given, if only as 1 */
     Preempt preempt;
