@@ -21,6 +21,7 @@ extern const Module reports_module;
 extern const Module backlog_module, sliced_calls_module;
 extern const Module devices_module, queue_module;
 extern const Module fleet_link_module;
+extern const Module fleet_users_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -35,6 +36,7 @@ const Module *const agent_modules[] = {
     &launches_module,
     &helpers_module,
     &owners_module,
+    &fleet_users_module,
     &unknown_jobs_module,
     &controls_module,
     &devices_module,

@@ -106,6 +106,7 @@ static const Setting agent_settings[] = {
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
     {"system-bus", SETTING_OTHER, offsetof(Config, system_bus), .parse = parse_system_bus},
     {"probes", SETTING_BOOLEAN, offsetof(Config, probes)},
+    {"fleet-root", SETTING_BOOLEAN, offsetof(Config, fleet_root)},
     {"queue-visible", SETTING_BOOLEAN, offsetof(Config, queue_visible)},
     {"memory", SETTING_SIZE, offsetof(Config, memory_bytes), 1, INT64_MAX - 1},
     {"frozen-max", SETTING_INTEGER, offsetof(Config, frozen_max), 1, INT32_MAX},

@@ -56,6 +56,7 @@ typedef struct Config {
     char *state_dir, *socket, *policy, *group, *gateway_user, *fleet_user;
     int64_t slots;
     bool probes;
+    bool fleet_root;    /* root's jobs may leave this host and come to it */
     bool queue_visible; /* to every member, and not only to root */
     int system_bus;
     usec_t stop_grace_usec, cleanup_timeout_usec, context_history_usec;

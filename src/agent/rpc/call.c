@@ -91,6 +91,11 @@ static int check_reply(const Call *call, size_t bytes, Error *error) {
 int call_reply(Call *call, json_t *reply) {
     if (call->fleet.amend)
         call->fleet.amend(call, reply);
+    if (call->fleet.deliver) {
+        call->fleet.deliver(call, reply, 0, NULL);
+        call_free(call);
+        return 0;
+    }
     token_call_trim(call->token_call, reply);
     CLEANUP(freep) char *text = json_print(reply);
     json_decref(reply);
@@ -136,7 +141,10 @@ void request_fail(Client *connection, const Request *request, int r, const Error
 }
 
 int call_fail(Call *call, int r, const Error *error) {
-    request_fail(call->connection, &call->request, r, error);
+    if (call->fleet.deliver)
+        call->fleet.deliver(call, NULL, r, error);
+    else
+        request_fail(call->connection, &call->request, r, error);
     call_free(call);
     return 0;
 }

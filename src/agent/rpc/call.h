@@ -57,6 +57,8 @@ struct Call {
         void (*amend)(Call *call, json_t *reply); /* a route's, which adds to the method's reply */
         void *state;                              /* a route's own */
         void (*free_state)(void *state);
+        /* Of a call that another host has relayed. It gets the reply, or else the failure. */
+        void (*deliver)(Call *call, json_t *reply, int r, const Error *error);
         bool stays_here; /* no route is tried */
     } fleet;
 

@@ -88,6 +88,9 @@ typedef struct Agent {
     struct Reloads *reloads;
     struct Drains *drains;
     struct FleetLink *fleet_link;
+    struct FleetUsers *fleet_users;
+    struct Relay *relay;
+    struct RelayServer *relay_server;
 } Agent;
 
 /* The core's clock. */

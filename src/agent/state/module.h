@@ -62,6 +62,8 @@ typedef struct Module {
     void (*fleet_linked)(Agent *agent, bool is_linked);
     /* A note has come over it. The body is lent. */
     void (*fleet_heard)(Agent *agent, const char *name, struct json_t *body);
+    /* A lookup of fleet/users.h has ended. It is called as part of `advance`. */
+    void (*fleet_users_known)(Agent *agent, usec_t now);
     /* Whether the kernel or systemd has yet to carry out something that follows from the call. */
     bool (*is_applying)(const struct Call *call);
 } Module;
