@@ -67,7 +67,7 @@ back_up_and_go_on() {
 @test "a backup is restored on a new host, from a pipe too" {
     back_up_and_go_on
     end_agent
-    rm -r state
+    discard_state
     nighd --restore <(cat saved)
     exits 1 compgen -G 'state/re*'
     start_agent
@@ -169,7 +169,7 @@ back_up_and_go_on() {
     nigh backup locked
     let_go
     end_agent
-    rm -r state
+    discard_state
     nighd --restore saved
     start_agent
     same "$(nigh logs 20)" 20

@@ -205,6 +205,11 @@ end_agent() {
     return "$status"
 }
 
+# A cgroup tree is named by the state directory's inode, which must not pass to another test while this one runs.
+discard_state() {
+    [[ ! -e $T/state ]] || mv "$T/state" "$(mktemp -u "$T/earlier.XXXXXX")"
+}
+
 # tree_folders TREE: its top folder in each hierarchy, beneath the cgroup that the test runs in.
 tree_folders() {
     local own controller name

@@ -15,8 +15,7 @@ under_each_policy() {
         start_agent --slots 1 --policy "$policy" "${@:2}"
         "$1"
         end_agent
-        # A cgroup tree is named by the inode, which must not pass to another test while this one runs.
-        [[ ! -e state ]] || mv state "$(mktemp -u earlier.XXXXXX)"
+        discard_state
         rm -rf starts release.*
     done
 }
