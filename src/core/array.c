@@ -38,7 +38,7 @@ void array_count(const Job *job, int sign) {
         return;
     if (!job_is_ended(job))
         array->unfinished += (size_t)sign;
-    if (job->progress.state == JOB_QUEUED && job->progress.attempt == 0)
+    if (!job_is_ended(job) && job->progress.attempt == 0)
         array->unstarted += (size_t)sign;
     array->has_failed |= job_is_ended(job) && job->progress.state != JOB_DONE;
     follow_tasks(array);

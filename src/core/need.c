@@ -275,7 +275,7 @@ static void take_need(Core *core, Job *job, usec_t now) {
         ties->stale || need != job->need || window != ties->window || awaited != ties->was_awaited;
     ties->stale = false;
     ties->was_awaited = awaited;
-    if (core->driver_passes_need && need != job->need)
+    if (core->driver_passes_need && has_changed)
         job_changed(core, job);
     job->need = need;
     if (window != ties->window) {
