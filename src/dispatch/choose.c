@@ -129,8 +129,8 @@ static bool could_give_way(const FleetJob *job) {
            job->job->progress.stop == STOP_NONE;
 }
 
-/* As the host's core will see it: among a user's plain jobs, --priority only chooses the next start. */
-static bool displaces(Core *core, const Job *waiting, const Job *seated, usec_t now) {
+/* Among a user's plain jobs, --priority only chooses the next start. */
+bool job_displaces(Core *core, const Job *waiting, const Job *seated, usec_t now) {
     const OrderType *type = core->order->type;
     if (waiting->user == seated->user && !job_need_window(waiting) && !job_need_window(seated) &&
         waiting->terms.priority > seated->terms.priority &&
@@ -144,7 +144,7 @@ static FleetJob *find_weakest(Core *core, const Host *host, const Job *waiting, 
     FleetJob *weakest = NULL;
     list_foreach (FleetJob, job, &host->jobs, of_host) {
         if (could_give_way(job) && (!weakest || job_yields_before(core, job->job, weakest->job, now)) &&
-            (!waiting || displaces(core, waiting, job->job, now)))
+            (!waiting || job_displaces(core, waiting, job->job, now)))
             weakest = job;
     }
     return weakest;
@@ -209,6 +209,7 @@ Host *displace_on_host(Dispatcher *self, FleetJob *job, const Failure *last, use
         victim->displaced_by = job->job->id;
         host_count_slots(self, victim, false);
         job_stand_aside(core, victim->job, now);
+        victim->job->yields = victim->job->terms.preempt == PREEMPT_REQUEUE;
     }
     unmark_victims(best);
     if (!strongest)
@@ -216,6 +217,17 @@ Host *displace_on_host(Dispatcher *self, FleetJob *job, const Failure *last, use
     job->displaces = strongest->job->id;
     core->sweep++;
     return best;
+}
+
+Host *displace_local_jobs(Dispatcher *self, const FleetJob *job, usec_t now) {
+    if (job->job->need != PROXIMITY_IN || !self->core->order->type->displaces)
+        return NULL;
+    Candidates candidates = CANDIDATES(self, job, hosts, of_all);
+    for (Host *host; (host = candidates_next(&candidates));)
+        if (host->distant_slots > 0 && open_slots(self, host) + host->distant_slots >= job->job->terms.cpus &&
+            lacks_only_slots(self, host, job, now) && has_run_out(self, host->calm_until, now))
+            return host;
+    return NULL;
 }
 
 static bool is_closer(const Host *a, const Host *b, const FleetJob *job) {
@@ -232,7 +244,7 @@ bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now)
     Candidates candidates =
         resumes ? CANDIDATES(self, job, changed, changed) : CANDIDATES(self, job, hosts, of_all);
     for (Host *host; (host = candidates_next(&candidates));) {
-        if (host->draining)
+        if (!host_is_open(host))
             continue;
         bool is_usable = may_use(self, host, job, now);
         suits_all =

@@ -1,12 +1,8 @@
-/* The fleet's jobs: how they enter and leave, and what their hosts report and are told. */
+/* The fleet's jobs: how they enter and leave, and what their users change. */
 #include <assert.h>
 
 #include "base/memory.h"
 #include "dispatch/internal.h"
-
-/* The pause after a refusal doubles so many times. */
-#define REFUSAL_PAUSE_USEC USEC_PER_SEC
-#define REFUSAL_DOUBLINGS_MAX 5
 
 Dispatcher *dispatcher_new(const Policy *policy) {
     Dispatcher *self = NEW(Dispatcher);
@@ -20,8 +16,19 @@ Dispatcher *dispatcher_new(const Policy *policy) {
     return self;
 }
 
-static void fleet_job_free(void *item, void *userdata) {
+static void revision_free(Revision *revision) {
+    if (!revision)
+        return;
+    free(revision->kind);
+    free(revision->account);
+    free(revision->host);
+    free(revision);
+}
+
+static void fleet_job_free(void *item, void *core) {
     FleetJob *job = ((Job *)item)->fleet;
+    core_untie(core, job->person);
+    revision_free(job->revision);
     free(job->pin);
     free(job->wants);
     free(job->refusals);
@@ -31,7 +38,7 @@ static void fleet_job_free(void *item, void *userdata) {
 void dispatcher_free(Dispatcher *self) {
     if (!self)
         return;
-    index_visit(&self->core->jobs, fleet_job_free, NULL);
+    index_visit(&self->core->jobs, fleet_job_free, self->core);
     core_free(self->core);
     index_clear(&self->hosts_by_name, host_free);
     index_clear(&self->lines_by_key, line_free);
@@ -46,26 +53,34 @@ void dispatcher_set_allowance(Dispatcher *self, Allowance (*allowance)(const voi
                               const void *userdata) {
     self->bounds.allowance = allowance;
     self->bounds.userdata = userdata;
-    self->hosts_changed = true;
+    self->hosts_changed = self->caps_changed = true;
 }
 
 /* The core knows nothing of resources, which belong to hosts. */
 static JobRequest prepare_request(Dispatcher *self, const FleetRequest *request) {
     assert(!request->job.terms.service && !request->job.terms.pinned);
     user_obtain(self->core, request->job.uid)->slots.seats = false;
+    self->widest_cpus = MAX(self->widest_cpus, request->job.terms.cpus);
     JobRequest plain = request->job;
     plain.resources.count = 0;
     return plain;
 }
 
-static FleetJob *fleet_job_new(Job *job, const FleetRequest *request) {
+static void set_wishes(FleetJob *job, const FleetRequest *request) {
     const ResourceWants *wants = &request->job.resources;
-    FleetJob *self = job->fleet = NEW(FleetJob);
-    *self = (FleetJob){job, string_copy(request->host), .want_count = wants->count,
-                       .userdata = request->userdata};
+    free(job->pin);
+    free(TAKE(job->wants));
+    job->pin = string_copy(request->host);
+    job->want_count = wants->count;
     if (wants->count > 0)
-        self->wants =
+        job->wants =
             memcpy(NEW_ARRAY(ResourceWant, wants->count), wants->items, wants->count * sizeof(ResourceWant));
+}
+
+static FleetJob *fleet_job_new(Job *job, const FleetRequest *request) {
+    FleetJob *self = job->fleet = NEW(FleetJob);
+    *self = (FleetJob){job, .userdata = request->userdata};
+    set_wishes(self, request);
     return self;
 }
 
@@ -74,29 +89,51 @@ Job *dispatcher_submit(Dispatcher *self, const FleetRequest *request, usec_t now
     return fleet_job_new(core_submit(self->core, &plain, now), request)->job;
 }
 
+/* A change of context need not be stored with each job that it reaches. */
+static Proximity restored_proximity(const Core *core, const JobRequest *request, Proximity stored) {
+    if (!request->subject)
+        return PROXIMITY_NEAR;
+    if (request->own_window || stored == PROXIMITY_CLOSED)
+        return stored;
+    const Subject *subject = core_find_subject(core, request->uid, request->subject);
+    Proximity proximity = subject ? subject->proximity : PROXIMITY_DISTANT;
+    return request->terms.must_finish ? MIN(proximity, PROXIMITY_DISTANT) : proximity;
+}
+
 Job *dispatcher_restore(Dispatcher *self, const FleetRequest *request, const JobProgress *progress,
-                        Host *host, uint32_t number, bool confirmed, usec_t now) {
+                        BindingState binding, usec_t now) {
     JobRequest plain = prepare_request(self, request);
-    FleetJob *job = fleet_job_new(core_restore_job(self->core, &plain, progress, now), request);
-    assert(job_is_started(job->job) == (host != NULL));
-    job->number = number;
-    if (!host)
+    JobProgress restored = *progress;
+    restored.proximity = restored_proximity(self->core, &plain, progress->proximity);
+    restored.stop = binding.host ? progress->stop : STOP_NONE;
+    restored.seated = binding.host && (progress->seated || !binding.confirmed);
+    restored.state = !binding.host                                   ? JOB_QUEUED
+                     : restored.seated || restored.stop != STOP_NONE ? JOB_RUNNING
+                                                                     : JOB_FROZEN;
+    FleetJob *job = fleet_job_new(core_restore_job(self->core, &plain, &restored, now), request);
+    job->number = binding.number;
+    if (!binding.host)
         return job->job;
-    job->told_host = true;
-    job->told_need = PROXIMITY_COUNT;
-    job->confirmed = confirmed;
-    job->has_slots = progress->seated;
-    host_add_job(host, job);
-    host_count_slots(self, job, progress->seated);
-    self->has_new_starts |= confirmed;
+    job->told = (Told){.job = true, .terms = true};
+    job->confirmed = binding.confirmed;
+    job->may_retry = binding.may_retry;
+    job->has_slots = restored.seated;
+    host_add_job(binding.host, job);
+    host_count_slots(self, job, restored.seated);
+    self->has_new_starts |= binding.confirmed;
     return job->job;
+}
+
+/* Out of the places where it waits for a host that suits it as it was. */
+static void job_withdraw(Dispatcher *self, FleetJob *job) {
+    line_leave(job);
+    list_remove(&self->misfits, &job->misfit);
 }
 
 void dispatcher_forget(Dispatcher *self, Job *job, usec_t now) {
     assert(!job->fleet->host);
-    line_leave(job->fleet);
-    list_remove(&self->misfits, &job->fleet->misfit);
-    fleet_job_free(job, NULL);
+    job_withdraw(self, job->fleet);
+    fleet_job_free(job, self->core);
     core_forget(self->core, job, now);
 }
 
@@ -108,165 +145,70 @@ Host *fleet_job_host(const Job *job) {
     return job->fleet->host;
 }
 
-static void add_attempts(Job *job, int count) {
-    array_count(job, -1);
-    job->progress.attempt += (uint32_t)count;
-    array_count(job, 1);
+BindingState fleet_job_binding(const Job *job) {
+    const FleetJob *self = job->fleet;
+    return (BindingState){self->host, self->number, self->host && self->confirmed,
+                          self->host && self->may_retry};
 }
 
-/* It counts as running at once, so that shares and caps hold within a round. But it has had no attempt until
- * its host says so. */
-void job_bind(Dispatcher *self, FleetJob *job, Host *host, usec_t now) {
-    job->number++;
-    job->confirmed = job->told_host = job->told_stop = false;
-    job->has_slots = true;
-    job->displaced_by = 0;
-    host_add_job(host, job);
-    host_count_slots(self, job, true);
-    job_seat(self->core, job->job, now);
-    add_attempts(job->job, -1);
+JobState fleet_job_state(const Job *job) {
+    return job->fleet->host && !job->fleet->confirmed ? JOB_QUEUED : job->progress.state;
 }
 
-static FleetJob *find_bound(const Dispatcher *self, Binding binding) {
-    const Job *job = core_find_job(self->core, binding.job);
-    return job && job->fleet->host && job->fleet->number == binding.number ? job->fleet : NULL;
-}
-
-static void follow_report(Dispatcher *self, FleetJob *job, usec_t now) {
-    Core *core = self->core;
-    job->displaced_by = 0;
-    host_count_slots(self, job, job->has_slots);
-    if (!job->has_slots) {
-        job_stand_aside(core, job->job, now);
-        job_reconsider(core, job->job, now);
-    } else if (!job->job->progress.seated && job_could_run(core, job->job)) {
-        job_seat(core, job->job, now);
-    }
-}
-
-/* Its host has answered, so the jobs that it was to displace are as that host last said. */
-static void settle_victims(Dispatcher *self, FleetJob *job, usec_t now) {
-    if (job->displaces == 0)
+void dispatcher_revise(Dispatcher *self, Job *job, const FleetRequest *request, Renewal renewal, usec_t now) {
+    if (job_is_ended(job))
         return;
-    job->displaces = 0;
-    list_foreach (FleetJob, victim, &job->host->jobs, of_host) {
-        if (victim->displaced_by == job->job->id)
-            follow_report(self, victim, now);
-    }
-}
-
-static void confirm(Dispatcher *self, FleetJob *job) {
-    if (!job->confirmed)
-        add_attempts(job->job, 1);
-    self->has_new_starts |= !job->confirmed;
-    job->confirmed = true;
-}
-
-bool dispatcher_running(Dispatcher *self, Binding binding, bool has_slots, usec_t now) {
-    FleetJob *job = find_bound(self, binding);
-    if (!job)
-        return false;
-    if (job->displaces > 0)
-        job->host->refusals = 0;
-    confirm(self, job);
-    settle_victims(self, job, now);
-    job->has_slots = has_slots;
-    follow_report(self, job, now);
-    return true;
-}
-
-static void unbind(Dispatcher *self, FleetJob *job, Outcome outcome, usec_t now) {
-    settle_victims(self, job, now);
-    host_remove_job(self, job);
-    if (outcome == OUTCOME_STOPPED && job->job->progress.stop == STOP_NONE)
-        core_requeue(self->core, job->job, now);
-    core_exited(self->core, job->job, outcome, now, now);
-}
-
-bool dispatcher_ended(Dispatcher *self, Binding binding, Outcome outcome, usec_t run_usec, usec_t now) {
-    FleetJob *job = find_bound(self, binding);
-    if (!job)
-        return false;
-    confirm(self, job);
-    self->scale_pools[0] = job->host->pool;
-    unbind(self, job, outcome, now);
-    if (run_usec > 0)
-        pool_learn_run(&self->scale, job->job, run_usec, outcome == OUTCOME_SUCCESS);
-    return true;
-}
-
-static usec_t pause_after(uint32_t *refusals) {
-    uint32_t doublings = MIN(*refusals, REFUSAL_DOUBLINGS_MAX);
-    *refusals = doublings + 1;
-    return REFUSAL_PAUSE_USEC << doublings;
-}
-
-bool dispatcher_handed_back(Dispatcher *self, Binding binding, bool for_good, usec_t now) {
-    FleetJob *job = find_bound(self, binding);
-    if (!job || job->confirmed)
-        return false;
-    Host *host = job->host;
-    Refusal *refusal = job_refusal(job, host);
-    if (!refusal) {
-        GROW(job->refusals, job->refusal_count);
-        refusal = &job->refusals[job->refusal_count++];
-        *refusal = (Refusal){host->serial};
-    }
-    refusal->until = for_good ? USEC_NEVER : now + pause_after(&refusal->count);
-    JobProgress *progress = &job->job->progress;
-    if (job->displaces > 0 && !for_good && progress->stop == STOP_NONE) {
-        host->calm_until = now + pause_after(&host->refusals);
-        host->refused_need = job->job->need;
-    }
-    unbind(self, job, OUTCOME_STOPPED, now);
-    progress->run_usec = progress->earlier_run_usec;
-    return true;
-}
-
-/* False if its host knows all that it should. */
-static bool next_directive(FleetJob *fleet_job, DirectiveKind *ret) {
-    const Job *job = fleet_job->job;
-    if (!fleet_job->host) {
-        *ret = DIRECT_RETIRE;
-        return job_is_ended(job);
-    }
-    if (!fleet_job->told_host) {
-        *ret = DIRECT_ASSIGN;
-        fleet_job->told_host = true;
-    } else if (job->progress.stop != STOP_NONE) {
-        *ret = DIRECT_STOP;
-        bool is_news = !fleet_job->told_stop;
-        fleet_job->told_stop = true;
-        return is_news;
-    } else if (fleet_job->told_need != job->need) {
-        *ret = DIRECT_NEED;
+    FleetJob *fleet_job = job->fleet;
+    JobRequest plain = prepare_request(self, request);
+    renewal.place = false;
+    fleet_job->refusal_count = 0;
+    if (fleet_job->host) {
+        revision_free(fleet_job->revision);
+        fleet_job->revision = NEW(Revision);
+        *fleet_job->revision = (Revision){string_copy(plain.kind), string_copy(plain.account),
+                                          string_copy(request->host), plain.terms, request->job.resources};
+        fleet_job->told.terms = fleet_job->told.need = false;
+        plain.terms.cpus = job->terms.cpus;
+        plain.terms.memory_bytes = job->terms.memory_bytes;
     } else {
-        return false;
+        job_withdraw(self, fleet_job);
+        set_wishes(fleet_job, request);
     }
-    fleet_job->told_need = job->need;
-    return true;
+    core_revise(self->core, job, &plain, renewal, now);
 }
 
-bool dispatcher_take_directive(Dispatcher *self, Directive *ret) {
-    for (Decision decision; core_take_decision(self->core, &decision);) {
-        Job *job = decision.job;
-        DirectiveKind kind;
-        if (!next_directive(job->fleet, &kind))
-            continue;
-        if (kind == DIRECT_ASSIGN && job->progress.stop != STOP_NONE)
-            core_report_progress(self->core, job);
-        const Window *window = kind == DIRECT_RETIRE ? NULL : job_need_window(job);
-        *ret = (Directive){
-            .kind = kind,
-            .job = job,
-            .host = job->fleet->host,
-            .binding = {job->id, job->fleet->number},
-            .displaces = job->fleet->displaces,
-            .need = job->need,
-            .subject = window ? window->subject->name : NULL,
-            .since = window ? window->since : 0,
-        };
-        return true;
+void job_apply_revision(Dispatcher *self, FleetJob *job, usec_t now) {
+    Revision *revision = TAKE(job->revision);
+    if (!revision)
+        return;
+    FleetRequest request = {{.id = job->job->id,
+                             .uid = job->job->user->uid,
+                             .kind = revision->kind,
+                             .account = revision->account,
+                             .resources = revision->resources,
+                             .terms = revision->terms},
+                            revision->host};
+    dispatcher_revise(self, job->job, &request, (Renewal){}, now);
+    revision_free(revision);
+}
+
+void dispatcher_requeue(Dispatcher *self, Job *job, bool hold, usec_t now) {
+    if (job_is_ended(job))
+        return;
+    if (job->fleet->refusal_count > 0 && !job->fleet->host) {
+        job_withdraw(self, job->fleet);
+        job_reconsider(self->core, job, now);
     }
-    return false;
+    job->fleet->refusal_count = 0;
+    core_requeue(self->core, job, now);
+    if (hold)
+        core_set_paused(self->core, job, true, now);
+}
+
+void dispatcher_set_awaited(Dispatcher *self, Job *job, bool awaited) {
+    Tie **person = &job->fleet->person;
+    if (!awaited)
+        *person = core_untie(self->core, *person);
+    else if (!*person && !job_is_ended(job))
+        *person = core_tie(self->core, TIE_PERSON, NULL, job);
 }

@@ -41,7 +41,7 @@ static void count_holdings(Host *host, const FleetJob *job, int64_t sign) {
 }
 
 static void follow_room(Dispatcher *self, Host *host) {
-    (host_free_slots(host) > 0 && !host->draining ? list_append : list_remove)(&self->roomy, &host->roomy);
+    (host_free_slots(host) > 0 && host_is_open(host) ? list_append : list_remove)(&self->roomy, &host->roomy);
 }
 
 Host *dispatcher_set_host(Dispatcher *self, const char *name, const HostTerms *terms) {
@@ -62,15 +62,18 @@ Host *dispatcher_set_host(Dispatcher *self, const char *name, const HostTerms *t
                               .memory_bytes = terms->memory_bytes,
                               .bandwidth = terms->bandwidth};
     snprintf(pool->terms.name, sizeof(pool->terms.name), "speed %.3g", terms->speed);
-    pool->memory = (Limit){terms->memory_bytes ?: NO_LIMIT};
+    pool->memory = (Limit){terms->memory_bytes ?: NO_LIMIT, host->local_memory_bytes};
     host->draining = terms->draining;
     host->userdata = terms->userdata;
 
+    Stock *stocks = NEW_ARRAY(Stock, terms->resource_count);
+    for (size_t i = 0; i < terms->resource_count; i++) {
+        const Stock *old = host_stock(host, terms->resources[i].name);
+        stocks[i] = (Stock){terms->resources[i], old ? old->local : 0, old ? old->local : 0};
+    }
     free(host->stocks);
-    host->stocks = NEW_ARRAY(Stock, terms->resource_count);
+    host->stocks = stocks;
     host->stock_count = terms->resource_count;
-    for (size_t i = 0; i < terms->resource_count; i++)
-        host->stocks[i].declared = terms->resources[i];
     list_foreach (FleetJob, job, &host->jobs, of_host) {
         count_holdings(host, job, 1);
     }
@@ -79,10 +82,44 @@ Host *dispatcher_set_host(Dispatcher *self, const char *name, const HostTerms *t
     return host;
 }
 
-void dispatcher_remove_host(Dispatcher *self, Host *host, usec_t now) {
-    list_foreach (FleetJob, job, &host->jobs, of_host) {
-        dispatcher_ended(self, (Binding){job->job->id, job->number}, OUTCOME_LOST, 0, now);
+static void replace_part(int64_t *whole, int64_t *part, int64_t amount) {
+    *whole += amount - *part;
+    *part = amount;
+}
+
+void dispatcher_set_local_use(Dispatcher *self, Host *host, const LocalUse *use) {
+    replace_part(&host->pool.slots.used, &host->local_slots, use->slots);
+    replace_part(&host->pool.memory.used, &host->local_memory_bytes, use->memory_bytes);
+    host->distant_slots = MIN(use->distant_slots, use->slots);
+    for (Stock *stock = host->stocks; stock < host->stocks + host->stock_count; stock++) {
+        int64_t count = 0;
+        for (size_t i = 0; i < use->resource_count; i++)
+            count += streq(use->resources[i].name, stock->declared.name) ? use->resources[i].count : 0;
+        replace_part(&stock->used, &stock->local, count);
     }
+    host_mark_changed(self, host);
+    follow_room(self, host);
+}
+
+static void lose_attempts(Dispatcher *self, Host *host, bool all, usec_t now) {
+    list_foreach (FleetJob, job, &host->jobs, of_host) {
+        if (all || job->may_retry)
+            dispatcher_ended(self, (Binding){job->job->id, job->number}, OUTCOME_LOST, 0, now);
+    }
+}
+
+void dispatcher_set_reachable(Dispatcher *self, Host *host, bool reachable, usec_t now) {
+    if (host->unreachable == !reachable)
+        return;
+    host->unreachable = !reachable;
+    if (!reachable)
+        lose_attempts(self, host, false, now);
+    follow_room(self, host);
+    self->hosts_changed = true;
+}
+
+void dispatcher_remove_host(Dispatcher *self, Host *host, usec_t now) {
+    lose_attempts(self, host, true, now);
     index_remove(&self->hosts_by_name, host);
     list_remove(&self->hosts, &host->of_all);
     list_remove(&self->roomy, &host->roomy);
@@ -131,12 +168,30 @@ static void span(int64_t offer, int64_t *least, int64_t *most, int64_t *open) {
     *open = *open != 0 ? offer : 0;
 }
 
+static void note_width(void *job, void *widest_cpus) {
+    uint32_t *widest = widest_cpus;
+    *widest = MAX(*widest, ((const Job *)job)->terms.cpus);
+}
+
+/* The number of slots matters to a job only if it is wider, so most changes need not look at every job. */
+static void set_slots(Dispatcher *self, uint32_t slots, usec_t now) {
+    Core *core = self->core;
+    self->scale.slots = self->bounds.slots = slots;
+    if (!self->caps_changed && (slots == core->slots || self->widest_cpus <= MIN(slots, core->slots))) {
+        core->slots = core->bounds.slots = slots;
+        return;
+    }
+    core_set_bounds(core, &self->bounds, now);
+    self->widest_cpus = 0;
+    index_visit(&core->jobs, note_width, &self->widest_cpus);
+}
+
 void hosts_survey(Dispatcher *self, usec_t now) {
     PoolTerms least = {.speed = INFINITY}, most = {}, open = {.memory_bytes = -1, .bandwidth = -1};
     int64_t slots = 0, frozen_max = 0;
     list_foreach (Host, host, &self->hosts, of_all) {
         const PoolTerms *terms = &host->pool.terms;
-        slots += host->draining ? 0 : terms->slots;
+        slots += host_is_open(host) ? terms->slots : 0;
         frozen_max += frozen_max_for((uint32_t)terms->slots);
         least.speed = MIN(least.speed, terms->speed);
         most.speed = open.speed = MAX(most.speed, terms->speed);
@@ -146,10 +201,9 @@ void hosts_survey(Dispatcher *self, usec_t now) {
     self->scale_pools[1].terms = least;
     self->scale_pools[2].terms = most;
     self->scale_pools[3].terms = open;
-    self->scale.slots = self->bounds.slots = (uint32_t)CLAMP(slots, 1, INT32_MAX);
     self->core->frozen_max = MAX(frozen_max, 1);
-    core_set_bounds(self->core, &self->bounds, now);
-    self->hosts_changed = false;
+    set_slots(self, (uint32_t)CLAMP(slots, 1, INT32_MAX), now);
+    self->hosts_changed = self->caps_changed = false;
 }
 
 Refusal *job_refusal(const FleetJob *job, const Host *host) {
@@ -180,7 +234,7 @@ Misfit host_misfit(const Host *host, const FleetJob *job) {
     const Refusal *refusal = job_refusal(job, host);
     if (refusal && refusal->until == USEC_NEVER)
         return MISFIT_REFUSED;
-    return host->draining ? MISFIT_DRAINING : MISFIT_NONE;
+    return host->unreachable ? MISFIT_UNREACHABLE : host->draining ? MISFIT_DRAINING : MISFIT_NONE;
 }
 
 /* The one that is nearest to taking the job; NULL if there is none that it may use. */
@@ -226,6 +280,8 @@ char *dispatcher_explain_misfit(const Dispatcher *self, const Job *job) {
     case MISFIT_REFUSED:
         return string_format("Every host that is large enough for it has refused it, such as %s.",
                              host->name);
+    case MISFIT_UNREACHABLE:
+        return string_format("Every host that could take it is unreachable, such as %s.", host->name);
     case MISFIT_DRAINING:
         return string_format("Every host that could take it is draining, such as %s.", host->name);
     case MISFIT_NO_HOST:

@@ -9,7 +9,7 @@
 
 typedef struct Stock {
     ResourceWant declared;
-    int64_t used;
+    int64_t used, local; /* the second is the part that the host's own jobs hold */
 } Stock;
 
 typedef struct FleetJob FleetJob;
@@ -20,7 +20,8 @@ struct Host {
     Pool pool;       /* its terms, and the slots and memory in use, as the placement rules read them */
     Stock *stocks;
     size_t stock_count;
-    bool draining;
+    bool draining, unreachable;
+    int64_t local_slots, distant_slots, local_memory_bytes; /* see LocalUse */
     void *userdata;
 
     List jobs;
@@ -58,6 +59,21 @@ typedef struct Failure {
     bool stood_aside;
 } Failure;
 
+/* Terms that wait for the end of a binding. The strings are its own. */
+typedef struct Revision {
+    char *kind, *account, *host;
+    JobTerms terms;
+    ResourceWants resources;
+} Revision;
+
+/* What a job's host has been told. */
+typedef struct Told {
+    bool job, need, pause, terms, stop; /* whether it has been told at all */
+    bool paused, awaited;
+    Proximity proximity;
+    const Subject *subject; /* only compared */
+} Told;
+
 struct FleetJob {
     Job *job;
     char *pin;
@@ -65,17 +81,19 @@ struct FleetJob {
     size_t want_count;
     Refusal *refusals;
     size_t refusal_count;
+    Tie *person;
+    Revision *revision; /* NULL unless it was revised during this binding */
     void *userdata;
 
     Host *host;
     uint32_t number;
     JobId displaces, displaced_by; /* presumed, until the newcomer's host reports on it */
-    bool confirmed;
+    bool confirmed, may_retry;
     bool has_slots; /* as the host last said */
     bool counted;   /* in the host's slots */
     bool is_victim; /* only while a host is being tried */
-    bool told_host, told_stop;
-    Proximity told_need; /* PROXIMITY_COUNT for none */
+    bool suspended; /* see caps.c */
+    Told told;
 
     /* While it stands aside for want of a host. */
     struct Line *line;
@@ -90,11 +108,12 @@ struct Dispatcher {
     Core *core;
     Bounds bounds;
     Index hosts_by_name;
-    List hosts, roomy, rotation; /* the second has those with a free slot that are not draining */
+    List hosts, roomy, rotation; /* the second has the open ones with a free slot */
     List changed;                /* in this round or the last, the latest last */
     uint32_t anew_round;         /* in which what jobs found before no longer holds */
     uint64_t serial;
-    bool hosts_changed, has_new_starts;
+    bool hosts_changed, caps_changed, has_new_starts;
+    uint32_t widest_cpus; /* no job has more */
 
     /* Stands in for a core whose pools are the hosts, so that the rules for pools apply unchanged. */
     Core scale;
@@ -119,6 +138,11 @@ void host_add_job(Host *host, FleetJob *job);
 void host_remove_job(Dispatcher *self, FleetJob *job);
 void host_count_slots(Dispatcher *self, FleetJob *job, bool counted);
 
+/* Whether it gets jobs. */
+static inline bool host_is_open(const Host *host) {
+    return !host->draining && !host->unreachable;
+}
+
 static inline int64_t host_free_slots(const Host *host) {
     return host->pool.terms.slots - host->pool.slots.used;
 }
@@ -129,6 +153,10 @@ static inline int64_t host_free_slots(const Host *host) {
 Host *choose_roomy_host(Dispatcher *self, const FleetJob *job, usec_t now);
 /* The host whose weakest job it displaces. The victims lose their slots. */
 Host *displace_on_host(Dispatcher *self, FleetJob *job, const Failure *last, usec_t now);
+/* For a job that is `in`: a host whose own distant jobs should give way to it. */
+Host *displace_local_jobs(Dispatcher *self, const FleetJob *job, usec_t now);
+/* Whether the waiting job may have the other's slots, as their host's core will see it. */
+bool job_displaces(Core *core, const Job *waiting, const Job *seated, usec_t now);
 /* Saves up room on the host that is closest to having it. True if the job holds up nobody by staying first:
  * it could use any slot, and none is free. */
 bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now);
@@ -146,6 +174,29 @@ Failure *line_failure(Dispatcher *self, const FleetJob *job, usec_t now);
 void line_wake_next(Dispatcher *self, const FleetJob *job, usec_t now);
 void lines_wake(Dispatcher *self, usec_t now);
 
-/* dispatcher.c */
+/* caps.c */
+
+typedef struct Suspended {
+    FleetJob **jobs;
+    size_t count;
+} Suspended;
+
+/* Suspends jobs of the same user until this one is within their cap on slots; or none, if that cannot be. The
+ * caller then keeps that, or undoes it. */
+Suspended cap_make_room(Dispatcher *self, const FleetJob *job, usec_t now);
+void cap_keep(Dispatcher *self, Suspended *suspended, usec_t now);
+void cap_undo(Dispatcher *self, Suspended *suspended);
+void cap_set_suspended(Dispatcher *self, FleetJob *job, bool suspended);
+/* Suspends the frozen jobs of users who are past their caps. */
+void caps_enforce(Dispatcher *self, usec_t now);
+
+/* binding.c */
 
 void job_bind(Dispatcher *self, FleetJob *job, Host *host, usec_t now);
+/* Brings the core into line with what the job's host last said. */
+void job_follow_report(Dispatcher *self, FleetJob *job, usec_t now);
+
+/* dispatcher.c */
+
+/* Its binding has ended. */
+void job_apply_revision(Dispatcher *self, FleetJob *job, usec_t now);

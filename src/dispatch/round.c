@@ -5,14 +5,53 @@
 /* Ranks and shares drift without events, so each round takes so many hosts as changed. */
 #define ROTATION_HOSTS 16
 
+/* Whether one that has started goes on is for its host to say, unless it is suspended. */
+static void offer_bound(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
+    Core *core = self->core;
+    Job *job = fleet_job->job;
+    if (fleet_job->suspended) {
+        Suspended others = cap_make_room(self, fleet_job, now);
+        if (limit_lack(&job->user->slots, job->terms.cpus) > 0) {
+            job_park(core, job, &job->user->slots, now);
+            return;
+        }
+        cap_set_suspended(self, fleet_job, false);
+        cap_keep(self, &others, now);
+        job->round = core->round;
+        job_changed(core, job);
+        host_count_slots(self, fleet_job, fleet_job->has_slots);
+    }
+    (fleet_job->counted ? job_seat : job_stand_aside)(core, job, now);
+    host_mark_changed(self, fleet_job->host);
+}
+
+static Host *find_host(Dispatcher *self, FleetJob *job, const Failure *last, usec_t now) {
+    job->displaces = 0;
+    return choose_roomy_host(self, job, now)
+               ?: displace_on_host(self, job, last, now) ?: displace_local_jobs(self, job, now);
+}
+
+/* For a job at its user's cap on slots. */
+static bool bind_in_place_of_others(Dispatcher *self, FleetJob *job, const Claims *needs, usec_t now) {
+    Suspended others = cap_make_room(self, job, now);
+    Host *host = others.count > 0 && !job_barrier(self->core, job->job, needs)
+                     ? find_host(self, job, &(Failure){.round = self->core->round}, now)
+                     : NULL;
+    if (!host) {
+        cap_undo(self, &others);
+        return false;
+    }
+    cap_keep(self, &others, now);
+    job_bind(self, job, host, now);
+    return true;
+}
+
 /* False if the job stays first in the order. */
 static bool offer(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
     Core *core = self->core;
     Job *job = fleet_job->job;
-    /* Whether one that has started goes on is for its host to say. */
     if (fleet_job->host) {
-        (fleet_job->counted ? job_seat : job_stand_aside)(core, job, now);
-        host_mark_changed(self, fleet_job->host);
+        offer_bound(self, fleet_job, now);
         return true;
     }
     line_leave(fleet_job);
@@ -26,16 +65,15 @@ static bool offer(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
     Claims needs = job_needs(core, job);
     Limit *barrier = job_barrier(core, job, &needs);
     if (barrier) {
-        job_park(core, job, barrier, now);
+        if (barrier != &job->user->slots || !bind_in_place_of_others(self, fleet_job, &needs, now))
+            job_park(core, job, barrier, now);
         line_wake_next(self, fleet_job, now);
         return true;
     }
     Failure *failure = line_failure(self, fleet_job, now);
     /* Behind a job that had to step aside, its like need not try. */
     if (failure->round != core->round || !failure->stood_aside) {
-        fleet_job->displaces = 0;
-        Host *host =
-            choose_roomy_host(self, fleet_job, now) ?: displace_on_host(self, fleet_job, failure, now);
+        Host *host = find_host(self, fleet_job, failure, now);
         if (host) {
             job_bind(self, fleet_job, host, now);
             line_wake_next(self, fleet_job, now);
@@ -48,8 +86,20 @@ static bool offer(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
     return true;
 }
 
+/* An order ends the round to save up free slots. But keep_room() has seen to that, and any other slots that
+ * seem free are taken by the hosts' own jobs. */
+static bool pass_over(Core *core, Job *job, usec_t now) {
+    const OrderType *type = core->order->type;
+    uint32_t held = core->slots_held;
+    core->slots_held = MAX(held, core->slots);
+    bool goes_on = type->pass_over && type->pass_over(core->order, job, now);
+    core->slots_held = held;
+    return goes_on;
+}
+
 static void follow_hosts(Dispatcher *self, usec_t now) {
     hosts_survey(self, now);
+    caps_enforce(self, now);
     list_foreach (FleetJob, job, &self->misfits, misfit) {
         list_remove(&self->misfits, &job->misfit);
         job_reconsider(self->core, job->job, now);
@@ -99,8 +149,11 @@ usec_t dispatcher_round(Dispatcher *self, usec_t now) {
     if (type->begin)
         type->begin(order, now);
     for (Job *job; (job = type->first(order, now)); limits_wake(core, now))
-        if (!offer(self, job->fleet, now) && (!type->pass_over || !type->pass_over(order, job, now)))
+        if (!offer(self, job->fleet, now) && !pass_over(core, job, now))
             break;
     usec_t next = type->end ? type->end(order, now) : USEC_NEVER;
+    usec_t next_start = core_next_start(core);
+    if (next_start != USEC_NEVER)
+        next = MIN(next, next_start - core->wall_offset_usec);
     return MIN(MIN(next, next_grace), self->retry_at);
 }

@@ -2,7 +2,6 @@
  * what happens there before the dispatcher hears of it. */
 #include "base/memory.h"
 #include "core/need.h"
-#include "dispatch/member.h"
 #include "sim/state.h"
 
 typedef struct Fleet {
@@ -75,7 +74,8 @@ Job *fleet_submit(Engine *engine, SimJob *sim_job, JobId id) {
 static void release(Engine *engine, SimJob *sim_job) {
     update_slotted_demand(sim_job, false);
     list_remove(&engine->fleet->unstarted, &sim_job->unstarted);
-    member_release(sim_job->host->core, TAKE(sim_job->local), engine->now);
+    member_release(sim_job->host->core, &sim_job->member, engine->now);
+    sim_job->local = NULL;
     set_alarm(engine->fleet, sim_job->host, engine->now);
 }
 
@@ -142,16 +142,23 @@ static bool apply_directives(Engine *engine) {
         case DIRECT_ASSIGN: {
             SimHost *host = host_userdata(directive.host);
             JobRequest request = request_for_fleet(fleet, sim_job, directive.job->id);
-            host_take_job(engine, host, sim_job,
-                          member_accept(host->core, &request, &directive, engine->now));
+            sim_job->member =
+                member_accept(host->core, &request, &directive.need, directive.estimate_usec, engine->now);
+            host_take_job(engine, host, sim_job, sim_job->member.job);
             sim_job->binding = directive.binding;
             sim_job->assigned_at = engine->now;
             list_append(&fleet->unstarted, &sim_job->unstarted);
             break;
         }
-        case DIRECT_NEED:
-            member_follow_need(sim_job->host->core, sim_job->local, &directive, engine->now);
+        case DIRECT_NEED: {
+            JobRequest request = request_for_fleet(fleet, sim_job, directive.job->id);
+            member_follow_need(sim_job->host->core, &sim_job->member, &request, &directive.need, engine->now);
             break;
+        }
+        case DIRECT_PAUSE: /* a trace has nothing that brings these two */
+        case DIRECT_REVISE:
+        case DIRECT_RECORD:
+            continue;
         case DIRECT_STOP:
             core_cancel(sim_job->host->core, sim_job->local, directive.job->progress.why, 0, engine->now);
             break;

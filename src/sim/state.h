@@ -1,7 +1,7 @@
 /* What the engine's own files share. */
 #pragma once
 
-#include "dispatch/dispatcher.h"
+#include "dispatch/member.h"
 #include "sim/engine.h"
 
 /* Stops take no time here, so jobs that displace each other in a circle would hold the clock still. */
@@ -42,6 +42,7 @@ typedef struct SimJob {
     Link running;
 
     /* In a fleet. */
+    MemberJob member;
     Binding binding;
     usec_t assigned_at;
     Link unstarted;
