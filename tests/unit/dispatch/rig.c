@@ -89,9 +89,9 @@ void rig_rebuild(void) {
         bool confirmed = job->host && job_is_started(local_job(id));
         if (confirmed)
             progress.seated = local_job(id)->progress.seated;
-        dispatcher_restore(fresh, &job->request, &progress,
-                           job->host ? dispatcher_find_host(fresh, job->host->name) : NULL,
-                           job->binding.number, confirmed, rig.now);
+        BindingState binding = fleet_job_binding(fleet_job(id));
+        binding.host = job->host ? dispatcher_find_host(fresh, job->host->name) : NULL;
+        dispatcher_restore(fresh, &job->request, &progress, binding, rig.now);
     }
     dispatcher_free(rig.dispatcher);
     rig.dispatcher = fresh;
@@ -100,7 +100,7 @@ void rig_rebuild(void) {
 
 static void release(JobId id) {
     Core *core = TAKE(rig.jobs[id].host)->core;
-    member_release(core, core_find_job(core, id), rig.now);
+    member_release(core, &rig.jobs[id].member, rig.now);
 }
 
 static void end_attempt(JobId id, Outcome outcome) {
@@ -154,10 +154,17 @@ static void obey(const Directive *directive) {
         job->binding = directive->binding;
         job->displaces = directive->displaces;
         job->assigned_at = rig.now;
-        member_accept(job->host->core, &job->request.job, directive, rig.now);
+        job->member = member_accept(job->host->core, &job->request.job, &directive->need,
+                                    directive->estimate_usec, rig.now);
         break;
     case DIRECT_NEED:
-        member_follow_need(job->host->core, local_job(id), directive, rig.now);
+        member_follow_need(job->host->core, &job->member, &job->request.job, &directive->need, rig.now);
+        break;
+    case DIRECT_PAUSE:
+        core_set_paused(job->host->core, local_job(id), directive->paused, rig.now);
+        break;
+    case DIRECT_REVISE:
+    case DIRECT_RECORD:
         break;
     case DIRECT_STOP:
         core_cancel(job->host->core, local_job(id), WHY_CANCELLED, 0, rig.now);
@@ -177,8 +184,10 @@ void rig_settle(void) {
         for (RigHost *host = rig.hosts; host < rig.hosts + rig.host_count; host++)
             has_news |= host->core && !host->is_mute && advance_host(host);
         assert_true(dispatcher_round(rig.dispatcher, rig.now) > rig.now);
-        for (Directive directive; dispatcher_take_directive(rig.dispatcher, &directive); has_news = true)
+        for (Directive directive; dispatcher_take_directive(rig.dispatcher, &directive);) {
+            has_news |= directive.kind != DIRECT_RECORD;
             obey(&directive);
+        }
         core_release_subjects(dispatcher_core(rig.dispatcher));
         if (!has_news)
             return;

@@ -23,6 +23,7 @@ typedef struct RigHost {
 typedef struct RigJob {
     FleetRequest request;
     RigHost *host; /* NULL unless one has it */
+    MemberJob member;
     Binding binding;
     JobId displaces;
     usec_t assigned_at;

@@ -104,7 +104,7 @@ static void a_job_that_no_host_can_take_says_why_and_holds_up_nobody(void **stat
 
     small->is_mute = true;
     JobId refused = submit();
-    member_release(small->core, local_job(refused), 0);
+    member_release(small->core, &rig.jobs[refused].member, 0);
     rig.jobs[refused].host = NULL;
     assert_true(dispatcher_handed_back(rig.dispatcher, rig.jobs[refused].binding, true, 0));
     assert_misfit(refused, "Every host that is large enough for it has refused it, such as a.");

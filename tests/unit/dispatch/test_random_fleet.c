@@ -124,7 +124,8 @@ static void check_bounds(void) {
         size_t place = (size_t)(job->host - rig.hosts);
         memory[place] += request->terms.memory_bytes;
         taken_gpus[place] += request->resources.items[0].count;
-        user_slots += request->uid == CAPPED_USER ? request->terms.cpus : 0;
+        user_slots +=
+            request->uid == CAPPED_USER && !local_job(id)->progress.paused ? request->terms.cpus : 0;
         user_memory += request->uid == CAPPED_USER ? request->terms.memory_bytes : 0;
         account += request->uid == 1 && request->account;
         check(!job->request.host || job->request.host == job->host->name);
