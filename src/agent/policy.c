@@ -7,13 +7,9 @@
 #include "format/policy.h"
 #include "format/policyfile.h"
 
-typedef struct PolicyText {
-    char *text;
-} PolicyText;
-
 void policy_set_text(Agent *agent, char *text) {
-    free(agent->policy->text);
-    agent->policy->text = text;
+    free(agent->policy_text);
+    agent->policy_text = text;
 }
 
 static void policy_free(Agent *agent) {
@@ -69,7 +65,7 @@ static json_t *answer_policy(Call *call) {
     json_t *reply = json_object();
     json_put_bytes(reply, "name", call->agent->core->policy.name);
     json_put_bytes(reply, "description", call->agent->core->policy.description);
-    json_put_bytes(reply, "text", call->agent->policy->text);
+    json_put_bytes(reply, "text", call->agent->policy_text);
     return reply;
 }
 
@@ -104,7 +100,6 @@ static const Method methods[] = {
 };
 
 const Module policy_module = {
-    .state = {offsetof(Agent, policy), sizeof(PolicyText)},
     .methods = methods,
     .restore = policy_restore,
     .free = policy_free,

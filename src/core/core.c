@@ -152,6 +152,7 @@ static Job *add_job(Core *core, const JobRequest *request, const JobProgress *pr
         .progress = *progress,
     };
     job->user->jobs[progress->state]++;
+    job->user->hosted[progress->state] += job->terms.hosted;
     if (request->array > 0)
         array_join(core, job, request->array);
     job_bind_terms(core, job, request, now);
@@ -249,6 +250,7 @@ void core_forget(Core *core, Job *job, usec_t now) {
         core->order->type->forget(core->order, job);
     frozen_leave(core, job);
     job->user->jobs[job->progress.state]--;
+    job->user->hosted[job->progress.state] -= job->terms.hosted;
     pools_count_queued(core, job, -1);
     service_count(core, job, -1);
     if (job_is_started(job)) {

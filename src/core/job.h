@@ -82,7 +82,8 @@ typedef struct Habit Habit;
 
 struct User {
     uint32_t uid;
-    size_t jobs[JOB_STATE_COUNT]; /* that the core holds */
+    size_t jobs[JOB_STATE_COUNT];   /* that the core holds */
+    size_t hosted[JOB_STATE_COUNT]; /* those of them that are a fleet's */
     uint32_t slots_held;
     size_t dependencies;   /* that its jobs still wait for */
     size_t plain_resuming; /* plain jobs that have started, and that the order has */
@@ -147,6 +148,7 @@ typedef struct JobTerms {
     bool pinned;    /* to its pool */
     bool cleans_up; /* a command runs after its end, and needs its resources */
     bool service;   /* see service.h; it never changes */
+    bool hosted;    /* it is one attempt at a fleet's job, and is cancelled where it would be queued again */
 } JobTerms;
 
 /* What has happened: with the terms, all that a restart needs. */
@@ -219,6 +221,7 @@ struct Job {
     struct Deferred *deferred; /* its place in the agent's backlog */
     bool unsaved;              /* the agent's next commit is to store its progress */
     bool revised;              /* and new terms are part of that */
+    bool leased;               /* the keeper freezes it at the fence; see keeper/fence.h */
 };
 
 static inline bool state_is_ended(JobState state) {

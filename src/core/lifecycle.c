@@ -48,6 +48,8 @@ static void set_state(Core *core, Job *job, JobState state, Why why, JobId other
         close_span(progress, now);
         job->user->jobs[progress->state]--;
         job->user->jobs[state]++;
+        job->user->hosted[progress->state] -= job->terms.hosted;
+        job->user->hosted[state] += job->terms.hosted;
         account_count(job, progress->state, state, now);
         bool had_started = job_is_started(job);
         pools_count_queued(core, job, -1);
@@ -528,6 +530,8 @@ void core_exited(Core *core, Job *job, Outcome outcome, usec_t ended_at, usec_t 
     JobProgress *progress = &job->progress;
     uint16_t failures = progress->failures;
     JobState state = state_after(job, outcome);
+    if (state == JOB_QUEUED && job->terms.hosted)
+        state = JOB_CANCELLED;
     bool stopped = state == JOB_CANCELLED || (outcome == OUTCOME_STOPPED && progress->stop != STOP_NONE);
     Why why = stopped ? progress->why : WHY_EXITED;
     mark_ended(core, job, state, why, stopped ? progress->other : 0, CLAMP(ended_at, progress->since, now));

@@ -9,7 +9,9 @@
 
 static void stamp(Core *core, Window *window, Proximity proximity, usec_t now) {
     bool first_near = proximity == PROXIMITY_NEAR && window->near_at == USEC_NEVER;
-    if (core->keeps_marks && (proximity == PROXIMITY_CLOSED || proximity == PROXIMITY_IN || first_near)) {
+    bool is_hosted = window->job && window->job->terms.hosted;
+    if (core->keeps_marks && !is_hosted &&
+        (proximity == PROXIMITY_CLOSED || proximity == PROXIMITY_IN || first_near)) {
         GROW(core->marks, core->mark_count);
         core->marks[core->mark_count++] = (WindowMark){window->job_id, proximity, now};
     }
@@ -84,12 +86,12 @@ void core_drop_window(Core *core, Window *window) {
 
 void window_lose_job(Core *core, Window *window) {
     Subject *subject = window->subject;
-    bool ended = job_is_ended(window->job);
+    bool ended = job_is_ended(window->job), hosted = window->job->terms.hosted;
     window->job = NULL;
     subject->jobs--;
-    if (window->own && window->proximity != PROXIMITY_CLOSED)
+    if (window->own && window->proximity != PROXIMITY_CLOSED && !hosted)
         return;
-    if (!ended || window->proximity == PROXIMITY_CLOSED ||
+    if (!ended || hosted || window->proximity == PROXIMITY_CLOSED ||
         subject->windows.count - subject->jobs > SUBJECT_LINGERING_MAX) {
         core_drop_window(core, window);
         return;

@@ -102,6 +102,8 @@ static const Setting agent_settings[] = {
     {"fleet-user", SETTING_TEXT, offsetof(Config, fleet_user)},
     {"shared-directories", SETTING_OTHER, offsetof(Config, shared_directories),
      .parse = shared_directories_parse},
+    {"host-speed", SETTING_NUMBER, offsetof(Config, host_speed), 0, 1000000},
+    {"host-price", SETTING_INTEGER, offsetof(Config, host_price), 0, 1000000000},
     {"state-dir", SETTING_TEXT, offsetof(Config, state_dir)},
     {"socket", SETTING_TEXT, offsetof(Config, socket)},
     {"system-bus", SETTING_OTHER, offsetof(Config, system_bus), .parse = parse_system_bus},
@@ -159,6 +161,7 @@ static const Setting pool_settings[] = {
 Config config_defaults(void) {
     return (Config){
         .slots = SLOTS_AUTO,
+        .host_speed = 1,
         .probes = true,
         .pressure = true,
         .pressure_psi = true,
@@ -348,7 +351,13 @@ static int read_user(void *userdata, const char *section, const char *key, const
         return 0;
     if (!find_named_user(config, uid)) {
         GROW(config->named_users, config->named_user_count);
-        config->named_users[config->named_user_count++] = (NamedUser){uid, config->users};
+        NamedUser *user = &config->named_users[config->named_user_count++];
+        *user = (NamedUser){uid, config->users};
+        /* The section may give a number, and a fleet knows users only by name. */
+        struct passwd entry, *found = NULL;
+        char strings[16384];
+        getpwuid_r(uid, &entry, strings, sizeof(strings), &found);
+        snprintf(user->name, sizeof(user->name), "%s", found ? found->pw_name : name);
     }
     return setting_apply(user_settings, &find_named_user(config, uid)->limits, key, value, error);
 }

@@ -42,6 +42,7 @@ typedef struct UserLimits {
 typedef struct NamedUser {
     uid_t uid;
     UserLimits limits;
+    char name[256];
 } NamedUser;
 
 typedef struct DeclaredResource {
@@ -55,6 +56,8 @@ typedef struct DeclaredResource {
 typedef struct Config {
     char *state_dir, *socket, *policy, *group, *gateway_user, *fleet_user;
     int64_t slots;
+    double host_speed; /* beside a fleet's other hosts */
+    int64_t host_price;
     bool probes;
     bool fleet_root;    /* root's jobs may leave this host and come to it */
     bool queue_visible; /* to every member, and not only to root */

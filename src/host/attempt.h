@@ -36,6 +36,7 @@ typedef struct SpawnRequest {
     const char *units; /* of resources that it holds, as in "gpu.0 gpu.3", or NULL */
     bool delegate;     /* it gets cgroups of its own, below the one that has its weight and limits */
     bool tentative;    /* it stops short of becoming its user, unreported, until it may proceed */
+    bool leased;       /* see keeper/fence.h */
     uint32_t weight;
     int64_t memory_max_bytes; /* 0: no limit */
     int64_t tasks_max;        /* 0: no limit */
@@ -73,6 +74,8 @@ typedef enum AttemptEnding {
 } AttemptEnding;
 
 #define OUTPUT_IS_INPUT EDEADLK
+/* The code of ENDING_NO_RESOURCES for a leased attempt that came too late. */
+#define START_IS_FENCED ETIME
 
 /* Reported once the attempt's cgroup is empty and its output is in the log. The cgroup is gone too, or about
  * to go if the main process exited unasked. */

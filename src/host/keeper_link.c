@@ -91,6 +91,8 @@ static void on_packet(void *userdata, const Packet *packet) {
         CLEANUP(strv_clear) Strv report = {};
         if (parcel_unpack(packet->fds[0], &report) >= 0)
             handlers->devices(link->userdata, message->value, &report);
+    } else if (message->type == MESSAGE_UNFENCED && handlers->unfenced) {
+        handlers->unfenced(link->userdata);
     } else if (message->type == MESSAGE_OUTPUT && handlers->output) {
         handlers->output(link->userdata, message->job);
     } else if (message->type == MESSAGE_SLEEP) {
@@ -174,6 +176,7 @@ static int take_greeting(KeeperLink *link, Packet *packet) {
     link->info.held_count = link->info.reports_due = body->held_count;
     link->info.instance = body->instance;
     link->info.version = body->version;
+    link->info.fence_at = body->fence_at;
     take_tree(link, packet, &strings);
     return 0;
 }
@@ -241,6 +244,11 @@ void keeper_link_signal(KeeperLink *link, AttemptId id, JobSignal signal) {
     Message message = message_new(MESSAGE_SIGNAL, id, 0);
     message.signal = (SignalBody){signal.number, signal.scope};
     channel_send(link->channel, message);
+}
+
+void keeper_link_move_fence(KeeperLink *link, usec_t at) {
+    link->info.fence_at = at;
+    channel_send(link->channel, message_new(MESSAGE_FENCE, (AttemptId){}, at));
 }
 
 void keeper_link_proceed(KeeperLink *link, AttemptId id) {

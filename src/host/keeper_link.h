@@ -27,6 +27,7 @@ typedef struct KeeperHandlers {
     void (*devices)(void *userdata, int64_t serial, const Strv *report);   /* see MESSAGE_DEVICES */
     /* Before `started` or `ended`, where those are repeated, and always before `ended`. */
     void (*job_report)(void *userdata, AttemptId id, const char *line, usec_t at);
+    void (*unfenced)(void *userdata); /* see MESSAGE_UNFENCED */
 } KeeperHandlers;
 
 typedef struct KeeperInfo {
@@ -39,6 +40,7 @@ typedef struct KeeperInfo {
     const AttemptId *held;    /* what it held when the link opened, ended or not, sorted */
     size_t held_count;
     size_t reports_due; /* on those, of which the handlers have yet to hear */
+    usec_t fence_at;    /* CLOCK_BOOTTIME; see keeper/fence.h */
 } KeeperInfo;
 
 typedef struct KeeperOptions {
@@ -58,6 +60,7 @@ const KeeperInfo *keeper_link_info(const KeeperLink *link);
 
 /* Fails only if this process is out of descriptors or memory, and has then sent nothing. */
 int keeper_link_spawn(KeeperLink *link, const SpawnRequest *request);
+void keeper_link_move_fence(KeeperLink *link, usec_t at);
 /* Lets a tentative attempt run. */
 void keeper_link_proceed(KeeperLink *link, AttemptId id);
 /* Ends the attempts that are still tentative, with ENDING_NO_RESOURCES. The link's closing does too. */

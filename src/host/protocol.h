@@ -32,6 +32,7 @@ typedef enum MessageType {
     MESSAGE_DORMANT = 20,    /* the attempt has no process until something comes to its ports */
     MESSAGE_PORTS = 21,      /* to a new agent: it holds ports for that job */
     MESSAGE_JOB_REPORT = 22, /* the last line that the attempt wrote to NIGH_PROGRESS */
+    MESSAGE_UNFENCED = 23,   /* the fence has moved on from attempts that it had frozen, and that still are */
     /* From the agent. */
     MESSAGE_FIXED_SPAWN = 64,
     MESSAGE_STOP = 65,
@@ -56,6 +57,7 @@ typedef enum MessageType {
     MESSAGE_DEVICES = 87,
     MESSAGE_RETIRE = 90,   /* a stop, only for an undisturbed sleeper; its next attempt is dormant */
     MESSAGE_UNLISTEN = 91, /* closes the ports of that job */
+    MESSAGE_FENCE = 92,    /* value: its time; see keeper/fence.h */
 } MessageType;
 
 /* Its descriptors are a parcel, a folder for each bit in `hierarchies`, and those of the probes' maps of jobs
@@ -70,6 +72,7 @@ typedef struct GreetingBody {
     uint64_t held_count;
     uint64_t program_device, program_inode; /* of the file that the keeper runs */
     uint64_t asleep_count;
+    int64_t fence_at;
 } GreetingBody;
 
 /* Its descriptors are a parcel, and three for stdio if it says so. The parcel has the directory, the

@@ -31,6 +31,7 @@ static const Tag tags[] = {
     FIELD("pool", TAG_TEXT, request.pool),
     FIELD("units", TAG_TEXT, request.units),
     FIELD("delegate", TAG_FLAG, request.delegate),
+    FIELD("leased", TAG_FLAG, request.leased),
     FIELD("weight", TAG_UNSIGNED, request.weight),
     FIELD("memory-max", TAG_SIGNED, request.memory_max_bytes),
     FIELD("tasks-max", TAG_SIGNED, request.tasks_max),
@@ -109,7 +110,7 @@ int spawn_pack_fixed(const SpawnRequest *request, Packet *ret) {
         return -EPROTONOSUPPORT;
     if (request->warning.signal.number != 0)
         return -EPROTONOSUPPORT;
-    if (request->output || request->error)
+    if (request->output || request->error || request->leased)
         return -EPROTONOSUPPORT;
     Packet packet = {message_new(MESSAGE_FIXED_SPAWN, request->id, 0)};
     FixedSpawnBody *body = &packet.message.fixed_spawn;

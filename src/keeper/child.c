@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdnoreturn.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -205,7 +206,7 @@ static noreturn void execute(const SpawnRequest *request, int report_fd) {
     give_up(report_fd, report);
 }
 
-static noreturn void become_job(const ChildPlan *plan, int report_fd) {
+static noreturn void become_job(const ChildPlan *plan, pid_t keeper_pid, int report_fd) {
     const SpawnRequest *request = &plan->spawn->request;
     reset_signals();
     setsid();
@@ -227,6 +228,9 @@ static noreturn void become_job(const ChildPlan *plan, int report_fd) {
     unblock_signals();
     if ((r = become_expendable_user(request)) < 0)
         give_up(report_fd, (Report){ENDING_NO_IDENTITY, -r});
+    /* Without the keeper nothing would fence it. A change of user clears this, so it comes afterwards. */
+    if (request->leased && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != keeper_pid))
+        give_up(report_fd, (Report){ENDING_NO_RESOURCES, START_IS_FENCED});
     /* As the user, and without the argument that takes a terminal from another session. */
     if (request->terminal && (!isatty(STDOUT_FILENO) || ioctl(STDOUT_FILENO, TIOCSCTTY, 0) < 0))
         give_up(report_fd, (Report){ENDING_NO_TERMINAL, errno});
@@ -254,6 +258,7 @@ int child_start(const ChildPlan *plan, Child *ret) {
         return -errno;
     CLEANUP(closep) int read_fd = ends[0], write_fd = ends[1];
 
+    pid_t keeper_pid = plan->spawn->request.leased ? getpid() : 0;
     int pidfd = -1;
     struct clone_args arguments = {.flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
                                    .pidfd = (uintptr_t)&pidfd,
@@ -263,7 +268,7 @@ int child_start(const ChildPlan *plan, Child *ret) {
     if (pid < 0)
         return -errno;
     if (pid == 0)
-        become_job(plan, write_fd);
+        become_job(plan, keeper_pid, write_fd);
     *ret = (Child){pid, pidfd, take_fd(&read_fd)};
     return 0;
 }

@@ -25,6 +25,7 @@ static const Tag keeper_tags[] = {
     OF_KEEPER("top", TAG_LIST, tops),
     OF_KEEPER("former-top", TAG_LIST, former_tops),
     OF_KEEPER("in-leaf", TAG_FLAG, in_leaf),
+    OF_KEEPER("fence-at", TAG_SIGNED, fence_at),
     OF_KEEPER("device", TAG_LIST, devices),
     OF_KEEPER("map-layout", TAG_UNSIGNED, probes.layout),
     OF_KEEPER("jobs-map-fd", TAG_SIGNED, probes.handles[PROBE_JOBS_MAP]),
@@ -54,6 +55,7 @@ static const Tag run_tags[] = {
     OF_RUN("phase", TAG_UNSIGNED, run.phase),
     OF_RUN("consent", TAG_UNSIGNED, run.consent),
     OF_RUN("uid", TAG_UNSIGNED, run.uid),
+    OF_RUN("leased", TAG_FLAG, run.is_leased),
     OF_RUN("units", TAG_TEXT, run.units),
     OF_RUN("keeps-filters", TAG_FLAG, run.keeps_filters),
     OF_RUN("pid", TAG_SIGNED, run.child.pid),
@@ -147,6 +149,7 @@ static int pack(const Keeper *keeper, Writing *writing) {
                            .tops = tops,
                            .former_tops = former_tops,
                            .in_leaf = keeper->root.in_leaf,
+                           .fence_at = keeper->fence.at,
                            .devices = keeper->devices.files,
                            .probes = keeper->probes});
     list_foreach (Run, run, &keeper->runs, link) {

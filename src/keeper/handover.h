@@ -23,6 +23,7 @@ struct Handover {
     int state_fd, lock_fd, logs_fd, listen_fd;
     Strv tops, former_tops; /* of the roots, by hierarchy; empty text where there is none */
     bool in_leaf;
+    usec_t fence_at;
     Strv devices;
     Probes probes;
     SavedRun *runs;

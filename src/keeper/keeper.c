@@ -95,7 +95,7 @@ void keeper_spare(Keeper *keeper, const Cgroup *cgroup, AttemptId id) {
 static void on_unattended(Timer *timer) {
     Keeper *keeper = CONTAINER_OF(timer, Keeper, thaw_timer);
     list_foreach (Run, run, &keeper->runs, link) {
-        if (run->phase > RUN_LINGERING || sleepers_is_asleep(&keeper->sleepers, run->id))
+        if (run->phase > RUN_LINGERING || sleepers_is_asleep(&keeper->sleepers, run->id) || fence_holds(run))
             continue;
         bool was_frozen = cgroup_is_frozen(run->cgroup) > 0;
         if (cgroup_set_frozen(run->cgroup, false) >= 0 && was_frozen)
@@ -313,6 +313,8 @@ int keeper_resume(Keeper *keeper, const KeeperSettings *settings, Handover *hand
                             &saved->sleep);
     }
     devices_set(keeper, &handover->devices);
+    if (handover->fence_at > 0)
+        fence_move(keeper, handover->fence_at);
     for (size_t i = 0; i < handover->ports_count; i++)
         dormant_resume(keeper, &handover->ports[i]);
     keeper_set_attended(keeper, false);
@@ -327,6 +329,7 @@ void keeper_close(Keeper *keeper) {
     list_foreach (Run, run, &keeper->runs, link)
         run_free(run);
     dormant_close(keeper);
+    fence_close(&keeper->fence);
     devices_close(&keeper->devices);
     probes_close(&keeper->probes);
     tree_weight_restore(keeper->root.tree);

@@ -9,6 +9,7 @@
 #include "host/spares.h"
 #include "keeper/cgroup_root.h"
 #include "keeper/devices.h"
+#include "keeper/fence.h"
 #include "keeper/log_space.h"
 #include "keeper/loop.h"
 #include "keeper/probes.h"
@@ -47,6 +48,7 @@ typedef struct Keeper {
     Error probes_error;
     Sleepers sleepers;
     Devices devices;
+    Fence fence;
 
     List ports;
     List runs;

@@ -217,7 +217,11 @@ void run_set_timeout(Run *run, usec_t timeout_usec, usec_t run_usec) {
 
 static void terminate(Run *run, usec_t grace_usec) {
     uint32_t count = 0;
-    if (run->kill_at == USEC_NEVER) {
+    /* Its signal handlers must not run either, since the job may be running elsewhere by now. */
+    if (fence_holds(run)) {
+        cgroup_kill(run->cgroup);
+        grace_usec = 0;
+    } else if (run->kill_at == USEC_NEVER) {
         count = cgroup_signal(run->cgroup, 0, 0, SIGTERM);
         /* An interactive shell ignores that, and would sit out its grace. */
         if (run->has_terminal && run->phase == RUN_ALIVE && process_controls_jobs(run->child.pid))
@@ -398,7 +402,7 @@ void run_stop(Run *run, usec_t grace_usec) {
         return;
     catch_up(run);
     /* If they are idle, it has done all its work, and must not be run again or called cancelled. */
-    if (run->phase == RUN_LINGERING && grace_usec > 0 && attempt_succeeded(&run->end)) {
+    if (run->phase == RUN_LINGERING && grace_usec > 0 && attempt_succeeded(&run->end) && !fence_holds(run)) {
         run->stop_is_pending = true;
         run->stop_grace_usec = grace_usec;
         cgroup_set_frozen(run->cgroup, false);
@@ -460,6 +464,11 @@ int run_watch_child(Run *run) {
 void run_proceed(Run *run) {
     if (run->consent != CONSENT_AWAITED)
         return;
+    if (fence_holds(run) && run->phase == RUN_ALIVE) {
+        run->consent = CONSENT_REFUSED;
+        child_kill(&run->child);
+        return;
+    }
     run->consent = CONSENT_GIVEN;
     child_proceed(&run->child);
     begin_timeout(run);

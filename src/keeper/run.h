@@ -31,6 +31,7 @@ typedef struct Run {
     Consent consent;
     uid_t uid;
     bool has_terminal;
+    bool is_leased;     /* see keeper/fence.h */
     char *units;        /* see SpawnRequest */
     bool keeps_filters; /* of devices: it may get more, but loses none */
     Child child;

@@ -51,6 +51,9 @@ static int start(Run *run, const Packet *packet) {
     CLEANUP(received_spawn_clear) ReceivedSpawn spawn = {};
     const SpawnRequest *request = &spawn.request;
     int r = spawn_unpack(packet, &spawn);
+    run->is_leased = request->leased;
+    if (r >= 0 && fence_holds(run))
+        r = -START_IS_FENCED;
     if (r >= 0)
         r = cgroup_create(run->keeper->root.tree, &run->keeper->spares, request, &run->cgroup);
     run->units = string_copy(request->units);

@@ -106,6 +106,8 @@ static void on_packet(void *userdata, const Packet *packet) {
         discard_tentative(keeper);
     else if (packet->message.type == MESSAGE_TRAFFIC)
         traffic_attach(&keeper->probes.traffic, keeper->agent, packet);
+    else if (packet->message.type == MESSAGE_FENCE)
+        fence_move(keeper, packet->message.value);
     else if (packet->message.type == MESSAGE_DEVICES)
         devices_handle(keeper, packet);
     else if (packet->message.type == MESSAGE_REPLACE)
@@ -147,7 +149,8 @@ static int greet(Keeper *keeper) {
                                       .held_count = keeper->runs.count + dormant_list(keeper, NULL),
                                       .program_device = program.st_dev,
                                       .program_inode = program.st_ino,
-                                      .asleep_count = asleep_count};
+                                      .asleep_count = asleep_count,
+                                      .fence_at = keeper->fence.at};
     int fds[PACKET_MAX_FDS] = {parcel_fd};
     size_t fd_count = 1;
     for (Hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {

@@ -12,22 +12,26 @@
  * full, one that has just been cancelled can still be shown and waited for. */
 #define UNSTARTED_PART 1000
 
-void history_count(Store *store, uid_t uid, JobState state, int64_t jobs, int64_t log_bytes) {
+void history_count(Store *store, const StoredJob *job, int64_t jobs, int64_t log_bytes) {
+    int64_t fleets = id_is_fleets(job->id) ? jobs : 0;
     sql_write(store,
-              "INSERT INTO history VALUES (?1, ?2, ?3, ?4)"
-              " ON CONFLICT (uid, state) DO UPDATE SET jobs = jobs + ?3, log_bytes = log_bytes + ?4",
-              SQL_VALUES(sql_integer(uid), sql_integer(state), sql_integer(jobs), sql_integer(log_bytes)));
+              "INSERT INTO history VALUES (?1, ?2, ?3, ?4, ?5)"
+              " ON CONFLICT (uid, state) DO UPDATE SET jobs = jobs + ?3, log_bytes = log_bytes + ?4,"
+              " fleets_jobs = fleets_jobs + ?5",
+              SQL_VALUES(sql_integer(job->uid), sql_integer(job->progress.state), sql_integer(jobs - fleets),
+                         sql_integer(log_bytes), sql_integer(fleets)));
 }
 
 History store_history(Store *store, uid_t uid) {
     History history = {};
     CLEANUP(sqlite3_resetp)
-    sqlite3_stmt *row =
-        sql_query(store, "SELECT state, jobs, log_bytes FROM history WHERE ?1 IS NULL OR uid = ?1",
-                  SQL_VALUES(sql_optional(uid, EVERY_USER)));
+    sqlite3_stmt *row = sql_query(
+        store, "SELECT state, jobs, log_bytes, fleets_jobs FROM history WHERE ?1 IS NULL OR uid = ?1",
+        SQL_VALUES(sql_optional(uid, EVERY_USER)));
     while (sql_step(store, row) > 0) {
         history.jobs[sqlite3_column_int(row, 0)] += sqlite3_column_int64(row, 1);
         history.log_bytes += sqlite3_column_int64(row, 2);
+        history.fleets_jobs += sqlite3_column_int64(row, 3);
     }
     return history;
 }
@@ -43,7 +47,9 @@ static void drop_job(Store *store, const StoredJob *job) {
     arrays_note_drop(store, job);
     origin_collect(store, job->origin);
     store_need_wipe(store, WIPE_SOON);
-    history_count(store, job->uid, job->progress.state, -1, -MAX(job->log_bytes, 0));
+    history_count(store, job, -1, -MAX(job->log_bytes, 0));
+    if (id_is_fleets(job->id))
+        return;
     if ((int64_t)job->id > store_get_number(store, "pruned_id"))
         store_set_number(store, "pruned_id", (int64_t)job->id);
     if (job->progress.state != JOB_DONE && !stored_job_is_service(job))
@@ -66,7 +72,7 @@ void store_forget_job(Store *store, JobId id) {
 static void drop_log_only(Store *store, const StoredJob *job) {
     sql_write(store, "UPDATE jobs SET log_bytes = ? WHERE id = ?",
               SQL_VALUES(sql_integer(LOG_REMOVED), sql_id(job->id)));
-    history_count(store, job->uid, job->progress.state, 0, -job->log_bytes);
+    history_count(store, job, 0, -job->log_bytes);
 }
 
 void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes) {
@@ -74,7 +80,7 @@ void store_resize_log(Store *store, const StoredJob *job, int64_t log_bytes) {
         return;
     sql_write(store, "UPDATE jobs SET log_bytes = ? WHERE id = ?",
               SQL_VALUES(sql_integer(log_bytes), sql_id(job->id)));
-    history_count(store, job->uid, job->progress.state, 0, log_bytes - MAX(job->log_bytes, 0));
+    history_count(store, job, 0, log_bytes - MAX(job->log_bytes, 0));
 }
 
 #define ENDED_OF_USER "SELECT id FROM jobs WHERE uid = ? AND ended_at IS NOT NULL"
@@ -98,7 +104,7 @@ static JobId oldest_log(Store *store, uid_t uid) {
 bool store_prune(Store *store, uid_t uid, int64_t jobs_max, int64_t log_bytes_max,
                  void (*drop_log)(JobId id, void *userdata), void *userdata) {
     History history = store_history(store, uid);
-    int64_t jobs = 0;
+    int64_t jobs = history.fleets_jobs;
     for (size_t i = 0; i < JOB_STATE_COUNT; i++)
         jobs += history.jobs[i];
 

@@ -15,7 +15,7 @@ JobId ids_read_ceiling(int state_fd) {
 
 void ids_load(Store *store) {
     /* Pruning records the last id, since it may remove that job. */
-    int64_t last = sql_number(store, "SELECT max(id) FROM jobs", NULL);
+    int64_t last = sql_number(store, "SELECT max(id) FROM jobs WHERE " SQL_IS_LOCAL, NULL);
     int64_t pruned = store_get_number(store, "pruned_id");
     int64_t staged = sql_number(store, "SELECT max(last) FROM stages", NULL);
     store->next_id = (JobId)MAX(MAX(last, pruned), staged) + 1;

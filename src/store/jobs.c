@@ -69,7 +69,8 @@ int store_get_origin(Store *store, int64_t id, Identity *ret_identity, char **re
 
 void store_add_job(Store *store, const StoredJob *job, const char *key) {
     /* This spares plain jobs a parsing. A service does not follow its subject. */
-    bool may_have_subject = strstr(job->spec, "\"for") && !stored_job_is_service(job);
+    bool may_have_subject =
+        strstr(job->spec, "\"for") && !stored_job_is_service(job) && !id_is_fleets(job->id);
     sql_write(
         store,
         "INSERT INTO jobs (id, uid, origin, key, client_pid, client_start, submitted_at, state, proximity,"
@@ -137,8 +138,9 @@ void store_update_job(Store *store, const StoredJob *job) {
                   sql_integer(job->log_cut_bytes), sql_integer(job->strays), sql_id(job->id)));
     if (is_cached)
         cache_updated(store, &before, *job);
-    if (state_is_ended(p->state)) {
-        history_count(store, job->uid, p->state, 1, job->log_bytes);
+    if (state_is_ended(p->state))
+        history_count(store, job, 1, job->log_bytes);
+    if (state_is_ended(p->state) && !id_is_fleets(job->id)) {
         counters_note_end(store, job);
         arrays_note_end(store, job);
         note_unmet(store, job);
@@ -293,16 +295,18 @@ int store_get_job_state(Store *store, JobId id, uid_t *ret_uid, JobState *ret_st
 }
 
 JobId store_latest_job(Store *store, uid_t uid) {
-    return (JobId)sql_number(
-        store, "SELECT id FROM jobs WHERE uid = ? AND NOT is_staged(id) ORDER BY id DESC LIMIT 1",
-        SQL_VALUES(sql_integer(uid)));
+    return (JobId)sql_number(store,
+                             "SELECT id FROM jobs WHERE uid = ? AND " SQL_IS_LOCAL
+                             " AND NOT is_staged(id) ORDER BY id DESC LIMIT 1",
+                             SQL_VALUES(sql_integer(uid)));
 }
 
 static sqlite3_stmt *query_span(Store *store, const JobQuery *query, const char *of_all,
                                 const char *of_user) {
     bool all = query->uid == EVERY_USER;
+    JobId through = query->with_fleets ? query->through : MIN(query->through, FLEET_FIRST_ID - 1);
     return sql_query(store, all ? of_all : of_user,
-                     SQL_VALUES(sql_id(query->after), sql_id(query->through), sql_integer(query->states),
+                     SQL_VALUES(sql_id(query->after), sql_id(through), sql_integer(query->states),
                                 all ? (SqlValue){SQL_END} : sql_integer(query->uid)));
 }
 

@@ -272,6 +272,10 @@ static const char *const steps[STORE_FORMAT] = {
 
     "CREATE TABLE stages (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);"
 
+    "ALTER TABLE history ADD COLUMN fleets_jobs INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE fleet_attempts (job INTEGER, n INTEGER, state TEXT NOT NULL, PRIMARY KEY (job, n))"
+    "  WITHOUT ROWID;"
+
     "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };
 

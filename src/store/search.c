@@ -6,7 +6,7 @@
 
 #define ENDS_BEFORE                                                                                          \
     " FROM jobs INDEXED BY jobs_by_end WHERE uid = ?1 AND ended_at IS NOT NULL AND ended_at <= ?2"           \
-    " AND (ended_at < ?2 OR id < ?3) ORDER BY ended_at DESC, id DESC"
+    " AND " SQL_IS_LOCAL " AND (ended_at < ?2 OR id < ?3) ORDER BY ended_at DESC, id DESC"
 
 int store_end_cursors(Store *store, uid_t uid, EndCursor **ret) {
     CLEANUP(sqlite3_resetp)
@@ -53,7 +53,8 @@ int store_visit_specs(Store *store, JobId first, bool (*visit)(JobId id, const c
                       void *userdata) {
     CLEANUP(sqlite3_resetp)
     sqlite3_stmt *row =
-        sql_query(store, "SELECT id, spec FROM jobs WHERE id >= ? ORDER BY id", SQL_VALUES(sql_id(first)));
+        sql_query(store, "SELECT id, spec FROM jobs WHERE id >= ? AND " SQL_IS_LOCAL " ORDER BY id",
+                  SQL_VALUES(sql_id(first)));
     int r;
     while ((r = sql_step(store, row)) > 0)
         if (!visit((JobId)sqlite3_column_int64(row, 0), sql_column_text(row, 1) ?: "", userdata))

@@ -5,10 +5,13 @@
 
 #include "base/index.h"
 #include "base/memory.h"
+#include "format/membership.h"
 #include "store/staging.h"
 #include "store/wipe.h"
 
 #define ROW_CACHE_SIZE 128
+/* Leaves out the attempts that this host runs for a fleet, whose ids begin at FLEET_FIRST_ID. */
+#define SQL_IS_LOCAL "id < 1000000000"
 
 typedef struct RedoLog {
     struct RedoWrite *writes;
@@ -138,4 +141,4 @@ const char *wipe_vfs(void);
 void wipe_old_pages(Store *store);
 
 /* history.c */
-void history_count(Store *store, uid_t uid, JobState state, int64_t jobs, int64_t log_bytes);
+void history_count(Store *store, const StoredJob *job, int64_t jobs, int64_t log_bytes);

@@ -133,7 +133,8 @@ JobId store_latest_job(Store *store, uid_t uid);
 typedef struct JobQuery {
     uid_t uid;
     JobId after, through;
-    unsigned states; /* a bit for each JobState; 0 for all */
+    unsigned states;  /* a bit for each JobState; 0 for all */
+    bool with_fleets; /* the attempts that this host runs for a fleet are otherwise left out */
 } JobQuery;
 
 /* The visitor returns 0 to go on; anything else ends the visit and is returned. */
@@ -154,6 +155,7 @@ void store_mark_subject(Store *store, uid_t uid, const char *name, Proximity pro
 
 typedef struct History {
     int64_t jobs[JOB_STATE_COUNT]; /* ended, and still kept */
+    int64_t fleets_jobs;           /* which those leave out */
     int64_t log_bytes;
 } History;
 

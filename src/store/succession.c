@@ -34,11 +34,13 @@ static bool read_replaced(Store *store, const char *state_dir) {
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_busy_timeout(store->db, STORE_PATIENCE_USEC / USEC_PER_MSEC);
     sql_number(store, "ATTACH ? AS replaced", SQL_VALUES(sql_text(path)));
-    bool read = replaced_is_sound(store) &&
-                run(store, "INSERT INTO same SELECT id, state, " PROGRESS " FROM replaced.jobs"
-                           "  WHERE (id, uid, submitted_at) IN (SELECT id, uid, submitted_at FROM main.jobs);"
-                           "INSERT INTO latest SELECT key, value FROM replaced.numbers"
-                           "  UNION ALL SELECT 'pruned_id', coalesce(max(id), 0) FROM replaced.jobs");
+    bool read =
+        replaced_is_sound(store) &&
+        run(store,
+            "INSERT INTO same SELECT id, state, " PROGRESS " FROM replaced.jobs"
+            "  WHERE (id, uid, submitted_at) IN (SELECT id, uid, submitted_at FROM main.jobs);"
+            "INSERT INTO latest SELECT key, value FROM replaced.numbers"
+            "  UNION ALL SELECT 'pruned_id', coalesce(max(id), 0) FROM replaced.jobs WHERE " SQL_IS_LOCAL);
     run(store, "DETACH replaced");
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     return read;

@@ -99,6 +99,10 @@ static void on_devices(void *agent, int64_t serial, const Strv *report) {
     devices_reported(agent, serial, report);
 }
 
+static void on_unfenced(void *agent) {
+    runs_unfence(agent);
+}
+
 void keeper_rejoin(Agent *agent) {
     list_foreach (Run, run, runs_all(agent), of_agent) {
         RunPhase phase = run->applied.phase;
@@ -174,6 +178,7 @@ static int keeper_join(Agent *agent, Error *error) {
         .traffic = on_traffic,
         .devices = on_devices,
         .job_report = on_job_report,
+        .unfenced = on_unfenced,
     };
     KeeperOptions options = {.state_dir = agent->config.state_dir,
                              .probes = agent->config.probes,

@@ -248,6 +248,8 @@ char *reason_unfinished(const Agent *agent, const Client *reader, const Job *job
     JobState state = job_true_state(job);
     if (job->progress.stop != STOP_NONE)
         return string_format("stopping: %s", why);
+    if (job_is_fenced(agent, job))
+        return string_copy("fenced: its host has lost touch with the fleet, which may run it elsewhere");
     if (job->progress.state == JOB_FROZEN && state == JOB_RUNNING)
         return string_format("%s, but the kernel has not frozen it yet", why);
     if (job->progress.state != JOB_RUNNING || state != JOB_QUEUED)

@@ -173,8 +173,18 @@ static void steer(Run *run) {
         action = steer_service(run, action);
     if (action == ACTION_FREEZE && applied->freezer <= FREEZER_THAWED)
         freeze(run);
-    else if (action == ACTION_RUN && applied->freezer != FREEZER_THAWED)
+    else if (action == ACTION_RUN && applied->freezer != FREEZER_THAWED &&
+             !job_is_fenced(run->agent, run->job))
         thaw(run);
+}
+
+void runs_unfence(Agent *agent) {
+    list_foreach (Run, run, runs_all(agent), of_agent) {
+        if (!run->job->leased || run->applied.phase != RUN_ALIVE || job_action(run->job) != ACTION_RUN)
+            continue;
+        run->applied.freezer = FREEZER_UNKNOWN;
+        steer(run);
+    }
 }
 
 bool run_decide(Agent *agent, const Decision *decision) {

@@ -79,6 +79,12 @@ static inline uint8_t run_stop_note(Stop stop, Why why) {
     return (uint8_t)(why * STOP_COUNT + stop);
 }
 
+/* The keeper holds it frozen, or is about to. */
+static inline bool job_is_fenced(const Agent *agent, const Job *job) {
+    return job->leased && agent->keeper &&
+           clock_usec(CLOCK_BOOTTIME) >= keeper_link_info(agent->keeper)->fence_at;
+}
+
 /* Linked by `of_agent`. */
 const List *runs_all(const Agent *agent);
 Run *run_obtain(Agent *agent, Job *job);
@@ -95,6 +101,9 @@ bool run_decide(Agent *agent, const Decision *decision);
 void runs_prepare(Agent *agent);
 /* The job's progress is on disk. May free the run; takes NULL. */
 void run_saved(Run *run);
+
+/* The keeper may have frozen leased jobs unseen, and no longer holds them so. */
+void runs_unfence(Agent *agent);
 
 void run_started(Run *run, pid_t pid);
 void run_ended(Run *run, const AttemptEnd *end);

@@ -41,6 +41,7 @@ static int send_request(Run *run, const Launch *launch, bool tentative) {
         .pool = pool ? pool->terms.name : NULL,
         .delegate = spec->delegate,
         .tentative = tentative,
+        .leased = run->job->leased,
         .units = units,
         .weight = run->job->weight,
         .memory_max_bytes = spec->memory_bytes,

@@ -3,6 +3,7 @@
 #include "agent/state/module.h"
 #include "base/log.h"
 #include "format/ids.h"
+#include "format/membership.h"
 #include "host/cgroup.h"
 
 typedef struct UnknownJobs {
@@ -10,6 +11,13 @@ typedef struct UnknownJobs {
 } UnknownJobs;
 
 void unknown_job_started(Agent *agent, AttemptId id, pid_t pid) {
+    /* The fleet is told that it is lost, and may run it elsewhere. */
+    if (id_is_fleets(id.job)) {
+        log_write(LOG_WARNING, id.job, 0,
+                  "the store does not have this attempt of the fleet's; it is killed");
+        keeper_link_stop(agent->keeper, id, 0, 0);
+        return;
+    }
     log_write(LOG_WARNING, id.job, 0,
               "the store does not have it; it goes on as process %d, until it ends or `nigh shutdown`", pid);
     job_ids_push(&agent->unknown_jobs->running, id.job);

@@ -21,7 +21,7 @@ double job_justice(const StoredJob *stored, const Spec *spec) {
 
 static void justice_note_end(Agent *agent, const StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
-    if (!job)
+    if (!job || job->terms.hosted)
         return;
     double justice = job_justice(stored, &(Spec){.expect_usec = job->terms.expect_usec,
                                                  .bandwidth = job->terms.bandwidth,

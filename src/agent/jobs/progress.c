@@ -19,6 +19,7 @@
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
+#include "format/membership.h"
 #include "store/counters.h"
 #include "store/services.h"
 
@@ -45,6 +46,8 @@ static int restore_job(StoredJob *stored, void *userdata) {
     CLEANUP(freep) char *kind = kind_of(&spec);
     JobRequest request =
         job_request(agent->core, stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
+    if (id_is_fleets(stored->id))
+        request = job_request_hosted(request);
     backlog_restore_progress(agent, stored->id, &stored->progress);
     stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
     stored->progress.pool = core_find_pool(agent->core, stored->pool ?: spec.pool);
@@ -68,7 +71,7 @@ static int restore_job(StoredJob *stored, void *userdata) {
 
 static int progress_restore(Agent *agent, Error *error) {
     core_set_draining(agent->core, store_get_number(agent->store, "draining"), agent_now());
-    JobQuery unfinished = {EVERY_USER, 0, JOB_ID_MAX, STATES_UNFINISHED};
+    JobQuery unfinished = {EVERY_USER, 0, JOB_ID_MAX, STATES_UNFINISHED, .with_fleets = true};
     int r = store_visit_jobs(agent->store, &unfinished, restore_job, agent);
     backlog_resume(agent, agent_now());
     agent->core->keeps_marks = true;
@@ -93,7 +96,8 @@ static void write_job(Agent *agent, JobId id) {
     spans_note_progress(agent, &job);
     bool was_running = job.progress.state == JOB_RUNNING;
     job_refresh(agent, &job);
-    if (was_running && job.progress.state != JOB_RUNNING && job.progress.why == WHY_DISPLACED)
+    if (was_running && job.progress.state != JOB_RUNNING && job.progress.why == WHY_DISPLACED &&
+        !id_is_fleets(id))
         store_add_to_counter(agent->store, job.uid, COUNTER_PREEMPTIONS, 1);
     store_update_job(agent->store, &job);
     bills_note_progress(agent, &job);

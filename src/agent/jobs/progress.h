@@ -7,3 +7,10 @@
 /* The job has changed, and the next commit is to store that, or a note of it; see backlog.h. */
 void progress_note(Agent *agent, Job *job);
 bool progress_is_saved(const Agent *agent);
+
+/* The request for an attempt that this host runs for a fleet. Only the dispatcher moves its window. */
+static inline JobRequest job_request_hosted(JobRequest request) {
+    request.terms.hosted = request.own_window = true;
+    request.array = 0;
+    return request;
+}

@@ -120,7 +120,7 @@ void events_note_new_jobs(Agent *agent, JobId first, JobId end) {
 
 void events_note_progress(Agent *agent, const StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
-    if (!job)
+    if (!job || job->terms.hosted)
         return;
     const JobProgress *old = &stored->progress, *new = &job->progress;
     if (new->proximity != old->proximity)

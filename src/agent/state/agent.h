@@ -24,6 +24,7 @@ typedef struct Agent {
     sd_event_source *timer; /* brings the next flush */
     int state_fd, lock_fd, logs_fd;
     Core *core;
+    char *policy_text; /* of the core's policy */
     Store *store;
     KeeperLink *keeper; /* NULL while there is none */
     Leaving leaving;
@@ -83,11 +84,11 @@ typedef struct Agent {
     struct Triggers *triggers;
     struct Workflows *workflows;
     struct Units *units;
-    struct PolicyText *policy;
     struct HostShare *host_share;
     struct Reloads *reloads;
     struct Drains *drains;
     struct FleetLink *fleet_link;
+    struct Member *member;
     struct FleetUsers *fleet_users;
     struct Relay *relay;
     struct RelayServer *relay_server;

@@ -182,8 +182,9 @@ static void visit_job(void *item, void *userdata) {
     const Job *job = item;
     JobSearch *search = userdata;
     const JobFilter *filter = &search->filter;
-    if (job_is_ended(job) || (filter->uid != EVERY_USER && filter->uid != job->user->uid) ||
-        !covers_id(search, job->id) || (filter->services_only && !job->terms.service) ||
+    if (job_is_ended(job) || job->terms.hosted ||
+        (filter->uid != EVERY_USER && filter->uid != job->user->uid) || !covers_id(search, job->id) ||
+        (filter->services_only && !job->terms.service) ||
         (filter->subject && !job->terms.service &&
          !(job->window && streq(job->window->subject->name, filter->subject))))
         return;

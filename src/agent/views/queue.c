@@ -70,7 +70,7 @@ static bool is_within(uid_t scope, uid_t uid) {
 static void consider(void *item, void *userdata) {
     const Job *job = item;
     Line *line = userdata;
-    if (job_is_ended(job) || !is_within(line->scope, job->user->uid))
+    if (job_is_ended(job) || job->terms.hosted || !is_within(line->scope, job->user->uid))
         return;
     Entry candidate = {line, job, standing_of(job)}, *entry = heap_top(&line->last_first);
     if (line->last_first.count < line->limit)
@@ -164,12 +164,15 @@ static void describe_user(void *item, void *userdata) {
     Users *users = userdata;
     if (!is_within(users->scope, user->uid) || user_unfinished(user) == 0)
         return;
-    users->unfinished += user_unfinished(user);
-    json_array_append_new(
-        users->rows,
-        json_pack("{s:I, s:I, s:I, s:I, s:i, s:{}}", "uid", (json_int_t)user->uid, "running",
-                  (json_int_t)user->jobs[JOB_RUNNING], "frozen", (json_int_t)user->jobs[JOB_FROZEN], "queued",
-                  (json_int_t)user->jobs[JOB_QUEUED], "slots", user->slots_held, "resources"));
+    json_int_t jobs[JOB_DONE];
+    for (size_t state = 0; state < JOB_DONE; state++) {
+        jobs[state] = (json_int_t)(user->jobs[state] - user->hosted[state]);
+        users->unfinished += (size_t)jobs[state];
+    }
+    json_array_append_new(users->rows,
+                          json_pack("{s:I, s:I, s:I, s:I, s:i, s:{}}", "uid", (json_int_t)user->uid,
+                                    "running", jobs[JOB_RUNNING], "frozen", jobs[JOB_FROZEN], "queued",
+                                    jobs[JOB_QUEUED], "slots", user->slots_held, "resources"));
 }
 
 static json_t *describe_resources(const Agent *agent, json_t *users) {

@@ -22,7 +22,7 @@ static void count_user(void *item, void *userdata) {
     if (census->scope != EVERY_USER && census->scope != user->uid)
         return;
     for (size_t state = 0; state < JOB_STATE_COUNT; state++)
-        census->jobs[state] += (int64_t)user->jobs[state];
+        census->jobs[state] += (int64_t)(user->jobs[state] - user->hosted[state]);
 }
 
 void status_count_jobs(const Agent *agent, uid_t scope, int64_t ret[JOB_STATE_COUNT]) {
@@ -31,7 +31,7 @@ void status_count_jobs(const Agent *agent, uid_t scope, int64_t ret[JOB_STATE_CO
     memcpy(census.jobs, store_history(agent->store, census.scope).jobs, sizeof(census.jobs));
     index_visit(&core->users, count_user, &census);
     list_foreach (Job, job, &core->started, started) {
-        if (scope != EVERY_USER && scope != job->user->uid)
+        if (job->terms.hosted || (scope != EVERY_USER && scope != job->user->uid))
             continue;
         census.jobs[job->progress.state]--;
         census.jobs[job_true_state(job)]++;

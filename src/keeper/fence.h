@@ -1,0 +1,21 @@
+/* A fleet may run a job elsewhere once this host's lease has run out. So the attempts that are `leased` are
+ * held frozen from a time before that, which the agent moves on with each renewal. Only the agent thaws them
+ * afterwards, since it knows which of them are to run. */
+#pragma once
+
+#include "keeper/loop.h"
+
+struct Keeper;
+struct Run;
+
+typedef struct Fence {
+    usec_t at; /* CLOCK_BOOTTIME, since the lease runs on while the host is suspended */
+    bool has_frozen;
+    Watch clock;
+    Timer timer;
+} Fence;
+
+void fence_move(struct Keeper *keeper, usec_t at);
+void fence_close(Fence *fence);
+/* Whether it may neither start nor be thawed now. */
+bool fence_holds(const struct Run *run);
