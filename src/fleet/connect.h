@@ -9,6 +9,9 @@
 DEFINE_CLEANUP(PGconn *, PQfinish)
 DEFINE_CLEANUP(PGresult *, PQclear)
 
+/* For the start of main(): takes out the PG* variables, which would fill in what a URL leaves out. */
+void database_ignore_environment(void);
+
 /* It blocks, for some seconds for each server that the URL names. Any address but loopback gets TLS with
  * verify-full, by the certificates in `authority` unless that is NULL. Commits on it are synchronous. Fails
  * with -ENOTCONN, or with -EINVAL for the URL itself. */

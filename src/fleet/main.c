@@ -3,6 +3,8 @@
 
 #include "api/client.h"
 #include "base/log.h"
+#include "fleet/admin/commands.h"
+#include "fleet/connect.h"
 #include "fleet/daemon.h"
 #include "format/units.h"
 
@@ -29,6 +31,9 @@ static int refuse(const char *argument) {
 }
 
 int main(int argc, char **argv) {
+    database_ignore_environment();
+    if (argc > 1 && argv[1][0] != '-')
+        return admin_main(argc - 1, argv + 1);
     CLEANUP(freep) char *default_socket = client_default_socket();
     const char *socket = default_socket, *user = NULL;
     opterr = 0;

@@ -1,0 +1,43 @@
+/* The administrator's methods that read and store this host's membership of a fleet. */
+#include "agent/fleet/link.h"
+#include "agent/state/module.h"
+#include "base/log.h"
+
+static int method_read_membership(Call *call, const json_t *request, Error *error) {
+    const Membership *membership = fleet_membership(call->agent);
+    bool secrets = false;
+    int r = json_get_boolean(request, "secrets", &secrets, error);
+    if (r < 0)
+        return r;
+    json_t *reply = must(json_object());
+    json_put_bytes(reply, "fleet_user", call->agent->config.fleet_user);
+    json_put_bytes(reply, "host", membership ? membership->host : NULL);
+    if (secrets && membership)
+        json_object_set_new(reply, "membership", membership_to_json(membership));
+    return call_reply(call, reply);
+}
+
+static int method_store_membership(Call *call, const json_t *request, Error *error) {
+    Agent *agent = call->agent;
+    if (fleet_membership(agent))
+        return error_set(error, EINVAL, "this host is in a fleet already, as %s",
+                         fleet_membership(agent)->host);
+    CLEANUP(membership_clear) Membership membership = {};
+    int r = membership_read(json_object_get(request, "membership"), &membership, error);
+    if (r < 0)
+        return error_prefix(error, r, "membership");
+    if ((r = fleet_set_membership(agent, &membership, error)) < 0)
+        return r;
+    log_info("joined a fleet as %s", fleet_membership(agent)->host);
+    return call_reply(call, must(json_object()));
+}
+
+static const Method methods[] = {
+    {"ReadMembership", method_read_membership, (const char *const[]){"secrets", NULL},
+     .administers = "set up a fleet"},
+    {"StoreMembership", method_store_membership, (const char *const[]){"membership", NULL},
+     .administers = "set up a fleet"},
+    {},
+};
+
+const Module membership_methods_module = {.methods = methods};
