@@ -18,6 +18,7 @@ extern const Module abandoned_module, await_result_module;
 extern const Module timing_module;
 extern const Module moves_module;
 extern const Module reports_module;
+extern const Module membership_methods_module;
 extern const Module backlog_module, sliced_calls_module;
 extern const Module devices_module, queue_module;
 extern const Module fleet_link_module;
@@ -101,6 +102,7 @@ const Module *const agent_modules[] = {
     &with_token_module,
     &tokens_module,
     &trial_module,
+    &membership_methods_module,
     &resources_module,
     &pools_module,
     &bills_module,

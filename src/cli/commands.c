@@ -21,6 +21,7 @@ const CommandSection command_sections[] = {
     {"Capacity",
      {&queue_command, &pool_list_command, &resource_list_command, &account_set_command,
       &account_list_command}},
+    {"Fleet", {&fleet_init_command, &fleet_invite_command, &fleet_join_command}},
     {"HTTP access", {&token_create_command, &token_list_command, &token_revoke_command}},
     {"Policies", {&policy_list_command, &policy_show_command, &policy_check_command, &policy_use_command}},
     {"Simulation", {&trace_command, &sim_command, &plan_command}},

@@ -1,5 +1,5 @@
-/* What a host needs to take part in a fleet. An invitation and the agent's file `fleet` are both this, as one
- * JSON object. */
+/* What a host needs to take part in a fleet. The agent's file `fleet` is this as one JSON object, and so is
+ * what an invitation holds. */
 #pragma once
 
 #include "format/json.h"
