@@ -137,7 +137,8 @@ all_ran_once() {
         eventually keeper_is_current
         job "$first" '.cleanup_outcome.state == "done"'
         end_agent
-        rm -r state starts release.*
+        discard_state
+        rm -r starts release.*
     done
 }
 
@@ -225,7 +226,8 @@ shapes() {
         context alice in
         shapes >"shapes.$([[ $programs == "$BUILT" ]] && echo new || echo old)"
         end_agent
-        rm -r state starts
+        discard_state
+        rm -r starts
     done
     (($(wc -l <shapes.old) > 500))
     same "$(comm -23 shapes.old shapes.new)" ''
