@@ -17,6 +17,7 @@ extern const Module acceptances_module, controls_module, reclaims_module;
 extern const Module abandoned_module, await_result_module;
 extern const Module timing_module;
 extern const Module moves_module;
+extern const Module receiver_module, sender_module, stamps_module;
 extern const Module reports_module;
 extern const Module membership_methods_module;
 extern const Module backlog_module, sliced_calls_module;
@@ -66,6 +67,7 @@ const Module *const agent_modules[] = {
     &subjects_module,
     &watches_module,
     &moves_module,
+    &stamps_module,
 
     /* The jobs, and what follows them. */
     &host_share_module,

@@ -175,6 +175,8 @@ void core_set_proximity(Core *core, uint32_t uid, const char *subject, Proximity
 void core_renew_grace(Core *core, Subject *subject, usec_t now);
 /* For a job's own window, which stays valid until it is closed, even after the job is forgotten. */
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now);
+/* Closes one window that follows its subject, and leaves the subject's others open. */
+void core_close_follower(Core *core, Window *window, usec_t now);
 /* Puts one job `out` without moving its window, until there is news of that. People who wait still count. */
 void core_set_abandoned(Core *core, Job *job, bool abandoned, usec_t now);
 /* Frees such a window whose job is forgotten, and learns nothing from that. */

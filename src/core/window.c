@@ -129,3 +129,11 @@ void core_move_window(Core *core, Window *window, Proximity proximity, usec_t no
     else if (proximity == PROXIMITY_CLOSED)
         core_drop_window(core, window);
 }
+
+void core_close_follower(Core *core, Window *window, usec_t now) {
+    bool has_job = window->job;
+    core_move_window(core, window, PROXIMITY_CLOSED, now);
+    /* That of a job that must finish has begun again. */
+    if (has_job)
+        core_move_window(core, window, window->subject->proximity, now);
+}

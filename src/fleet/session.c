@@ -28,6 +28,11 @@ void session_forward(Session *session, const char *name, json_t *body, uint32_t 
         database_call(session->errands, function, json_incref(body), NULL, NULL);
         return;
     }
+    session_pass(session, session->errands, function, body, question);
+}
+
+void session_pass(Session *session, Database *database, const char *function, json_t *body,
+                  uint32_t question) {
     /* Nobody should wait for a connection that is known to fail. */
     if (session->has_failed) {
         liaison_refuse(session->agent, question, -ENOTCONN, &session->failure);
@@ -35,7 +40,7 @@ void session_forward(Session *session, const char *name, json_t *body, uint32_t 
     }
     Errand *errand = NEW(Errand);
     *errand = (Errand){session, question};
-    database_call(session->errands, function, json_incref(body), on_errand_done, errand);
+    database_call(database, function, json_incref(body), on_errand_done, errand);
 }
 
 static void on_heard(void *userdata, const char *name, json_t *body, uint32_t question) {

@@ -54,3 +54,6 @@ Session *session_free(Session *session);
 
 /* Passes a message on to `nigh.call_NAME`, and its outcome back. This is what one without a handler gets. */
 void session_forward(Session *session, const char *name, json_t *body, uint32_t question);
+/* The same for a question, to any function and on either connection. */
+void session_pass(Session *session, Database *database, const char *function, json_t *body,
+                  uint32_t question);

@@ -10,6 +10,8 @@
 #define FACT_VALUE_MAX 256
 #define FACTS_MAX 64 /* of one subject */
 
+#define TRAFFIC_KEY "env.traffic"
+
 /* Relative times count from `now`, on the wall clock. An error quotes the condition. */
 int condition_parse(const char *text, usec_t now, Condition *ret, Error *error);
 /* A condition that means the same later and in any time zone. It takes one that parses; the caller frees it.

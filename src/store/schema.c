@@ -270,6 +270,13 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TRIGGER report_of_job AFTER DELETE ON jobs BEGIN DELETE FROM reports WHERE job = old.id; END;"
     "CREATE TABLE backlog (number INTEGER PRIMARY KEY, runs BLOB NOT NULL);"
 
+    "CREATE TABLE stamps (uid INTEGER, subject BLOB, key TEXT, stamp INTEGER NOT NULL, author TEXT NOT NULL,"
+    "  at INTEGER NOT NULL, over_at INTEGER, serial INTEGER NOT NULL, PRIMARY KEY (uid, subject, key))"
+    "  WITHOUT ROWID;"
+    "CREATE INDEX stamps_by_serial ON stamps (serial);"
+    "CREATE INDEX stamps_over ON stamps (over_at) WHERE over_at IS NOT NULL;"
+    "CREATE TABLE forgotten_stamps (uid INTEGER PRIMARY KEY, stamp INTEGER NOT NULL);"
+
     "CREATE TABLE stages (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);"
 
     "ALTER TABLE history ADD COLUMN fleets_jobs INTEGER NOT NULL DEFAULT 0;"

@@ -1,5 +1,6 @@
 /* SetAccount and ListAccounts. An account is its Unix user's own, like a subject. */
 #include "store/accounts.h"
+#include "agent/fleet/stamps.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "format/spec.h"
@@ -58,6 +59,7 @@ static int method_set_account(Call *call, const json_t *request, Error *error) {
     store_put_account(call->agent->store, call->uid, name, terms);
     store_redo_end(call->agent->store);
     core_set_account(core, call->uid, name, terms, agent_now());
+    stamps_note_key(call->agent, call->uid, name, SHARED_ACCOUNT, !account_terms_are_usual(terms));
     call_set_userdata(call, TAKE(name), free);
     return call_reply_when_applied(call, answer_set);
 }

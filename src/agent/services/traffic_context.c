@@ -3,8 +3,7 @@
 #include "agent/context/subject_facts.h"
 #include "agent/state/transaction.h"
 #include "base/memory.h"
-
-#define TRAFFIC_KEY "env.traffic"
+#include "format/condition.h"
 
 typedef struct TrafficSubject {
     uid_t uid;

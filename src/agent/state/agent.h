@@ -63,6 +63,9 @@ typedef struct Agent {
     struct Pressure *pressure;
     struct Idleness *idleness;
     struct Locks *locks;
+    struct Stamps *stamps;
+    struct Sender *sender;
+    struct Receiver *receiver;
     struct Subjects *subjects;
     struct Watches *watches;
     struct Abandoned *abandoned;

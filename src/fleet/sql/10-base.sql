@@ -96,5 +96,6 @@ BEGIN
     UPDATE hosts SET version = request->>'version' WHERE name = own;
     EXECUTE format('LISTEN %I', (SELECT 'nigh_host_' || number FROM hosts WHERE name = own));
     LISTEN nigh_all;
+    LISTEN nigh_context;
     RETURN jsonb_build_object('schema', known.schema_version);
 END $$;
