@@ -2,6 +2,7 @@
 #include "agent/access/owners.h"
 #include "agent/context/erasure.h"
 #include "agent/context/subject_facts.h"
+#include "agent/fleet/stamps.h"
 #include "agent/rpc/methods.h"
 #include "agent/rpc/token_call.h"
 #include "agent/state/module.h"
@@ -154,6 +155,7 @@ static int method_set_context(Call *call, const json_t *request, Error *error) {
         (r = read_context(call, request, &facts, error)) < 0 ||
         (r = check_facts_room(call, &facts, error)) < 0)
         return r;
+    stamps_note(call->agent, call->uid, call->subject, &facts);
     context_update(call->agent, call->uid, call->subject, &facts);
     return call_reply_when_applied(call, answer_subject);
 }

@@ -2,6 +2,7 @@
 
 #include "agent/context/moves.h"
 #include "agent/context/redact.h"
+#include "agent/fleet/stamps.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "store/copies.h"
@@ -47,11 +48,24 @@ static json_t *answer_erased_context(Call *call) {
     return count > 0 ? json_pack("{s:I}", "jobs_pending", (json_int_t)count) : json_object();
 }
 
+static void erase_history(Agent *agent, uid_t uid, const char *subject) {
+    store_erase_changes(agent->store, uid, subject);
+    moves_erase(agent, uid, subject);
+    store_mark_copies(agent->store, uid, subject);
+    agent->erasure->copies_at = 0;
+}
+
+/* Nobody would be told of a failure, so it is repeated until it is stored. */
+void erasure_erase_history(Agent *agent, uid_t uid, const char *subject) {
+    store_redo_begin(agent->store);
+    erase_history(agent, uid, subject);
+    store_redo_end(agent->store);
+    store_need_wipe(agent->store, WIPE_NOW);
+}
+
 int erasure_erase_context(Call *call) {
-    store_erase_changes(call->agent->store, call->uid, call->subject);
-    moves_erase(call->agent, call->uid, call->subject);
-    store_mark_copies(call->agent->store, call->uid, call->subject);
-    call->agent->erasure->copies_at = 0;
+    erase_history(call->agent, call->uid, call->subject);
+    stamps_note_key(call->agent, call->uid, call->subject ?: "", SHARED_ERASED, false);
     return call_reply_when_erased(call, answer_erased_context);
 }
 

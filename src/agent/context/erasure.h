@@ -9,3 +9,5 @@ int call_reply_when_erased(Call *call, Answer answer);
 /* The rest of EraseContextHistory, for the call's user and subject. A job that has yet to run with its copy
  * of the context keeps it until then. */
 int erasure_erase_context(Call *call);
+/* The same for an erasure that was asked for on another host. A NULL subject stands for all of the user's. */
+void erasure_erase_history(Agent *agent, uid_t uid, const char *subject);

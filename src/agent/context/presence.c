@@ -3,6 +3,7 @@
 #include <systemd/sd-login.h>
 
 #include "agent/context/subject_facts.h"
+#include "agent/fleet/stamps.h"
 #include "agent/state/module.h"
 #include "base/log.h"
 #include "format/spec.h"
@@ -62,11 +63,17 @@ static Person *person_obtain(Presence *presence, uid_t uid) {
     return &presence->people[presence->count++];
 }
 
-static bool is_told(const Agent *agent, const Person *person) {
+/* In a fleet the most active session of all hosts counts, so a host lowers only what it has itself reported.
+ */
+static bool is_told(Agent *agent, const Person *person) {
     const Subject *subject = core_find_subject(agent->core, person->uid, SPEC_OWN_SUBJECT);
     const SubjectFacts *subject_facts = subject ? subject->known : NULL;
     const Fact *fact = subject_facts ? facts_find(&subject_facts->facts, PRESENCE_KEY) : NULL;
-    return fact && streq(fact->value, level_names[person->level]);
+    for (Level level = person->level; fact && level <= LEVEL_ACTIVE; level++)
+        if (streq(fact->value, level_names[level]))
+            return level == person->level ||
+                   stamp_is_foreign(agent, person->uid, SPEC_OWN_SUBJECT, PRESENCE_KEY);
+    return false;
 }
 
 /* One who is idle is expected back, which makes env.presence=active near. */
@@ -74,8 +81,10 @@ static void tell(Agent *agent, const Person *person) {
     usec_t now = clock_usec(CLOCK_REALTIME);
     Fact facts[] = {{PRESENCE_KEY, (char *)level_names[person->level], now, USEC_NEVER},
                     {PRESENCE_KEY ".next", person->level == LEVEL_IDLE ? "active" : "", now, USEC_NEVER}};
-    if (!is_told(agent, person))
-        context_update(agent, person->uid, SPEC_OWN_SUBJECT, &(Facts){facts, COUNT_OF(facts)});
+    if (is_told(agent, person))
+        return;
+    stamps_note(agent, person->uid, SPEC_OWN_SUBJECT, &(Facts){facts, COUNT_OF(facts)});
+    context_update(agent, person->uid, SPEC_OWN_SUBJECT, &(Facts){facts, COUNT_OF(facts)});
 }
 
 static int read_property(sd_bus_message *reply, Session *session) {
@@ -224,6 +233,15 @@ void presence_want(Agent *agent, const Subject *subject, const char *key) {
     Presence *presence = agent->presence;
     if (!is_told(agent, person_obtain(presence, subject->user->uid)))
         survey(presence);
+}
+
+void presence_review(Agent *agent, uid_t uid, const char *subject, const char *key) {
+    Presence *presence = agent->presence;
+    if (!streq(key, PRESENCE_KEY) || !streq(subject, SPEC_OWN_SUBJECT))
+        return;
+    for (const Person *person = presence->people; person < presence->people + presence->count; person++)
+        if (person->uid == uid && person->level > LEVEL_LOGGED_OUT && !is_told(agent, person))
+            survey(presence);
 }
 
 const Module presence_module = {

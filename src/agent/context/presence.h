@@ -11,3 +11,5 @@
 /* Call it for a fact that is held or watched. If that is a user's presence, they are told it even without a
  * session. */
 void presence_want(Agent *agent, const Subject *subject, const char *key);
+/* Another host has set that key. If the user is more active here, this host says so. */
+void presence_review(Agent *agent, uid_t uid, const char *subject, const char *key);

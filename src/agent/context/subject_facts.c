@@ -179,6 +179,41 @@ void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *f
     change_subject(agent, subject_facts_obtain(agent, uid, subject), facts, true);
 }
 
+/* The windows of a fleet's attempts are the dispatcher's to move. */
+static bool is_reached(const Window *window, Closing closing) {
+    return window->proximity != PROXIMITY_CLOSED && (window->watch ? closing.conditions : !window->own);
+}
+
+static void close_earlier_windows(Agent *agent, Subject *subject, Closing closing, usec_t through) {
+    list_foreach (Window, window, &subject->windows, of_subject) {
+        if (!is_reached(window, closing) || window->opened_at > through)
+            continue;
+        if (window->watch) {
+            watch_close(agent, window->watch);
+            continue;
+        }
+        moves_note_window(agent, window, PROXIMITY_CLOSED);
+        core_close_follower(agent->core, window, agent_now());
+    }
+}
+
+void context_close(Agent *agent, uid_t uid, const char *name, Closing closing) {
+    SubjectFacts *subject_facts = subject_facts_obtain(agent, uid, name);
+    usec_t through = closing.at - wall_offset();
+    bool is_whole = closing.resets;
+    list_foreach (Window, window, &subject_facts->subject->windows, of_subject) {
+        is_whole &= !is_reached(window, closing) || window->opened_at <= through;
+    }
+    /* Keeps the facts while its watches close. */
+    Watcher visitor = {};
+    list_append(&subject_facts->watchers, &visitor.link);
+    if (!is_whole)
+        close_earlier_windows(agent, subject_facts->subject, closing, through);
+    list_remove(&subject_facts->watchers, &visitor.link);
+    Fact fact = {"proximity", is_whole ? "closed" : "", closing.at, USEC_NEVER};
+    change_subject(agent, subject_facts, &(Facts){&fact, closing.resets}, closing.conditions);
+}
+
 /* Only the history remembers a key that has been removed or has run out. */
 bool context_is_outdated(Agent *agent, uid_t uid, const char *subject, const Fact *fact) {
     const Fact *held = facts_find(facts_of_subject(agent, uid, subject), fact->key);

@@ -28,5 +28,14 @@ void subject_facts_collect(Agent *agent, SubjectFacts *subject_facts);
 /* Changes a subject's context, as one event: stores it, and moves the windows that watch it. A fact with an
  * empty value is removed. The caller has checked the limits, and a proximity's name. */
 void context_update(Agent *agent, uid_t uid, const char *subject, const Facts *facts);
+
+/* A closing that took place on another host. */
+typedef struct Closing {
+    usec_t at;       /* the jobs that were submitted later go on */
+    bool conditions; /* it also closes the jobs with conditions */
+    bool resets;     /* the subject is distant afterwards, and not where it is now */
+} Closing;
+
+void context_close(Agent *agent, uid_t uid, const char *subject, Closing closing);
 /* Whether there is later news of its key. */
 bool context_is_outdated(Agent *agent, uid_t uid, const char *subject, const Fact *fact);

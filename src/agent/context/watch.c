@@ -85,7 +85,7 @@ void watch_free(Agent *agent, Watch *watch) {
     free(watch);
 }
 
-static void watch_close(Agent *agent, Watch *watch) {
+void watch_close(Agent *agent, Watch *watch) {
     Window *window = watch->window;
     watch_free(agent, watch);
     moves_note_window(agent, window, PROXIMITY_CLOSED);

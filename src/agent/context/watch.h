@@ -32,6 +32,8 @@ void watch_judge(Agent *agent, Watch *watch);
 /* The same in the next flush. */
 void watch_judge_soon(Agent *agent, Watch *watch);
 void watch_free(Agent *agent, Watch *watch);
+/* Frees it, and closes its window. */
+void watch_close(Agent *agent, Watch *watch);
 
 /* When the grace of a window that is out ends, on the agent's clock, if nobody waits for its job by then. */
 usec_t window_grace_end(const Agent *agent, const Window *window);
