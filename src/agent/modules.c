@@ -64,6 +64,8 @@ const Module *const agent_modules[] = {
     &presence_module,
     &calendars_module,
     &backlog_module,
+    &receiver_module,
+    &sender_module,
     &subjects_module,
     &watches_module,
     &moves_module,
