@@ -28,7 +28,7 @@ build/release/nigh.deb: | $(RELEASE)
 	scripts/build-release $(@D) deb
 
 .PHONY: test test-unit test-e2e test-browser test-sanitized test-vm soak torture demo bench bench-goodput experiment lint format \
-        bench-disk bench-disk-here test-vm-here test-limits test-slurm unit-programs e2e-programs bench-programs fuzz \
+        bench-disk bench-disk-here test-vm-here test-limits test-slurm test-fleet fleet-demo unit-programs e2e-programs bench-programs fuzz \
         lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 
 test:
@@ -53,6 +53,11 @@ test-slurm:
 	@scripts/private-slurm tests/slurm/compare tests/slurm/slow/*.bash tests/slurm/cases/*.bash
 	@NIGH_TEST_SLURM_FOLDERS='slow cases' NIGH_TEST_PATIENCE=180 NIGH_PROGRAMS=$(BUILD) \
 	    bats --show-output-of-passing-tests tests/e2e/slurm_cases.bats
+
+test-fleet:
+	@scripts/packages build test browser network
+	@+$(SUBMAKE) -s e2e-programs
+	@ONLY='$(ONLY)' scripts/run-tests fleet:$(BUILD)
 
 test-browser:
 	@scripts/packages build test browser
@@ -92,6 +97,12 @@ demo:
 	@echo 'Building nigh...'
 	@+$(SUBMAKE) -s bench-programs
 	@scripts/demo $(BUILD)
+
+fleet-demo:
+	@scripts/packages build demo fleet
+	@echo 'Building nigh...'
+	@+$(SUBMAKE) -s all
+	@scripts/fleet-demo $(BUILD)
 
 bench:
 	@scripts/packages build bench
