@@ -20,3 +20,9 @@ int relay_ask_dispatcher(Call *call, const char *name, json_t *body, json_t **re
 
 /* So that the call can ask again. The host is NULL for the dispatcher. */
 void relay_forget_answer(Call *call, const char *host, const char *method);
+
+/* The host that serves a request answers within this time, and a long poll with what there is by then. */
+#define RELAY_SERVE_USEC (15 * USEC_PER_SEC)
+#define RELAY_POLL_USEC (5 * USEC_PER_SEC)
+/* One user's requests that are open, on the host that asks and on the one that serves. */
+#define RELAY_OPEN_MAX 256
