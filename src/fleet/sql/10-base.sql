@@ -30,7 +30,9 @@ CREATE TABLE hosts (
     version text,
     -- Its slots, memory, resources, speed and price, as it last said.
     terms jsonb,
-    lease_until timestamptz
+    lease_until timestamptz,
+    -- The highest number of an order that it has been given.
+    fetched bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 20);
 
 -- What the dispatcher has yet to hear of. Its round deletes what it has taken in.

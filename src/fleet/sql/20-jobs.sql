@@ -5,7 +5,9 @@
 CREATE TABLE origins (
     digest text PRIMARY KEY,
     directory bytea NOT NULL,
-    sealed text NOT NULL
+    sealed text NOT NULL,
+    -- Renewed by each submission, so that it is not collected before its jobs are there.
+    used_at timestamptz NOT NULL DEFAULT now()
 );
 
 CREATE TABLE jobs (
@@ -25,6 +27,7 @@ CREATE TABLE jobs (
     array_index bigint
 );
 CREATE INDEX jobs_by_user ON jobs (username, id);
+CREATE INDEX jobs_by_origin ON jobs (origin);
 CREATE UNIQUE INDEX jobs_by_key ON jobs (username, key) WHERE key IS NOT NULL;
 
 -- Its tasks have the ids after its own, through `last`.
