@@ -14,20 +14,9 @@
 #include "core/need.h"
 #include "core/start_time.h"
 #include "format/units.h"
+#include "format/why.h"
 #include "host/listen_socket.h"
 #include "store/bindings.h"
-
-static char *context_of(const Job *job) {
-    if (job->abandoned)
-        return string_copy("the client that waited for it hung up");
-    if (job->window->own && job->progress.proximity == PROXIMITY_CLOSED)
-        return string_copy("its window closed");
-    if (job->window->own)
-        return string_format("its conditions are %s", proximity_names[job->progress.proximity]);
-    if (job->progress.proximity == PROXIMITY_CLOSED)
-        return string_format("the window of %s closed", job->window->subject->name);
-    return string_format("%s is %s", job->window->subject->name, proximity_names[job->progress.proximity]);
-}
 
 static ShortText other_name(const Client *reader, const Job *job, const Job *other) {
     ShortText name = {"another job"};
@@ -80,7 +69,7 @@ char *reason_needed(const Client *reader, const Job *job) {
 static char *too_far(const Client *reader, const Job *job) {
     const Tie *tie = job_need_tie(job);
     if (!tie || job->progress.stop == STOP_CANCEL)
-        return context_of(job);
+        return job_describe_context(job);
     return string_format("it is kept for %s, which is %s", other_name(reader, job, tie->waiter).text,
                          proximity_names[job->need]);
 }
@@ -101,11 +90,6 @@ static char *holding(const Client *reader, const Job *job, const Job *other) {
     return tie && (tie->kind == TIE_LOCK || tie->kind == TIE_LIMIT)
                ? reason_needed(reader, job)
                : string_format("it holds something that %s wants", waiter.text);
-}
-
-static char *memory_wait(const Job *job, const char *whose, const Limit *limit) {
-    return string_format("waiting for %s of %s %s of memory", format_size(job->terms.memory_bytes).text,
-                         whose, format_size(limit->capacity).text);
 }
 
 static char *resource_wait(const Agent *agent, const Job *job) {
@@ -133,35 +117,35 @@ static ShortText time_left(const Job *job) {
 static char *why_text(const Agent *agent, const Client *reader, const Job *job) {
     const Job *other_job = core_find_job(agent->core, job->progress.other);
     ShortText other = other_name(reader, job, other_job);
-    /* A wait queue moves from limit to limit without touching its jobs. */
-    switch (job->wait_queue && !job->waiting ? (Why)job->wait_queue->limit->why : job->progress.why) {
+    Why why = job_present_why(job);
+    switch (why) {
     case WHY_NO_SLOT:
-        return job->terms.cpus == 1 ? string_copy("waiting for a slot")
-                                    : string_format("waiting for %u slots", job->terms.cpus);
+    case WHY_PAUSED:
+    case WHY_DEPENDENCY:
+    case WHY_CANCELLED:
+    case WHY_DEPENDENCY_FAILED:
+    case WHY_DEPENDENCY_SUCCEEDED:
+    case WHY_TIMEOUT:
+    case WHY_USER_FROZEN:
+    case WHY_USER_SLOTS:
+    case WHY_USER_MEMORY:
+    case WHY_ACCOUNT:
+    case WHY_ARRAY:
+    case WHY_GIVEN_UP:
+    case WHY_REQUEUED:
+        return job_describe_why(job, why);
     case WHY_HAS_SLOT:
-        return reason_needed(reader, job) ?: job->window ? context_of(job) : string_copy("has a slot");
+        return reason_needed(reader, job)
+                   ?: job->window ? job_describe_context(job)
+                                  : string_copy("has a slot");
     case WHY_DISPLACED:
         return string_format("gave way to %s", other.text);
     case WHY_PROXIMITY:
         return too_far(reader, job);
-    case WHY_PAUSED:
-        return string_copy("paused by hand");
-    case WHY_DEPENDENCY:
-        return string_format("waiting for %" PRIu32 " earlier job%s", job->blockers,
-                             job->blockers == 1 ? "" : "s");
     case WHY_DRAINING:
         return string_copy("the agent is draining");
     case WHY_DETACHED:
         return string_copy("waiting for its `nigh run` to reconnect");
-    case WHY_CANCELLED:
-        return string_copy("cancelled by hand");
-    case WHY_DEPENDENCY_FAILED:
-        return string_format("it comes after job %" PRIu64 ", which did not succeed", job->progress.other);
-    case WHY_DEPENDENCY_SUCCEEDED:
-        return string_format("it was to run only if job %" PRIu64 " failed, and that succeeded",
-                             job->progress.other);
-    case WHY_TIMEOUT:
-        return string_format("timed out after %s", format_duration(job->terms.timeout_usec).text);
     case WHY_CLIENT_GONE:
         return string_copy("its `nigh run` has gone");
     case WHY_PIPELINE_UNFIT:
@@ -181,15 +165,8 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
     case WHY_NO_ROOM:
         return string_format("%s was out, and too much was frozen",
                              job->abandoned ? "it" : job->window->subject->name);
-    case WHY_USER_FROZEN:
-        return string_copy("its user has more frozen jobs, or frozen memory, than their share");
-    case WHY_USER_SLOTS:
-        return string_format("its user may hold only %" PRId64 " slot%s", job->user->slots.capacity,
-                             job->user->slots.capacity == 1 ? "" : "s");
-    case WHY_USER_MEMORY:
-        return memory_wait(job, "its user's", &job->user->memory);
     case WHY_HOST_MEMORY:
-        return memory_wait(job, "the host's", &agent->core->memory);
+        return job_describe_memory_wait(job, "the host's", &agent->core->memory);
     case WHY_POOL_SLOTS:
         if (job->progress.pool == 0)
             return string_copy("waiting for a pool whose slots are not being saved up for a wider job");
@@ -197,15 +174,9 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
     case WHY_POOL_MEMORY:
         if (job->progress.pool == 0)
             return string_copy("waiting for a pool with enough free memory");
-        return memory_wait(job, "its pool's", &job_pool(agent->core, job)->memory);
+        return job_describe_memory_wait(job, "its pool's", &job_pool(agent->core, job)->memory);
     case WHY_NO_POOL:
         return string_copy("the pools have changed, and none that it may use is left or large enough");
-    case WHY_ACCOUNT:
-        return string_format("its account may run only %" PRId64 " job%s", job->account->running.capacity,
-                             job->account->running.capacity == 1 ? "" : "s");
-    case WHY_ARRAY:
-        return string_format("its array may run only %" PRId64 " task%s", job->array->running.capacity,
-                             job->array->running.capacity == 1 ? "" : "s");
     case WHY_RESOURCE:
     case WHY_NO_RESOURCE:
         return resource_wait(agent, job);
@@ -215,8 +186,6 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
         return string_copy("its workflow has stopped");
     case WHY_PRESSURE:
         return string_copy("the host is short of memory");
-    case WHY_GIVEN_UP:
-        return string_copy("given up as the least needed job, because the host stayed short of memory");
     case WHY_CALENDAR:
         if (job->progress.state == JOB_QUEUED)
             return string_copy("waiting for its calendar to be read");
@@ -234,8 +203,6 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
     case WHY_RETRY_DELAY:
         return string_format("attempt %" PRIu32 " failed; the next is in %s", job->progress.attempt,
                              time_left(job).text);
-    case WHY_REQUEUED:
-        return string_copy("it is to be queued again, on request");
     case WHY_EXITED:
         break;
     }

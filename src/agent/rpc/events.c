@@ -4,6 +4,7 @@
 #include "agent/state/module.h"
 #include "api/names.h"
 #include "format/units.h"
+#include "format/why.h"
 
 /* Numbering starts at the wall clock's microseconds, so a cursor from an earlier agent is not in the ring. */
 struct Events {
@@ -11,54 +12,6 @@ struct Events {
     uint64_t written_after;      /* those of the open transaction come after this cursor */
     List calls;
     Event ring[EVENTS_KEPT];
-};
-
-static const char *const why_names[] = {
-    [WHY_NO_SLOT] = "no-slot",
-    [WHY_HAS_SLOT] = "has-slot",
-    [WHY_DISPLACED] = "displaced",
-    [WHY_PROXIMITY] = "proximity",
-    [WHY_PAUSED] = "paused",
-    [WHY_DEPENDENCY] = "dependency",
-    [WHY_DRAINING] = "draining",
-    [WHY_DETACHED] = "detached",
-    [WHY_EXITED] = "exited",
-    [WHY_CANCELLED] = "cancelled",
-    [WHY_DEPENDENCY_FAILED] = "dependency-failed",
-    [WHY_TIMEOUT] = "timeout",
-    [WHY_CLIENT_GONE] = "client-gone",
-    [WHY_SHUTDOWN] = "shutdown",
-    [WHY_BACKFILL] = "backfill",
-    [WHY_NO_ROOM] = "no-room",
-    [WHY_USER_SLOTS] = "user-slots",
-    [WHY_USER_MEMORY] = "user-memory",
-    [WHY_HOST_MEMORY] = "host-memory",
-    [WHY_PRESSURE] = "pressure",
-    [WHY_GIVEN_UP] = "given-up",
-    [WHY_CALENDAR] = "calendar",
-    [WHY_POOL_SLOTS] = "pool-slots",
-    [WHY_POOL_MEMORY] = "pool-memory",
-    [WHY_NO_POOL] = "no-pool",
-    [WHY_BUDGET] = "budget",
-    [WHY_WORKFLOW] = "workflow",
-    [WHY_ACCOUNT] = "account",
-    [WHY_RESOURCE] = "resource",
-    [WHY_NO_RESOURCE] = "no-resource",
-    [WHY_USER_FROZEN] = "user-frozen",
-    [WHY_ON_LOAN] = "on-loan",
-    [WHY_IN_PIPELINE] = "in-pipeline",
-    [WHY_HOLDS] = "holds",
-    [WHY_SLOTS_IDLE] = "slots-idle",
-    [WHY_PIPELINE_UNFIT] = "pipeline-unfit",
-    [WHY_SERVING] = "serving",
-    [WHY_ASLEEP] = "asleep",
-    [WHY_RESTARTING] = "restarting",
-    [WHY_CROWDED_OUT] = "crowded-out",
-    [WHY_BEGIN] = "begin",
-    [WHY_RETRY_DELAY] = "retry-delay",
-    [WHY_REQUEUED] = "requeued",
-    [WHY_ARRAY] = "array",
-    [WHY_DEPENDENCY_SUCCEEDED] = "dependency-succeeded",
 };
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */
@@ -142,8 +95,7 @@ static json_t *event_to_json(const Event *event, uint64_t sequence) {
     if (event->job > 0)
         json_object_update_new(object,
                                json_pack("{s:I, s:s, s:s?}", "id", (json_int_t)event->job, "state",
-                                         job_state_names[event->state], "why",
-                                         event->why < COUNT_OF(why_names) ? why_names[event->why] : NULL));
+                                         job_state_names[event->state], "why", why_names[event->why]));
     if (event->details)
         json_object_update_missing(object, event->details);
     return object;
