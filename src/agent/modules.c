@@ -23,7 +23,8 @@ extern const Module membership_methods_module;
 extern const Module backlog_module, sliced_calls_module;
 extern const Module devices_module, queue_module;
 extern const Module fleet_link_module;
-extern const Module fleet_users_module;
+extern const Module fleet_users_module, letters_module, relay_module, relay_server_module,
+    relayed_logs_module, relayed_results_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -39,6 +40,8 @@ const Module *const agent_modules[] = {
     &helpers_module,
     &owners_module,
     &fleet_users_module,
+    &letters_module,
+    &relay_module,
     &unknown_jobs_module,
     &controls_module,
     &devices_module,
@@ -129,5 +132,10 @@ const Module *const agent_modules[] = {
     &trigger_methods_module,
     &workflow_methods_module,
     &adopt_module,
+
+    /* Last, so that the calls of other hosts are freed before the modules in which they wait. */
+    &relayed_logs_module,
+    &relayed_results_module,
+    &relay_server_module,
     NULL,
 };

@@ -139,9 +139,9 @@ int agent_open(Settings *settings, const ConfigSource *source, Agent **ret, Erro
 }
 
 void agent_free(Agent *agent) {
-    fleet_link_close(agent);
     if (!agent)
         return;
+    fleet_link_close(agent);
     adopted_close(agent);
     keeper_link_free(TAKE(agent->keeper));
     store_free(TAKE(agent->store));

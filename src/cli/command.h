@@ -59,10 +59,10 @@ extern const CommandSection command_sections[];
 extern const Option global_options[];
 
 extern const Command submit_command, run_command, context_set_command, context_show_command, list_command,
-    show_command, logs_command, wait_command, pause_command, resume_command, cancel_command, status_command,
-    reload_command, drain_command, shutdown_command, doctor_command, sim_command, plan_command, why_command,
-    trace_command, policy_list_command, policy_show_command, policy_check_command, policy_use_command,
-    help_command;
+    show_command, logs_command, result_command, wait_command, pause_command, resume_command, cancel_command,
+    status_command, reload_command, drain_command, shutdown_command, doctor_command, sim_command,
+    plan_command, why_command, trace_command, policy_list_command, policy_show_command, policy_check_command,
+    policy_use_command, help_command;
 extern const Command set_command, rerun_command, clean_command;
 extern const Command events_command, top_command;
 extern const Command template_add_command, template_start_command, template_list_command,

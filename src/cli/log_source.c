@@ -6,6 +6,7 @@
 
 #include "cli/needed.h"
 #include "cli/record.h"
+#include "format/output.h"
 #include "host/output_file.h"
 
 /* inotify says nothing of another host's writes, or of a file that is not there yet. */
@@ -111,6 +112,20 @@ static void await_change(LogSource *source) {
         continue;
 }
 
+/* In a fleet, an offset counts on the host that the last reply named. */
+static void note_host(LogSource *source, const json_t *reply) {
+    const char *host = record_text(reply, "host"), *before = record_text(source->request, "host");
+    const char *trouble = record_text(reply, "trouble");
+    int64_t id = record_integer(source->request, "id");
+    if (trouble && !source->is_troubled)
+        complain("%s; still following job %" PRId64, trouble, id);
+    source->is_troubled = trouble;
+    if (host && before && !streq(host, before))
+        complain("job %" PRId64 " has moved from %s to %s", id, before, host);
+    if (host)
+        json_object_set(source->request, "host", json_object_get(reply, "host"));
+}
+
 int log_source_read(LogSource *source, int64_t offset, bool wait, LogPiece *ret, Error *error) {
     /* The agent is asked again only at the file's end. */
     if (source->file && (source->is_waiting || !wait) && read_file(source, offset, ret, error) >= 0) {
@@ -124,6 +139,7 @@ int log_source_read(LogSource *source, int64_t offset, bool wait, LogPiece *ret,
     int r = ask(source, offset, wait, &reply, error);
     if (r < 0)
         return r;
+    note_host(source, reply);
     if (!source->other_file)
         json_get_bytes(reply, "error_file", &source->other_file, &(Error){});
     json_decref(source->file);

@@ -9,6 +9,7 @@ typedef struct LogSource {
     json_t *request; /* to ReadLog */
     json_t *wait;    /* to Wait */
     bool is_waiting;
+    bool is_troubled; /* a fleet cannot get at the log for now, and the user has been told */
     json_t *file;     /* the agent's last word on a file that this process reads; NULL for a log */
     int inotify_fd;   /* for that file */
     char *other_file; /* that has the job's stderr, where this stream lacks it */

@@ -180,7 +180,8 @@ static int serve(Call *call, bool wait, Error *error) {
     const Run *run = job ? job->run : NULL;
     bool is_spawned = run && run->applied.phase != RUN_UNSPAWNED;
     if (wait && is_spawned)
-        keeper_link_follow_output(agent->keeper, run_attempt(run), (uintptr_t)call->connection, chunk.next);
+        keeper_link_follow_output(agent->keeper, run_attempt(run),
+                                  call->fleet.reader ?: (uintptr_t)call->connection, chunk.next);
     if (empty && wait && !ended) {
         if (is_spawned)
             keeper_link_watch_output(agent->keeper, run_attempt(run), offset);
@@ -278,8 +279,8 @@ void logs_wake(Agent *agent, JobId id) {
 }
 
 static const Method methods[] = {
-    {"ReadLog", method_read_log, STRINGS("id", "offset", "wait", "stream", "reads_files", "skips_run"),
-     .scope = SCOPE_READ},
+    {"ReadLog", method_read_log,
+     STRINGS("id", "offset", "wait", "stream", "reads_files", "skips_run", "host"), .scope = SCOPE_READ},
     {},
 };
 

@@ -59,6 +59,7 @@ struct Call {
         void (*free_state)(void *state);
         /* Of a call that another host has relayed. It gets the reply, or else the failure. */
         void (*deliver)(Call *call, json_t *reply, int r, const Error *error);
+        uint64_t reader; /* stands for its connection on that host */
         bool stays_here; /* no route is tried */
     } fleet;
 

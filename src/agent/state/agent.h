@@ -93,7 +93,10 @@ typedef struct Agent {
     struct FleetLink *fleet_link;
     struct Member *member;
     struct FleetUsers *fleet_users;
+    struct Letters *letters;
     struct Relay *relay;
+    struct RelayedLogs *relayed_logs;
+    struct RelayedResults *relayed_results;
     struct RelayServer *relay_server;
 } Agent;
 
