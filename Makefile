@@ -14,7 +14,7 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -ffunction-sections -fdata-sections 
 LINK = $(CC) $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
 # Each program keeps only the libraries that it calls.
-LAYERS := base core dispatch plan format analysis host store api
+LAYERS := base core plan dispatch format analysis host store api
 LIBS := -lsystemd -lmicrohttpd -ljansson -lsqlite3 -lnettle -lbpf -lical -lcminpack -licui18n -licuuc -lncursesw -ltinfo -lresolv -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(foreach dir,$(1),src/$(dir)/*.c src/$(dir)/*/*.c)))
