@@ -7,7 +7,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 # The bus does not look in /usr/local.
 DBUSDIR ?= $(if $(filter /usr,$(PREFIX)),/usr/share,$(SYSCONFDIR))/dbus-1/system.d
 
-MANUALS := $(addprefix $(BUILD)/man/,nigh.1 nighd.8 nighd.conf.5 nigh-policy.5)
+MANUALS := $(addprefix $(BUILD)/man/,nigh.1 nighd.8 nigh-fleet.8 nighd.conf.5 nigh-policy.5)
 COMPLETIONS := $(addprefix $(BUILD)/completions/nigh.,bash zsh)
 PACKAGES := $(BUILD)/packages
 
@@ -23,6 +23,7 @@ manuals: $(MANUALS) $(COMPLETIONS)
 
 $(BUILD)/man/nigh.1: $(BUILD)/nigh $(BUILD)/nigh-sim $(BUILD)/nigh-plan $(BUILD)/nigh-top $(BUILD)/nigh-doctor $(BUILD)/nigh-calendar packaging/man/nigh.md
 $(BUILD)/man/nighd.8: $(BUILD)/nighd packaging/man/nighd.md
+$(BUILD)/man/nigh-fleet.8: $(BUILD)/nigh-fleet packaging/man/nigh-fleet.md
 $(BUILD)/man/nighd.conf.5: docs/configuration.md
 $(BUILD)/man/nigh-policy.5: docs/policies.md
 $(MANUALS): packaging/generate $(BUILD)/version
@@ -46,6 +47,6 @@ lint-packages:
 	@scripts/packages build test deb rpm lint-packages
 	@packaging/build deb '$(VERSION)' $(PACKAGES)
 	@packaging/build rpm '$(VERSION)' $(PACKAGES)
-	lintian --fail-on error $(PACKAGES)/nigh_$(VERSION)-1_*.deb
-	rpmlint --rpmlintrc packaging/rpmlintrc $(PACKAGES)/nigh-$(VERSION)-1.*.rpm
+	lintian --fail-on error $(foreach name,nigh nigh-fleet,$(PACKAGES)/$(name)_$(VERSION)-1_*.deb)
+	rpmlint --rpmlintrc packaging/rpmlintrc $(foreach name,nigh nigh-fleet,$(PACKAGES)/$(name)-$(VERSION)-1.*.rpm)
 	bats tests/packaging

@@ -16,7 +16,7 @@ BuildRequires:  gcc make gawk findutils diffutils lowdown clang bpftool kernel-h
 BuildRequires:  libical-devel cminpack-devel libicu-devel
 BuildRequires:  systemd-devel jansson-devel sqlite-devel nettle-devel libbpf-devel
 BuildRequires:  ncurses-devel
-BuildRequires:  libmicrohttpd-devel
+BuildRequires:  libmicrohttpd-devel libpq-devel
 Requires(post): systemd
 Requires(preun): systemd
 Requires(postun): systemd
@@ -28,6 +28,20 @@ nigh is a job queue for one Linux host. It gives each job the CPU according
 to how near its user is to needing the result: work that someone waits for
 runs first, work whose user stepped away is frozen, and work that nobody will
 read is killed. Every job has a cgroup of its own, and eBPF measures its use.
+
+%package fleet
+Summary:        One nigh queue for several hosts, kept in PostgreSQL
+Group:          System/Daemons
+Requires:       nigh = %{version}-%{release}
+Requires(post): systemd
+Requires(preun): systemd
+Requires(postun): systemd
+Provides:       user(nigh-fleet) group(nigh-fleet)
+
+%description fleet
+nigh-fleet connects a host's nigh agent to a PostgreSQL database, through
+which several hosts share one queue. It runs without privileges, and does
+nothing until the host has joined a fleet.
 
 %prep
 %setup -q
@@ -67,6 +81,26 @@ if [ -d /run/systemd/system ]; then
     [ "$1" -eq 0 ] || %{_prefix}/libexec/nigh/restart-units || :
 fi
 
+# The agent looks for nigh-fleet's account when it starts. Its jobs go on.
+%post fleet
+systemd-sysusers nigh-fleet.conf || :
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+    [ "$1" -ne 1 ] || systemctl try-restart nighd.service || :
+fi
+
+%preun fleet
+if [ "$1" -eq 0 ]; then
+    systemctl --no-reload disable nigh-fleet.service || :
+    [ ! -d /run/systemd/system ] || systemctl stop nigh-fleet.service || :
+fi
+
+%postun fleet
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+    [ "$1" -eq 0 ] || systemctl try-restart nigh-fleet.service || :
+fi
+
 %files
 %license LICENSE
 %doc %{_datadir}/doc/nigh
@@ -84,6 +118,16 @@ fi
 %{_datadir}/bash-completion/completions/nigh
 %{_datadir}/zsh/site-functions/_nigh
 %{_mandir}/man?/*
+%exclude %{_prefix}/libexec/nigh/nigh-fleet
+%exclude %{_unitdir}/nigh-fleet.service
+%exclude %{_mandir}/man8/nigh-fleet.8*
+
+%files fleet
+%license LICENSE
+%{_prefix}/libexec/nigh/nigh-fleet
+%{_unitdir}/nigh-fleet.service
+%{_prefix}/lib/sysusers.d/nigh-fleet.conf
+%{_mandir}/man8/nigh-fleet.8*
 
 %changelog
 * Tue Dec 29 2026 The nigh authors <maintainers@nigh.example> - 0.2.0-1

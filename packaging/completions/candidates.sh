@@ -35,6 +35,7 @@ _nigh_values() {
         ;;
     ' workflow') "$3" ${2:+"--socket=$2"} workflow show 2>/dev/null | _nigh_ids ;;
     *[\ \[]ID*) "$3" ${2:+"--socket=$2"} list 2>/dev/null | _nigh_ids ;;
+    ' host') "$3" ${2:+"--socket=$2"} host list 2>/dev/null | awk 'NR > 1 { print $1 }' ;;
     ' HOW') printf '%s\n' freeze weight requeue never ;;
     ' CLASS') printf '%s\n' time bandwidth auto ;;
     ' STATE') printf '%s\n' queued running frozen 'done' failed cancelled lost unfinished ended ;;
@@ -78,6 +79,7 @@ _nigh_candidates() {
 
     if [[ -n $option ]]; then
         [[ $option != --policy ]] || value="policy $value"
+        [[ $option != --host || $name == 'fleet init' ]] || value=host
         _nigh_values "$value" "$socket" "$program"
     elif [[ $current == -* ]]; then
         _nigh_table | awk -F '\t' -v name="$name" -v whole="$arguments" \
@@ -88,6 +90,8 @@ _nigh_candidates() {
         return
     elif [[ $name == workflow\ * && $arguments == *ID* ]]; then
         _nigh_values workflow "$socket" "$program"
+    elif [[ $name == host\ * && $arguments == *HOST* ]]; then
+        _nigh_values host "$socket" "$program"
     elif [[ $arguments == *'-- COMMAND'* ]]; then
         echo ":command $count"
     elif [[ $name == policy\ * && $arguments == *NAME* ]]; then
