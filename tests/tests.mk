@@ -78,6 +78,7 @@ test-vm-here:
 	@rm -rf $(BUILD)/vm && mkdir $(BUILD)/vm
 	@cp $(PACKAGES)/nigh_$(VERSION)-1_*.deb $(PACKAGES)/nigh-$(VERSION)-1.*.rpm \
 	    $(PACKAGES)/nigh-$(VERSION).1-1.*.rpm $(BUILD)/vm
+	@mkdir $(BUILD)/vm/fleet && cp $(PACKAGES)/nigh-fleet_$(VERSION)-1_*.deb $(BUILD)/vm/fleet
 	@mkdir $(BUILD)/vm/release && cp build/release/nigh.deb $(BUILD)/vm/release
 	@CI=true ONLY='$(ONLY)' scripts/run-tests vm:$(BUILD)
 
