@@ -15,6 +15,7 @@ static void add_attempts(Job *job, int count) {
 /* It counts as running at once, so that shares and caps hold within a round. But it has had no attempt until
  * its host says so. */
 void job_bind(Dispatcher *self, FleetJob *job, Host *host, usec_t now) {
+    plan_drop(self, job);
     job->number++;
     job->confirmed = false;
     job->may_retry = job->job->progress.failures < job->job->terms.retries;
@@ -160,8 +161,11 @@ static bool was_recalled(const Dispatcher *self, const FleetJob *job) {
 
 bool dispatcher_handed_back(Dispatcher *self, Binding binding, bool for_good, usec_t now) {
     FleetJob *job = find_bound(self, binding);
-    if (!job || job->confirmed)
+    if (!job)
         return false;
+    if (job->confirmed)
+        add_attempts(job->job, -1);
+    job->confirmed = false;
     Host *host = job->host;
     if (for_good && !job->revision) {
         dispatcher_restore_refusal(job->job, host);

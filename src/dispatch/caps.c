@@ -79,7 +79,8 @@ void cap_undo(Dispatcher *self, Suspended *suspended) {
 void caps_enforce(Dispatcher *self, usec_t now) {
     list_foreach (Job, job, &self->core->started, started) {
         const Limit *cap = &job->user->slots;
-        if (cap->used <= cap->capacity || job->fleet->has_slots || !may_suspend(job->fleet))
+        if (cap->used <= cap->capacity || (job->fleet->has_slots && job->fleet->confirmed) ||
+            !may_suspend(job->fleet))
             continue;
         cap_set_suspended(self, job->fleet, true);
         job_follow_report(self, job->fleet, now);

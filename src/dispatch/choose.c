@@ -39,6 +39,8 @@ static bool has_run_out(Dispatcher *self, usec_t until, usec_t now) {
 }
 
 static bool may_use(Dispatcher *self, const Host *host, const FleetJob *job, usec_t now) {
+    if (job->planned_speed > 0 && job->planned_speed != host->pool.terms.speed)
+        return false;
     const Refusal *refusal = job_refusal(job, host);
     return host_misfit(host, job) == MISFIT_NONE && (!refusal || has_run_out(self, refusal->until, now));
 }

@@ -86,7 +86,9 @@ static FleetJob *fleet_job_new(Job *job, const FleetRequest *request) {
 
 Job *dispatcher_submit(Dispatcher *self, const FleetRequest *request, usec_t now) {
     JobRequest plain = prepare_request(self, request);
-    return fleet_job_new(core_submit(self->core, &plain, now), request)->job;
+    FleetJob *job = fleet_job_new(core_submit(self->core, &plain, now), request);
+    plan_offer(self, job);
+    return job->job;
 }
 
 /* A change of context need not be stored with each job that it reaches. */
@@ -112,8 +114,10 @@ Job *dispatcher_restore(Dispatcher *self, const FleetRequest *request, const Job
                                                                      : JOB_FROZEN;
     FleetJob *job = fleet_job_new(core_restore_job(self->core, &plain, &restored, now), request);
     job->number = binding.number;
-    if (!binding.host)
+    if (!binding.host) {
+        plan_offer(self, job);
         return job->job;
+    }
     job->told = (Told){.job = true, .terms = true};
     job->confirmed = binding.confirmed;
     job->may_retry = binding.may_retry;
@@ -127,6 +131,7 @@ Job *dispatcher_restore(Dispatcher *self, const FleetRequest *request, const Job
 /* Out of the places where it waits for a host that suits it as it was. */
 static void job_withdraw(Dispatcher *self, FleetJob *job) {
     line_leave(job);
+    plan_drop(self, job);
     list_remove(&self->misfits, &job->misfit);
 }
 

@@ -165,9 +165,11 @@ bool dispatcher_running(Dispatcher *self, Binding binding, bool has_slots, usec_
 bool dispatcher_stopping(Dispatcher *self, Binding binding, Why why, usec_t now);
 /* After an OUTCOME_STOPPED for which there is no reason, the job is queued again, and uses up no retry. */
 bool dispatcher_ended(Dispatcher *self, Binding binding, Outcome outcome, usec_t run_usec, usec_t now);
-/* The host has not started it, and never will. The job avoids that host for a while, or for good. */
+/* The host has not run its command, and never will, though it may have reported a start. That was no attempt.
+ * The job avoids the host for a while, or for good. */
 bool dispatcher_handed_back(Dispatcher *self, Binding binding, bool for_good, usec_t now);
-/* Likewise for one that has certainly not reached its host, and never will. It holds that against nobody. */
+/* Likewise for an unconfirmed one that has certainly not reached its host, and never will. It holds that
+ * against nobody. */
 bool dispatcher_take_back(Dispatcher *self, Binding binding, usec_t now);
 
 /* Returns when to call it again if nothing else happens, start times and pauses before retries included. */

@@ -101,7 +101,8 @@ struct FleetJob {
     uint8_t line_class;
     int16_t line_priority;
 
-    Link of_host, misfit;
+    double planned_speed; /* that of the hosts which it waits for, or 0 for any */
+    Link of_host, misfit, of_plan;
 };
 
 struct Dispatcher {
@@ -121,7 +122,8 @@ struct Dispatcher {
 
     Index lines_by_key;
     List lines, misfits;
-    usec_t retry_at; /* when a refusal that mattered runs out */
+    List unplanned, planned; /* queued jobs: new ones, and those that have a planned speed */
+    usec_t retry_at;         /* when a refusal that mattered runs out */
 };
 
 /* hosts.c */
@@ -174,6 +176,15 @@ Failure *line_failure(Dispatcher *self, const FleetJob *job, usec_t now);
 void line_wake_next(Dispatcher *self, const FleetJob *job, usec_t now);
 void lines_wake(Dispatcher *self, usec_t now);
 
+/* plan.c */
+
+/* The next plan may include the job. */
+void plan_offer(Dispatcher *self, FleetJob *job);
+void plan_drop(Dispatcher *self, FleetJob *job);
+/* After a change of the hosts. */
+void plans_reopen(Dispatcher *self, usec_t now);
+void plans_make(Dispatcher *self, usec_t now);
+
 /* caps.c */
 
 typedef struct Suspended {
@@ -187,7 +198,7 @@ Suspended cap_make_room(Dispatcher *self, const FleetJob *job, usec_t now);
 void cap_keep(Dispatcher *self, Suspended *suspended, usec_t now);
 void cap_undo(Dispatcher *self, Suspended *suspended);
 void cap_set_suspended(Dispatcher *self, FleetJob *job, bool suspended);
-/* Suspends the frozen jobs of users who are past their caps. */
+/* Suspends the frozen and unconfirmed jobs of users who are past their caps, as after a rebuild. */
 void caps_enforce(Dispatcher *self, usec_t now);
 
 /* binding.c */

@@ -7,7 +7,7 @@ typedef struct LineKey {
     uintptr_t account;
     uint64_t cpus;
     uint64_t memory_bits; /* so that sizes within a factor of two are one line */
-    uint64_t hosts;       /* a hash of its pin, its resources and the hosts that it avoids */
+    uint64_t hosts; /* a hash of its pin, its planned speed, its resources and the hosts that it avoids */
 } LineKey;
 
 typedef struct Line {
@@ -27,6 +27,7 @@ static uint64_t mix(uint64_t hash, const void *data, size_t size) {
 static LineKey key_of(const FleetJob *job, usec_t now) {
     uint64_t hash = UINT64_C(0xcbf29ce484222325), memory_bytes = (uint64_t)job->job->terms.memory_bytes;
     hash = mix(hash, job->pin, job->pin ? strlen(job->pin) + 1 : 0);
+    hash = mix(hash, &job->planned_speed, sizeof(job->planned_speed));
     for (size_t i = 0; i < job->want_count; i++) {
         hash = mix(hash, job->wants[i].name, strlen(job->wants[i].name) + 1);
         hash = mix(hash, &job->wants[i].count, sizeof(job->wants[i].count));

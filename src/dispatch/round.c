@@ -100,6 +100,7 @@ static bool pass_over(Core *core, Job *job, usec_t now) {
 static void follow_hosts(Dispatcher *self, usec_t now) {
     hosts_survey(self, now);
     caps_enforce(self, now);
+    plans_reopen(self, now);
     list_foreach (FleetJob, job, &self->misfits, misfit) {
         list_remove(&self->misfits, &job->misfit);
         job_reconsider(self->core, job->job, now);
@@ -143,6 +144,8 @@ usec_t dispatcher_round(Dispatcher *self, usec_t now) {
     core->sweep++;
     accounts_advance_all(core, now);
     core_settle_needs(core, now);
+    if (self->unplanned.count > 0)
+        plans_make(self, now);
     mark_changed_hosts(self);
     lines_wake(self, now);
     limits_wake(core, now);

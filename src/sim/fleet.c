@@ -1,5 +1,6 @@
 /* Several hosts, each with a core of its own, under the dispatcher. Messages take no time, but a host acts on
- * what happens there before the dispatcher hears of it. */
+ * what happens there before the dispatcher hears of it, and knows only what it is sent and has seen itself.
+ */
 #include "base/memory.h"
 #include "core/need.h"
 #include "sim/state.h"
@@ -38,7 +39,6 @@ void fleet_open(Engine *engine, const Policy *policy, Machine machine) {
         SimHost *host = &fleet->hosts[i];
         uint32_t slots = part_of(machine.slots, i, count);
         *host = host_new(policy, part_of(machine.cpus, i, count), slots, machine.backfill);
-        core_borrow_predictor(host->core, engine->core->predictor);
         if (hosts->speed_count > 0)
             host->speed = hosts->speeds[i % hosts->speed_count];
         CLEANUP(freep) char *name = string_format("%zu", i + 1);

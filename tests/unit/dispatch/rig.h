@@ -18,15 +18,24 @@ typedef struct RigHost {
     HostTerms terms;
     Core *core;   /* NULL once it has left */
     bool is_mute; /* it decides and reports nothing */
+    bool is_cut_off;
+    LocalUse use;
 } RigHost;
 
 typedef struct RigJob {
-    FleetRequest request;
+    FleetRequest request, sent; /* as it is, and as it was when it was last assigned */
+    JobId earlier;
+    Dependency dependency;
+    bool is_awaited;
+    JobProgress recorded;
+    BindingState recorded_binding;
     RigHost *host; /* NULL unless one has it */
     MemberJob member;
     Binding binding;
     JobId displaces;
-    usec_t assigned_at;
+    usec_t assigned_at, estimate_usec;
+    uint32_t attempt, starts;
+    bool may_retry, has_started;
     bool has_ended;
     JobState end;
 } RigJob;
@@ -51,17 +60,26 @@ int rig_close(void **state);
 RigHost *rig_join(HostTerms terms);
 #define join(...) rig_join((HostTerms){__VA_ARGS__})
 void rig_drain(RigHost *host, bool draining);
+/* Its attempts that may be retried are fenced, and so are as good as gone. */
+void rig_cut_off(RigHost *host, bool is_cut_off);
+/* Only the dispatcher is told. */
+void rig_use(RigHost *host, LocalUse use);
 void rig_leave(RigHost *host);
-/* Replaces the dispatcher with one that knows only what a database would. Dependencies are left out. */
+/* Replaces the dispatcher with one that knows only what a database would. */
 void rig_rebuild(void);
 
-/* This alone is not followed by rig_settle(). */
+/* These two alone are not followed by rig_settle(). */
 JobId rig_queue(FleetRequest request);
+void rig_depend(JobId id, JobId earlier, Dependency dependency);
 /* Rounds, until neither the dispatcher nor a host has anything to say. */
 void rig_settle(void);
 JobId rig_submit(FleetRequest request);
 #define submit(...) rig_submit((FleetRequest){.userdata = NULL, __VA_ARGS__})
 void rig_context(uint32_t uid, const char *subject, Proximity proximity);
+void rig_await(JobId id, bool awaited);
+void rig_pause(JobId id, bool paused);
+/* After a change of its request. */
+void rig_revise(JobId id);
 void rig_finish(JobId id, Outcome outcome);
 void rig_pass(int seconds);
 

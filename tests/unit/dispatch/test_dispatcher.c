@@ -63,7 +63,9 @@ static void a_job_that_is_handed_back_goes_elsewhere_and_late_reports_are_refuse
     assert_int_equal(fleet_job(job)->progress.run_usec, 0);
     assert_false(dispatcher_running(rig.dispatcher, old, true, rig.now));
     assert_false(dispatcher_ended(rig.dispatcher, old, OUTCOME_SUCCESS, 1, rig.now));
-    assert_false(dispatcher_handed_back(rig.dispatcher, rig.jobs[job].binding, false, rig.now));
+    assert_false(dispatcher_handed_back(rig.dispatcher, old, false, rig.now));
+    assert_true(dispatcher_handed_back(rig.dispatcher, rig.jobs[job].binding, true, rig.now));
+    assert_int_equal(fleet_job(job)->progress.attempt, 0);
 }
 
 static void a_refused_displacement_leaves_its_victim_and_is_tried_again(void **state) {

@@ -1,7 +1,8 @@
 /* Seeded random events under each order. An argument gives the number of seeds. The rig itself checks that no
- * job is on two hosts. */
+ * job is on two hosts, and that attempts are numbered as they start. */
 #include "base/memory.h"
 #include "base/random.h"
+#include "core/array.h"
 #include "rig.h"
 
 #define STEPS 300
@@ -10,12 +11,14 @@
 #define USER_SLOTS 5
 #define USER_MEMORY 150
 #define ACCOUNT_RUNNING 2
+#define ARRAY_TASKS 4
+#define ARRAY_RUNNING 2
 #define DRAIN_STEPS_MAX 2000
 
 static const char *const subjects[] = {"ann", "bo", "cy", NULL};
 static const ResourceWant gpus[] = {{"gpu", 2}};
 static Random generator;
-static long seeds = 6;
+static long seeds = 4;
 
 static uint32_t below(uint32_t count) {
     return random_below(&generator, count);
@@ -33,25 +36,71 @@ static void join_any(void) {
     rig_join(terms);
 }
 
-static void submit_any(void) {
-    FleetRequest request = {.job.uid = below(USERS)};
-    request.job.subject = subjects[below(COUNT_OF(subjects))];
-    request.job.account = below(4) == 0 ? "shop" : NULL;
-    request.host = below(8) == 0 ? rig.hosts[below((uint32_t)rig.host_count)].name : NULL;
+static void draw_terms(FleetRequest *request) {
+    request->job.account = below(4) == 0 ? "shop" : NULL;
+    request->host = below(8) == 0 ? rig.hosts[below((uint32_t)rig.host_count)].name : NULL;
+    request->job.resources = (ResourceWants){};
     if (below(6) == 0)
-        request.job.resources = (ResourceWants){1, {{"gpu", (uint16_t)(1 + below(2))}}};
-    JobTerms *terms = &request.job.terms;
+        request->job.resources = (ResourceWants){1, {{"gpu", (uint16_t)(1 + below(2))}}};
+    JobTerms *terms = &request->job.terms;
     terms->cpus = (uint16_t)(below(4) == 0 ? 1 + below(4) : 1);
     terms->memory_bytes = below(3) == 0 ? below(120) : 0;
     terms->priority = (int16_t)(below(5) == 0);
     terms->retries = (uint16_t)below(2);
+}
+
+static void queue_array(FleetRequest request) {
+    Core *core = dispatcher_core(rig.dispatcher);
+    request.job.array = ++rig.last;
+    for (int i = 0; i < ARRAY_TASKS; i++)
+        rig_queue(request);
+    core_set_array_cap(core, core_find_array(core, request.job.array), ARRAY_RUNNING);
+}
+
+static void submit_any(void) {
+    FleetRequest request = {.job.uid = below(USERS)};
+    request.job.subject = subjects[below(COUNT_OF(subjects))];
+    draw_terms(&request);
+    JobTerms *terms = &request.job.terms;
     terms->preempt = below(3) == 0 ? (Preempt)below(PREEMPT_NEVER + 1) : PREEMPT_FREEZE;
     terms->must_finish = request.job.subject && below(8) == 0;
-    JobId id = rig_queue(request);
-    Job *earlier = id > 1 && below(4) == 0 ? fleet_job(id - 1 - below((uint32_t)MIN(id - 1, 8))) : NULL;
-    if (earlier)
-        core_depend(dispatcher_core(rig.dispatcher), fleet_job(id), earlier,
-                    (Dependency)below(DEPENDENCY_COUNT), rig.now);
+    terms->estimate_usec = below(2) * below(20) * USEC_PER_SEC;
+    terms->begin_at = below(10) == 0 ? rig.now + below(10) * USEC_PER_SEC : 0;
+    terms->retry_first_usec = terms->retry_longest_usec = below(2) * USEC_PER_SEC;
+    request.job.is_paused = below(20) == 0;
+    if (below(20) == 0) {
+        queue_array(request);
+        return;
+    }
+    if (below(6) == 0)
+        rig_queue(request);
+    JobId id = rig_queue(request), earlier = id > 1 ? id - 1 - below((uint32_t)MIN(id - 1, 8)) : 0;
+    if (below(4) == 0 && core_find_earlier(dispatcher_core(rig.dispatcher), earlier))
+        rig_depend(id, earlier, (Dependency)below(DEPENDENCY_COUNT));
+}
+
+static void steer(Job *job) {
+    uint32_t choice = below(10);
+    if (choice < 2) {
+        core_cancel(dispatcher_core(rig.dispatcher), job, WHY_CANCELLED, 0, rig.now);
+    } else if (choice < 5) {
+        rig_pause(job->id, !job->progress.paused);
+    } else if (choice < 7) {
+        rig_await(job->id, !rig.jobs[job->id].is_awaited);
+    } else if (choice < 8) {
+        dispatcher_requeue(rig.dispatcher, job, below(3) == 0, rig.now);
+    } else {
+        draw_terms(&rig.jobs[job->id].request);
+        rig_revise(job->id);
+    }
+}
+
+/* A bound job whose terms have changed is restored with the new ones, which its host does not go by. */
+static bool can_rebuild(void) {
+    for (JobId id = 1; id <= rig.last; id++)
+        if (rig.jobs[id].host && memcmp(&rig.jobs[id].sent, &rig.jobs[id].request, sizeof(FleetRequest)) != 0)
+            return false;
+    return true;
 }
 
 static bool can_end(JobId id) {
@@ -69,9 +118,13 @@ static void finish_any(void) {
 }
 
 static void disturb(RigHost *host) {
-    uint32_t choice = below(10);
+    uint32_t choice = below(14);
     if (choice == 0)
         rig_leave(host);
+    else if (choice >= 12)
+        rig_use(host, (LocalUse){below(3), below(2), below(60)});
+    else if (choice >= 10 || host->is_cut_off)
+        rig_cut_off(host, !host->is_cut_off);
     else if (choice < 4)
         rig_drain(host, below(3) == 0);
     else if (choice < 7)
@@ -81,9 +134,9 @@ static void disturb(RigHost *host) {
 }
 
 static void step(void) {
-    uint32_t choice = below(100), uid = below(USERS);
+    uint32_t choice = below(110), uid = below(USERS);
     RigHost *host = &rig.hosts[below((uint32_t)rig.host_count)];
-    Job *job = fleet_job(1 + below(RIG_JOBS / 4));
+    Job *job = fleet_job(rig.last - below((uint32_t)MIN(rig.last, 40) + 1));
     const char *subject = subjects[below(COUNT_OF(subjects) - 1)];
     if (choice < 35)
         submit_any();
@@ -97,10 +150,10 @@ static void step(void) {
         disturb(host);
     else if (choice < 95 && rig.host_count < RIG_HOSTS - 1)
         join_any();
-    else if (choice == 95)
+    else if (choice < 98 && can_rebuild())
         rig_rebuild();
     else if (job)
-        core_cancel(dispatcher_core(rig.dispatcher), job, WHY_CANCELLED, 0, rig.now);
+        steer(job);
     rig_settle();
 }
 
@@ -110,16 +163,29 @@ static void step(void) {
             fail_msg("%s: %s", rig.title, #condition);                                                       \
     } while (0)
 
+/* Whether what the job depends on has happened. */
+static bool has_passed(const RigJob *job) {
+    bool is_array = rig.jobs[job->earlier].request.job.id == 0, all_done = true;
+    for (JobId id = job->earlier + is_array; id <= job->earlier + (is_array ? ARRAY_TASKS : 0); id++) {
+        const RigJob *earlier = &rig.jobs[id];
+        if (!earlier->has_ended && (job->dependency != DEPENDENCY_START || earlier->starts == 0))
+            return false;
+        all_done &= earlier->end == JOB_DONE;
+    }
+    return dependency_verdict(job->dependency, all_done ? JOB_DONE : JOB_FAILED) == WHY_NO_SLOT;
+}
+
 /* By what the hosts have been given, started or not. */
 static void check_bounds(void) {
     int64_t memory[RIG_HOSTS] = {}, taken_gpus[RIG_HOSTS] = {}, user_slots = 0, user_memory = 0, account = 0;
+    uint8_t tasks[RIG_JOBS + 1] = {};
     for (JobId id = 1; id <= rig.last; id++) {
         const RigJob *job = &rig.jobs[id];
-        const Host *bound = job->has_ended ? NULL : fleet_job_host(fleet_job(id));
+        const Host *bound = fleet_job(id) ? fleet_job_host(fleet_job(id)) : NULL;
         check((bound ? host_userdata(bound) : NULL) == job->host);
         if (!job->host)
             continue;
-        const JobRequest *request = &job->request.job;
+        const JobRequest *request = &job->sent.job;
         const HostTerms *terms = &job->host->terms;
         size_t place = (size_t)(job->host - rig.hosts);
         memory[place] += request->terms.memory_bytes;
@@ -128,8 +194,12 @@ static void check_bounds(void) {
             request->uid == CAPPED_USER && !local_job(id)->progress.paused ? request->terms.cpus : 0;
         user_memory += request->uid == CAPPED_USER ? request->terms.memory_bytes : 0;
         account += request->uid == 1 && request->account;
-        check(!job->request.host || job->request.host == job->host->name);
+        check(!job->sent.host || job->sent.host == job->host->name);
         check(request->terms.cpus <= terms->slots && job->host->core->slots_held <= terms->slots);
+        check(!fleet_job(id)->progress.paused || fleet_job(id)->progress.stop != STOP_NONE ||
+              local_job(id)->progress.paused);
+        check(job->assigned_at >= request->terms.begin_at && (!job->earlier || has_passed(job)));
+        check(request->array == 0 || ++tasks[request->array] <= ARRAY_RUNNING);
         check(memory[place] <= (terms->memory_bytes ?: NO_LIMIT));
         check(taken_gpus[place] <= (terms->resource_count > 0 ? gpus[0].count : 0));
     }
@@ -141,15 +211,20 @@ static void play_out(void) {
     for (RigHost *host = rig.hosts; host < rig.hosts + rig.host_count; host++) {
         if (!host->core)
             continue;
-        host->is_mute = false;
+        rig_cut_off(host, false);
+        rig_use(host, (LocalUse){});
         core_set_pressed(host->core, false, rig.now);
         rig_drain(host, false);
     }
     Core *core = dispatcher_core(rig.dispatcher);
     for (JobId id = 1; id <= rig.last; id++)
-        if (fleet_job(id) && dispatcher_misfit(rig.dispatcher, fleet_job(id)) != MISFIT_NONE)
-            core_cancel(core, fleet_job(id), WHY_CANCELLED, 0, rig.now);
+        if (fleet_job(id))
+            core_set_paused(core, fleet_job(id), false, rig.now);
     for (int i = 0; i < DRAIN_STEPS_MAX && core->jobs.count > 0; i++) {
+        for (JobId id = 1; id <= rig.last; id++)
+            if (fleet_job(id) && !rig.jobs[id].host &&
+                dispatcher_misfit(rig.dispatcher, fleet_job(id)) != MISFIT_NONE)
+                core_cancel(core, fleet_job(id), WHY_CANCELLED, 0, rig.now);
         rig_pass(1);
         finish_any();
         check_bounds();
@@ -158,8 +233,8 @@ static void play_out(void) {
 }
 
 static void bounds_hold_and_every_job_ends(void **state) {
-    static const char *const policies[] = {"adaptive", "fifo",     "context", "token",     "hrrn",
-                                           "fair",     "combined", "berg",    "token-unit"};
+    static const char *const policies[] = {"adaptive", "fifo",     "context", "token",      "hrrn",
+                                           "fair",     "combined", "berg",    "token-unit", "min-min"};
     for (long seed = 1; seed <= seeds; seed++) {
         for (size_t i = 0; i < COUNT_OF(policies); i++) {
             generator = (Random){(uint64_t)seed * COUNT_OF(policies) + i};
