@@ -85,15 +85,8 @@ void core_free(Core *core) {
     index_clear(&core->accounts, account_free);
     index_clear(&core->resources, free);
     index_clear(&core->users, user_free);
-    if (!core->borrows_predictor)
-        predictor_free(core->predictor);
-    free(core);
-}
-
-void core_borrow_predictor(Core *core, Predictor *predictor) {
     predictor_free(core->predictor);
-    core->predictor = predictor;
-    core->borrows_predictor = core->driver_learns_runs = true;
+    free(core);
 }
 
 Job *core_find_job(const Core *core, JobId id) {
@@ -176,7 +169,7 @@ Job *core_submit(Core *core, const JobRequest *request, usec_t now) {
     if (job->terms.pinned || core->pool_count == 1)
         job_admit(core, job, job->terms.pinned ? request->pool : 1);
     if (job->window)
-        window_teach(core, job->window, PROXIMITY_DISTANT, now);
+        predictor_learn_window(core->predictor, job->window, PROXIMITY_DISTANT, now);
     job_reconsider(core, job, now);
     return job;
 }

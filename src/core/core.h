@@ -54,7 +54,6 @@ typedef struct Core {
     bool driver_learns_runs; /* so an exit teaches the predictor nothing */
     bool driver_weighs;      /* so weights need not be levelled between users */
     bool driver_passes_need; /* so each change of a need gives a decision */
-    bool borrows_predictor;
     uint32_t round; /* counts dispatches */
     uint32_t sweep; /* and displacements too, which can make room for a job that was passed over */
     Predictor *predictor;
@@ -145,9 +144,6 @@ typedef struct Decision {
 
 Core *core_new(const Policy *policy, uint32_t slots);
 void core_free(Core *core);
-/* Before there are jobs. It then goes by another core's models, which must outlast it, and teaches them
- * nothing. Free it only once it has no jobs, or just before that core. */
-void core_borrow_predictor(Core *core, Predictor *predictor);
 
 Job *core_find_job(const Core *core, JobId id);
 User *core_find_user(const Core *core, uint32_t uid);

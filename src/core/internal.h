@@ -192,7 +192,6 @@ usec_t subjects_expire(Core *core, usec_t now);
 Proximity job_proximity_from(const Job *job, Proximity window);
 /* The window takes over the job's hold on its kind. */
 void window_open(Core *core, Job *job, Subject *subject, bool own);
-void window_teach(Core *core, const Window *window, Proximity from, usec_t now);
 void window_lose_job(Core *core, Window *window);
 
 /* dispatch.c */

@@ -101,11 +101,6 @@ void window_lose_job(Core *core, Window *window) {
         core_drop_window(core, list_first(&core->lingering, Window, lingering));
 }
 
-void window_teach(Core *core, const Window *window, Proximity from, usec_t now) {
-    if (!core->borrows_predictor)
-        predictor_learn_window(core->predictor, window, from, now);
-}
-
 void core_move_window(Core *core, Window *window, Proximity proximity, usec_t now) {
     Proximity from = window->proximity;
     if (window->job && from != PROXIMITY_CLOSED && (from != proximity || !window->own))
@@ -116,12 +111,12 @@ void core_move_window(Core *core, Window *window, Proximity proximity, usec_t no
     bool reopens = proximity == PROXIMITY_CLOSED && !window->own && window->job &&
                    window->job->terms.must_finish && !job_is_ended(window->job);
     stamp(core, window, proximity, now);
-    window_teach(core, window, from, now);
+    predictor_learn_window(core->predictor, window, from, now);
     if (reopens) {
         window->opened_at = now;
         window->near_at = window->in_at = USEC_NEVER;
         stamp(core, window, PROXIMITY_DISTANT, now);
-        window_teach(core, window, PROXIMITY_DISTANT, now);
+        predictor_learn_window(core->predictor, window, PROXIMITY_DISTANT, now);
     }
 
     if (window->job)
