@@ -1,6 +1,10 @@
 /* The fleet commands. nigh-fleet carries out those that need a connection of their own to the database. */
+#include <inttypes.h>
+
 #include "base/paths.h"
+#include "base/text.h"
 #include "cli/command.h"
+#include "cli/record.h"
 #include "format/output.h"
 
 static int execute(Invocation *invocation) {
@@ -22,6 +26,86 @@ static int execute(Invocation *invocation) {
         complain("a fleet needs the package nigh-fleet; install it on each host");
     else
         complain("cannot run %s: %s", argv.items[0], strerror(errno));
+    return EXIT_FAILURE;
+}
+
+static int leave(Invocation *invocation) {
+    json_auto_t *request = must(json_pack("{sb}", "force", invocation_option(invocation, "force") != NULL));
+    json_auto_t *reply = NULL;
+    Error error;
+    if (client_call(&invocation->client, "LeaveFleet", request, &reply, &error) < 0)
+        return fail(&error);
+    if (invocation->json) {
+        output_json(reply);
+        return EXIT_SUCCESS;
+    }
+    CLEANUP(freep) char *host = text_printable(record_text(reply, "host") ?: "");
+    puts("This host has left the fleet, and nigh-fleet can be stopped.");
+    if (!record_flag(reply, "fleet_knows"))
+        printf(
+            "The fleet was not told. Unless it has been done, run `nigh host remove %s` on another host.\n",
+            host);
+    return EXIT_SUCCESS;
+}
+
+static void print_host_counts(const json_t *hosts) {
+    CLEANUP(strv_clear) Strv parts = {};
+    for (const char *const *state = (const char *const[]){"up", "unreachable", "invited", NULL}; *state;
+         state++) {
+        size_t count = 0;
+        for (size_t i = 0; i < json_array_size(hosts); i++)
+            count += streq(record_text(json_array_get(hosts, i), "state") ?: "", *state);
+        if (count > 0)
+            strv_push_owned(&parts, string_format("%zu %s", count, *state));
+    }
+    CLEANUP(freep) char *text = strv_join(&parts, ", ");
+    output_fact("Hosts", text);
+}
+
+static void print_hold(const json_t *status) {
+    output_fact("Held", record_text(status, "held"));
+    const json_t *loss = json_object_get(status, "loss");
+    if (!json_is_object(loss))
+        return;
+    CLEANUP(strv_clear) Strv awaited = {};
+    json_get_strv(loss, "waits_for", &awaited, &(Error){});
+    CLEANUP(freep) char *names = strv_join(&awaited, ", ");
+    if (names)
+        output_fact_format("Waits for", "%s; if a host is gone for good, use `nigh host remove`", names);
+    output_fact_format("Data loss", "found at %s; the database %s %" PRId64 " jobs and %" PRId64 " attempts",
+                       format_timestamp(record_integer(loss, "found_at_usec")).text,
+                       names ? "has so far been seen to lack" : "lacked", record_integer(loss, "jobs"),
+                       record_integer(loss, "attempts"));
+}
+
+static void print_status(const json_t *status) {
+    output_fact("Host", record_text(status, "host"));
+    output_fact("Fleet", record_text(status, "fleet"));
+    if (record_text(status, "database"))
+        output_fact_format("Database", "%s%s", record_text(status, "database"),
+                           record_flag(status, "verified") ? ", with verified TLS" : "");
+    if (record_text(status, "error"))
+        return;
+    output_fact_format("Server", "PostgreSQL %s, with schema %" PRId64,
+                       record_text(status, "server_version") ?: "", record_integer(status, "schema"));
+    output_fact("Lease", record_duration(status, "lease_usec").text);
+    output_fact("Dispatcher", record_text(status, "dispatcher") ?: "none just now");
+    print_host_counts(json_object_get(status, "hosts"));
+    print_hold(status);
+}
+
+static int show_status(Invocation *invocation) {
+    json_auto_t *status = NULL;
+    Error error;
+    if (client_call(&invocation->client, "ShowFleet", NULL, &status, &error) < 0)
+        return fail(&error);
+    const char *problem = record_text(status, "host") ? record_text(status, "error")
+                                                      : "this host is in no fleet; see `nigh help fleet`";
+    (invocation->json ? output_json : print_status)(status);
+    if (!problem)
+        return EXIT_SUCCESS;
+    fflush(stdout);
+    complain("%s", problem);
     return EXIT_FAILURE;
 }
 
@@ -73,4 +157,26 @@ const Command fleet_join_command = {
     .min_words = 1,
     .max_words = 1,
     .run = execute,
+};
+
+const Command fleet_leave_command = {
+    .name = "fleet leave",
+    .arguments = "[--force]",
+    .summary = "Take this host out of its fleet",
+    .details = "Its local jobs go on. It refuses while the host has jobs of the fleet's, so\n"
+               "drain it first. Only root may do this.\n",
+    .options = OPTIONS({"force", NULL, "kill those jobs, and leave even if the database is gone"}),
+    .examples = "nigh host drain birch\n"
+                "nigh fleet leave\n",
+    .run = leave,
+};
+
+const Command fleet_status_command = {
+    .name = "fleet status",
+    .arguments = "[OPTION...]",
+    .summary = "Show the fleet's database, its dispatcher and any hold",
+    .details = "It fails if this host is in no fleet, or cannot reach the database.\n",
+    .examples = "nigh fleet status\n"
+                "nigh fleet status --json | jq .held\n",
+    .run = show_status,
 };

@@ -5,12 +5,13 @@
 #include <sys/statfs.h>
 #include <systemd/sd-daemon.h>
 
+#include "doctor/fleet.h"
 #include "doctor/storage.h"
 #include "format/units.h"
 
 #define GROUP "nigh"
 
-static json_t *add(json_t *checks, const char *name, bool ok, const char *detail, const char *fix) {
+json_t *checks_add(json_t *checks, const char *name, bool ok, const char *detail, const char *fix) {
     json_t *check = must(json_pack("{sb}", "ok", ok));
     json_put_bytes(check, "detail", detail);
     json_put_bytes(check, "fix", ok ? NULL : fix);
@@ -34,35 +35,35 @@ static void check_agent(json_t *checks, const Facts *facts) {
                                        "you alone `systemctl --user enable --now nighd`"
                                      : "";
         CLEANUP(freep) char *fix = string_format("%s%s", facts->agent_error.message, as_service);
-        add(checks, "agent", false, "none answers, so what follows is for one started from here", fix);
+        checks_add(checks, "agent", false, "none answers, so what follows is for one started from here", fix);
         return;
     }
     CLEANUP(freep)
     char *detail = string_format("nighd %s answers, with the policy %s", text_at(facts->status, "version"),
                                  text_at(facts->status, "policy"));
-    add(checks, "agent", true, detail, NULL);
+    checks_add(checks, "agent", true, detail, NULL);
 }
 
 static void check_cgroup(json_t *checks, const Facts *facts) {
     if (!facts->host) {
-        add(checks, "cgroup", false, "jobs cannot have cgroups", facts->cgroup_error.message);
+        checks_add(checks, "cgroup", false, "jobs cannot have cgroups", facts->cgroup_error.message);
         return;
     }
     const char *path = text_at(facts->host, "cgroup");
     CLEANUP(freep) char *detail = string_format("%s %s", facts->status ? "jobs run in" : "could make", path);
-    json_put_bytes(add(checks, "cgroup", true, detail, NULL), "path", path);
+    json_put_bytes(checks_add(checks, "cgroup", true, detail, NULL), "path", path);
 }
 
 static void check_layout(json_t *checks, const Facts *facts) {
     bool hybrid = facts->host ? json_is_true(json_object_get(facts->host, "hybrid"))
                               : is_cgroup2("/sys/fs/cgroup/unified");
     if (hybrid)
-        add(checks, "layout", true, "hybrid: cgroup v2, with weights and limits from v1", NULL);
+        checks_add(checks, "layout", true, "hybrid: cgroup v2, with weights and limits from v1", NULL);
     else if (facts->host || is_cgroup2("/sys/fs/cgroup"))
-        add(checks, "layout", true, "cgroup v2", NULL);
+        checks_add(checks, "layout", true, "cgroup v2", NULL);
     else
-        add(checks, "layout", false, "cgroup v2 is not mounted under /sys/fs/cgroup",
-            "boot with systemd.unified_cgroup_hierarchy=1, or mount cgroup2 there");
+        checks_add(checks, "layout", false, "cgroup v2 is not mounted under /sys/fs/cgroup",
+                   "boot with systemd.unified_cgroup_hierarchy=1, or mount cgroup2 there");
 }
 
 static const char *controller_fix(const json_t *host) {
@@ -93,29 +94,29 @@ static void check_controllers(json_t *checks, const Facts *facts) {
         CLEANUP(freep)
         char *fix =
             string_format("give nighd the %s controller: %s", table[i].controller, controller_fix(host));
-        add(checks, table[i].name, table[i].ok, table[i].ok ? table[i].with : table[i].without, fix);
+        checks_add(checks, table[i].name, table[i].ok, table[i].ok ? table[i].with : table[i].without, fix);
     }
 }
 
 static void check_peak(json_t *checks, const Facts *facts) {
-    add(checks, "peak", facts->peak,
-        facts->peak ? "a job's peak memory is measured"
-                    : "there is no memory.peak, so a job's peak memory is not measured",
-        "jobs run without it; use Linux 5.19 or later");
+    checks_add(checks, "peak", facts->peak,
+               facts->peak ? "a job's peak memory is measured"
+                           : "there is no memory.peak, so a job's peak memory is not measured",
+               "jobs run without it; use Linux 5.19 or later");
 }
 
 static void check_reclaim(json_t *checks, const Facts *facts) {
     int64_t swap_bytes = swap_usable_bytes();
     const char *detail = swap_bytes > 0 ? "a sleeper's page cache and other memory can be reclaimed"
                                         : "a sleeper's page cache can be reclaimed";
-    add(checks, "reclaim", facts->reclaim,
-        facts->reclaim ? detail : "there is no memory.reclaim, so a sleeper keeps all its memory",
-        "jobs run without it; use Linux 5.19 or later");
+    checks_add(checks, "reclaim", facts->reclaim,
+               facts->reclaim ? detail : "there is no memory.reclaim, so a sleeper keeps all its memory",
+               "jobs run without it; use Linux 5.19 or later");
     CLEANUP(freep)
     char *room = string_format("there is %s for sleepers' memory", format_size(swap_bytes).text);
-    add(checks, "swap", swap_bytes > 0,
-        swap_bytes > 0 ? room : "there is none to use, so a sleeper keeps all but its page cache",
-        "jobs run without it; add swap or zram, and keep vm.swappiness above 0");
+    checks_add(checks, "swap", swap_bytes > 0,
+               swap_bytes > 0 ? room : "there is none to use, so a sleeper keeps all but its page cache",
+               "jobs run without it; add swap or zram, and keep vm.swappiness above 0");
 }
 
 static void check_protection(json_t *checks, const Facts *facts) {
@@ -125,12 +126,13 @@ static void check_protection(json_t *checks, const Facts *facts) {
         string_format("the kernel reclaims nearer jobs' memory last%s%s", bound < INT64_MAX ? ", up to " : "",
                       bound < INT64_MAX ? format_size(bound).text : "");
     if (bound < 0)
-        add(checks, "protect", false, "there is no memory.low, so the kernel reclaims from all jobs alike",
-            "jobs run without it; boot with cgroup v2 alone");
+        checks_add(checks, "protect", false,
+                   "there is no memory.low, so the kernel reclaims from all jobs alike",
+                   "jobs run without it; boot with cgroup v2 alone");
     else
-        add(checks, "protect", bound > 0,
-            bound > 0 ? detail : "the cgroups above nigh's have no memory protection to pass on",
-            "jobs run without it; set MemoryLow= on the topmost slice that holds the keeper");
+        checks_add(checks, "protect", bound > 0,
+                   bound > 0 ? detail : "the cgroups above nigh's have no memory protection to pass on",
+                   "jobs run without it; set MemoryLow= on the topmost slice that holds the keeper");
 }
 
 static void append_disks(char **text, const Strv *disks, const char *what) {
@@ -147,8 +149,8 @@ static void check_disks(json_t *checks, const Facts *facts) {
     append_disks(&detail, &disks.indifferent, "I/O priorities are ignored on ");
     append_disks(&detail, &disks.by_class, "only the idle I/O class counts on ");
     append_disks(&detail, &disks.weighing, "I/O weights count on ");
-    add(checks, "disks", disks.indifferent.count == 0, detail ?: "there is none to be seen from here",
-        "jobs run without them; choose bfq in /sys/block/DISK/queue/scheduler, or turn on io.cost");
+    checks_add(checks, "disks", disks.indifferent.count == 0, detail ?: "there is none to be seen from here",
+               "jobs run without them; choose bfq in /sys/block/DISK/queue/scheduler, or turn on io.cost");
 }
 
 static bool can_start(const Facts *facts) {
@@ -157,16 +159,17 @@ static bool can_start(const Facts *facts) {
 
 static void check_start(json_t *checks, const Facts *facts) {
     CLEANUP(freep) char *failure = string_format("a trial job failed: %s", facts->start_error.message);
-    add(checks, "start", can_start(facts), can_start(facts) ? "a trial job ran" : failure,
-        "run the keeper where no limit or seccomp filter, such as a container's or that of "
-        "RestrictNamespaces=, keeps it from clone3, setresuid and execve");
+    checks_add(checks, "start", can_start(facts), can_start(facts) ? "a trial job ran" : failure,
+               "run the keeper where no limit or seccomp filter, such as a container's or that of "
+               "RestrictNamespaces=, keeps it from clone3, setresuid and execve");
 }
 
 static void check_kernel(json_t *checks, const Facts *facts) {
-    add(checks, "freeze", facts->freeze, facts->freeze ? "jobs can be frozen" : "there is no cgroup.freeze",
-        "use Linux 5.14 or later");
-    add(checks, "kill", facts->kill, facts->kill ? "a job can be killed whole" : "there is no cgroup.kill",
-        "use Linux 5.14 or later");
+    checks_add(checks, "freeze", facts->freeze,
+               facts->freeze ? "jobs can be frozen" : "there is no cgroup.freeze", "use Linux 5.14 or later");
+    checks_add(checks, "kill", facts->kill,
+               facts->kill ? "a job can be killed whole" : "there is no cgroup.kill",
+               "use Linux 5.14 or later");
     check_controllers(checks, facts);
     /* Without the controller, its files say nothing of the kernel. */
     if (json_is_true(json_object_get(facts->host, "memory"))) {
@@ -180,8 +183,9 @@ static void check_kernel(json_t *checks, const Facts *facts) {
     CLEANUP(freep)
     char *lack = string_format("waiting and network use are not measured (%s)",
                                text_at(facts->host, "probes_error") ?: "the probes are off");
-    add(checks, "ebpf", ebpf, ebpf ? "CPU time, waiting, block I/O and network use are measured" : lack,
-        "run nighd as root, with probes = yes, on a kernel that has /sys/kernel/btf/vmlinux");
+    checks_add(checks, "ebpf", ebpf,
+               ebpf ? "CPU time, waiting, block I/O and network use are measured" : lack,
+               "run nighd as root, with probes = yes, on a kernel that has /sys/kernel/btf/vmlinux");
 }
 
 /* Only where the agent's configuration names some. */
@@ -202,33 +206,34 @@ static void check_devices(json_t *checks, const Facts *facts) {
         return;
     CLEANUP(freep) char *list = strv_join(&names, ", "), *problem = strv_join(&problems, "; ");
     CLEANUP(freep) char *well = string_format("a job can open only its own units of %s", list ?: "");
-    add(checks, "devices", !problem, problem ?: well,
-        "run a current keeper as root where it may use eBPF, and load the devices' driver; or take a "
-        "device that is gone out of the resource's `devices` line");
+    checks_add(checks, "devices", !problem, problem ?: well,
+               "run a current keeper as root where it may use eBPF, and load the devices' driver; or take a "
+               "device that is gone out of the resource's `devices` line");
 }
 
 static void check_system(json_t *checks) {
     /* Where PSI is built in but off, the file is there and cannot be read. */
     CLEANUP(fclosep) FILE *pressure = fopen("/proc/pressure/memory", "re");
     bool psi = pressure && fgetc(pressure) != EOF;
-    add(checks, "psi", psi, psi ? "the kernel reports pressure" : "the kernel does not report pressure",
-        "jobs run without it; boot a kernel that has CONFIG_PSI with psi=1");
+    checks_add(checks, "psi", psi,
+               psi ? "the kernel reports pressure" : "the kernel does not report pressure",
+               "jobs run without it; boot a kernel that has CONFIG_PSI with psi=1");
 
     bool systemd = sd_booted() > 0;
-    add(checks, "systemd", systemd, systemd ? "it manages this host" : "it does not manage this host",
-        "jobs run without it; start nighd from a shell or from this host's init");
+    checks_add(checks, "systemd", systemd, systemd ? "it manages this host" : "it does not manage this host",
+               "jobs run without it; start nighd from a shell or from this host's init");
 }
 
 static void check_group(json_t *checks) {
     const struct group *group = getgrnam(GROUP);
     if (!group)
-        add(checks, "group", false, "there is no group " GROUP ", which by default admits other users",
-            "sudo groupadd --system " GROUP " && sudo usermod -aG " GROUP " USER");
+        checks_add(checks, "group", false, "there is no group " GROUP ", which by default admits other users",
+                   "sudo groupadd --system " GROUP " && sudo usermod -aG " GROUP " USER");
     else if (geteuid() == 0 || group_member(group->gr_gid))
-        add(checks, "group", true, "members of " GROUP " may use an agent that root runs", NULL);
+        checks_add(checks, "group", true, "members of " GROUP " may use an agent that root runs", NULL);
     else
-        add(checks, "group", false, "you are not in the group " GROUP,
-            "sudo usermod -aG " GROUP " $USER, and log in again");
+        checks_add(checks, "group", false, "you are not in the group " GROUP,
+                   "sudo usermod -aG " GROUP " $USER, and log in again");
 }
 
 json_t *checks_report(const Facts *facts) {
@@ -243,6 +248,7 @@ json_t *checks_report(const Facts *facts) {
     }
     check_system(checks);
     check_group(checks);
+    check_fleet(checks, facts->fleet);
     return must(json_pack("{sb so}", "can_run_jobs", facts->freeze && facts->kill && can_start(facts),
                           "checks", checks));
 }

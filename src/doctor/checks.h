@@ -5,3 +5,5 @@
 #include "doctor/facts.h"
 
 json_t *checks_report(const Facts *facts);
+/* Returns the finding, which `checks` owns. */
+json_t *checks_add(json_t *checks, const char *name, bool ok, const char *detail, const char *fix);

@@ -133,6 +133,7 @@ void facts_gather(Facts *ret) {
         set_host(ret, json_incref(json_object_get(ret->status, "host")), keeper);
         ask_for_trial(ret, &client);
         client_call(&client, "ListResources", NULL, &ret->resources, &(Error){});
+        client_call(&client, "ShowFleet", NULL, &ret->fleet, &(Error){});
         return;
     }
 
@@ -150,4 +151,5 @@ void facts_clear(Facts *facts) {
     json_decref(facts->status);
     json_decref(facts->host);
     json_decref(facts->resources);
+    json_decref(facts->fleet);
 }

@@ -7,6 +7,7 @@ typedef struct Facts {
     json_t *status;     /* the agent's; NULL if none answers */
     Error agent_error;  /* why none does */
     json_t *resources;  /* its answer to ListResources, or NULL */
+    json_t *fleet;      /* its answer to ShowFleet, or NULL */
     json_t *host;       /* as in an agent's status; NULL if jobs cannot run */
     Error cgroup_error; /* why they cannot */
     Error start_error;  /* why a trial start failed; empty if it did not */

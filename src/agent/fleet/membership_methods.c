@@ -1,4 +1,4 @@
-/* The administrator's methods that read and store this host's membership of a fleet. */
+/* The administrator's methods that read, store and end this host's membership of a fleet. */
 #include "agent/fleet/link.h"
 #include "agent/state/module.h"
 #include "base/log.h"
@@ -32,7 +32,28 @@ static int method_store_membership(Call *call, const json_t *request, Error *err
     return call_reply(call, must(json_object()));
 }
 
+/* The database hears of it first, since afterwards this host cannot tell it. */
+static int method_leave_fleet(Call *call, const json_t *request, Error *error) {
+    bool force = false;
+    json_t *answer = NULL;
+    int r = json_get_boolean(request, "force", &force, error);
+    if (r < 0 ||
+        (r = fleet_ask(call, "leave", must(json_pack("{s:b}", "force", force)), &answer, error)) == 0)
+        return r;
+    const Membership *membership = fleet_membership(call->agent);
+    if (!membership || (r == -EAGAIN && !force))
+        return r < 0 ? r : error_set(error, EINVAL, "this host has just left its fleet");
+    if (r < 0 && !force)
+        return error_prefix(error, r, "cannot tell the fleet, and only --force leaves without doing so");
+    json_auto_t *reply = must(json_pack("{s:s,s:b}", "host", membership->host, "fleet_knows", r > 0));
+    if ((r = fleet_set_membership(call->agent, NULL, error)) < 0)
+        return r;
+    log_info("left the fleet");
+    return call_reply(call, TAKE(reply));
+}
+
 static const Method methods[] = {
+    {"LeaveFleet", method_leave_fleet, (const char *const[]){"force", NULL}, .administers = "leave a fleet"},
     {"ReadMembership", method_read_membership, (const char *const[]){"secrets", NULL},
      .administers = "set up a fleet"},
     {"StoreMembership", method_store_membership, (const char *const[]){"membership", NULL},
