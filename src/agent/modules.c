@@ -19,7 +19,7 @@ extern const Module timing_module;
 extern const Module moves_module;
 extern const Module receiver_module, sender_module, stamps_module;
 extern const Module reports_module;
-extern const Module membership_methods_module;
+extern const Module host_methods_module, membership_methods_module;
 extern const Module backlog_module, sliced_calls_module;
 extern const Module devices_module, queue_module;
 extern const Module fleet_link_module;
@@ -110,6 +110,7 @@ const Module *const agent_modules[] = {
     &tokens_module,
     &trial_module,
     &membership_methods_module,
+    &host_methods_module,
     &resources_module,
     &pools_module,
     &bills_module,

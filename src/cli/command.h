@@ -77,7 +77,8 @@ extern const Command workflow_submit_command, workflow_show_command, workflow_wa
     workflow_cancel_command;
 extern const Command web_command;
 extern const Command backup_command;
-extern const Command fleet_init_command, fleet_invite_command, fleet_join_command;
+extern const Command fleet_init_command, fleet_invite_command, fleet_join_command, fleet_leave_command,
+    fleet_status_command, host_list_command, host_drain_command, host_remove_command;
 extern const Command bill_command, queue_command;
 extern const Command pool_list_command, resource_list_command, account_set_command, account_list_command;
 extern const Command token_create_command, token_list_command, token_revoke_command;

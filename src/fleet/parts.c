@@ -1,11 +1,13 @@
 #include "fleet/session.h"
 
+extern const Part connection_facts_part;
 extern const Part context_part;
 
 extern const Part letters_part;
 
 const Part *const session_parts[] = {
     &letters_part,
+    &connection_facts_part,
     &context_part,
     NULL,
 };
