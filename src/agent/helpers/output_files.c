@@ -42,10 +42,6 @@ static int admit_path(const Spec *spec, const char *option, char **path, Error *
                          option);
     if (output_path_find(*path, "a") && !spec->array && spec->array_id == 0)
         return error_set(error, EINVAL, "%s: %%a is an index in an array; give --array, or use %%j", option);
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof(host) - 1);
-    *strchrnul(host, '.') = '\0';
-    output_path_pin(path, 'N', host);
     output_path_pin(path, 'x', spec->name ?: basename(spec->argv.items[0]));
     if (strlen(*path) >= PATH_MAX)
         return error_set(error, EINVAL, "%s: cannot be longer than %d bytes", option, PATH_MAX - 1);
@@ -54,6 +50,16 @@ static int admit_path(const Spec *spec, const char *option, char **path, Error *
 
 int output_files_admit(Spec *spec, Error *error) {
     return admit_path(spec, "output", &spec->output, error) ?: admit_path(spec, "error", &spec->error, error);
+}
+
+void output_files_pin_host(Spec *spec) {
+    if (!spec->output && !spec->error)
+        return;
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof(host) - 1);
+    *strchrnul(host, '.') = '\0';
+    output_path_pin(&spec->output, 'N', host);
+    output_path_pin(&spec->error, 'N', host);
 }
 
 static int claim(json_t *claims, const char *option, const char *file, bool append, Error *error) {

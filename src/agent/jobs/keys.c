@@ -49,6 +49,10 @@ static bool context_cancelled(Agent *agent, JobId id) {
            (progress.why == WHY_PROXIMITY || progress.why == WHY_NO_ROOM || progress.why == WHY_CALENDAR);
 }
 
+bool key_is_kept_by(Agent *agent, JobId id) {
+    return id > 0 && !context_cancelled(agent, id);
+}
+
 JobId key_holder(Agent *agent, JobId id) {
     if (id == 0 || !context_cancelled(agent, id))
         return id;

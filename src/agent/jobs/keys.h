@@ -6,3 +6,5 @@
 
 /* Takes the job that the store has under a key, or 0. Returns it, or frees its key and returns 0. */
 JobId key_holder(Agent *agent, JobId id);
+/* The same question, which changes nothing. */
+bool key_is_kept_by(Agent *agent, JobId id);

@@ -90,6 +90,7 @@ typedef struct Agent {
     struct HostShare *host_share;
     struct Reloads *reloads;
     struct Drains *drains;
+    struct Exchanges *exchanges;
     struct FleetLink *fleet_link;
     struct Member *member;
     struct FleetUsers *fleet_users;

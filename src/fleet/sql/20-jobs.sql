@@ -39,3 +39,4 @@ CREATE TABLE arrays (
     running_max bigint,
     key bytea
 );
+CREATE UNIQUE INDEX arrays_by_key ON arrays (username, key) WHERE key IS NOT NULL;
