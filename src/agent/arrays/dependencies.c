@@ -6,7 +6,7 @@
 #include "agent/state/transaction.h"
 #include "base/memory.h"
 #include "core/array.h"
-#include "format/id_range.h"
+#include "format/membership.h"
 #include "format/units.h"
 #include "store/services.h"
 #include "store/staging.h"
@@ -18,15 +18,27 @@ static bool may_follow(const Submitter *submitter, uid_t owner) {
     return submitter->call ? client_may_see(submitter->call->client, owner) : owner == submitter->uid;
 }
 
-static int load_array(Submitter *submitter, JobId id, struct Counterpart *ret, Error *error) {
+static int refuse_fleets(JobId id, Error *error) {
+    return error_set(
+        error, EINVAL,
+        "%" PRIu64 " is an id of the fleet, and a job that stays on this host cannot wait for those", id);
+}
+
+static int load_own_array(Submitter *submitter, JobId id, struct Counterpart *ret, Error *error) {
+    if (submitter->agent->is_in_fleet && id_is_fleets(id))
+        return refuse_fleets(id, error);
     int r = store_get_array(submitter->agent->store, id, &ret->array);
     if (r < 0 && r != -ENOENT)
         return store_read_error(submitter->agent->store, error);
     if (r < 0 || !may_follow(submitter, ret->array.uid))
         return error_set(error, ENOENT, "no array %" PRIu64 " of yours", id);
+    return array_load_indices(submitter->agent, id, &ret->indices, error);
+}
+
+static int load_array(Submitter *submitter, JobId id, struct Counterpart *ret, Error *error) {
     if (submitter->index_bytes > BATCH_BYTES_MAX)
         return error_set(error, E2BIG, "too many tasks of arrays with long lists are named; give their ids");
-    r = array_load_indices(submitter->agent, id, &ret->indices, error);
+    int r = (submitter->source ? submitter->source->load_array : load_own_array)(submitter, id, ret, error);
     submitter->index_bytes += ret->indices.run_count * sizeof(IndexRun);
     return r;
 }
@@ -71,19 +83,25 @@ static int add_from_range(StoredJob *job, void *userdata) {
 }
 
 /* Not the jobs of the same call, or an open range would chain a batch's lines together. */
-static int resolve_range(Submitter *submitter, const char *name, JobIds *ids, Error *error) {
+static int add_own_range(Submitter *submitter, const IdRange *range, JobIds *ids) {
     Store *store = submitter->agent->store;
+    const Stage *stage = store_entered_stage(store);
+    JobId earlier = stage ? stage->first - 1 : transaction_stored_through(submitter->agent);
+    JobQuery span = {submitter->uid, range->first - 1, MIN(range->last, earlier)};
+    span.through = store_span_end(store, &span);
+    return store_visit_jobs(store, &span, add_from_range, &(RangeVisit){submitter, ids});
+}
+
+static int resolve_range(Submitter *submitter, const char *name, JobIds *ids, Error *error) {
     IdRange range = {};
     if (id_range_parse(name, &range, error) < 0)
         return -EINVAL;
-    const Stage *stage = store_entered_stage(store);
-    JobId earlier = stage ? stage->first - 1 : transaction_stored_through(submitter->agent);
-    JobQuery span = {submitter->uid, range.first - 1, MIN(range.last, earlier)};
-    span.through = store_span_end(store, &span);
+    if (!submitter->source && submitter->agent->is_in_fleet && id_is_fleets(range.last))
+        return refuse_fleets(range.last, error);
     size_t before = ids->count;
-    int r = store_visit_jobs(store, &span, add_from_range, &(RangeVisit){submitter, ids});
+    int r = (submitter->source ? submitter->source->add_range : add_own_range)(submitter, &range, ids);
     if (r < 0)
-        return store_read_error(store, error);
+        return store_read_error(submitter->agent->store, error);
     if (r > 0)
         return error_set(
             error, E2BIG,
@@ -120,6 +138,10 @@ static int find_state(const Submitter *submitter, JobId id, JobState *ret, Error
 
 static int check_earlier(const Submitter *submitter, JobId id, Dependency kind, Verdict *verdict,
                          Error *error) {
+    if (submitter->source)
+        return submitter->source->check(submitter, id, error);
+    if (submitter->agent->is_in_fleet && id_is_fleets(id))
+        return refuse_fleets(id, error);
     const Stage *stage = store_entered_stage(submitter->agent->store);
     if (stage && id >= stage->first && id < stage->next)
         return 0;
@@ -197,6 +219,13 @@ int counterparts_load(Submitter *submitter, Earlier *arrays, Counterparts *count
     return r < 0 ? error_prefix(error, r, "after-each") : 0;
 }
 
+static bool is_forgotten(const Agent *agent, const struct Counterpart *of, JobId id) {
+    if (of->array.dropped == 0)
+        return false;
+    return of->forgotten ? job_ids_find(of->forgotten, id) != NULL
+                         : store_get_job_state(agent->store, id, &(uid_t){0}, &(JobState){0}) == -ENOENT;
+}
+
 int counterparts_find(const Agent *agent, const Counterparts *counterparts, int64_t index, JobIds *ids,
                       Error *error) {
     for (size_t i = 0; i < counterparts->count; i++) {
@@ -204,8 +233,7 @@ int counterparts_find(const Agent *agent, const Counterparts *counterparts, int6
         JobId id = 0;
         if (find_task(of, index, &id, error) < 0)
             return error_prefix(error, -EINVAL, "after-each");
-        if (of->array.dropped == 0 ||
-            store_get_job_state(agent->store, id, &(uid_t){0}, &(JobState){0}) != -ENOENT)
+        if (!is_forgotten(agent, of, id))
             job_ids_push(ids, id);
         else if (of->array.dropped_failures > 0)
             return error_set(error, EINVAL,

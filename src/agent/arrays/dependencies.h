@@ -2,18 +2,31 @@
 #pragma once
 
 #include "agent/arrays/arrays.h"
+#include "format/id_range.h"
 #include "format/spec.h"
 
 /* Of one user. Each takes about 100 bytes until it is met. */
 #define DEPENDENCIES_MAX 2000000
 
-typedef struct Submitter {
+typedef struct Submitter Submitter;
+struct Counterpart;
+
+/* Where the jobs that are named are looked up, if not on this host. */
+typedef struct EarlierSource {
+    int (*load_array)(Submitter *submitter, JobId id, struct Counterpart *ret, Error *error);
+    /* Positive if it holds too many. */
+    int (*add_range)(Submitter *submitter, const IdRange *range, JobIds *ids);
+    int (*check)(const Submitter *submitter, JobId id, Error *error);
+} EarlierSource;
+
+struct Submitter {
     Agent *agent;
     uid_t uid;
-    Call *call;         /* NULL when the agent submits */
-    size_t index_bytes; /* of other arrays' indices, that have been read for it */
-    size_t range_bytes; /* likewise of the jobs in its ranges */
-} Submitter;
+    Call *call;                  /* NULL when the agent submits */
+    size_t index_bytes;          /* of other arrays' indices, that have been read for it */
+    size_t range_bytes;          /* likewise of the jobs in its ranges */
+    const EarlierSource *source; /* NULL for this host's jobs */
+};
 
 /* An earlier job that has already ended in a way that cancels the new one. */
 typedef struct Verdict {
@@ -35,6 +48,7 @@ typedef struct Counterparts {
     struct Counterpart {
         StoredArray array;
         IndexSet indices;
+        const JobIds *forgotten; /* of an EarlierSource: sorted, with its dropped tasks among them */
     } * items;
     size_t count;
 } Counterparts;

@@ -5,6 +5,7 @@
 #include "agent/context/subject_facts.h"
 #include "agent/exec/keeper.h"
 #include "agent/exec/resources.h"
+#include "agent/fleet/venue.h"
 #include "agent/helpers/output_files.h"
 #include "format/condition.h"
 #include "format/units.h"
@@ -17,13 +18,36 @@ static int64_t with_default(int64_t given, int64_t initial, int64_t most) {
     return given ?: initial > 0 && (most == 0 || initial < most) ? initial : most;
 }
 
-static int admit_slots(const Agent *agent, const UserLimits *limits, const Spec *spec, Error *error) {
+static int admit_host(const Agent *agent, const Spec *spec, Error *error) {
+    if (venue_is_elsewhere(agent, spec))
+        return error_set(error, EINVAL, "host: %s",
+                         agent->is_in_fleet
+                             ? "`nigh run`, triggers, workflows and local jobs stay on this host; only `nigh "
+                               "submit` and templates can send a new job to another"
+                             : "this host is in no fleet; see `nigh help fleet`");
     if (spec->cpus > agent->core->slots)
         return error_set(error, EINVAL, "cpus: the job wants %" PRId64 " slots, and the agent has %" PRIu32,
                          spec->cpus, agent->core->slots);
+    return 0;
+}
+
+static int admit_slots(const UserLimits *limits, const Spec *spec, Error *error) {
     if (limits->slots_max > 0 && spec->cpus > limits->slots_max)
         return error_set(error, EDQUOT, "cpus: the job wants %" PRId64 " slots, and you may hold %" PRId64,
                          spec->cpus, limits->slots_max);
+    return 0;
+}
+
+static int check_memory(const UserLimits *limits, const Spec *spec, Error *error) {
+    if (spec->memory_bytes > 0 && spec->memory_bytes < MEMORY_BYTES_LEAST)
+        return error_set(
+            error, EINVAL,
+            "memory: %" PRId64
+            " bytes is too little to start a program; give at least 1M, with a unit such as M or G",
+            spec->memory_bytes);
+    if (limits->memory_max_bytes > 0 && spec->memory_bytes > limits->memory_max_bytes)
+        return error_set(error, EDQUOT, "memory: the job wants %s, and your jobs may have %s together",
+                         format_size(spec->memory_bytes).text, format_size(limits->memory_max_bytes).text);
     return 0;
 }
 
@@ -33,17 +57,8 @@ static int admit_memory(const Agent *agent, const UserLimits *limits, Spec *spec
     if (bytes == 0)
         return 0;
     bool enforced = tree_info(keeper_link_info(agent->keeper)->tree)->memory;
-    if (spec->memory_bytes > 0 && spec->memory_bytes < MEMORY_BYTES_LEAST)
-        return error_set(
-            error, EINVAL,
-            "memory: %" PRId64
-            " bytes is too little to start a program; give at least 1M, with a unit such as M or G",
-            spec->memory_bytes);
     if (spec->memory_bytes > 0 && !enforced)
         return error_set(error, EINVAL, "memory: the agent has no memory controller; see `nigh doctor`");
-    if (limits->memory_max_bytes > 0 && spec->memory_bytes > limits->memory_max_bytes)
-        return error_set(error, EDQUOT, "memory: the job wants %s, and your jobs may have %s together",
-                         format_size(spec->memory_bytes).text, format_size(limits->memory_max_bytes).text);
     if (spec->memory_bytes > host_bytes)
         return error_set(error, EINVAL, "memory: the job wants %s, and the agent has %s for all jobs",
                          format_size(spec->memory_bytes).text, format_size(host_bytes).text);
@@ -100,14 +115,7 @@ static int admit_conditions(const Agent *agent, uid_t uid, Spec *spec, Error *er
     return 0;
 }
 
-static int admit_input(const Agent *agent, const Spec *spec, Error *error) {
-    if (spec->input && keeper_is_first_release(agent))
-        return error_set(error, EOPNOTSUPP, "stdin: the keeper is too old to give a job input: %s",
-                         keeper_upgrade_advice(agent) ?: "restart it");
-    return 0;
-}
-
-static int admit_warning(const Agent *agent, const Spec *spec, Error *error) {
+static int admit_warning(const Spec *spec, Error *error) {
     TimeoutSignal warning = {};
     if (!spec->timeout_signal || timeout_signal_parse(spec->timeout_signal, &warning, error) < 0)
         return spec->timeout_signal ? -EINVAL : 0;
@@ -116,32 +124,50 @@ static int admit_warning(const Agent *agent, const Spec *spec, Error *error) {
     if (warning.before_usec >= spec->timeout_usec)
         return error_set(error, EINVAL, "--timeout-signal: %s before a timeout of %s is not after the start",
                          format_duration(warning.before_usec).text, format_duration(spec->timeout_usec).text);
-    if (keeper_is_first_release(agent))
-        return error_set(error, EOPNOTSUPP, "--timeout-signal: the keeper is too old to send it: %s",
-                         keeper_upgrade_advice(agent) ?: "restart it");
     return 0;
 }
 
-static int admit_output(const Agent *agent, Spec *spec, Error *error) {
-    if ((spec->output || spec->error) && keeper_is_first_release(agent))
-        return error_set(error, EOPNOTSUPP, "the keeper is too old to send a job's output to a file: %s",
-                         keeper_upgrade_advice(agent) ?: "restart it");
-    return output_files_admit(spec, error);
+static int admit_keeper(const Agent *agent, const Spec *spec, Error *error) {
+    const char *lack = spec->input ? "stdin: the keeper is too old to give a job input"
+                       : spec->output || spec->error
+                           ? "the keeper is too old to send a job's output to a file"
+                       : spec->timeout_signal ? "--timeout-signal: the keeper is too old to send it"
+                                              : NULL;
+    if (lack && keeper_is_first_release(agent))
+        return error_set(error, EOPNOTSUPP, "%s: %s", lack, keeper_upgrade_advice(agent) ?: "restart it");
+    return 0;
 }
 
-static int admit(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
+/* What holds wherever the job runs. */
+static int admit_anywhere(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
     const UserLimits *limits = agent_limits(agent, uid);
     if (spec->notify_on && !spec->notify)
         return error_set(error, EINVAL, "--notify-on needs a --notify command");
     int r;
-    if ((r = admit_slots(agent, limits, spec, error)) < 0 ||
-        (r = admit_memory(agent, limits, spec, error)) < 0 ||
-        (r = admit_pool(agent->core, spec, error)) < 0 || (r = admit_terms(limits, spec, error)) < 0 ||
-        (r = resources_admit(agent, spec, error)) < 0 || (r = admit_input(agent, spec, error)) < 0 ||
-        (r = admit_output(agent, spec, error)) < 0 || (r = admit_warning(agent, spec, error)) < 0 ||
-        (r = admit_conditions(agent, uid, spec, error)) < 0)
+    if ((r = admit_slots(limits, spec, error)) < 0 || (r = check_memory(limits, spec, error)) < 0 ||
+        (r = admit_terms(limits, spec, error)) < 0 || (r = output_files_admit(spec, error)) < 0 ||
+        (r = admit_warning(spec, error)) < 0 || (r = admit_conditions(agent, uid, spec, error)) < 0)
         return r;
     return spec->subject ? subject_check_room(agent, uid, spec->subject, error) : 0;
+}
+
+static int admit(const Agent *agent, uid_t uid, Spec *spec, Error *error) {
+    int r;
+    if ((r = admit_host(agent, spec, error)) < 0 || (r = admit_anywhere(agent, uid, spec, error)) < 0 ||
+        (r = admit_memory(agent, agent_limits(agent, uid), spec, error)) < 0 ||
+        (r = admit_pool(agent->core, spec, error)) < 0 || (r = resources_admit(agent, spec, error)) < 0)
+        return r;
+    output_files_pin_host(spec);
+    return admit_keeper(agent, spec, error);
+}
+
+int admit_for_fleet(const Agent *agent, uid_t uid, Spec *spec, int64_t memory_bytes, Error *error) {
+    const UserLimits *limits = agent_limits(agent, uid);
+    int r = admit_anywhere(agent, uid, spec, error);
+    if (r >= 0 && spec->memory_bytes == 0)
+        spec->memory_bytes =
+            MIN(with_default(0, limits->memory_default_bytes, limits->memory_max_bytes), memory_bytes);
+    return r;
 }
 
 int admit_spec(const Agent *agent, uid_t uid, Spec *spec, Error *error) {

@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "agent/accept/acceptance.h"
-#include "agent/arrays/dependencies.h"
+#include "agent/accept/submitted_text.h"
+#include "agent/arrays/tasks.h"
 #include "agent/commands/cleanups.h"
 #include "agent/context/watch.h"
 #include "agent/exec/attach.h"
 #include "agent/exec/job_lookup.h"
 #include "agent/exec/job_row.h"
 #include "agent/exec/run.h"
-#include "agent/helpers/launch.h"
 #include "agent/helpers/output_files.h"
 #include "agent/jobs/admit.h"
 #include "agent/jobs/batch.h"
@@ -24,22 +24,11 @@
 #include "agent/state/spec_cache.h"
 #include "base/paths.h"
 #include "format/batch_order.h"
+#include "format/job_request.h"
 #include "format/kind.h"
 #include "format/origin.h"
-#include "format/resource.h"
 #include "store/staging.h"
 #include "store/wipe.h"
-
-#define ORIGIN_BYTES_MAX ((size_t)16 << 20)
-#define ENCODED_SIZE(bytes) (((bytes) + 2) / 3 * 4)
-
-/* An array whose tasks are being accepted. */
-typedef struct Tasks {
-    Spec spec;
-    IndexSet indices;
-    Counterparts counterparts;
-    size_t next;
-} Tasks;
 
 typedef struct Submission {
     Agent *agent;
@@ -54,7 +43,7 @@ typedef struct Submission {
     bool is_service;
     json_t *files; /* that a call's jobs write to; see output_files_claim() */
     Submitter submitter;
-    size_t jobs, bytes, last_bytes; /* that have been accepted */
+    Accepted accepted;
     BatchSteps *batch;
     BatchSize size;
     Tasks *tasks; /* NULL between arrays */
@@ -62,34 +51,8 @@ typedef struct Submission {
 
 JobRequest job_request(const Core *core, JobId id, uid_t uid, const Spec *spec, const char *kind,
                        usec_t submitted_at) {
-    JobRequest request = {
-        .id = id,
-        .uid = uid,
-        .kind = kind,
-        .pool = core_find_pool(core, spec->pool),
-        .terms.pinned = spec->pool,
-        .subject = spec->subject,
-        .account = spec->account,
-        .array = (JobId)spec->array_id,
-        .resources = resource_wants_read(&spec->resources),
-        .own_window = spec->when.count > 0,
-        .terms.estimate_usec = spec->estimate_usec,
-        .terms.expect_usec = spec->expect_usec,
-        .terms.class = spec->class,
-        .terms.memory_bytes = spec->memory_bytes,
-        .terms.bandwidth = spec->bandwidth,
-        .terms.sla = (uint8_t)spec->sla,
-        .terms.submitted_at = submitted_at,
-        .terms.timeout_usec = spec->timeout_usec,
-        .terms.priority = (int16_t)spec->priority,
-        .terms.cpus = (uint16_t)spec->cpus,
-        .terms.retries = (uint16_t)spec->retries,
-        .terms.preempt = spec->preempt,
-        .terms.must_finish = spec->must_finish,
-        .terms.cleans_up = spec->cleanup,
-        .terms.service = spec->service,
-    };
-    timing_put_terms(spec, &request.terms);
+    JobRequest request = request_of_spec(id, uid, spec, kind, submitted_at);
+    request.pool = core_find_pool(core, spec->pool);
     return request;
 }
 
@@ -100,9 +63,8 @@ static int check_job(const Submission *submission, Spec *spec, Error *error) {
         return -EDQUOT;
     if (submission->attached && (spec->retries > 0 || spec->key || spec->preempt == PREEMPT_REQUEUE))
         return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries, key or requeue");
-    if (submission->call && spec->input && streq(spec->input, SPEC_OWN_INPUT) && !submission->has_input)
-        return error_set(error, EINVAL,
-                         "stdin: no input came with the job; name a file, or give submit --stdin -");
+    if (submission->call && submitted_check_input(spec, submission->has_input, error) < 0)
+        return -EINVAL;
     int r = cleanups_check_room(submission->agent, uid, spec, error);
     return r < 0 ? r : (submission->is_service ? admit_service : admit_spec)(agent, uid, spec, error);
 }
@@ -127,8 +89,8 @@ static void store_job(Submission *submission, JobId id, JobProgress progress, ch
         .pool = progress.pool > 0 ? string_copy(submission->agent->core->pools[progress.pool - 1].terms.name)
                                   : NULL,
     };
-    submission->jobs++;
-    submission->bytes += submission->last_bytes = strlen(line);
+    submission->accepted.jobs++;
+    submission->accepted.bytes += submission->accepted.last_bytes = strlen(line);
     store_add_job(store, &stored, spec->array_id > 0 ? NULL : spec->key);
 }
 
@@ -217,8 +179,6 @@ int service_submit(Agent *agent, uid_t uid, int64_t origin, Spec *spec, JobId *r
 static int check_array_room(const Submission *submission, const IndexSet *indices, Error *error) {
     const User *user = core_find_user(submission->agent->core, submission->uid);
     int64_t jobs_max = agent_limits(submission->agent, submission->uid)->jobs_max;
-    if (indices->count == 0)
-        return error_set(error, EINVAL, "array: give indices before the cap, such as 1-100%%4");
     if (submission->attached)
         return error_set(error, EINVAL, "`nigh run` runs one job; give an array to `nigh submit`");
     if ((int64_t)((user ? user_unfinished(user) : 0) + indices->count) > jobs_max)
@@ -228,53 +188,28 @@ static int check_array_room(const Submission *submission, const IndexSet *indice
     return 0;
 }
 
-static Tasks *tasks_free(Tasks *tasks) {
-    if (!tasks)
-        return NULL;
-    spec_clear(&tasks->spec);
-    index_set_clear(&tasks->indices);
-    counterparts_clear(&tasks->counterparts);
-    free(tasks);
-    return NULL;
-}
-
 /* Its tasks are the next steps. */
-static int begin_array(Submission *submission, Spec *spec, JobId *ret, Error *error) {
+static int begin_array(Submission *submission, const Spec *spec, JobId *ret, Error *error) {
     Agent *agent = submission->agent;
-    CLEANUP(freep) char *text = TAKE(spec->array);
-    Tasks *tasks = submission->tasks = NEW(Tasks);
-    int64_t cap = 0;
-    int r;
-    if ((r = array_parse(text, &tasks->indices, &cap, error)) < 0 ||
-        (r = check_array_room(submission, &tasks->indices, error)) < 0 ||
-        (r = dependencies_resolve(&submission->submitter, spec, error)) < 0 ||
-        (r = counterparts_load(&submission->submitter, &spec->after_each, &tasks->counterparts, error)) < 0 ||
+    int r = tasks_new(&submission->submitter, spec, &submission->tasks, error);
+    Tasks *tasks = submission->tasks;
+    if (r < 0 || (r = check_array_room(submission, &tasks->indices, error)) < 0 ||
         (r = check_ids_left(agent, 1 + tasks->indices.count, error)) < 0)
         return r;
-    *ret = array_begin(agent, submission->uid, &tasks->indices, cap, spec->key);
-    spec->array_id = (int64_t)*ret;
-    tasks->spec = spec_copy(spec);
+    *ret = array_begin(agent, submission->uid, &tasks->indices, tasks->cap, spec->key);
+    tasks->spec.array_id = (int64_t)*ret;
     return 0;
 }
 
 static int accept_task(Submission *submission, Error *error) {
     Tasks *tasks = submission->tasks;
-    CLEANUP(spec_clear) Spec task = spec_copy(&tasks->spec);
-    task.array_index = index_set_at(&tasks->indices, tasks->next++);
-    JobIds *after = &task.after[DEPENDENCY_SUCCESS].ids;
+    CLEANUP(spec_clear) Spec task = SPEC_INIT;
     int r;
-    if ((r = counterparts_find(submission->agent, &tasks->counterparts, task.array_index, after, error)) <
-            0 ||
-        (r = accept_spec(submission, &task, &(JobId){0}, error)) < 0)
+    if ((r = tasks_take(tasks, submission->agent, &task, error)) < 0 ||
+        (r = accept_spec(submission, &task, &(JobId){0}, error)) < 0 ||
+        (r = tasks_check_size(tasks, &submission->accepted, error)) < 0)
         return r;
-    size_t left = tasks->indices.count - tasks->next;
-    if (submission->jobs + left > BATCH_JOBS_MAX ||
-        submission->bytes + left * submission->last_bytes > BATCH_BYTES_MAX)
-        return error_set(error, E2BIG,
-                         "array: one call takes %d jobs and %zu MiB, and each task has the command and its "
-                         "options; split the array, or put the command in a script",
-                         BATCH_JOBS_MAX, BATCH_BYTES_MAX >> 20);
-    if (left == 0)
+    if (tasks_left(tasks) == 0)
         submission->tasks = tasks_free(tasks);
     return 1;
 }
@@ -282,8 +217,8 @@ static int accept_task(Submission *submission, Error *error) {
 static int accept_line(Spec *spec, void *userdata, JobId *ret, Error *error) {
     Submission *submission = userdata;
     Agent *agent = submission->agent;
-    if (spec->array_id > 0 || spec->array_index > 0)
-        return error_set(error, EINVAL, "array-id and array-index are set by nigh itself; give \"array\"");
+    if (submitted_check_keys(spec, error) < 0)
+        return -EINVAL;
     JobId holder =
         spec->key && !submission->attached ? store_find_key(agent->store, submission->uid, spec->key) : 0;
     if (store_is_staged(agent->store, holder))
@@ -298,10 +233,6 @@ static int accept_line(Spec *spec, void *userdata, JobId *ret, Error *error) {
         return r;
     return run_attach(run_obtain(agent, core_find_job(agent->core, *ret)), submission->call,
                       submission->needed, error);
-}
-
-static int check_line(const char *text, size_t size, Error *error) {
-    return request_check_values(text, size, REQUEST_VALUES_MAX, error);
 }
 
 static int count_line(Call *call, size_t *ret_ids, uid_t *ret_owner, Error *error) {
@@ -359,25 +290,14 @@ static void submission_free(void *userdata) {
     free(submission);
 }
 
-static int refuse_size(Error *error) {
-    return error_set(error, E2BIG, "one call takes %zu MiB of jobs and %zu MiB of environment",
-                     BATCH_BYTES_MAX >> 20, ORIGIN_BYTES_MAX >> 20);
-}
-
 static int submit(Call *call, bool attached, Error *error) {
     Agent *agent = call->agent;
     if (agent_check_staying(agent, error) < 0)
         return -ESHUTDOWN;
-    if (strlen(call->arguments->lines) > BATCH_BYTES_MAX ||
-        strlen(call->arguments->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(INPUT_BYTES_MAX))
-        return refuse_size(error);
     CLEANUP(origin_clear) Origin origin = {};
-    int r = request_check_values(call->arguments->origin, strlen(call->arguments->origin), REQUEST_VALUES_MAX,
-                                 error);
-    if (r < 0 || (r = launch_parse_origin(agent, call->arguments->origin, &origin, error)) < 0)
-        return error_prefix(error, r, "origin");
-    if (strlen(call->arguments->origin) > ORIGIN_BYTES_MAX + ENCODED_SIZE(origin.input.size))
-        return refuse_size(error);
+    int r = submitted_read_origin(call, &origin, error);
+    if (r < 0)
+        return r;
 
     uid_t uid = call->client->identity.uid;
     Submission *submission = call_set_userdata(call, NEW(Submission), submission_free);
@@ -395,7 +315,7 @@ static int submit(Call *call, bool attached, Error *error) {
         .files = must(json_object()),
         .submitter = {agent, uid, call},
     };
-    BatchReader reader = {attached ? 1 : BATCH_JOBS_MAX, DEPENDENCIES_MAX, check_line, accept_line,
+    BatchReader reader = {attached ? 1 : BATCH_JOBS_MAX, DEPENDENCIES_MAX, submitted_check_text, accept_line,
                           submission};
     if ((r = batch_steps_new(&reader, call->arguments->lines, &submission->batch, error)) < 0)
         return r;

@@ -1,0 +1,6 @@
+/* The routes of the methods that add jobs to the fleet or change them there. */
+#pragma once
+
+#include "agent/rpc/methods.h"
+
+int route_submit(Call *call, json_t *request, Error *error);
