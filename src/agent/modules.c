@@ -17,6 +17,7 @@ extern const Module acceptances_module, controls_module, reclaims_module;
 extern const Module abandoned_module, await_result_module;
 extern const Module timing_module;
 extern const Module moves_module;
+extern const Module exchanges_module, submitted_module;
 extern const Module receiver_module, sender_module, stamps_module;
 extern const Module reports_module;
 extern const Module host_methods_module, membership_methods_module;
@@ -54,6 +55,7 @@ const Module *const agent_modules[] = {
     &locks_module,
     &methods_module,
     &sliced_calls_module,
+    &exchanges_module,
 
     /* What jobs rest on. A job's result and its window's marks are written before its end. */
     &policy_module,
@@ -119,6 +121,7 @@ const Module *const agent_modules[] = {
     &clean_module,
     &rerun_module,
     &revise_module,
+    &submitted_module,
     &service_methods_module,
     &await_result_module,
     &open_result_module,
