@@ -26,6 +26,7 @@ extern const Module devices_module, queue_module;
 extern const Module fleet_link_module;
 extern const Module fleet_users_module, letters_module, relay_module, relay_server_module,
     relayed_logs_module, relayed_results_module;
+extern const Module fleet_news_module, fleet_waits_module, remote_lists_module, remote_show_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -86,6 +87,8 @@ const Module *const agent_modules[] = {
     &logs_module,
     &abandoned_module,
     &wait_ties_module,
+    &fleet_waits_module,
+    &fleet_news_module,
     &waits_module,
     &justice_module,
     &adopted_module,
@@ -128,6 +131,8 @@ const Module *const agent_modules[] = {
     &why_module,
     &overview_module,
     &query_module,
+    &remote_lists_module,
+    &remote_show_module,
     &queue_module,
     &select_module,
     &metrics_module,

@@ -13,6 +13,7 @@ static const TableColumn columns[] = {
     {"ID", .right = true},
     [USER_COLUMN] = {"USER", .shrinks = true},
     {"STATE"},
+    {"HOST", .optional = true},
     {"TASKS", .optional = true},
     {"FOR", .optional = true, .shrinks = true},
     {"PROXIMITY", .optional = true},
@@ -26,6 +27,12 @@ static const TableColumn columns[] = {
     {"COMMAND", .shrinks = true},
 };
 
+static const char *const shown_keys[] = {
+    "id",       "uid",       "user",        "state",       "host",          "local", "host_unreachable",
+    "for",      "proximity", "need",        "need_from",   "several_pools", "pool",  "started_at",
+    "ended_at", "run_s",     "usage",       "name",        "reason",        "argv",  "argv_base64",
+    "tasks",    "array",     "array_index", "task_reason", "progress",      "left_s"};
+
 static const Colour state_colours[JOB_STATE_COUNT] = {
     [JOB_QUEUED] = COLOUR_YELLOW, [JOB_RUNNING] = COLOUR_GREEN, [JOB_FROZEN] = COLOUR_CYAN,
     [JOB_FAILED] = COLOUR_RED,    [JOB_CANCELLED] = COLOUR_DIM, [JOB_LOST] = COLOUR_RED,
@@ -33,6 +40,7 @@ static const Colour state_colours[JOB_STATE_COUNT] = {
 
 typedef struct Listing {
     Table *table;
+    size_t rows;
     bool has_others; /* jobs that are not the caller's */
 } Listing;
 
@@ -64,11 +72,14 @@ static void add_row(json_t *record, void *userdata) {
     CLEANUP(freep)
     char *command = record_command(record), *reason = reason_of(record), *tasks = tasks_of(record);
     CLEANUP(freep) char *report = state == JOB_DONE ? NULL : report_describe(record);
+    CLEANUP(freep) char *host = record_host(record);
+    listing->rows++;
     listing->has_others |= !record_is_own(record);
 
     table_add_format(table, COLOUR_NONE, "%" PRId64, record_integer(record, "id"));
     table_add(table, COLOUR_NONE, record_text(record, "user"));
     table_add(table, state_colours[state], record_text(record, "state"));
+    table_add(table, COLOUR_NONE, host);
     table_add(table, COLOUR_NONE, tasks);
     table_add(table, COLOUR_NONE, subject);
     table_add(table, COLOUR_NONE, subject && !ended ? record_text(record, "proximity") : NULL);
@@ -85,18 +96,18 @@ static void add_row(json_t *record, void *userdata) {
 static int print_table(Client *client, json_t *request, Error *error) {
     CLEANUP(table_freep) Table *table = table_new(columns, COUNT_OF(columns));
     Listing listing = {table};
-    json_object_set_new(request, "keys",
-                        json_pack("[sssssssssssssssssssssss]", "id", "uid", "state", "for", "proximity",
-                                  "need", "need_from", "several_pools", "pool", "started_at", "ended_at",
-                                  "run_s", "usage", "name", "reason", "argv", "argv_base64", "tasks", "array",
-                                  "array_index", "task_reason", "progress", "left_s"));
+    json_t *keys = must(json_array());
+    for (size_t i = 0; i < COUNT_OF(shown_keys); i++)
+        json_array_append_new(keys, json_string(shown_keys[i]));
+    json_object_set_new(request, "keys", keys);
+    /* This host's jobs are shown even if the fleet's cannot be read. */
     int r = records_visit(client, request, add_row, &listing, error);
-    if (r < 0)
+    if (r < 0 && listing.rows == 0)
         return r;
     if (!listing.has_others)
         table_hide_column(table, USER_COLUMN);
     output_table(table);
-    return 0;
+    return r;
 }
 
 static int list(Invocation *invocation) {
@@ -107,21 +118,21 @@ static int list(Invocation *invocation) {
                                   !invocation_option(invocation, "array") &&
                                   !invocation_option(invocation, "state");
     int status = selects || only_ids ? select_matching(invocation, SELECT_ANY, &selected) : EXIT_SUCCESS;
-    if (status != EXIT_SUCCESS)
+    if (status != EXIT_SUCCESS && json_array_size(selected.ids) == 0)
         return status;
     bool none = selects && json_array_size(selected.ids) == 0;
     if (none)
         complain_of_no_match(invocation, SELECT_ANY);
     if (none || only_ids) {
         (invocation->json ? output_json : output_ids)(selected.ids);
-        return EXIT_SUCCESS;
+        return status;
     }
     json_auto_t *request = must(json_pack("{sO*}", "ids", selected.ids));
     if (folds)
         json_object_set_new(request, "fold", json_true());
     Error error;
     int r = (invocation->json ? records_print_json : print_table)(&invocation->client, request, &error);
-    return r < 0 ? fail(&error) : EXIT_SUCCESS;
+    return r < 0 ? fail(&error) : status;
 }
 
 const Command list_command = {
@@ -131,7 +142,8 @@ const Command list_command = {
     .details = "Root sees every user's jobs, but with a selector or --ids only its own. The TIME\n"
                "column does not count time spent queued or frozen. NEED is filled in where\n"
                "a person or a nearer job waits for the job. An array is one row, but with\n"
-               "--tasks, --array, --state, --ids or --json each of its tasks is listed.\n",
+               "--tasks, --array, --state, --ids or --json each of its tasks is listed.\n"
+               "In a fleet, HOST says where a job runs or ran.\n",
     .options = OPTIONS({"ids", NULL, "print only the ids"}, {"tasks", NULL, "list each task of an array"},
                        SELECTOR_OPTIONS),
     .examples = "nigh list\n"

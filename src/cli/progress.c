@@ -119,6 +119,9 @@ static int check_deadline(const Wait *wait, const json_t *progress, Error *error
     int64_t remaining = record_integer(progress, "remaining"), count = record_integer(progress, "count");
     if (remaining == 0 || clock_usec(CLOCK_MONOTONIC) < wait->deadline)
         return 0;
+    if (record_text(progress, "problem"))
+        return error_set(error, ETIME, "the time is up, and the fleet's jobs cannot be followed: %s",
+                         record_text(progress, "problem"));
     if (count == 1)
         return error_set(error, ETIME, "the job has not ended within %s",
                          format_duration(wait->timeout_usec).text);

@@ -60,6 +60,8 @@ JobState record_state(const json_t *record) {
 void record_add_user(json_t *record) {
     /* A name service may be slow, and a listing has many jobs of few users. */
     static json_t *names;
+    if (record_text(record, "user"))
+        return;
     if (!names)
         names = must(json_object());
     uid_t uid = (uid_t)record_integer(record, "uid");
@@ -83,7 +85,7 @@ char *record_holders(const json_t *users) {
 }
 
 bool record_is_own(const json_t *record) {
-    return record_integer(record, "uid") == geteuid();
+    return json_is_integer(json_object_get(record, "uid")) && record_integer(record, "uid") == geteuid();
 }
 
 int record_exit_status(const json_t *outcome) {
@@ -159,19 +161,31 @@ static void print_if_ended_job(json_t *record, void *begun) {
         print_if_ended(record, begun);
 }
 
-static int print_array(Client *client, json_t *request, RecordVisitor *print, Error *error) {
+/* What has been printed is a whole array, even if a later page fails. */
+static int print_array(Client *client, json_t *requests, RecordVisitor *print, Error *error) {
     bool begun = false;
-    int r = records_visit(client, request, print, &begun, error);
-    if (r >= 0)
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < json_array_size(requests); i++)
+        r = records_visit(client, json_array_get(requests, i), print, &begun, error);
+    if (r >= 0 || begun)
         puts(begun ? "]" : "[]");
     return r;
 }
 
 int records_print_json(Client *client, json_t *request, Error *error) {
-    return print_array(client, request, print_element, error);
+    json_auto_t *requests = must(json_pack("[O]", request));
+    return print_array(client, requests, print_element, error);
 }
 
-int records_print_ended_json(Client *client, json_t *request, Error *error) {
-    return print_array(client, request, json_object_get(request, "ids") ? print_if_ended : print_if_ended_job,
-                       error);
+int records_print_ended_json(Client *client, json_t *requests, Error *error) {
+    bool has_ids = json_object_get(json_array_get(requests, 0), "ids");
+    return print_array(client, requests, has_ids ? print_if_ended : print_if_ended_job, error);
+}
+
+char *record_host(const json_t *record) {
+    const char *host = record_text(record, "host");
+    const char *note = record_flag(record, "local")              ? " (local)"
+                       : record_flag(record, "host_unreachable") ? " (unreachable)"
+                                                                 : "";
+    return host ? string_format("%s%s", host, note) : NULL;
 }

@@ -20,10 +20,12 @@ char *record_command(const json_t *record);
 char *record_numbers(const json_t *list);
 JobState record_state(const json_t *record);
 
-/* Adds `user`: the name that goes with `uid`, or the number as text if it has none. */
+/* Unless it has one, adds `user`: the name that goes with `uid`, or the number as text if it has none. */
 void record_add_user(json_t *record);
 /* Such as "ann (2), bob (1)", for rows with a `uid` and a `count`; NULL for none. The caller frees it. */
 char *record_holders(const json_t *users);
+/* Such as "birch" or "alder (local)"; NULL if it has none. The caller frees it. */
+char *record_host(const json_t *record);
 bool record_is_own(const json_t *record);
 
 /* What a shell would give for an ended job, and never 0 unless it is done. */
@@ -36,5 +38,5 @@ typedef void RecordVisitor(json_t *record, void *userdata);
 int records_visit(Client *client, json_t *request, RecordVisitor *visit, void *userdata, Error *error);
 /* Prints them as a JSON array, holding only a page. */
 int records_print_json(Client *client, json_t *request, Error *error);
-/* Only those that have ended, and a service only if the request has its id. */
-int records_print_ended_json(Client *client, json_t *request, Error *error);
+/* For a list of requests: only those that have ended, and a service only if it is asked for by its id. */
+int records_print_ended_json(Client *client, json_t *requests, Error *error);

@@ -4,6 +4,8 @@
 #include "cli/request.h"
 #include "format/array.h"
 #include "format/id_range.h"
+#include "format/invitation.h"
+#include "format/membership.h"
 #include "format/output.h"
 #include "format/shell.h"
 #include "format/units.h"
@@ -62,6 +64,18 @@ static int put_states(json_t *request, const Invocation *invocation, unsigned po
     return 0;
 }
 
+static int put_place(json_t *request, const Invocation *invocation, Error *error) {
+    const char *given = invocation_option(invocation, "host");
+    CLEANUP(freep) char *host = NULL;
+    if (given && parse_host_name(given, &host, error) < 0)
+        return error_prefix(error, -EINVAL, "--host");
+    if (host)
+        json_put_bytes(request, "host", host);
+    if (invocation_option(invocation, "local"))
+        json_object_set_new(request, "through", json_integer(FLEET_FIRST_ID - 1));
+    return 0;
+}
+
 static int put_selectors(json_t *request, const Invocation *invocation, unsigned states, Error *error) {
     for (size_t i = 0; i < COUNT_OF(selectors); i++)
         if (!streq(selectors[i].name, "state") &&
@@ -82,7 +96,8 @@ static int put_selectors(json_t *request, const Invocation *invocation, unsigned
     json_object_set_new(request, "all_users", json_boolean(all_users));
     if (invocation->command->skips_services)
         json_object_set_new(request, "skip_services", json_true());
-    if (user && request_put_user(request, "--user", user, error) < 0)
+    if ((user && request_put_user(request, "--user", user, error) < 0) ||
+        put_place(request, invocation, error) < 0)
         return -EINVAL;
     return put_states(request, invocation, states, error);
 }
@@ -121,6 +136,8 @@ void complain_of_no_match(const Invocation *invocation, unsigned states) {
         }
     }
     bool all_users = invocation_option(invocation, "all-users");
+    if (invocation_option(invocation, "local"))
+        strv_push(&words, "--local");
     if (all_users)
         strv_push(&words, "--all-users");
     bool own =

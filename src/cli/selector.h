@@ -10,6 +10,8 @@
         {"kind", "NAME", "select the jobs of that kind"},                                                    \
         {"account", "NAME", "select the jobs of that account"},                                              \
         {"array", "ID", "select the tasks of that array"},                                                   \
+        {"host", "NAME", "select the jobs that run or ran on that host of a fleet"},                         \
+        {"local", NULL, "select only this host's own jobs, and none of a fleet's"},                          \
         {"user", "NAME", "select that user's jobs (root only)"}, {                                           \
         "all-users", NULL, "select every user's jobs (root only)"                                            \
     }
@@ -34,7 +36,8 @@ int select_named(Invocation *invocation, Selected *selected, Error *error);
 
 /* These complain, and return an exit status. `states` are those that the command can act on. */
 
-/* The selectors' jobs, which may be none. With no selector they are all of the caller's. */
+/* The selectors' jobs, which may be none. With no selector they are all of the caller's. After a failure it
+ * has those that were found until then. */
 int select_matching(Invocation *invocation, unsigned states, Selected *selected);
 /* Those of the ids or else of the selectors, of which there must be some. */
 int select_jobs(Invocation *invocation, unsigned states, Selected *selected);

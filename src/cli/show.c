@@ -181,6 +181,8 @@ void show_moment(const char *label, const json_t *object, const char *key) {
 
 void show_details(const json_t *record) {
     CLEANUP(freep) char *report = report_describe(record);
+    CLEANUP(freep) char *host = record_host(record);
+    output_fact("Host", host);
     output_fact("Progress", report);
     show_moment("Reported", json_object_get(record, "progress"), "at");
     print_facts(job_facts, COUNT_OF(job_facts), record);

@@ -17,7 +17,7 @@ static void name_failures(const json_t *summary) {
                  record_integer(summary, "count"));
 }
 
-/* `selection` is a request to List for the jobs that the summary covers. */
+/* `selection` is a list of requests to List for the jobs that the summary covers. */
 static int report(Invocation *invocation, const json_t *summary, json_t *selection, Error *error) {
     if (!invocation->json) {
         name_failures(summary);
@@ -36,6 +36,11 @@ static int fail_to_wait(int r, const Error *error) {
     return r == -ETIME ? EXIT_TIMED_OUT : EXIT_FAILURE;
 }
 
+static json_t *own_jobs_in(const json_t *span) {
+    return must(json_pack("{sI sI sb}", "after", (json_int_t)record_integer(span, "after"), "through",
+                          (json_int_t)record_integer(span, "through"), "mine", true));
+}
+
 static int wait_for_all(Invocation *invocation, usec_t timeout_usec) {
     json_auto_t *request = must(json_pack("{sb}", "all", true)), *summary = NULL;
     request_put_needed(request, invocation_option(invocation, "needed"));
@@ -44,14 +49,18 @@ static int wait_for_all(Invocation *invocation, usec_t timeout_usec) {
     if (r < 0)
         return fail_to_wait(r, &error);
 
-    json_int_t after = record_integer(summary, "after"), through = record_integer(summary, "through");
-    json_auto_t *span = must(json_pack("{sI sI sb}", "after", after, "through", through, "mine", true));
+    json_int_t through = record_integer(summary, "through");
+    const json_t *fleet = json_object_get(summary, "fleet");
+    json_auto_t *spans = must(json_pack("[o]", own_jobs_in(summary)));
+    if (fleet)
+        json_array_append_new(spans, own_jobs_in(fleet));
     /* Inside a job. The next `wait --all` must still cover what this one has left out. */
     if (json_object_get(summary, "first_left_out"))
         through = record_integer(summary, "first_left_out") - 1;
-    json_auto_t *mark = must(json_pack("{sI}", "through", through));
+    json_auto_t *mark =
+        must(json_pack("{sI sO*}", "through", through, "fleet_through", json_object_get(fleet, "mark")));
     /* Marked last, so that a wait that is cut short hides no failure from the next. */
-    if (report(invocation, summary, span, &error) < 0 ||
+    if (report(invocation, summary, spans, &error) < 0 ||
         client_call_patiently(&invocation->client, "MarkWaited", mark, NULL, &error) < 0)
         return fail(&error);
     return overall_status(summary);
@@ -84,7 +93,7 @@ static int wait_for_selected(Invocation *invocation, const Selected *selected, u
     if (json_array_size(selected->ids) == 0)
         return report_first(invocation, NULL);
     json_auto_t *request = must(json_pack("{sO sb}", "ids", selected->ids, "skip_missing", selects));
-    json_auto_t *selection = must(json_copy(request)), *summary = NULL;
+    json_auto_t *selection = must(json_pack("[o]", json_copy(request))), *summary = NULL;
     request_put_needed(request, invocation_is_needed(invocation));
     if (any)
         json_object_set_new(request, "any", json_true());

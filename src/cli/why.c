@@ -50,12 +50,13 @@ static void print_why(const json_t *why) {
                        : state == JOB_FAILED                       ? "has"
                                                                    : "is";
     const json_t *service = json_object_get(why, "service");
+    CLEANUP(freep) char *host = text_printable(record_text(why, "host") ?: "");
     if (service)
         printf("Service %s (job %" PRId64 ") is %s: %s.\n", record_text(service, "name") ?: "",
                record_integer(why, "id"), record_text(service, "state") ?: "", reason);
     else
-        printf("%s %" PRId64 " %s %s: %s.\n", json_object_get(why, "tasks") ? "Array" : "Job",
-               record_integer(why, "id"), verb, job_state_names[state], reason);
+        printf("%s %" PRId64 " %s %s%s%s: %s.\n", json_object_get(why, "tasks") ? "Array" : "Job",
+               record_integer(why, "id"), verb, job_state_names[state], *host ? " on " : "", host, reason);
     print_sentences(json_object_get(why, "details"));
     if (json_is_object(json_object_get(why, "ahead")))
         print_ahead(json_object_get(why, "ahead"));

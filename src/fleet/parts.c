@@ -4,10 +4,12 @@ extern const Part connection_facts_part;
 extern const Part context_part;
 
 extern const Part letters_part;
+extern const Part views_part;
 
 const Part *const session_parts[] = {
     &letters_part,
     &connection_facts_part,
     &context_part,
+    &views_part,
     NULL,
 };

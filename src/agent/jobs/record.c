@@ -9,6 +9,7 @@
 #include "agent/exec/reason.h"
 #include "agent/exec/resources.h"
 #include "agent/exec/run.h"
+#include "agent/fleet/link.h"
 #include "agent/helpers/output_files.h"
 #include "agent/jobs/justice.h"
 #include "agent/reports/reports.h"
@@ -38,6 +39,21 @@ static const Job *unfinished(const Agent *agent, const StoredJob *stored) {
     return state_is_ended(stored->progress.state) ? NULL : core_find_job(agent->core, stored->id);
 }
 
+json_t *outcome_put_host(const Agent *agent, json_t *outcome) {
+    json_put_bytes(outcome, "host", agent->is_in_fleet ? fleet_membership(agent)->host : NULL);
+    return outcome;
+}
+
+static json_t *outcome_new(const Agent *agent, const StoredJob *stored, JobState state, const char *reason) {
+    json_t *outcome = json_object();
+    put(outcome, "id", json_integer((json_int_t)stored->id));
+    put(outcome, "state", json_string(job_state_names[state]));
+    json_put_bytes(outcome, "reason", reason);
+    put(outcome, "exit_code", integer_or_null(stored->exit_code, NO_STATUS));
+    put(outcome, "signal", integer_or_null(stored->signal, NO_STATUS));
+    return outcome_put_host(agent, outcome);
+}
+
 json_t *call_job_outcome(const Call *call, const StoredJob *stored) {
     Agent *agent = call->agent;
     const Job *job = unfinished(agent, stored);
@@ -46,13 +62,7 @@ json_t *call_job_outcome(const Call *call, const StoredJob *stored) {
     char *reason = service ? service_reason(service)
                    : job   ? reason_unfinished(agent, call->client, job)
                            : string_copy(stored->reason);
-    json_t *outcome = json_object();
-    put(outcome, "id", json_integer((json_int_t)stored->id));
-    put(outcome, "state", json_string(job_state_names[job ? job_true_state(job) : stored->progress.state]));
-    json_put_bytes(outcome, "reason", reason);
-    put(outcome, "exit_code", integer_or_null(stored->exit_code, NO_STATUS));
-    put(outcome, "signal", integer_or_null(stored->signal, NO_STATUS));
-    return outcome;
+    return outcome_new(agent, stored, job ? job_true_state(job) : stored->progress.state, reason);
 }
 
 void record_put_spec(Agent *agent, json_t *record, const StoredJob *stored, const Spec *spec) {
@@ -67,6 +77,9 @@ void record_put_spec(Agent *agent, json_t *record, const StoredJob *stored, cons
     put(record, "array", integer_or_null(spec->array_id, 0));
     put(record, "array_index", spec->array_id > 0 ? json_integer(spec->array_index) : json_null());
     put(record, "uid", json_integer(stored->uid));
+    put(record, "user", json_null());
+    put(record, "local", agent->is_in_fleet ? json_boolean(!id_is_fleets(stored->id)) : json_null());
+    put(record, "host_unreachable", json_false());
     resources_describe(record, spec, stored->indices);
 }
 
@@ -114,29 +127,48 @@ static json_t *usage_to_json(Usage usage, Cgroup *cgroup) {
     return object;
 }
 
+/* What follows from the row and the core's job, which may be NULL. */
+static void put_standing(Agent *agent, json_t *record, const StoredJob *stored, const Spec *spec,
+                         const Job *job) {
+    Cgroup *cgroup = job && job->run ? run_cgroup(job->run) : NULL;
+    record_put_spec(agent, record, stored, spec);
+    put_progress(record, stored, job, cgroup);
+    put(record, "left_s", report_time_left(job, agent_now()));
+    put(record, "stray_processes", json_integer(stored->strays));
+    put(record, "several_pools", json_boolean(agent->core->pool_count > 1));
+    double justice = job_justice(stored, spec);
+    put(record, "justice", isnan(justice) ? json_null() : json_real(justice));
+    put(record, "conditions", job_conditions(job, spec));
+    put(record, "usage", usage_to_json(stored->usage, cgroup));
+}
+
 json_t *call_job_record(const Call *call, const StoredJob *stored) {
     Agent *agent = call->agent;
     const Job *job = unfinished(agent, stored);
-    Cgroup *cgroup = job && job->run ? run_cgroup(job->run) : NULL;
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
     job_read_spec(agent, stored, &spec);
 
     json_t *record = call_job_outcome(call, stored);
-    record_put_spec(agent, record, stored, &spec);
-    put_progress(record, stored, job, cgroup);
+    put_standing(agent, record, stored, &spec, job);
     put_need(record, call->client, job);
     put(record, "progress", report_of_job(agent, stored));
-    put(record, "left_s", report_time_left(job, agent_now()));
-    put(record, "stray_processes", json_integer(stored->strays));
     put(record, "log_cut_bytes", json_integer(job_log_cut_bytes(agent, stored)));
-    put(record, "several_pools", json_boolean(agent->core->pool_count > 1));
-    double justice = job_justice(stored, &spec);
-    put(record, "justice", isnan(justice) ? json_null() : json_real(justice));
     put(record, "cleanup_outcome", spec.cleanup ? cleanup_outcome(agent, stored->id) : json_null());
     results_put_outcome(agent, stored, record);
-    put(record, "conditions", job_conditions(job, &spec));
-    put(record, "usage", usage_to_json(stored->usage, cgroup));
     return record;
+}
+
+json_t *row_outcome(const Agent *agent, const StoredJob *stored) {
+    return outcome_new(agent, stored, stored->progress.state, stored->reason);
+}
+
+void record_put_row(Agent *agent, json_t *record, const StoredJob *stored, const Spec *spec) {
+    put_standing(agent, record, stored, spec, NULL);
+    put_need(record, NULL, NULL);
+    put(record, "log_cut_bytes", json_integer(stored->log_cut_bytes));
+    for (const char *const *key = STRINGS("progress", "cleanup_outcome", "result_bytes", "result_error");
+         *key; key++)
+        put(record, *key, json_null());
 }
 
 json_t *call_answer_outcomes(Call *call) {
@@ -149,7 +181,8 @@ json_t *call_answer_outcomes(Call *call) {
             if (call->ids.items[i] > array.last)
                 continue;
             array_refresh(call->agent, &array);
-            json_array_append_new(outcomes, array_outcome(call->agent, &array));
+            json_array_append_new(outcomes,
+                                  outcome_put_host(call->agent, array_outcome(call->agent, &array)));
         }
         CLEANUP(stored_job_clear) StoredJob job = {};
         if (call->ids.items[i] > array.last && job_load(call->agent, call->ids.items[i], &job) >= 0)

@@ -12,3 +12,9 @@ json_t *job_outcome(Agent *agent, const StoredJob *stored);
 json_t *call_answer_outcomes(Call *call);
 /* The part of a record that describes the job. */
 void record_put_spec(Agent *agent, json_t *record, const StoredJob *stored, const Spec *spec);
+/* Names this host if it is in a fleet, and returns the outcome. */
+json_t *outcome_put_host(const Agent *agent, json_t *outcome);
+
+/* For a job that only its row tells of: its outcome, and the rest of its record. */
+json_t *row_outcome(const Agent *agent, const StoredJob *stored);
+void record_put_row(Agent *agent, json_t *record, const StoredJob *stored, const Spec *spec);

@@ -16,7 +16,6 @@
 #include "store/job_states.h"
 #include "store/services.h"
 
-#define FAILURES_SHOWN 20
 /* The time left is predicted job by job for a wait of at most this many. */
 #define PREDICTED_MAX 1000
 /* With so many in one run of ids, reading the run is quicker than a query for each. */
@@ -37,7 +36,10 @@ typedef struct Waiting {
     size_t remaining;
     bool any;      /* one end is enough */
     json_t *first; /* the outcome of that one */
+    const WaitShare *share;
 } Waiting;
+
+static const WaitShare no_share = {.is_over = true};
 
 static Waiting *waiting_of(const Call *call) {
     return call->userdata;
@@ -59,7 +61,7 @@ static void count_end(Call *call, const StoredJob *job) {
     if (job->progress.state == JOB_DONE)
         return;
     waiting->unsuccessful++;
-    if (json_array_size(waiting->failures) < FAILURES_SHOWN)
+    if (json_array_size(waiting->failures) < WAIT_FAILURES_SHOWN)
         json_array_append_new(waiting->failures, job_outcome(call->agent, job));
 }
 
@@ -77,7 +79,7 @@ static int count_ended(Call *call, size_t place, StateRun *run, Error *error) {
     if ((!waiting->any || waiting->first) &&
         (known || store_get_job_state(call->agent->store, id, &uid, &state) >= 0) &&
         client_may_see_subject(call->client, uid, NULL) &&
-        (state == JOB_DONE || json_array_size(waiting->failures) == FAILURES_SHOWN)) {
+        (state == JOB_DONE || json_array_size(waiting->failures) == WAIT_FAILURES_SHOWN)) {
         waiting->unsuccessful += state != JOB_DONE;
         return 0;
     }
@@ -101,6 +103,8 @@ static int count_forgotten_tasks(Call *call, Error *error) {
 
 static int await_ids(Call *call, const json_t *request, Error *error) {
     Waiting *waiting = waiting_of(call);
+    if (waiting->share != &no_share && json_array_size(json_object_get(request, "ids")) == 0)
+        return 0;
     int r;
     if ((r = json_get_boolean(request, "skip_missing", &waiting->skip_missing, error)) < 0 ||
         (r = call_read_named_ids(call, request, BATCH_JOBS_MAX, error)) < 0 ||
@@ -130,7 +134,7 @@ static int await_ids(Call *call, const json_t *request, Error *error) {
 static int name_failure(StoredJob *job, void *call) {
     if (!stored_job_is_service(job))
         count_end(call, job);
-    return json_array_size(waiting_of(call)->failures) == FAILURES_SHOWN;
+    return json_array_size(waiting_of(call)->failures) == WAIT_FAILURES_SHOWN;
 }
 
 /* Not those that have been removed. */
@@ -234,9 +238,10 @@ static int tie(Call *call, bool needed, Error *error) {
     return 0;
 }
 
-static int method_wait(Call *call, const json_t *request, Error *error) {
+int wait_with_share(Call *call, const json_t *request, const WaitShare *share, Error *error) {
     Waiting *waiting = call_set_userdata(call, NEW(Waiting), waiting_free);
     waiting->failures = json_array();
+    waiting->share = share;
     bool needed = false;
     int r;
     if ((r = json_get_boolean(request, "all", &waiting->all, error)) < 0 ||
@@ -252,6 +257,10 @@ static int method_wait(Call *call, const json_t *request, Error *error) {
         (waiting->remaining > 0 && !waiting->first && (r = tie(call, needed, error)) < 0))
         return r;
     return call_poll(call, &call->agent->waits->calls);
+}
+
+static int method_wait(Call *call, const json_t *request, Error *error) {
+    return wait_with_share(call, request, &no_share, error);
 }
 
 /* As if they had the slots to themselves. Null if one is paused, or is of an unknown kind. `ret_early_usec`
@@ -306,15 +315,17 @@ static int method_wait_progress(Call *call, const json_t *request, Error *error)
             running += job->progress.state == JOB_RUNNING && covers_job(wait, job);
         }
         const Waiting *waiting = waiting_of(wait);
+        const WaitShare *share = waiting->share;
         usec_t early_usec;
         json_auto_t *left = predict_left(wait, &early_usec);
-        return call_reply(
-            call, with_reports(wait, json_pack("{s:I, s:I, s:I, s:I, s:O, s:f}", "count",
-                                               (json_int_t)waiting->count, "remaining",
-                                               (json_int_t)waiting->remaining, "unsuccessful",
-                                               (json_int_t)waiting->unsuccessful, "running", running,
-                                               "left_s", running > 0 || early_usec > 0 ? left : json_null(),
-                                               "last_start_s", usec_to_seconds(early_usec))));
+        json_t *reply = json_pack(
+            "{s:I, s:I, s:I, s:I, s:O, s:f}", "count", (json_int_t)(waiting->count + share->count),
+            "remaining", (json_int_t)waiting->remaining + share->remaining, "unsuccessful",
+            (json_int_t)(waiting->unsuccessful + share->unsuccessful), "running", running + share->running,
+            "left_s", share->is_over && (running > 0 || early_usec > 0) ? left : json_null(), "last_start_s",
+            usec_to_seconds(early_usec));
+        json_put_bytes(reply, "problem", share->problem);
+        return call_reply(call, with_reports(wait, reply));
     }
     return call_reply(call, json_object());
 }
@@ -331,18 +342,25 @@ void waits_note_end(Agent *agent, const StoredJob *job, bool is_service) {
 static usec_t waits_settle(Agent *agent, usec_t now) {
     list_foreach (Call, call, &agent->waits->calls, of_queue) {
         const Waiting *waiting = waiting_of(call);
-        if (waiting->remaining > 0 && !waiting->first)
+        const WaitShare *share = waiting->share;
+        json_t *first = waiting->first ?: share->first;
+        if ((waiting->remaining > 0 || !share->is_over) && !first)
             continue;
-        json_t *reply = json_pack("{s:I, s:I, s:O}", "count", (json_int_t)waiting->count, "unsuccessful",
-                                  (json_int_t)waiting->unsuccessful, "failures", waiting->failures);
+        for (size_t i = 0;
+             i < json_array_size(share->failures) && json_array_size(waiting->failures) < WAIT_FAILURES_SHOWN;
+             i++)
+            json_array_append(waiting->failures, json_array_get(share->failures, i));
+        json_t *reply = json_pack("{s:I, s:I, s:O}", "count", (json_int_t)(waiting->count + share->count),
+                                  "unsuccessful", (json_int_t)(waiting->unsuccessful + share->unsuccessful),
+                                  "failures", waiting->failures);
         if (waiting->all)
             json_object_update_new(reply, json_pack("{s:I, s:I}", "after", (json_int_t)waiting->span.after,
                                                     "through", (json_int_t)waiting->span.through));
         if (waiting->all && waiting->left_out.count > 0)
             json_object_set_new(reply, "first_left_out",
                                 json_integer((json_int_t)waiting->left_out.items[0]));
-        if (waiting->first)
-            json_object_set(reply, "first", waiting->first);
+        if (first)
+            json_object_set(reply, "first", first);
         call_reply(call, reply);
     }
     return USEC_NEVER;
@@ -361,7 +379,7 @@ static int method_mark_waited(Call *call, const json_t *request, Error *error) {
 static const Method methods[] = {
     {"Wait", method_wait, STRINGS("ids", "all", "any", "skip_missing", "needed"), .scope = SCOPE_READ},
     {"WaitProgress", method_wait_progress, STRINGS(NULL)},
-    {"MarkWaited", method_mark_waited, STRINGS("through"), .writes = true},
+    {"MarkWaited", method_mark_waited, STRINGS("through", "fleet_through"), .writes = true},
     {},
 };
 

@@ -81,6 +81,8 @@ typedef struct Agent {
     struct Models *models;
     struct AllWaitTies *wait_ties;
     struct Waits *waits;
+    struct FleetWaits *fleet_waits;
+    struct FleetNews *fleet_news;
     struct Cleanups *cleanups;
     struct NotifyCommands *notify_commands;
     struct Overviews *overviews;

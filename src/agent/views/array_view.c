@@ -38,6 +38,21 @@ static json_t *task_reason(const Call *call, const StoredArray *array) {
     return json_incref(json_object_get(outcome, "reason")) ?: json_null();
 }
 
+void record_put_array(Agent *agent, json_t *record, const StoredArray *array, const StoredJob *task,
+                      Spec *spec) {
+    drop_counterparts(agent, spec);
+    record_put_spec(agent, record, task, spec);
+    json_object_set_new(record, "left_s", json_null());
+    json_put_bytes(record, "output", spec->output);
+    json_put_bytes(record, "error", spec->error);
+    json_object_update_new(
+        record, json_pack("{s:n, s:n, s:s, s:o, s:o, s:o, s:f, s:{s:f}}", "array_index", "resource_indices",
+                          "proximity", proximity_names[task->progress.proximity], "submitted_at",
+                          moment(task->submitted_at), "started_at", moment(array->started_at), "ended_at",
+                          moment(array->ended_at), "run_s", usec_to_seconds(array->run_usec), "usage",
+                          "cpu_s", usec_to_seconds(array->cpu_usec)));
+}
+
 json_t *array_record(const Call *call, StoredArray array) {
     Agent *agent = call->agent;
     CLEANUP(stored_job_clear) StoredJob task = {};
@@ -45,22 +60,17 @@ json_t *array_record(const Call *call, StoredArray array) {
     if (job_load(agent, store_last_task(agent->store, &array), &task) < 0)
         return NULL;
     job_read_spec(agent, &task, &spec);
-    drop_counterparts(agent, &spec);
     array_refresh(agent, &array);
-    json_t *record = array_outcome(agent, &array);
-    record_put_spec(agent, record, &task, &spec);
+    json_t *record = outcome_put_host(agent, array_outcome(agent, &array));
+    record_put_array(agent, record, &array, &task, &spec);
     json_object_set_new(record, "task_reason", task_reason(call, &array));
     json_object_set_new(record, "progress", report_of_array(agent, &array));
-    json_object_set_new(record, "left_s", json_null());
-    json_put_bytes(record, "output", spec.output);
-    json_put_bytes(record, "error", spec.error);
-    json_object_update_new(
-        record, json_pack("{s:n, s:n, s:s, s:o, s:o, s:o, s:f, s:{s:f}}", "array_index", "resource_indices",
-                          "proximity", proximity_names[task.progress.proximity], "submitted_at",
-                          moment(task.submitted_at), "started_at", moment(array.started_at), "ended_at",
-                          moment(array.ended_at), "run_s", usec_to_seconds(array.run_usec), "usage", "cpu_s",
-                          usec_to_seconds(array.cpu_usec)));
     return record;
+}
+
+void array_say_task(json_t *details, JobId array, const char *which, int64_t index, const json_t *outcome) {
+    say_format(details, "Its first %s task is %" PRIu64 "_%" PRId64 ": %s.", which, array, index,
+               json_string_value(json_object_get(outcome, "reason")) ?: "");
 }
 
 static void explain_task(const Call *call, const StoredArray *array, unsigned states, const char *which,
@@ -71,34 +81,39 @@ static void explain_task(const Call *call, const StoredArray *array, unsigned st
         job_read_spec(call->agent, &task, &spec) < 0)
         return;
     json_auto_t *outcome = call_job_outcome(call, &task);
-    say_format(details, "Its first %s task is %" PRIu64 "_%" PRId64 ": %s.", which, array->id,
-               spec.array_index, json_string_value(json_object_get(outcome, "reason")) ?: "");
+    array_say_task(details, array->id, which, spec.array_index, outcome);
+}
+
+json_t *array_advise(json_t *outcome, const StoredArray *array, json_t *details, bool is_paused) {
+    json_t *changes = json_array();
+    if (array->dropped > 0)
+        say_format(details, "The counts include the tasks that have been forgotten (%" PRId64 ").",
+                   array->dropped);
+    if (json_array_size(details) > 0)
+        say_format(details, "`nigh list --array %" PRIu64 "` lists its tasks, and `nigh why` explains each.",
+                   array->id);
+    if (is_paused)
+        say_format(changes, "`nigh resume %" PRIu64 "` lets its paused tasks go on.", array->id);
+    if (array->running_max > 0 && array->jobs[JOB_QUEUED] > 0 &&
+        array->jobs[JOB_RUNNING] + array->jobs[JOB_FROZEN] >= array->running_max)
+        say_format(changes, "Its cap is %" PRId64 ", and `nigh set %" PRIu64 " --array %%N` changes that.",
+                   array->running_max, array->id);
+    if (array->first_failure > 0 && array->ended_at > 0 && array->dropped_failures == 0)
+        say_format(changes, "`nigh rerun %" PRIu64 "` queues the tasks that did not succeed again.",
+                   array->id);
+    json_object_update_new(outcome,
+                           json_pack("{s:o, s:n, s:o}", "details", details, "ahead", "changes", changes));
+    return outcome;
 }
 
 json_t *array_explain(const Call *call, StoredArray array) {
-    array_refresh(call->agent, &array);
-    json_t *reply = array_outcome(call->agent, &array), *details = json_array(), *changes = json_array();
+    Agent *agent = call->agent;
+    array_refresh(agent, &array);
+    json_t *details = json_array();
     explain_task(call, &array, 1 << JOB_QUEUED, "queued", details);
     explain_task(call, &array, 1 << JOB_FROZEN, "frozen", details);
     explain_task(call, &array, STATES_UNSUCCESSFUL, "unsuccessful", details);
-    if (array.dropped > 0)
-        say_format(details, "The counts include the tasks that have been forgotten (%" PRId64 ").",
-                   array.dropped);
-    if (json_array_size(details) > 0)
-        say_format(details, "`nigh list --array %" PRIu64 "` lists its tasks, and `nigh why` explains each.",
-                   array.id);
-    const Job *next =
-        core_find_job(call->agent->core, store_first_task(call->agent->store, &array, STATES_UNFINISHED));
-    if (next && next->progress.paused)
-        say_format(changes, "`nigh resume %" PRIu64 "` lets its paused tasks go on.", array.id);
-    if (array.running_max > 0 && array.jobs[JOB_QUEUED] > 0 &&
-        array.jobs[JOB_RUNNING] + array.jobs[JOB_FROZEN] >= array.running_max)
-        say_format(changes, "Its cap is %" PRId64 ", and `nigh set %" PRIu64 " --array %%N` changes that.",
-                   array.running_max, array.id);
-    if (array.first_failure > 0 && array.ended_at > 0 && array.dropped_failures == 0)
-        say_format(changes, "`nigh rerun %" PRIu64 "` queues the tasks that did not succeed again.",
-                   array.id);
-    json_object_update_new(reply,
-                           json_pack("{s:o, s:n, s:o}", "details", details, "ahead", "changes", changes));
-    return reply;
+    const Job *next = core_find_job(agent->core, store_first_task(agent->store, &array, STATES_UNFINISHED));
+    return array_advise(outcome_put_host(agent, array_outcome(agent, &array)), &array, details,
+                        next && next->progress.paused);
 }

@@ -1,6 +1,7 @@
 #include "agent/views/job_filter.h"
 
 #include "agent/exec/job_lookup.h"
+#include "agent/fleet/link.h"
 #include "agent/state/spec_cache.h"
 
 static void label_clear(LabelFilter *label) {
@@ -38,6 +39,16 @@ int job_filter_read(JobFilter *filter, const Call *call, const json_t *request, 
     encode(&filter->name);
     encode(&filter->account);
     return 0;
+}
+
+int request_covers_this_host(const Agent *agent, const json_t *request, Error *error) {
+    CLEANUP(freep) char *host = NULL;
+    int r = json_get_bytes(request, "host", &host, error);
+    if (r <= 0)
+        return r ?: 1;
+    if (!agent->is_in_fleet)
+        return error_set(error, EINVAL, "this host is in no fleet, so jobs cannot be selected by their host");
+    return streq(host, fleet_membership(agent)->host);
 }
 
 static bool may_fit(const LabelFilter *label, const StoredJob *job) {

@@ -1,17 +1,17 @@
 /* Show and List. */
+#include "agent/views/query.h"
+
 #include "agent/exec/job_lookup.h"
 #include "agent/exec/job_row.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "agent/views/array_view.h"
-#include "agent/views/job_filter.h"
 #include "api/names.h"
 #include "format/json.h"
 
-/* A page also ends once its jobs' descriptions are this long, since one can take megabytes. */
-#define PAGE_BYTES_MAX ((size_t)4 << 20)
-/* And once it has passed over this many jobs that are not asked for, or that a token cannot see. */
+/* A page also ends once it has passed over this many jobs that are not asked for, or that a token cannot see.
+ */
 #define PAGE_HIDDEN_MAX 2000
 #define KEYS_MAX 100
 
@@ -43,7 +43,7 @@ static int method_show(Call *call, const json_t *request, Error *error) {
     return r < 0 ? r : call_reply(call, call_job_record(call, &job));
 }
 
-static json_t *keep_keys(json_t *record, const Strv *keys) {
+json_t *record_keep_keys(json_t *record, const Strv *keys) {
     if (keys->count == 0)
         return record;
     json_t *part = must(json_object());
@@ -55,7 +55,7 @@ static json_t *keep_keys(json_t *record, const Strv *keys) {
 
 static int add_to_page(StoredJob *job, void *userdata) {
     Page *page = userdata;
-    if (json_array_size(page->records) == page->limit || page->bytes > PAGE_BYTES_MAX ||
+    if (json_array_size(page->records) == page->limit || page->bytes > LIST_PAGE_BYTES_MAX ||
         page->hidden == PAGE_HIDDEN_MAX)
         return PAGE_FULL;
     if (!job_filter_passes(page->filter, page->call->agent, job) ||
@@ -70,14 +70,14 @@ static int add_to_page(StoredJob *job, void *userdata) {
         json_t *record = array_record(page->call, array);
         if (!record)
             return -EIO;
-        json_array_append_new(page->records, keep_keys(record, page->keys));
+        json_array_append_new(page->records, record_keep_keys(record, page->keys));
         page->bytes += strlen(job->spec);
         page->last = array.last;
         return PAGE_SKIPS;
     }
     page->last = job->id;
     job_refresh(page->call->agent, job);
-    json_array_append_new(page->records, keep_keys(call_job_record(page->call, job), page->keys));
+    json_array_append_new(page->records, record_keep_keys(call_job_record(page->call, job), page->keys));
     page->bytes += strlen(job->spec);
     return 0;
 }
@@ -104,40 +104,59 @@ static int fill_from_ids(const Call *call, const JobQuery *query, Page *page) {
     return r;
 }
 
-static int method_list(Call *call, const json_t *request, Error *error) {
+void listing_clear(Listing *listing) {
+    job_filter_clear(&listing->filter);
+    strv_clear(&listing->keys);
+}
+
+int listing_read(Listing *listing, Call *call, const json_t *request, Error *error) {
     int64_t after = 0, through = JOB_ID_MAX, limit = API_PAGE_MAX;
-    CLEANUP(job_filter_clear) JobFilter filter = {};
-    bool mine = false, fold = false;
-    CLEANUP(strv_clear) Strv keys = {};
+    bool mine = false;
     int r;
     if ((r = json_get_integer(request, "after", 0, JOB_ID_MAX, &after, error)) < 0 ||
         (r = json_get_integer(request, "through", 0, JOB_ID_MAX, &through, error)) < 0 ||
         (r = json_get_integer(request, "limit", 1, API_PAGE_MAX, &limit, error)) < 0 ||
-        (r = job_filter_read(&filter, call, request, error)) < 0 ||
+        (r = job_filter_read(&listing->filter, call, request, error)) < 0 ||
         (r = json_get_boolean(request, "mine", &mine, error)) < 0 ||
-        (r = json_get_boolean(request, "fold", &fold, error)) < 0 ||
-        (r = json_get_strv(request, "keys", &keys, error)) < 0 ||
+        (r = json_get_boolean(request, "fold", &listing->folds, error)) < 0 ||
+        (r = json_get_strv(request, "keys", &listing->keys, error)) < 0 ||
         (json_object_get(request, "ids") &&
-         (r = call_read_named_ids(call, request, API_PAGE_MAX, error)) < 0))
+         (r = call_read_named_ids(call, request, API_PAGE_MAX, error)) < 0) ||
+        (r = request_covers_this_host(call->agent, request, error)) < 0)
         return r;
-    if (keys.count > KEYS_MAX)
+    if (listing->keys.count > KEYS_MAX)
         return error_set(error, E2BIG, "at most %d keys can be given", KEYS_MAX);
+    listing->covers_this_host = r > 0;
+    listing->limit = (size_t)limit;
+    listing->span = (JobQuery){mine ? call->client->identity.uid : client_scope(call->client), (JobId)after,
+                               (JobId)through};
+    return 0;
+}
 
-    JobQuery query = {mine ? call->client->identity.uid : client_scope(call->client), (JobId)after,
-                      (JobId)through};
+int listing_page(const Listing *listing, const Call *call, json_t **ret, Error *error) {
     json_auto_t *records = json_array();
     Page page = {.call = call,
-                 .keys = &keys,
-                 .filter = &filter,
-                 .limit = (size_t)limit,
+                 .keys = &listing->keys,
+                 .filter = &listing->filter,
+                 .limit = listing->limit,
                  .records = records,
-                 .folds = fold,
-                 .last = query.after};
-    r = call->ids.count > 0 ? fill_from_ids(call, &query, &page) : fill(&query, &page);
+                 .folds = listing->folds,
+                 .last = listing->span.after};
+    int r = !listing->covers_this_host ? 0
+            : call->ids.count > 0      ? fill_from_ids(call, &listing->span, &page)
+                                       : fill(&listing->span, &page);
     if (r < 0)
         return store_read_error(call->agent->store, error);
     json_t *next = r > 0 ? json_integer((json_int_t)page.last) : json_null();
-    return call_reply(call, json_pack("{s:O, s:o}", "jobs", records, "next", next));
+    *ret = json_pack("{s:O, s:o}", "jobs", records, "next", next);
+    return 0;
+}
+
+static int method_list(Call *call, const json_t *request, Error *error) {
+    CLEANUP(listing_clear) Listing listing = {};
+    json_t *reply = NULL;
+    int r = listing_read(&listing, call, request, error);
+    return r < 0 || (r = listing_page(&listing, call, &reply, error)) < 0 ? r : call_reply(call, reply);
 }
 
 static const Method methods[] = {

@@ -1,4 +1,6 @@
 /* Select. It reads a bounded run of rows a call, so selectors need no index that each job would pay for. */
+#include "agent/views/select.h"
+
 #include <inttypes.h>
 
 #include "agent/accept/acceptance.h"
@@ -7,6 +9,7 @@
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
+#include "agent/views/job_filter.h"
 #include "format/kind.h"
 #include "store/services.h"
 
@@ -19,20 +22,7 @@ enum {
     PAGE_SKIPS, /* the rest of an array */
 };
 
-typedef struct Selection {
-    Agent *agent;
-    char *subject, *name, *kind, *account; /* NULL for any */
-    unsigned states;
-    bool skips_services;
-    bool folds;               /* an array takes the place of its tasks */
-    JobId array;              /* the one that is asked for, or 0 */
-    IndexSet indices, wanted; /* of that, if only some are */
-    JobIds ids;
-    size_t rows, bytes;
-    JobId last;
-} Selection;
-
-static void selection_clear(Selection *selection) {
+void selection_clear(Selection *selection) {
     free(selection->subject);
     free(selection->name);
     free(selection->kind);
@@ -57,7 +47,7 @@ static bool labels_fit(const Selection *selection, const StoredJob *job) {
            label_fits(selection->kind, kind) && label_fits(selection->account, spec.account);
 }
 
-static bool index_fits(const Selection *selection, JobId id) {
+bool selection_wants_index(const Selection *selection, JobId id) {
     return selection->wanted.count == 0 ||
            index_set_find(&selection->wanted, index_set_at(&selection->indices, id - selection->array - 1)) >=
                0;
@@ -69,7 +59,7 @@ static int consider(StoredJob *job, void *userdata) {
         return PAGE_FULL;
     selection->last = job->id;
     selection->bytes += strlen(job->spec);
-    if (!index_fits(selection, job->id) || !job_is_in(selection->agent, job, selection->states) ||
+    if (!selection_wants_index(selection, job->id) || !job_is_in(selection->agent, job, selection->states) ||
         !labels_fit(selection, job) || (selection->skips_services && stored_job_is_service(job)))
         return 0;
     StoredArray array = {};
@@ -82,66 +72,98 @@ static int consider(StoredJob *job, void *userdata) {
 
 static int read_span(const Call *call, const json_t *request, JobQuery *ret, Error *error) {
     int64_t uid = call->client->identity.uid, after = 0, through = JOB_ID_MAX;
-    bool all_users = false, whole_arrays = false;
+    bool all_users = false;
     int r;
     if ((r = json_get_integer(request, "uid", 0, EVERY_USER - 1, &uid, error)) < 0 ||
         (r = json_get_boolean(request, "all_users", &all_users, error)) < 0 ||
-        (r = json_get_boolean(request, "whole_arrays", &whole_arrays, error)) < 0 ||
         (r = json_get_integer(request, "after", 0, JOB_ID_MAX, &after, error)) < 0 ||
         (r = json_get_integer(request, "through", 0, JOB_ID_MAX, &through, error)) < 0)
         return r;
     if ((all_users || uid != call->client->identity.uid) && !client_is_root(call->client))
         return error_set(error, EPERM, "only root can select other users' jobs");
-    *ret = (JobQuery){all_users ? EVERY_USER : (uid_t)uid, (JobId)after,
-                      MIN((JobId)through, transaction_stored_through(call->agent))};
-    if (whole_arrays)
-        ret->through = store_span_end(call->agent->store, ret);
+    *ret = (JobQuery){all_users ? EVERY_USER : (uid_t)uid, (JobId)after, (JobId)through};
     return 0;
 }
 
-/* Root need not say whose it is. */
-static int narrow_to_array(const Call *call, const json_t *request, Selection *selection, JobQuery *span,
-                           Error *error) {
+static int read_array(Selection *selection, const json_t *request, Error *error) {
     int64_t id = 0;
     CLEANUP(freep) char *wanted = NULL;
     int r;
     if ((r = json_get_bytes(request, "indices", &wanted, error)) < 0 ||
         (r = json_get_integer(request, "array", 1, JOB_ID_MAX, &id, error)) <= 0)
         return r == 0 && wanted ? error_set(error, EINVAL, "\"indices\" needs an \"array\"") : r;
-    StoredArray array = {};
-    if (call_find_array(call, (JobId)id, &array) < 0)
-        return error_set(error, ENOENT, "no array %" PRId64 "%s; `nigh list` shows those that are kept", id,
-                         client_is_root(call->client) ? "" : " of yours");
-    selection->array = array.id;
-    *span = (JobQuery){array.uid, MAX(span->after, array.id), MIN(span->through, array.last)};
-    if (!wanted || (r = index_set_parse(wanted, &selection->wanted, error)) < 0 ||
-        (r = array_load_indices(call->agent, array.id, &selection->indices, error)) < 0)
+    selection->array = (JobId)id;
+    return wanted ? index_set_parse(wanted, &selection->wanted, error) : 0;
+}
+
+int selection_read(Selection *selection, const Call *call, const json_t *request, Error *error) {
+    *selection = (Selection){call->agent, .states = STATES_ALL};
+    int r;
+    if ((r = read_span(call, request, &selection->span, error)) < 0 ||
+        (r = read_array(selection, request, error)) < 0 ||
+        (r = json_get_boolean(request, "whole_arrays", &selection->whole_arrays, error)) < 0 ||
+        (r = json_get_boolean(request, "fold", &selection->folds, error)) < 0 ||
+        (r = request_read_states(request, &selection->states, error)) < 0 ||
+        (r = json_get_boolean(request, "skip_services", &selection->skips_services, error)) < 0 ||
+        (r = json_get_bytes(request, "for", &selection->subject, error)) < 0 ||
+        (r = json_get_bytes(request, "name", &selection->name, error)) < 0 ||
+        (r = json_get_bytes(request, "kind", &selection->kind, error)) < 0 ||
+        (r = json_get_bytes(request, "account", &selection->account, error)) < 0 ||
+        (r = request_covers_this_host(call->agent, request, error)) < 0)
         return r;
-    int64_t first = index_set_find(&selection->indices, index_set_at(&selection->wanted, 0));
-    int64_t last =
-        index_set_find(&selection->indices, index_set_at(&selection->wanted, selection->wanted.count - 1));
-    if (first >= 0)
-        span->after = MAX(span->after, array.id + (JobId)first);
-    if (last >= 0)
-        span->through = MIN(span->through, array.id + 1 + (JobId)last);
+    selection->covers_this_host = r > 0;
     return 0;
+}
+
+void selection_narrow(Selection *selection, JobId last) {
+    const IndexSet *wanted = &selection->wanted;
+    JobQuery *span = &selection->span;
+    span->after = MAX(span->after, selection->array);
+    span->through = MIN(span->through, last);
+    if (wanted->count == 0)
+        return;
+    int64_t lowest = index_set_find(&selection->indices, index_set_at(wanted, 0));
+    int64_t highest = index_set_find(&selection->indices, index_set_at(wanted, wanted->count - 1));
+    if (lowest >= 0)
+        span->after = MAX(span->after, selection->array + (JobId)lowest);
+    if (highest >= 0)
+        span->through = MIN(span->through, selection->array + 1 + (JobId)highest);
+}
+
+int call_lacks_array(const Call *call, JobId id, Error *error) {
+    return error_set(error, ENOENT, "no array %" PRIu64 "%s; `nigh list` shows those that are kept", id,
+                     client_is_root(call->client) ? "" : " of yours");
+}
+
+static int narrow_to_store(const Call *call, Selection *selection, Error *error) {
+    JobQuery *span = &selection->span;
+    span->through = MIN(span->through, transaction_stored_through(call->agent));
+    if (selection->whole_arrays)
+        span->through = store_span_end(call->agent->store, span);
+    if (!selection->covers_this_host)
+        span->after = span->through;
+    if (selection->array == 0)
+        return 0;
+    StoredArray array = {};
+    if (call_find_array(call, selection->array, &array) < 0)
+        return call_lacks_array(call, selection->array, error);
+    /* Root need not say whose it is. */
+    span->uid = array.uid;
+    int r = selection->wanted.count > 0
+                ? array_load_indices(call->agent, array.id, &selection->indices, error)
+                : 0;
+    if (r >= 0)
+        selection_narrow(selection, array.last);
+    return r;
 }
 
 static int method_select(Call *call, const json_t *request, Error *error) {
     Store *store = call->agent->store;
-    CLEANUP(selection_clear) Selection selection = {call->agent, .states = ~0U};
-    JobQuery span = {};
-    int r;
-    if ((r = read_span(call, request, &span, error)) < 0 ||
-        (r = narrow_to_array(call, request, &selection, &span, error)) < 0 ||
-        (r = json_get_boolean(request, "fold", &selection.folds, error)) < 0 ||
-        (r = request_read_states(request, &selection.states, error)) < 0 ||
-        (r = json_get_boolean(request, "skip_services", &selection.skips_services, error)) < 0 ||
-        (r = json_get_bytes(request, "for", &selection.subject, error)) < 0 ||
-        (r = json_get_bytes(request, "name", &selection.name, error)) < 0 ||
-        (r = json_get_bytes(request, "kind", &selection.kind, error)) < 0 ||
-        (r = json_get_bytes(request, "account", &selection.account, error)) < 0)
+    CLEANUP(selection_clear) Selection selection = {};
+    int r = selection_read(&selection, call, request, error);
+    if (r < 0 || (r = narrow_to_store(call, &selection, error)) < 0)
         return r;
+    JobQuery span = selection.span;
     JobId after = span.after, reserved = acceptance_first_reserved(call->agent, span.uid);
     while ((r = store_visit_jobs(store, &span, consider, &selection)) == PAGE_SKIPS)
         span.after = selection.last;
@@ -170,7 +192,7 @@ static int method_latest(Call *call, const json_t *request, Error *error) {
 static const Method methods[] = {
     {"Select", method_select,
      STRINGS("for", "name", "kind", "account", "states", "uid", "all_users", "after", "through",
-             "skip_services", "array", "indices", "fold", "whole_arrays"),
+             "skip_services", "array", "indices", "fold", "whole_arrays", "host"),
      .makes_room = true},
     {"Latest", method_latest, STRINGS(NULL)},
     {},

@@ -1,4 +1,6 @@
 /* Why: a job's state in plain words, what is ahead of it, and what would change that. */
+#include "agent/views/why.h"
+
 #include <inttypes.h>
 
 #include "agent/context/abandoned.h"
@@ -210,7 +212,7 @@ static void advise_unfinished(const Agent *agent, const Job *job, const Spec *sp
         say_format(changes, "It is cancelled once no open job of another subject depends on it.");
 }
 
-static void advise_ended(const StoredJob *stored, json_t *changes) {
+void advise_ended(const StoredJob *stored, json_t *changes) {
     Why why = stored->progress.why;
     if (why == WHY_PROXIMITY || why == WHY_NO_ROOM)
         say_format(changes, "Context never cancels a job that is submitted with --must-finish.");

@@ -30,15 +30,26 @@ RETURN (request->>'user' IS NULL OR username = request->>'user')
 CREATE FUNCTION shown_host(s states) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN s.state <> 'queued' AND s.attempt > 0 THEN s.host END;
 
--- Enough for an outcome.
-CREATE FUNCTION brief_row(s states) RETURNS jsonb LANGUAGE sql STABLE
-RETURN to_jsonb(s) || jsonb_build_object('id', s.job, 'host', shown_host(s), 'unreachable',
-    s.state IN ('running', 'frozen') AND (SELECT state <> 'up' FROM hosts WHERE name = s.host));
+CREATE FUNCTION shown_proximity(proximity text, subject bytea) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN coalesce(proximity, CASE WHEN subject IS NULL THEN 'near' ELSE 'distant' END);
 
-CREATE FUNCTION job_row(j jobs, s states) RETURNS jsonb LANGUAGE sql STABLE
-RETURN brief_row(s) || jsonb_build_object('user', j.username, 'spec', j.spec, 'seal', j.seal, 'origin', j.origin,
-    'submitted_at', j.submitted_at, 'submitted_on', j.submitted_on,
-    'directory', (SELECT label_text(directory) FROM origins WHERE digest = j.origin));
+-- Enough for an outcome.
+CREATE FUNCTION brief_row(s states) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN jsonb_strip_nulls(jsonb_build_object(
+        'id', s.job, 'state', s.state, 'host', shown_host(s), 'paused', s.paused,
+        'reason', coalesce(s.reason, CASE WHEN s.why = 'starting' THEN s.why WHEN s.state = 'queued' THEN standstill() END),
+        'unreachable', CASE WHEN s.state IN ('running', 'frozen') THEN (SELECT state <> 'up' FROM hosts WHERE name = s.host) END,
+        'facts', jsonb_build_object('exit_code', s.facts->'exit_code', 'signal', s.facts->'signal', 'reason', s.facts->'reason')));
+END $$;
+
+CREATE FUNCTION job_row(j jobs, s states) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN to_jsonb(s) - 'host' - 'refusals' || (brief_row(s) - 'facts') || jsonb_build_object(
+        'user', j.username, 'spec', j.spec, 'seal', j.seal, 'origin', j.origin, 'submitted_at', j.submitted_at,
+        'submitted_on', j.submitted_on, 'proximity', shown_proximity(s.proximity, j.subject),
+        'directory', (SELECT label_text(directory) FROM origins WHERE digest = j.origin));
+END $$;
 
 -- The row of its last task that is kept, with the array's own id and "tasks". NULL if no task is.
 CREATE FUNCTION array_row(a arrays) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
@@ -46,8 +57,10 @@ BEGIN
     RETURN (
         WITH kept AS (
             SELECT state, count(*), min(job) AS first, max(job) AS last, min(started_at) AS started_at,
-                   max(ended_at) AS ended_at, sum((facts->>'run_usec')::numeric) AS run_usec,
-                   sum(greatest((facts#>>'{usage,cpu_usec}')::numeric, 0)) AS cpu_usec
+                   max(ended_at) AS ended_at,
+                   sum(greatest((facts->>'run_usec')::numeric, run_usec, 0) +
+                       CASE WHEN state = 'running' THEN greatest(usec(now()) - since, 0) ELSE 0 END) AS run_usec,
+                   sum((facts->>'cpu_usec')::numeric) AS cpu_usec
             FROM states WHERE job > a.id AND job <= a.last GROUP BY state),
         whole AS (
             SELECT max(last) AS last, jsonb_build_object(
@@ -55,7 +68,9 @@ BEGIN
                 'started_at', min(started_at), 'ended_at', max(ended_at),
                 'run_usec', sum(run_usec), 'cpu_usec', sum(cpu_usec),
                 'kept', jsonb_object_agg(state, count),
-                'first', jsonb_object_agg(state, (SELECT brief_row(s) FROM states s WHERE job = first)),
+                'first', jsonb_object_agg(state, (
+                    SELECT brief_row(s) || jsonb_build_object('index', (SELECT array_index FROM jobs WHERE id = first))
+                    FROM states s WHERE job = first)),
                 'forgotten', (SELECT jsonb_object_agg(state, count) FROM forgotten_tasks WHERE array_id = a.id)) AS tasks
             FROM kept)
         SELECT job_row(j, s) || jsonb_build_object('id', a.id, 'tasks', whole.tasks)
