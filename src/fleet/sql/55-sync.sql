@@ -1,0 +1,104 @@
+-- A host's one call for its work. It always writes, so that it cannot see a commit that a standby lacks.
+
+-- The items of an order; none if it is not one. Only the agent can tell whether it is genuine.
+CREATE FUNCTION order_items(body text) RETURNS SETOF jsonb LANGUAGE plpgsql IMMUTABLE ROWS 10 AS $$
+BEGIN
+    RETURN QUERY SELECT jsonb_path_query(body::jsonb, '$.items[*] ? (@.job > 0 && @.job < 9e18)');
+EXCEPTION WHEN data_exception THEN
+    RETURN;
+END $$;
+
+-- Returns the host's state, whose row stays locked.
+CREATE FUNCTION renew_lease(own text, request jsonb) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    now_state text;
+    has_news boolean := false;
+BEGIN
+    IF request ? 'terms' THEN
+        UPDATE hosts SET terms = request->'terms', state = CASE state WHEN 'invited' THEN 'up' ELSE state END
+        WHERE name = own AND (terms IS DISTINCT FROM request->'terms' OR state = 'invited');
+        has_news := FOUND;
+    END IF;
+    UPDATE hosts SET lease_until = clock_timestamp() + (SELECT lease FROM fleet),
+        local_use = coalesce(request->'local', local_use)
+    WHERE name = own RETURNING state INTO now_state;
+    IF has_news OR now_state = 'unreachable' THEN
+        PERFORM post(own, 'host', '{}');
+    END IF;
+    RETURN now_state;
+END $$;
+
+CREATE FUNCTION is_live(own text, job bigint, n bigint) RETURNS boolean LANGUAGE plpgsql STABLE
+SET enable_seqscan = off AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM attempts a WHERE a.job = is_live.job AND a.n = is_live.n AND a.host = own);
+END $$;
+
+CREATE FUNCTION file_reports(own text, request jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    items jsonb := (SELECT jsonb_agg(item ORDER BY place)
+                    FROM jsonb_array_elements(request->'reports') WITH ORDINALITY AS r(item, place)
+                    WHERE is_live(own, (item->>'job')::bigint, (item->>'n')::bigint));
+BEGIN
+    IF request ? 'local' THEN
+        PERFORM post(own, 'reports', jsonb_build_object('items', coalesce(items, '[]'), 'local', request->'local'));
+    ELSIF items IS NOT NULL THEN
+        PERFORM post(own, 'reports', jsonb_build_object('items', items));
+    END IF;
+END $$;
+
+-- One statement, so that each live attempt has had its order by the time that it is listed.
+CREATE FUNCTION fetch_orders(own text, request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    most CONSTANT integer := 32;
+BEGIN
+    RETURN (
+        WITH fetched AS (
+            SELECT number, body, seal FROM orders WHERE host = own AND number > (request->>'seen')::bigint
+            ORDER BY number LIMIT most
+        ), named AS (
+            SELECT j.* FROM jobs j WHERE j.id = ANY (ARRAY(
+                SELECT (item->'job')::bigint FROM fetched, order_items(body) item
+                WHERE item ? 'seal' AND jsonb_typeof(item->'job') = 'number'))
+        )
+        SELECT jsonb_build_object(
+            'orders', (SELECT jsonb_agg(fetched ORDER BY number) FROM fetched),
+            'more', (SELECT count(*) = most FROM fetched),
+            'jobs', (SELECT jsonb_object_agg(id, jsonb_build_object(
+                         'user', username, 'spec', spec, 'origin', origin, 'seal', seal, 'submitted_at', submitted_at,
+                         'facts', (SELECT facts FROM states WHERE job = id),
+                         'n', (SELECT n FROM attempts WHERE job = id AND host = own))) FROM named),
+            'origins', (SELECT jsonb_object_agg(digest, sealed) FROM origins WHERE digest = ANY (ARRAY(
+                            SELECT origin FROM named WHERE origin IS DISTINCT FROM request->>'origin'))),
+            'dead', (SELECT jsonb_agg(held) FROM jsonb_array_elements(request->'held') held
+                     WHERE NOT is_live(own, (held->>0)::bigint, (held->>1)::bigint)),
+            'live', CASE WHEN request ? 'audit' THEN
+                (SELECT coalesce(jsonb_agg(jsonb_build_array(job, n)), '[]') FROM attempts WHERE host = own) END));
+END $$;
+
+-- The request has `taken` and `seen`, the highest orders that the host has stored and fetched; `refused`, those that were
+-- not genuine; `held`, its unfinished attempts as [job, n]; `reports`; `origin`, the digest of one that it has; and,
+-- when they have changed, its `terms` and its `local` use. With `audit`, the reply lists all of its live attempts.
+CREATE FUNCTION nigh.sync(request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    own text := me();
+    now_state text := renew_lease(own, request);
+    reply jsonb := '{}';
+BEGIN
+    PERFORM file_reports(own, request);
+    DELETE FROM orders WHERE host = own AND number <= (request->>'taken')::bigint;
+    IF request ? 'refused' THEN
+        DELETE FROM orders WHERE host = own AND request->'refused' @> to_jsonb(number);
+    END IF;
+    -- The dispatcher calls it up again once it has taken away the attempts that are lost. Until then its fence stays.
+    IF now_state <> 'unreachable' THEN
+        reply := fetch_orders(own, request);
+    END IF;
+    -- By this the dispatcher knows that a later order cannot have started anything.
+    IF jsonb_typeof(reply->'orders') = 'array' THEN
+        UPDATE hosts SET fetched = greatest(fetched, (reply->'orders'-> -1 ->>'number')::bigint) WHERE name = own;
+    END IF;
+    RETURN reply || jsonb_build_object(
+        'is_up', now_state = 'up', 'lease_usec', (SELECT (extract(epoch FROM lease) * 1000000)::bigint FROM fleet));
+END $$;
