@@ -3,6 +3,7 @@
 #include "agent/commands/cleanups.h"
 #include "agent/commands/notify_commands.h"
 #include "agent/keeper_upgrade.h"
+#include "agent/member/member.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/backlog.h"
 #include "agent/state/module.h"
@@ -78,7 +79,7 @@ static usec_t drain_settle(Agent *agent, usec_t now) {
         }
     }
     if (agent->leaving == LEAVING_JOBS && agent->core->started.count == 0 && !cleanups_busy(agent) &&
-        !notify_commands_busy(agent) && backlog_ticket(agent) == 0) {
+        !notify_commands_busy(agent) && backlog_ticket(agent) == 0 && !member_is_reporting(agent)) {
         agent->leaving = LEAVING_KEEPER;
         keeper_link_quit(agent->keeper);
     }

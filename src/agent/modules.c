@@ -24,6 +24,7 @@ extern const Module host_methods_module, membership_methods_module;
 extern const Module backlog_module, sliced_calls_module;
 extern const Module devices_module, queue_module;
 extern const Module fleet_link_module;
+extern const Module member_module;
 extern const Module fleet_users_module, letters_module, relay_module, relay_server_module,
     relayed_logs_module, relayed_results_module;
 extern const Module fleet_news_module, fleet_waits_module, remote_lists_module, remote_show_module;
@@ -99,6 +100,7 @@ const Module *const agent_modules[] = {
     /* The keeper is joined once the jobs are back, and then the commands that it holds are taken over.
      */
     &keeper_module,
+    &member_module,
     &cleanups_module,
     &notifications_module,
     &notify_commands_module,

@@ -5,8 +5,10 @@ extern const Part context_part;
 
 extern const Part letters_part;
 extern const Part views_part;
+extern const Part sync_part;
 
 const Part *const session_parts[] = {
+    &sync_part,
     &letters_part,
     &connection_facts_part,
     &context_part,

@@ -280,6 +280,7 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TABLE stages (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);"
 
     "ALTER TABLE history ADD COLUMN fleets_jobs INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE jobs ADD COLUMN seal TEXT;"
     "CREATE TABLE fleet_attempts (job INTEGER, n INTEGER, state TEXT NOT NULL, PRIMARY KEY (job, n))"
     "  WITHOUT ROWID;"
 

@@ -4,6 +4,7 @@
 
 #include "agent/exec/logs.h"
 #include "agent/exec/resources.h"
+#include "agent/fleet/link.h"
 #include "agent/helpers/launch.h"
 #include "agent/helpers/output_files.h"
 #include "agent/helpers/share.h"
@@ -79,6 +80,12 @@ int run_spawn(Run *run, bool tentative) {
     if (run->retry_at > 0)
         return -EINPROGRESS;
     strv_push_owned(&launch.spec.env, string_format("NIGH_ATTEMPT=%" PRIu32, run->job->progress.attempt));
+    const Membership *membership = fleet_membership(agent);
+    if (membership)
+        strv_push_owned(&launch.spec.env, string_format("NIGH_HOST=%s", membership->host));
+    /* The submitter's names a socket on another host. */
+    if (run->job->terms.hosted)
+        strv_push_owned(&launch.spec.env, string_format("NIGH_SOCKET=%s", agent->config.socket));
     /* A keeper that takes reports puts its pipe in place of this. */
     strv_push(&launch.spec.env, JOB_REPORT_VARIABLE "=" JOB_REPORT_NOWHERE);
     resources_add_variables(agent, run->job->holdings, &launch.spec.env);

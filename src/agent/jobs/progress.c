@@ -46,8 +46,11 @@ static int restore_job(StoredJob *stored, void *userdata) {
     CLEANUP(freep) char *kind = kind_of(&spec);
     JobRequest request =
         job_request(agent->core, stored->id, stored->uid, &spec, kind, MIN(submitted_at, now));
-    if (id_is_fleets(stored->id))
+    if (id_is_fleets(stored->id)) {
         request = job_request_hosted(request);
+        /* Its proximity may be that of another job's subject, which it is given once the keeper is joined. */
+        request.subject = request.subject ?: SPEC_OWN_SUBJECT;
+    }
     backlog_restore_progress(agent, stored->id, &stored->progress);
     stored->progress.since = MIN(stored->progress.since, now); /* it may be from before a reboot */
     stored->progress.pool = core_find_pool(agent->core, stored->pool ?: spec.pool);
@@ -90,7 +93,8 @@ static void write_job(Agent *agent, JobId id) {
     Progress *self = agent->progress;
     CLEANUP(stored_job_clear) StoredJob job = {};
     store_begin(agent->store); /* so that a failed read fails the commit */
-    if (store_get_job(agent->store, id, &job) < 0)
+    /* A job that was withdrawn has no row or, if it is a fleet's, perhaps that of an earlier attempt. */
+    if (store_get_job(agent->store, id, &job) < 0 || state_is_ended(job.progress.state))
         return;
     events_note_progress(agent, &job);
     spans_note_progress(agent, &job);

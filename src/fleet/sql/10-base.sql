@@ -30,6 +30,8 @@ CREATE TABLE hosts (
     version text,
     -- Its slots, memory, resources, speed and price, as it last said.
     terms jsonb,
+    -- What its own jobs hold of those.
+    local_use jsonb,
     lease_until timestamptz,
     -- The highest number of an order that it has been given.
     fetched bigint NOT NULL DEFAULT 0
