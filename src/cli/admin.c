@@ -15,14 +15,19 @@ static void print_job_counts(const json_t *counts) {
     output_fact("Jobs", text ?: "none");
 }
 
-static void print_service_counts(json_t *counts) {
+/* NULL if all are 0. */
+static char *join_counts(json_t *counts) {
     CLEANUP(strv_clear) Strv parts = {};
     const char *state;
     json_t *count;
     json_object_foreach (counts, state, count)
         if (json_integer_value(count) > 0)
             strv_push_owned(&parts, string_format("%lld %s", json_integer_value(count), state));
-    CLEANUP(freep) char *text = strv_join(&parts, ", ");
+    return strv_join(&parts, ", ");
+}
+
+static void print_service_counts(json_t *counts) {
+    CLEANUP(freep) char *text = join_counts(counts);
     if (text)
         output_fact_format("Services", "%s (counted among the jobs)", text);
 }
@@ -60,6 +65,22 @@ static void print_results(const json_t *results) {
                            record_integer(results, "in_time"), record_integer(results, "needed"));
 }
 
+static void print_fleet(const json_t *status) {
+    const json_t *fleet = json_object_get(status, "fleet");
+    if (!fleet)
+        return;
+    output_fact("Host", record_text(fleet, "host"));
+    if (record_text(status, "fleet_error")) {
+        output_fact_format("Fleet", "its jobs are left out: %s", record_text(status, "fleet_error"));
+        return;
+    }
+    CLEANUP(freep) char *hosts = join_counts(json_object_get(fleet, "hosts"));
+    output_fact_format("Fleet", "%" PRId64 " of %" PRId64 " slots in use; hosts: %s%s",
+                       record_integer(fleet, "slots_used"), record_integer(fleet, "slots"), hosts ?: "none",
+                       record_text(fleet, "dispatcher") ? "" : "; none dispatches");
+    output_fact("Fleet held", record_text(fleet, "held"));
+}
+
 static void print_status(const json_t *status, const char *socket) {
     const json_t *host = json_object_get(status, "host");
     output_fact_format("Agent", "nighd %s, PID %" PRId64, record_text(status, "version") ?: "",
@@ -72,6 +93,7 @@ static void print_status(const json_t *status, const char *socket) {
     if (record_integer(status, "backfilled") > 0)
         output_fact_format("Backfill", "%" PRId64 " more at idle weight",
                            record_integer(status, "backfilled"));
+    print_fleet(status);
     print_job_counts(json_object_get(status, "jobs"));
     print_service_counts(json_object_get(status, "services"));
     print_results(json_object_get(status, "results"));

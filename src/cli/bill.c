@@ -1,8 +1,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "cli/command.h"
 #include "cli/record.h"
+#include "cli/request.h"
 #include "format/csv.h"
 #include "format/output.h"
 
@@ -67,6 +67,7 @@ static int bill(Invocation *invocation) {
     Error error;
     if (client_call(&invocation->client, "Bill", request, &reply, &error) < 0)
         return fail(&error);
+    complain_of_fleet(reply);
     const char *by = record_text(reply, "by");
     const json_t *rows = json_object_get(reply, "rows");
     for (size_t i = 0; streq(by, "user") && i < json_array_size(rows); i++)
@@ -88,7 +89,7 @@ const Command bill_command = {
                "base prices, and GAIN is STATIC minus the actual charge. Days are in UTC. Root\n"
                "sees every user's charges.\n",
     .options = OPTIONS({"from", "DATE", "the first day, such as 2026-12-01"}, {"to", "DATE", "the last day"},
-                       {"by", "KEY", "group by user (default), account, pool, day or month"},
+                       {"by", "KEY", "group by user (default), account, pool, host, day or month"},
                        {"csv", NULL, "print CSV, for a spreadsheet"}),
     .examples = "nigh bill --by pool\n"
                 "nigh bill --from 2026-12-01 --to 2026-12-31 --csv >december.csv\n",

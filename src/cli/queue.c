@@ -20,6 +20,7 @@ static const TableColumn job_columns[] = {
     {"ID", .right = true},
     {"USER"},
     {"STATE"},
+    {"HOST", .optional = true},
     {"CPUS", .right = true},
     {"MEMORY", .right = true, .optional = true, .spare = 1},
     {"RESOURCES", .optional = true, .shrinks = true},
@@ -51,7 +52,11 @@ static void print_totals(const json_t *queue) {
         printf(", %" PRId64 " of %" PRId64 " %s", record_integer(resource, "used"),
                record_integer(resource, "count"), record_text(resource, "name"));
     }
-    puts(record_flag(queue, "draining") ? ". The agent is draining, so no job starts." : ".");
+    if (!record_flag(queue, "draining"))
+        puts(".");
+    else
+        printf(". The agent is draining, so no job starts%s.\n",
+               json_object_get(queue, "fleet_error") ? " here" : "");
 }
 
 static void print_users(const json_t *users) {
@@ -77,6 +82,7 @@ static void print_jobs(const json_t *jobs) {
         table_add(table, COLOUR_NONE, record_text(job, "user"));
         table_add_format(table, COLOUR_NONE, "%s%s", record_text(job, "state"),
                          record_flag(job, "service") ? " service" : "");
+        table_add(table, COLOUR_NONE, record_text(job, "host"));
         add_count(table, job, "cpus");
         table_add(table, COLOUR_NONE, record_size(job, "memory_bytes").text);
         add_resources(table, job);
@@ -117,6 +123,7 @@ static int queue(Invocation *invocation) {
     json_auto_t *request = must(json_pack("{sI}", "limit", (json_int_t)limit)), *reply = NULL;
     if (client_call(&invocation->client, "Queue", request, &reply, &error) < 0)
         return fail(&error);
+    complain_of_fleet(reply);
     name_users(json_object_get(reply, "users"));
     name_users(json_object_get(reply, "jobs"));
     if (invocation->json)

@@ -44,12 +44,18 @@ int command_call(Invocation *invocation, const char *method, json_t *request) {
     return EXIT_SUCCESS;
 }
 
+void complain_of_fleet(const json_t *reply) {
+    if (record_text(reply, "fleet_error"))
+        complain("the fleet's jobs are left out: %s", record_text(reply, "fleet_error"));
+}
+
 int command_list(Invocation *invocation, const char *method, const json_t *request, const char *key,
                  void (*print)(const json_t *list)) {
     json_auto_t *reply = NULL;
     Error error;
     if (client_call(&invocation->client, method, request, &reply, &error) < 0)
         return fail(&error);
+    complain_of_fleet(reply);
     const json_t *list = json_object_get(reply, key);
     for (size_t i = 0; i < json_array_size(list); i++)
         if (json_object_get(json_array_get(list, i), "uid"))

@@ -17,3 +17,5 @@ int command_call(Invocation *invocation, const char *method, json_t *request);
 /* Prints the list that a method's reply has under `key`, as JSON or else with `print`. */
 int command_list(Invocation *invocation, const char *method, const json_t *request, const char *key,
                  void (*print)(const json_t *list));
+/* Says so if a reply covers only this host, because its fleet did not answer. */
+void complain_of_fleet(const json_t *reply);

@@ -41,7 +41,7 @@ int store_visit_bill(Store *store, const BillQuery *query,
     sqlite3_stmt *row =
         sql_query(store,
                   "SELECT CASE ?4 WHEN 0 THEN uid WHEN 1 THEN pool WHEN 2 THEN date(day * 86400, 'unixepoch')"
-                  " WHEN 3 THEN strftime('%Y-%m', day * 86400, 'unixepoch') ELSE account END,"
+                  " WHEN 3 THEN strftime('%Y-%m', day * 86400, 'unixepoch') WHEN 4 THEN account END,"
                   " sum(attempts), sum(cpu_usec), sum(charge), sum(static_charge) FROM bills"
                   " WHERE day BETWEEN ?2 AND ?3 AND (?1 IS NULL OR uid = ?1) GROUP BY 1 ORDER BY 1",
                   SQL_VALUES(sql_optional(query->uid, EVERY_USER), sql_integer(query->first_day),

@@ -20,6 +20,7 @@ typedef enum BillKey {
     BILL_BY_DAY,
     BILL_BY_MONTH,
     BILL_BY_ACCOUNT,
+    BILL_BY_HOST, /* one row, whose key is "" */
 } BillKey;
 
 typedef struct BillQuery {

@@ -2,7 +2,7 @@
  * repeats an end until then, so each is made exactly once. */
 #pragma once
 
-#include "agent/state/agent.h"
+#include "agent/rpc/call.h"
 #include "store/bills.h"
 
 struct Run;
@@ -16,3 +16,8 @@ typedef struct Charge {
 Charge run_charge(const struct Run *run);
 /* Writes the charge for an end that is not stored yet, if the job has one. */
 void bills_note_progress(Agent *agent, const StoredJob *stored);
+
+/* The parts of Bill. */
+extern const char *const bill_key_names[];
+int bill_read_query(const Call *call, const json_t *request, BillQuery *query, Error *error);
+json_t *bill_sums_to_json(const BillSums *sums);

@@ -1,104 +1,15 @@
-/* Queue: who holds the slots and resources, and who is next. Other users may read it, so it is made from the
- * core alone, and has none of the text that a user gave. */
+#include "agent/views/queue.h"
+
 #include "agent/exec/job_row.h"
 #include "agent/exec/resources.h"
 #include "agent/exec/run.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "core/array.h"
-#include "core/order.h"
-#include "core/orders/priority.h"
+#include "core/roster.h"
 #include "format/units.h"
 
 #define LIMIT_DEFAULT 100
-#define LIMIT_MAX 10000
-
-/* In the order of the listing. */
-typedef enum Standing {
-    STANDING_STARTED,
-    STANDING_FIRST_AT_LIMIT, /* its turn for a slot has come already */
-    STANDING_IN_ORDER,
-    STANDING_AT_LIMIT,
-    STANDING_HELD,
-} Standing;
-
-typedef struct Line Line;
-
-typedef struct Entry {
-    const Line *line;
-    const Job *job;
-    Standing standing;
-    HeapPlace place;
-} Entry;
-
-/* The first jobs of those seen so far. */
-struct Line {
-    const Core *core;
-    uid_t scope;
-    usec_t now;
-    size_t limit;
-    Entry *entries;
-    Heap last_first;
-};
-
-static Standing standing_of(const Job *job) {
-    if (job_is_started(job))
-        return STANDING_STARTED;
-    if (job->waiting)
-        return STANDING_IN_ORDER;
-    if (!job->wait_queue)
-        return STANDING_HELD;
-    return heap_top(&job->wait_queue->jobs) == job ? STANDING_FIRST_AT_LIMIT : STANDING_AT_LIMIT;
-}
-
-static bool goes_after(const void *first, const void *second) {
-    const Entry *a = first, *b = second;
-    Order *order = a->line->core->order;
-    if (a->standing != b->standing)
-        return a->standing > b->standing;
-    if (a->standing == STANDING_STARTED || a->standing == STANDING_HELD)
-        return a->job->id > b->job->id;
-    return a->standing == STANDING_IN_ORDER ? order->type->before(order, b->job, a->job, a->line->now)
-                                            : priority_goes_before(b->job, a->job);
-}
-
-static bool is_within(uid_t scope, uid_t uid) {
-    return scope == EVERY_USER || scope == uid;
-}
-
-/* Most jobs of a long queue cost one comparison, with the last that is listed. */
-static void consider(void *item, void *userdata) {
-    const Job *job = item;
-    Line *line = userdata;
-    if (job_is_ended(job) || job->terms.hosted || !is_within(line->scope, job->user->uid))
-        return;
-    Entry candidate = {line, job, standing_of(job)}, *entry = heap_top(&line->last_first);
-    if (line->last_first.count < line->limit)
-        entry = &line->entries[line->last_first.count];
-    else if (!goes_after(entry, &candidate))
-        return;
-    candidate.place = entry->place;
-    *entry = candidate;
-    heap_put(&line->last_first, entry);
-}
-
-/* Coarse, since the exact reason can tell of a person's context. */
-static const char *waits_for(const Job *job) {
-    if (job->progress.state != JOB_QUEUED)
-        return NULL;
-    Why why = job->wait_queue && !job->waiting ? (Why)job->wait_queue->limit->why : job->progress.why;
-    if (job->waiting || why == WHY_POOL_SLOTS)
-        return "slot";
-    if (why == WHY_RESOURCE || why == WHY_NO_RESOURCE)
-        return "resource";
-    if (why == WHY_HOST_MEMORY || why == WHY_POOL_MEMORY || why == WHY_PRESSURE)
-        return "memory";
-    if (job->wait_queue || why == WHY_USER_FROZEN)
-        return "limit";
-    if (why == WHY_BEGIN || why == WHY_RETRY_DELAY)
-        return "time";
-    return why == WHY_DEPENDENCY ? "dependency" : why == WHY_PAUSED ? "resume" : "other";
-}
 
 static void put_holdings(json_t *row, const Job *job) {
     const Holdings *holdings = job->holdings;
@@ -124,9 +35,9 @@ static json_t *describe_job(const Agent *agent, const Job *job, usec_t now) {
     json_t *row = must(json_pack(
         "{s:I, s:I, s:s, s:s?, s:b, s:i, s:o?, s:s?, s:s, s:f, s:o?}", "id", (json_int_t)job->id, "uid",
         (json_int_t)job->user->uid, "state", job_state_names[job_true_state(job)], "waits_for",
-        waits_for(job), "service", terms->service, "cpus", terms->service ? 0 : terms->cpus, "memory_bytes",
-        terms->memory_bytes > 0 ? json_integer(terms->memory_bytes) : NULL, "pool", pool, "submitted_at",
-        format_timestamp(terms->submitted_at + wall_offset()).text, "run_s",
+        roster_waits_for(job), "service", terms->service, "cpus", terms->service ? 0 : terms->cpus,
+        "memory_bytes", terms->memory_bytes > 0 ? json_integer(terms->memory_bytes) : NULL, "pool", pool,
+        "submitted_at", format_timestamp(terms->submitted_at + wall_offset()).text, "run_s",
         usec_to_seconds(job_attempt_usec(job, now)), "timeout_s",
         terms->timeout_usec > 0 ? json_real(usec_to_seconds(terms->timeout_usec)) : NULL));
     json_object_set_new(row, "array",
@@ -136,20 +47,11 @@ static json_t *describe_job(const Agent *agent, const Job *job, usec_t now) {
 }
 
 static json_t *describe_jobs(const Agent *agent, uid_t scope, size_t limit) {
-    CLEANUP(freep) Entry *entries = NEW_ARRAY(Entry, limit + 1);
-    Line line = {agent->core,        scope,
-                 agent_now(),        limit,
-                 .entries = entries, .last_first = HEAP_INIT(Entry, place, goes_after)};
-    if (limit > 0)
-        index_visit(&agent->core->jobs, consider, &line);
+    CLEANUP(freep) const Job **jobs = NEW_ARRAY(const Job *, limit);
+    usec_t now = agent_now();
     json_t *rows = json_array();
-    for (size_t i = 0; i < line.last_first.count; i++)
-        json_array_append_new(rows, json_null());
-    for (Entry *entry; (entry = heap_top(&line.last_first));) {
-        json_array_set_new(rows, line.last_first.count - 1, describe_job(agent, entry->job, line.now));
-        heap_remove(&line.last_first, entry);
-    }
-    heap_clear(&line.last_first);
+    for (size_t i = 0, count = roster_fill(agent->core, scope, jobs, limit, now); i < count; i++)
+        json_array_append_new(rows, describe_job(agent, jobs[i], now));
     return rows;
 }
 
@@ -162,7 +64,7 @@ typedef struct Users {
 static void describe_user(void *item, void *userdata) {
     const User *user = item;
     Users *users = userdata;
-    if (!is_within(users->scope, user->uid) || user_unfinished(user) == 0)
+    if ((users->scope != EVERY_USER && users->scope != user->uid) || user_unfinished(user) == 0)
         return;
     json_int_t jobs[JOB_DONE];
     for (size_t state = 0; state < JOB_DONE; state++) {
@@ -193,11 +95,16 @@ static json_t *describe_resources(const Agent *agent, json_t *users) {
     return rows;
 }
 
+int queue_read_limit(const json_t *request, int64_t *ret, Error *error) {
+    *ret = LIMIT_DEFAULT;
+    return json_get_integer(request, "limit", 0, ROSTER_MAX, ret, error);
+}
+
 static int method_queue(Call *call, const json_t *request, Error *error) {
     const Agent *agent = call->agent;
     const Core *core = agent->core;
-    int64_t limit = LIMIT_DEFAULT;
-    if (json_get_integer(request, "limit", 0, LIMIT_MAX, &limit, error) < 0)
+    int64_t limit;
+    if (queue_read_limit(request, &limit, error) < 0)
         return -EINVAL;
     bool is_shared = client_may_see_queue(call->client);
     Users users = {is_shared ? EVERY_USER : call->client->identity.uid, json_array()};
