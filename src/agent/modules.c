@@ -18,6 +18,8 @@ extern const Module abandoned_module, await_result_module;
 extern const Module timing_module;
 extern const Module moves_module;
 extern const Module exchanges_module, submitted_module;
+extern const Module fleet_bill_module, fleet_labels_module, fleet_metrics_module, fleet_queue_module,
+    fleet_status_module;
 extern const Module receiver_module, sender_module, stamps_module;
 extern const Module reports_module;
 extern const Module host_methods_module, membership_methods_module;
@@ -143,6 +145,11 @@ const Module *const agent_modules[] = {
     &trigger_methods_module,
     &workflow_methods_module,
     &adopt_module,
+    &fleet_status_module,
+    &fleet_queue_module,
+    &fleet_bill_module,
+    &fleet_labels_module,
+    &fleet_metrics_module,
 
     /* Last, so that the calls of other hosts are freed before the modules in which they wait. */
     &relayed_logs_module,
