@@ -181,7 +181,7 @@ void core_report_progress(Core *core, Job *job) {
 /* For one that ran without slots. A guest's ties come back with the commands that made them. */
 static bool keeps_running(const Job *job) {
     Why why = job->progress.why;
-    return why == WHY_ON_LOAN || why == WHY_IN_PIPELINE ||
+    return why == WHY_ON_LOAN || why == WHY_IN_PIPELINE || why == WHY_FLEET_WAIT ||
            (job->holdings && why != WHY_BACKFILL && why != WHY_SLOTS_IDLE);
 }
 

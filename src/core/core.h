@@ -54,8 +54,8 @@ typedef struct Core {
     bool driver_learns_runs; /* so an exit teaches the predictor nothing */
     bool driver_weighs;      /* so weights need not be levelled between users */
     bool driver_passes_need; /* so each change of a need gives a decision */
-    uint32_t round; /* counts dispatches */
-    uint32_t sweep; /* and displacements too, which can make room for a job that was passed over */
+    uint32_t round;          /* counts dispatches */
+    uint32_t sweep;          /* and displacements too, which can make room for a job that was passed over */
     Predictor *predictor;
     List lingering; /* windows that have outlasted their jobs, oldest first */
 
@@ -186,6 +186,9 @@ void core_report(Core *core, Job *job, double fraction, usec_t run_usec, usec_t 
 void core_set_paused(Core *core, Job *job, bool paused, usec_t now);
 /* Until a freeze has taken effect, the time counts as running. */
 void core_set_freezing(Job *job, bool freezing, usec_t now);
+/* Adds 1 or -1 to the calls in which a started job waits for a fleet's jobs. While there are any it runs
+ * without slots, and afterwards until it has them again. */
+void core_count_fleet_wait(Core *core, Job *job, int change, usec_t now);
 /* A detached job does not start. */
 void core_set_detached(Core *core, Job *job, bool detached, usec_t now);
 /* Nor does one whose calendar has yet to be read. */

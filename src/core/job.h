@@ -65,6 +65,8 @@ typedef enum __attribute__((packed)) Why {
 
     WHY_ARRAY,                /* it waits at that cap */
     WHY_DEPENDENCY_SUCCEEDED, /* `other` is done, and it was to run only if that was not */
+
+    WHY_FLEET_WAIT, /* it runs without slots while it waits for a fleet's jobs */
 } Why;
 
 /* What follows once a job that is being stopped has no processes. The store keeps these numbers too. */
@@ -221,6 +223,7 @@ struct Job {
     struct Deferred *deferred; /* its place in the agent's backlog */
     bool unsaved;              /* the agent's next commit is to store its progress */
     bool revised;              /* and new terms are part of that */
+    uint32_t fleet_waits;      /* see core_count_fleet_wait() */
     bool leased;               /* the keeper freezes it at the fence; see keeper/fence.h */
 };
 

@@ -279,7 +279,7 @@ void core_restart_service(Core *core, Job *job, usec_t now) {
 static void give_way(Core *core, Job *job, Why why, JobId other, usec_t now) {
     JobState state = job->progress.state;
     Preempt preempt = job->terms.preempt;
-    if (preempt == PREEMPT_NEVER || (job->yields && why != WHY_PROXIMITY))
+    if (preempt == PREEMPT_NEVER || why == WHY_FLEET_WAIT || (job->yields && why != WHY_PROXIMITY))
         preempt = PREEMPT_WEIGHT;
     if (state == JOB_QUEUED)
         set_state(core, job, JOB_QUEUED, why, other, now);
@@ -302,7 +302,7 @@ static Why why_held(const Core *core, const Job *job) {
     if (core->policy.rows[job->need].treatment != TREAT_RUN && !job->terms.service)
         return WHY_PROXIMITY;
     if (job_is_started(job))
-        return WHY_NO_SLOT;
+        return job->fleet_waits > 0 ? WHY_FLEET_WAIT : WHY_NO_SLOT;
     if (job_is_early(job))
         return job->progress.retry_at > job->terms.begin_at ? WHY_RETRY_DELAY : WHY_BEGIN;
     if (job->held)
@@ -568,6 +568,15 @@ void core_set_paused(Core *core, Job *job, bool paused, usec_t now) {
     if (job_is_ended(job) || job->progress.paused == paused)
         return;
     job->progress.paused = paused;
+    job_changed(core, job);
+    job_reconsider(core, job, now);
+}
+
+void core_count_fleet_wait(Core *core, Job *job, int change, usec_t now) {
+    job->fleet_waits += (uint32_t)change;
+    if (!job_is_started(job) || job->fleet_waits != (change > 0))
+        return;
+    job->yields |= job->progress.why == WHY_FLEET_WAIT;
     job_changed(core, job);
     job_reconsider(core, job, now);
 }

@@ -133,6 +133,7 @@ static char *why_text(const Agent *agent, const Client *reader, const Job *job) 
     case WHY_ARRAY:
     case WHY_GIVEN_UP:
     case WHY_REQUEUED:
+    case WHY_FLEET_WAIT:
         return job_describe_why(job, why);
     case WHY_HAS_SLOT:
         return reason_needed(reader, job)
