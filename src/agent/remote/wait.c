@@ -7,6 +7,7 @@
 
 #include "agent/exec/caller.h"
 #include "agent/fleet/link.h"
+#include "agent/member/step_aside.h"
 #include "agent/remote/news.h"
 #include "agent/remote/row.h"
 #include "agent/remote/tally.h"
@@ -45,6 +46,7 @@ typedef struct FleetWait {
     Step step;
     bool is_asking, any, is_registered, has_been_counted;
     WaitTally tally;
+    JobIds aside; /* the jobs that it holds up */
     json_t *span; /* what `all` has covered */
     Link link;
 } FleetWait;
@@ -60,6 +62,7 @@ static void fleet_wait_free(void *state) {
     FleetWaits *self = wait->call->agent->fleet_waits;
     self->owes_release |= wait->is_registered;
     list_remove(&self->all, &wait->link);
+    step_back(wait->call->agent, &wait->aside);
     json_decref(wait->question);
     json_decref(wait->span);
     tally_clear(&wait->tally);
@@ -124,6 +127,8 @@ static void on_counted(void *asked, int r, json_t *answer, const Error *failure)
     }
     wait->has_been_counted = true;
     tally_add_answer(&wait->tally, answer);
+    if (wait->aside.count == 0 && wait->tally.share.remaining > 0)
+        wait->aside = step_aside(call);
     int64_t round = fleet_row_number(answer, "round", INT64_MAX);
     self->round = is_anyone_following(self) ? MIN(self->round, round) : round;
     self->lacks_news = true;
