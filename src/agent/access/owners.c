@@ -1,20 +1,15 @@
 #include "agent/access/owners.h"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
-
+#include "agent/access/account_lookup.h"
 #include "agent/access/tokens.h"
-#include "agent/helpers/helper.h"
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "base/log.h"
-#include "base/paths.h"
 #include "store/owners.h"
 
 /* A change of the local files is seen at once. This is for directory servers. */
 #define FRESH_USEC (30 * USEC_PER_SEC)
 #define RETRY_USEC USEC_PER_SEC
-#define LOOKUP_USEC (20 * USEC_PER_SEC)
 /* How long an answer stands in for lookups that fail. */
 #define USABLE_USEC (5 * USEC_PER_MINUTE)
 
@@ -22,20 +17,12 @@ typedef struct Owners {
     List all;
 } Owners;
 
-/* Tells one version of /etc/passwd and /etc/group from the next. */
-typedef struct Stamp {
-    int64_t values[8];
-} Stamp;
-
 typedef struct Owner {
+    AccountLookup account;
     Agent *agent;
     uid_t uid;
     usec_t known_until, usable_until;
-    Stamp stamp;
-    char *account;   /* NULL if there is none */
-    Identity listed; /* the account's groups */
-    Helper *helper;
-    FILE *answer;
+    AccountsStamp stamp;
     List calls;
     size_t needs; /* see owner_set_needed() */
     Link link;
@@ -44,9 +31,7 @@ typedef struct Owner {
 static void owners_free(Agent *agent) {
     const Owners *owners = agent->owners;
     list_foreach (Owner, owner, &owners->all, link) {
-        fclosep(&owner->answer);
-        free(owner->account);
-        free(owner->listed.groups);
+        account_lookup_clear(&owner->account);
         free(owner);
     }
 }
@@ -68,23 +53,9 @@ static Owner *owner_obtain(Agent *agent, uid_t uid) {
     if (owner)
         return owner;
     owner = NEW(Owner);
-    *owner = (Owner){agent, uid};
+    *owner = (Owner){.agent = agent, .uid = uid};
     list_append(&agent->owners->all, &owner->link);
     return owner;
-}
-
-static Stamp take_stamp(void) {
-    Stamp stamp;
-    int64_t *next = stamp.values;
-    for (const char *const *path = STRINGS("/etc/passwd", "/etc/group"); *path; path++) {
-        struct stat status = {};
-        stat(*path, &status);
-        *next++ = (int64_t)status.st_ino;
-        *next++ = status.st_size;
-        *next++ = status.st_ctim.tv_sec;
-        *next++ = status.st_ctim.tv_nsec;
-    }
-    return stamp;
 }
 
 static bool has_group(const Identity *identity, gid_t gid) {
@@ -94,107 +65,52 @@ static bool has_group(const Identity *identity, gid_t gid) {
     return identity->gid == gid;
 }
 
-static bool is_same(const Identity *a, const Identity *b) {
-    return a->gid == b->gid && a->group_count == b->group_count &&
-           (a->group_count == 0 || memcmp(a->groups, b->groups, a->group_count * sizeof(gid_t)) == 0);
-}
-
-/* Returns whether the groups have changed. */
-static bool read_answer(Owner *owner) {
-    CLEANUP(freep) char *name = NULL, *groups = NULL;
-    Identity listed = {owner->uid, (gid_t)-1};
-    rewind(owner->answer);
-    if (getline(&name, &(size_t){0}, owner->answer) > 0 && getline(&groups, &(size_t){0}, owner->answer) > 0)
-        for (char *next = groups; *next && *next != '\n';) {
-            GROW(listed.groups, listed.group_count);
-            listed.groups[listed.group_count++] = (gid_t)strtoul(next, &next, 10);
-            listed.gid = listed.groups[0];
-            next += *next != '\0';
-        }
-    free(owner->account);
-    owner->account = listed.group_count > 0 ? must(strndup(name, strcspn(name, "\n"))) : NULL;
-    bool changed = owner->account ? !is_same(&listed, &owner->listed) : owner->listed.group_count > 0;
-    free(owner->listed.groups);
-    owner->listed = listed;
-    return changed;
-}
-
 static void remember(const Owner *owner) {
     Store *store = owner->agent->store;
     CLEANUP(freep) char *earlier = store_owner_account(store, owner->uid);
-    if (earlier && !streq(earlier, owner->account)) {
+    if (earlier && !streq(earlier, owner->account.name)) {
         log_warning("user %u was %s and is now %s, so their tokens are revoked", owner->uid, earlier,
-                    owner->account);
+                    owner->account.name);
         tokens_revoke_all(owner->agent, owner->uid);
     }
-    if (!earlier || !streq(earlier, owner->account))
-        store_put_owner(store, owner->uid, owner->account);
+    if (!earlier || !streq(earlier, owner->account.name))
+        store_put_owner(store, owner->uid, owner->account.name);
     /* The next answer would repeat the above, but may already lack one of these. */
     store_redo_begin(store);
-    for (size_t i = 0; i < owner->listed.group_count; i++)
-        if (!store_was_member(store, owner->uid, owner->listed.groups[i]))
-            store_put_member(store, owner->uid, owner->listed.groups[i]);
+    for (size_t i = 0; i < owner->account.identity.group_count; i++)
+        if (!store_was_member(store, owner->uid, owner->account.identity.groups[i]))
+            store_put_member(store, owner->uid, owner->account.identity.groups[i]);
     store_redo_end(store);
 }
 
-static void on_answer(void *userdata, const AttemptEnd *end) {
-    Owner *owner = userdata;
-    bool succeeded = attempt_succeeded(end);
-    bool changed = succeeded && read_answer(owner);
-    fclose(TAKE(owner->answer));
-    owner->helper = NULL;
+static void on_answer(AccountLookup *lookup, bool succeeded) {
+    Owner *owner = (Owner *)lookup;
     owner->known_until = agent_now() + (succeeded ? FRESH_USEC : RETRY_USEC);
     if (succeeded)
         owner->usable_until = agent_now() + USABLE_USEC;
     else
         log_warning("cannot look up the account and groups of user %u", owner->uid);
-    if (succeeded && owner->account)
+    if (succeeded && owner->account.name)
         remember(owner);
     /* A keeper that has gone reports its helpers from a place where no method may run. */
     if (!owner->agent->keeper) {
         calls_fail(&owner->calls, -EIO, &(Error){"the keeper has gone; try again"});
         return;
     }
-    MODULES_CALL(owner->agent, owner_known, owner->uid, changed);
+    MODULES_CALL(owner->agent, owner_known, owner->uid, succeeded && lookup->has_changed);
     calls_resume(&owner->calls);
-}
-
-static int ask(Owner *owner) {
-    int fd = memfd_create("groups", MFD_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    CLEANUP(fclosep) FILE *answer = must(fdopen(fd, "r"));
-    CLEANUP(freep) char *program = path_beside_program("nigh-groups"), *uid = string_format("%u", owner->uid);
-    /* The name service's libraries get what they would have got in the agent. */
-    Origin origin = {{environ, 0}, "/", 077};
-    while (environ[origin.environment.count])
-        origin.environment.count++;
-    int r = helper_start(owner->agent,
-                         &(HelperRequest){.identity = &(Identity){geteuid(), getegid()},
-                                          .origin = &origin,
-                                          .argv = {(char *[]){program, uid, NULL}, 2},
-                                          .stdio = (int[]){STDERR_FILENO, fd, STDERR_FILENO},
-                                          .timeout_usec = LOOKUP_USEC,
-                                          .done = on_answer,
-                                          .userdata = owner,
-                                          .is_bounded = true},
-                         &owner->helper);
-    if (r >= 0)
-        owner->answer = TAKE(answer);
-    return r;
 }
 
 bool owner_is_known(Agent *agent, uid_t uid) {
     if (is_exempt(uid))
         return true;
     Owner *owner = owner_obtain(agent, uid);
-    if (owner->helper)
+    if (owner->account.helper)
         return false;
-    Stamp stamp = take_stamp();
-    if (memcmp(&stamp, &owner->stamp, sizeof(stamp)) != 0)
+    if (accounts_stamp_renew(&owner->stamp))
         owner->known_until = owner->usable_until = 0;
-    owner->stamp = stamp;
-    return agent_now() < owner->known_until || ask(owner) < 0;
+    owner->account.done = on_answer;
+    return agent_now() < owner->known_until || account_lookup_start(&owner->account, agent, NULL, uid) < 0;
 }
 
 int owner_await(Call *call, uid_t uid) {
@@ -212,22 +128,22 @@ bool owner_is_needed(Agent *agent, uid_t uid) {
 }
 
 static bool is_lost(const Owner *owner, gid_t gid, bool is_unchecked, const Identity *present) {
-    if (owner->account && has_group(&owner->listed, gid))
+    if (owner->account.name && has_group(&owner->account.identity, gid))
         return false;
     return (present && !has_group(present, gid)) ||
-           (owner->account && (is_unchecked || store_was_member(owner->agent->store, owner->uid, gid)));
+           (owner->account.name && (is_unchecked || store_was_member(owner->agent->store, owner->uid, gid)));
 }
 
 int owner_narrow(Agent *agent, Identity *identity, bool is_unchecked, const Identity *present, Error *error) {
     if (is_exempt(identity->uid))
         return 0;
     const Owner *owner = owner_obtain(agent, identity->uid);
-    if (owner->helper)
+    if (owner->account.helper)
         return error_set(error, EAGAIN, "waiting for the account and groups of user %u", owner->uid);
     if (agent_now() >= owner->usable_until)
         return error_set(error, EIO, "cannot look up the account and groups of user %u; try again",
                          owner->uid);
-    CLEANUP(freep) char *earlier = owner->account ? NULL : store_owner_account(agent->store, owner->uid);
+    CLEANUP(freep) char *earlier = owner->account.name ? NULL : store_owner_account(agent->store, owner->uid);
     if (earlier)
         return error_set(error, EPERM, "the account of user %u is gone", owner->uid);
     size_t kept = 0;
@@ -236,7 +152,7 @@ int owner_narrow(Agent *agent, Identity *identity, bool is_unchecked, const Iden
             identity->groups[kept++] = identity->groups[i];
     identity->group_count = kept;
     if (is_lost(owner, identity->gid, is_unchecked, present))
-        identity->gid = owner->account || !present ? owner->listed.gid : present->gid;
+        identity->gid = owner->account.name || !present ? owner->account.identity.gid : present->gid;
     if (!clients_admit_identity(agent, identity))
         return error_set(error, EPERM, "user %u has left the group that may use this agent", owner->uid);
     return 0;
