@@ -11,6 +11,21 @@ static bool field_fits(const SlurmJob *job, JobField field, const char *list) {
     return !list || (value && (streq(list, value) || list_has(list, value)));
 }
 
+static bool host_fits(const SlurmJob *job, const char *hosts) {
+    CLEANUP(freep) char *host = hosts ? job_field(job, FIELD_HOST) : NULL;
+    return !hosts || (host && hostlist_has(hosts, host));
+}
+
+int filter_read(char *const *given, unsigned states, Filter *ret, Error *error) {
+    static char me[16];
+    snprintf(me, sizeof(me), "%u", geteuid());
+    *ret = (Filter){states,          given[ME] ? me : given[USERS],
+                    given[NAMES],    given[PARTITIONS],
+                    given[ACCOUNTS], given[QOS],
+                    given[HOSTS]};
+    return given[STATES] ? states_parse(given[STATES], &ret->states, error) : 0;
+}
+
 static bool fits(const SlurmJob *job, const void *userdata) {
     const Filter *filter = userdata;
     return filter->states & 1U << job->state &&
@@ -18,7 +33,7 @@ static bool fits(const SlurmJob *job, const void *userdata) {
            field_fits(job, FIELD_NAME, filter->names) &&
            field_fits(job, FIELD_PARTITION, filter->partitions) &&
            field_fits(job, FIELD_ACCOUNT, filter->accounts) && field_fits(job, FIELD_QOS, filter->qos) &&
-           (!filter->hosts || (job_has_started(job) && node_is_in(filter->hosts)));
+           host_fits(job, filter->hosts);
 }
 
 int jobs_filter(Jobs *jobs, const Filter *filter, Error *error) {

@@ -8,7 +8,7 @@
 
 /* Besides a command's own keys, which count from 0. */
 enum {
-    FLAG_IGNORED = -1, /* it changes nothing on one host */
+    FLAG_IGNORED = -1, /* it changes nothing for a job on one host */
     FLAG_REFUSED = -2, /* its help says why; with an empty value it asks for nothing, and passes */
     FLAG_HELP = -3,
     FLAG_VERSION = -4,

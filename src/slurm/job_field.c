@@ -5,11 +5,13 @@
 #include <pwd.h>
 
 #include "base/paths.h"
+#include "format/membership.h"
 #include "format/spec.h"
 #include "slurm/node.h"
 #include "slurm/shape.h"
 #include "slurm/values.h"
 
+#define FLEET_ID_WIDTH_MAX 27    /* a list of indices can be of any length */
 #define OUT_OF_MEMORY_SIGNAL 125 /* what Slurm reports in a signal's place */
 
 typedef struct Owner {
@@ -61,7 +63,10 @@ static char *name_text(const SlurmJob *job) {
 }
 
 static char *host_text(const SlurmJob *job) {
-    return job_has_started(job) ? string_copy(node_name()) : NULL;
+    return job_has_started(job) ? string_copy(text_at(job->record, "host")
+                                                  ?: id_is_fleets(job->id) ? NULL
+                                                                           : node_name())
+                                : NULL;
 }
 
 /* A step that is stopped, for whatever reason, counts as cancelled. */
@@ -291,6 +296,8 @@ char *job_field(const void *object, int field) {
         return string_copy(text_at(record, "error") ?: text_at(record, "output"));
     case FIELD_HOST:
         return host_text(job);
+    case FIELD_HOST_ASKED:
+        return string_copy(text_at(record, "only_on"));
     case FIELD_STATE ... FIELD_MAY_REQUEUE:
         return state_field(job, (JobField)field);
     case FIELD_CPUS ... FIELD_TRES_HELD:
@@ -298,4 +305,11 @@ char *job_field(const void *object, int field) {
     default:
         return time_field(job, (JobField)field);
     }
+}
+
+int job_widen_id(const SlurmJob *job, int field, int width) {
+    if (width == 0 || field < FIELD_ID || field > FIELD_ARRAY_OR_ID || !id_is_fleets(job->id))
+        return width;
+    CLEANUP(freep) char *id = job_field(job, field);
+    return MAX(width, (int)strnlen(id ?: "", FLEET_ID_WIDTH_MAX));
 }

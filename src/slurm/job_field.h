@@ -31,6 +31,7 @@ typedef enum JobField {
     FIELD_OUTPUT,
     FIELD_ERROR,
     FIELD_HOST,
+    FIELD_HOST_ASKED,
 
     FIELD_STATE,
     FIELD_STATE_CODE,
@@ -78,3 +79,6 @@ typedef enum JobField {
 /* A FieldReader for a SlurmJob. */
 char *job_field(const void *object, int field);
 bool job_has_started(const SlurmJob *job);
+/* The width that a column needs. A fleet's ids are longer than most formats allow, and one that is cut would
+ * name another job. */
+int job_widen_id(const SlurmJob *job, int field, int width);

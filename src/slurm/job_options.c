@@ -47,7 +47,7 @@ static const Flag shared[] = {
     {"quiet", 'Q', NULL, JOB_QUIET},
     {"qos", 'q', "NAME", JOB_QOS},
     {"nodes", 'N', "N", JOB_NODES},
-    {"nodelist", 'w', "HOSTS", JOB_NODELIST},
+    {"nodelist", 'w', "HOST", JOB_NODELIST, "run on that host of the fleet"},
     {"exclude", 'x', "HOSTS", JOB_EXCLUDE},
     {"tmp", 0, "SIZE", JOB_TMP},
     {"help", 'h', NULL, FLAG_HELP},

@@ -10,10 +10,11 @@
 #define OTHERS_MAX 10000
 
 static const char *const keys[] = {
-    "id",       "uid",      "state", "reason",   "exit_code", "signal",       "argv",        "argv_base64",
-    "name",     "account",  "pool",  "priority", "cpus",      "memory_bytes", "resources",   "timeout_s",
-    "chdir",    "output",   "error", "paused",   "attempt",   "submitted_at", "started_at",  "ended_at",
-    "begin_at", "retry_at", "run_s", "frozen_s", "usage",     "array",        "array_index", "service",
+    "id",           "uid",        "state",       "reason",   "exit_code", "signal",  "argv",
+    "argv_base64",  "name",       "account",     "pool",     "priority",  "cpus",    "memory_bytes",
+    "resources",    "timeout_s",  "chdir",       "output",   "error",     "paused",  "attempt",
+    "submitted_at", "started_at", "ended_at",    "begin_at", "retry_at",  "run_s",   "frozen_s",
+    "usage",        "array",      "array_index", "service",  "host",      "only_on",
 };
 
 static void job_clear(SlurmJob *job) {

@@ -1,26 +1,32 @@
 #include "slurm/node.h"
 
-#include <inttypes.h>
 #include <limits.h>
 
 #include "format/units.h"
 
 #define HOSTS_MAX 65536
 
+static char own_name[NAME_MAX + 1];
+
 const char *node_name(void) {
-    static char name[HOST_NAME_MAX + 1];
-    if (!*name && gethostname(name, sizeof(name) - 1) == 0)
-        name[strcspn(name, ".")] = '\0';
-    return name;
+    if (!*own_name && getenv("NIGH_JOB_ID") && getenv("NIGH_HOST"))
+        snprintf(own_name, sizeof(own_name), "%s", getenv("NIGH_HOST"));
+    if (!*own_name && gethostname(own_name, sizeof(own_name) - 1) == 0)
+        own_name[strcspn(own_name, ".")] = '\0';
+    return own_name;
 }
 
-bool node_is_in(const char *hosts) {
+bool hostlist_has(const char *hosts, const char *name) {
     CLEANUP(strv_clear) Strv names = {};
     hostlist_expand(hosts, &names, &(Error){});
     for (size_t i = 0; i < names.count; i++)
-        if (streq(names.items[i], node_name()) || streq(names.items[i], "localhost"))
+        if (strcasecmp(streq(names.items[i], "localhost") ? node_name() : names.items[i], name) == 0)
             return true;
     return false;
+}
+
+bool node_is_in(const char *hosts) {
+    return hostlist_has(hosts, node_name());
 }
 
 /* Moves past the ranges in the brackets, and what follows them in the name. */
@@ -67,6 +73,9 @@ int node_load(Client *client, Node *node, Error *error) {
     if ((r = client_call(client, "Status", NULL, &node->status, error)) < 0 ||
         (r = load_list(client, "ListPools", "pools", &node->pools, error)) < 0)
         return r;
+    const char *name = text_at(json_object_get(node->status, "fleet"), "host");
+    if (name)
+        snprintf(own_name, sizeof(own_name), "%s", name);
     return load_list(client, "ListResources", "resources", &node->resources, error);
 }
 
@@ -89,18 +98,8 @@ bool node_has_pools(const Node *node) {
     return json_array_size(node->pools) > 1 || !node_pool(node, "default");
 }
 
-char *node_gres(const Node *node, const char *key, bool as_tres) {
-    CLEANUP(strv_clear) Strv items = {};
-    for (size_t i = 0; i < json_array_size(node->resources); i++) {
-        const json_t *resource = json_array_get(node->resources, i);
-        strv_push_owned(&items, string_format(as_tres ? "gres/%s=%" PRId64 : "%s:%" PRId64,
-                                              text_at(resource, "name"), number_at(resource, key)));
-    }
-    return strv_join(&items, ",");
-}
-
-int64_t node_memory_mib(const Node *node) {
-    return number_at(node->status, "memory_bytes") >> 20;
+bool node_is_in_fleet(const Node *node) {
+    return json_is_object(json_object_get(node->status, "fleet"));
 }
 
 int64_t node_free_mib(void) {

@@ -1,4 +1,4 @@
-/* The host as Slurm's one node, and its pools as partitions. */
+/* This host as one of Slurm's nodes, and its pools as partitions. */
 #pragma once
 
 #include "api/client.h"
@@ -10,11 +10,12 @@ typedef struct Node {
     json_t *status, *pools, *resources;
 } Node;
 
-/* The host's name, up to its first dot. */
+/* The host's name, up to its first dot. In a job and after node_load(), a fleet's name for it comes first. */
 const char *node_name(void);
 bool node_is_in(const char *hosts);
 /* Such as a,b[01-03]. */
 int hostlist_expand(const char *hosts, Strv *names, Error *error);
+bool hostlist_has(const char *hosts, const char *name);
 
 int node_load(Client *client, Node *node, Error *error);
 void node_clear(Node *node);
@@ -22,8 +23,5 @@ void node_clear(Node *node);
 bool node_has_pools(const Node *node);
 /* The pool of that name, or NULL. With no name, the one that counts as the default. */
 const json_t *node_pool(const Node *node, const char *name);
-/* Each resource with its "count" or "used", as in gpu:2,fpga:1 or gres/gpu=2, or NULL. The caller frees it.
- */
-char *node_gres(const Node *node, const char *key, bool as_tres);
-int64_t node_memory_mib(const Node *node);
+bool node_is_in_fleet(const Node *node);
 int64_t node_free_mib(void);

@@ -17,15 +17,8 @@
 #define WIDTH_MAX 10000
 
 enum {
-    JOBS,
-    USERS,
+    JOBS = FILTER_KEY_COUNT,
     ALL_USERS,
-    NAMES,
-    STATES,
-    PARTITIONS,
-    ACCOUNTS,
-    QOS,
-    HOSTS,
     FROM,
     UNTIL,
     NO_STEPS,
@@ -202,19 +195,18 @@ static bool is_in_period(const SlurmJob *job, const void *userdata) {
 
 static int load(Client *client, const Report *report, Jobs *jobs, Error *error) {
     char *const *given = report->given;
-    Filter filter = {STATES_ALL,      given[ALL_USERS] ? NULL : given[USERS],
-                     given[NAMES],    given[PARTITIONS],
-                     given[ACCOUNTS], given[QOS],
-                     given[HOSTS]};
+    Filter filter;
     CLEANUP(strv_clear) Strv names = list_split(given[JOBS]);
     for (size_t i = 0; i < names.count; i++)
         names.items[i][strcspn(names.items[i], ".")] = '\0';
     CLEANUP(freep) char *ids = strv_join(&names, ",");
     int r;
-    if ((given[STATES] && (r = states_parse(given[STATES], &filter.states, error)) < 0) ||
+    if ((r = filter_read(given, STATES_ALL, &filter, error)) < 0 ||
         (r = given[JOBS] ? jobs_load_named(client, ids ?: "", jobs, error)
                          : jobs_load_since(client, report->from, jobs, error)) < 0)
         return r;
+    if (given[ALL_USERS])
+        filter.users = NULL;
     if (filter.states & 1U << STATE_RUNNING)
         filter.states |= 1U << STATE_COMPLETING;
     jobs_keep(jobs, is_in_period, report);
@@ -268,9 +260,24 @@ static bool shows_step(const Report *report, const SlurmJob *step) {
            (!names || !strchr(names, '.') || list_has(names, name) || list_has(names, job));
 }
 
-static void print_job(const Report *report, const SlurmJob *job) {
+static SlurmJob step_of(const SlurmJob *job) {
     SlurmJob step = *job;
     step.step = job->sort == SORT_TASKS ? "0" : "batch";
+    return step;
+}
+
+static void widen_ids(Report *report, const Jobs *jobs) {
+    for (const SlurmJob *job = jobs->items; job < jobs->items + jobs->count; job++) {
+        SlurmJob step = step_of(job);
+        const SlurmJob *longest = !report->given[NO_STEPS] && job_has_started(job) ? &step : job;
+        for (Field *column = report->columns; column < report->columns + report->count; column++)
+            column->width =
+                (column->width < 0 ? -1 : 1) * job_widen_id(longest, (int)column->field, abs(column->width));
+    }
+}
+
+static void print_job(const Report *report, const SlurmJob *job) {
+    SlurmJob step = step_of(job);
     CLEANUP(freep) char *name = job_field(&step, FIELD_ID);
     if (!list_has(report->given[JOBS], name))
         print_row(report, job);
@@ -297,6 +304,7 @@ int sacct_main(Client *client, char **arguments) {
     if (plan(&report, &error) < 0 || load(client, &report, &jobs, &error) < 0 ||
         (!given.values[TASKS] && jobs_fold(client, &jobs, &error) < 0))
         return say_failure(&error);
+    widen_ids(&report, &jobs);
     if (!given.values[NO_HEADER])
         print_row(&report, NULL);
     for (size_t i = 0; i < jobs.count; i++)

@@ -6,16 +6,7 @@
 #include "slurm/relay.h"
 
 enum {
-    USERS,
-    ME,
-    NAMES,
-    STATES,
-    PARTITIONS,
-    ACCOUNTS,
-    QOS,
-    HOSTS,
-    FILTER_COUNT,
-    SIGNAL = FILTER_COUNT,
+    SIGNAL = FILTER_KEY_COUNT,
     BATCH,
     FULL,
     QUIET
@@ -48,17 +39,14 @@ static bool is_native(const SlurmJob *job, const void *wanted) {
 
 static int load(Client *client, const Given *given, Jobs *jobs, Error *error) {
     char *const *values = given->values;
-    CLEANUP(freep) char *names = strv_join(&given->words, ","), *me = string_format("%u", geteuid());
-    Filter filter = {STATES_UNFINISHED, values[ME] ? me : values[USERS],
-                     values[NAMES],     values[PARTITIONS],
-                     values[ACCOUNTS],  values[QOS],
-                     values[HOSTS]};
+    CLEANUP(freep) char *names = strv_join(&given->words, ",");
+    Filter filter;
     if (names && strchr(names, '.'))
         return error_set(error, ENOTSUP, "a single step is not supported: signal its srun, or name the job");
     /* One task may have been given another name, account or pool than the rest. */
     jobs->skims = !values[NAMES] && !values[ACCOUNTS] && !values[PARTITIONS];
     int r;
-    if ((values[STATES] && (r = states_parse(values[STATES], &filter.states, error)) < 0) ||
+    if ((r = filter_read(values, STATES_UNFINISHED, &filter, error)) < 0 ||
         (r = names ? jobs_load_named(client, names, jobs, error)
                    : jobs_load_current(client, STATES_UNFINISHED, jobs, error)) < 0)
         return r;
@@ -112,7 +100,7 @@ int scancel_main(Client *client, char **arguments) {
         return r > 0 ? EXIT_SUCCESS : say_failure(&error);
     /* An empty filter, as from an unset variable, matches no job. */
     bool has_filter = false;
-    for (int key = 0; key < FILTER_COUNT; key++)
+    for (int key = 0; key < FILTER_KEY_COUNT; key++)
         has_filter |= values[key] != NULL;
     if (!has_filter && given.words.count == 0)
         return say_error("No job identification provided");

@@ -5,9 +5,9 @@
 #include "format/spec.h"
 #include "slurm/command.h"
 #include "slurm/fold.h"
+#include "slurm/hosts.h"
 #include "slurm/job_field.h"
 #include "slurm/layout.h"
-#include "slurm/node.h"
 #include "slurm/scontrol.h"
 #include "slurm/values.h"
 
@@ -43,6 +43,7 @@ static const struct {
     {"\nStartTime", FIELD_START_EXPECTED, "Unknown"},
     {" EndTime", FIELD_END_EXPECTED, "Unknown"},
     {"\nPartition", FIELD_PARTITION},
+    {"\nReqNodeList", FIELD_HOST_ASKED},
     {"\nNodeList", FIELD_HOST, ""},
     {"\nBatchHost", FIELD_HOST},
     {"\nNumNodes", FIELD_ONE},
@@ -115,7 +116,7 @@ static int show_hostnames(const char *hosts) {
     return EXIT_SUCCESS;
 }
 
-static int show_partitions(const Node *node, const char *name, bool one_line) {
+static int show_partitions(const Node *node, const Hosts *hosts, const char *name, bool one_line) {
     if (name && !node_pool(node, name))
         return say_error("Partition %s not found", name);
     size_t i;
@@ -123,45 +124,69 @@ static int show_partitions(const Node *node, const char *name, bool one_line) {
     json_array_foreach (node->pools, i, pool) {
         if (name ? pool != node_pool(node, name) : flag_at(pool, "reserve"))
             continue;
+        CLEANUP(strv_clear) Strv names = {};
+        int64_t slots = 0;
+        for (size_t place = 0; place < hosts->count; place++) {
+            Host part;
+            if (host_in_pool(&hosts->items[place], node, pool, &part)) {
+                strv_push(&names, part.name);
+                slots += part.slots;
+            }
+        }
+        CLEANUP(freep) char *nodes = strv_join(&names, ",");
         print_object(
             string_format("PartitionName=%s\nAllowGroups=ALL AllowAccounts=ALL AllowQos=ALL\nDefault=%s\n"
                           "DefaultTime=NONE\nMaxNodes=1 MaxTime=UNLIMITED\nNodes=%s\n"
-                          "State=UP TotalCPUs=%" PRId64 " TotalNodes=1",
-                          text_at(pool, "name"), pool == node_pool(node, NULL) ? "YES" : "NO", node_name(),
-                          number_at(pool, "slots")),
+                          "State=UP TotalCPUs=%" PRId64 " TotalNodes=%zu",
+                          text_at(pool, "name"), pool == node_pool(node, NULL) ? "YES" : "NO", nodes ?: "",
+                          slots, names.count),
             one_line);
     }
     return EXIT_SUCCESS;
 }
 
-static char *describe_tres(const Node *node, int64_t cpus, int64_t mib, const char *key) {
-    CLEANUP(freep) char *gres = node_gres(node, key, true);
+static char *describe_tres(int64_t cpus, int64_t mib, const char *gres) {
     return string_format("cpu=%" PRId64 ",mem=%s%s%s", cpus, memory_text(mib).text, gres ? "," : "",
                          gres ?: "");
 }
 
-static int show_node(const Node *node, const char *name, bool one_line) {
-    if (name && !node_is_in(name))
-        return say_error("Node %s not found", name);
+static char *describe_host(const Node *node, const Host *host) {
     CLEANUP(strv_clear) Strv pools = {};
     for (size_t i = 0; i < json_array_size(node->pools); i++)
-        strv_push(&pools, text_at(json_array_get(node->pools, i), "name"));
-    int64_t slots = number_at(node->status, "slots"), used = number_at(node->status, "slots_used");
-    int64_t mib = node_memory_mib(node), used_mib = number_at(node->status, "memory_used_bytes") >> 20;
-    const char *state = used == 0 ? "IDLE" : used < slots ? "MIXED" : "ALLOCATED";
-    CLEANUP(freep) char *gres = node_gres(node, "count", false), *partitions = strv_join(&pools, ",");
+        if (host_in_pool(host, node, json_array_get(node->pools, i), &(Host){}))
+            strv_push(&pools, text_at(json_array_get(node->pools, i), "name"));
+    int64_t used = host->slots_used;
+    const char *state = host->is_down        ? "DOWN+NOT_RESPONDING"
+                        : used == 0          ? "IDLE"
+                        : used < host->slots ? "MIXED"
+                                             : "ALLOCATED";
+    CLEANUP(freep) char *partitions = strv_join(&pools, ",");
+    CLEANUP(freep) char *all = describe_tres(host->slots, host->memory_mib, host->gres[false][true]);
+    CLEANUP(freep) char *held = describe_tres(used, host->memory_used_mib, host->gres[true][true]);
     CLEANUP(freep)
-    char *all = describe_tres(node, slots, mib, "count"), *held = describe_tres(node, used, used_mib, "used");
-    print_object(string_format("NodeName=%s CoresPerSocket=1\n"
-                               "CPUAlloc=%" PRId64 " CPUTot=%" PRId64 "\n"
-                               "Gres=%s\nNodeHostName=%s\n"
-                               "RealMemory=%" PRId64 " AllocMem=%" PRId64 " FreeMem=%" PRId64 "\n"
-                               "State=%s%s ThreadsPerCore=1\nPartitions=%s\nCfgTRES=%s\nAllocTRES=%s",
-                               node_name(), used, slots, gres ?: UNSET, node_name(), mib, used_mib,
-                               node_free_mib(), state, flag_at(node->status, "draining") ? "+DRAIN" : "",
-                               partitions, all, used > 0 ? held : ""),
-                 one_line);
-    return EXIT_SUCCESS;
+    char *memory =
+        host->is_own
+            ? string_format("AllocMem=%" PRId64 " FreeMem=%" PRId64, host->memory_used_mib, node_free_mib())
+            : NULL;
+    return string_format("NodeName=%s CoresPerSocket=1\n"
+                         "CPUAlloc=%" PRId64 " CPUTot=%" PRId64 "\n"
+                         "Gres=%s\nNodeHostName=%s\n"
+                         "RealMemory=%" PRId64 " %s\n"
+                         "State=%s%s ThreadsPerCore=1\nPartitions=%s\nCfgTRES=%s\nAllocTRES=%s",
+                         host->name, used, host->slots, host->gres[false][false] ?: UNSET, host->name,
+                         host->memory_mib, memory ?: "AllocMem=N/A FreeMem=N/A", state,
+                         host->is_draining ? "+DRAIN" : "", partitions, all, used > 0 ? held : "");
+}
+
+static int show_nodes(const Node *node, const Hosts *hosts, const char *names, bool one_line) {
+    size_t shown = 0;
+    for (const Host *host = hosts->items; host < hosts->items + hosts->count; host++) {
+        if (names && !hostlist_has(names, host->name))
+            continue;
+        print_object(describe_host(node, host), one_line);
+        shown++;
+    }
+    return names && shown == 0 ? say_error("Node %s not found", names) : EXIT_SUCCESS;
 }
 
 static int show_config(void) {
@@ -196,8 +221,10 @@ int scontrol_show(Client *client, char **words, bool one_line) {
     if (!of_node && !abbreviates(what, "partitions", 1))
         return say_error("show %s is not supported; `scontrol --help` lists what is", what);
     CLEANUP(node_clear) Node node = {};
+    CLEANUP(hosts_clear) Hosts hosts = {};
     Error error;
-    if (node_load(client, &node, &error) < 0)
+    if (node_load(client, &node, &error) < 0 || hosts_load(client, &node, &hosts, &error) < 0)
         return say_failure(&error);
-    return of_node ? show_node(&node, name, one_line) : show_partitions(&node, name, one_line);
+    return of_node ? show_nodes(&node, &hosts, name, one_line)
+                   : show_partitions(&node, &hosts, name, one_line);
 }

@@ -1,10 +1,10 @@
-/* sinfo. Each pool is a partition of the one node. */
+/* sinfo. Each pool is a partition. Its hosts share a line if they are alike in all that the line shows. */
 #include <inttypes.h>
 
 #include "slurm/command.h"
 #include "slurm/flags.h"
+#include "slurm/hosts.h"
 #include "slurm/layout.h"
-#include "slurm/node.h"
 
 #define FORMAT_USUAL "%9P %.5a %.10l %.6D %.6t %N"
 #define FORMAT_SUMMARY "%9P %.5a %.10l %.16F %N"
@@ -31,12 +31,12 @@ static const Flag flags[] = {
     {"Format", 'O', "FIELDS", WORDS, "such as Partition,CPUsState,GresUsed"},
     {"long", 'l', NULL, LONG, "show more"},
     {"summarize", 's', NULL, SUMMARY},
-    {"Node", 'N', NULL, NODES, "begin with the host"},
+    {"Node", 'N', NULL, NODES, "give each host a line"},
     {"noheader", 'h', NULL, NO_HEADER, "leave out the headings"},
     {"partition", 'p', "POOLS", PARTITIONS, "only these pools"},
     {"nodes", 'n', "HOSTS", HOSTS},
-    {"states", 't', "STATES", STATES, "only those that are idle, mix, alloc or drain"},
-    {"list-reasons", 'R', NULL, REASONS, "show the host only if it is being drained"},
+    {"states", 't', "STATES", STATES, "only those that are idle, mix, alloc, drain or down"},
+    {"list-reasons", 'R', NULL, REASONS, "show only the hosts that are down or being drained"},
     {"all", 'a', NULL, FLAG_IGNORED},
     {"clusters", 'M', "NAMES", FLAG_IGNORED},
     {"exact", 'e', NULL, FLAG_IGNORED},
@@ -57,10 +57,7 @@ typedef enum PoolField {
     POOL_STATE,
     POOL_STATE_CODE,
     POOL_CPUS,
-    POOL_CPU_COUNTS,
     POOL_CPU_LAYOUT,
-    POOL_NODE_COUNTS,
-    POOL_BUSY_OR_IDLE,
     POOL_MEMORY,
     POOL_USED_MEMORY,
     POOL_FREE_MEMORY,
@@ -68,13 +65,19 @@ typedef enum PoolField {
     POOL_REASON,
     POOL_GRES,
     POOL_GRES_USED,
+    /* These sum up the hosts of a line. */
+    POOL_HOSTS,
+    POOL_NODES,
+    POOL_CPU_COUNTS,
+    POOL_NODE_COUNTS,
+    POOL_BUSY_OR_IDLE,
 } PoolField;
 
 static const FieldName fields[] = {
     {'P', "Partition", "PARTITION", POOL_MARKED_NAME},
     {'R', "PartitionName", "PARTITION", POOL_NAME},
     {'V', "Cluster", "CLUSTER", POOL_CLUSTER},
-    {'N', "NodeList", "NODELIST", POOL_HOST},
+    {'N', "NodeList", "NODELIST", POOL_HOSTS},
     {'n', "NodeHost", "HOSTNAMES", POOL_HOST},
     {'o', "NodeAddr", "NODE_ADDR", POOL_HOST},
     {'T', "StateLong", "STATE", POOL_STATE},
@@ -86,13 +89,13 @@ static const FieldName fields[] = {
     {'F', "NodeAIOT", "NODES(A/I/O/T)", POOL_NODE_COUNTS},
     {'A', "NodeAI", "NODES(A/I)", POOL_BUSY_OR_IDLE},
     {'m', "Memory", "MEMORY", POOL_MEMORY},
-    {0, "AllocMem", "ALLOCMEM", POOL_USED_MEMORY},
-    {'e', "FreeMem", "FREE_MEM", POOL_FREE_MEMORY},
+    {0, "AllocMem", "ALLOCMEM", POOL_USED_MEMORY, "N/A"},
+    {'e', "FreeMem", "FREE_MEM", POOL_FREE_MEMORY, "N/A"},
     {'O', "CPUsLoad", "CPU_LOAD", POOL_LOAD, "N/A"},
     {'G', "Gres", "GRES", POOL_GRES, "(null)"},
     {0, "GresUsed", "GRES_USED", POOL_GRES_USED, "(null)"},
     {'a', "Available", "AVAIL", POOL_FIXED, "up"},
-    {'D', "Nodes", "NODES", POOL_FIXED, "1"},
+    {'D', "Nodes", "NODES", POOL_NODES},
     {'d', "Disk", "TMP_DISK", POOL_FIXED, "0"},
     {'E', "Reason", "REASON", POOL_REASON},
     {'H', "TimeStamp", "TIMESTAMP", POOL_FIXED, "Unknown"},
@@ -112,77 +115,138 @@ static const FieldName fields[] = {
     {},
 };
 
-typedef struct Partition {
+/* What is allocated, idle, and neither. */
+typedef struct Counts {
+    int64_t busy, idle, other;
+} Counts;
+
+typedef struct Line {
     const Node *node;
     const json_t *pool;
-} Partition;
+    Host host; /* the first */
+    Strv names;
+    Counts cpus, nodes;
+} Line;
+
+typedef struct Lines {
+    Line *items;
+    size_t count;
+} Lines;
+
+static void lines_clear(Lines *lines) {
+    for (size_t i = 0; i < lines->count; i++)
+        strv_clear(&lines->items[i].names);
+    free(lines->items);
+}
+
+static char *counts_text(Counts counts) {
+    return string_format("%" PRId64 "/%" PRId64 "/%" PRId64 "/%" PRId64, counts.busy, counts.idle,
+                         counts.other, counts.busy + counts.idle + counts.other);
+}
 
 static char *pool_field(const void *object, int field) {
-    const Partition *partition = object;
-    const Node *node = partition->node;
-    const json_t *pool = partition->pool;
-    int64_t slots = number_at(pool, "slots"), used = MIN(number_at(pool, "slots_used"), slots);
-    bool drains = flag_at(node->status, "draining");
+    const Line *line = object;
+    const Host *host = &line->host;
     double load;
     switch ((PoolField)field) {
     case POOL_FIXED:
         break;
     case POOL_NAME:
     case POOL_MARKED_NAME:
-        return string_format("%s%s", text_at(pool, "name"),
-                             field == POOL_MARKED_NAME && pool == node_pool(node, NULL) ? "*" : "");
+        return string_format("%s%s", text_at(line->pool, "name"),
+                             field == POOL_MARKED_NAME && line->pool == node_pool(line->node, NULL) ? "*"
+                                                                                                    : "");
     case POOL_CLUSTER:
         return string_copy(CLUSTER_NAME);
     case POOL_HOST:
-        return string_copy(node_name());
+        return string_copy(host->name);
     case POOL_STATE:
-        return string_copy(drains         ? used > 0 ? "draining" : "drained"
-                           : used == 0    ? "idle"
-                           : used < slots ? "mixed"
-                                          : "allocated");
     case POOL_STATE_CODE:
-        return string_copy(drains         ? used > 0 ? "drng" : "drain"
-                           : used == 0    ? "idle"
-                           : used < slots ? "mix"
-                                          : "alloc");
+        return string_copy(host_state(host, field == POOL_STATE_CODE));
     case POOL_CPUS:
-        return string_format("%" PRId64, slots);
-    case POOL_CPU_COUNTS:
-        return string_format("%" PRId64 "/%" PRId64 "/%" PRId64 "/%" PRId64, used, drains ? 0 : slots - used,
-                             drains ? slots - used : 0, slots);
+        return string_format("%" PRId64, host->slots);
     case POOL_CPU_LAYOUT:
-        return string_format("%" PRId64 ":1:1", slots);
-    case POOL_NODE_COUNTS:
-        return string_format("%d/%d/%d/1", used > 0, used == 0 && !drains, used == 0 && drains);
-    case POOL_BUSY_OR_IDLE:
-        return string_format("%d/%d", used > 0, used == 0 && !drains);
+        return string_format("%" PRId64 ":1:1", host->slots);
     case POOL_MEMORY:
-        return string_format("%" PRId64, number_at(pool, "memory_bytes") >> 20 ?: node_memory_mib(node));
+        return string_format("%" PRId64, host->memory_mib);
     case POOL_USED_MEMORY:
-        return string_format("%" PRId64, number_at(node->status, "memory_used_bytes") >> 20);
+        return host->is_own ? string_format("%" PRId64, host->memory_used_mib) : NULL;
     case POOL_REASON:
-        return string_copy(drains ? "nigh drain" : "none");
+        return string_copy(host->is_down ? "Not responding" : host->is_draining ? "nigh drain" : "none");
     case POOL_FREE_MEMORY:
-        return string_format("%" PRId64, node_free_mib());
+        return host->is_own ? string_format("%" PRId64, node_free_mib()) : NULL;
     case POOL_LOAD:
-        return getloadavg(&load, 1) == 1 ? string_format("%.2f", load) : NULL;
+        return host->is_own && getloadavg(&load, 1) == 1 ? string_format("%.2f", load) : NULL;
     case POOL_GRES:
     case POOL_GRES_USED:
-        return node_gres(node, field == POOL_GRES ? "count" : "used", false);
+        return string_copy(host->gres[field == POOL_GRES_USED][false]);
+    case POOL_HOSTS:
+        return strv_join(&line->names, ",");
+    case POOL_NODES:
+        return string_format("%zu", line->names.count);
+    case POOL_CPU_COUNTS:
+        return counts_text(line->cpus);
+    case POOL_NODE_COUNTS:
+        return counts_text(line->nodes);
+    case POOL_BUSY_OR_IDLE:
+        return string_format("%" PRId64 "/%" PRId64, line->nodes.busy, line->nodes.idle);
     }
     return NULL;
 }
 
-static bool is_chosen(const Partition *partition, char *const *given) {
-    CLEANUP(freep)
-    char *state = pool_field(partition, POOL_STATE), *code = pool_field(partition, POOL_STATE_CODE);
+static bool is_chosen(const Line *line, char *const *given) {
+    const Host *host = &line->host;
     if (given[REASONS])
-        return flag_at(partition->node->status, "draining") &&
-               partition->pool == node_pool(partition->node, NULL);
-    return !flag_at(partition->pool, "reserve") && (!given[HOSTS] || node_is_in(given[HOSTS])) &&
-           (!given[PARTITIONS] || list_has(given[PARTITIONS], text_at(partition->pool, "name"))) &&
-           (!given[STATES] || strcasestr(given[STATES], state) || strcasestr(given[STATES], code) ||
+        return (host->is_draining || host->is_down) && line->pool == node_pool(line->node, NULL);
+    return !flag_at(line->pool, "reserve") && (!given[HOSTS] || hostlist_has(given[HOSTS], host->name)) &&
+           (!given[PARTITIONS] || list_has(given[PARTITIONS], text_at(line->pool, "name"))) &&
+           (!given[STATES] || strcasestr(given[STATES], host_state(host, false)) ||
+            strcasestr(given[STATES], host->is_down ? "down" : host_state(host, true)) ||
             strcasecmp(given[STATES], "all") == 0);
+}
+
+static bool are_alike(const Layout *layout, const Line *a, const Line *b) {
+    for (const Column *column = layout->columns; column < layout->columns + layout->count; column++) {
+        if (!column->name || column->name->field >= POOL_HOSTS)
+            continue;
+        CLEANUP(freep)
+        char *first = pool_field(a, column->name->field), *second = pool_field(b, column->name->field);
+        if (!streq(first ?: "", second ?: ""))
+            return false;
+    }
+    return a->pool == b->pool;
+}
+
+static void count_host(Line *line, const Host *host) {
+    bool is_closed = host->is_down || host->is_draining;
+    int64_t used = host->is_down ? 0 : host->slots_used;
+    strv_push(&line->names, host->name);
+    line->cpus.busy += used;
+    *(is_closed ? &line->cpus.other : &line->cpus.idle) += host->slots - used;
+    *(used > 0 ? &line->nodes.busy : is_closed ? &line->nodes.other : &line->nodes.idle) += 1;
+}
+
+static void add_host(Lines *lines, const Layout *layout, const Line *single, bool stands_alone) {
+    size_t place = stands_alone ? lines->count : 0;
+    while (place < lines->count && !are_alike(layout, &lines->items[place], single))
+        place++;
+    if (place == lines->count) {
+        GROW(lines->items, lines->count);
+        lines->items[lines->count++] = *single;
+    }
+    count_host(&lines->items[place], &single->host);
+}
+
+static Lines gather(const Node *node, const Hosts *hosts, const Layout *layout, char *const *given) {
+    Lines lines = {};
+    for (size_t i = 0; i < json_array_size(node->pools); i++) {
+        for (const Host *host = hosts->items; host < hosts->items + hosts->count; host++) {
+            Line single = {node, json_array_get(node->pools, i)};
+            if (host_in_pool(host, node, single.pool, &single.host) && is_chosen(&single, given))
+                add_host(&lines, layout, &single, given[NODES]);
+        }
+    }
+    return lines;
 }
 
 static int choose_layout(char *const *given, Layout *layout, Error *error) {
@@ -196,11 +260,12 @@ static int choose_layout(char *const *given, Layout *layout, Error *error) {
 }
 
 /* In the usual formats, names are never cut. */
-static void widen(Layout *layout, const Node *node) {
+static void widen(Layout *layout, const Node *node, const Hosts *hosts) {
     for (Column *column = layout->columns; column < layout->columns + layout->count; column++) {
         int field = column->name ? column->name->field : POOL_FIXED;
-        if (field == POOL_HOST && *column->suffix)
-            column->width = (int)MAX(strlen(node_name()), strlen(column->name->heading));
+        for (size_t i = 0; field == POOL_HOSTS && *column->suffix && i < hosts->count; i++)
+            column->width =
+                MAX(column->width, (int)MAX(strlen(hosts->items[i].name), strlen(column->name->heading)));
         for (size_t i = 0; field == POOL_MARKED_NAME && i < json_array_size(node->pools); i++)
             column->width =
                 MAX(column->width, (int)strlen(text_at(json_array_get(node->pools, i), "name")) + 1);
@@ -211,23 +276,23 @@ int sinfo_main(Client *client, char **arguments) {
     CLEANUP(given_clear) Given given = {};
     CLEANUP(layout_clear) Layout layout = {};
     CLEANUP(node_clear) Node node = {};
+    CLEANUP(hosts_clear) Hosts hosts = {};
     char *const *values = given.values;
     Error error;
     int r = flags_parse(&(Syntax){"sinfo [OPTION...]", {flags}}, arguments, &given, &error);
     if (r != 0)
         return r > 0 ? EXIT_SUCCESS : say_failure(&error);
-    if (choose_layout(values, &layout, &error) < 0 || node_load(client, &node, &error) < 0)
+    if (choose_layout(values, &layout, &error) < 0 || node_load(client, &node, &error) < 0 ||
+        hosts_load(client, &node, &hosts, &error) < 0)
         return say_failure(&error);
     if (!values[LETTERS] && !values[WORDS] && !getenv("SINFO_FORMAT"))
-        widen(&layout, &node);
+        widen(&layout, &node, &hosts);
     if (!values[NO_HEADER] && values[LONG])
         fputs(ctime(&(time_t){time(NULL)}), stdout);
     if (!values[NO_HEADER])
         layout_print(&layout, NULL, NULL, stdout);
-    for (size_t i = 0; i < json_array_size(node.pools); i++) {
-        Partition partition = {&node, json_array_get(node.pools, i)};
-        if (is_chosen(&partition, values))
-            layout_print(&layout, pool_field, &partition, stdout);
-    }
+    CLEANUP(lines_clear) Lines lines = gather(&node, &hosts, &layout, values);
+    for (size_t i = 0; i < lines.count; i++)
+        layout_print(&layout, pool_field, &lines.items[i], stdout);
     return EXIT_SUCCESS;
 }

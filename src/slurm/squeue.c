@@ -13,15 +13,7 @@
 #define UNSET "(null)"
 
 enum {
-    JOBS,
-    USERS,
-    ME,
-    NAMES,
-    STATES,
-    PARTITIONS,
-    ACCOUNTS,
-    QOS,
-    HOSTS,
+    JOBS = FILTER_KEY_COUNT,
     LETTERS,
     WORDS,
     LONG,
@@ -102,7 +94,7 @@ static const FieldName fields[] = {
     {'L', "TimeLeft", "TIME_LEFT", FIELD_TIME_LEFT, "UNLIMITED"},
     {'d', "MinTmpDisk", "MIN_TMP_DISK", FIELD_NOTHING, "0"},
     {'f', "Feature", "FEATURES", FIELD_NOTHING, UNSET},
-    {'n', "ReqNodes", "REQ_NODES", FIELD_NOTHING},
+    {'n', "ReqNodes", "REQ_NODES", FIELD_HOST_ASKED},
     {'v', "Reservation", "RESERVATION", FIELD_NOTHING, UNSET},
     {'w', "WCKey", "WCKEY", FIELD_NOTHING, UNSET},
     {'x', "ExcNodes", "EXC_NODES", FIELD_NOTHING},
@@ -168,13 +160,10 @@ static bool is_named(const SlurmJob *job, const void *names) {
 
 /* -ENOENT if the one job that was named is not known. */
 static int load(Client *client, char *const *given, Jobs *jobs, Error *error) {
-    CLEANUP(freep) char *me = string_format("%u", geteuid());
-    Filter filter = {given[START] ? 1U << STATE_PENDING : STATES_UNFINISHED,
-                     given[ME] ? me : given[USERS] ?: getenv("SQUEUE_USERS"),
-                     given[NAMES], given[PARTITIONS], given[ACCOUNTS], given[QOS], given[HOSTS]};
-    const char *states = given[STATES] ?: getenv("SQUEUE_STATES");
+    Filter filter;
     int r;
-    if ((states && (r = states_parse(states, &filter.states, error)) < 0) ||
+    if ((r = filter_read(given, given[START] ? 1U << STATE_PENDING : STATES_UNFINISHED, &filter, error)) <
+            0 ||
         (r = given[JOBS] ? jobs_load_named(client, given[JOBS], jobs, error)
                          : jobs_load_current(client, filter.states, jobs, error)) < 0 ||
         (!given[ME] && (r = jobs_load_others(client, jobs, error)) < 0))
@@ -186,7 +175,13 @@ static int load(Client *client, char *const *given, Jobs *jobs, Error *error) {
     return jobs_filter(jobs, &filter, error);
 }
 
-static int print_queue(Client *client, char *const *given, const Layout *layout) {
+static void widen_ids(Layout *layout, const Jobs *jobs) {
+    for (Column *column = layout->columns; column < layout->columns + layout->count; column++)
+        for (size_t i = 0; column->name && i < jobs->count; i++)
+            column->width = job_widen_id(&jobs->items[i], column->name->field, column->width);
+}
+
+static int print_queue(Client *client, char *const *given, Layout *layout) {
     CLEANUP(jobs_clear) Jobs jobs = {.skims = !given[TASKS]};
     Error error;
     int r = load(client, given, &jobs, &error);
@@ -196,6 +191,7 @@ static int print_queue(Client *client, char *const *given, const Layout *layout)
         return say_failure(&error);
     if (jobs.count > 1)
         qsort_r(jobs.items, jobs.count, sizeof(SlurmJob), compare_jobs, given[SORT] ?: getenv("SQUEUE_SORT") ?: ORDER_USUAL);
+    widen_ids(layout, &jobs);
     if (!given[NO_HEADER] && (given[LONG] || given[ITERATE]))
         fputs(ctime(&(time_t){time(NULL)}), stdout);
     if (!given[NO_HEADER])
@@ -220,6 +216,10 @@ int squeue_main(Client *client, char **arguments) {
         strv_push(&given.words, given.values[JOBS]);
     CLEANUP(freep) char *names = strv_join(&given.words, ",");
     given_set(&given, JOBS, names && names[strspn(names, ",")] ? names : NULL);
+    if (!given.values[USERS])
+        given_set(&given, USERS, getenv("SQUEUE_USERS"));
+    if (!given.values[STATES])
+        given_set(&given, STATES, getenv("SQUEUE_STATES"));
     if (choose_layout(given.values, &layout, &error) < 0 ||
         (given.values[ITERATE] && parse_integer(given.values[ITERATE], 1, INT32_MAX, &pause, &error) < 0))
         return say_failure(&error);

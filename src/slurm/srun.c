@@ -4,6 +4,7 @@
 #include "base/paths.h"
 #include "slurm/command.h"
 #include "slurm/environment.h"
+#include "slurm/placement.h"
 #include "slurm/step.h"
 #include "slurm/translate.h"
 
@@ -20,7 +21,9 @@ static int run_step(const Given *options) {
     CLEANUP(step_table_close) StepTable table = {.fd = -1};
     Error error;
     int status = 0, r;
-    if ((r = placement_check(options, &error)) < 0 || (r = step_table_open(&table, &error)) < 0 ||
+    if ((r = placement_check(options, &error)) < 0 ||
+        (r = placement_check_here(options, "the job's only host", &error)) < 0 ||
+        (r = step_table_open(&table, &error)) < 0 ||
         (r = environment_export(options->values[JOB_EXPORT], &error)) < 0 ||
         (r = step_run(&table, options, &status, &error)) < 0)
         return say_option_failure(r, &error);

@@ -69,6 +69,7 @@ static const char *pending_reason(const json_t *record) {
         {"its user", "AssocGrpCpuLimit"},
         {"its account", "AssocMaxJobsLimit"},
         {"draining", "ReqNodeNotAvail"},
+        {"unreachable", "ReqNodeNotAvail"},
         {"resume", "JobHeldUser"},
         {"starting", "None"},
     };

@@ -10,7 +10,7 @@
 #include "slurm/environment.h"
 #include "slurm/file_name.h"
 #include "slurm/mail.h"
-#include "slurm/node.h"
+#include "slurm/placement.h"
 #include "slurm/relay.h"
 #include "slurm/values.h"
 
@@ -20,15 +20,10 @@
 #define add(native, ...) strv_push_owned(native, string_format("--" __VA_ARGS__))
 
 int placement_check(const Given *options, Error *error) {
-    const char *nodes = options->values[JOB_NODES], *wanted = options->values[JOB_NODELIST];
+    const char *nodes = options->values[JOB_NODES];
     if (nodes && !streq(nodes, "1") && strncmp(nodes, "1-", 2) != 0)
-        return error_set(error, ENOTSUP, "--nodes=%s is not supported: there is one host",
+        return error_set(error, ENOTSUP, "--nodes=%s is not supported: a job runs on one host",
                          format_excerpt(nodes).text);
-    if (wanted && *wanted && (!node_is_in(wanted) || strpbrk(wanted, ",[")))
-        return error_set(error, ENOTSUP, "--nodelist=%s is not supported: the only host is %s",
-                         format_excerpt(wanted).text, node_name());
-    if (options->values[JOB_EXCLUDE] && node_is_in(options->values[JOB_EXCLUDE]))
-        return error_set(error, ENOTSUP, "--exclude names %s, which is the only host", node_name());
     if (strcasecmp(options->values[JOB_MPI] ?: "none", "none") != 0)
         return error_set(error, ENOTSUP, "--mpi is not supported: start the program with mpirun");
     if (strpbrk(options->values[JOB_TMP] ?: "", "123456789"))
@@ -39,12 +34,14 @@ int placement_check(const Given *options, Error *error) {
     return 0;
 }
 
-/* On a host without pools the name chooses nothing, so a script may keep that of its cluster. */
+/* On a host without pools the name chooses nothing, so a script may keep that of its cluster. In a fleet the
+ * default partition has every host, while --pool would keep the job on this one. */
 static int add_pool(const Node *node, const Given *options, Strv *native, const json_t **ret, Error *error) {
     CLEANUP(strv_clear) Strv names = list_split(options->values[JOB_PARTITION]);
     const json_t *pool = names.count == 0 || !node_has_pools(node) ? node_pool(node, NULL) : NULL;
     for (size_t i = 0; !pool && i < names.count; i++)
-        if ((pool = node_pool(node, names.items[i])))
+        if ((pool = node_pool(node, names.items[i])) &&
+            !(node_is_in_fleet(node) && pool == node_pool(node, NULL)))
             add(native, "pool=%s", names.items[i]);
     if (!pool)
         return error_set(error, ENOENT, "invalid partition specified: %s; sinfo lists them",
@@ -139,6 +136,7 @@ int job_translate(Client *client, JobSort sort, const Given *options, Strv *nati
     CLEANUP(node_clear) Node node = {};
     CLEANUP(shape_clear) Shape shape = {};
     const json_t *pool = NULL;
+    int64_t exclusive_slots = 0;
     int r;
     if (given[JOB_KILL_ON_INVALID_DEP] && strcasecmp(given[JOB_KILL_ON_INVALID_DEP], "yes") != 0)
         return error_set(error, ENOTSUP,
@@ -147,9 +145,8 @@ int job_translate(Client *client, JobSort sort, const Given *options, Strv *nati
         (given[JOB_ARRAY] && (r = add_array(given[JOB_ARRAY], native, error)) < 0) ||
         (r = node_load(client, &node, error)) < 0 ||
         (r = add_pool(&node, options, native, &pool, error)) < 0 ||
-        (r = shape_read(options,
-                        given[JOB_EXCLUSIVE] && !*given[JOB_EXCLUSIVE] ? number_at(pool, "slots") : 0, &shape,
-                        error)) < 0 ||
+        (r = placement_choose(client, &node, pool, sort, options, native, &exclusive_slots, error)) < 0 ||
+        (r = shape_read(options, exclusive_slots, &shape, error)) < 0 ||
         (r = dependency_translate(client, options, native, error)) < 0 ||
         (r = environment_submit(options, &shape, error)) < 0 ||
         (r = mail_translate(options, native, error)) < 0)
