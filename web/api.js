@@ -7,7 +7,7 @@
  *   number | null>} Usage
  * @typedef {{id: number, state: string, reason: string | null, for: string | null, proximity: string,
  *   need: string | null, need_from: string | null, weight: number | null, paused: boolean, usage: Usage,
- *   run_s: number, frozen_s: number, submitted_at: string, ended_at: string | null}} Job
+ *   run_s: number, frozen_s: number, submitted_at: string, ended_at: string | null, host?: string | null}} Job
  * @typedef {Job & {title: string, command: string, spans: Span[], window: Span[], named: boolean,
  *   service: string | null, service_state: string | null, array: number | null, array_index: number | null,
  *   progress: {fraction: number | null, text: string | null} | null, left_s: number | null,
@@ -15,13 +15,15 @@
  * @typedef {Job & {name: string | null, argv: string[], when: string[] | null, account: string | null,
  *   result: string | null, result_bytes: number | null, result_error: string | null,
  *   resources: Record<string, number>, cleanup_outcome: {state: string, reason: string | null} | null}} JobRecord
- * @typedef {{subject: string, uid: number, proximity: string, nearest: string | null, jobs: Counts}} Subject
+ * @typedef {{subject: string, uid: number, proximity: string, nearest: string | null, jobs: Counts,
+ *   services?: number}} Subject
  * @typedef {{now_ms: number, counts: Counts & {ended: number, subjects: number}, subjects: Subject[],
  *   rows: Record<'running' | 'started' | 'queued' | 'ended', number>,
  *   running: Row[], started: Row[], queued: Row[], ended: Row[]}} Overview
  * @typedef {{policy: string, slots: number, slots_used: number, draining: boolean, store_error: string | null,
  *   pressure: {short: boolean}, jobs: Record<string, number>, results: Record<string, number> | null,
- *   services: Record<string, number> | null}} Status
+ *   services: Record<string, number> | null, fleet_error?: string | null,
+ *   fleet?: {host: string, held?: string | null, slots?: number, slots_used?: number}}} Status
  * @typedef {{uid: number, name: string, scopes: string[], subject: string | null}} Identity
  */
 

@@ -5,7 +5,7 @@ import { bytes, count, duration } from './format.js';
 /**
  * @typedef {import('./api.js').JobRecord & {service: string | null, array: number | null, array_index: number | null,
  *   output: string | null, error: string | null, begin_at: string | null, retry_at?: string | null,
- *   started_at: string | null, attempt?: number, left_s?: number | null,
+ *   started_at: string | null, attempt?: number, left_s?: number | null, only_on?: string | null,
  *   progress?: {fraction: number | null, text: string | null} | null,
  *   tasks?: Record<string, number> & {indices: string | null}}} Shown
  */
@@ -84,6 +84,7 @@ export function factsOf(job) {
   return [
     ['Command', shorten(quoteCommand(job.argv), 4000)],
     ...kindFacts(job),
+    ['Host', job.host ?? job.only_on ?? '', job.only_on ? 'it runs on no other' : ''],
     ...timeFacts(job),
     ...optionFacts(job),
     ...usageFacts(job),

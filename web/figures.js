@@ -48,10 +48,11 @@ function setLink(link, text, state) {
 export function showFigures(status) {
   const { jobs, results, services } = status;
   const failed = jobs.failed + jobs.lost;
+  const { slots = status.slots, slots_used: used = status.slots_used } = status.fleet ?? {};
   const queueNote = status.draining ? 'held by drain' : 'waiting to start';
   /** @type {Tile[]} */
   const tiles = [
-    { term: 'Running', value: count(jobs.running), note: `${status.slots_used} of ${status.slots} slots`, state: 'running' },
+    { term: 'Running', value: count(jobs.running), note: `${used} of ${slots} slots`, state: 'running' },
     { term: 'Frozen', value: count(jobs.frozen), note: 'using no CPU', state: 'frozen' },
     { term: 'Queued', value: count(jobs.queued), note: queueNote, state: 'queued' },
     { term: 'Done', value: count(jobs.done), note: `${count(jobs.cancelled)} cancelled`, state: 'done', noteState: 'cancelled' },
@@ -68,7 +69,7 @@ export function showFigures(status) {
       setLink(find('dd a', element), note, noteState);
       element.classList.toggle('alarming', state === 'failed' && failed > 0);
     });
-  const notes = [`${status.policy} policy`, status.pressure.short && 'short of memory', status.store_error];
+  const notes = [status.fleet?.host, `${status.policy} policy`, status.pressure.short && 'short of memory', status.store_error];
   setText(find('#agent'), notes.filter(Boolean).join(' · '));
 }
 

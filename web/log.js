@@ -6,7 +6,8 @@ import { Excerpt, NEWLINE } from './excerpt.js';
 import { bytes, count } from './format.js';
 import { isLive } from './link.js';
 
-/** @typedef {{data: Uint8Array, skipped: number, next: number, length: number, ended: boolean, cut_from?: number}} Piece */
+/** @typedef {{data: Uint8Array, skipped: number, next: number, length: number, ended: boolean, cut_from?: number,
+ *   host?: string | null}} Piece */
 
 const STEP_BYTES = 64 << 10;
 const FOLLOWING_WEIGHT = 1 << 17; // see excerpt.js
@@ -19,7 +20,7 @@ const pane = find('#log');
 
 /** @param {number} id @param {'output' | 'error'} stream */
 const newLog = (id, stream) => ({
-  id, stream, excerpt: new Excerpt(pane, 0), length: 0, attempt: 0, problem: '',
+  id, stream, excerpt: new Excerpt(pane, 0), length: 0, attempt: 0, host: '', problem: '',
   work: Promise.resolve(), waiting: 0, // one reading at a time
   opened: false, ended: false,
   outrun: true, // more has come than is worth reading, so only its length is asked for
@@ -35,6 +36,13 @@ let job = null;
 async function read(log, offset) {
   const piece = await get(`jobs/${log.id}/logs`, { offset, stream: log.stream });
   if (log !== current) throw new Error('another log is open');
+  // In a fleet, each host keeps the output of its own attempts.
+  if (piece.host && log.host && piece.host !== log.host) {
+    openLog(log.id, log.stream);
+    enqueue(follow);
+    throw new Error('the job has moved');
+  }
+  log.host = piece.host ?? log.host;
   log.length = piece.length;
   const text = atob(piece.data_base64);
   const data = new Uint8Array(text.length);

@@ -5,6 +5,7 @@ import { closeDetail, openDetail, refreshDetail } from './detail.js';
 import { field, find, setText } from './dom.js';
 import { showFigures } from './figures.js';
 import { chooseSubject, isFiltered, overviewQuery, showFilters, showPager } from './filters.js';
+import { showFleet } from './hosts.js';
 import { showJobs, showRefusal } from './jobs.js';
 import { linkConnecting, linkLive, linkLost, linkNone } from './link.js';
 import { showSubjects } from './subjects.js';
@@ -38,6 +39,7 @@ function askForToken(problem) {
   identity = null;
   showOpenJob();
   showSignedIn(false);
+  showFleet(null);
   linkNone();
   complain(problem);
   find('#token').focus();
@@ -74,6 +76,7 @@ async function load() {
   identity = who;
   showSignedIn(true);
   showFigures(status);
+  showFleet(status);
   showSubjects(everybody, view.subject, who, { choose: chooseSubject, refresh });
   const isStillWanted = JSON.stringify(overviewQuery(view)) === JSON.stringify(overviewQuery(currentView()));
   if (isStillWanted && overview instanceof Refusal) showRefusal(overview.message, view);

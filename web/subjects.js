@@ -24,7 +24,7 @@ let searches = 0;
 
 const keyOf = (/** @type {Subject} */ { uid, subject }) => `${uid} ${subject}`;
 const sum = (/** @type {Record<string, number>} */ counts) => Object.values(counts).reduce((a, b) => a + b, 0);
-const isActive = (/** @type {Subject} */ subject) => sum(subject.jobs) > 0;
+const isActive = (/** @type {Subject} */ subject) => sum(subject.jobs) > 0 || Boolean(subject.services);
 
 /** @param {Subject} subject @param {Actions} actions */
 function createSubject(subject, actions) {
@@ -36,6 +36,13 @@ function createSubject(subject, actions) {
   const steps = createSteps(`Proximity of ${visible(name)}`,
     (value) => changeContext(name, { key: 'proximity', value }), () => editContext(name));
   return make('li', '', choose, make('p', 'quiet'), steps, make('p', 'conditions quiet'));
+}
+
+/** @param {Subject} subject */
+function holdingWords({ jobs, services = 0 }) {
+  if (services === 0) return tally(jobs);
+  const words = services === 1 ? '1 service' : `${count(services)} services`;
+  return sum(jobs) > 0 ? `${tally(jobs)}, ${words}` : words;
 }
 
 /** @param {Subject} subject */
@@ -53,12 +60,12 @@ function conditionsWords({ jobs, by_conditions: counts = {} }) {
 function updateSubject(element, subject, { chosen, identity }) {
   const { jobs, by_conditions: own = {}, unlisted } = subject;
   find('.name', element).setAttribute('aria-pressed', String(subject.subject === chosen));
-  setText(find('p', element), unlisted ? 'search to see it' : tally(jobs));
+  setText(find('p', element), unlisted ? 'search to see it' : holdingWords(subject));
   setText(find('.conditions', element), conditionsWords(subject));
   updateSteps(find('.steps', element), {
     proximity: unlisted ? null : subject.proximity,
     enabled: identity.scopes.includes('context'),
-    onlyConditions: isActive(subject) && sum(own) === sum(jobs),
+    onlyConditions: sum(jobs) > 0 && sum(own) === sum(jobs),
   });
 }
 
@@ -79,7 +86,7 @@ function keepPlaces(wanted, { subjects, counts }) {
   const held = new Set(shown.map(keyOf));
   // A subject that the agent no longer holds has the default context.
   const gone = {
-    proximity: 'distant', jobs: { queued: 0, running: 0, frozen: 0 }, by_conditions: {},
+    proximity: 'distant', jobs: { queued: 0, running: 0, frozen: 0 }, services: 0, by_conditions: {},
     unlisted: counts.subjects > subjects.length,
   };
   return [...shown.map((old) => fresh.get(keyOf(old)) ?? { ...old, ...gone }),
