@@ -30,6 +30,7 @@ extern const Module member_module;
 extern const Module fleet_users_module, letters_module, relay_module, relay_server_module,
     relayed_logs_module, relayed_results_module;
 extern const Module fleet_news_module, fleet_waits_module, remote_lists_module, remote_show_module;
+extern const Module relayed_signals_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -154,6 +155,7 @@ const Module *const agent_modules[] = {
     /* Last, so that the calls of other hosts are freed before the modules in which they wait. */
     &relayed_logs_module,
     &relayed_results_module,
+    &relayed_signals_module,
     &relay_server_module,
     NULL,
 };

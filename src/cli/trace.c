@@ -5,6 +5,7 @@
 #include "cli/record.h"
 #include "format/csv.h"
 #include "format/ids.h"
+#include "format/membership.h"
 #include "format/output.h"
 #include "format/spec.h"
 
@@ -133,10 +134,12 @@ static void close_open_windows(Export *export, usec_t now) {
             row->closed = end + USEC_PER_MSEC;
 }
 
-/* The wall clock may have been set back, but no job is submitted before one that it waits for. */
+/* The wall clock may have been set back, but no job is submitted before one that it waits for. A fleet's ids
+ * follow the local ones, whenever they were given. */
 static void keep_order(Export *export) {
     for (size_t i = 1; i < export->count; i++)
-        export->rows[i].submit = MAX(export->rows[i].submit, export->rows[i - 1].submit);
+        if (id_is_fleets(export->ids.items[i]) == id_is_fleets(export->ids.items[i - 1]))
+            export->rows[i].submit = MAX(export->rows[i].submit, export->rows[i - 1].submit);
 }
 
 static void follow_earlier(const Export *export, Row *row, const JobIds *earlier) {

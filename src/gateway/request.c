@@ -5,8 +5,8 @@
 
 /* A subject may well be called 7. */
 static bool is_text_key(const char *key) {
-    static const char *const keys[] = {"subject",        "for",     "name",   "key", "search",
-                                       "subject_search", "expires", "account"};
+    static const char *const keys[] = {"subject",        "for",     "name",    "key", "search",
+                                       "subject_search", "expires", "account", "host"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (streq(key, keys[i]))
             return true;

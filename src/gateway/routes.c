@@ -1,5 +1,7 @@
 #include "gateway/routes.h"
 
+#include "base/text.h"
+
 #include "format/units.h"
 #include "gateway/guard.h"
 
@@ -15,6 +17,9 @@ static void answer_log(Exchange *exchange, json_t *reply) {
     }
     exchange_answer_bytes(exchange, "text/plain; charset=utf-8", data, size);
     exchange_add_header(exchange, "Nigh-Next-Offset", next);
+    CLEANUP(freep) char *host = text_printable(json_string_value(json_object_get(reply, "host")) ?: "");
+    if (*host)
+        exchange_add_header(exchange, "Nigh-Host", host);
 }
 
 static void answer_metrics(Exchange *exchange, json_t *reply) {
@@ -104,6 +109,7 @@ const Route routes[] = {
     {"GET", "/v1/subjects/{subject}", "GetContext"},
     {"GET", "/v1/subjects/{subject}/history", "GetContextHistory"},
     {"PUT", "/v1/subjects/{subject}/context", "SetContext"},
+    {"GET", "/v1/hosts", "ListHosts"},
     {"GET", "/v1/templates", "ListTemplates"},
     {"POST", "/v1/templates/{name}/jobs", "StartTemplate", .serve = serve_start},
     {"GET", "/v1/events", "Events", .serve = serve_poll_or_stream},

@@ -7,13 +7,14 @@
 #include "top/top.h"
 
 #define HEAD_LINES 4
-#define CELL_COUNT 8
+#define CELL_COUNT 9
 
 static const struct {
     const char *title;
-    int width;
-} cells[CELL_COUNT] = {{"ID", 7},     {"FOR", 13}, {"NEED", 9},   {"STATE", 10},
-                       {"WEIGHT", 7}, {"CPU", 8},  {"MEMORY", 7}, {"JOB", INT16_MAX}};
+    int widths[2]; /* alone and in a fleet */
+} cells[CELL_COUNT] = {{"ID", {7, 11}},  {"HOST", {0, 11}},   {"FOR", {13, 11}},
+                       {"NEED", {9, 9}}, {"STATE", {10, 10}}, {"WEIGHT", {7, 0}},
+                       {"CPU", {8, 8}},  {"MEMORY", {7, 7}},  {"JOB", {INT16_MAX, INT16_MAX}}};
 
 /* Draws what fits of printable text, and returns the rest. */
 static const char *put_printable(int y, int x, int width, const char *text) {
@@ -41,11 +42,12 @@ static void put_line(int y, char *owned) {
     free(owned);
 }
 
-static void put_cells(int y, attr_t look, const char *const texts[CELL_COUNT]) {
+static void put_cells(const Top *top, int y, attr_t look, const char *const texts[CELL_COUNT]) {
     attrset(look);
     mvhline(y, 0, ' ' | look, COLS);
-    for (int i = 0, x = 0; i < CELL_COUNT && x < COLS; x += cells[i++].width)
-        put(y, x, cells[i].width - 1, texts[i]);
+    bool in_fleet = json_object_get(top->status, "fleet");
+    for (int i = 0, x = 0; i < CELL_COUNT && x < COLS; x += cells[i++].widths[in_fleet])
+        put(y, x, cells[i].widths[in_fleet] - 1, texts[i]);
     attrset(A_NORMAL);
 }
 
@@ -63,7 +65,7 @@ static char *job_cell(const json_t *row, bool shows_report) {
     return string_format("%s%s%s%s", part ?: "", text_at(row, "title"), *text ? ": " : "", text);
 }
 
-static void draw_job(int y, const json_t *row, bool selected) {
+static void draw_job(const Top *top, int y, const json_t *row, bool selected) {
     static const attr_t looks[PROXIMITY_COUNT] = {[PROXIMITY_IN] = A_BOLD, [PROXIMITY_OUT] = A_DIM};
     const json_t *usage = json_object_get(row, "usage");
     json_int_t memory = integer_at(usage, "memory_peak_bytes");
@@ -75,8 +77,9 @@ static void draw_job(int y, const json_t *row, bool selected) {
     bool raised = *text_at(row, "need_from");
     CLEANUP(freep) char *need_text = string_format("%s%s", row_need(row), raised ? "*" : "");
     CLEANUP(freep) char *job = job_cell(row, !streq(text_at(row, "state"), "done"));
-    put_cells(y, selected ? A_REVERSE : look,
-              (const char *[]){id, text_at(row, "for"), need_text, paused ? "paused" : text_at(row, "state"),
+    put_cells(top, y, selected ? A_REVERSE : look,
+              (const char *[]){id, text_at(row, "host"), text_at(row, "for"), need_text,
+                               paused ? "paused" : text_at(row, "state"),
                                integer_at(row, "weight") > 0 ? weight : "-", seconds_at(usage, "cpu_s").text,
                                memory > 0 ? format_size(memory).text : "-", job});
 }
@@ -99,11 +102,11 @@ static void draw_jobs(Top *top) {
     const char *titles[CELL_COUNT];
     for (size_t i = 0; i < CELL_COUNT; i++)
         titles[i] = cells[i].title;
-    put_cells(HEAD_LINES - 1, A_UNDERLINE, titles);
+    put_cells(top, HEAD_LINES - 1, A_UNDERLINE, titles);
     size_t room = (size_t)MAX(LINES - HEAD_LINES - 1, 1);
     top->first_shown = CLAMP(top->first_shown, MAX(top->selected + 1, room) - room, top->selected);
     for (size_t i = top->first_shown; i < MIN(top->row_count, top->first_shown + room); i++)
-        draw_job(HEAD_LINES + (int)(i - top->first_shown), top->rows[i], i == top->selected);
+        draw_job(top, HEAD_LINES + (int)(i - top->first_shown), top->rows[i], i == top->selected);
     if (top->row_count == 0) {
         put(HEAD_LINES, 0, COLS, "No jobs. Try: nigh submit -- sleep 60");
         return;
@@ -133,11 +136,17 @@ static void draw_lines(Top *top) {
 
 static void draw_head(const json_t *status) {
     const json_t *jobs = json_object_get(status, "jobs"), *results = json_object_get(status, "results");
+    const json_t *fleet = json_object_get(status, "fleet"),
+                 *stock = integer_at(fleet, "slots") > 0 ? fleet : status;
     put_line(0, string_format("Slots %lld/%lld   %lld running, %lld frozen, %lld queued   policy %s%s",
-                              integer_at(status, "slots_used"), integer_at(status, "slots"),
+                              integer_at(stock, "slots_used"), integer_at(stock, "slots"),
                               integer_at(jobs, "running"), integer_at(jobs, "frozen"),
                               integer_at(jobs, "queued"), text_at(status, "policy"),
                               json_is_true(json_object_get(status, "draining")) ? ", draining" : ""));
+    if (*text_at(status, "fleet_error")) {
+        put_line(1, string_format("The fleet's jobs are left out: %s", text_at(status, "fleet_error")));
+        return;
+    }
     put_line(1,
              string_format("Served %lld of %lld requests   %lld of %lld results in time   CPU %s, wasted %s",
                            integer_at(results, "served"), integer_at(results, "requests"),

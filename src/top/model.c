@@ -99,6 +99,7 @@ static int read_log(Top *top, json_t *request, Error *error) {
         json_int_t next = json_integer_value(json_object_get(piece, "next")),
                    tail_at =
                        json_integer_value(json_object_get(piece, "length")) - (json_int_t)LOG_TAIL_BYTES;
+        json_object_set(request, "host", json_object_get(piece, "host") ?: json_null());
         json_object_set_new(request, "offset",
                             json_integer(json_object_get(piece, "file") ? MAX(next, tail_at) : next));
     }

@@ -32,6 +32,11 @@ void traffic_clear(TrafficContext *traffic) {
     traffic_init(traffic);
 }
 
+size_t traffic_count_sources(const TrafficContext *traffic, uid_t uid, const char *name) {
+    const TrafficSubject *subject = index_find(&traffic->subjects, &(TrafficSubject){uid, (char *)name});
+    return subject ? subject->sources : 0;
+}
+
 void traffic_join(TrafficContext *traffic, TrafficSource *source, uid_t uid, const char *name) {
     TrafficSubject *subject = index_find(&traffic->subjects, &(TrafficSubject){uid, (char *)name});
     if (!subject) {

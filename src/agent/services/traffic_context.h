@@ -22,6 +22,8 @@ void traffic_join(TrafficContext *traffic, TrafficSource *source, uid_t uid, con
 void traffic_set(TrafficContext *traffic, TrafficSource *source, bool is_active);
 /* What its subject's context says, which may be the word of an earlier agent. */
 bool traffic_was_active(Agent *agent, const TrafficSource *source);
+/* How many services, or other servers, have that subject. */
+size_t traffic_count_sources(const TrafficContext *traffic, uid_t uid, const char *name);
 /* May be repeated. */
 void traffic_leave(TrafficContext *traffic, TrafficSource *source);
 

@@ -1,6 +1,7 @@
 #include "agent/views/subject_rows.h"
 
 #include "agent/exec/run.h"
+#include "agent/services/services.h"
 #include "base/suggest.h"
 #include "format/json.h"
 
@@ -70,7 +71,7 @@ static json_t *counts_to_json(const int64_t *counts, const char *const *names, s
     return object;
 }
 
-static json_t *describe_subject(const Subject *subject) {
+static json_t *describe_subject(Agent *agent, const Subject *subject) {
     int64_t jobs[JOB_STATE_COUNT] = {}, by_conditions[PROXIMITY_COUNT] = {};
     Proximity nearest = PROXIMITY_CLOSED;
     list_foreach (Window, window, &subject->windows, of_subject) {
@@ -85,6 +86,9 @@ static json_t *describe_subject(const Subject *subject) {
                                nearest == PROXIMITY_CLOSED ? NULL : proximity_names[nearest], "jobs",
                                counts_to_json(jobs, job_state_names, JOB_FROZEN + 1), "by_conditions",
                                counts_to_json(by_conditions, proximity_names, PROXIMITY_COUNT));
+    /* A service has no window. */
+    size_t services = traffic_count_sources(services_traffic(agent), subject->user->uid, subject->name);
+    json_object_set_new(object, "services", json_integer((json_int_t)services));
     json_put_bytes(object, "subject", subject->name);
     return object;
 }
@@ -94,7 +98,7 @@ json_t *subject_rows(const Call *call, const char *search, size_t *ret_count) {
     index_visit(&call->agent->core->subjects, visit_subject, &ranking);
     json_t *rows = json_array();
     for (size_t i = 0; i < MIN(ranking.seen, (size_t)SUBJECTS_MAX); i++)
-        json_array_append_new(rows, describe_subject(ranking.best[i].subject));
+        json_array_append_new(rows, describe_subject(call->agent, ranking.best[i].subject));
     *ret_count = ranking.seen;
     return rows;
 }

@@ -83,3 +83,26 @@ BEGIN
     PERFORM me();
     RETURN jsonb_build_object('host', (SELECT host FROM states WHERE job = (request->>'id')::bigint));
 END $$;
+
+-- The unfinished jobs among those that a signal names, and the first id that names none. A started task comes with its
+-- seal, which shows that it is of the array that was named.
+CREATE FUNCTION nigh.call_signal_targets(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    PERFORM me();
+    RETURN (
+        SELECT jsonb_build_object(
+            'missing', min(named) FILTER (WHERE job IS NULL),
+            'rows', jsonb_agg(
+                CASE WHEN state = 'queued' THEN jsonb_build_object('id', job, 'state', state)
+                     WHEN job = named THEN (SELECT brief_row(s) FROM states s WHERE s.job = n.job)
+                     ELSE (SELECT job_row(j, s) FROM jobs j, states s WHERE j.id = n.job AND s.job = n.job) END
+                ORDER BY job) FILTER (WHERE request->'states' ? state))
+        FROM named_jobs(request) n);
+END $$;
+
+-- A signal that asks a job to end cancels one that has no process to hear it.
+CREATE FUNCTION nigh.call_cancel_for_signal(request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM post(me(), 'cancel', jsonb_build_object('ids', request->'ids'));
+    RETURN '{}';
+END $$;
