@@ -94,6 +94,10 @@ static bool may_displace_by_rank(Adaptive *self, const Job *waiting, const Job *
     const Core *core = self->order.core;
     if (seated->terms.preempt == PREEMPT_REQUEUE && lane_of(waiting) >= lane_of(seated))
         return false;
+    /* It would lose the slot to the plain job, and that to the near one, again and again. */
+    if (lane_of(waiting) == LANE_DISTANT && lane_of(seated) == LANE_NEAR &&
+        tenant_of(waiting)->plain.waiting > 0)
+        return false;
     int64_t most = core->frozen_max * 3 / 4, own = waiting->user->frozen.used.jobs;
     return job_is_started(waiting) || core->frozen.jobs < most ||
            own < most / (core->frozen_users + (own == 0));
@@ -119,6 +123,11 @@ static bool displaces_by_rank(Adaptive *self, const Job *waiting, const Job *sea
         return false;
     /* It has worked since it was ranked. */
     adaptive_refresh(self, request, now);
+    /* A lesson may have lowered every rank. In a fleet each start brings another round, in which the next job
+     * with an old rank would displace this one, and so on through the whole queue. */
+    Request *rival = request_of(waiting);
+    if (self->order.core->driver_passes_need && rival->ranked_at < request->ranked_at)
+        request_rank(&self->requests, rival, adaptive_slots_for(self, rival), now);
     return outranks(self, waiting, seated);
 }
 

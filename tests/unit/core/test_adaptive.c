@@ -225,6 +225,20 @@ static void jobs_that_are_requeued_in_turn_both_finish(void **state) {
     assert_job(jobs[1], JOB_DONE, WHY_EXITED);
 }
 
+/* The distant job outranks the near one, whose share is ahead of the plain one's, which outclasses the first.
+ */
+static void three_jobs_do_not_pass_a_slot_round_in_a_circle(void **state) {
+    scene_open("adaptive", 1);
+    context("a", PROXIMITY_NEAR);
+    Job *near = submit(.subject = "a");
+    submit(.kind = "plain");
+    submit(.subject = "b", .terms.priority = 50);
+    for (int i = 0; i < 4; i++) {
+        assert_job(near, JOB_RUNNING, WHY_HAS_SLOT);
+        settle();
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scene_test(a_job_that_is_in_takes_a_distant_one_s_slot),
@@ -240,6 +254,7 @@ int main(void) {
         scene_test(calling_a_job_in_gains_no_weight_over_another_user),
         scene_test(a_job_that_must_finish_does),
         scene_test(a_wide_job_gets_its_slots),
+        scene_test(three_jobs_do_not_pass_a_slot_round_in_a_circle),
         scene_test(jobs_that_are_requeued_in_turn_both_finish),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
