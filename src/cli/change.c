@@ -7,6 +7,7 @@
 #include "cli/calendar.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/membership.h"
 #include "format/output.h"
 #include "host/output_check.h"
 
@@ -113,6 +114,30 @@ static const char *set_refuses(const SpecOption *option) {
     return option->fixed ? "cannot change; cancel the job, and submit another" : NULL;
 }
 
+/* The fleet's jobs among them, or the others. No one call can be all or nothing for both. */
+static Selected selected_part(const Selected *selected, bool of_fleet) {
+    Selected part = {must(json_array()), json_incref(selected->states)};
+    for (size_t i = 0; i < json_array_size(selected->ids); i++)
+        if (id_is_fleets((JobId)json_integer_value(json_array_get(selected->ids, i))) == of_fleet)
+            json_array_append(part.ids, json_array_get(selected->ids, i));
+    return part;
+}
+
+/* The fleet's go first, since it may be out of reach. */
+static int set_jobs(Client *client, const Selected *selected, json_t *request, json_t **ret, Error *error) {
+    CLEANUP(selected_clear)
+    Selected fleets = selected_part(selected, true),
+             local = selected_part(selected, false);
+    json_auto_t *outcomes = NULL;
+    int r = selected_call(client, &fleets, "Set", request, false, "jobs", &outcomes, error);
+    if (r < 0)
+        return r;
+    if ((r = selected_call(client, &local, "Set", request, false, "jobs", ret, error)) < 0)
+        return json_array_size(outcomes) > 0 ? error_prefix(error, r, "only the fleet's jobs were changed")
+                                             : r;
+    return json_array_extend(*ret, outcomes);
+}
+
 static int set(Invocation *invocation) {
     CLEANUP(selected_clear) Selected selected = {};
     json_auto_t *unset = must(json_array()), *outcomes = NULL;
@@ -128,7 +153,7 @@ static int set(Invocation *invocation) {
         check_files(invocation, selected.ids, &error) < 0)
         return fail(&error);
     json_auto_t *request = must(json_pack("{so sO}", "set", spec_to_json(&invocation->spec), "unset", unset));
-    if (selected_call(&invocation->client, &selected, "Set", request, false, "jobs", &outcomes, &error) < 0)
+    if (set_jobs(&invocation->client, &selected, request, &outcomes, &error) < 0)
         return fail(&error);
     if (invocation->json)
         output_json(outcomes);
@@ -205,6 +230,17 @@ static int rerun_page(Invocation *invocation, json_t *ids, Reruns *reruns, Error
 }
 
 /* A page at a time, so that other clients are served in between. */
+static int rerun_part(Invocation *invocation, const Selected *selected, bool of_fleet, Reruns *reruns,
+                      Error *error) {
+    CLEANUP(selected_clear) Selected part = selected_part(selected, of_fleet);
+    int r = 0;
+    for (size_t page = 0; r >= 0 && page < selected_pages(&part); page++) {
+        json_auto_t *ids = selected_page(&part, page);
+        r = rerun_page(invocation, ids, reruns, error);
+    }
+    return r;
+}
+
 static int rerun(Invocation *invocation) {
     CLEANUP(selected_clear) Selected selected = {};
     int status = select_jobs(invocation, SELECT_ENDED, &selected);
@@ -214,11 +250,9 @@ static int rerun(Invocation *invocation) {
     json_auto_t *result = must(json_pack("{s[]}", "ids"));
     Reruns reruns = {groups, copies, needed, json_object_get(result, "ids")};
     Error error;
-    int r = 0;
-    for (size_t page = 0; r >= 0 && page < selected_pages(&selected); page++) {
-        json_auto_t *ids = selected_page(&selected, page);
-        r = rerun_page(invocation, ids, &reruns, &error);
-    }
+    int r = rerun_part(invocation, &selected, false, &reruns, &error);
+    if (r >= 0)
+        r = rerun_part(invocation, &selected, true, &reruns, &error);
     if (r < 0 && json_array_size(reruns.ids) == 0)
         return fail(&error);
     if (invocation->json)

@@ -3,6 +3,7 @@
 #include "agent/access/owners.h"
 #include "agent/access/with_token.h"
 #include "agent/exec/job_lookup.h"
+#include "agent/fleet/venue.h"
 #include "agent/jobs/admit.h"
 #include "agent/jobs/keys.h"
 #include "agent/jobs/submit.h"
@@ -115,6 +116,12 @@ static int check_room(const Call *call, const char *name, const json_t *request,
     return 0;
 }
 
+static int admit_template(Agent *agent, uid_t uid, Spec *spec, const Origin *origin, Error *error) {
+    CLEANUP(freep) char *obstacle = agent->is_in_fleet ? venue_obstacle(agent, uid, spec, origin) : NULL;
+    return agent->is_in_fleet && !obstacle ? admit_for_fleet(agent, uid, spec, INT64_MAX, error)
+                                           : admit_spec(agent, uid, spec, error);
+}
+
 int template_add(const Call *call, const json_t *request, Error *error) {
     const Identity *identity = &call->client->identity;
     CLEANUP(freep) char *name = NULL, *origin_text = NULL, *text = NULL;
@@ -139,7 +146,7 @@ int template_add(const Call *call, const json_t *request, Error *error) {
         return error_set(error, E2BIG, "a template cannot be larger than %s",
                          format_size(TEMPLATE_BYTES_MAX).text);
     /* What could never be started is refused now, while somebody is there to hear it. */
-    if ((r = admit_spec(call->agent, identity->uid, &template.spec, error)) < 0)
+    if ((r = admit_template(call->agent, identity->uid, &template.spec, &origin, error)) < 0)
         return r;
     Store *store = call->agent->store;
     int64_t origin_id = store_add_origin(store, identity, origin.directory, origin_text);
@@ -199,7 +206,7 @@ static int method_show_template(Call *call, const json_t *request, Error *error)
     return r < 0 ? r : reply_templates(call, name, error);
 }
 
-static json_t *answer_id(Call *call) {
+json_t *template_answer_id(Call *call) {
     return json_pack("{s:I}", "id", (json_int_t)call->ids.items[0]);
 }
 
@@ -242,39 +249,55 @@ static int read_await(const Call *call, const json_t *request, Error *error) {
     return r < 0 ? r : call_has_scope(call, SCOPE_CONTEXT) && !json_is_true(json_object_get(await, "keep"));
 }
 
-static int method_start_template(Call *call, const json_t *request, Error *error) {
+void start_request_clear(StartRequest *start) {
+    free(start->name);
+    free(start->key);
+    free(start->key_subject);
+    template_clear(&start->template);
+}
+
+int start_request_read(Call *call, const json_t *request, StartRequest *start, Error *error) {
     Agent *agent = call->agent;
     uid_t uid = call->client->identity.uid;
-    CLEANUP(freep) char *name = NULL, *key = NULL;
-    CLEANUP(template_clear) Template template = {};
-    int64_t origin = 0;
+    Template *template = &start->template;
     if (!call->token_call && !owner_is_known(agent, uid))
         return owner_await(call, uid);
     int r;
-    if ((r = request_read_name(request, &name, error)) < 0 ||
-        (r = template_load(agent, uid, name, &template, &origin, error)) < 0 ||
-        (r = read_label(request, "key", &key, error)) < 0 ||
-        (r = read_label(request, "for", &template.spec.subject, error)) < 0 ||
-        (r = template_fill(&template, json_object_get(request, "parameters"), error)) < 0 ||
-        (r = read_options(call, request, &template, error)) < 0 || (r = read_await(call, request, error)) < 0)
+    if ((r = request_read_name(request, &start->name, error)) < 0 ||
+        (r = template_load(agent, uid, start->name, template, &start->origin, error)) < 0 ||
+        (r = read_label(request, "key", &start->key, error)) < 0 ||
+        (r = read_label(request, "for", &template->spec.subject, error)) < 0 ||
+        (r = template_fill(template, json_object_get(request, "parameters"), error)) < 0 ||
+        (r = read_options(call, request, template, error)) < 0 || (r = read_await(call, request, error)) < 0)
         return r;
-    bool may_go_out = r > 0;
-    StartKey start = {uid, name, template.spec.subject, key};
-    JobId id = key ? key_holder(agent, store_find_start(agent->store, &start)) : 0;
+    start->key_subject = string_copy(template->spec.subject);
+    /* A plain job is never out. */
+    if (r > 0 && !template->spec.subject && template->spec.when.count == 0)
+        template->spec.subject = string_copy(start->name);
+    return 1;
+}
+
+static int method_start_template(Call *call, const json_t *request, Error *error) {
+    Agent *agent = call->agent;
+    uid_t uid = call->client->identity.uid;
+    CLEANUP(start_request_clear) StartRequest start = {};
+    int r = start_request_read(call, request, &start, error);
+    if (r <= 0)
+        return r;
+    StartKey key = {uid, start.name, start.key_subject, start.key};
+    JobId id = start.key ? key_holder(agent, store_find_start(agent->store, &key)) : 0;
     if (id == 0) {
         const Identity *present = call->token_call ? NULL : &call->client->identity;
-        /* A plain job is never out. */
-        if (may_go_out && !template.spec.subject && template.spec.when.count == 0)
-            template.spec.subject = string_copy(name);
-        if ((r = check_earlier_jobs(call, &template.spec, error)) < 0 ||
-            (r = template_submit(agent, &(TemplateStart){uid, name, origin, present}, &template.spec, &id,
+        Spec *spec = &start.template.spec;
+        if ((r = check_earlier_jobs(call, spec, error)) < 0 ||
+            (r = template_submit(agent, &(TemplateStart){uid, start.name, start.origin, present}, spec, &id,
                                  error)) < 0)
             return r;
-        if (key)
-            store_key_start(agent->store, &start, id);
+        if (start.key)
+            store_key_start(agent->store, &key, id);
     }
     job_ids_push(&call->ids, id);
-    return call_reply_when_stored(call, answer_id);
+    return call_reply_when_stored(call, template_answer_id);
 }
 
 static const Method methods[] = {

@@ -29,3 +29,17 @@ typedef struct TemplateStart {
 
 /* As job_submit(), with what is left of the template's groups. */
 int template_submit(Agent *agent, const TemplateStart *start, Spec *spec, JobId *ret, Error *error);
+
+/* A request of StartTemplate, within what its token allows. */
+typedef struct StartRequest {
+    char *name;
+    char *key, *key_subject; /* a key counts only for one template and subject; either may be NULL */
+    Template template;       /* filled in */
+    int64_t origin;
+} StartRequest;
+
+void start_request_clear(StartRequest *start);
+/* Returns 1, or 0 if it has put the call off. Clear it after a failure too. */
+int start_request_read(Call *call, const json_t *request, StartRequest *start, Error *error);
+/* The reply, from the call's one id. */
+json_t *template_answer_id(Call *call);
