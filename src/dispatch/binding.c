@@ -17,6 +17,7 @@ static void add_attempts(Job *job, int count) {
 void job_bind(Dispatcher *self, FleetJob *job, Host *host, usec_t now) {
     plan_drop(self, job);
     job->number++;
+    job->admitted_at = now;
     job->confirmed = false;
     job->may_retry = job->job->progress.failures < job->job->terms.retries;
     job->told = (Told){};

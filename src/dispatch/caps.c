@@ -4,6 +4,10 @@
 #include "core/lineup.h"
 #include "dispatch/internal.h"
 
+/* For so long after a job has been let under the cap, only a nearer one takes its place. An order can prefer
+ * three jobs to each other in a circle. */
+#define SPARED_USEC USEC_PER_SEC
+
 void cap_set_suspended(Dispatcher *self, FleetJob *job, bool suspended) {
     if (job->suspended == suspended)
         return;
@@ -18,7 +22,7 @@ static bool may_suspend(const FleetJob *job) {
            (job->job->terms.preempt == PREEMPT_FREEZE || job->job->progress.paused);
 }
 
-/* One that cannot run anyway goes first. Sparing those of this round makes the round end. */
+/* One that cannot run anyway goes first. */
 static FleetJob *find_weakest(Core *core, const Job *waiting, usec_t now) {
     Job *weakest = NULL;
     list_foreach (Job, job, &core->started, started) {
@@ -26,7 +30,8 @@ static FleetJob *find_weakest(Core *core, const Job *waiting, usec_t now) {
             continue;
         if (!job_could_run(core, job))
             return job->fleet;
-        if (job->round == core->round || !core->order->type->displaces)
+        if ((now - job->fleet->admitted_at < SPARED_USEC && job->need <= waiting->need) ||
+            !core->order->type->displaces)
             continue;
         /* An order compares only jobs that wait or are seated. */
         if (job->progress.seated ? job_displaces(core, waiting, job, now) &&

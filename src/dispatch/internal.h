@@ -89,10 +89,11 @@ struct FleetJob {
     uint32_t number;
     JobId displaces, displaced_by; /* presumed, until the newcomer's host reports on it */
     bool confirmed, may_retry;
-    bool has_slots; /* as the host last said */
-    bool counted;   /* in the host's slots */
-    bool is_victim; /* only while a host is being tried */
-    bool suspended; /* see caps.c */
+    bool has_slots;     /* as the host last said */
+    bool counted;       /* in the host's slots */
+    bool is_victim;     /* only while a host is being tried */
+    bool suspended;     /* see caps.c */
+    usec_t admitted_at; /* when it was last bound, or ceased to be suspended */
     Told told;
 
     /* While it stands aside for want of a host. */

@@ -17,7 +17,7 @@ static void offer_bound(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
         }
         cap_set_suspended(self, fleet_job, false);
         cap_keep(self, &others, now);
-        job->round = core->round;
+        fleet_job->admitted_at = now;
         job_changed(core, job);
         host_count_slots(self, fleet_job, fleet_job->has_slots);
     }

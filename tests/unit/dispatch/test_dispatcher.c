@@ -246,6 +246,35 @@ static void a_kind_that_is_slow_on_the_fast_host_learns_to_avoid_it(void **state
     assert_on(submit(.job.kind = "odd"), "a");
 }
 
+static void a_lesson_that_lowers_every_rank_does_not_start_the_whole_queue(void **state) {
+    rig_open("adaptive");
+    for (int i = 0; i < 400; i++) {
+        static char subjects[40][4];
+        snprintf(subjects[i / 10], sizeof(subjects[0]), "%d", i / 10);
+        rig_queue((FleetRequest){.job.subject = subjects[i / 10]});
+    }
+    join(1), join(1);
+    JobId first = 1;
+    while (!*seat_of(first))
+        first++;
+    Binding binding = rig.jobs[first].binding;
+    member_release(TAKE(rig.jobs[first].host)->core, &rig.jobs[first].member, rig.now += 1000);
+    dispatcher_ended(rig.dispatcher, binding, OUTCOME_SUCCESS, 10 * USEC_PER_SEC, rig.now);
+    /* The hosts start whatever they are sent. */
+    rig.hosts[0].is_mute = rig.hosts[1].is_mute = true;
+    for (int round = 0; round < 20; round++) {
+        rig_settle();
+        for (JobId id = 1; id <= rig.last; id++) {
+            const RigJob *job = &rig.jobs[id];
+            if (!job->host || fleet_job_binding(fleet_job(id)).confirmed)
+                continue;
+            dispatcher_running(rig.dispatcher, rig.jobs[job->displaces].binding, false, rig.now);
+            dispatcher_running(rig.dispatcher, job->binding, true, rig.now);
+        }
+    }
+    assert_in_range(dispatcher_core(rig.dispatcher)->started.count, 2, 4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(a_nearer_job_displaces_the_weakest_of_any_host),
@@ -260,6 +289,7 @@ int main(void) {
         rig_test(users_and_accounts_share_the_fleet),
         rig_test(a_host_that_leaves_loses_its_attempts),
         rig_test(the_placement_rule_chooses_among_hosts),
+        rig_test(a_lesson_that_lowers_every_rank_does_not_start_the_whole_queue),
         rig_test(a_kind_that_is_slow_on_the_fast_host_learns_to_avoid_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
