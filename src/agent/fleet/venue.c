@@ -99,6 +99,12 @@ bool venue_is_elsewhere(const Agent *agent, const Spec *spec) {
     return spec->host && (!membership || strcasecmp(spec->host, membership->host) != 0);
 }
 
+int venue_check_stay(const Agent *agent, const Spec *spec, const char *obstacle, Error *error) {
+    return venue_is_elsewhere(agent, spec)
+               ? error_set(error, EINVAL, "host: the job cannot leave this host: %s", obstacle)
+               : 0;
+}
+
 static char *find_obstacle(Agent *agent, const StoredJob *stored) {
     if (stored->attached)
         return string_copy("it belongs to a `nigh run`");

@@ -1,4 +1,6 @@
 /* Rerun: new jobs from kept ones, all of a call's or none. */
+#include "agent/jobs/rerun.h"
+
 #include <inttypes.h>
 
 #include "agent/accept/acceptance.h"
@@ -25,9 +27,8 @@ typedef struct Part {
 typedef struct Rerun {
     Call *call;
     const json_t *groups; /* by uid, as root has looked them up */
-    const json_t *copies; /* that earlier calls made, by the ids of their originals */
+    Copies copies;
     bool alone;
-    JobIds originals, made; /* jobs and arrays, rising, and their copies at the same places */
     int64_t old_origin, new_origin;
     size_t bytes;
 
@@ -91,43 +92,51 @@ static int find_end(const Agent *agent, JobId id, JobState *ret) {
     return 0;
 }
 
-static int check_was_done(const Agent *agent, JobId later, JobId id, Error *error) {
-    Store *store = agent->store;
-    JobState state = JOB_DONE;
-    int r = find_end(agent, id, &state);
-    if (r < 0 && r != -ENOENT)
-        return store_read_error(store, error);
-    if (state != JOB_DONE)
+int rerun_check_end(Dependency kind, JobId id, const JobState *end, bool was_met, Error *error) {
+    if (kind == DEPENDENCY_SUCCESS && end && *end != JOB_DONE)
         return error_set(error, EINVAL,
                          "it comes after job %" PRIu64 ", which is not done; rerun both, or use --alone", id);
-    if (r < 0 && store_dependency_is_unmet(store, later, id))
+    if (kind == DEPENDENCY_SUCCESS && !end && !was_met)
         return error_set(error, EINVAL,
                          "it comes after job %" PRIu64
                          ", which is not done and has been forgotten; --alone runs it even so",
                          id);
-    return 0;
-}
-
-static int check_had_failed(const Agent *agent, const StoredJob *later, JobId id, Error *error) {
-    JobState state = later->progress.attempt > 0 ? JOB_FAILED : JOB_DONE;
-    int r = find_end(agent, id, &state);
-    if (r < 0 && r != -ENOENT)
-        return store_read_error(agent->store, error);
-    if (state == JOB_DONE)
+    if (kind == DEPENDENCY_FAILURE && (end ? *end == JOB_DONE : !was_met))
         return error_set(error, EINVAL,
                          "it is to run only if job %" PRIu64
                          " fails, and that %s; rerun both, or use --alone",
-                         id, r < 0 ? "has been forgotten" : "succeeded");
+                         id, end ? "succeeded" : "has been forgotten");
     return 0;
 }
 
-/* 0 if it has none. */
-static JobId copy_of(const Rerun *rerun, JobId id) {
-    const JobId *place = job_ids_find(&rerun->originals, id);
+static int check_end(const Agent *agent, const StoredJob *later, JobId id, Dependency kind, Error *error) {
+    JobState state = JOB_DONE;
+    int r = find_end(agent, id, &state);
+    if (r >= 0)
+        return rerun_check_end(kind, id, &state, false, error);
+    if (r != -ENOENT)
+        return store_read_error(agent->store, error);
+    bool was_met = kind == DEPENDENCY_SUCCESS ? !store_dependency_is_unmet(agent->store, later->id, id)
+                                              : later->progress.attempt > 0;
+    return rerun_check_end(kind, id, NULL, was_met, error);
+}
+
+void copies_clear(Copies *copies) {
+    job_ids_clear(&copies->originals);
+    job_ids_clear(&copies->made);
+}
+
+void copies_note(Copies *copies, JobId original, JobId copy) {
+    job_ids_push(&copies->originals, original);
+    job_ids_push(&copies->made, copy);
+}
+
+JobId copies_find(const Copies *copies, JobId id) {
+    const JobId *place = job_ids_find(&copies->originals, id);
     if (place)
-        return rerun->made.items[place - rerun->originals.items];
+        return copies->made.items[place - copies->originals.items];
     CLEANUP(freep) char *key = string_format("%" PRIu64, id);
-    return (JobId)MAX(json_integer_value(json_object_get(rerun->copies, key)), 0);
+    return (JobId)MAX(json_integer_value(json_object_get(copies->earlier, key)), 0);
 }
 
 /* Follows a prerequisite that is rerun too, keeps one that is unfinished, and drops one that is over. */
@@ -136,15 +145,13 @@ static int renew_dependencies(const Rerun *rerun, const StoredJob *later, JobIds
     const Agent *agent = rerun->call->agent;
     size_t kept = 0;
     for (size_t i = 0; i < ids->count && !rerun->alone; i++) {
-        JobId id = ids->items[i], copy = copy_of(rerun, id);
+        JobId id = ids->items[i], copy = copies_find(&rerun->copies, id);
         const Job *live = core_find_earlier(agent->core, id);
         int r = 0;
         if (copy > 0 || (live && !job_is_ended(live)))
             ids->items[kept++] = copy ?: id;
-        else if (kind == DEPENDENCY_SUCCESS)
-            r = check_was_done(agent, later->id, id, error);
-        else if (kind == DEPENDENCY_FAILURE)
-            r = check_had_failed(agent, later, id, error);
+        else if (kind == DEPENDENCY_SUCCESS || kind == DEPENDENCY_FAILURE)
+            r = check_end(agent, later, id, kind, error);
         if (r < 0)
             return r;
     }
@@ -152,9 +159,11 @@ static int renew_dependencies(const Rerun *rerun, const StoredJob *later, JobIds
     return 0;
 }
 
-static void note_copy(Rerun *rerun, JobId original, JobId copy) {
-    job_ids_push(&rerun->originals, original);
-    job_ids_push(&rerun->made, copy);
+void rerun_renew_spec(Spec *spec, JobId array) {
+    spec->array_id = (int64_t)array;
+    earlier_clear(&spec->after_each); /* its counterparts are among its --after */
+    free(TAKE(spec->key));
+    timing_renew(spec);
 }
 
 /* A task's copy goes into that array. */
@@ -171,15 +180,12 @@ static int rerun_job(Rerun *rerun, const StoredJob *job, JobId array, Error *err
         r = renew_dependencies(rerun, job, &spec.after[kind].ids, kind, error);
     if (r < 0 || (r = renew_origin(rerun, job, error)) < 0)
         return r;
-    spec.array_id = (int64_t)array;
-    earlier_clear(&spec.after_each); /* its counterparts are among its --after */
-    free(TAKE(spec.key));
-    timing_renew(&spec);
+    rerun_renew_spec(&spec, array);
     JobId id = 0;
     r = job_submit(rerun->call->agent, job->uid, rerun->new_origin, &spec, &id, error);
     if (r < 0)
         return r;
-    note_copy(rerun, job->id, id);
+    copies_note(&rerun->copies, job->id, id);
     store_inherit_copy(rerun->call->agent->store, id, job->id);
     return 0;
 }
@@ -203,7 +209,7 @@ static int begin_array(Rerun *rerun, const Part *part, Error *error) {
         index_set_push(&some, index_set_at(&all, part->ids.items[i] - array->id - 1));
     rerun->new_array = array_begin(agent, array->uid, &some, array->running_max, NULL);
     if (part->is_whole)
-        note_copy(rerun, array->id, rerun->new_array);
+        copies_note(&rerun->copies, array->id, rerun->new_array);
     return 0;
 }
 
@@ -211,7 +217,7 @@ static int rerun_next(Call *call, Error *error) {
     Rerun *rerun = call->userdata;
     if (rerun->next_part == rerun->part_count) {
         for (size_t i = 0; i < call->ids.count; i++)
-            call->ids.items[i] = copy_of(rerun, call->ids.items[i]);
+            call->ids.items[i] = copies_find(&rerun->copies, call->ids.items[i]);
         return 0;
     }
     const Part *part = &rerun->parts[rerun->next_part];
@@ -226,7 +232,7 @@ static int rerun_next(Call *call, Error *error) {
     return r < 0 ? r : 1;
 }
 
-static int check_array(const StoredArray *array, Error *error) {
+int rerun_check_array(const StoredArray *array, Error *error) {
     if (array->jobs[JOB_QUEUED] > 0)
         return error_set(error, EINVAL,
                          "array %" PRIu64 " has not ended; wait for it, or give --array %" PRIu64
@@ -247,7 +253,7 @@ static int plan_tasks(Rerun *rerun, Part *part, Error *error) {
     const StoredArray *array = &part->array;
     size_t *next = &rerun->planned;
     bool is_named = call->ids.items[*next] == array->id;
-    if (is_named && check_array(array, error) < 0)
+    if (is_named && rerun_check_array(array, error) < 0)
         return -EINVAL;
     CLEANUP(job_ids_clear) JobIds unsuccessful = {};
     unsigned states = is_named && !array->first_failure ? STATES_ALL : STATES_UNSUCCESSFUL;
@@ -309,8 +315,7 @@ static void rerun_free(void *userdata) {
     for (size_t i = 0; i < rerun->part_count; i++)
         job_ids_clear(&rerun->parts[i].ids);
     free(rerun->parts);
-    job_ids_clear(&rerun->originals);
-    job_ids_clear(&rerun->made);
+    copies_clear(&rerun->copies);
     free(rerun);
 }
 
@@ -320,7 +325,7 @@ static bool is_small(const Rerun *rerun) {
 
 static int method_rerun(Call *call, const json_t *request, Error *error) {
     Rerun *rerun = call_set_userdata(call, NEW(Rerun), rerun_free);
-    *rerun = (Rerun){call, json_object_get(request, "groups"), json_object_get(request, "copies")};
+    *rerun = (Rerun){call, json_object_get(request, "groups"), {json_object_get(request, "copies")}};
     int r;
     if ((r = json_get_boolean(request, "alone", &rerun->alone, error)) < 0 ||
         (r = call_read_named_ids(call, request, API_PAGE_MAX, error)) < 0)

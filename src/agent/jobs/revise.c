@@ -8,9 +8,9 @@
 #include "agent/helpers/launch.h"
 #include "agent/helpers/output_files.h"
 #include "agent/jobs/admit.h"
+#include "agent/jobs/change.h"
 #include "agent/jobs/record.h"
 #include "agent/jobs/submit.h"
-#include "agent/jobs/timing.h"
 #include "agent/rpc/methods.h"
 #include "agent/rpc/sliced_call.h"
 #include "agent/services/services.h"
@@ -19,127 +19,19 @@
 #include "agent/state/spec_cache.h"
 #include "api/names.h"
 #include "format/kind.h"
-#include "format/units.h"
-#include "store/workflows.h"
 
 typedef struct Revision {
     JobId id;
-    Spec spec;
+    ChangedJob to;
     char *line;
-    Renewal renewal;
-    bool is_for_queued; /* a job that has started could not take it */
     Link link;
 } Revision;
 
 static void revision_free(List *revisions, Revision *revision) {
     list_remove(revisions, &revision->link);
-    spec_clear(&revision->spec);
+    spec_clear(&revision->to.spec);
     free(revision->line);
     free(revision);
-}
-
-/* Two batch lines, as spec_to_json() writes them. */
-typedef struct Change {
-    json_t *from, *to;
-} Change;
-
-static bool same_value(const Change *change, const char *key) {
-    const json_t *from = json_object_get(change->from, key), *to = json_object_get(change->to, key);
-    return from == to || json_equal(from, to);
-}
-
-static bool changes(const Change *change, const char *option) {
-    char encoded[64];
-    stpcpy(mempcpy(encoded, option, strnlen(option, sizeof(encoded) - sizeof(BASE64_SUFFIX))), BASE64_SUFFIX);
-    return !same_value(change, option) || !same_value(change, encoded);
-}
-
-static const char *first_changed(const Change *change, const char *const *options) {
-    while (*options && !changes(change, *options))
-        options++;
-    return *options;
-}
-
-static int check_option(const Call *call, const StoredJob *stored, const Job *job, const SpecOption *option,
-                        Error *error) {
-    /* A service reads these at each start, and the core knows nothing of them. */
-    bool is_for_next_start =
-        job->terms.service && (option->type == SPEC_TYPE_ENV || streq(option->name, "chdir"));
-    if (job->terms.service && (option->fixed || streq(option->name, "for") || streq(option->name, "name") ||
-                               (job_is_started(job) && !option->while_started && !is_for_next_start)))
-        return error_set(error, EINVAL, "a service's %s cannot change; remove it, and add it again",
-                         option->name);
-    if (streq(option->name, "array"))
-        return error_set(error, EINVAL, "give the cap as \"array\", in lower case");
-    if (option->fixed)
-        return error_set(error, EINVAL, "%s cannot change; cancel the job, and submit another", option->name);
-    if (job_is_started(job) && !option->while_started && !is_for_next_start)
-        return error_set(error, EINVAL, "it has started, so its --%s cannot change", option->name);
-    if (option->planned && store_workflow_of_job(call->agent->store, job->id) > 0)
-        return error_set(error, EINVAL, "its workflow's plan counts on its --%s", option->name);
-    if (option->uses_groups && !call_has_groups_of(call, stored))
-        return error_set(error, EPERM, "it has a group that you now lack, so you cannot change its --%s",
-                         option->name);
-    return 0;
-}
-
-static int check_change(const Call *call, const StoredJob *stored, const Job *job, const Change *change,
-                        Revision *revision, Error *error) {
-    int r = changes(change, "argv")
-                ? check_option(call, stored, job, &(SpecOption){"argv", .fixed = true}, error)
-                : 0;
-    for (size_t i = 0; r >= 0 && spec_option(i); i++) {
-        if (!changes(change, spec_option(i)->name))
-            continue;
-        r = check_option(call, stored, job, spec_option(i), error);
-        revision->is_for_queued |= !spec_option(i)->while_started && !job->terms.service;
-    }
-    return r;
-}
-
-static int drop_option(json_t *line, const char *option, Error *error) {
-    if (!spec_has_option(option))
-        return error_set(error, EINVAL, "unset: a job has no option \"%s\"", format_excerpt(option).text);
-    CLEANUP(freep) char *encoded = string_format("%s" BASE64_SUFFIX, option);
-    json_object_del(line, option);
-    json_object_del(line, encoded);
-    return 0;
-}
-
-static int edit_spec(const json_t *line, const json_t *request, Spec *spec, Error *error) {
-    CLEANUP(strv_clear) Strv unset = {};
-    json_auto_t *rest = must(json_copy((json_t *)line));
-    const json_t *set = json_object_get(request, "set");
-    if (set && !json_is_object(set))
-        return error_set(error, EINVAL, "\"set\" must be an object");
-    if (timing_is_set_by(request))
-        json_object_del(rest, "begin");
-    int r = json_get_strv(request, "unset", &unset, error);
-    for (size_t i = 0; r >= 0 && i < unset.count; i++)
-        r = drop_option(rest, unset.items[i], error);
-    if (r < 0 || (r = spec_read(spec, rest, error)) < 0)
-        return r;
-    /* That subject came with the conditions, and goes with them. */
-    if (json_object_get(line, "when") && spec->when.count == 0 &&
-        streq(spec->subject ?: "", SPEC_OWN_SUBJECT))
-        free(TAKE(spec->subject));
-    return set ? spec_read(spec, set, error) : 0;
-}
-
-/* What does not change is not given today's defaults, nor refused because its time has passed. */
-static int admit_change(const Agent *agent, uid_t uid, const Change *change, Spec *spec, Error *error) {
-    const Spec asked = *spec;
-    bool keeps_window = !changes(change, "when") && !changes(change, "for");
-    if (keeps_window)
-        spec->when = (Strv){};
-    int r = (spec->service ? admit_service : admit_spec)(agent, uid, spec, error);
-    if (keeps_window)
-        spec->when = asked.when;
-    if (!changes(change, "memory"))
-        spec->memory_bytes = asked.memory_bytes;
-    if (!changes(change, "timeout"))
-        spec->timeout_usec = asked.timeout_usec;
-    return r;
 }
 
 static int prepare(const Call *call, const json_t *request, const StoredJob *stored, Revision *revision,
@@ -150,85 +42,53 @@ static int prepare(const Call *call, const json_t *request, const StoredJob *sto
                          job_state_names[stored->progress.state]);
     if (job->progress.stop != STOP_NONE)
         return error_set(error, EINVAL, "it is being stopped");
-    Spec *spec = &revision->spec;
-    json_auto_t *from = NULL;
-    int r;
-    if ((r = json_parse_object(stored->spec, strlen(stored->spec), &from, error)) < 0 ||
-        (r = edit_spec(from, request, spec, error)) < 0)
+    json_auto_t *line = NULL;
+    int r = json_parse_object(stored->spec, strlen(stored->spec), &line, error);
+    JobToChange before = {call, stored->uid, line, job_is_started(job), job->terms.service, stored};
+    if (r < 0 || (r = change_prepare(&before, request, &revision->to, error)) < 0)
         return r;
-    if (stored->attached && (spec->retries > 0 || spec->preempt == PREEMPT_REQUEUE))
-        return error_set(error, EINVAL, "a job of `nigh run` runs once: it takes no retries or requeue");
-    json_auto_t *asked = spec_to_json(spec);
-    Change change = {from, asked};
-    if ((r = check_change(call, stored, job, &change, revision, error)) < 0 ||
-        (r = admit_change(call->agent, stored->uid, &change, spec, error)) < 0 ||
-        (r = timing_admit(spec, changes(&change, "begin"), error)) < 0)
-        return r;
-
-    json_auto_t *admitted = change.to = spec_to_json(spec);
-    /* A calendar's file may be relative to the directory. */
-    revision->renewal.window =
-        first_changed(&change, STRINGS("for", "when")) || (spec->when.count > 0 && changes(&change, "chdir"));
-    revision->renewal.start = timing_is_set_by(request);
-    revision->renewal.place = first_changed(&change, STRINGS("pool", "cpus", "memory"));
-    return admitted_line(spec, &revision->line, error);
+    return admitted_line(&revision->to.spec, &revision->line, error);
 }
 
 static void apply(Agent *agent, Job *job, const Revision *revision) {
-    if (revision->renewal.window)
+    if (revision->to.renewal.window)
         moves_note_new_window(agent, job);
     store_redo_begin(agent->store);
-    store_revise_job(agent->store, revision->id, revision->line, revision->renewal.window,
-                     revision->renewal.place);
+    store_revise_job(agent->store, revision->id, revision->line, revision->to.renewal.window,
+                     revision->to.renewal.place);
     store_redo_end(agent->store);
-    backlog_note_revision(job, revision->renewal.window);
-    spec_cache_add(agent, revision->id, revision->line, &revision->spec);
-    if (revision->renewal.window && job->window && job->window->watch)
+    backlog_note_revision(job, revision->to.renewal.window);
+    spec_cache_add(agent, revision->id, revision->line, &revision->to.spec);
+    if (revision->to.renewal.window && job->window && job->window->watch)
         watch_free(agent, job->window->watch);
-    CLEANUP(freep) char *kind = kind_of(&revision->spec);
+    CLEANUP(freep) char *kind = kind_of(&revision->to.spec);
     JobRequest request =
-        job_request(agent->core, job->id, job->user->uid, &revision->spec, kind, job->terms.submitted_at);
-    core_revise(agent->core, job, &request, revision->renewal, agent_now());
-    service_follow(agent, job, &revision->spec);
-    if (revision->renewal.window)
-        watch_open(agent, job, &revision->spec);
+        job_request(agent->core, job->id, job->user->uid, &revision->to.spec, kind, job->terms.submitted_at);
+    core_revise(agent->core, job, &request, revision->to.renewal, agent_now());
+    service_follow(agent, job, &revision->to.spec);
+    if (revision->to.renewal.window)
+        watch_open(agent, job, &revision->to.spec);
     else if (job->window && job->window->watch)
         watch_judge(agent, job->window->watch);
 }
 
-/* Only where the call names a file: jobs that shared one already were given it one by one. */
 static int claim_files(Agent *agent, const json_t *request, json_t *claims, const StoredJob *job,
                        const Spec *spec, Error *error) {
-    const Change named = {NULL, json_object_get(request, "set")};
-    if (!first_changed(&named, STRINGS("output", "error", "chdir")))
+    if (!change_names_files(request))
         return 0;
     CLEANUP(freep) char *directory = job_directory(agent, job, spec);
     return output_files_claim(claims, job->id, spec, directory, error);
 }
 
-/* Takes "array" out of the request, since that is no option of a task. Returns 1 if it was there. */
 static int take_cap(const Call *call, const json_t *request, int64_t *ret, Error *error) {
-    json_t *set = json_object_get(request, "set"), *unset = json_object_get(request, "unset");
-    CLEANUP(freep) char *text = NULL;
-    int r = json_is_object(set) ? json_get_bytes(set, "array", &text, error) : 0;
-    json_object_del(set, "array");
-    for (size_t i = json_array_size(unset); r >= 0 && i-- > 0;)
-        if (streq(json_string_value(json_array_get(unset, i)) ?: "", "array"))
-            r = json_array_remove(unset, i) + 1;
-    CLEANUP(index_set_clear) IndexSet indices = {};
-    if (r <= 0 || (text && array_parse(text, &indices, ret, error) < 0))
-        return r ? -EINVAL : 0;
-    if (indices.count > 0)
-        return error_set(error, EINVAL, "an array's indices cannot change; give only a cap, such as %%4");
-    for (size_t i = 0; i < call->ids.count; i++) {
+    int r = change_take_cap(request, ret, error);
+    for (size_t i = 0; r > 0 && i < call->ids.count; i++) {
         StoredArray array = {};
-        if (call_find_array(call, call->ids.items[i], &array) < 0)
-            return error_set(error, EINVAL, "%" PRIu64 " is not an array%s, so it has no cap",
-                             call->ids.items[i], client_is_root(call->client) ? "" : " of yours");
-        if (array.jobs[JOB_QUEUED] == 0)
-            return error_set(error, EINVAL, "array %" PRIu64 " has already ended", array.id);
+        bool is_array = call_find_array(call, call->ids.items[i], &array) >= 0;
+        if (change_check_capped(call, call->ids.items[i], is_array ? &array : NULL, error) < 0)
+            return -EINVAL;
     }
-    return 1;
+    return r;
 }
 
 /* Every job is checked before the first is changed. */
@@ -257,12 +117,12 @@ static int check_next(Setting *self, Error *error) {
     if (r < 0)
         return r;
     Revision *revision = NEW(Revision);
-    *revision = (Revision){id, SPEC_INIT};
+    *revision = (Revision){id, {SPEC_INIT}};
     list_append(&self->revisions, &revision->link);
     if ((r = prepare(call, self->request, &job, revision, error)) < 0 ||
-        (r = claim_files(call->agent, self->request, self->files, &job, &revision->spec, error)) < 0)
+        (r = claim_files(call->agent, self->request, self->files, &job, &revision->to.spec, error)) < 0)
         return error_prefix(error, r, "job %" PRIu64, id);
-    if (revision->is_for_queued)
+    if (revision->to.is_for_queued)
         job_ids_push(&self->for_queued, id);
     self->bytes += strlen(job.spec) + strlen(revision->line);
     return self->bytes > BATCH_BYTES_MAX
@@ -286,7 +146,7 @@ static void apply_next(Setting *self, Revision *revision) {
     Job *job = core_find_job(self->work.agent->core, revision->id);
     /* The change to an earlier job may have cancelled it, and with it this one. */
     bool is_over = !job || job_is_ended(job);
-    if (!is_over && job_is_started(job) && revision->is_for_queued)
+    if (!is_over && job_is_started(job) && revision->to.is_for_queued)
         job_ids_push(&self->missed, revision->id);
     else if (!is_over)
         apply(self->work.agent, job, revision);
@@ -349,8 +209,7 @@ static int method_set(Call *call, const json_t *request, Error *error) {
     CLEANUP(job_ids_clear) JobIds named = copy_ids(&call->ids);
     if ((r = sets_cap) < 0 || (r = call_expand_arrays(call, STATES_UNFINISHED, error)) < 0)
         return r;
-    bool only_cap = sets_cap && json_object_size(json_object_get(request, "set")) == 0 &&
-                    json_array_size(json_object_get(request, "unset")) == 0;
+    bool only_cap = sets_cap && change_is_empty(request);
     Setting *self = NEW(Setting);
     *self = (Setting){{setting_step, setting_finish, setting_free, "nothing was changed"},
                       .request = json_incref((json_t *)request),

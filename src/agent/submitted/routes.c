@@ -4,6 +4,9 @@
 
 static const Route routes[] = {
     {"Submit", route_submit},
+    {"StartTemplate", route_start_template},
+    {"Set", route_set},
+    {"Rerun", route_rerun},
     {},
 };
 

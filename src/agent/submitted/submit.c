@@ -85,8 +85,8 @@ static int survey_line(Spec *spec, void *userdata, JobId *ret, Error *error) {
     if (key && json_object_get(self->upload.key_places, key))
         return 0;
     CLEANUP(freep) char *obstacle = venue_obstacle(agent, self->applicant.uid, spec, &self->origin);
-    if (obstacle && venue_is_elsewhere(agent, spec))
-        return error_set(error, EINVAL, "host: the job cannot leave this host: %s", obstacle);
+    if (obstacle && venue_check_stay(agent, spec, obstacle, error) < 0)
+        return -EINVAL;
     int r = obstacle ? 0 : expect_line(self, spec, key, error);
     self->obstacle = self->obstacle ?: TAKE(obstacle);
     if (r >= 0 && self->obstacle && self->jobs > 0)
@@ -154,6 +154,7 @@ static int begin_adding(Upload *upload, Error *error) {
     Submission *self = CONTAINER_OF(upload, Submission, upload);
     self->tasks = tasks_free(self->tasks);
     json_object_clear(self->files);
+    job_ids_clear(&self->call->ids);
     return read_lines(self, add_line, error);
 }
 

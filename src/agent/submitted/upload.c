@@ -187,7 +187,6 @@ static int take_reservation(Upload *upload, Error *error) {
     }
     upload->arrays = must(json_array());
     upload->runs = must(json_array());
-    job_ids_clear(&upload->exchange.call->ids);
     return upload->steps->begin(upload, error);
 }
 
