@@ -15,6 +15,7 @@
 static Keeper keeper;
 static char *folder;
 static usec_t now;
+static bool is_leased;
 
 static usec_t read_clock(void) {
     return now;
@@ -22,6 +23,7 @@ static usec_t read_clock(void) {
 
 static int open_keeper(void **state) {
     now = USEC_PER_HOUR;
+    is_leased = false;
     folder = string_format("%s/nigh-run.XXXXXX", getenv("TMPDIR") ?: "/tmp");
     int fd = open(must(mkdtemp(folder)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     keeper = (Keeper){.settings.state_dir = folder,
@@ -50,6 +52,7 @@ static int close_keeper(void **state) {
     RUN_UNTIL(keeper.unended == 0, USEC_PER_MSEC)
     list_foreach (Run, run, &keeper.runs, link)
         run_free(run);
+    fence_close(&keeper.fence);
     cgroup_root_remove(&keeper.root, NULL);
     loop_close(&keeper.loop);
     joblog_remove(keeper.logs_fd, 1);
@@ -71,6 +74,7 @@ static Run *spawn(char *script, usec_t timeout_usec, bool tentative) {
         .directory = "/",
         .weight = 100,
         .tentative = tentative,
+        .leased = is_leased,
         .timeout_usec = timeout_usec,
         .stop_grace_usec = GRACE_USEC,
         .log_max_bytes = JOBLOG_MIN_BYTES,
@@ -184,6 +188,44 @@ static void a_census_reaches_an_attempt_only_from_its_exec_to_its_stop(void **st
     assert_int_equal(run_open_folder(&keeper, run->id), -ENOENT);
 }
 
+static void move_fence_by(usec_t usec) {
+    fence_move(&keeper, clock_usec(CLOCK_BOOTTIME) + usec);
+}
+
+static void a_leased_attempt_is_held_frozen_at_the_fence_and_dies_without_running(void **state) {
+    is_leased = true;
+    move_fence_by(USEC_PER_HOUR);
+    Run *run = spawn("trap 'exit 0' TERM; echo ready; sleep 999 & wait", 0, false);
+    RUN_UNTIL(has_output(), 0)
+    move_fence_by(USEC_PER_MSEC);
+    RUN_UNTIL(cgroup_is_frozen(run->cgroup) > 0, 0)
+
+    cgroup_set_frozen(run->cgroup, false);
+    RUN_UNTIL(cgroup_is_frozen(run->cgroup) > 0, USEC_PER_SEC)
+    keeper_set_attended(&keeper, false);
+    leap(1);
+    assert_int_equal(cgroup_is_frozen(run->cgroup), 1);
+
+    run_stop(run, GRACE_USEC);
+    RUN_UNTIL(run->phase == RUN_ENDED, 100)
+    assert_true(run->end.ending == ENDING_SIGNALED && run->end.code == SIGKILL);
+}
+
+static void a_leased_attempt_does_not_start_past_the_fence(void **state) {
+    is_leased = true;
+    Run *run = spawn("echo ran", 0, false);
+    assert_true(run->phase == RUN_ENDED && run->end.code == START_IS_FENCED);
+    run_release(run);
+
+    move_fence_by(USEC_PER_HOUR);
+    run = spawn("echo ran", 0, true);
+    move_fence_by(0);
+    run_proceed(run);
+    RUN_UNTIL(run->phase == RUN_ENDED, USEC_PER_MSEC)
+    assert_int_equal(run->end.ending, ENDING_NO_RESOURCES);
+    assert_false(has_output());
+}
+
 #define RUN_TEST(test) cmocka_unit_test_setup_teardown(test, open_keeper, close_keeper)
 
 int main(void) {
@@ -197,6 +239,8 @@ int main(void) {
         RUN_TEST(busy_strays_fail_it_after_ten_minutes),
         RUN_TEST(a_stop_ends_busy_strays_as_stopped),
         RUN_TEST(a_census_reaches_an_attempt_only_from_its_exec_to_its_stop),
+        RUN_TEST(a_leased_attempt_is_held_frozen_at_the_fence_and_dies_without_running),
+        RUN_TEST(a_leased_attempt_does_not_start_past_the_fence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
