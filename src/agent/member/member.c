@@ -16,6 +16,17 @@ static void drop_all(Agent *agent) {
     }
 }
 
+/* They will be reported lost, and so must be gone before the fence moves. */
+static void kill_unknown(Agent *agent) {
+    const KeeperInfo *keeper = keeper_link_info(agent->keeper);
+    for (const AttemptId *id = keeper->held; id < keeper->held + keeper->held_count; id++) {
+        const Attempt *attempt = attempts_find_hosted(&agent->member->attempts, id->job);
+        if (id_is_fleets(id->job) && !(id->number & ATTEMPT_HELPER) &&
+            (!attempt || attempt->number != id->number))
+            keeper_link_stop(agent->keeper, *id, 0, 0);
+    }
+}
+
 static int member_restore(Agent *agent, Error *error) {
     Member *self = agent->member;
     self->sync = sync_new();
@@ -27,6 +38,7 @@ static int member_restore(Agent *agent, Error *error) {
     }
     if (!are_own)
         drop_all(agent);
+    kill_unknown(agent);
     return 0;
 }
 

@@ -200,8 +200,7 @@ static usec_t look_at_host(Agent *agent, usec_t now) {
 
 usec_t sync_if_due(Agent *agent, usec_t now) {
     Sync *self = agent->member->sync;
-    /* Whatever the keeper holds and the store lacks is killed before the fence moves. */
-    if (!self->is_connected || keeper_link_info(agent->keeper)->reports_due > 0)
+    if (!self->is_connected)
         return USEC_NEVER;
     usec_t look_at = look_at_host(agent, now);
     usec_t due_at = self->is_rung || self->terms.is_due || self->local.is_due ? now : self->renew_at;
