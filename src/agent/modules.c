@@ -31,6 +31,7 @@ extern const Module fleet_users_module, letters_module, relay_module, relay_serv
     relayed_logs_module, relayed_results_module;
 extern const Module fleet_news_module, fleet_waits_module, remote_lists_module, remote_show_module;
 extern const Module relayed_signals_module;
+extern const Module fleet_events_module, fleet_overviews_module, fleet_steering_module, remote_await_module;
 
 const Module *const agent_modules[] = {
     /* Before anything that writes, or that holds a helper or a call. */
@@ -92,6 +93,8 @@ const Module *const agent_modules[] = {
     &abandoned_module,
     &wait_ties_module,
     &fleet_waits_module,
+    &fleet_steering_module,
+    &fleet_events_module,
     &fleet_news_module,
     &waits_module,
     &justice_module,
@@ -138,6 +141,8 @@ const Module *const agent_modules[] = {
     &query_module,
     &remote_lists_module,
     &remote_show_module,
+    &remote_await_module,
+    &fleet_overviews_module,
     &queue_module,
     &select_module,
     &metrics_module,

@@ -37,7 +37,7 @@ static int check_types(const Strv *words, Error *error) {
 static int print_events(Invocation *invocation) {
     json_auto_t *request = must(json_object());
     const char *after = invocation_option(invocation, "after");
-    bool follows = !invocation_option(invocation, "no-follow");
+    bool follows = !invocation_option(invocation, "no-follow"), has_problem = false;
     int64_t cursor = 0;
     Error error;
     if (check_types(&invocation->words, &error) < 0)
@@ -54,8 +54,12 @@ static int print_events(Invocation *invocation) {
         print_page(invocation, page);
         if (output_flush(&error) < 0)
             return fail(&error);
+        const char *problem = record_text(page, "problem");
+        if (problem && !has_problem)
+            complain("cannot read the fleet's events: %s", problem);
+        has_problem = problem;
         if (!follows && json_array_size(json_object_get(page, "events")) == 0)
-            return EXIT_SUCCESS;
+            return problem ? EXIT_FAILURE : EXIT_SUCCESS;
         json_object_set(request, "after", json_object_get(page, "next"));
         json_object_set_new(request, "wait", json_boolean(follows));
     }

@@ -78,7 +78,7 @@ bool timing_is_set_by(const json_t *request) {
     return false;
 }
 
-static int check_requeue(const Call *call, JobId id, Error *error) {
+int call_check_requeue(const Call *call, JobId id, Error *error) {
     CLEANUP(stored_job_clear) StoredJob stored = {};
     int r = call_find_job(call, id, &stored, error);
     if (r < 0)
@@ -102,7 +102,7 @@ static int method_requeue(Call *call, const json_t *request, Error *error) {
     if (r >= 0)
         r = call_read_ids(call, request, BATCH_JOBS_MAX, error);
     for (size_t i = 0; r >= 0 && i < call->ids.count; i++)
-        r = check_requeue(call, call->ids.items[i], error);
+        r = call_check_requeue(call, call->ids.items[i], error);
     if (r < 0)
         return r;
     for (size_t i = 0; i < call->ids.count; i++) {

@@ -1,6 +1,7 @@
 /* When jobs start: the check of --begin and --delay, the timer for them and for retries, and Requeue. */
 #pragma once
 
+#include "agent/rpc/call.h"
 #include "core/job.h"
 #include "format/spec.h"
 
@@ -12,3 +13,6 @@ void timing_put_terms(const Spec *spec, JobTerms *terms);
 void timing_renew(Spec *spec);
 /* Whether a request of Set gives a start time or takes it away. Either replaces a retry's pause. */
 bool timing_is_set_by(const json_t *request);
+
+/* Refuses a job that Requeue would. */
+int call_check_requeue(const Call *call, JobId id, Error *error);

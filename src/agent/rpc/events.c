@@ -3,6 +3,7 @@
 #include "agent/rpc/methods.h"
 #include "agent/state/module.h"
 #include "api/names.h"
+#include "format/membership.h"
 #include "format/units.h"
 #include "format/why.h"
 
@@ -13,6 +14,8 @@ struct Events {
     List calls;
     Event ring[EVENTS_KEPT];
 };
+
+static const char gap_type[] = "missed";
 
 /* Counted from the origin, so that a quiet agent touches few of the ring's pages. */
 static size_t place(const Events *events, uint64_t sequence) {
@@ -36,6 +39,14 @@ void events_add(Events *events, Event event) {
     event.subject = string_copy(event.subject);
     event.at = clock_usec(CLOCK_REALTIME);
     events->ring[place(events, ++events->end)] = event;
+}
+
+void events_note_gap(Events *events) {
+    events_add(events, (Event){gap_type, EVERY_USER});
+}
+
+bool events_are_awaited(const Events *events) {
+    return events->calls.count > 0;
 }
 
 uint64_t events_end(const Events *events) {
@@ -97,7 +108,9 @@ static json_t *event_to_json(const Event *event, uint64_t sequence) {
                                json_pack("{s:I, s:s, s:s?}", "id", (json_int_t)event->job, "state",
                                          job_state_names[event->state], "why", why_names[event->why]));
     if (event->details)
-        json_object_update_missing(object, event->details);
+        (id_is_fleets(event->job) ? json_object_update : json_object_update_missing)(object, event->details);
+    if (event->uid == EVERY_USER)
+        json_object_set_new(object, "uid", json_null());
     return object;
 }
 
@@ -111,6 +124,8 @@ bool events_catch_up(const Events *events, uint64_t *cursor) {
 json_t *events_next(const Events *events, const Client *client, uint64_t *cursor) {
     while (*cursor < events->end) {
         const Event *event = &events->ring[place(events, ++*cursor)];
+        if (event->type == gap_type)
+            return json_pack("{s:s}", "type", gap_type);
         if (client_may_see_subject(client, event->uid, event->subject))
             return event_to_json(event, *cursor);
     }
@@ -127,7 +142,11 @@ static bool answer(Call *call, bool even_if_empty) {
         return false;
     json_t *page = json_array();
     while (event) {
-        json_array_append_new(page, event);
+        if (streq(json_string_value(json_object_get(event, "type")), gap_type))
+            missed = true;
+        else
+            json_array_append(page, event);
+        json_decref(event);
         event = json_array_size(page) < API_PAGE_MAX ? events_next(events, call->client, cursor) : NULL;
     }
     call_reply(call,

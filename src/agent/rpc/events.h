@@ -9,13 +9,13 @@
 
 typedef struct Event {
     const char *type; /* a literal */
-    uid_t uid;        /* only this user and root see it */
+    uid_t uid;        /* only this user and root see it; EVERY_USER if a fleet's user has no uid here */
     JobId job;        /* 0 for none, and then the next two mean nothing */
     JobState state;
     Why why;
     const char *proximity; /* one of proximity_names, or NULL */
     char *subject;         /* or NULL */
-    json_t *details;       /* further keys, or NULL */
+    json_t *details;       /* further keys, or NULL; those of a fleet's job win over the members */
     usec_t at;             /* set by events_add() */
 } Event;
 
@@ -23,6 +23,10 @@ typedef struct Events Events;
 
 /* Copies the subject, and takes the reference to the details. */
 void events_add(Events *events, Event event);
+/* Tells every reader that some events have been lost here. */
+void events_note_gap(Events *events);
+/* Whether a call waits for the next. */
+bool events_are_awaited(const Events *events);
 /* The cursor after the latest event. */
 uint64_t events_end(const Events *events);
 

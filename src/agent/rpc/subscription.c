@@ -31,6 +31,10 @@ void subscription_end(Client *client) {
     sd_bus_slot_unref(subscription->ping);
 }
 
+bool subscriptions_exist(const Agent *agent) {
+    return agent->subscriptions->all.count > 0;
+}
+
 static int method_subscribe(Call *call, const json_t *request, Error *error) {
     Client *client = call->client;
     if (!client->subscription) {

@@ -6,3 +6,4 @@
 
 /* If it has one. */
 void subscription_end(Client *client);
+bool subscriptions_exist(const Agent *agent);

@@ -91,6 +91,27 @@ void token_calls_revoke(Agent *agent, uid_t uid, const char *name) {
     }
 }
 
+/* Only one that came with the same token, on the same connection. */
+static void withdraw(const Call *call, uint64_t cookie) {
+    list_foreach (Call, other, &call->connection->calls, of_client) {
+        uint64_t others = 0;
+        if (other != call && is_waiting(other) && other->token_call &&
+            token_calls_share(other->token_call, call->token_call) &&
+            sd_bus_message_get_cookie(other->request.message, &others) >= 0 && others == cookie) {
+            call_fail(other, -ECANCELED, &(Error){"its client has hung up"});
+            return;
+        }
+    }
+}
+
+int call_withdraw_wait(const Call *call, const json_t *request, Error *error) {
+    int64_t cookie = 0;
+    int r = json_get_integer(request, "call", 0, UINT32_MAX, &cookie, error);
+    if (r > 0 && call->token_call)
+        withdraw(call, (uint64_t)cookie);
+    return r;
+}
+
 bool token_call_allows_template(const TokenCall *token_call, const char *name) {
     const json_t *templates = json_object_get(token_call->terms, "templates");
     return json_array_size(templates) == 0 || has_text(templates, name);

@@ -36,6 +36,8 @@ TokenCallCount token_calls_count(const TokenCall *token_call, bool awaits_jobs);
 bool token_calls_attend(const Agent *agent, JobId id);
 /* Fails the calls that wait with this token. */
 void token_calls_revoke(Agent *agent, uid_t uid, const char *name);
+/* For HangUp: ends the wait that the request's "call" names, if it came with the same token and connection. */
+int call_withdraw_wait(const Call *call, const json_t *request, Error *error);
 int token_refuse(Error *error);
 
 /* True without a token too. */

@@ -83,6 +83,9 @@ typedef struct Agent {
     struct Waits *waits;
     struct FleetWaits *fleet_waits;
     struct FleetNews *fleet_news;
+    struct FleetSteering *fleet_steering;
+    struct FleetEvents *fleet_events;
+    struct FleetOverviews *fleet_overviews;
     struct Cleanups *cleanups;
     struct NotifyCommands *notify_commands;
     struct Overviews *overviews;

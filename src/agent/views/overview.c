@@ -29,11 +29,16 @@ static void overview_free(void *userdata) {
     free(overview);
 }
 
-static json_t *describe(Call *call, const Found *found) {
-    static const char *const list_names[JOB_LIST_COUNT] = {"running", "started", "queued", "ended"};
-    const Overview *overview = call->userdata;
+const char *const job_list_names[JOB_LIST_COUNT] = {"running", "started", "queued", "ended"};
+
+const char *overview_subject_search(const Call *call) {
+    return ((const Overview *)call->userdata)->subject_search;
+}
+
+json_t *overview_describe(Call *call, const Found *found) {
     size_t subject_count, spec_bytes = 0;
-    json_t *subjects = subject_rows(call, overview->subject_search, &subject_count), *totals = json_object();
+    json_t *subjects = subject_rows(call, overview_subject_search(call), NULL, 0, &subject_count),
+           *totals = json_object();
     json_t *counts =
         json_pack("{s:I, s:I}", "ended", (json_int_t)found->ended, "subjects", (json_int_t)subject_count);
     for (size_t state = 0; state <= JOB_FROZEN; state++)
@@ -47,8 +52,8 @@ static json_t *describe(Call *call, const Found *found) {
             if (row)
                 json_array_append_new(rows, row);
         }
-        json_object_set_new(reply, list_names[which], rows);
-        json_object_set_new(totals, list_names[which], json_integer(list->row_total));
+        json_object_set_new(reply, job_list_names[which], rows);
+        json_object_set_new(totals, job_list_names[which], json_integer(list->row_total));
     }
     json_object_set_new(reply, "now_ms", json_integer(clock_usec(CLOCK_REALTIME) / USEC_PER_MSEC));
     return reply;
@@ -59,7 +64,9 @@ static void take_turn(Overviews *self, Call *call) {
     Error error;
     int r = job_search_step(overview->search, self->budget.until);
     if (r > 0) {
-        call_reply(call, overview->answer(call, job_search_found(overview->search)));
+        json_t *reply = overview->answer(call, job_search_found(overview->search));
+        if (reply)
+            call_reply(call, reply);
         return;
     }
     r = r < 0 ? store_read_error(call->agent->store, &error)
@@ -114,13 +121,18 @@ int call_reply_when_found(Call *call, JobFilter filter, SearchAnswer answer) {
     return call_defer(call, &call->agent->overviews->calls);
 }
 
-static int method_overview(Call *call, const json_t *request, Error *error) {
+int overview_read(Call *call, const json_t *request, JobFilter *ret, Error *error) {
     Overview *overview = call_set_userdata(call, NEW(Overview), overview_free);
-    JobFilter filter = {};
+    /* The call may have been put off after an earlier reading. */
+    free(TAKE(call->subject));
     int r = json_get_bytes(request, "subject_search", &overview->subject_search, error);
-    if (r < 0 || (r = read_filter(call, request, &filter, error)) < 0)
-        return r;
-    return call_reply_when_found(call, filter, describe);
+    return r < 0 ? r : read_filter(call, request, ret, error);
+}
+
+static int method_overview(Call *call, const json_t *request, Error *error) {
+    JobFilter filter = {};
+    int r = overview_read(call, request, &filter, error);
+    return r < 0 ? r : call_reply_when_found(call, filter, overview_describe);
 }
 
 static const Method methods[] = {

@@ -51,12 +51,23 @@ static json_t *describe_fold(Agent *agent, const FoundRow *found, JobId array_id
     return json_pack("{s:I, s:o}", "jobs", (json_int_t)found->jobs, "tasks", counts);
 }
 
+json_t *overview_row_of(const json_t *record) {
+    static const char *const keys[] = {
+        "id",        "uid",    "state",           "reason",   "exit_code",    "for",
+        "proximity", "weight", "paused",          "usage",    "submitted_at", "started_at",
+        "ended_at",  "in_at",  "run_s",           "frozen_s", "need",         "need_from",
+        "service",   "array",  "array_index",     "progress", "left_s",       "user",
+        "host",      "local",  "host_unreachable"};
+    json_t *row = json_object();
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_object_set(row, keys[i], json_object_get(record, keys[i]) ?: json_null());
+    if (json_is_null(json_object_get(row, "for")) && json_array_size(json_object_get(record, "when")) > 0)
+        json_put_bytes(row, "for", SPEC_OWN_SUBJECT);
+    put_title(row, record);
+    return row;
+}
+
 json_t *overview_row(const Call *call, const FoundRow *found, size_t *spec_bytes) {
-    static const char *const keys[] = {"id",           "uid",        "state",     "reason",  "exit_code",
-                                       "for",          "proximity",  "weight",    "paused",  "usage",
-                                       "submitted_at", "started_at", "ended_at",  "in_at",   "run_s",
-                                       "frozen_s",     "need",       "need_from", "service", "array",
-                                       "array_index",  "progress",   "left_s"};
     CLEANUP(stored_job_clear) StoredJob job = {};
     if (job_load(call->agent, found->id, &job) < 0)
         return NULL;
@@ -69,14 +80,9 @@ json_t *overview_row(const Call *call, const FoundRow *found, size_t *spec_bytes
         job.spec = string_copy("{\"argv\": [\"...\"]}");
     }
     json_auto_t *record = call_job_record(call, &job);
-    json_t *row = json_object();
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        json_object_set(row, keys[i], json_object_get(record, keys[i]) ?: json_null());
-    if (json_is_null(json_object_get(row, "for")) && json_array_size(json_object_get(record, "when")) > 0)
-        json_put_bytes(row, "for", SPEC_OWN_SUBJECT);
+    json_t *row = overview_row_of(record);
     if (array > 0)
         json_object_set_new(row, "array", json_integer((json_int_t)array));
-    put_title(row, record);
     put_service(call->agent, row, job.id);
     json_object_set_new(row, "fold", describe_fold(call->agent, found, array));
     json_object_set_new(row, "named", json_boolean(found->is_named));

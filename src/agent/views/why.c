@@ -7,6 +7,7 @@
 #include "agent/context/standing.h"
 #include "agent/context/watch.h"
 #include "agent/exec/job_lookup.h"
+#include "agent/fleet/venue.h"
 #include "agent/jobs/batch.h"
 #include "agent/jobs/record.h"
 #include "agent/rpc/methods.h"
@@ -22,6 +23,7 @@
 #include "core/array.h"
 #include "core/need.h"
 #include "core/order.h"
+#include "format/membership.h"
 #include "format/shell.h"
 #include "format/units.h"
 
@@ -279,6 +281,9 @@ static int method_why(Call *call, const json_t *request, Error *error) {
             say_format(details, "It ran in the pool %s.", stored.pool);
         advise_ended(&stored, changes);
     }
+    char *venue = id_is_fleets(stored.id) ? NULL : venue_explain(call->agent, &stored);
+    if (venue)
+        say(details, venue);
     char *plan = batch_explain(call->agent, &stored);
     if (plan)
         say(details, plan);

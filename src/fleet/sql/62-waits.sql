@@ -222,3 +222,36 @@ BEGIN
     PERFORM me();
     RETURN jsonb_build_object('rows', outcome_rows(request));
 END $$;
+
+-- The latest "most" items of the news after a round. An "after" of -1 means since the agent started, "age_usec" ago.
+CREATE FUNCTION nigh.call_events(request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+DECLARE
+    own text := me();
+    after bigint := (request->>'after')::bigint;
+    room integer := (request->>'most')::integer;
+    has_gap boolean;
+    piece record;
+BEGIN
+    IF after < 0 THEN
+        after := coalesce((SELECT round FROM news WHERE usec(at) < usec(now()) - (request->>'age_usec')::bigint
+                           ORDER BY round DESC LIMIT 1), 0);
+    END IF;
+    has_gap := news_has_gap(after);
+    FOR piece IN SELECT round, jsonb_array_length(items) AS size FROM news WHERE round > after ORDER BY round DESC LOOP
+        room := room - piece.size;
+        IF room < 0 THEN
+            after := piece.round - 1;
+            has_gap := true;
+            EXIT;
+        END IF;
+    END LOOP;
+    RETURN jsonb_build_object('round', latest_round(), 'gap', has_gap, 'items', (
+        SELECT jsonb_agg(jsonb_build_object(
+            'id', j.id, 'type', item->'type', 'state', item->'state', 'host', item->'host', 'at', usec(at),
+            'why', coalesce(item->>'why', CASE WHEN item->>'state' = 'queued' THEN 'no-slot' END), 'user', j.username,
+            'subject', label_text(j.subject), 'proximity', shown_proximity(item->>'proximity', j.subject))
+            ORDER BY round, place)
+        FROM (SELECT round, at, item, place FROM news, jsonb_array_elements(items) WITH ORDINALITY e (item, place)
+              WHERE round > after ORDER BY round, place OFFSET greatest(-room, 0)) e,
+             LATERAL (SELECT * FROM jobs WHERE id = (item->>'job')::bigint OFFSET 0) j));
+END $$;
