@@ -11,11 +11,10 @@ typedef struct UnknownJobs {
 } UnknownJobs;
 
 void unknown_job_started(Agent *agent, AttemptId id, pid_t pid) {
-    /* The fleet is told that it is lost, and may run it elsewhere. */
+    /* It is not to be thawed: member/member.c has had it killed. */
     if (id_is_fleets(id.job)) {
         log_write(LOG_WARNING, id.job, 0,
                   "the store does not have this attempt of the fleet's; it is killed");
-        keeper_link_stop(agent->keeper, id, 0, 0);
         return;
     }
     log_write(LOG_WARNING, id.job, 0,
