@@ -11,7 +11,8 @@
 /* A request is remembered for as long as its pass may be good. */
 #define PASS_USEC (30 * USEC_PER_SEC)
 
-static const char *const relayed_methods[] = {"Show", "Why", "ReadLog", "ReadResult", "SignalJobs", NULL};
+static const char *const relayed_methods[] = {"Show",       "Why",   "ReadLog", "ReadResult",
+                                              "SignalJobs", "Clean", NULL};
 
 typedef struct RelayServer {
     Nonce run; /* makes the passes of an earlier agent void, whose memory is gone */
