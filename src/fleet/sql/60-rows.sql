@@ -128,6 +128,9 @@ BEGIN
         SELECT username, max(id) FROM gone WHERE state <> 'done' AND username IS NOT NULL GROUP BY username
         ON CONFLICT (username) DO UPDATE
         SET forgotten_failure = greatest(m.forgotten_failure, excluded.forgotten_failure)),
+    uncounted AS (
+        INSERT INTO tally_changes
+        SELECT 'jobs', username, '', state, -count(*) FROM gone WHERE username IS NOT NULL GROUP BY username, state),
     tasks AS (
         INSERT INTO forgotten_tasks AS f
         SELECT array_id, state, count(*) FROM gone WHERE array_id IS NOT NULL GROUP BY array_id, state
