@@ -281,6 +281,9 @@ static const char *const steps[STORE_FORMAT] = {
 
     "ALTER TABLE history ADD COLUMN fleets_jobs INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE jobs ADD COLUMN seal TEXT;"
+    "ALTER TABLE jobs ADD COLUMN announced INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE announcements (turn INTEGER PRIMARY KEY, text TEXT NOT NULL);"
+    "CREATE TABLE cleanup_reports (job INTEGER PRIMARY KEY, state INTEGER NOT NULL, reason BLOB);"
     "CREATE TABLE fleet_attempts (job INTEGER, n INTEGER, state TEXT NOT NULL, PRIMARY KEY (job, n))"
     "  WITHOUT ROWID;"
 

@@ -9,6 +9,7 @@
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "format/kind.h"
+#include "format/membership.h"
 #include "host/joblog.h"
 
 #define RESTORED_MAX 20000
@@ -79,6 +80,9 @@ static void announce_end(Agent *agent, const StoredJob *stored) {
 }
 
 static void notifications_job_ended(Agent *agent, const StoredJob *stored) {
+    /* See member/announcements.h. */
+    if (id_is_fleets(stored->id))
+        return;
     const Job *job = core_find_job(agent->core, stored->id);
     const Window *window = job ? job->window : NULL;
     /* Most jobs have no command, and the store need not be asked. */

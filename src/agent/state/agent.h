@@ -86,7 +86,9 @@ typedef struct Agent {
     struct FleetSteering *fleet_steering;
     struct FleetEvents *fleet_events;
     struct FleetOverviews *fleet_overviews;
+    struct Announcements *announcements;
     struct Cleanups *cleanups;
+    struct CleanupReports *cleanup_reports;
     struct NotifyCommands *notify_commands;
     struct Overviews *overviews;
     struct Triggers *triggers;
