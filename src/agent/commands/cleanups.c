@@ -1,5 +1,6 @@
 #include "agent/commands/cleanups.h"
 
+#include "agent/commands/cleanup_reports.h"
 #include "agent/commands/notify_commands.h"
 #include "agent/exec/keeper.h"
 #include "agent/exec/reason.h"
@@ -10,6 +11,7 @@
 #include "agent/state/shortage.h"
 #include "agent/state/spec_cache.h"
 #include "base/log.h"
+#include "format/membership.h"
 #include "format/units.h"
 #include "host/joblog.h"
 #include "store/cleanups.h"
@@ -26,11 +28,6 @@ typedef struct Cleanups {
     uint64_t counted_in; /* the flush before which this user was last found to have room */
     uid_t counted_uid;
 } Cleanups;
-
-static const char *const state_names[] = {
-    [CLEANUP_WAITING] = "waiting", [CLEANUP_RUNNING] = "running", [CLEANUP_DONE] = "done",
-    [CLEANUP_FAILED] = "failed",   [CLEANUP_LOST] = "lost",
-};
 
 typedef enum Phase {
     PHASE_TAKEN, /* in the open transaction */
@@ -171,10 +168,14 @@ static int cleanups_restore(Agent *agent, Error *error) {
     return r < 0 ? store_read_error(agent->store, error) : 0;
 }
 
+void cleanups_add(Agent *agent, JobId id) {
+    agent->cleanups->dirty |= store_add_cleanup(agent->store, id);
+}
+
 static void cleanups_job_ended(Agent *agent, const StoredJob *stored) {
     const Job *job = core_find_job(agent->core, stored->id);
-    if (!job || job->terms.cleans_up)
-        agent->cleanups->dirty |= store_add_cleanup(agent->store, stored->id);
+    if (!id_is_fleets(stored->id) && (!job || job->terms.cleans_up))
+        cleanups_add(agent, stored->id);
 }
 
 static char *describe_end(const Cleanup *cleanup, const StoredJob *job) {
@@ -201,6 +202,8 @@ static void write_end(Agent *agent, const Cleanup *cleanup) {
         return;
     CLEANUP(freep) char *reason = describe_end(cleanup, &job);
     store_end_cleanup(agent->store, job.id, state_after(&cleanup->end), reason);
+    if (id_is_fleets(job.id))
+        cleanups_report(agent, job.id, state_after(&cleanup->end), reason);
     store_resize_log(agent->store, &job, joblog_size(agent->logs_fd, job.id));
     notify_commands_wake(agent);
 }
@@ -292,7 +295,7 @@ json_t *cleanup_outcome(Agent *agent, JobId id) {
     CLEANUP(freep) char *reason = NULL;
     if (store_get_cleanup(agent->store, id, &state, &reason) < 0)
         return json_null();
-    json_t *outcome = must(json_pack("{s:s}", "state", state_names[state]));
+    json_t *outcome = must(json_pack("{s:s}", "state", cleanup_state_names[state]));
     json_put_bytes(outcome, "reason", reason);
     return outcome;
 }

@@ -10,6 +10,9 @@
 /* No --cleanup or --notify command is dropped, so a job with one is refused while too many wait. */
 int cleanups_check_room(Agent *agent, uid_t uid, const Spec *spec, Error *error);
 
+/* For an ended job of a fleet, whose end here need not be its last. Others get theirs when they end. */
+void cleanups_add(Agent *agent, JobId id);
+
 /* Whether the keeper is still needed for one. */
 bool cleanups_busy(const Agent *agent);
 /* For the record: null until a job with a cleanup has ended. */
