@@ -26,7 +26,7 @@ extern const Module host_methods_module, membership_methods_module;
 extern const Module backlog_module, sliced_calls_module;
 extern const Module devices_module, queue_module;
 extern const Module fleet_link_module;
-extern const Module member_module;
+extern const Module announcements_module, cleanup_reports_module, member_module;
 extern const Module fleet_users_module, letters_module, relay_module, relay_server_module,
     relayed_logs_module, relayed_results_module;
 extern const Module fleet_news_module, fleet_waits_module, remote_lists_module, remote_show_module;
@@ -107,7 +107,9 @@ const Module *const agent_modules[] = {
      */
     &keeper_module,
     &member_module,
+    &announcements_module,
     &cleanups_module,
+    &cleanup_reports_module,
     &notifications_module,
     &notify_commands_module,
 
