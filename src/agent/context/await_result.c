@@ -31,27 +31,11 @@ static int method_await_result(Call *call, const json_t *request, Error *error) 
     return methods_run(call, "Wait", wait, error);
 }
 
-/* Only one that came with the same token, on the same connection. */
-static void withdraw(const Call *call, uint64_t cookie) {
-    list_foreach (Call, other, &call->connection->calls, of_client) {
-        uint64_t others = 0;
-        if (other->is_polling && other->token_call &&
-            token_calls_share(other->token_call, call->token_call) &&
-            sd_bus_message_get_cookie(other->request.message, &others) >= 0 && others == cookie) {
-            call_fail(other, -ECANCELED, &(Error){"its client has hung up"});
-            return;
-        }
-    }
-}
-
 static int method_hang_up(Call *call, const json_t *request, Error *error) {
     JobId id = 0;
-    int64_t cookie = 0;
     bool keeps = false;
-    int r = json_get_integer(request, "call", 0, UINT32_MAX, &cookie, error);
     /* Even if the job has since been given to a subject that the token cannot see. */
-    if (r > 0 && call->token_call)
-        withdraw(call, (uint64_t)cookie);
+    int r = call_withdraw_wait(call, request, error);
     if (r < 0 || (r = read_job(call, request, &id, &keeps, error)) < 0)
         return r;
     if (!keeps && call_has_scope(call, SCOPE_CONTEXT) && !token_calls_attend(call->agent, id))
