@@ -24,7 +24,8 @@ CREATE TABLE jobs (
     subject bytea,
     account bytea,
     array_id bigint,
-    array_index bigint
+    array_index bigint,
+    dependencies integer
 );
 CREATE INDEX jobs_by_user ON jobs (username, id);
 CREATE INDEX jobs_by_origin ON jobs (origin);
