@@ -259,7 +259,7 @@ static void a_lesson_that_lowers_every_rank_does_not_start_the_whole_queue(void 
         first++;
     Binding binding = rig.jobs[first].binding;
     member_release(TAKE(rig.jobs[first].host)->core, &rig.jobs[first].member, rig.now += 1000);
-    dispatcher_ended(rig.dispatcher, binding, OUTCOME_SUCCESS, 10 * USEC_PER_SEC, rig.now);
+    dispatcher_ended(rig.dispatcher, binding, OUTCOME_SUCCESS, USEC_PER_SEC, rig.now);
     /* The hosts start whatever they are sent. */
     rig.hosts[0].is_mute = rig.hosts[1].is_mute = true;
     for (int round = 0; round < 20; round++) {
