@@ -239,3 +239,30 @@ void fact_clear(Fact *fact) {
     free(TAKE(fact->key));
     free(TAKE(fact->value));
 }
+
+usec_t facts_put(Facts *facts, const Fact *fact) {
+    size_t kept = 0;
+    for (size_t i = 0; i < facts->count; i++) {
+        if (streq(facts->items[i].key, fact->key))
+            fact_clear(&facts->items[i]);
+        else
+            facts->items[kept++] = facts->items[i];
+    }
+    facts->count = kept;
+    if (*fact->value) {
+        facts->items = must(reallocarray(facts->items, facts->count + 1, sizeof(Fact)));
+        facts->items[facts->count++] =
+            (Fact){string_copy(fact->key), string_copy(fact->value), fact->at, fact->expires_at, fact->fix};
+    }
+    usec_t first = USEC_NEVER;
+    for (size_t i = 0; i < facts->count; i++)
+        first = MIN(first, facts->items[i].expires_at);
+    return first;
+}
+
+void facts_drop_all(Facts *facts) {
+    for (size_t i = 0; i < facts->count; i++)
+        fact_clear(&facts->items[i]);
+    free(facts->items);
+    *facts = (Facts){};
+}

@@ -21,6 +21,10 @@ char *condition_pinned(const char *text, usec_t now);
 /* Fills in the key, in lower case, the value and any fix. An empty value is allowed for every key. */
 int fact_parse(const char *key, const char *value, Fact *ret, Error *error);
 void fact_clear(Fact *fact);
+/* Keeps a copy in place of any with its key, or none of one with an empty value. Returns when the first of
+ * them all expires. */
+usec_t facts_put(Facts *facts, const Fact *fact);
+void facts_drop_all(Facts *facts);
 
 /* All are lists with commas. NULL if no word is left. The caller frees it. */
 char *words_edit(const char *words, const char *added, const char *removed);
