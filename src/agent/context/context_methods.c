@@ -45,12 +45,6 @@ static json_t *answer_subject(Call *call) {
     return subject;
 }
 
-static void facts_clear(Facts *facts) {
-    for (size_t i = 0; i < facts->count; i++)
-        fact_clear(&facts->items[i]);
-    free(facts->items);
-}
-
 /* The request's "at" and "expires", as a fact's times. */
 static int read_times(const json_t *request, Fact *ret, Error *error) {
     usec_t now = clock_usec(CLOCK_REALTIME), at = now, lasts_usec = 0;
@@ -149,7 +143,7 @@ static int method_set_context(Call *call, const json_t *request, Error *error) {
     uid_t caller = call->client->identity.uid;
     if (!call->token_call && owner_is_needed(call->agent, caller) && !owner_is_known(call->agent, caller))
         return owner_await(call, caller);
-    CLEANUP(facts_clear) Facts facts = {};
+    CLEANUP(facts_drop_all) Facts facts = {};
     int r;
     if ((r = read_named_subject(call, request, error)) < 0 ||
         (r = read_context(call, request, &facts, error)) < 0 ||

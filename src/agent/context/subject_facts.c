@@ -56,9 +56,7 @@ SubjectFacts *subject_facts_obtain(Agent *agent, uid_t uid, const char *name) {
 }
 
 static void subject_facts_free(SubjectFacts *subject_facts) {
-    for (size_t i = 0; i < subject_facts->facts.count; i++)
-        fact_clear(&subject_facts->facts.items[i]);
-    free(subject_facts->facts.items);
+    facts_drop_all(&subject_facts->facts);
     subject_facts->subject->known = NULL;
     free(subject_facts);
 }
@@ -73,20 +71,7 @@ void subject_facts_collect(Agent *agent, SubjectFacts *subject_facts) {
 }
 
 static void hold_fact(Agent *agent, SubjectFacts *subject_facts, const Fact *fact) {
-    Facts *facts = &subject_facts->facts;
-    Fact *old = facts_find(facts, fact->key);
-    if (old) {
-        fact_clear(old);
-        *old = facts->items[--facts->count];
-    }
-    if (*fact->value) {
-        facts->items = must(reallocarray(facts->items, facts->count + 1, sizeof(Fact)));
-        facts->items[facts->count++] =
-            (Fact){string_copy(fact->key), string_copy(fact->value), fact->at, fact->expires_at, fact->fix};
-    }
-    subject_facts->expires_at = USEC_NEVER;
-    for (size_t i = 0; i < facts->count; i++)
-        subject_facts->expires_at = MIN(subject_facts->expires_at, facts->items[i].expires_at);
+    subject_facts->expires_at = facts_put(&subject_facts->facts, fact);
     (subject_facts->expires_at == USEC_NEVER ? heap_remove : heap_put)(&agent->subjects->expiring,
                                                                        subject_facts);
 }

@@ -7,20 +7,11 @@
 #include "agent/state/module.h"
 #include "agent/state/spec_cache.h"
 #include "core/need.h"
-#include "core/start_time.h"
+#include "core/watching.h"
 #include "format/condition.h"
 #include "store/graces.h"
 
-/* A job is near this long before it is needed: its predicted run time, half as much again, and a second. */
-#define LEAD_FACTOR 1.5
-#define LEAD_LEAST_USEC USEC_PER_SEC
 #define LINGERING_MAX 20000
-
-#define RECHECK_LEAST_USEC USEC_PER_SEC
-/* A running job keeps its slack, so it is looked at again only after this part of its remaining time. */
-#define RECHECK_PART 4
-/* So that a grace of 0 is not renewed without pause. */
-#define SPARED_LEAST_USEC USEC_PER_SEC
 
 typedef struct Watches {
     Heap due;
@@ -31,36 +22,6 @@ typedef struct Watches {
 
 static bool due_before(const void *a, const void *b) {
     return ((const Watch *)a)->due_at < ((const Watch *)b)->due_at;
-}
-
-/* When the clock will allow the window to open; 0 if no condition says. */
-static usec_t opens_at(const Watch *watch) {
-    usec_t latest = 0;
-    for (const Condition *condition = watch->conditions; condition < watch->conditions + watch->count;
-         condition++)
-        if (condition->dimension == DIMENSION_TIME || condition->dimension == DIMENSION_CALENDAR)
-            latest = MAX(latest, condition->from);
-    return latest;
-}
-
-/* Notes if the watch's job will be late. Returns when to ask again. */
-static usec_t foresee(Agent *agent, const Watch *watch, usec_t now) {
-    const Job *job = watch->window->job;
-    if (!job || job_is_ended(job))
-        return USEC_NEVER;
-    if (watch->window->proximity != PROXIMITY_IN) {
-        usec_t needed_at = opens_at(watch);
-        if (needed_at <= now || needed_at == USEC_NEVER || watch->window->proximity == PROXIMITY_OUT)
-            return USEC_NEVER;
-        usec_t run_usec = job_attempt_usec(job, agent_now());
-        usec_t left_usec = predict_left_usec(job, run_usec);
-        usec_t slack_usec = needed_at - now - left_usec;
-        usec_t least_usec = job->progress.state == JOB_RUNNING ? left_usec / RECHECK_PART : 0;
-        if (slack_usec >= (job_is_early(job) ? MAX(job_not_before(job) - now, 0) : 0))
-            return now + MAX(slack_usec, least_usec + RECHECK_LEAST_USEC);
-    }
-    job_ids_push(&agent->watches->late, job->id);
-    return USEC_NEVER;
 }
 
 static List *list_of(Agent *agent, const Watch *watch) {
@@ -94,14 +55,6 @@ void watch_close(Agent *agent, Watch *watch) {
 
 static const Facts *facts_of(const SubjectFacts *subject_facts) {
     return subject_facts ? &subject_facts->facts : NULL;
-}
-
-/* Once the job is near, what is learned meanwhile must not send it back. */
-static void renew_lead(Watch *watch) {
-    const Job *job = watch->window->job;
-    if (!job || job_is_ended(job) || (watch->lead_usec > 0 && watch->window->proximity != PROXIMITY_DISTANT))
-        return;
-    watch->lead_usec = LEAD_LEAST_USEC + (usec_t)(LEAD_FACTOR * (double)predict_service_usec(job, 0));
 }
 
 /* USEC_NEVER for a grace that is over. */
@@ -146,7 +99,7 @@ static void renew_grace(Agent *agent, Watch *watch, usec_t now) {
 /* True if it has closed, which the caller must carry out. */
 static bool judge(Agent *agent, Watch *watch) {
     Window *window = watch->window;
-    renew_lead(watch);
+    watch->lead_usec = window_lead_usec(window, watch->lead_usec);
     Circumstances circumstances = {facts_of(window->subject->known), NULL, clock_usec(CLOCK_REALTIME),
                                    watch->lead_usec};
     Proximity farthest = PROXIMITY_IN;
@@ -165,8 +118,10 @@ static bool judge(Agent *agent, Watch *watch) {
     usec_t grace_left_usec = window_grace_end(agent, window) - now;
     if (window->proximity == PROXIMITY_OUT)
         watch->due_at = MIN(watch->due_at, circumstances.now + grace_left_usec);
-    usec_t foreseen_at = foresee(agent, watch, circumstances.now);
-    watch->due_at = MIN(watch->due_at, foreseen_at);
+    Foresight foresight = window_foresee(window, watch->conditions, watch->count, now, circumstances.now);
+    if (foresight.is_late)
+        job_ids_push(&agent->watches->late, window->job_id);
+    watch->due_at = MIN(watch->due_at, foresight.again_at);
     (watch->due_at == USEC_NEVER ? heap_remove : heap_put)(&agent->watches->due, watch);
     return window->proximity == PROXIMITY_OUT && grace_left_usec <= 0;
 }

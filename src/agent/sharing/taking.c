@@ -41,7 +41,7 @@ static void backdate_grace(Agent *agent, uid_t uid, const SharedFact *out) {
 }
 
 static void take_facts(Agent *agent, uid_t uid, const SharedFact *const *news, size_t count, usec_t now) {
-    Facts facts = {NEW_ARRAY(Fact, count)};
+    CLEANUP(facts_drop_all) Facts facts = {NEW_ARRAY(Fact, count)};
     const SharedFact *out = NULL;
     bool is_erased = false;
     for (size_t i = 0; i < count; i++) {
@@ -67,11 +67,8 @@ static void take_facts(Agent *agent, uid_t uid, const SharedFact *const *news, s
     /* Last, since the changes that come with it may have been made before it. */
     if (is_erased)
         erasure_erase_history(agent, uid, *news[0]->subject ? news[0]->subject : NULL);
-    for (size_t i = 0; i < facts.count; i++) {
+    for (size_t i = 0; i < facts.count; i++)
         presence_review(agent, uid, news[0]->subject, facts.items[i].key);
-        fact_clear(&facts.items[i]);
-    }
-    free(facts.items);
 }
 
 bool take_changes(Agent *agent, uid_t uid, const SharedFact *facts, size_t count) {
