@@ -106,8 +106,8 @@ fleet-demo:
 	@scripts/fleet-demo $(BUILD)
 
 bench:
-	@scripts/packages build bench
-	@+$(SUBMAKE) -s e2e-programs $(BUILD)/tests/stopwatch $(BUILD)/tests/bystanders $(BUILD)/tests/empty.bpf.o
+	@scripts/packages build bench $(if $(filter fleet,$(ONLY)),test slurm)
+	@+$(SUBMAKE) -s e2e-programs $(addprefix $(BUILD)/tests/,stopwatch bystanders empty.bpf.o dispatcher standins)
 	@scripts/bench $(BUILD) $(ONLY)
 
 bench-disk:
@@ -165,8 +165,9 @@ $(BUILD)/tests/subscriber: tests/e2e/subscriber.c
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -o $@ $< -lsystemd
 
+$(BUILD)/tests/standins: LIBS += -lpq
 $(BUILD)/tests/play: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/bench/queue_*.c))
-$(addprefix $(BUILD)/tests/,play plot berg stopwatch bystanders stretch): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
+$(addprefix $(BUILD)/tests/,play plot berg stopwatch bystanders stretch dispatcher standins): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libnigh.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libnigh.a $(LIBS)
 

@@ -49,16 +49,34 @@ static void time_context(const char *subject, const char *weight_file) {
     printf("%lld\n", (long long)times[CHANGES * 99 / 100]);
 }
 
-/* The longest that the agent keeps a client waiting while the command runs, and then the command's time. */
-static void time_stall(char **command) {
-    CLEANUP(client_clear) Client client = {};
-    usec_t began = clock_usec(CLOCK_MONOTONIC), longest = 0;
+static pid_t launch(char **command) {
     pid_t child = fork();
     if (child == 0) {
         if (freopen("/dev/null", "w", stdout))
             execvp(command[0], command);
         _exit(EXIT_FAILURE);
     }
+    return child;
+}
+
+/* From the start of a command until a file appears in the folder. */
+static void time_file(const char *folder, char **command) {
+    CLEANUP(closep) int fd = inotify_init1(IN_CLOEXEC);
+    if (inotify_add_watch(fd, folder, IN_CREATE) < 0)
+        give_up("cannot watch the folder");
+    usec_t began = clock_usec(CLOCK_MONOTONIC);
+    pid_t child = launch(command);
+    if (poll(&(struct pollfd){fd, POLLIN}, 1, 10000) != 1)
+        give_up("no file appeared");
+    printf("%lld\n", (long long)(clock_usec(CLOCK_MONOTONIC) - began));
+    waitpid(child, NULL, 0);
+}
+
+/* The longest that the agent keeps a client waiting while the command runs, and then the command's time. */
+static void time_stall(char **command) {
+    CLEANUP(client_clear) Client client = {};
+    usec_t began = clock_usec(CLOCK_MONOTONIC), longest = 0;
+    pid_t child = launch(command);
     int status;
     Error error;
     do {
@@ -132,6 +150,8 @@ static void time_request(const char *port) {
 int main(int argc, char **argv) {
     if (argc == 4 && streq(argv[1], "context")) {
         time_context(argv[2], argv[3]);
+    } else if (argc > 3 && streq(argv[1], "file")) {
+        time_file(argv[2], argv + 3);
     } else if (argc > 2 && streq(argv[1], "stall")) {
         time_stall(argv + 2);
     } else if (argc == 3 && streq(argv[1], "request")) {
@@ -141,7 +161,8 @@ int main(int argc, char **argv) {
             attach_all(argv[2]);
         time_ping_pong();
     } else {
-        give_up("usage: stopwatch context SUBJECT FILE | stall COMMAND... | request PORT | ping-pong "
+        give_up("usage: stopwatch context SUBJECT FILE | file FOLDER COMMAND... | stall COMMAND... | request "
+                "PORT | ping-pong "
                 "[EBPF-OBJECT]");
     }
     return EXIT_SUCCESS;
