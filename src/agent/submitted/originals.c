@@ -66,6 +66,9 @@ int originals_survey(Originals *self, Exchange *exchange, Error *error) {
     if (missing > 0)
         return call_lacks_job(exchange->call, missing, error);
     job_ids_read(&self->ids, json_object_get(self->overview, "ids"));
+    json_object_del(self->overview, "ids");
+    if (call_charge(exchange->call, self->ids.count * sizeof(JobId), error) < 0)
+        return -EDQUOT;
     if (self->ids.count > BATCH_JOBS_MAX)
         return error_set(error, E2BIG, "one call takes at most %d jobs, tasks included; name fewer arrays",
                          BATCH_JOBS_MAX);

@@ -9,6 +9,9 @@
 #include "agent/submitted/routes.h"
 #include "agent/submitted/upload.h"
 
+/* What is kept of an original beside its spec. */
+#define ROW_BYTES 384
+
 /* A job, or tasks of one array. Those become a new array, with the same indices and cap. */
 typedef struct Part {
     JobId array; /* 0 for a job */
@@ -23,7 +26,7 @@ typedef struct Rerun {
     Copies copies;
     bool alone, is_planned;
 
-    json_t *rows;
+    Strv rows; /* as text, which is far smaller */
     size_t bytes;
     Part *parts;
     size_t part_count;
@@ -37,7 +40,7 @@ static void rerun_free(void *state) {
     upload_clear(&self->upload);
     originals_clear(&self->originals);
     copies_clear(&self->copies);
-    json_decref(self->rows);
+    strv_clear(&self->rows);
     for (size_t i = 0; i < self->part_count; i++)
         index_set_clear(&self->parts[i].indices);
     free(self->parts);
@@ -51,6 +54,7 @@ static Applicant applicant_of(const Original *job, uid_t uid) {
 }
 
 static int plan_job(Rerun *self, Original *job, Error *error) {
+    Call *call = self->upload.exchange.call;
     JobId array = (JobId)job->spec.array_id;
     if (self->part_count == 0 || array == 0 || self->parts[self->part_count - 1].array != array) {
         GROW(self->parts, self->part_count);
@@ -65,14 +69,16 @@ static int plan_job(Rerun *self, Original *job, Error *error) {
     if (array > 0)
         index_set_push(&part->indices, job->spec.array_index);
     part->unsuccessful += (STATES_UNSUCCESSFUL >> job->state) & 1;
-    json_array_append(self->rows, job->row);
+    strv_push_owned(&self->rows, json_print(job->row));
     self->bytes += json_string_length(json_object_get(job->row, "spec"));
     if (self->bytes > BATCH_BYTES_MAX)
         return error_set(error, E2BIG, "one call takes %zu MiB of jobs", BATCH_BYTES_MAX >> 20);
+    if (call_charge(call, self->bytes + self->rows.count * ROW_BYTES, error) < 0)
+        return -EDQUOT;
     Applicant applicant = applicant_of(job, job->uid);
     upload_expect_of(&self->upload, &applicant, 1);
     earlier_clear(&job->spec.after_each);
-    int r = fleet_check_uid(self->upload.exchange.call->agent, job->uid, error);
+    int r = fleet_check_uid(call->agent, job->uid, error);
     return r < 0 || self->alone ? r : prerequisites_gather(&self->upload.prerequisites, &job->spec, error);
 }
 
@@ -157,8 +163,8 @@ static int copy_next(Upload *upload, Error *error) {
         return 0;
     const Part *part = &self->parts[self->next_part];
     CLEANUP(original_clear) Original job = {};
-    int r = original_open(upload->exchange.call->agent, json_array_get(self->rows, self->next_row++), &job,
-                          error);
+    json_auto_t *row = must(json_loads(self->rows.items[self->next_row++], 0, NULL));
+    int r = original_open(upload->exchange.call->agent, row, &job, error);
     if (r < 0 || (r = copy_job(self, part, &job, error)) < 0)
         return error_prefix(error, r, "job %" PRIu64, job.id);
     if (++self->next_task >= part->indices.count) {
@@ -178,9 +184,10 @@ static int begin_copying(Upload *upload, Error *error) {
 static int rerun_begin(Call *call, const json_t *request, Error *error) {
     static const UploadSteps steps = {begin_copying, copy_next};
     CLEANUP(rerun_freep) Rerun *self = NEW(Rerun);
-    *self = (Rerun){.originals.is_for_rerun = true,
-                    .copies.earlier = json_object_get(request, "copies"),
-                    .rows = must(json_array())};
+    *self = (Rerun){
+        .originals.is_for_rerun = true,
+        .copies.earlier = json_object_get(request, "copies"),
+    };
     upload_init(&self->upload, call, &steps);
     int r = originals_init(&self->originals, call, request, error);
     if (r != 1 || (r = json_get_boolean(request, "alone", &self->alone, error)) < 0 ||

@@ -30,6 +30,7 @@ static void drop_reservation(Upload *upload) {
     json_decref(TAKE(upload->runs));
     free(TAKE(upload->holders));
     upload->accepted = (Accepted){};
+    upload->dependencies = 0;
 }
 
 void upload_clear(Upload *upload) {
@@ -134,11 +135,16 @@ int upload_add_job(Upload *upload, const Applicant *applicant, Spec *spec, const
     /* Ranges and the names of lines can make a job far longer than its line. */
     if (upload->accepted.bytes > 2 * BATCH_BYTES_MAX)
         return error_set(error, E2BIG, "one call takes %zu MiB of jobs", BATCH_BYTES_MAX >> 20);
+    size_t dependencies = 0;
+    for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++)
+        dependencies += spec->after[kind].ids.count;
+    upload->dependencies += dependencies;
     JobId id = *ret = take_id(upload, key);
     Seal seal =
         sealed_job_seal(signing_key(upload), &(SealedJob){id, applicant->user, text, applicant->origin});
-    json_t *row = must(json_pack("[Issss s? II]", (json_int_t)id, applicant->user, text, applicant->origin,
-                                 seal.text, key, (json_int_t)spec->array_id, (json_int_t)spec->array_index));
+    json_t *row = must(json_pack("[Issss s? III]", (json_int_t)id, applicant->user, text, applicant->origin,
+                                 seal.text, key, (json_int_t)spec->array_id, (json_int_t)spec->array_index,
+                                 (json_int_t)dependencies));
     row_append_labels(row, spec);
     json_array_append_new(upload->piece, row);
     extend_runs(upload->runs, id, spec->hold);
@@ -198,10 +204,10 @@ static void pose_piece(Upload *upload, bool is_last) {
                             json_pack("{s:s, s:o, s:o}", "digest", upload->origin.text, "directory",
                                       label_of(upload->directory), "sealed", json_string_nocheck(sealed)));
     }
-    if (is_last) {
-        json_object_set(body, "arrays", upload->arrays);
-        json_object_set(body, "runs", upload->runs);
-    }
+    if (is_last)
+        json_object_update_new(body, json_pack("{s:O, s:O, s:I, s:i}", "arrays", upload->arrays, "runs",
+                                               upload->runs, "dependencies", (json_int_t)upload->dependencies,
+                                               "dependencies_max", DEPENDENCIES_MAX));
     exchange_pose_piece(&upload->exchange, "add_jobs", body, is_last);
 }
 

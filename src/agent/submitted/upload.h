@@ -40,6 +40,7 @@ struct Upload {
     JobId *holders; /* of each key */
     JobId end;
     Accepted accepted;
+    size_t dependencies;
     json_t *piece, *arrays, *runs;
 };
 

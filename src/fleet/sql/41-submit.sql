@@ -4,7 +4,9 @@
 -- only when it reaches the user's jobs-max. The row's lock also puts the claims on the user's keys in order.
 CREATE TABLE submitters (
     username text PRIMARY KEY,
-    unfinished bigint NOT NULL
+    unfinished bigint NOT NULL,
+    -- Likewise of the jobs that their queued jobs come after.
+    dependencies bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 20);
 
 CREATE FUNCTION host_sizes() RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
@@ -75,8 +77,25 @@ BEGIN
     UPDATE submitters SET unfinished = counted + jobs WHERE username = name;
 END $$;
 
--- A job's state, or an array's as far as a dependency cares. NULL if the request does not reach it.
-CREATE FUNCTION earlier_state(scope jsonb, wanted bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$
+-- The new jobs are queued already.
+CREATE FUNCTION count_dependencies(applicant text, added bigint, most bigint) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    counted bigint;
+BEGIN
+    UPDATE submitters SET dependencies = dependencies + added WHERE username = applicant RETURNING dependencies INTO counted;
+    IF counted <= most THEN
+        RETURN;
+    END IF;
+    counted := (SELECT coalesce(sum((SELECT dependencies FROM jobs WHERE id = s.job AND username = applicant)), 0)
+                FROM states s WHERE ended_at IS NULL AND attempt = 0);
+    IF counted > most THEN
+        PERFORM refuse('limit', format('your jobs together may wait for %s earlier jobs', most));
+    END IF;
+    UPDATE submitters SET dependencies = counted WHERE username = applicant;
+END $$;
+
+-- An array's state, as far as a dependency cares. NULL if the request does not reach it.
+CREATE FUNCTION array_end(scope jsonb, wanted bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (
         SELECT CASE WHEN EXISTS (SELECT FROM states WHERE job > a.id AND job <= a.last AND ended_at IS NULL) THEN 'queued'
@@ -127,7 +146,7 @@ BEGIN
         WITH found AS MATERIALIZED (
             SELECT n.id, coalesce((SELECT s.state FROM states s WHERE s.job = n.id
                                    AND (SELECT reaches(scope, j.username, j.subject) FROM jobs j WHERE j.id = n.id)),
-                                  earlier_state(scope, n.id)) AS state
+                                  array_end(scope, n.id)) AS state
             FROM unnest(id_list(asked->'ids')) n (id)),
         named AS MATERIALIZED (
             SELECT a.id, a.last, a.indices, f.* FROM arrays a, LATERAL (
@@ -213,11 +232,11 @@ BEGIN
         VALUES (request#>>'{origin,digest}', label(request#>>'{origin,directory}'), request#>>'{origin,sealed}')
         ON CONFLICT (digest) DO NOTHING;
     END IF;
-    INSERT INTO jobs (id, username, spec, origin, seal, key, array_id, array_index, name, kind, subject, account,
-                      submitted_at, submitted_on)
+    INSERT INTO jobs (id, username, spec, origin, seal, key, array_id, array_index, dependencies, name, kind, subject,
+                      account, submitted_at, submitted_on)
     SELECT (j->0)::bigint, j->>1, j->>2, j->>3, j->>4, label(j->>5), nullif((j->6)::bigint, 0),
-           CASE WHEN j->6 <> '0' THEN (j->7)::bigint END, label(j->>8), label(j->>9), label(j->>10), label(j->>11),
-           usec(now()), own
+           CASE WHEN j->6 <> '0' THEN (j->7)::bigint END, nullif((j->8)::integer, 0), label(j->>9), label(j->>10),
+           label(j->>11), label(j->>12), usec(now()), own
     FROM jsonb_array_elements(request->'jobs') j WHERE (j->0)::bigint BETWEEN reserved.first AND reserved.last;
     IF request->'is_last' = 'false' THEN
         RETURN '{}';
@@ -229,6 +248,8 @@ BEGIN
     INSERT INTO states (job, paused)
     SELECT generate_series(greatest((run->0)::bigint, reserved.first), least((run->1)::bigint, reserved.last)), (run->2)::boolean
     FROM jsonb_array_elements(request->'runs') run;
+    PERFORM count_dependencies(name, (request->'dependencies')::bigint, (request->'dependencies_max')::bigint)
+    FROM (SELECT jsonb_object_keys(reserved.users) ORDER BY 1) users (name) WHERE request->'dependencies' <> '0';
     PERFORM post(own, 'submitted', jsonb_build_object('first', reserved.first, 'last', reserved.last));
     RETURN '{}';
 END $$;
