@@ -16,6 +16,7 @@ extern const Module accounts_module, adopt_module, adopted_module, attach_module
 extern const Module acceptances_module, controls_module, reclaims_module;
 extern const Module abandoned_module, await_result_module;
 extern const Module timing_module;
+extern const Module check_in_module;
 extern const Module moves_module;
 extern const Module exchanges_module, submitted_module;
 extern const Module fleet_bill_module, fleet_labels_module, fleet_metrics_module, fleet_queue_module,
@@ -107,6 +108,7 @@ const Module *const agent_modules[] = {
      */
     &keeper_module,
     &member_module,
+    &check_in_module,
     &announcements_module,
     &cleanups_module,
     &cleanup_reports_module,

@@ -286,6 +286,8 @@ static const char *const steps[STORE_FORMAT] = {
     "CREATE TABLE cleanup_reports (job INTEGER PRIMARY KEY, state INTEGER NOT NULL, reason BLOB);"
     "CREATE TABLE fleet_attempts (job INTEGER, n INTEGER, state TEXT NOT NULL, PRIMARY KEY (job, n))"
     "  WITHOUT ROWID;"
+    "CREATE TABLE past_attempts (place INTEGER PRIMARY KEY, job INTEGER NOT NULL, n INTEGER NOT NULL,"
+    "  note TEXT NOT NULL, syncs INTEGER NOT NULL);"
 
     "INSERT INTO numbers SELECT 'old_pages', 1 FROM numbers LIMIT 1;",
 };

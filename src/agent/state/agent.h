@@ -100,6 +100,7 @@ typedef struct Agent {
     struct Exchanges *exchanges;
     struct FleetLink *fleet_link;
     struct Member *member;
+    struct CheckIn *check_in;
     struct FleetUsers *fleet_users;
     struct Letters *letters;
     struct Relay *relay;

@@ -33,6 +33,11 @@ CREATE TABLE hosts (
     -- What its own jobs hold of those.
     local_use jsonb,
     lease_until timestamptz,
+    -- How often it has synced, in which run of the server it last did, and the last two agents that have.
+    syncs bigint NOT NULL DEFAULT 0,
+    server_run text,
+    agent uuid,
+    last_agent uuid,
     -- The highest number of an order that it has been given.
     fetched bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 20);
