@@ -33,6 +33,9 @@ static int pass_on(Call *call, const char *name, json_t *body, Error *error) {
 static int method_list_hosts(Call *call, const json_t *request, Error *error) {
     bool all = false;
     int r = json_get_boolean(request, "all", &all, error);
+    /* A program gets an empty list where a person gets advice. */
+    if (r >= 0 && call->token_call && !call->agent->is_in_fleet)
+        return call_reply(call, must(json_pack("{s:[]}", "hosts")));
     return r < 0 ? r : pass_on(call, "hosts", json_pack("{s:b}", "all", all), error);
 }
 
@@ -59,7 +62,7 @@ static int method_remove_host(Call *call, const json_t *request, Error *error) {
 
 static const Method methods[] = {
     {"ShowFleet", method_show_fleet, (const char *const[]){NULL}},
-    {"ListHosts", method_list_hosts, (const char *const[]){"all", NULL}, .scope = SCOPE_READ},
+    {"ListHosts", method_list_hosts, STRINGS("all"), .scope = SCOPE_READ},
     {"DrainHost", method_drain_host, (const char *const[]){"host", "off", NULL},
      .administers = "drain a host"},
     {"RemoveHost", method_remove_host, (const char *const[]){"host", NULL}, .administers = "remove a host"},

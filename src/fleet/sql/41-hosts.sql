@@ -10,8 +10,10 @@ BEGIN
                        'version', version, 'jobs', coalesce(bound.count, 0),
                        'slots', terms->'slots', 'memory_bytes', terms->'memory_bytes', 'resources', terms->'resources',
                        'speed', terms->'speed', 'price', terms->'price',
-                       'silent_usec', usec(now()) - usec(lease_until - (SELECT lease FROM fleet))) ORDER BY name), '[]')
+                       'silent_usec', usec(now()) - usec(lease_until - (SELECT lease FROM fleet)),
+                       'slots_used', 0, 'resources_used', '{}'::jsonb) || coalesce(used.usage, '{}') ORDER BY name), '[]')
             FROM hosts LEFT JOIN (SELECT host, count(*) FROM attempts GROUP BY host) bound ON bound.host = name
+                       LEFT JOIN host_usage() used ON used.host = name
             WHERE with_removed OR state <> 'removed');
 END $$;
 
