@@ -27,9 +27,10 @@ fleet_await() {
     done
 }
 
-# Sets FLEET and FLEET_URL, which is the owner's. Copies the programs if other users cannot reach them.
+# Sets FLEET, under FLEET_PARENT or /tmp, and FLEET_URL, which is the owner's.
+# Copies the programs if other users cannot reach them.
 fleet_begin() {
-    FLEET=$(mktemp -d /tmp/nigh-fleet.XXXXXX)
+    FLEET=$(mktemp -d "${FLEET_PARENT:-/tmp}/nigh-fleet.XXXXXX")
     chmod 755 "$FLEET"
     mkdir -m 1777 "$FLEET/shared" "$FLEET/run"
     if ! setpriv --reuid "$FLEET_UID" --regid "$FLEET_UID" --clear-groups test -x "$PROGRAMS/nigh"; then
