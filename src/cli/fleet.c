@@ -62,20 +62,28 @@ static void print_host_counts(const json_t *hosts) {
     output_fact("Hosts", text);
 }
 
-static void print_hold(const json_t *status) {
-    output_fact("Held", record_text(status, "held"));
-    const json_t *loss = json_object_get(status, "loss");
-    if (!json_is_object(loss))
-        return;
-    CLEANUP(strv_clear) Strv awaited = {};
-    json_get_strv(loss, "waits_for", &awaited, &(Error){});
-    CLEANUP(freep) char *names = strv_join(&awaited, ", ");
-    if (names)
-        output_fact_format("Waits for", "%s; if a host is gone for good, use `nigh host remove`", names);
-    output_fact_format("Data loss", "found at %s; the database %s %" PRId64 " jobs and %" PRId64 " attempts",
+static char *join_names(const json_t *object, const char *key) {
+    CLEANUP(strv_clear) Strv names = {};
+    json_get_strv(object, key, &names, &(Error){});
+    return strv_join(&names, ", ");
+}
+
+static void print_loss(const json_t *loss) {
+    CLEANUP(freep) char *awaited = join_names(loss, "waits_for"), *unheard = join_names(loss, "unheard");
+    int64_t jobs = record_integer(loss, "jobs");
+    if (awaited)
+        output_fact_format("Waits for", "%s; use `nigh host remove` for one that is gone for good", awaited);
+    output_fact_format("Last loss", "found at %s: %s%" PRId64 " submitted job%s gone",
                        format_timestamp(record_integer(loss, "found_at_usec")).text,
-                       names ? "has so far been seen to lack" : "lacked", record_integer(loss, "jobs"),
-                       record_integer(loss, "attempts"));
+                       awaited || unheard ? "at least " : "", jobs, jobs == 1 ? " is" : "s are");
+    if (!awaited)
+        output_fact_format("Recovered", "%" PRId64 " of the attempts that hosts had made",
+                           record_integer(loss, "attempts"));
+    if (unheard)
+        output_fact_format("Not heard", "%s; what ran there in the lost time may run again", unheard);
+    if (record_integer(loss, "paused") > 0)
+        output_fact_format("Paused", "%" PRId64 " queued, which may have run before the hosts' records begin",
+                           record_integer(loss, "paused"));
 }
 
 static void print_status(const json_t *status) {
@@ -91,7 +99,9 @@ static void print_status(const json_t *status) {
     output_fact("Lease", record_duration(status, "lease_usec").text);
     output_fact("Dispatcher", record_text(status, "dispatcher") ?: "none just now");
     print_host_counts(json_object_get(status, "hosts"));
-    print_hold(status);
+    output_fact("Held", record_text(status, "held"));
+    if (json_is_object(json_object_get(status, "loss")))
+        print_loss(json_object_get(status, "loss"));
 }
 
 static int show_status(Invocation *invocation) {

@@ -85,7 +85,7 @@ BEGIN
     END IF;
     INSERT INTO hosts (name, role) VALUES (guest, given)
     ON CONFLICT (name) DO UPDATE SET role = given, state = 'invited', draining = false, version = NULL, terms = NULL,
-                                     lease_until = NULL;
+                                     lease_until = NULL, server_run = NULL, agent = NULL, last_agent = NULL;
     DELETE FROM invitations WHERE host = guest;
     INSERT INTO invitations (host, has_own_role) VALUES (guest, NOT request ? 'role');
     RETURN jsonb_build_object('fleet', (SELECT id FROM fleet), 'role', given);

@@ -41,7 +41,7 @@ BEGIN
     RETURN (SELECT jsonb_build_object(
         'schema', schema_version, 'lease_usec', (extract(epoch FROM lease) * 1000000)::bigint, 'held', held,
         'server_version', split_part(current_setting('server_version'), ' ', 1), 'replication', replication(),
-        'dispatcher', dispatcher_host(), 'hosts', host_rows(false),
+        'loss', loss_summary(), 'dispatcher', dispatcher_host(), 'hosts', host_rows(false),
         'other_settings', (SELECT coalesce(jsonb_agg(name ORDER BY name), '[]') FROM hosts
                            WHERE state <> 'removed'
                              AND (terms->'policy' <> own_terms->'policy' OR terms->'limits' <> own_terms->'limits')))
@@ -91,6 +91,7 @@ BEGIN
         END IF;
     END IF;
     PERFORM post(own, 'host', '{}');
+    PERFORM close_loss(own);
     RETURN jsonb_build_object('host', known.name, 'jobs', (SELECT count(*) FROM attempts WHERE host = known.name));
 END $$;
 
