@@ -1,5 +1,6 @@
 #include "fleet/database.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -338,4 +339,17 @@ void database_call(Database *self, const char *function, json_t *argument, Answe
 
 void database_call_rows(Database *self, const char *function, json_t *argument, GotRows got, void *userdata) {
     enqueue(self, function, argument, (Query){.got = got, .userdata = userdata});
+}
+
+void database_close_with(Database *self, const char *function, json_t *argument, usec_t patience_usec) {
+    database_call(self, function, argument, NULL, NULL);
+    usec_t deadline = clock_usec(CLOCK_MONOTONIC) + patience_usec;
+    for (usec_t left_usec;
+         self->connection && self->is_busy && (left_usec = deadline - clock_usec(CLOCK_MONOTONIC)) > 0;) {
+        struct pollfd wanted = {PQsocket(self->connection),
+                                POLLIN | (PQflush(self->connection) > 0 ? POLLOUT : 0)};
+        poll(&wanted, 1, (int)(left_usec / USEC_PER_MSEC) + 1);
+        on_ready(self->io, wanted.fd, 0, self);
+    }
+    database_close(self);
 }

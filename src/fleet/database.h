@@ -41,3 +41,6 @@ void database_call(Database *self, const char *function, json_t *argument, Answe
 /* The same for a function that returns rows, which are lent. */
 typedef void (*GotRows)(void *userdata, int r, const PGresult *rows, const Error *error);
 void database_call_rows(Database *self, const char *function, json_t *argument, GotRows got, void *userdata);
+/* For an exit: makes a last call if it is connected, blocks until that is over or the time is up, and closes.
+ */
+void database_close_with(Database *self, const char *function, json_t *argument, usec_t patience_usec);

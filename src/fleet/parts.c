@@ -2,6 +2,7 @@
 
 extern const Part connection_facts_part;
 extern const Part context_part;
+extern const Part election_part;
 
 extern const Part letters_part;
 extern const Part views_part;
@@ -13,5 +14,6 @@ const Part *const session_parts[] = {
     &connection_facts_part,
     &context_part,
     &views_part,
+    &election_part,
     NULL,
 };

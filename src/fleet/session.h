@@ -23,6 +23,7 @@ typedef struct Session {
     void *userdata;
 
     /* Each is defined in its part, and opaque to the others. */
+    struct Candidate *candidate;
     struct Views *views;
 } Session;
 

@@ -8,8 +8,8 @@
 #include "agent/remote/row.h"
 #include "agent/state/module.h"
 #include "agent/views/array_view.h"
-#include "agent/views/sentences.h"
 #include "agent/views/why.h"
+#include "format/sentences.h"
 
 static int find_row(Call *call, JobId id, const json_t **ret, Error *error) {
     int r = call_find_fleet_row(call, id, ret, error);

@@ -6,7 +6,7 @@
 #include "agent/jobs/record.h"
 #include "agent/reports/reports.h"
 #include "agent/state/spec_cache.h"
-#include "agent/views/sentences.h"
+#include "format/sentences.h"
 #include "format/units.h"
 
 static json_t *moment(usec_t wall) {

@@ -16,61 +16,19 @@
 #include "agent/state/module.h"
 #include "agent/views/array_view.h"
 #include "agent/views/placement.h"
-#include "agent/views/sentences.h"
 #include "agent/views/why_need.h"
 #include "agent/views/why_service.h"
 #include "agent/views/why_timing.h"
 #include "core/array.h"
 #include "core/need.h"
 #include "core/order.h"
+#include "format/explanation.h"
 #include "format/membership.h"
-#include "format/shell.h"
+#include "format/sentences.h"
 #include "format/units.h"
 
-typedef struct Ahead {
-    const Call *call;
-    const Job *job;
-    usec_t now;
-    size_t count, listed;
-    const Job *first[JOBS_LISTED_MAX + 1]; /* of those that the caller may see, in order */
-} Ahead;
-
-static void count_if_ahead(void *item, void *userdata) {
-    const Job *other = item;
-    Ahead *ahead = userdata;
-    Order *order = ahead->call->agent->core->order;
-    if (!other->waiting || other == ahead->job || !order->type->before(order, other, ahead->job, ahead->now))
-        return;
-    ahead->count++;
-    if (!client_may_see_live_job(ahead->call->client, other))
-        return;
-    size_t place = ahead->listed;
-    for (; place > 0 && order->type->before(order, other, ahead->first[place - 1], ahead->now); place--)
-        ahead->first[place] = ahead->first[place - 1];
-    ahead->first[place] = other;
-    ahead->listed = MIN(ahead->listed + 1, JOBS_LISTED_MAX);
-}
-
-/* This looks at every waiting job, which no event does. */
-static json_t *describe_ahead(const Call *call, const Job *job) {
-    const Core *core = call->agent->core;
-    Ahead ahead = {.call = call, .job = job, .now = agent_now()};
-    index_visit(&core->jobs, count_if_ahead, &ahead);
-    json_t *first = json_array(), *holders = json_array();
-    for (size_t i = 0; i < ahead.listed; i++)
-        json_array_append_new(first, json_integer((json_int_t)ahead.first[i]->id));
-    list_foreach (Job, other, &core->started, started) {
-        if (other->progress.seated && client_may_see_live_job(call->client, other) &&
-            json_array_size(holders) < JOBS_LISTED_MAX)
-            json_array_append_new(holders, json_integer((json_int_t)other->id));
-    }
-    return json_pack("{s:I, s:o, s:i, s:i, s:o}", "waiting", (json_int_t)ahead.count, "first", first, "slots",
-                     core->slots, "slots_used", core->slots_held, "holders", holders);
-}
-
-static char *context_command(const Job *job, const char *proximity) {
-    CLEANUP(freep) char *quoted = shell_quote(&(Strv){&job->window->subject->name, 1});
-    return string_format("`nigh context set %s proximity=%s`", quoted, proximity);
+static bool may_see(const Job *job, const void *client) {
+    return client_may_see_live_job(client, job);
 }
 
 /* Its window has closed for good, and it goes on for the sake of another job. */
@@ -101,19 +59,6 @@ static void advise_waiting(const Core *core, const Job *job, json_t *details, js
         CLEANUP(freep) char *command = context_command(job, "in");
         say_format(changes, "If its result is needed now, %s moves it up.", command);
     }
-}
-
-static void advise_in_wait_queue(const Job *job, json_t *changes) {
-    const WaitQueue *queue = job->wait_queue;
-    if (heap_top(&queue->jobs) == job)
-        say_format(changes, "It is next in line among your jobs that need the same.");
-    else
-        say_format(changes,
-                   "It is one of %zu jobs of yours that need the same. The nearest starts first, and then "
-                   "the oldest.",
-                   queue->jobs.count);
-    say_format(changes, "Room is made when other jobs %s.",
-               queue->limit->seats ? "end or give way" : "end; frozen ones keep their part");
 }
 
 static void advise_held_back(const Job *job, json_t *changes) {
@@ -167,17 +112,12 @@ static void advise_absent(const Agent *agent, const Job *job, json_t *changes) {
 }
 
 static void advise_dependent(const Core *core, const Spec *spec, json_t *changes) {
-    static const char *const deeds[DEPENDENCY_COUNT] = {[DEPENDENCY_SUCCESS] = "succeed",
-                                                        [DEPENDENCY_END] = "end",
-                                                        [DEPENDENCY_FAILURE] = "end without success",
-                                                        [DEPENDENCY_START] = "start"};
     for (Dependency kind = 0; kind < DEPENDENCY_COUNT; kind++) {
         const JobIds *ids = &spec->after[kind].ids;
         for (size_t i = 0; i < ids->count && json_array_size(changes) < JOBS_LISTED_MAX; i++) {
             const Job *earlier = core_find_earlier(core, ids->items[i]);
             if (earlier && (kind != DEPENDENCY_START || !job_has_had_start(earlier)))
-                say_format(changes, "%s %" PRIu64 " must %s first; see `nigh why %" PRIu64 "`.",
-                           job_is_array(earlier) ? "Array" : "Job", earlier->id, deeds[kind], earlier->id);
+                advise_earlier(earlier, kind, changes);
         }
     }
 }
@@ -287,7 +227,8 @@ static int method_why(Call *call, const json_t *request, Error *error) {
     char *plan = batch_explain(call->agent, &stored);
     if (plan)
         say(details, plan);
-    json_t *ahead = job && job->waiting ? describe_ahead(call, job) : json_null();
+    json_t *ahead =
+        job && job->waiting ? describe_ahead(core, job, may_see, call->client, agent_now()) : json_null();
     json_object_update_new(
         reply, json_pack("{s:o, s:o, s:o}", "details", details, "ahead", ahead, "changes", changes));
     return call_reply(call, reply);

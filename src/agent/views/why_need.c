@@ -4,9 +4,9 @@
 
 #include "agent/exec/reason.h"
 #include "agent/exec/resources.h"
-#include "agent/views/sentences.h"
 #include "core/need.h"
 #include "core/order.h"
+#include "format/sentences.h"
 
 #define STEPS_TOLD_MAX 3
 

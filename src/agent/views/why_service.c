@@ -1,8 +1,8 @@
 #include "agent/views/why_service.h"
 
 #include "agent/services/report.h"
-#include "agent/views/sentences.h"
 #include "core/service.h"
+#include "format/sentences.h"
 #include "format/units.h"
 
 static void explain_sleep(const Service *service, json_t *details, json_t *changes) {

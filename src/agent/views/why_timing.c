@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "agent/views/sentences.h"
 #include "core/start_time.h"
+#include "format/sentences.h"
 #include "format/units.h"
 
 static void explain_start(const Job *job, json_t *details, json_t *changes) {

@@ -1,4 +1,4 @@
-#include "agent/views/sentences.h"
+#include "format/sentences.h"
 
 #include "base/text.h"
 

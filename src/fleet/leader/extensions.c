@@ -1,0 +1,5 @@
+#include "fleet/leader/leader.h"
+
+const Extension *const leader_extensions[] = {
+    NULL,
+};

@@ -1,0 +1,99 @@
+/* The dispatcher's directives, as sealed orders: one for each host and round. */
+#include <inttypes.h>
+
+#include "fleet/leader/internal.h"
+#include "format/why.h"
+
+static void member_order(Leader *leader, Member *member, json_t *item) {
+    member->items = member->items ?: must(json_array());
+    json_array_append_new(member->items, must(item));
+    list_append(&leader->ordered, &member->ordered);
+}
+
+void leader_order(Leader *leader, const char *host, json_t *item) {
+    member_order(leader, member_obtain(leader, host), item);
+}
+
+static json_t *new_item(const char *verb, const Directive *directive) {
+    return must(json_pack("{s:s, s:I, s:I}", "do", verb, "job", (json_int_t)directive->binding.job, "n",
+                          (json_int_t)directive->binding.number));
+}
+
+static json_t *with(json_t *item, const char *key, json_t *value) {
+    json_object_set_new(item, key, value);
+    return item;
+}
+
+static json_t *with_need(json_t *item, const FleetNeed *need, usec_t now) {
+    json_put_bytes(item, "subject", need->subject);
+    with(item, "need", need->subject ? json_string(proximity_names[need->proximity]) : json_null());
+    with(item, "for_usec", json_integer(need->subject ? MAX(now - need->since, 0) : 0));
+    return with(item, "awaited", json_boolean(need->awaited));
+}
+
+static json_t *assign(Leader *leader, const Directive *directive, json_t *round, usec_t now) {
+    Entry *entry = job_entry(directive->job);
+    if (entry->member)
+        list_remove(&entry->member->jobs, &entry->of_member);
+    entry->member = host_userdata(directive->host);
+    list_append(&entry->member->jobs, &entry->of_member);
+    entry->order_number = leader->election.order_number + 1;
+    json_add_to(round, "bound",
+                json_pack("{s:I, s:I, s:s, s:b}", "job", (json_int_t)directive->binding.job, "n",
+                          (json_int_t)directive->binding.number, "host", entry->member->name, "may_retry",
+                          directive->may_retry));
+    json_t *item = new_item("start", directive);
+    with(item, "attempt", json_integer(directive->attempt));
+    with(item, "failures", json_integer(directive->job->progress.failures));
+    with(item, "seal", json_string(entry->seal.text));
+    with(item, "may_retry", json_boolean(directive->may_retry));
+    with(item, "estimate_usec", json_integer(directive->estimate_usec));
+    return with_need(item, &directive->need, now);
+}
+
+/* NULL if the host need not be told. */
+static json_t *item_of(Leader *leader, const Directive *directive, json_t *round, usec_t now) {
+    const Job *job = directive->job;
+    switch (directive->kind) {
+    case DIRECT_ASSIGN:
+        return assign(leader, directive, round, now);
+    case DIRECT_NEED:
+        return with_need(new_item("need", directive), &directive->need, now);
+    case DIRECT_PAUSE:
+        return with(new_item("pause", directive), "paused", json_boolean(directive->paused));
+    case DIRECT_REVISE:
+        return with(new_item("revise", directive), "seal", json_string(leader_job_seal(job)));
+    case DIRECT_STOP:
+        return with(new_item("stop", directive), "why", json_string(why_names[job->progress.why]));
+    case DIRECT_RECORD:
+    case DIRECT_RETIRE:
+        break;
+    }
+    return NULL;
+}
+
+void orders_collect(Leader *leader, json_t *round, usec_t now) {
+    for (Directive directive; dispatcher_take_directive(leader->dispatcher, &directive);) {
+        json_t *item = item_of(leader, &directive, round, now);
+        if (item)
+            member_order(leader, host_userdata(directive.host), item);
+        else
+            entry_touch(leader, job_entry(directive.job));
+    }
+}
+
+void orders_write(Leader *leader, json_t *round) {
+    if (leader->ordered.count == 0)
+        return;
+    char number[24];
+    snprintf(number, sizeof(number), "%" PRId64, ++leader->election.order_number);
+    json_object_set_new(round, "order_number", json_integer(leader->election.order_number));
+    list_foreach (Member, member, &leader->ordered, ordered) {
+        list_remove(&leader->ordered, &member->ordered);
+        json_auto_t *order = must(json_pack("{s:o}", "items", TAKE(member->items)));
+        CLEANUP(freep) char *body = json_print(order);
+        Seal seal =
+            seal_make(&leader->session->membership.key, SEAL_PARTS("order", member->name, number, body));
+        json_add_to(round, "orders", json_pack("[s,s,s]", member->name, body, seal.text));
+    }
+}
