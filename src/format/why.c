@@ -52,6 +52,7 @@ const char *const why_names[] = {
     [WHY_REQUEUED] = "requeued",
     [WHY_ARRAY] = "array",
     [WHY_DEPENDENCY_SUCCEEDED] = "dependency-succeeded",
+    [WHY_FLEET_WAIT] = "fleet-wait",
     NULL,
 };
 
@@ -106,6 +107,8 @@ char *job_describe_why(const Job *job, Why why) {
                              job->array->running.capacity == 1 ? "" : "s");
     case WHY_GIVEN_UP:
         return string_copy("given up as the least needed job, because the host stayed short of memory");
+    case WHY_FLEET_WAIT:
+        return string_copy("waiting for the fleet's jobs, which may use its slots meanwhile");
     case WHY_REQUEUED:
         return string_copy("it is to be queued again, on request");
     default:
