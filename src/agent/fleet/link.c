@@ -14,7 +14,7 @@
 typedef struct FleetLink {
     Membership membership;
     Liaison *liaison;
-    List asking;
+    List asking, put_off;
     uint64_t question_count;
 } FleetLink;
 
@@ -129,6 +129,14 @@ int fleet_ask(Call *call, const char *name, json_t *body, json_t **ret, Error *e
     return call_postpone(call, &self->asking);
 }
 
+int fleet_put_off(Call *call) {
+    return call_postpone(call, &call->agent->fleet_link->put_off);
+}
+
+static void link_advance(Agent *agent, usec_t now) {
+    calls_resume(&agent->fleet_link->put_off);
+}
+
 static void on_heard(void *userdata, const char *name, json_t *body, uint32_t question) {
     Agent *agent = userdata;
     MODULES_CALL(agent, fleet_heard, name, body);
@@ -206,4 +214,5 @@ const Module fleet_link_module = {
     .methods = methods,
     .restore = link_restore,
     .free = link_free,
+    .advance = link_advance,
 };

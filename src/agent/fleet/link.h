@@ -37,3 +37,6 @@ bool fleet_has_answer(const Call *call, const char *name);
 json_t *fleet_answer(const Call *call, const char *name);
 /* So that the call can ask it again. */
 void fleet_forget_answer(Call *call, const char *name);
+/* Runs it again in the next flush. A call that has just had its answer must do so before it breaks the line.
+ */
+int fleet_put_off(Call *call);
