@@ -45,6 +45,10 @@ static int method_leave_fleet(Call *call, const json_t *request, Error *error) {
         return r < 0 ? r : error_set(error, EINVAL, "this host has just left its fleet");
     if (r < 0 && !force)
         return error_prefix(error, r, "cannot tell the fleet, and only --force leaves without doing so");
+    if (!call->userdata) {
+        call_set_userdata(call, NEW(bool), free);
+        return fleet_put_off(call);
+    }
     json_auto_t *reply = must(json_pack("{s:s,s:b}", "host", membership->host, "fleet_knows", r > 0));
     if ((r = fleet_set_membership(call->agent, NULL, error)) < 0)
         return r;
