@@ -11,6 +11,7 @@ CREATE TABLE waiters (
     awaited bigint[],
     PRIMARY KEY (host, wait)
 );
+CREATE INDEX waiters_by_caller ON waiters (caller) WHERE caller IS NOT NULL;
 
 CREATE FUNCTION nigh.listen_for_news(request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
 BEGIN
@@ -50,27 +51,27 @@ BEGIN
             GROUP BY state) lists));
 END $$;
 
--- The job, and those that cannot end before it does, because they come after it or wait for it.
-CREATE FUNCTION held_up(job bigint) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    owner text := (SELECT username FROM jobs WHERE id = held_up.job);
+-- The job, and those that cannot end before it does, because they come after it or wait for it. It looks only at the
+-- jobs that those in `among` depend on.
+CREATE FUNCTION held_up(waiting bigint, among bigint[]) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN ARRAY(
-        WITH RECURSIVE ties (earlier, later) AS MATERIALIZED (
-            SELECT earlier::bigint, s.job
-            FROM states s, LATERAL (
-                SELECT spec::jsonb FROM jobs WHERE id = s.job AND username = owner AND spec LIKE '%"after%' OFFSET 0) j,
-                jsonb_path_query(jsonb_build_array(spec->'after', spec->'after-any', spec->'after-failure'),
-                                 '$[*][*] ? (@.type() == "number")') earlier
-            WHERE s.ended_at IS NULL AND s.state = 'queued'
-            UNION ALL
-            SELECT unnest(awaited), caller FROM waiters),
-        stuck (id) AS (
-            SELECT held_up.job
+        WITH RECURSIVE ties (earlier, later) AS (
+            SELECT unnest(among), NULL::bigint
             UNION
-            SELECT later FROM stuck, LATERAL (SELECT array_id FROM jobs WHERE id = stuck.id OFFSET 0) j,
-                              unnest(ARRAY[stuck.id, j.array_id]) whole
-            JOIN ties ON earlier = whole)
+            SELECT further.id, t.earlier FROM ties t, LATERAL (
+                SELECT id::bigint
+                FROM (SELECT spec::jsonb FROM jobs WHERE id = t.earlier AND spec LIKE '%"after%' OFFSET 0) j,
+                     jsonb_path_query(jsonb_build_array(spec->'after', spec->'after-any', spec->'after-failure'),
+                                      '$[*][*] ? (@.type() == "number")') id
+                WHERE (SELECT state FROM states WHERE job = t.earlier) = 'queued'
+                UNION ALL
+                SELECT unnest(awaited) FROM waiters WHERE caller = t.earlier
+                UNION ALL
+                SELECT s.job FROM arrays a, LATERAL (
+                    SELECT job FROM states WHERE job > a.id AND job <= a.last AND ended_at IS NULL OFFSET 0) s
+                WHERE a.id = t.earlier) further),
+        stuck (id) AS (SELECT waiting UNION SELECT later FROM stuck JOIN ties ON earlier = id WHERE later IS NOT NULL)
         SELECT id FROM stuck);
 END $$;
 
@@ -143,7 +144,7 @@ BEGIN
         WITH found AS MATERIALIZED (SELECT * FROM awaited_jobs(request, mark)),
         covered AS MATERIALIZED (
             SELECT DISTINCT coalesce(job, named) AS job, coalesce(state, 'lost') AS state FROM found
-            WHERE (job IS NOT NULL OR is_again) AND coalesce(job, 0) <> ALL (left_out)),
+            WHERE (job IS NOT NULL OR is_again) AND coalesce(job, 0) NOT IN (SELECT unnest(left_out))),
         forgotten AS (
             SELECT f.* FROM (SELECT DISTINCT named FROM found WHERE named <> job) a,
                             LATERAL (SELECT * FROM forgotten_tasks WHERE array_id = named OFFSET 0) f),
@@ -157,30 +158,38 @@ BEGIN
             'count', (SELECT count(*) FROM covered) + (SELECT coalesce(sum(count), 0) FROM forgotten) + unseen,
             'unsuccessful', (SELECT count(*) FROM covered WHERE state IN ('failed', 'cancelled', 'lost')) +
                             (SELECT coalesce(sum(count), 0) FROM forgotten WHERE state <> 'done') + unseen,
-            'jobs', (SELECT jsonb_object_agg(state, ids) FROM (SELECT state, jsonb_agg(job) AS ids FROM shown GROUP BY state) l),
-            'held_up', (SELECT min(job) FROM found WHERE job = ANY (left_out))) ||
+            'jobs', (SELECT jsonb_object_agg(state, ids) FROM (SELECT state, jsonb_agg(job) AS ids FROM shown GROUP BY state) l)) ||
             -- The next `wait --all` must still cover what this one has left out, and the jobs that are being accepted.
             (SELECT CASE WHEN request ? 'ids' THEN '{}' ELSE jsonb_build_object('span', jsonb_build_object(
                 'after', mark, 'through', greatest(max(job), mark, doubtful),
-                'mark', least(greatest(max(job), mark, doubtful), min(job) FILTER (WHERE job = ANY (left_out)) - 1,
+                'mark', least(greatest(max(job), mark, doubtful), left_out[1] - 1,
                               first_reserved(request->>'user') - 1))) END
              FROM found));
 END $$;
+
+CREATE FUNCTION unfinished_among(counted jsonb) RETURNS bigint[] LANGUAGE sql IMMUTABLE
+RETURN id_list(counted#>'{jobs,queued}') || id_list(counted#>'{jobs,running}') || id_list(counted#>'{jobs,frozen}');
 
 CREATE FUNCTION nigh.call_wait(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     own text := me();
     waiting bigint := (request->>'caller')::bigint;
     is_person boolean := request->'needed' = 'true';
-    counted jsonb := count_awaited(request, CASE WHEN waiting IS NULL OR request ? 'again' THEN '{}' ELSE held_up(waiting) END);
+    counted jsonb := count_awaited(request, '{}');
     unfinished bigint[];
+    left_out bigint[];
 BEGIN
-    IF counted->>'held_up' IS NOT NULL AND request ? 'ids' AND request->'skip_missing' = 'false' THEN
-        PERFORM refuse('invalid', format('job %s cannot wait for job %s, which cannot end before it does', waiting,
-                                         counted->>'held_up'));
-    END IF;
     IF (is_person OR waiting IS NOT NULL) AND counted->>'missing' IS NULL THEN
-        unfinished := id_list(counted#>'{jobs,queued}') || id_list(counted#>'{jobs,running}') || id_list(counted#>'{jobs,frozen}');
+        unfinished := unfinished_among(counted);
+    END IF;
+    IF waiting IS NOT NULL AND NOT request ? 'again' THEN
+        left_out := ARRAY(SELECT unnest(held_up(waiting, unfinished)) INTERSECT SELECT unnest(unfinished) ORDER BY 1);
+    END IF;
+    IF left_out <> '{}' AND request ? 'ids' AND request->'skip_missing' = 'false' THEN
+        PERFORM refuse('invalid', format('job %s cannot wait for job %s, which cannot end before it does', waiting, left_out[1]));
+    ELSIF left_out <> '{}' THEN
+        counted := count_awaited(request, left_out);
+        unfinished := unfinished_among(counted);
     END IF;
     IF unfinished IS NOT NULL THEN
         PERFORM lock_waiters();
@@ -209,11 +218,11 @@ DECLARE
     scope jsonb := request - 'ids';
 BEGIN
     RETURN (
-        SELECT coalesce(jsonb_agg(found ORDER BY id) FILTER (WHERE found IS NOT NULL), '[]') FROM (
+        SELECT coalesce(jsonb_agg(outcome ORDER BY id) FILTER (WHERE outcome IS NOT NULL), '[]') FROM (
             SELECT n.id, coalesce(
                 (SELECT brief_row(s) FROM states s
                  WHERE job = n.id AND (SELECT reaches(scope, username, subject) FROM jobs WHERE id = n.id)),
-                (SELECT array_row(a) - 'spec' - 'user' FROM arrays a WHERE a.id = n.id AND reaches(scope, username, NULL))) AS found
+                (SELECT array_row(a) - 'spec' - 'user' FROM arrays a WHERE a.id = n.id AND reaches(scope, username, NULL))) AS outcome
             FROM unnest(id_list(request->'ids')) n (id) OFFSET 0) named);
 END $$;
 

@@ -66,7 +66,7 @@ BEGIN
         RETURN '{}';
     END IF;
     RETURN jsonb_build_object('rows', (
-        SELECT coalesce(jsonb_agg(CASE WHEN is_pending AND found->>'state' IN ('queued', 'running', 'frozen')
-            THEN found || '{"reason": "the dispatcher has yet to take the change in"}' ELSE found END), '[]')
-        FROM jsonb_array_elements(outcome_rows(request)) found));
+        SELECT coalesce(jsonb_agg(CASE WHEN is_pending AND outcome->>'state' IN ('queued', 'running', 'frozen')
+            THEN outcome || '{"reason": "the dispatcher has yet to take the change in"}' ELSE outcome END), '[]')
+        FROM jsonb_array_elements(outcome_rows(request)) outcome));
 END $$;

@@ -3,19 +3,25 @@
 -- Whether the text is in a job's name or command, in any letter case.
 CREATE FUNCTION spec_has_text(spec text, typed text, folded text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    job jsonb := spec::jsonb;
-    words text := lower(concat_ws(E'\n', job->>'name', array_to_string(ARRAY(SELECT jsonb_array_elements_text(job->'argv')), ' ')));
+    job jsonb;
+    words text;
 BEGIN
+    job := spec::jsonb;
+    words := lower(concat_ws(E'\n', job->>'name', array_to_string(ARRAY(SELECT jsonb_array_elements_text(job->'argv')), ' ')));
     RETURN strpos(words, lower(typed)) > 0 OR strpos(words, folded) > 0;
+EXCEPTION WHEN data_exception THEN
+    -- One description that cannot be read must not fail every search.
+    RETURN false;
 END $$;
 
--- The ids that an overview looks at: the unfinished jobs, the latest 50,000, and those that it names.
+-- The ids that an overview looks at: the unfinished jobs, at least the latest 10,000 that have ended, and those that it names.
 CREATE FUNCTION overview_ids(request jsonb) RETURNS SETOF bigint LANGUAGE plpgsql STABLE AS $$
 DECLARE
     owner text := request->>'user';
     wanted bigint := (request->>'array')::bigint;
     named bigint := (request->>'named')::bigint;
     latest bigint[];
+    reach bigint := 10000 + (SELECT count(*) FROM states WHERE ended_at IS NULL);
 BEGIN
     IF wanted > 0 THEN
         RETURN QUERY SELECT generate_series(id + 1, last) FROM arrays WHERE id = wanted;
@@ -23,9 +29,9 @@ BEGIN
     ELSIF request->'states' <@ '["queued", "running", "frozen"]' THEN
         latest := '{}';
     ELSIF owner IS NULL THEN
-        latest := ARRAY(SELECT job FROM states ORDER BY job DESC LIMIT 50000);
+        latest := ARRAY(SELECT job FROM states ORDER BY job DESC LIMIT reach);
     ELSE
-        latest := ARRAY(SELECT id FROM jobs WHERE username = owner ORDER BY username DESC, id DESC LIMIT 50000);
+        latest := ARRAY(SELECT id FROM jobs WHERE username = owner ORDER BY username DESC, id DESC LIMIT reach);
     END IF;
     RETURN QUERY SELECT unnest(latest) UNION SELECT job FROM states WHERE ended_at IS NULL
         UNION SELECT generate_series(named, coalesce((SELECT last FROM arrays WHERE id = named), named));
@@ -50,7 +56,8 @@ DECLARE
     own text := me();
     filter jsonb := request - 'local';
     wanted_states jsonb := request->'states';
-    wanted_subject bytea := label(request->>'for');
+    wanted_subject bytea := coalesce(label(request->>'confined'), label(request->>'for'));
+    owner text := request->>'user';
     named_id bigint := (request->>'named')::bigint;
     named_index bigint := (request->>'index')::bigint;
     typed text := request->>'typed';
@@ -73,7 +80,7 @@ BEGIN
                 SELECT id, username, subject, array_id, spec, coalesce(
                     id = named_id AND named_index IS NULL OR array_id = named_id AND array_index = coalesce(named_index, array_index),
                     false) AS is_named
-                FROM jobs WHERE id = c.job AND reaches(filter, username, subject)
+                FROM jobs WHERE id = c.job AND (owner IS NULL OR username = owner)
                 AND (wanted_subject IS NULL OR subject = wanted_subject) OFFSET 0) j, LATERAL (
                 SELECT state, ended_at, need, shown_proximity(proximity, j.subject) AS proximity
                 FROM states WHERE job = j.id OFFSET 0) s),
