@@ -125,7 +125,7 @@ void hosting_set_need(Agent *agent, Attempt *attempt, const json_t *item) {
     json_get_integer(item, "for_usec", 0, wall_now, &for_usec, &(Error){});
     json_decref(attempt->need);
     attempt->need = must(json_pack("{s:I}", "since", (json_int_t)(wall_now - for_usec)));
-    for (const char *const *key = STRINGS("need", "subject", "subject" BASE64_SUFFIX, "awaited"); *key; key++)
+    for (const char *const *key = STRINGS("need", "subject", "subject_base64", "awaited"); *key; key++)
         json_object_set(attempt->need, *key, json_object_get(item, *key));
     attempt->is_unsaved = true;
     follow_need(agent, attempt, agent_now());
