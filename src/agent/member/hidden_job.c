@@ -65,9 +65,10 @@ static int open_origin(Agent *agent, const Fetched *fetched, const char *digest,
     return 0;
 }
 
-static int check_place(const Agent *agent, const HiddenJob *job, Error *error) {
+/* If its own host has gone, its --cleanup and --notify may run wherever its directory is the same. */
+static int check_place(const Agent *agent, const HiddenJob *job, bool only_commands, Error *error) {
     const char *host = fleet_membership(agent)->host;
-    if (job->spec.host)
+    if (job->spec.host && (!only_commands || streq(job->spec.host, host)))
         return streq(job->spec.host, host)
                    ? 0
                    : error_set(error, EPERM, "it is for the host %s, and not for %s", job->spec.host, host);
@@ -101,7 +102,7 @@ int hidden_job_open(Agent *agent, const Fetched *fetched, const json_t *item, Hi
     if (!streq(seal, text_of(item, "seal") ?: ""))
         return error_set(error, ESTALE, "it has changed since it was sent to this host");
     if ((r = open_origin(agent, fetched, sealed.origin, job, error)) < 0 ||
-        (r = check_place(agent, job, error)) < 0)
+        (r = check_place(agent, job, json_object_get(item, "event"), error)) < 0)
         return r;
     snprintf(job->seal.text, sizeof(job->seal.text), "%s", seal);
     job->user = string_copy(sealed.user);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/fleet/link.h"
+#include "agent/member/announcements.h"
 #include "agent/member/attempt_report.h"
 #include "agent/member/hosting.h"
 #include "base/log.h"
@@ -103,6 +104,8 @@ static void take_item(Agent *agent, const Fetched *fetched, const json_t *item, 
         return;
     if (streq(verb, "start"))
         take_start(agent, fetched, item, now);
+    else if (streq(verb, "announce"))
+        announcements_take(agent, fetched, item);
     Attempt *attempt = find_unfinished(agent, job, integer_of(item, "n"));
     if (!attempt)
         return;
