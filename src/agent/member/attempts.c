@@ -1,5 +1,6 @@
 #include "agent/member/attempts.h"
 
+#include "agent/member/check_in.h"
 #include "store/hosted.h"
 
 /* Notes that are no longer needed wait this long for a commit to share. */
@@ -59,8 +60,9 @@ static char *print_note(const Attempt *attempt) {
     json_t *report = attempt->ending ?: attempt->report;
     json_auto_t *note =
         attempt->ending || attempt->phase == ATTEMPT_OVER
-            ? json_pack("{s:i, s:b, s:O*}", "phase", ATTEMPT_OVER, "dropped", attempt->is_dropped, "report",
-                        report)
+            ? json_pack("{s:i, s:I, s:b, s:b, s:O*}", "phase", ATTEMPT_OVER, "number",
+                        (json_int_t)attempt->number, "may_retry", attempt->may_retry, "dropped",
+                        attempt->is_dropped, "report", report)
             : json_pack("{s:i, s:I, s:b, s:b, s:b, s:b, s:I, s:O*, s:O*}", "phase", attempt->phase, "number",
                         (json_int_t)attempt->number, "may_retry", attempt->may_retry, "paused",
                         attempt->is_paused, "stopped", attempt->is_stopped, "dropped", attempt->is_dropped,
@@ -105,6 +107,7 @@ bool attempts_write(Agent *agent, Attempts *attempts, usec_t now) {
     if (!attempts->is_written)
         return false;
     list_foreach (Attempt, attempt, &attempts->gone, link) {
+        check_in_keep_attempt(agent, attempt->job, attempt->n);
         if (!attempts_find(attempts, attempt->job, attempt->n))
             store_drop_attempt_note(agent->store, attempt->job, attempt->n);
     }

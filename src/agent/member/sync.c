@@ -2,6 +2,7 @@
 
 #include "agent/fleet/link.h"
 #include "agent/member/attempt_report.h"
+#include "agent/member/check_in.h"
 #include "agent/member/host_terms.h"
 #include "agent/member/orders.h"
 #include "base/log.h"
@@ -112,6 +113,9 @@ static void on_synced(void *userdata, int r, json_t *reply, const Error *error) 
     Sync *self = agent->member->sync;
     usec_t now = agent_now();
     self->is_in_flight = false;
+    Error hold;
+    if (r >= 0 && (r = check_in_take(agent, reply, &hold)) < 0)
+        error = &hold;
     if (r >= 0 && agent->keeper)
         take_reply(agent, reply, now);
     close_reports(agent, r >= 0, now);
@@ -168,6 +172,7 @@ static void send_sync(Agent *agent, usec_t now) {
                                      "refused", TAKE(member->refused)));
     if (now >= self->audit_at || member->mark.is_unsure)
         json_object_set_new(request, "audit", json_true());
+    check_in_put(agent, request);
     put_attempts(agent, request, now);
     put_told(request, "terms", &self->terms);
     put_told(request, "local", &self->local);

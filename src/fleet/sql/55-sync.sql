@@ -19,7 +19,7 @@ BEGIN
         WHERE name = own AND (terms IS DISTINCT FROM request->'terms' OR state = 'invited');
         has_news := FOUND;
     END IF;
-    UPDATE hosts SET lease_until = clock_timestamp() + (SELECT lease FROM fleet),
+    UPDATE hosts SET lease_until = clock_timestamp() + (SELECT lease FROM fleet), syncs = syncs + 1,
         local_use = coalesce(request->'local', local_use)
     WHERE name = own RETURNING state INTO now_state;
     IF has_news OR now_state = 'unreachable' THEN
@@ -83,9 +83,13 @@ END $$;
 CREATE FUNCTION nigh.sync(request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     own text := me();
+    hold jsonb := check_in(own, request);
     now_state text := renew_lease(own, request);
     reply jsonb := '{}';
 BEGIN
+    IF hold IS NOT NULL THEN
+        RETURN hold;
+    END IF;
     PERFORM file_reports(own, request);
     DELETE FROM orders WHERE host = own AND number <= (request->>'taken')::bigint;
     IF request ? 'refused' THEN
@@ -99,6 +103,6 @@ BEGIN
     IF jsonb_typeof(reply->'orders') = 'array' THEN
         UPDATE hosts SET fetched = greatest(fetched, (reply->'orders'-> -1 ->>'number')::bigint) WHERE name = own;
     END IF;
-    RETURN reply || jsonb_build_object(
+    RETURN reply || check_in_reply(own, request) || jsonb_build_object(
         'is_up', now_state = 'up', 'lease_usec', (SELECT (extract(epoch FROM lease) * 1000000)::bigint FROM fleet));
 END $$;
