@@ -70,7 +70,7 @@ ann_with_a_group() {
 @test "the help of set lists only the options that can change" {
     options() { nigh help "$1" | awk '/^  --/ { print $1 }' | sort; }
     same "$(comm -23 <(options submit) <(options set) | xargs)" \
-        '--after --after-any --after-each --after-failure --after-start --batch --each --hold --key --stdin'
+        '--after --after-any --after-each --after-failure --after-start --batch --each --hold --key --local --stdin'
 }
 
 @test "a queued job moves to another account, and to other resources" {
