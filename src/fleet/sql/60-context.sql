@@ -31,7 +31,8 @@ CREATE FUNCTION context_prune() RETURNS void LANGUAGE plpgsql SET enable_seqscan
 DECLARE
     horizon bigint := context_horizon();
 BEGIN
-    DELETE FROM context WHERE ctid = ANY (ARRAY(SELECT ctid FROM context WHERE over_at < horizon LIMIT 2000));
+    DELETE FROM context WHERE ctid = ANY (ARRAY(SELECT ctid FROM context WHERE over_at < horizon
+                                               LIMIT 2000 FOR UPDATE SKIP LOCKED));
 END $$;
 
 CREATE FUNCTION nigh.context_send(request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
@@ -60,7 +61,8 @@ BEGIN
     INTO taken FROM given JOIN kept USING (seal);
     IF taken IS NOT NULL THEN
         -- A subject that closes takes with it only the jobs that there are now.
-        PERFORM post(own, 'context', jsonb_build_object('rows', taken, 'through', (SELECT max(job) FROM states)));
+        PERFORM post(own, 'context', jsonb_build_object('rows', taken, 'through',
+            CASE WHEN request @> '{"rows": [{"key": "#closed"}]}' THEN (SELECT max(job) FROM states) END));
         NOTIFY nigh_context;
     END IF;
     IF next % 16 = 0 OR jsonb_array_length(taken) > 64 THEN
@@ -82,11 +84,4 @@ BEGIN
         'after', after, 'through', through, 'version', latest, 'horizon', context_horizon(),
         'rows', (SELECT jsonb_agg(jsonb_build_object('sealed', sealed, 'seal', seal)) FROM context
                  WHERE version > after AND version <= through));
-END $$;
-
--- For a dispatcher's rebuild.
-CREATE FUNCTION context_load() RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN (SELECT coalesce(jsonb_agg(jsonb_build_object('sealed', sealed) ORDER BY stamp), '[]') FROM context
-            WHERE key NOT IN ('#closed', '#erased'));
 END $$;

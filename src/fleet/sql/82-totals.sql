@@ -81,8 +81,23 @@ EXECUTE FUNCTION tally_submitted();
 CREATE TRIGGER tally_changed AFTER UPDATE ON states REFERENCING OLD TABLE AS earlier NEW TABLE AS later
 EXECUTE FUNCTION tally_changed();
 
--- Only the dispatcher calls this and the next two.
-CREATE FUNCTION fold_tallies() RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION tally_revised() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    -- No round may be counting it under its old labels.
+    PERFORM FROM leader FOR SHARE;
+    INSERT INTO tally_changes
+    SELECT t.* FROM states s, LATERAL (
+        SELECT * FROM tallies_of(OLD.username, OLD.subject, OLD.account, s.state, -1)
+        UNION ALL SELECT * FROM tallies_of(NEW.username, NEW.subject, NEW.account, s.state, 1)) t
+    WHERE s.job = NEW.id AND t.kind <> 'jobs';
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER tally_revised AFTER UPDATE ON jobs FOR EACH ROW
+WHEN ((OLD.subject, OLD.account) IS DISTINCT FROM (NEW.subject, NEW.account)) EXECUTE FUNCTION tally_revised();
+
+-- Only the dispatcher calls this and the next.
+CREATE FUNCTION fold_tallies() RETURNS void LANGUAGE plpgsql SET enable_seqscan = on AS $$
 DECLARE
     emptied tid[];
 BEGIN
@@ -93,19 +108,6 @@ BEGIN
         RETURNING ctid, amount)
     SELECT array_agg(ctid) INTO emptied FROM folded WHERE amount = 0;
     DELETE FROM tallies WHERE ctid = ANY (emptied);
-END $$;
-
--- After jobs have been given other subjects or accounts.
-CREATE FUNCTION recount_labels() RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
-BEGIN
-    INSERT INTO tally_changes
-    SELECT kind, username, label, name, sum(amount) FROM (
-        SELECT t.* FROM (SELECT j.username, j.subject, j.account, s.state, count(*)
-                         FROM states s, LATERAL (SELECT * FROM jobs WHERE id = s.job OFFSET 0) j
-                         WHERE s.ended_at IS NULL GROUP BY 1, 2, 3, 4) g,
-                        tallies_of(g.username, g.subject, g.account, g.state, g.count) t
-        UNION ALL SELECT kind, username, label, name, -amount FROM all_tallies) rows
-    WHERE kind IN ('subject', 'account') GROUP BY 1, 2, 3, 4 HAVING sum(amount) <> 0;
 END $$;
 
 -- As on one host, a user's further accounts on a day with 10,000 rows go to their own.
