@@ -2,6 +2,7 @@
  * The one that leads also prunes the tables. */
 #include "base/log.h"
 #include "fleet/leader/internal.h"
+#include "fleet/leader/queue.h"
 
 /* After failures in a row. The longest outlasts a lease, so that another host gets its turn. */
 #define PAUSE_MIN_USEC (10 * USEC_PER_MSEC)
@@ -133,12 +134,13 @@ static void election_rung(Session *session, const char *channel) {
     set_timer(self->timer, 0);
 }
 
-static void handle_why(Session *session, json_t *body, uint32_t question) {
+static void answer(Session *session, json_t *body, uint32_t question,
+                   int (*ask)(const Leader *leader, const json_t *request, json_t **ret, Error *error)) {
     const Candidate *self = session->candidate;
     json_t *reply = NULL;
     Error error = {};
     int r = self->leader && self->leader->stage == STAGE_LEADING
-                ? leader_explain(self->leader, body, &reply, &error)
+                ? ask(self->leader, body, &reply, &error)
                 : error_set(&error, EAGAIN, "the fleet is changing its dispatcher; try again");
     if (r < 0)
         liaison_refuse(session->agent, question, r, &error);
@@ -146,7 +148,16 @@ static void handle_why(Session *session, json_t *body, uint32_t question) {
         liaison_answer(session->agent, question, reply);
 }
 
+static void handle_why(Session *session, json_t *body, uint32_t question) {
+    answer(session, body, question, leader_explain);
+}
+
+static void handle_queue(Session *session, json_t *body, uint32_t question) {
+    answer(session, body, question, leader_list_queue);
+}
+
 static const Handler handlers[] = {
+    {"dispatcher_queue", handle_queue},
     {"dispatcher_why", handle_why},
     {},
 };
