@@ -88,7 +88,7 @@ static int take_rows(Leader *leader, Arrival *arrival, const PGresult *rows, int
         if (strtoull(row.columns[COLUMN_RANGE], NULL, 10) >= arrival->first_range + arrival->range_count)
             break;
         if (arrival->revised.count > 0) {
-            entry_revise(leader, &row, now);
+            entry_revise(leader, &row, arrival->message, now);
             continue;
         }
         arrival->next = row.id + 1;

@@ -202,7 +202,7 @@ void entry_admit(Leader *leader, const JobRow *row, Message *message, usec_t now
                                entry->is_new ? ENTRANCE_SUBMITTED : ENTRANCE_RESTORED, now);
 }
 
-void entry_revise(Leader *leader, const JobRow *row, usec_t now) {
+void entry_revise(Leader *leader, const JobRow *row, const Message *message, usec_t now) {
     Job *job = core_find_job(leader->core, row->id);
     if (!job || job_is_ended(job))
         return;
@@ -219,7 +219,7 @@ void entry_revise(Leader *leader, const JobRow *row, usec_t now) {
     CLEANUP(freep) char *kind = kind_of(&spec);
     FleetRequest request = request_of(leader, row, &spec, kind, entry, now);
     Renewal renewal = {window_hash(&spec) != entry->window_hash,
-                       .start = spec.begin_at != job->terms.begin_at};
+                       .start = json_is_true(json_object_get(message->body, "renews_start"))};
     if (renewal.window) {
         extensions_foreach (extension, window_leaving)
             extension->window_leaving(leader, job, now);

@@ -208,7 +208,7 @@ typedef struct JobRow {
 JobRow job_row(const PGresult *rows, int index);
 /* The first does nothing if the core has the job, and the second unless it has. */
 void entry_admit(Leader *leader, const JobRow *row, Message *message, usec_t now);
-void entry_revise(Leader *leader, const JobRow *row, usec_t now);
+void entry_revise(Leader *leader, const JobRow *row, const Message *message, usec_t now);
 /* Ends it as failed, and takes the reason. */
 void entry_fail(Leader *leader, Entry *entry, char *reason, usec_t now);
 void entry_forget(Leader *leader, Entry *entry, usec_t now);
