@@ -53,6 +53,9 @@ static void take_end(Leader *leader, Entry *entry, Binding binding, json_t *repo
                                            NULL};
     int outcome = name_index(outcomes, json_text(report, "outcome") ?: "");
     int why = name_index(why_names, json_text(report, "why") ?: "");
+    /* These follow the job's own terms here, as they would on one host. */
+    if (outcome == OUTCOME_FAILURE && (why == WHY_TIMEOUT || why == WHY_GIVEN_UP || why == WHY_NO_ROOM))
+        outcome = OUTCOME_STOPPED;
     /* A host that shuts down gives up a job that may run again, and cancels any other. */
     bool gave_way = why == WHY_SHUTDOWN && fleet_job_binding(entry->job).may_retry;
     if (outcome == OUTCOME_STOPPED && why >= 0 && !gave_way)
