@@ -92,11 +92,11 @@ static void print_status(const json_t *status) {
     if (record_text(status, "database"))
         output_fact_format("Database", "%s%s", record_text(status, "database"),
                            record_flag(status, "verified") ? ", with verified TLS" : "");
-    if (record_text(status, "error"))
+    if (!record_text(status, "host") || record_text(status, "error"))
         return;
     output_fact_format("Server", "PostgreSQL %s, with schema %" PRId64,
                        record_text(status, "server_version") ?: "", record_integer(status, "schema"));
-    output_fact("Lease", record_duration(status, "lease_usec").text);
+    output_fact("Lease", format_duration(record_integer(status, "lease_usec")).text);
     output_fact("Dispatcher", record_text(status, "dispatcher") ?: "none just now");
     print_host_counts(json_object_get(status, "hosts"));
     output_fact("Held", record_text(status, "held"));

@@ -74,21 +74,18 @@ BEGIN
 END $$;
 
 -- The lease stays, since the host may be running jobs until it has fenced itself. me() refuses the connections
--- that it has open.
+-- that it has open, and a role that can still log in.
 CREATE FUNCTION remove_host(own text, known hosts) RETURNS jsonb LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE hosts SET state = 'removed' WHERE name = known.name;
     DELETE FROM orders WHERE host = known.name;
-    IF EXISTS (SELECT FROM pg_roles WHERE rolname = known.role) THEN
-        EXECUTE format('REVOKE ALL ON SCHEMA nigh FROM %I', known.role);
-        IF (SELECT has_own_role FROM invitations WHERE host = known.name) THEN
-            BEGIN
-                EXECUTE format('ALTER ROLE %I NOLOGIN', known.role);
-            EXCEPTION WHEN insufficient_privilege THEN
-                -- The owner has lost CREATEROLE since. The role can log in, and call nothing.
-                NULL;
-            END;
-        END IF;
+    IF (SELECT has_own_role FROM invitations WHERE host = known.name) THEN
+        BEGIN
+            EXECUTE format('ALTER ROLE %I NOLOGIN', known.role);
+        EXCEPTION WHEN insufficient_privilege OR undefined_object THEN
+            -- The owner has lost CREATEROLE, or a restore has lost the role.
+            NULL;
+        END;
     END IF;
     PERFORM post(own, 'host', '{}');
     PERFORM close_loss(own);

@@ -181,7 +181,7 @@ BEGIN
         ORDER BY job, n DESC, report->>'outcome' = 'success' IS TRUE DESC, report IS NULL, place
     ), missed AS MATERIALIZED (
         SELECT l.job, l.n + (l.report IS NOT NULL)::integer AS n, l.host, l.may_retry, l.report, l.n > s.n AS is_later,
-               greatest(l.number, s.attempt, 1) AS attempt
+               l.number, s.attempt - (s.state <> 'queued')::integer AS ended
         FROM latest l JOIN states s USING (job) LEFT JOIN attempts a USING (job)
         WHERE s.ended_at IS NULL
           AND (l.n > s.n OR l.n = s.n AND CASE
@@ -192,10 +192,10 @@ BEGIN
         INSERT INTO attempts (job, n, host, may_retry) SELECT job, n, host, may_retry FROM missed
         ON CONFLICT (job) DO UPDATE SET n = excluded.n, host = excluded.host, may_retry = excluded.may_retry, order_number = 0
     ), changed AS (
-        -- The attempts in between have failed, as far as anyone can tell.
+        -- An attempt is counted when its host confirms it. Those in between have failed, as far as anyone can tell.
         UPDATE states s SET state = 'queued', why = 'starting', other = NULL, reason = NULL, retry_at = NULL, host = m.host,
-            n = m.n, attempt = m.attempt, paused = s.paused AND NOT m.is_later, since = usec(now()),
-            failures = s.failures + CASE WHEN m.may_retry THEN greatest(0, m.attempt - s.attempt - 1) ELSE 0 END
+            n = m.n, attempt = greatest(m.number - 1, m.ended), paused = s.paused AND NOT m.is_later, since = usec(now()),
+            failures = s.failures + CASE WHEN m.may_retry THEN greatest(0, m.number - 1 - m.ended) ELSE 0 END
         FROM missed m WHERE s.job = m.job
     ), posted AS (
         INSERT INTO inbox (host, kind, body)
