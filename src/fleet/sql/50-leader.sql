@@ -43,7 +43,7 @@ RETURN (SELECT host FROM leader WHERE until > now());
 
 -- What keeps every job from starting, or NULL. It is the reason of a queued job whose row has none.
 CREATE FUNCTION standstill() RETURNS text LANGUAGE sql STABLE
-RETURN coalesce((SELECT 'the fleet is held: ' || held FROM fleet), CASE
+RETURN coalesce('the fleet is held: ' || dispatch_hold(), CASE
     WHEN dispatcher_host() IS NULL THEN 'the fleet has no dispatcher'
     WHEN NOT EXISTS (SELECT FROM hosts WHERE state = 'up' AND NOT draining AND terms->'draining' IS DISTINCT FROM 'true')
     THEN 'every host is draining or unreachable' END);
@@ -157,7 +157,7 @@ DECLARE
     known bigint[] := id_list(request->'known');
     messages inbox[] := ARRAY(SELECT i FROM inbox i WHERE i.id NOT IN (SELECT unnest(known))
                              ORDER BY i.id LIMIT (request->>'most')::integer);
-    head jsonb := jsonb_build_object('held', (SELECT held FROM fleet));
+    head jsonb := jsonb_build_object('held', dispatch_hold());
 BEGIN
     PERFORM check_epoch(own, request);
     IF request ? 'hosts' OR EXISTS (SELECT FROM unnest(messages) l WHERE l.kind = 'host') THEN
@@ -248,7 +248,7 @@ BEGIN
         DELETE FROM attempts WHERE job = ANY (id_list(request->'unbound'));
     END IF;
     IF request ? 'bound' THEN
-        IF (SELECT held FROM fleet) IS NOT NULL THEN
+        IF dispatch_hold() IS NOT NULL THEN
             PERFORM refuse('stale', 'the fleet has been held');
         END IF;
         INSERT INTO attempts (job, n, host, may_retry, order_number)
