@@ -125,9 +125,8 @@ static Selected selected_part(const Selected *selected, bool of_fleet) {
 
 /* The fleet's go first, since it may be out of reach. */
 static int set_jobs(Client *client, const Selected *selected, json_t *request, json_t **ret, Error *error) {
-    CLEANUP(selected_clear)
-    Selected fleets = selected_part(selected, true),
-             local = selected_part(selected, false);
+    CLEANUP(selected_clear) Selected fleets = selected_part(selected, true);
+    CLEANUP(selected_clear) Selected local = selected_part(selected, false);
     json_auto_t *outcomes = NULL;
     int r = selected_call(client, &fleets, "Set", request, false, "jobs", &outcomes, error);
     if (r < 0)
