@@ -66,9 +66,11 @@ static int retry_later(Call *call) {
 }
 
 static int say_unknown(Error *error) {
-    return error_prefix(
-        error, -ETIME,
-        "it is unknown whether the fleet has taken this, so see `nigh list` once it can be reached");
+    Error cause = *error;
+    return error_set(error, ETIME,
+                     "it is unknown whether the fleet has taken this (%.350s); see `nigh list` once the "
+                     "fleet can be reached",
+                     cause.message);
 }
 
 static int handle_failure(Exchange *exchange, int r, Error *error) {

@@ -198,18 +198,26 @@ static int submission_begin(Call *call, Error *error) {
     return read_lines(self, survey_line, error);
 }
 
+static int advise_local(int r, Error *error) {
+    if (r != -ENOTCONN && r != -EAGAIN && r != -EIO)
+        return r;
+    Error cause = *error;
+    return error_set(error, -r, "%.400s; nothing was submitted, and --local would run it on this host",
+                     cause.message);
+}
+
 int route_submit(Call *call, json_t *request, Error *error) {
     int r = call->fleet.state ? 0 : submission_begin(call, error);
     Submission *self = call->fleet.state;
     if (r < 0 || (self->reading == READING_FIRST && (r = survey(self, error)) <= 0))
         return r;
     if (self->reading == READING_OVER && (r = name_caller(self, error)) <= 0)
-        return upload_advise_local(r, error);
+        return advise_local(r, error);
     if (self->reading == READING_LOCAL) {
         batch_steps_free(TAKE(self->batch));
         origin_clear(&self->origin);
         return ROUTE_ON;
     }
     r = upload_proceed(&self->upload, error);
-    return r <= 0 ? upload_advise_local(r, error) : call_reply(call, call_answer_ids(call));
+    return r <= 0 ? advise_local(r, error) : call_reply(call, call_answer_ids(call));
 }

@@ -103,5 +103,5 @@ int route_start_template(Call *call, json_t *request, Error *error) {
     if (r != 1)
         return r;
     r = upload_proceed(&((Start *)call->fleet.state)->upload, error);
-    return r <= 0 ? upload_advise_local(r, error) : call_reply(call, template_answer_id(call));
+    return r <= 0 ? r : call_reply(call, template_answer_id(call));
 }

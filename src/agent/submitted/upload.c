@@ -157,7 +157,7 @@ JobId upload_add_array(Upload *upload, const Applicant *applicant, const IndexSe
     JobId id = take_id(upload, key);
     json_array_append_new(upload->arrays,
                           json_pack("[IsIsI s?]", (json_int_t)id, applicant->user,
-                                    (json_int_t)(id + indices->count), text, (json_int_t)cap, key));
+                                    (json_int_t)id + (json_int_t)indices->count, text, (json_int_t)cap, key));
     prerequisites_add_array(&upload->prerequisites, id, text);
     return id;
 }
@@ -246,10 +246,4 @@ int upload_proceed(Upload *upload, Error *error) {
     while ((r = advance(upload, error)) == -ESTALE && ++upload->beginnings < BEGINNINGS_MAX)
         drop_reservation(upload);
     return r;
-}
-
-int upload_advise_local(int r, Error *error) {
-    if (r != -ENOTCONN && r != -EAGAIN && r != -EIO)
-        return r;
-    return error_prefix(error, r, "nothing was submitted; --local would run it on this host");
 }

@@ -68,5 +68,3 @@ JobId upload_add_array(Upload *upload, const Applicant *applicant, const IndexSe
 
 /* The columns that repeat parts of a spec, as items of a row. */
 void row_append_labels(json_t *row, const Spec *spec);
-/* Adds the way round a fleet that is down or held to an error of upload_proceed(). Returns r. */
-int upload_advise_local(int r, Error *error);
