@@ -11,7 +11,7 @@ const char *const bill_key_names[] = {"user", "pool", "day", "month", "account",
 
 Charge run_charge(const Run *run) {
     const Pool *pool = job_pool(run->agent->core, run->job);
-    int64_t price = run->job->progress.price;
+    int64_t price = run->job->terms.hosted ? run->agent->config.host_price : run->job->progress.price;
     usec_t cpu_usec = run->end.usage.cpu_usec;
     Charge charge = {};
     if ((price == 0 && !run->job->account->name) || cpu_usec <= 0)

@@ -175,15 +175,15 @@ static void explain_policy(const Core *core, const Job *job, json_t *details) {
         say_format(details, "Its CPU weight is %u.", job->weight);
 }
 
-static void explain_conditions(const Call *call, const Job *job, const Spec *spec, json_t *details) {
-    json_auto_t *conditions = job_conditions(job, spec);
+void explain_conditions(const Call *call, json_t *conditions, json_t *details) {
     token_call_trim_conditions(call->token_call, conditions);
-    for (size_t i = 0; i < spec->when.count; i++) {
-        const char *proximity, *reason;
-        if (json_unpack(json_array_get(conditions, i), "{s:s, s:s}", "proximity", &proximity, "reason",
-                        &reason) == 0)
-            say_format(details, "Its condition %s is %s: %s.", spec->when.items[i], proximity, reason);
+    for (size_t i = 0; i < json_array_size(conditions); i++) {
+        const char *when, *proximity, *reason;
+        if (json_unpack(json_array_get(conditions, i), "{s:s, s:s, s:s}", "when", &when, "proximity",
+                        &proximity, "reason", &reason) == 0)
+            say_format(details, "Its condition %s is %s: %s.", when, proximity, reason);
     }
+    json_decref(conditions);
 }
 
 static int method_why(Call *call, const json_t *request, Error *error) {
@@ -212,7 +212,7 @@ static int method_why(Call *call, const json_t *request, Error *error) {
         explain_need(call, job, details);
         explain_policy(core, job, details);
         placement_explain(core, job, details);
-        explain_conditions(call, job, &spec, details);
+        explain_conditions(call, job_conditions(job, &spec), details);
         explain_awaited(call, job, details, changes);
         explain_users(call, job, reply);
         advise_unfinished(call->agent, job, &spec, details, changes);
