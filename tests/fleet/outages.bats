@@ -15,6 +15,18 @@ teardown_file() {
     network_teardown
 }
 
+teardown() {
+    local host
+    kill -KILL "${CHILDREN[@]}" 2>/dev/null || true
+    [[ -n ${BATS_TEST_COMPLETED-} ]] || fleet_logs
+    for host in alder birch cedar; do
+        reconnect "$host"
+    done
+    for host in alder birch cedar; do
+        eventually works "$host" --host "$host"
+    done
+}
+
 # start_job OPTION...: one that runs until the file release exists. Sets JOB, HOST, and OTHER to another host.
 start_job() {
     # shellcheck disable=SC2016
@@ -63,11 +75,11 @@ works() {
 }
 
 @test "a job without retries runs on while its host is cut off, and its result counts when the host returns" {
-    eventually host_is alder up
     start_job
     cut_off "$HOST"
     eventually host_is "$HOST" unreachable
-    on "ann@$OTHER" why "$JOB" | grep -qi unreachable
+    job_holds "$OTHER" '.state == "running" and .host_unreachable'
+    on "ann@$OTHER" why "$JOB" | grep -qE "$HOST.*reach"
     not is_frozen "$(<pid.1)"
     touch release
     eventually process_ended "$(<pid.1)"
