@@ -1,4 +1,5 @@
 #include "agent/submitted/upload.h"
+#include "agent/member/check_in.h"
 
 #include "agent/fleet/sealed_job.h"
 #include "agent/jobs/admit.h"
@@ -245,5 +246,7 @@ int upload_proceed(Upload *upload, Error *error) {
     int r;
     while ((r = advance(upload, error)) == -ESTALE && ++upload->beginnings < BEGINNINGS_MAX)
         drop_reservation(upload);
+    if (r > 0 && upload->exchange.is_last)
+        check_in_note_id(upload->exchange.call->agent, upload->end - 1);
     return r;
 }

@@ -181,6 +181,9 @@ DECLARE
 BEGIN
     SET LOCAL synchronous_commit = off;
     PERFORM check_not_held();
+    IF NOT has_checked_in(own) THEN
+        RETURN '{"busy": true}';
+    END IF;
     PERFORM drop_reservation(token) FROM reservations WHERE token = (request->>'token')::uuid AND host = own;
     PERFORM sweep_reservations();
     INSERT INTO submitters SELECT name, 0 FROM jsonb_object_keys(request->'users') name ORDER BY name
