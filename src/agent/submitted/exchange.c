@@ -97,10 +97,11 @@ int exchange_await(Exchange *exchange, Error *error) {
     fleet_forget_answer(call, exchange->name);
     if (r < 0)
         return handle_failure(exchange, r, error);
-    if (json_object_get(exchange->reply, "busy"))
+    const char *busy = json_string_value(json_object_get(exchange->reply, "busy"));
+    if (busy)
         return agent_now() < exchange->posed_at + BUSY_PATIENCE_USEC
                    ? retry_later(call)
-                   : error_set(error, EBUSY, "key: a batch that is still being accepted has it; try again");
+                   : error_set(error, EAGAIN, "%.200s", busy);
     exchange->is_open &= !exchange->is_last;
     exchange->name = NULL;
     return 1;

@@ -28,7 +28,8 @@ void exchange_pose(Exchange *exchange, const char *name, json_t *body);
 void exchange_pose_opening(Exchange *exchange, const char *name, json_t *body);
 void exchange_pose_piece(Exchange *exchange, const char *name, json_t *body, bool is_last);
 /* 1 once `reply` has the answer. -ESTALE says that nothing was done, and that the call may begin again, and
- * -ETIME that the outcome is unknown. A reply with "busy" is no answer: the step is repeated. */
+ * -ETIME that the outcome is unknown. A reply that says why it is "busy" is no answer: the step is repeated.
+ */
 int exchange_await(Exchange *exchange, Error *error);
 
 /* Puts the call off until the loop's next pass. Returns 0. */

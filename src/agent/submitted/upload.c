@@ -1,9 +1,9 @@
 #include "agent/submitted/upload.h"
-#include "agent/member/check_in.h"
 
 #include "agent/fleet/sealed_job.h"
 #include "agent/jobs/admit.h"
 #include "agent/jobs/timing.h"
+#include "agent/member/check_in.h"
 #include "agent/submitted/capacity.h"
 #include "format/kind.h"
 

@@ -182,7 +182,7 @@ BEGIN
     SET LOCAL synchronous_commit = off;
     PERFORM check_not_held();
     IF NOT has_checked_in(own) THEN
-        RETURN '{"busy": true}';
+        RETURN '{"busy": "this host has yet to check in with the fleet"}';
     END IF;
     PERFORM drop_reservation(token) FROM reservations WHERE token = (request->>'token')::uuid AND host = own;
     PERFORM sweep_reservations();
@@ -192,7 +192,7 @@ BEGIN
     IF request->'keys' <> '[]' THEN
         claims := ARRAY(SELECT label(key->>0) FROM jsonb_array_elements(request->'keys') key);
         IF EXISTS (SELECT unnest(keys) FROM reservations WHERE users ? caller INTERSECT SELECT unnest(claims)) THEN
-            RETURN '{"busy": true}';
+            RETURN '{"busy": "key: a batch that is still being accepted has it"}';
         END IF;
         holders := key_holders(caller, claims);
         SELECT wanted - coalesce(sum(tasks + 1) FILTER (WHERE holder > 0), 0),
