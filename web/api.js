@@ -7,7 +7,8 @@
  *   number | null>} Usage
  * @typedef {{id: number, state: string, reason: string | null, for: string | null, proximity: string,
  *   need: string | null, need_from: string | null, weight: number | null, paused: boolean, usage: Usage,
- *   run_s: number, frozen_s: number, submitted_at: string, ended_at: string | null, host?: string | null}} Job
+ *   run_s: number, frozen_s: number, submitted_at: string, ended_at: string | null, host?: string | null,
+ *   host_unreachable?: boolean}} Job
  * @typedef {Job & {title: string, command: string, spans: Span[], window: Span[], named: boolean,
  *   service: string | null, service_state: string | null, array: number | null, array_index: number | null,
  *   progress: {fraction: number | null, text: string | null} | null, left_s: number | null,

@@ -34,7 +34,7 @@ function showProgress(element, job) {
 function aboutJob(job) {
   const id = job.array === null || job.array_index === null ? `#${job.id}` : `#${job.id} · task ${job.array}_${job.array_index}`;
   const need = job.need_from && `need ${job.need}: ${job.need_from}`;
-  const parts = new Set([id, job.host && `on ${job.host}`, job.service && 'service', windowWords(job), need, job.reason !== job.need_from && job.reason]);
+  const parts = new Set([id, job.host && `on ${job.host}${job.host_unreachable ? ' (unreachable)' : ''}`, job.service && 'service', windowWords(job), need, job.reason !== job.need_from && job.reason]);
   return [...parts].filter(Boolean).join(' · ');
 }
 

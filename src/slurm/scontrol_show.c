@@ -164,10 +164,9 @@ static char *describe_host(const Node *node, const Host *host) {
     CLEANUP(freep) char *all = describe_tres(host->slots, host->memory_mib, host->gres[false][true]);
     CLEANUP(freep) char *held = describe_tres(used, host->memory_used_mib, host->gres[true][true]);
     CLEANUP(freep)
-    char *memory =
-        host->is_own
-            ? string_format("AllocMem=%" PRId64 " FreeMem=%" PRId64, host->memory_used_mib, node_free_mib())
-            : NULL;
+    char *memory = host->is_own ? string_format("AllocMem=%" PRId64 " FreeMem=%" PRId64,
+                                                host->memory_used_mib, node_free_mib())
+                                : NULL;
     return string_format("NodeName=%s CoresPerSocket=1\n"
                          "CPUAlloc=%" PRId64 " CPUTot=%" PRId64 "\n"
                          "Gres=%s\nNodeHostName=%s\n"

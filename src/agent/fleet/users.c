@@ -12,7 +12,7 @@
 #define STAND_IN_USEC (5 * USEC_PER_MINUTE) /* unless lookups fail */
 #define RETRY_USEC USEC_PER_SEC
 
-#define ENTRIES_MAX 4096
+#define ENTRIES_MAX ((size_t)4096)
 #define LOOKUPS_MAX 8
 
 typedef struct FleetUsers {

@@ -1,6 +1,6 @@
 /* Runs what other hosts ask through the relay. A request's client stands in for the user of that name here.
- * The root of another host stands in as root, since all that can be asked is to see and to signal the fleet's
- * jobs. */
+ * The root of another host stands in as root, since all that can be asked is to see, signal and clean the
+ * fleet's jobs. */
 #include "agent/fleet/letters.h"
 #include "agent/fleet/relay.h"
 #include "agent/fleet/users.h"
@@ -174,7 +174,7 @@ static int check_request(const Visit *visit, Error *error) {
         has_only_fleets &= is_fleet_id(json_array_get(ids, i));
     const Method *method = name_index(relayed_methods, name) >= 0 ? method_find(visit->agent, name) : NULL;
     if (!method || !has_only_fleets)
-        return error_set(error, EPERM, "another host can only read and signal the fleet's jobs");
+        return error_set(error, EPERM, "another host can only read, signal and clean the fleet's jobs");
     return json_check_keys(request, method->keys, error);
 }
 

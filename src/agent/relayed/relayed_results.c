@@ -1,5 +1,5 @@
 /* ReadResult and OpenResult for a fleet's job. OpenResult gives a file, so the pieces are first gathered in
- * one that has no name. That copy serves later calls too, such as a browser's for ranges. */
+ * one that has no name. That copy serves later calls too. */
 #include <fcntl.h>
 #include <inttypes.h>
 

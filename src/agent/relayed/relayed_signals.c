@@ -39,7 +39,8 @@ static int plan_job(Call *call, const JobIds *named, const json_t *row, int numb
     if (r < 0)
         return r;
     json_auto_t *id = json_integer((json_int_t)job.id), *outcome = NULL;
-    if (job.state != JOB_RUNNING && (signal_asks_to_end(number) || number == SIGKILL)) {
+    if (signal_asks_to_end(number) ? job.state != JOB_RUNNING
+                                   : number == SIGKILL && job.state == JOB_QUEUED) {
         if ((r = fleet_outcome(call->agent, row, &outcome, error)) < 0)
             return r;
         json_array_append(plan->cancelled, id);
@@ -100,6 +101,17 @@ static int tell_hosts(Call *call, const char *signal, Plan *plan, Error *error) 
     return failure ?: 1;
 }
 
+/* For those that have no process to hear a signal that asks them to end. */
+static int cancel(Call *call, json_t *ids, Error *error) {
+    json_t *body = NULL, *reply = NULL;
+    int r = call_begin_question(call, client_scope(call->client), &body, error);
+    if (r <= 0)
+        return r;
+    json_object_update_new(body, json_pack("{s:s, s:O, s:o}", "do", "cancel", "ids", ids, "states",
+                                           names_of_states(STATES_UNFINISHED)));
+    return fleet_ask(call, "steer", body, &reply, error);
+}
+
 static int signal_jobs(Call *call, const json_t *request, const JobIds *named, const char *text, Plan *plan,
                        Error *error) {
     JobSignal signal = {};
@@ -114,9 +126,7 @@ static int signal_jobs(Call *call, const json_t *request, const JobIds *named, c
         if ((r = plan_job(call, named, json_array_get(rows, i), signal.number, plan, error)) < 0)
             return r;
     /* First, so that none starts in the place of one that the signal ends. */
-    if (json_array_size(plan->cancelled) > 0 &&
-        (r = fleet_ask(call, "cancel_for_signal", json_pack("{s:O}", "ids", plan->cancelled), &rows,
-                       error)) <= 0)
+    if (json_array_size(plan->cancelled) > 0 && (r = cancel(call, plan->cancelled, error)) <= 0)
         return r;
     return tell_hosts(call, text, plan, error);
 }

@@ -99,10 +99,3 @@ BEGIN
                 ORDER BY job) FILTER (WHERE request->'states' ? state))
         FROM named_jobs(request) n);
 END $$;
-
--- A signal that asks a job to end cancels one that has no process to hear it.
-CREATE FUNCTION nigh.call_cancel_for_signal(request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM post(me(), 'cancel', jsonb_build_object('ids', request->'ids'));
-    RETURN '{}';
-END $$;
