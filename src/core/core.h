@@ -175,6 +175,11 @@ void core_move_window(Core *core, Window *window, Proximity proximity, usec_t no
 void core_close_follower(Core *core, Window *window, usec_t now);
 /* Puts one job `out` without moving its window, until there is news of that. People who wait still count. */
 void core_set_abandoned(Core *core, Job *job, bool abandoned, usec_t now);
+/* Not one that context could not put out: a plain one, a service, or one that must finish. Takes NULL. */
+bool job_can_be_abandoned(const Job *job);
+/* At the end of an abandoned job's grace: cancels it unless something needs it. False if it can no longer be
+ * out, and has been taken back. */
+bool core_expire_abandoned(Core *core, Job *job, usec_t now);
 /* Frees such a window whose job is forgotten, and learns nothing from that. */
 void core_drop_window(Core *core, Window *window);
 /* Gives a job the request's terms and kind. For one that has started, the request must have the same slots,

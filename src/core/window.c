@@ -1,6 +1,7 @@
 /* Windows. One outlasts its job, because whether a result was needed often shows only after it is ready. */
 #include "base/memory.h"
 #include "core/internal.h"
+#include "core/need.h"
 #include "core/ties.h"
 
 /* Windows without a job that are followed, for each subject and in all. */
@@ -42,6 +43,23 @@ void core_set_abandoned(Core *core, Job *job, bool abandoned, usec_t now) {
     job->abandoned = abandoned;
     if (job->window)
         follow_window(core, job, now);
+}
+
+bool job_can_be_abandoned(const Job *job) {
+    return job && job->window && job->progress.proximity != PROXIMITY_CLOSED && !job_is_ended(job) &&
+           !job->terms.must_finish && !job->terms.service;
+}
+
+bool core_expire_abandoned(Core *core, Job *job, usec_t now) {
+    if (!job_can_be_abandoned(job)) {
+        if (!job_is_ended(job))
+            core_set_abandoned(core, job, false, now);
+        return false;
+    }
+    core_settle_needs(core, now);
+    if (job->need >= PROXIMITY_OUT && core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
+        core_cancel(core, job, WHY_PROXIMITY, 0, now);
+    return true;
 }
 
 /* What is said of a window overrides what was known of its job before. */

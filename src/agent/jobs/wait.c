@@ -308,7 +308,8 @@ static json_t *with_reports(const Call *wait, json_t *reply) {
 
 static int method_wait_progress(Call *call, const json_t *request, Error *error) {
     list_foreach (Call, wait, &call->connection->calls, of_client) {
-        if (wait->queue != &call->agent->waits->calls || waiting_of(wait)->first)
+        if (wait->queue != &call->agent->waits->calls || waiting_of(wait)->first ||
+            waiting_of(wait)->share->is_changing)
             continue;
         json_int_t running = 0;
         list_foreach (Job, job, &call->agent->core->started, started) {

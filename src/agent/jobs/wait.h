@@ -10,6 +10,7 @@
 typedef struct WaitShare {
     int64_t count, unsuccessful, remaining, running;
     bool is_over;
+    bool is_changing;         /* an answer is on its way, without which these numbers would mislead */
     json_t *failures, *first; /* outcomes, once it is over */
     const char *problem;      /* why it cannot be followed for now, or NULL */
 } WaitShare;

@@ -204,7 +204,8 @@ static void advance(FleetWaits *self, FleetWait *wait, usec_t now) {
             finish(wait, NULL);
     }
     share->problem = self->problem.message[0] && wait->step != STEP_OVER ? self->problem.message : NULL;
-    /* Until then its client must not take it for over, nor a timeout of 0 for too short. */
+    share->is_changing = !share->problem && (!wait->has_been_counted || wait->step == STEP_NAME);
+    /* Its client must not take it for over. */
     if (share->problem && !wait->has_been_counted)
         share->count = share->remaining =
             MAX((int64_t)json_array_size(json_object_get(wait->question, "ids")), 1);
@@ -307,7 +308,9 @@ static void add_span(Call *call, json_t *reply) {
         return;
     json_t *span = json_object();
     for (const char *const *key = STRINGS("after", "through", "mark"); *key; key++)
-        json_object_set_new(span, *key, json_integer(fleet_row_number(wait->span, *key, JOB_ID_MAX)));
+        json_object_set_new(
+            span, *key,
+            json_integer(MAX(fleet_row_number(wait->span, *key, JOB_ID_MAX), (int64_t)FLEET_FIRST_ID - 1)));
     json_object_set_new(reply, "fleet", span);
 }
 
@@ -328,6 +331,7 @@ static void fleet_wait_new(Call *call, const json_t *request, json_t *question) 
                                                "skip_missing", flag(request, "skip_missing")));
     if (is_fleets_job)
         json_object_set_new(question, "caller", json_integer((json_int_t)caller->id));
+    wait->tally.share.is_changing = true;
     list_append(&self->all, &wait->link);
     call->fleet.state = wait;
     call->fleet.free_state = fleet_wait_free;

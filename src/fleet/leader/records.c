@@ -170,6 +170,9 @@ static bool record(Leader *leader, Entry *entry, json_t *round, const Ends *ends
     write_news(round, entry, &recorded, reason.keyword);
     if (is_news)
         json_add_to(round, "states", row_of(leader, entry, &recorded, &reason));
+    /* A resumed job that finds no slot changes only its reason, and the reply to Resume waits for that. */
+    if (is_news && recorded.state == JOB_FROZEN)
+        json_object_set_new(round, "steered", json_true());
     if (entry->recorded.is_bound && !recorded.is_bound)
         json_add_to(round, "unbound", json_integer((json_int_t)job->id));
     if (entry->member && !recorded.is_bound)

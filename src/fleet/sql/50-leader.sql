@@ -107,6 +107,7 @@ BEGIN
         'hosts', hosts_for_leader(own),
         'models', (SELECT jsonb_agg(jsonb_build_array(username, type, label_text(name), label_text(data)) ORDER BY saved)
                    FROM models),
+        'hang_ups', load_hang_ups(),
         'context', context_load());
 END $$;
 
@@ -275,6 +276,9 @@ BEGIN
     END IF;
     IF request ? 'models' THEN
         PERFORM write_models(request->'models');
+    END IF;
+    IF request ? 'hang_ups' THEN
+        PERFORM write_hang_ups(request->'hang_ups');
     END IF;
     IF request ? 'revived' THEN
         PERFORM revive_hosts(request->'revived');
