@@ -4,7 +4,7 @@ source "${BASH_SOURCE[0]%/*}/../e2e/harness.bash"
 # shellcheck source=../e2e/gateway.bash
 source "$CHECKOUT/tests/e2e/gateway.bash"
 
-setup_file() {
+start_browser() {
     local log=$BATS_FILE_TMPDIR/driver.log request
     local options=(--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
         --disable-component-update --disable-sync --disable-dev-shm-usage '--window-size=1280,900')
@@ -17,9 +17,17 @@ setup_file() {
     SESSION+=/$(drive '' "$request" | jq -r .value.sessionId)
 }
 
-teardown_file() {
+stop_browser() {
     curl -s --noproxy '*' -X DELETE "$SESSION" >/dev/null
     kill "$DRIVER"
+}
+
+setup_file() {
+    start_browser
+}
+
+teardown_file() {
+    stop_browser
 }
 
 # drive PATH JSON

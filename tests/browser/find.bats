@@ -82,7 +82,7 @@ back() {
     click '#close'
     type_into '#search' '語の名'
     listed Queued 2
-    page 'text("[data-key=Services] dd") === "1"'
+    page 'text("[data-key=Services] dd") === "1" && text("#subjects").includes("1 service")'
     click '[data-key=Services] dt a'
     listed Queued 3
     page 'text(".label") === "web" && text(".about").includes("service")'
