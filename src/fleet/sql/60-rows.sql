@@ -45,7 +45,7 @@ END $$;
 
 CREATE FUNCTION job_row(j jobs, s states) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN to_jsonb(s) - 'host' - 'refusals' || (brief_row(s) - 'facts') || jsonb_build_object(
+    RETURN to_jsonb(s) - 'host' - 'refusals' || (brief_row(s) - 'facts') || window_row(j.id) || jsonb_build_object(
         'user', j.username, 'spec', j.spec, 'seal', j.seal, 'origin', j.origin, 'submitted_at', j.submitted_at,
         'submitted_on', j.submitted_on, 'proximity', shown_proximity(s.proximity, j.subject),
         'directory', (SELECT label_text(directory) FROM origins WHERE digest = j.origin));

@@ -9,6 +9,7 @@ DECLARE
     wanted jsonb := request->'states';
     missing bigint;
     refused bigint;
+    announcing bigint;
     answering bigint[];
     chosen bigint[];
     places jsonb;
@@ -30,7 +31,15 @@ BEGIN
            array_agg(DISTINCT job) FILTER (WHERE is_unfinished OR deed = 'clean')
     INTO missing, refused, answering, chosen FROM found;
 
-    IF missing IS NOT NULL THEN
+    -- A selection leaves out the jobs whose --cleanup has yet to end.
+    IF deed = 'clean' AND missing IS NULL AND refused IS NULL THEN
+        SELECT min(job) FILTER (WHERE is_kept), array_agg(job) FILTER (WHERE NOT is_kept) INTO announcing, chosen
+        FROM (SELECT job, is_announcing(job) AS is_kept FROM unnest(chosen) job OFFSET 0) judged;
+    END IF;
+    IF announcing IS NOT NULL AND wanted IS NULL THEN
+        PERFORM refuse('invalid',
+            format('the --cleanup or --notify command of job %s has not ended; try again once it has', announcing));
+    ELSIF missing IS NOT NULL THEN
         RETURN jsonb_build_object('missing', missing);
     ELSIF refused IS NOT NULL THEN
         RETURN jsonb_build_object('refused', (SELECT brief_row(s) FROM states s WHERE job = refused));
