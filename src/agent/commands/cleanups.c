@@ -119,6 +119,7 @@ static int spawn(Agent *agent, Cleanup *cleanup) {
     if (r < 0 || (r = launch_load(agent, job.id, &launch)) < 0)
         return r;
     helper_add_outcome(&launch, &job);
+    command_add_host(agent, job.id, &launch.spec);
     const Holdings *holdings = resources_of_lease(agent, job.id);
     CLEANUP(freep) char *units = resources_print_units(holdings);
     resources_add_variables(agent, holdings, &launch.spec.env);

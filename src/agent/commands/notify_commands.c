@@ -1,6 +1,7 @@
 #include "agent/commands/notify_commands.h"
 
 #include "agent/exec/resources.h"
+#include "agent/fleet/link.h"
 #include "agent/helpers/helper.h"
 #include "agent/helpers/launch.h"
 #include "agent/state/history.h"
@@ -140,6 +141,14 @@ const char *notify_command_event(const Spec *spec, NotificationType type, JobSta
     return events & by_type[type] ? notification_names[type] : NULL;
 }
 
+void command_add_host(const Agent *agent, JobId id, Spec *spec) {
+    const Membership *membership = fleet_membership(agent);
+    if (membership)
+        strv_push_owned(&spec->env, string_format("NIGH_HOST=%s", membership->host));
+    if (id_is_fleets(id))
+        strv_push_owned(&spec->env, string_format("NIGH_SOCKET=%s", agent->config.socket));
+}
+
 static void add_facts(Spec *spec, const char *event) {
     const char *subject = spec->subject ?: spec->when.count > 0 ? SPEC_OWN_SUBJECT : "";
     strv_push_owned(&spec->env, string_format("NIGH_EVENT=%s", event));
@@ -159,6 +168,7 @@ static int spawn(Agent *agent, NotifyCommand *command) {
         return -ENOENT;
     resources_add_variables(agent, NULL, &launch.spec.env);
     add_facts(&launch.spec, event);
+    command_add_host(agent, job.id, &launch.spec);
     if (notification->type != NOTIFICATION_LATE)
         helper_add_outcome(&launch, &job);
     /* A late job is still writing its log, and one that has gone has none. */

@@ -12,6 +12,8 @@ extern const char *const notification_names[];
 
 /* The NIGH_EVENT that the command of a job in that state gets, or NULL if it is not to run. */
 const char *notify_command_event(const Spec *spec, NotificationType type, JobState state);
+/* Tells a job's command where it runs, as its attempts are told. */
+void command_add_host(const Agent *agent, JobId id, Spec *spec);
 /* A due notification may be able to go. */
 void notify_commands_wake(Agent *agent);
 /* Whether the keeper is still needed for one. */
