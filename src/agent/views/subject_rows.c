@@ -97,7 +97,7 @@ static json_t *counts_to_json(const int64_t *counts, const char *const *names, s
     return object;
 }
 
-static json_t *describe_subject(const Ranked *ranked) {
+static json_t *describe_subject(Agent *agent, const Ranked *ranked) {
     const Subject *subject = ranked->subject;
     SubjectJobs all = ranked->other ? *ranked->other
                                     : (SubjectJobs){.uid = subject->user->uid, .nearest = PROXIMITY_CLOSED};
@@ -115,6 +115,9 @@ static json_t *describe_subject(const Ranked *ranked) {
                                all.nearest == PROXIMITY_CLOSED ? NULL : proximity_names[all.nearest], "jobs",
                                counts_to_json(all.jobs, job_state_names, JOB_FROZEN + 1), "by_conditions",
                                counts_to_json(by_conditions, proximity_names, PROXIMITY_COUNT));
+    /* A service has no window. */
+    size_t services = traffic_count_sources(services_traffic(agent), all.uid, name_of(ranked));
+    json_object_set_new(object, "services", json_integer((json_int_t)services));
     json_put_bytes(object, "subject", name_of(ranked));
     return object;
 }
@@ -131,7 +134,7 @@ json_t *subject_rows(const Call *call, const char *search, SubjectJobs *others, 
             rank(&ranking, (Ranked){.other = &others[i]});
     json_t *rows = json_array();
     for (size_t i = 0; i < MIN(ranking.seen, (size_t)SUBJECTS_MAX); i++)
-        json_array_append_new(rows, describe_subject(&ranking.best[i]));
+        json_array_append_new(rows, describe_subject(call->agent, &ranking.best[i]));
     *ret_count = ranking.seen;
     return rows;
 }
