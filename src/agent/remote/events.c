@@ -24,7 +24,7 @@ typedef struct FleetEvents {
 } FleetEvents;
 
 static void add_event(Agent *agent, const json_t *item) {
-    static const char *const types[] = {"submitted", "state", "proximity", NULL};
+    static const char *const types[] = {"submitted", "state", "proximity", "ready", "late", NULL};
     int type = name_index(types, json_string_value(json_object_get(item, "type")) ?: "");
     FleetJob job;
     if (type < 0 || fleet_job_read(item, &job, &(Error){}) < 0)
@@ -36,6 +36,11 @@ static void add_event(Agent *agent, const json_t *item) {
     events_add(agent->events, (Event){types[type], fleet_user_uid(agent, job.user), job.id, job.state,
                                       .proximity = row_proximity(item, "proximity"), .subject = subject,
                                       .details = details});
+    /* A job without a subject is ready once it is done. */
+    if (streq(types[type], "state") && job.state == JOB_DONE && !subject)
+        events_add(agent->events,
+                   (Event){"ready", fleet_user_uid(agent, job.user), job.id, job.state, WHY_EXITED,
+                           proximity_names[PROXIMITY_NEAR], .details = json_copy(details)});
 }
 
 static void release_calls(FleetEvents *self) {

@@ -1,5 +1,6 @@
 #include "agent/remote/row.h"
 
+#include "agent/context/standing.h"
 #include "agent/fleet/facts.h"
 #include "agent/fleet/users.h"
 #include "agent/jobs/record.h"
@@ -80,6 +81,9 @@ int row_read_job(Agent *agent, const json_t *row, StoredJob *ret, Error *error) 
                             ? stored.started_at
                             : row_moment(row, "started_at");
     stored.ended_at = row_moment(row, "ended_at");
+    stored.near_at = row_moment(row, "near_at");
+    stored.in_at = row_moment(row, "in_at");
+    stored.closed_at = row_moment(row, "closed_at");
     progress->state = job.state;
     progress->attempt = (uint32_t)fleet_row_number(row, "attempt", UINT32_MAX);
     progress->paused = json_is_true(json_object_get(row, "paused"));
@@ -165,6 +169,13 @@ static void put_array(Agent *agent, json_t *record, const json_t *row, const Sto
 static void put_job(Agent *agent, json_t *record, const json_t *row, const StoredJob *stored,
                     const Spec *spec) {
     record_put_row(agent, record, stored, spec);
+    if (spec->when.count > 0 && !state_is_ended(stored->progress.state) && stored->uid != EVERY_USER)
+        json_object_set_new(record, "conditions",
+                            fleet_job_conditions(agent, stored->uid, spec, stored->progress.proximity));
+    json_object_set_new(record, "cleanup_outcome",
+                        row_text(row, "cleanup") ? json_pack("{s:s, s:s?}", "state", row_text(row, "cleanup"),
+                                                             "reason", row_text(row, "cleanup_reason"))
+                                                 : json_null());
     json_put_bytes(record, "need", state_is_ended(stored->progress.state) ? NULL
                                    : row_proximity(row, "need") ?: proximity_names[stored->progress.proximity]);
     json_object_set_new(record, "host_unreachable",

@@ -42,14 +42,9 @@ static void copy_keys(json_t *to, const json_t *from, const char *const *keys) {
             json_object_set(to, *keys, json_object_get(from, *keys));
 }
 
-/* A result's copy and the outcome of a cleanup stay on the host. */
-static bool has_left_something(const json_t *record) {
-    return json_is_string(json_object_get(record, "result")) ||
-           json_is_string(json_object_get(record, "cleanup"));
-}
-
 static int show_job(Call *call, const FleetJob *job, json_t *record, Error *error) {
-    if (!job->host || (!is_started(job) && !has_left_something(record)))
+    /* A result's copy stays on the host. */
+    if (!job->host || (!is_started(job) && !json_is_string(json_object_get(record, "result"))))
         return 1;
     json_t *live = NULL;
     int r = ask_host(call, job, "Show", &live, error);
@@ -59,7 +54,7 @@ static int show_job(Call *call, const FleetJob *job, json_t *record, Error *erro
     if (r < 0)
         json_object_set_new(record, "host_unreachable", json_boolean(r != -ENOENT));
     else if (!is_started(job))
-        copy_keys(record, live, STRINGS("result_bytes", "result_error", "cleanup_outcome", "progress"));
+        copy_keys(record, live, STRINGS("result_bytes", "result_error", "progress"));
     else if (goes_on(live))
         copy_keys(record, live,
                   STRINGS("state", "reason", "proximity", "weight", "pool", "several_pools", "price",
@@ -161,13 +156,17 @@ static int route_why(Call *call, json_t *request, Error *error) {
     const json_t *row = NULL;
     json_auto_t *reply = NULL;
     FleetJob job;
-    int r = call_find_fleet_row(call, id, &row, error);
+    int r = find_row(call, id, &row, error);
     if (r <= 0 || (r = fleet_job_read(row, &job, error)) < 0 ||
         (r = fleet_outcome(call->agent, row, &reply, error)) < 0)
         return r;
     if (json_object_get(row, "tasks"))
         return call_reply(call, explain_array(call->agent, row, TAKE(reply)));
     json_object_update_new(reply, json_pack("{s:[], s:n, s:[]}", "details", "ahead", "changes"));
+    json_auto_t *record = NULL;
+    if (fleet_record(call->agent, row, &record, error) >= 0)
+        explain_conditions(call, json_incref(json_object_get(record, "conditions")),
+                           json_object_get(reply, "details"));
     r = (job.state == JOB_QUEUED ? explain_queued
          : is_started(&job)      ? explain_started
                                  : explain_ended)(call, &job, reply, error);
