@@ -62,10 +62,20 @@ fleet_end() {
     return "$status"
 }
 
-# fleet_runs FILE: whether the process whose id is in that file does.
+# fleet_note_pid FILE PID: with its start time beside it, since the id may be another process's by the time it is used.
+fleet_note_pid() {
+    local fields=()
+    read -ra fields 2>/dev/null <"/proc/$2/stat" || true
+    echo "${fields[21]-never}" >"$1.start"
+    echo "$2" >"$1"
+}
+
+# fleet_runs FILE: whether the process that is noted in that file does.
 fleet_runs() {
-    local pid
-    [[ -s $1 ]] && read -r pid <"$1" && ! process_ended "$pid"
+    local pid start='' fields
+    [[ ! -e $1.start ]] || read -r start <"$1.start"
+    [[ -s $1 ]] && read -r pid <"$1" && read -ra fields 2>/dev/null <"/proc/$pid/stat" &&
+        [[ ${fields[21]} == "${start:-${fields[21]}}" && ${fields[2]} != [ZX] ]]
 }
 
 # fleet_signal FILE SIGNAL: and waits for its end, unless the signal is STOP or CONT.
@@ -83,7 +93,7 @@ fleet_signal() {
 fleet_spawn() {
     (
         setsid "${@:3}" </dev/null &>>"$2" 3>&- 4>&- &
-        echo $! >"$1"
+        fleet_note_pid "$1" $!
     )
 }
 
@@ -115,6 +125,7 @@ END
 }
 
 # postgres_make [SETTING=VALUE...]: for postgresql.conf. As it is made, it has no TCP port and does not sync.
+# shellcheck disable=SC2120
 postgres_make() {
     local data=$FLEET/postgres cache
     cache=$FLEET_CHECKOUT/build/$("$POSTGRES_PROGRAMS/postgres" --version | tr -dc 0-9a-zA-Z.).tar
@@ -136,6 +147,7 @@ postgres_settled() {
 }
 
 # postgres_start [NAME [OPTION...]]: after the words of the array POSTGRES_PREFIX, if there is one.
+# shellcheck disable=SC2120
 postgres_start() {
     local name=${1:-postgres}
     [[ -d $FLEET/postgres || $name != postgres ]] || postgres_make || return
@@ -212,7 +224,7 @@ agent_start() {
     fleet_runs "$home/agent.pid" || ! tail -n 5 "$home/agent.log" >&2 || return
     report=$(NIGH_SOCKET=$home/socket "$PROGRAMS/nigh" status --json)
     [[ $report =~ \"cgroup\":\ *\"([^\"]+) ]] && echo "${BASH_REMATCH[1]}" >"$home/cgroup"
-    [[ $report =~ \"keeper_pid\":\ *([0-9]+) ]] && echo "${BASH_REMATCH[1]}" >"$home/keeper.pid"
+    [[ $report =~ \"keeper_pid\":\ *([0-9]+) ]] && fleet_note_pid "$home/keeper.pid" "${BASH_REMATCH[1]}"
 }
 
 link_has_connected() {
@@ -284,7 +296,7 @@ on() {
 on_run() {
     local home=$FLEET/${1#*@} words=() user=${1%@*} pid
     [[ ${3-} != fleet ]] || mapfile -t words <"$home/prefix"
-    if read -r pid 2>/dev/null <"$home/keeper.pid" && [[ -e /proc/$pid/ns/mnt ]]; then
+    if fleet_runs "$home/keeper.pid" && read -r pid <"$home/keeper.pid"; then
         words+=(nsenter "--mount=/proc/$pid/ns/mnt" env -C "$PWD")
     else
         words+=("${WITH_ACCOUNTS[@]}" "$home")

@@ -77,7 +77,8 @@ int invitation_parse(const char *bytes, size_t size, Membership *ret, Error *err
 int parse_host_name(const char *text, char **ret, Error *error) {
     CLEANUP(freep) char *name = string_copy(text);
     for (char *letter = name; *letter; letter++)
-        *letter = *letter >= 'A' && *letter <= 'Z' ? (char)(*letter - 'A' + 'a') : *letter;
+        if (*letter >= 'A' && *letter <= 'Z')
+            *letter += 'a' - 'A';
     if (name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_")] || !isalnum((unsigned char)name[0]) ||
         strlen(name) > HOST_NAME_BYTES_MAX)
         return error_set(

@@ -17,9 +17,9 @@ hosts_hold() {
     on ann@alder host list --all --json | holds "INDEX(.name) | $1"
 }
 
-# refusals ROLE: the ways in which the functions of the schema nigh end for that role, with how many end so.
+# refusals ROLE: the ways in which the functions of the schema nigh end for that role, even if it may use the schema.
 refusals() {
-    sql <<END
+    sql <<SQL
 CREATE FUNCTION pg_temp.try(name regproc) RETURNS text LANGUAGE plpgsql AS \$\$
 BEGIN
     EXECUTE format('SELECT FROM %s(''{}''::jsonb)', name);
@@ -32,7 +32,7 @@ GRANT USAGE ON SCHEMA nigh TO "$1";
 SET LOCAL SESSION AUTHORIZATION "$1";
 SELECT DISTINCT pg_temp.try(oid) FROM pg_proc WHERE pronamespace = 'nigh'::regnamespace;
 ROLLBACK;
-END
+SQL
 }
 
 @test "any member sees the hosts, and only root sets up or changes them" {

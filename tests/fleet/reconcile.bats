@@ -15,7 +15,7 @@ setup() {
 }
 
 teardown() {
-    [[ -n ${BATS_TEST_COMPLETED-} ]] || fleet_logs 8
+    [[ -n ${BATS_TEST_COMPLETED-} ]] || { fleet_logs 8 && sql "SELECT to_jsonb(s) - 'facts' FROM states s LIMIT 9" 'TABLE attempts'; } || true
     fleet_teardown
 }
 
@@ -154,6 +154,7 @@ lose_work() {
     started 'hopeless 2'
     restore_dump
     eventually fleet_is '.held == null and .loss.attempts == 2'
+    drain --off
     touch go
     exits 1 on ann@alder wait "$hopeless"
     job "$mended" '.state == "done"'

@@ -93,6 +93,7 @@ use_network() {
 
 @test "the password is asked for on a terminal, and the database is reached without root" {
     postgres_start
+    # shellcheck disable=SC2094 # it answers what it reads there
     background script -qec "NIGH_SOCKET=$FLEET/alder/socket $PROGRAMS/nigh fleet init '$BARE_URL'" /dev/null >screen \
         < <(eventually grep -q 'Password of the role nigh' screen && echo "$POSTGRES_PASSWORD")
     child_exits 0

@@ -63,9 +63,8 @@ static int method_remove_host(Call *call, const json_t *request, Error *error) {
 static const Method methods[] = {
     {"ShowFleet", method_show_fleet, (const char *const[]){NULL}},
     {"ListHosts", method_list_hosts, STRINGS("all"), .scope = SCOPE_READ},
-    {"DrainHost", method_drain_host, (const char *const[]){"host", "off", NULL},
-     .administers = "drain a host"},
-    {"RemoveHost", method_remove_host, (const char *const[]){"host", NULL}, .administers = "remove a host"},
+    {"DrainHost", method_drain_host, STRINGS("host", "off"), .administers = "drain a host"},
+    {"RemoveHost", method_remove_host, STRINGS("host"), .administers = "remove a host"},
     {},
 };
 

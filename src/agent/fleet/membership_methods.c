@@ -57,11 +57,9 @@ static int method_leave_fleet(Call *call, const json_t *request, Error *error) {
 }
 
 static const Method methods[] = {
-    {"LeaveFleet", method_leave_fleet, (const char *const[]){"force", NULL}, .administers = "leave a fleet"},
-    {"ReadMembership", method_read_membership, (const char *const[]){"secrets", NULL},
-     .administers = "set up a fleet"},
-    {"StoreMembership", method_store_membership, (const char *const[]){"membership", NULL},
-     .administers = "set up a fleet"},
+    {"LeaveFleet", method_leave_fleet, STRINGS("force"), .administers = "leave a fleet"},
+    {"ReadMembership", method_read_membership, STRINGS("secrets"), .administers = "set up a fleet"},
+    {"StoreMembership", method_store_membership, STRINGS("membership"), .administers = "set up a fleet"},
     {},
 };
 
