@@ -2,7 +2,6 @@
 
 #include "agent/state/module.h"
 #include "base/memory.h"
-#include "core/need.h"
 #include "store/abandoned.h"
 
 /* So that a grace of 0 is not renewed without pause. */
@@ -58,13 +57,8 @@ static void grace_end(Agent *agent, Grace *grace) {
     grace_free(agent, grace);
 }
 
-static bool can_be_out(const Job *job) {
-    return job && job->window && job->progress.proximity != PROXIMITY_CLOSED && !job_is_ended(job) &&
-           !job->terms.must_finish && !job->terms.service;
-}
-
 void job_abandon(Agent *agent, Job *job, usec_t now) {
-    if (!can_be_out(job) || job->abandoned || job->progress.stop == STOP_CANCEL)
+    if (!job_can_be_abandoned(job) || job->abandoned || job->progress.stop == STOP_CANCEL)
         return;
     grace_begin(agent, job->id, now);
     core_set_abandoned(agent->core, job, true, now);
@@ -95,16 +89,10 @@ static void drop_overruled(Agent *agent) {
 static void expire(Agent *agent, Grace *grace, usec_t now) {
     Core *core = agent->core;
     Job *job = core_find_job(core, grace->id);
-    if (!can_be_out(job)) {
-        if (job && !job_is_ended(job))
-            core_set_abandoned(core, job, false, now);
+    if (core_expire_abandoned(core, job, now))
+        grace_begin(agent, job->id, MAX(now, now + RENEWED_LEAST_USEC - core->policy.grace_usec));
+    else
         grace_end(agent, grace);
-        return;
-    }
-    core_settle_needs(core, now);
-    if (job->need >= PROXIMITY_OUT && core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
-        core_cancel(core, job, WHY_PROXIMITY, 0, now);
-    grace_begin(agent, job->id, MAX(now, now + RENEWED_LEAST_USEC - core->policy.grace_usec));
 }
 
 static usec_t next_end(const Agent *agent) {
@@ -142,7 +130,7 @@ static void restore_grace(JobId id, usec_t since, void *userdata) {
     Agent *agent = userdata;
     Job *job = core_find_job(agent->core, id);
     grace_new(agent, id, MIN(since - wall_offset(), agent_now()));
-    if (can_be_out(job))
+    if (job_can_be_abandoned(job))
         core_set_abandoned(agent->core, job, true, agent_now());
 }
 
