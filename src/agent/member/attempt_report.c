@@ -4,6 +4,7 @@
 #include "agent/exec/run.h"
 #include "agent/fleet/facts.h"
 #include "agent/state/shortage.h"
+#include "base/log.h"
 #include "format/membership.h"
 #include "format/why.h"
 
@@ -15,6 +16,8 @@ static json_t *report_new(const Attempt *attempt, const char *is, const char *re
 }
 
 json_t *report_handed_back(const Attempt *attempt, bool for_good, const char *reason) {
+    if (for_good)
+        log_write(LOG_NOTICE, attempt->job, 0, "handed back to the fleet: %s", reason);
     json_t *report = report_new(attempt, "handed-back", reason);
     json_object_set_new(report, "for_good", json_boolean(for_good));
     return report;

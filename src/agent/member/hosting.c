@@ -29,7 +29,6 @@ static bool is_unspawned(const Job *job) {
 }
 
 void hosting_hand_back(Agent *agent, Attempt *attempt, bool for_good, const char *reason) {
-    log_write(for_good ? LOG_NOTICE : LOG_DEBUG, attempt->job, 0, "handed back to the fleet: %s", reason);
     attempt->report = attempt->report ?: report_handed_back(attempt, for_good, reason);
     attempt->is_unsaved = true;
     if (attempt->hosted.job)
