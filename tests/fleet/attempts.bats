@@ -19,6 +19,7 @@ setup_file() {
 teardown() {
     touch release
     [[ -n ${BATS_TEST_COMPLETED-} ]] || fleet_logs 6
+    fleet_runs "$FLEET/postgres.pid" || postgres_start
     for host in alder birch; do
         fleet_runs "$FLEET/$host/agent.pid" || agent_start "$host"
         fleet_runs "$FLEET/$host/fleet.pid" || link_launch "$host"
@@ -84,7 +85,9 @@ set_lease() {
     postgres_stop
     eventually attempt_frozen_is 1 1
     on ann@birch wait "$(on ann@birch submit --local --cpus 2 -- true)"
-    on ann@birch why "$JOB" | grep -q fenced
+    on ann@birch why "$JOB" >explanation
+    grep -q fenced explanation
+    not grep -E 'paused|resume' explanation
 
     postgres_start
     eventually attempt_frozen_is 0 1
@@ -181,6 +184,20 @@ has_started() {
     eventually explains "$id" drain
     not test -e starts
     on birch drain --off >/dev/null
+    on ann@alder wait "$id"
+    started_are "$id.1@birch"
+}
+
+in_store() {
+    python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])' "$FLEET/birch/state/nigh.db" "$1"
+}
+
+@test "a job that its host could not store does not start there until it can" {
+    in_store "CREATE TRIGGER fault BEFORE INSERT ON fleet_attempts BEGIN SELECT raise(ABORT, 'fault'); END"
+    id=$(send --host birch)
+    eventually drains birch true
+    not test -e starts
+    in_store 'DROP TRIGGER fault'
     on ann@alder wait "$id"
     started_are "$id.1@birch"
 }

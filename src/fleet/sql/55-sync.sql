@@ -28,17 +28,11 @@ BEGIN
     RETURN now_state;
 END $$;
 
-CREATE FUNCTION is_live(own text, job bigint, n bigint) RETURNS boolean LANGUAGE plpgsql STABLE
-SET enable_seqscan = off AS $$
-BEGIN
-    RETURN EXISTS (SELECT FROM attempts a WHERE a.job = is_live.job AND a.n = is_live.n AND a.host = own);
-END $$;
-
 CREATE FUNCTION file_reports(own text, request jsonb) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     items jsonb := (SELECT jsonb_agg(item ORDER BY place)
                     FROM jsonb_array_elements(request->'reports') WITH ORDINALITY AS r(item, place)
-                    WHERE is_live(own, (item->>'job')::bigint, (item->>'n')::bigint));
+                    WHERE (SELECT n FROM attempts WHERE job = (item->>'job')::bigint AND host = own) = (item->>'n')::bigint);
 BEGIN
     IF request ? 'local' THEN
         PERFORM post(own, 'reports', jsonb_build_object('items', coalesce(items, '[]'), 'local', request->'local'));
@@ -47,40 +41,57 @@ BEGIN
     END IF;
 END $$;
 
--- One statement, so that each live attempt has had its order by the time that it is listed.
-CREATE FUNCTION fetch_orders(own text, request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+-- The jobs that those orders name with their seals, and their origins.
+CREATE FUNCTION ordered_jobs(own text, fetched jsonb, known_origin text) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    ids bigint[] := ARRAY(SELECT (item->'job')::bigint FROM jsonb_array_elements(fetched) o, order_items(o->>'body') item
+                          WHERE item ? 'seal' AND jsonb_typeof(item->'job') = 'number');
+    named jsonb;
+    digests text[];
+BEGIN
+    SELECT jsonb_object_agg(id, jsonb_build_object(
+               'user', username, 'spec', spec, 'origin', origin, 'seal', seal, 'submitted_at', submitted_at,
+               'facts', (SELECT facts FROM states WHERE job = id),
+               'n', (SELECT n FROM attempts WHERE job = id AND host = own))),
+           array_agg(origin) FILTER (WHERE origin IS DISTINCT FROM known_origin)
+    INTO named, digests FROM jobs WHERE id = ANY (ids);
+    IF digests IS NULL THEN
+        RETURN jsonb_build_object('jobs', named);
+    END IF;
+    RETURN jsonb_build_object(
+        'jobs', named, 'origins', (SELECT jsonb_object_agg(digest, sealed) FROM origins WHERE digest = ANY (digests)));
+END $$;
+
+-- Being STABLE, it reads one snapshot: each live attempt has had its order by the time that it is listed.
+CREATE FUNCTION fetch_orders(own text, request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
     most CONSTANT integer := 32;
+    fetched jsonb := (SELECT jsonb_agg(o) FROM (
+        SELECT number, body, seal FROM orders WHERE host = own AND number > (request->>'seen')::bigint
+        ORDER BY number LIMIT most) o);
+    reply jsonb := '{}';
 BEGIN
-    RETURN (
-        WITH fetched AS (
-            SELECT number, body, seal FROM orders WHERE host = own AND number > (request->>'seen')::bigint
-            ORDER BY number LIMIT most
-        ), named AS (
-            SELECT j.* FROM jobs j WHERE j.id = ANY (ARRAY(
-                SELECT (item->'job')::bigint FROM fetched, order_items(body) item
-                WHERE item ? 'seal' AND jsonb_typeof(item->'job') = 'number'))
-        )
-        SELECT jsonb_build_object(
-            'orders', (SELECT jsonb_agg(fetched ORDER BY number) FROM fetched),
-            'more', (SELECT count(*) = most FROM fetched),
-            'jobs', (SELECT jsonb_object_agg(id, jsonb_build_object(
-                         'user', username, 'spec', spec, 'origin', origin, 'seal', seal, 'submitted_at', submitted_at,
-                         'facts', (SELECT facts FROM states WHERE job = id),
-                         'n', (SELECT n FROM attempts WHERE job = id AND host = own))) FROM named),
-            'origins', (SELECT jsonb_object_agg(digest, sealed) FROM origins WHERE digest = ANY (ARRAY(
-                            SELECT origin FROM named WHERE origin IS DISTINCT FROM request->>'origin'))),
-            'dead', (SELECT jsonb_agg(held) FROM jsonb_array_elements(request->'held') held
-                     WHERE NOT is_live(own, (held->>0)::bigint, (held->>1)::bigint)),
-            'live', CASE WHEN request ? 'audit' THEN
-                (SELECT coalesce(jsonb_agg(jsonb_build_array(job, n)), '[]') FROM attempts WHERE host = own) END));
+    IF fetched IS NOT NULL THEN
+        reply := jsonb_build_object('orders', fetched, 'more', jsonb_array_length(fetched) = most)
+                 || ordered_jobs(own, fetched, request->>'origin');
+    END IF;
+    IF request->'held' <> '[]' THEN
+        reply := reply || jsonb_build_object('dead', (
+            SELECT jsonb_agg(held) FROM jsonb_array_elements(request->'held') held
+            WHERE (SELECT n FROM attempts WHERE job = (held->>0)::bigint AND host = own) IS DISTINCT FROM (held->>1)::bigint));
+    END IF;
+    IF request ? 'audit' THEN
+        reply := reply || jsonb_build_object('live', (
+            SELECT coalesce(jsonb_agg(jsonb_build_array(job, n)), '[]') FROM attempts WHERE host = own));
+    END IF;
+    RETURN reply;
 END $$;
 
 -- The request has `taken` and `seen`, the highest orders that the host has stored and fetched; `refused`, those that were
 -- not genuine; `held`, its unfinished attempts as [job, n]; `reports`; `origin`, the digest of one that it has; and,
 -- when they have changed, its `terms` and its `local` use. With `audit`, the reply lists all of its live attempts.
-CREATE FUNCTION nigh.sync(request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE FUNCTION nigh.sync(request jsonb) RETURNS jsonb LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     own text := me();
     hold jsonb := check_in(own, request);
@@ -90,7 +101,9 @@ BEGIN
     IF hold IS NOT NULL THEN
         RETURN hold;
     END IF;
-    PERFORM file_reports(own, request);
+    IF request->'reports' <> '[]' OR request ? 'local' THEN
+        PERFORM file_reports(own, request);
+    END IF;
     DELETE FROM orders WHERE host = own AND number <= (request->>'taken')::bigint;
     IF request ? 'refused' THEN
         DELETE FROM orders WHERE host = own AND request->'refused' @> to_jsonb(number);
@@ -100,7 +113,7 @@ BEGIN
         reply := fetch_orders(own, request);
     END IF;
     -- By this the dispatcher knows that a later order cannot have started anything.
-    IF jsonb_typeof(reply->'orders') = 'array' THEN
+    IF reply ? 'orders' THEN
         UPDATE hosts SET fetched = greatest(fetched, (reply->'orders'-> -1 ->>'number')::bigint) WHERE name = own;
     END IF;
     RETURN reply || check_in_reply(own, request) || jsonb_build_object(
