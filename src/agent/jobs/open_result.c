@@ -11,7 +11,8 @@
 #include "host/result_file.h"
 #include "store/results.h"
 
-#define PIECE_BYTES ((int64_t)512 << 10)
+/* Relaying one holds up an agent's loop for some milliseconds. */
+#define PIECE_BYTES ((int64_t)128 << 10)
 
 static json_t *describe(const char *name, int64_t bytes) {
     json_t *reply = json_pack("{s:I}", "size", (json_int_t)bytes);

@@ -125,8 +125,8 @@ static void trim_templates(const TokenCall *token_call, json_t *templates) {
 }
 
 /* Whoever can move one subject and read its distance from another can work out where that one is. */
-void token_call_trim_conditions(const TokenCall *token_call, json_t *conditions) {
-    for (size_t i = 0; token_call && token_call->client.subject && i < json_array_size(conditions); i++) {
+void client_trim_conditions(const Client *client, json_t *conditions) {
+    for (size_t i = 0; client->subject && i < json_array_size(conditions); i++) {
         json_t *item = json_array_get(conditions, i);
         CLEANUP(freep) char *text = NULL;
         CLEANUP(condition_clear) Condition condition = {};
@@ -138,7 +138,7 @@ void token_call_trim_conditions(const TokenCall *token_call, json_t *conditions)
 }
 
 static void trim_job(const TokenCall *token_call, json_t *job) {
-    token_call_trim_conditions(token_call, json_object_get(job, "conditions"));
+    client_trim_conditions(&token_call->client, json_object_get(job, "conditions"));
 }
 
 void token_call_trim(const TokenCall *token_call, json_t *reply) {

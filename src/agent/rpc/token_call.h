@@ -36,7 +36,8 @@ TokenCallCount token_calls_count(const TokenCall *token_call, bool awaits_jobs);
 bool token_calls_attend(const Agent *agent, JobId id);
 /* Fails the calls that wait with this token. */
 void token_calls_revoke(Agent *agent, uid_t uid, const char *name);
-/* For HangUp: ends the wait that the request's "call" names, if it came with the same token and connection. */
+/* For HangUp: ends the wait that the request's "call" names, if it came with the same token and connection.
+ */
 int call_withdraw_wait(const Call *call, const json_t *request, Error *error);
 int token_refuse(Error *error);
 
@@ -45,7 +46,7 @@ bool call_has_scope(const Call *call, Scope scope);
 /* Whether its waiting may raise a job's need. */
 bool call_may_steer(const Call *call);
 bool token_call_allows_template(const TokenCall *token_call, const char *name);
-/* Takes out of a reply what the token is not meant to see. */
+/* Takes out of a reply what the token is not meant to see. Takes NULL. */
 void token_call_trim(const TokenCall *token_call, json_t *reply);
-/* The same for a job's conditions. Both take NULL. */
-void token_call_trim_conditions(const TokenCall *token_call, json_t *conditions);
+/* The same for a job's conditions. The token may be another host's, and then there is only its client. */
+void client_trim_conditions(const Client *client, json_t *conditions);

@@ -176,7 +176,7 @@ static void explain_policy(const Core *core, const Job *job, json_t *details) {
 }
 
 void explain_conditions(const Call *call, json_t *conditions, json_t *details) {
-    token_call_trim_conditions(call->token_call, conditions);
+    client_trim_conditions(call->client, conditions);
     for (size_t i = 0; i < json_array_size(conditions); i++) {
         const char *when, *proximity, *reason;
         if (json_unpack(json_array_get(conditions, i), "{s:s, s:s, s:s}", "when", &when, "proximity",
