@@ -5,6 +5,7 @@
 #include "agent/arrays/arrays.h"
 #include "agent/fleet/relay.h"
 #include "agent/fleet/users.h"
+#include "agent/remote/news.h"
 #include "agent/remote/row.h"
 #include "agent/state/module.h"
 #include "agent/views/array_view.h"
@@ -17,6 +18,11 @@ static int find_row(Call *call, JobId id, const json_t **ret, Error *error) {
         return r;
     json_auto_t *rows = must(json_pack("[O]", *ret));
     return rows_have_known_users(call->agent, rows) ? 1 : fleet_users_await(call);
+}
+
+/* Without the database, the host that runs a job still says what it knows, such as that the job is fenced. */
+static int fall_back(const Call *call, JobId id, int r) {
+    return r < 0 && fleet_failure_may_pass(r) && core_find_job(call->agent->core, id) ? ROUTE_ON : r;
 }
 
 static bool is_started(const FleetJob *job) {
@@ -74,7 +80,7 @@ static int route_show(Call *call, json_t *request, Error *error) {
     if (r <= 0 || (r = fleet_job_read(row, &job, error)) < 0 ||
         (r = fleet_record(call->agent, row, &record, error)) < 0 ||
         (!json_object_get(row, "tasks") && (r = show_job(call, &job, record, error)) <= 0))
-        return r;
+        return fall_back(call, id, r);
     return call_reply(call, TAKE(record));
 }
 
@@ -159,7 +165,7 @@ static int route_why(Call *call, json_t *request, Error *error) {
     int r = find_row(call, id, &row, error);
     if (r <= 0 || (r = fleet_job_read(row, &job, error)) < 0 ||
         (r = fleet_outcome(call->agent, row, &reply, error)) < 0)
-        return r;
+        return fall_back(call, id, r);
     if (json_object_get(row, "tasks"))
         return call_reply(call, explain_array(call->agent, row, TAKE(reply)));
     json_object_update_new(reply, json_pack("{s:[], s:n, s:[]}", "details", "ahead", "changes"));

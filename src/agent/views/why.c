@@ -7,6 +7,7 @@
 #include "agent/context/standing.h"
 #include "agent/context/watch.h"
 #include "agent/exec/job_lookup.h"
+#include "agent/exec/run.h"
 #include "agent/fleet/venue.h"
 #include "agent/jobs/batch.h"
 #include "agent/jobs/record.h"
@@ -145,6 +146,10 @@ static void advise_unfinished(const Agent *agent, const Job *job, const Spec *sp
         advise_absent(agent, job, changes);
     else if (why == WHY_DEPENDENCY)
         advise_dependent(core, spec, changes);
+    else if (job_is_fenced(agent, job))
+        say_format(
+            changes,
+            "It goes on if this host reaches the fleet before its lease ends; see `nigh fleet status`.");
     else if (why == WHY_PAUSED)
         say_format(changes, "`nigh resume %" PRIu64 "` lets it go on.", job->id);
     else if (why == WHY_DRAINING)
