@@ -280,7 +280,7 @@ host_end() {
         fleet_await env NIGH_SOCKET="$home/socket" timeout 30 "$PROGRAMS/nigh" shutdown >/dev/null &&
         fleet_await process_ended "$(<"$home/agent.pid")"; then
         rm -f "$home"/{cgroup,agent.pid,keeper.pid}
-        return
+        return 0
     fi
     echo "the agent of $1 did not shut down" >&2
     keeper_stop "$1" || true
