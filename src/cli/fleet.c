@@ -120,10 +120,10 @@ static int show_status(Invocation *invocation) {
 }
 
 #define DATABASE_OPTIONS                                                                                     \
-    {"password-file", "FILE", "has the owner's password; - is standard input"},                              \
+    {"password-file", "FILE", "with the owner's password; - is standard input"},                             \
         {"ca", "FILE", "the authority that vouches for the server, in PEM"},                                 \
         {"role", "NAME", "a role for the host, if the owner cannot make one"}, {                             \
-        "role-password-file", "FILE", "has that role's password"                                             \
+        "role-password-file", "FILE", "with that role's password"                                            \
     }
 
 const Command fleet_init_command = {
