@@ -8,3 +8,8 @@ fi
 heading() {
     printf '\n%s\n' "$BOLD$*$PLAIN"
 }
+
+# show_command PROMPT ARG...: a nigh command, as one would type it.
+show_command() {
+    echo "  $DIM$1\$ nigh ${*:2}$PLAIN"
+}

@@ -10,11 +10,13 @@ SHELL_FILES = .ci/run tests/slurm/compare $(shell find scripts -type f) $(shell 
 # A make of its own sees the tools that were just installed.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
+STRICT := $(if $(CI),-Werror)
+
 # Linked statically, since gcc's shared UBSan ignores log_path beside ASan and the keeper has no stderr.
 # gcc 14's ASan stands in for b64_ntop, so the linker would drop the library to which it passes the call.
 SANITIZED := BUILD=$(BUILD)/sanitized \
              LDFLAGS='-static-libasan -static-libubsan -Wl,--push-state,--no-as-needed,-lresolv,--pop-state' \
-             CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+             CFLAGS='-Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all $(STRICT)'
 
 # Those that `make test` runs under the sanitizers, chosen to reach most programs. All of them would take too long.
 SANITIZED_E2E := arrays bad_input batches calendar changing cron gateway gateway_app jobs large_calls large_changes \
@@ -32,10 +34,11 @@ build/release/nigh.deb: | $(RELEASE)
         lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 
 test:
-	@scripts/packages build test browser
-	@+$(SUBMAKE) -s $(if $(CI),CFLAGS='$(CFLAGS) -Werror') e2e-programs $(RELEASE)
+	@scripts/packages build test browser $(if $(LINT),lint)
+	@+$(SUBMAKE) -s $(if $(CI),CFLAGS='-O2 $(STRICT)') e2e-programs $(RELEASE)
 	@+$(SUBMAKE) -s $(SANITIZED) unit-programs e2e-programs
-	@SANITIZE='$(SANITIZED_E2E)' scripts/run-tests unit:$(BUILD)/sanitized e2e:$(BUILD) alone:$(BUILD) browser:$(BUILD)
+	@SANITIZE='$(SANITIZED_E2E)' scripts/run-tests alone:$(BUILD) $(if $(LINT),lint:$(BUILD)) \
+	    unit:$(BUILD)/sanitized e2e:$(BUILD) browser:$(BUILD)
 
 test-unit test-e2e: test-%:
 	@scripts/packages build test
@@ -183,9 +186,10 @@ $(addprefix $(BUILD)/tests/fuzz/,$(FUZZERS)): $(BUILD)/%: $(BUILD)/obj/%.o $(BUI
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(BUILD)/libnigh.a $(LIBS)
 
+# In CI the sanitized objects are made with -Werror, so nothing is compiled again.
 lint:
 	@scripts/packages build test lint
-	@+$(SUBMAKE) -s -k -Otarget BUILD=$(BUILD)/lint CFLAGS=-Werror \
+	@+$(SUBMAKE) -s -k -Otarget $(if $(CI),$(SANITIZED),BUILD=$(BUILD)/lint CFLAGS=-Werror) \
 	    lint-format lint-web lint-shell lint-includes lint-circles lint-compiler lint-tidy
 	@echo 'No findings.'
 
@@ -195,8 +199,11 @@ format:
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
+# Following a test's `source` would analyse the harness again for each file, which is nine tenths of the time. Without
+# that, it cannot tell which variables the harness uses.
 lint-shell:
-	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+	shellcheck --external-sources --source-path=SCRIPTDIR $(filter-out %.bats,$(SHELL_FILES))
+	printf '%s\n' $(filter %.bats,$(SHELL_FILES)) | xargs -n 40 shellcheck --exclude=SC1091,SC2034,SC2153
 
 lint-web:
 	tsc --allowJs --checkJs --strict --noEmit --target es2022 --moduleResolution node web/*.js
