@@ -38,7 +38,8 @@ static int member_restore(Agent *agent, Error *error) {
     }
     if (!are_own)
         drop_all(agent);
-    kill_unknown(agent);
+    if (agent->keeper)
+        kill_unknown(agent);
     return 0;
 }
 
