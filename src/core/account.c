@@ -84,10 +84,14 @@ void account_count(const Job *job, JobState from, JobState to, usec_t now) {
     Account *account = job->account;
     Accounts *accounts = &account->user->accounts;
     bool was_busy = is_busy(account);
-    if (!state_is_ended(from))
+    if (!state_is_ended(from)) {
         account->jobs[from]--;
-    if (!state_is_ended(to))
+        account->hosted[from] -= job->terms.hosted;
+    }
+    if (!state_is_ended(to)) {
         account->jobs[to]++;
+        account->hosted[to] += job->terms.hosted;
+    }
     if (is_busy(account) == was_busy)
         return;
     accounts_advance(accounts, now);

@@ -25,8 +25,9 @@ typedef struct Account {
     char *name; /* NULL for the user's own */
     int64_t weight;
     Limit running;
-    size_t jobs[3]; /* queued, running and frozen */
-    size_t holders; /* the jobs that point to it, ended ones included */
+    size_t jobs[3];   /* queued, running and frozen */
+    size_t hosted[3]; /* those of them that are a fleet's */
+    size_t holders;   /* the jobs that point to it, ended ones included */
     uint32_t slots;
     double used;      /* slots × microseconds ÷ weight */
     double seat_usec; /* for how long its jobs have lately kept their slots */

@@ -17,7 +17,8 @@ static json_t *account_to_json(const Account *account) {
                           (json_int_t)terms.weight, "running_max",
                           terms.running_max == NO_LIMIT ? json_null() : json_integer(terms.running_max)));
     for (JobState state = JOB_QUEUED; !state_is_ended(state); state++)
-        json_object_set_new(object, job_state_names[state], json_integer((json_int_t)account->jobs[state]));
+        json_object_set_new(object, job_state_names[state],
+                            json_integer((json_int_t)(account->jobs[state] - account->hosted[state])));
     return object;
 }
 

@@ -112,7 +112,8 @@ static void print_accounts(FILE *out, const Agent *agent, uid_t uid) {
     list_foreach (Account, account, user ? &user->accounts.named : &(List){}, of_user) {
         for (JobState state = JOB_QUEUED; account->holders > 0 && !state_is_ended(state); state++) {
             metric_print_labelled(out, "account_jobs", "account", account->name);
-            fprintf(out, ",state=\"%s\"} %zu\n", job_state_names[state], account->jobs[state]);
+            fprintf(out, ",state=\"%s\"} %zu\n", job_state_names[state],
+                    account->jobs[state] - account->hosted[state]);
         }
     }
     int64_t today = clock_usec(CLOCK_REALTIME) / USEC_PER_DAY;
