@@ -5,24 +5,14 @@
 #include "agent/totals/question.h"
 #include "agent/totals/row_index.h"
 
-static json_t *row_of_job(RowIndex *index, const Job *job, const char *label) {
-    json_auto_t *user = must(json_pack("{s:I}", "uid", (json_int_t)job->user->uid));
-    return label && !job_is_ended(job) ? row_index_obtain(index, user, label, NULL) : NULL;
-}
-
 static void uncount_in_subject(void *item, void *index) {
     const Job *job = item;
-    json_t *row =
-        job->terms.hosted && job->window ? row_of_job(index, job, job->window->subject->name) : NULL;
+    if (!job->terms.hosted || !job->window)
+        return;
+    json_auto_t *user = must(json_pack("{s:I}", "uid", (json_int_t)job->user->uid));
+    json_t *row = row_index_obtain(index, user, job->window->subject->name, NULL);
     if (row)
         total_add(row, "jobs", -1);
-}
-
-static void uncount_in_account(void *item, void *index) {
-    const Job *job = item;
-    json_t *row = job->terms.hosted ? row_of_job(index, job, job->account->name) : NULL;
-    if (row)
-        total_add(row, job_state_names[job->progress.state], -1);
 }
 
 static void amend_subjects(Call *call, json_t *reply, const json_t *answer) {
@@ -43,7 +33,6 @@ static void amend_subjects(Call *call, json_t *reply, const json_t *answer) {
 
 static void amend_accounts(Call *call, json_t *reply, const json_t *answer) {
     CLEANUP(row_index_clear) RowIndex index = row_index_new(json_object_get(reply, "accounts"), "name");
-    index_visit(&call->agent->core->jobs, uncount_in_account, &index);
     json_auto_t *blank = must(json_pack("{s:i, s:n}", "weight", 1, "running_max"));
     const json_t *counts = json_object_get(answer, "rows");
     for (size_t i = 0; i < json_array_size(counts); i++) {
@@ -63,7 +52,7 @@ static int route_get_context(Call *call, json_t *request, Error *error) {
         return r;
     json_t *extra = must(json_pack("{s:s}", "kind", "subject"));
     fleet_put_label(extra, "label", subject);
-    return totals_ask(call, (TotalsQuestion){"labels", call->uid, extra, amend_subjects});
+    return totals_ask(call, (TotalsQuestion){"labels", call->uid, extra, amend_subjects, true});
 }
 
 static int route_list_accounts(Call *call, json_t *request, Error *error) {
