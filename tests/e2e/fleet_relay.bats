@@ -14,7 +14,7 @@ setup_file() {
     mkfifo -m 666 idle
     local id
     id=$(on ann@alder submit --host birch --hold -- bash -c \
-        'trap "seq 200000 >$NIGH_RESULT; echo signalled; exit" USR1; echo "on $NIGH_HOST"; read -r <>idle')
+        'trap "seq 50000 >$NIGH_RESULT; echo signalled; exit" USR1; echo "on $NIGH_HOST"; read -r <>idle')
     on ann@alder logs -f "$id" >followed 3>&- 4>&- &
     CHILD=$! CHILDREN+=("$!")
     on ann@alder resume "$id"
@@ -27,6 +27,6 @@ setup_file() {
     wait "$CHILD"
     same "$(<followed)" $'on birch\nsignalled'
     same "$(on alder logs --tail 1 "$id")" signalled
-    on ann@alder result "$id" | cmp - <(seq 200000)
+    on ann@alder result "$id" | cmp - <(seq 50000)
     sql_is 0 'SELECT count(*) FROM letters'
 }

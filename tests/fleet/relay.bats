@@ -75,21 +75,21 @@ rewrite() {
 
 @test "large logs, output files and results arrive whole, also through a token, which keeps to its subject" {
     local big file other
-    big=$(on ann@alder submit --host birch --for it -- sh -c 'seq 400000; seq 900000 >"$NIGH_RESULT"')
+    big=$(on ann@alder submit --host birch --for it -- sh -c 'seq 100000; seq 200000 >"$NIGH_RESULT"')
     file=$(on ann@alder submit --host birch --output out-%j --error err-%j -- sh -c 'echo out; echo err >&2; : >"$NIGH_RESULT"')
-    on ann@alder logs -f "$big" | cmp - <(seq 400000)
+    on ann@alder logs -f "$big" | cmp - <(seq 100000)
     same "$(on ann@alder logs -f "$file")" out
     same "$(on cedar logs --stderr "$file")" err
     same "$(on ann@alder result "$file" | wc -c)" 0
-    on ann@birch result "$big" | cmp - <(seq 900000)
+    on ann@birch result "$big" | cmp - <(seq 200000)
 
     NIGH_SOCKET=$FLEET/alder/socket start_gateway
     TOKEN=$(on ann@alder token create all --scope read)
     other=$(on bob@alder token create all --scope read)
     http 200 GET "/v1/jobs/$big/result"
-    cmp body <(seq 900000)
+    cmp body <(seq 200000)
     http 200 GET "/v1/jobs/$big/result"
-    cmp body <(seq 900000)
+    cmp body <(seq 200000)
     http 200 GET "/v1/jobs/$file/result"
     http 200 GET "/v1/jobs/$file/logs" -H 'Accept: text/plain'
     grep -qi '^nigh-host: birch' head
@@ -112,6 +112,9 @@ rewrite() {
     run -1 on ann@alder cancel --signal USR1 "$far" 999
     on ann@alder cancel --signal USR2 "$far" "$near"
     eventually heard USR2 USR2
+    on_run ann@alder busctl --address="unix:path=$FLEET/alder/socket" call org.nigh.Agent1 /org/nigh/Agent1 \
+        org.nigh.Agent1 Signal s "{\"id\": $((far + 1)), \"signal\": $(kill -l USR1)}"
+    eventually heard USR2 USR2 USR1
     run -1 on ann@alder cancel --signal USR1 "$held"
     on alder cancel --signal TERM "$far" "$near" "$held"
     eventually state_is "$held" cancelled

@@ -4,7 +4,7 @@
  * Each lookup returns 1 with the result, which lasts until the caller returns to the loop, or 0 if it has to
  * be looked up first. Then ask again in the module hook `fleet_users_known`, or after fleet_users_await().
  * -EIO says that the name service has failed or hangs: that tells nothing about the user, so try again later.
- * Every error is a sentence for the user, which names this host. */
+ * Every error is a sentence for the user. */
 #pragma once
 
 #include "agent/rpc/call.h"
