@@ -53,6 +53,8 @@ nothing until the host has joined a fleet.
 %install
 %make_install %{variables}
 gzip -9n %{buildroot}%{_mandir}/man?/*
+# With an exclusion instead, this package would still get nigh-fleet's build id.
+find %{buildroot}%{_prefix}/libexec/nigh -mindepth 1 -maxdepth 1 ! -name nigh-fleet -printf '%{_prefix}/libexec/nigh/%%f\n' >programs
 # Where rpm makes no package of debugging data, it does not strip either.
 %if ! 0%{?_enable_debug_packages}
 strip %{buildroot}%{_prefix}/libexec/nigh/nigh*
@@ -101,14 +103,14 @@ if [ -d /run/systemd/system ]; then
     [ "$1" -eq 0 ] || systemctl try-restart nigh-fleet.service || :
 fi
 
-%files
+%files -f programs
 %license LICENSE
 %doc %{_datadir}/doc/nigh
 %dir %{_sysconfdir}/nigh
 %config(noreplace) %{_sysconfdir}/nigh/*
 %{_bindir}/nigh
 %{_prefix}/sbin/nighd
-%{_prefix}/libexec/nigh
+%dir %{_prefix}/libexec/nigh
 %{_datadir}/nigh
 %{_unitdir}/*
 %{_prefix}/lib/systemd/user/*
@@ -118,7 +120,6 @@ fi
 %{_datadir}/bash-completion/completions/nigh
 %{_datadir}/zsh/site-functions/_nigh
 %{_mandir}/man?/*
-%exclude %{_prefix}/libexec/nigh/nigh-fleet
 %exclude %{_unitdir}/nigh-fleet.service
 %exclude %{_mandir}/man8/nigh-fleet.8*
 
