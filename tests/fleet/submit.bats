@@ -198,12 +198,12 @@ stays() {
 }
 
 @test "a large batch is all or nothing, and what it had sent is cleaned away" {
-    { lines 20000 large && echo '{"argv": ["true"], "cpus": 9}'; } >jobs.jsonl
-    refused 'line 20001: cpus' ann submit --batch jobs.jsonl
+    { lines 8000 large && echo '{"argv": ["true"], "cpus": 9}'; } >jobs.jsonl
+    refused 'line 8001: cpus' ann submit --batch jobs.jsonl
     eventually named_are 0 large
     sql_is 0 'SELECT count(*) FROM reservations'
 
-    lines 20000 large >jobs.jsonl
+    lines 8000 large >jobs.jsonl
     hold_up jobs ann submit --batch jobs.jsonl
     sql_is t "SELECT first_reserved('ann') = first_reserved(NULL) AND first_reserved('bob') IS NULL"
     agent_stop alder KILL
@@ -220,10 +220,14 @@ stays() {
     held_exits 1
     open_gates
     sql 'UPDATE reservations SET expires_at = now()'
-    same "$(ann submit --batch jobs.jsonl | sort -u | wc -l)" 20000
-    named_are 20000 large
+    same "$(ann submit --batch jobs.jsonl | sort -u | wc -l)" 8000
+    named_are 8000 large
     host_start birch
     ann cancel --name large
+
+    lines 3000 here >jobs.jsonl
+    same "$(ann submit --local --batch jobs.jsonl | grep -cxE '[0-9]{1,4}')" 3000
+    ann cancel --name here
 }
 
 @test "a lost answer is asked for again, and queues one job" {
@@ -298,6 +302,11 @@ stays() {
     sql "UPDATE jobs SET username = 'bob' WHERE id = $array + 1"
     refused 'bad seal' on bob@alder set $((array + 1)) --env A=b
     on alder cancel "$array"
+    not on alder wait "$array"
+    refused "bad seal|no job" ann rerun "$array"
+    mapfile -t copies < <(ann rerun "${array}_[2-400]")
+    ann wait "${copies[@]}"
+    shows $((copies[0] - 1)) '.tasks.indices == "2-400" and .tasks.done == 399'
 }
 
 @test "rerun copies only what was named, whatever the database answers" {

@@ -9,7 +9,7 @@
 /* Longer than the reservation of a dead host lasts. */
 #define BUSY_PATIENCE_USEC (60 * USEC_PER_SEC)
 /* So that a busy machine does not cut a small call into pieces. */
-#define SLICE_STEPS_LEAST 16
+#define SLICE_STEPS_LEAST 4
 
 typedef struct Exchanges {
     sd_id128_t agent; /* tells this agent's reservations from those of the last */
