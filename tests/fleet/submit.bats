@@ -210,6 +210,7 @@ stays() {
     held_exits 1
     grep -q 'whether this was accepted' err
     open_gates
+    sql_is 1 "UPDATE reservations SET expires_at = 'infinity' RETURNING 1"
     agent_start alder
     eventually sql_is 0 'SELECT count(*) FROM reservations'
     named_are 0 large
