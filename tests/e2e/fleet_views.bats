@@ -32,7 +32,7 @@ setup_file() {
     grep "job $id was cancelled" wait.err
     on ann@alder wait --all
 
-    on ann@alder events --no-follow | jq -s "map(select(.id == $id and .type != \"proximity\") | [.state, .host])" |
+    on ann@alder events --no-follow | jq -s "map(select(.id == $id and (.type | IN(\"submitted\", \"state\"))) | [.state, .host])" |
         holds '. == [["queued", null], ["running", "birch"], ["frozen", "birch"], ["cancelled", "birch"]]'
     call ann@alder Overview '{}' | holds "[.ended[] | [.id, .host]] == [[$id, \"birch\"], [$own, \"alder\"]]"
     on ann@alder clean "$own" "$id"

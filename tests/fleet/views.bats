@@ -4,8 +4,6 @@
 # shellcheck source=../e2e/fleet_views.bash
 source "$BATS_TEST_DIRNAME/../e2e/fleet_views.bash"
 
-FLEET_LEASE=3s
-
 setup_file() {
     fleet_setup
     host_make alder
@@ -13,7 +11,7 @@ setup_file() {
     echo 'cat:x:61004:61004::/:/bin/sh' >>"$FLEET/birch/passwd"
     echo 'cat:x:61004:' >>"$FLEET/birch/group"
     sed -i 's/^members:.*/&,cat/' "$FLEET/birch/group"
-    fleet_start alder birch
+    FLEET_LEASE=3s fleet_start alder birch
 }
 
 is_empty() {
@@ -113,6 +111,14 @@ lines_are() {
     test -e "$FLEET/birch/state/logs/$ended.log"
     on ann@alder clean "$ended"
     not test -e "$FLEET/birch/state/logs/$ended.log"
+}
+
+@test "without a dispatcher a change is stored, says so, and takes effect later" {
+    id=$(on ann@alder submit --hold -- true)
+    sql "SELECT depose(); UPDATE leader SET host = 'nowhere', until = now() + '1 hour'"
+    on ann@birch cancel --json "$id" | holds '.[0] | .state == "queued" and (.reason | test("yet to take"))'
+    sql 'SELECT depose()'
+    exits 1 on ann@birch wait "$id"
 }
 
 @test "a token reaches only what its scopes and subject allow" {
@@ -256,8 +262,26 @@ lines_are() {
     child_exits 0
     child_exits 0 "$early"
     eventually grep "\"id\":$id.*\"done\"" events.out
-    jq -s "map(select(.id == $id and .type != \"proximity\").state)" events.out | holds '. == ["queued", "running", "done"]'
+    jq -s "map(select(.id == $id and (.type | IN(\"submitted\", \"state\"))).state)" events.out | holds '. == ["queued", "running", "done"]'
     eventually sql_is 0 'SELECT count(*) FROM waiters'
+}
+
+@test "a subscriber on each host hears once of each change to its user's jobs" {
+    install "${NIGH_PROGRAMS:-$CHECKOUT/build}/tests/subscriber" .
+    for who in ann@alder ann@birch bob@birch; do
+        on_run "$who" sh -c "echo \$\$ >$who.pid; exec ./subscriber unix:path=$FLEET/${who#*@}/socket direct" >"$who.out" 3>&- 4>&- &
+        eventually grep next "$who.out"
+    done
+    id=$(on ann@alder submit --host birch -- true)
+    bobs=$(on bob@alder submit --hold -- true)
+    for who in ann@alder ann@birch; do
+        eventually grep '"ready"' "$who.out"
+        jq -s 'map(select(.id) | [.id, .type, .state, .host, .user])' "$who.out" | holds ". == [
+            [$id, \"submitted\", \"queued\", null, \"ann\"], [$id, \"state\", \"running\", \"birch\", \"ann\"],
+            [$id, \"state\", \"done\", \"birch\", \"ann\"], [$id, \"ready\", \"done\", \"birch\", \"ann\"]]"
+    done
+    eventually grep "$bobs" bob@birch.out
+    not grep "$id" bob@birch.out
 }
 
 @test "news that is lost is counted afresh by a wait, and is a gap in the events" {

@@ -22,9 +22,9 @@ int64_t fleet_row_number(const json_t *row, const char *key, int64_t max);
 /* Adds a label in the form that label() reads in SQL. NULL adds nothing. */
 void fleet_put_label(json_t *body, const char *key, const char *label);
 
-/* Begins a question that is confined to the jobs of that user, or of all for EVERY_USER, and to the subject of
- * the caller's token. It returns 1, or 0 if it has put the call off, or -ENOENT if the user has no part in the
- * fleet. */
+/* Begins a question that is confined to the jobs of that user, or of all for EVERY_USER, and to the subject
+ * of the caller's token. It returns 1, or 0 if it has put the call off, or -ENOENT if the user has no part in
+ * the fleet. */
 int call_begin_question(Call *call, uid_t uid, json_t **ret_body, Error *error);
 
 /* These return 1, or 0 if they have put the call off, as fleet_ask() does. The call owns the row. */

@@ -320,9 +320,9 @@ static int method_wait_progress(Call *call, const json_t *request, Error *error)
         usec_t early_usec;
         json_auto_t *left = predict_left(wait, &early_usec);
         json_t *reply = json_pack(
-            "{s:I, s:I, s:I, s:I, s:O, s:f}", "count", (json_int_t)(waiting->count + share->count),
-            "remaining", (json_int_t)waiting->remaining + share->remaining, "unsuccessful",
-            (json_int_t)(waiting->unsuccessful + share->unsuccessful), "running", running + share->running,
+            "{s:I, s:I, s:I, s:I, s:O, s:f}", "count", (json_int_t)waiting->count + share->count, "remaining",
+            (json_int_t)waiting->remaining + share->remaining, "unsuccessful",
+            (json_int_t)waiting->unsuccessful + share->unsuccessful, "running", running + share->running,
             "left_s", share->is_over && (running > 0 || early_usec > 0) ? left : json_null(), "last_start_s",
             usec_to_seconds(early_usec));
         json_put_bytes(reply, "problem", share->problem);
@@ -351,9 +351,9 @@ static usec_t waits_settle(Agent *agent, usec_t now) {
              i < json_array_size(share->failures) && json_array_size(waiting->failures) < WAIT_FAILURES_SHOWN;
              i++)
             json_array_append(waiting->failures, json_array_get(share->failures, i));
-        json_t *reply = json_pack("{s:I, s:I, s:O}", "count", (json_int_t)(waiting->count + share->count),
-                                  "unsuccessful", (json_int_t)(waiting->unsuccessful + share->unsuccessful),
-                                  "failures", waiting->failures);
+        json_t *reply =
+            json_pack("{s:I, s:I, s:O}", "count", (json_int_t)waiting->count + share->count, "unsuccessful",
+                      (json_int_t)waiting->unsuccessful + share->unsuccessful, "failures", waiting->failures);
         if (waiting->all)
             json_object_update_new(reply, json_pack("{s:I, s:I}", "after", (json_int_t)waiting->span.after,
                                                     "through", (json_int_t)waiting->span.through));

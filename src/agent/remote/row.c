@@ -112,14 +112,14 @@ StoredArray row_read_array(const json_t *row) {
                          .ended_at = row_moment(tasks, "ended_at"),
                          .run_usec = row_moment(tasks, "run_usec"),
                          .cpu_usec = row_moment(tasks, "cpu_usec")};
-    for (JobState state = 0; state < JOB_STATE_COUNT; state++) {
+    for (size_t state = 0; state < JOB_STATE_COUNT; state++) {
         const char *name = job_state_names[state];
         int64_t forgotten = fleet_row_number(json_object_get(tasks, "forgotten"), name, ARRAY_TASKS_MAX);
         array.jobs[state] =
             fleet_row_number(json_object_get(tasks, "kept"), name, ARRAY_TASKS_MAX) + forgotten;
         array.dropped += forgotten;
         array.dropped_failures += state == JOB_DONE ? 0 : forgotten;
-        if (!state_is_ended(state) && array.jobs[state] > 0)
+        if (!state_is_ended((JobState)state) && array.jobs[state] > 0)
             array.ended_at = 0;
     }
     array.first_failure = (JobId)fleet_row_number(row_first_task(row, STATES_UNSUCCESSFUL), "id", JOB_ID_MAX);
@@ -128,7 +128,7 @@ StoredArray row_read_array(const json_t *row) {
 
 const json_t *row_first_task(const json_t *row, unsigned states) {
     const json_t *firsts = json_object_get(json_object_get(row, "tasks"), "first"), *first = NULL;
-    for (JobState state = 0; state < JOB_STATE_COUNT; state++) {
+    for (size_t state = 0; state < JOB_STATE_COUNT; state++) {
         const json_t *task = states & 1U << state ? json_object_get(firsts, job_state_names[state]) : NULL;
         if (task &&
             (!first || fleet_row_number(task, "id", JOB_ID_MAX) < fleet_row_number(first, "id", JOB_ID_MAX)))
@@ -208,7 +208,7 @@ int fleet_record(Agent *agent, const json_t *row, json_t **ret, Error *error) {
 
 void question_put_states(json_t *body, unsigned states) {
     json_t *names = json_array();
-    for (JobState state = 0; state < JOB_STATE_COUNT; state++)
+    for (size_t state = 0; state < JOB_STATE_COUNT; state++)
         if (states & 1U << state)
             json_array_append_new(names, json_string(job_state_names[state]));
     json_object_set_new(body, "states", names);

@@ -12,6 +12,7 @@
 #include "agent/state/module.h"
 #include "api/names.h"
 #include "format/spec.h"
+#include "store/cleanups.h"
 
 #define PATIENCE_USEC (2 * USEC_PER_SEC)
 
@@ -63,11 +64,14 @@ static int check_job(Deed deed, JobId id, JobState state, bool is_being_cancelle
     return 0;
 }
 
-static int check_local_job(const Call *call, Deed deed, JobId id, Error *error) {
+static int check_local_job(const Call *call, Deed deed, JobId id, bool is_selection, Error *error) {
     if (deed == DEED_REQUEUE)
         return call_check_requeue(call, id, error);
     CLEANUP(stored_job_clear) StoredJob job = {};
     int r = call_find_job(call, id, &job, error);
+    if (r >= 0 && deed == DEED_CLEAN && !is_selection && store_cleanup_is_pending(call->agent->store, id))
+        return error_set(error, EINVAL,
+                         "the --cleanup command of job %" PRIu64 " has not ended; try again once it has", id);
     return r < 0 ? r : check_job(deed, id, job.progress.state, false, error);
 }
 
@@ -81,7 +85,8 @@ static int check_local(Call *call, const json_t *request, const Change *change, 
             0)
         r = call_narrow_ids(call, request, error);
     for (size_t i = 0; r >= 0 && i < call->ids.count; i++)
-        r = check_local_job(call, change->deed, call->ids.items[i], error);
+        r = check_local_job(call, change->deed, call->ids.items[i], json_object_get(request, "states"),
+                            error);
     job_ids_clear(&call->ids);
     job_ids_clear(&call->arrays);
     return r;

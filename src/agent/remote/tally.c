@@ -13,12 +13,12 @@ void job_changes_clear(JobChanges *changes) {
 
 JobChanges job_changes_read(const json_t *by_state) {
     JobChanges changes = {};
-    for (JobState state = 0; state < JOB_STATE_COUNT; state++) {
+    for (size_t state = 0; state < JOB_STATE_COUNT; state++) {
         const json_t *ids = json_object_get(by_state, job_state_names[state]);
         for (size_t i = 0; i < json_array_size(ids); i++) {
             GROW(changes.items, changes.count);
             changes.items[changes.count++] =
-                (JobChange){(JobId)json_integer_value(json_array_get(ids, i)), state};
+                (JobChange){(JobId)json_integer_value(json_array_get(ids, i)), (JobState)state};
         }
     }
     if (changes.count > 1)

@@ -25,6 +25,9 @@ typedef struct FleetWaits {
     int64_t round; /* of the news that has been taken in */
     uint64_t rings, returns;
     bool lacks_news, asks_for_news;
+    /* The fleet drops the waiters of a host that it has given up, and a restored backup has other news. So
+     * the waits are counted again, but only after the news, which still tells of jobs that are forgotten. */
+    bool has_returned;
     Error problem; /* empty unless the latest question failed */
 
     /* The table `waiters` has rows of waits that are over. */
@@ -130,6 +133,7 @@ static void on_counted(void *asked, int r, json_t *answer, const Error *failure)
     if (wait->aside.count == 0 && wait->tally.share.remaining > 0)
         wait->aside = step_aside(call);
     int64_t round = fleet_row_number(answer, "round", INT64_MAX);
+    self->has_returned &= is_anyone_following(self);
     self->round = is_anyone_following(self) ? MIN(self->round, round) : round;
     self->lacks_news = true;
     wait->step = STEP_FOLLOW;
@@ -233,9 +237,11 @@ static void on_news(void *userdata, int r, json_t *answer, const Error *error) {
         if (wait->step != STEP_FOLLOW)
             continue;
         tally_take_news(&wait->tally, &news);
-        if (json_is_true(json_object_get(answer, "gap")))
+        if (wait->tally.share.remaining > 0 &&
+            (self->has_returned || json_is_true(json_object_get(answer, "gap"))))
             wait->step = STEP_COUNT;
     }
+    self->has_returned = false;
 }
 
 static void follow_news(Agent *agent, FleetWaits *self, usec_t now) {
@@ -268,24 +274,17 @@ static void release(Agent *agent, FleetWaits *self) {
         on_released, agent);
 }
 
-/* The fleet drops the waiters of a host that it has given up. A restored backup has other news. */
-static void count_again(FleetWaits *self) {
-    self->retry_at = 0;
-    list_foreach (FleetWait, wait, &self->all, link) {
-        if (wait->step == STEP_FOLLOW)
-            wait->step = STEP_COUNT;
-    }
-}
-
 static usec_t fleet_waits_settle(Agent *agent, usec_t now) {
     FleetWaits *self = agent->fleet_waits;
     if (!agent->is_in_fleet && self->all.count == 0)
         return USEC_NEVER;
+    if (self->returns != news_returns(agent)) {
+        self->retry_at = 0;
+        self->has_returned = true;
+    }
+    self->returns = news_returns(agent);
     if (self->all.count == 0)
         self->problem.message[0] = '\0';
-    if (self->returns != news_returns(agent))
-        count_again(self);
-    self->returns = news_returns(agent);
     self->lacks_news |= self->rings != news_rings(agent);
     self->rings = news_rings(agent);
     list_foreach (FleetWait, wait, &self->all, link) {

@@ -38,9 +38,12 @@ CREATE FUNCTION brief_row(s states) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN jsonb_strip_nulls(jsonb_build_object(
         'id', s.job, 'state', s.state, 'host', shown_host(s), 'paused', s.paused,
-        'reason', coalesce(s.reason, CASE WHEN s.why = 'starting' THEN s.why WHEN s.state = 'queued' THEN standstill() END),
-        'unreachable', CASE WHEN s.state IN ('running', 'frozen') THEN (SELECT state <> 'up' FROM hosts WHERE name = s.host) END,
-        'facts', jsonb_build_object('exit_code', s.facts->'exit_code', 'signal', s.facts->'signal', 'reason', s.facts->'reason')));
+        'reason', coalesce(s.reason,
+                           CASE WHEN s.why = 'starting' THEN s.why WHEN s.state = 'queued' THEN standstill() END),
+        'unreachable', CASE WHEN s.state IN ('running', 'frozen')
+            THEN (SELECT state <> 'up' FROM hosts WHERE name = s.host) END,
+        'facts', jsonb_build_object('exit_code', s.facts->'exit_code', 'signal', s.facts->'signal',
+                                    'reason', s.facts->'reason')));
 END $$;
 
 CREATE FUNCTION job_row(j jobs, s states) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
@@ -71,7 +74,8 @@ BEGIN
                 'first', jsonb_object_agg(state, (
                     SELECT brief_row(s) || jsonb_build_object('index', (SELECT array_index FROM jobs WHERE id = first))
                     FROM states s WHERE job = first)),
-                'forgotten', (SELECT jsonb_object_agg(state, count) FROM forgotten_tasks WHERE array_id = a.id)) AS tasks
+                'forgotten', (SELECT jsonb_object_agg(state, count) FROM forgotten_tasks
+                    WHERE array_id = a.id)) AS tasks
             FROM kept)
         SELECT job_row(j, s) || jsonb_build_object('id', a.id, 'tasks', whole.tasks)
         FROM whole, LATERAL (SELECT * FROM jobs WHERE id = whole.last OFFSET 0) j,

@@ -38,7 +38,8 @@ DECLARE
     match record;
 BEGIN
     IF request->>'host' IS NOT NULL AND NOT EXISTS (SELECT FROM hosts WHERE name = request->>'host') THEN
-        PERFORM refuse('not-found', format('the fleet has no host "%s"; `nigh host list` shows them', request->>'host'));
+        PERFORM refuse('not-found', format('the fleet has no host "%s"; `nigh host list` shows them',
+            request->>'host'));
     END IF;
     ids := '{}';
     FOR match IN

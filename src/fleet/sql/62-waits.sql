@@ -137,7 +137,8 @@ DECLARE
     is_again boolean := request ? 'again';
     skips boolean := request->'skip_missing' = 'true';
     mark bigint := coalesce((SELECT through FROM wait_marks WHERE username = request->>'user'), 0);
-    doubtful bigint := coalesce((SELECT max(forgotten_failure) FROM wait_marks WHERE reaches(request - 'ids' - 'confined', username, NULL)), 0);
+    doubtful bigint := coalesce((SELECT max(forgotten_failure) FROM wait_marks
+        WHERE reaches(request - 'ids' - 'confined', username, NULL)), 0);
     unseen integer := (NOT request ? 'ids' AND doubtful > mark)::integer;
 BEGIN
     RETURN (
@@ -154,11 +155,13 @@ BEGIN
             UNION ALL (SELECT * FROM covered WHERE state = 'done' ORDER BY job LIMIT 1))
         SELECT jsonb_build_object(
             'round', latest_round(),
-            'missing', (SELECT min(named) FROM found WHERE job IS NULL AND NOT is_again AND (NOT skips OR named <= doubtful)),
+            'missing', (SELECT min(named) FROM found WHERE job IS NULL AND NOT is_again
+                AND (NOT skips OR named <= doubtful)),
             'count', (SELECT count(*) FROM covered) + (SELECT coalesce(sum(count), 0) FROM forgotten) + unseen,
             'unsuccessful', (SELECT count(*) FROM covered WHERE state IN ('failed', 'cancelled', 'lost')) +
                             (SELECT coalesce(sum(count), 0) FROM forgotten WHERE state <> 'done') + unseen,
-            'jobs', (SELECT jsonb_object_agg(state, ids) FROM (SELECT state, jsonb_agg(job) AS ids FROM shown GROUP BY state) l)) ||
+            'jobs', (SELECT jsonb_object_agg(state, ids)
+                FROM (SELECT state, jsonb_agg(job) AS ids FROM shown GROUP BY state) l)) ||
             -- The next `wait --all` must still cover what this one has left out, and the jobs that are being accepted.
             (SELECT CASE WHEN request ? 'ids' THEN '{}' ELSE jsonb_build_object('span', jsonb_build_object(
                 'after', mark, 'through', greatest(max(job), mark, doubtful),
@@ -186,7 +189,8 @@ BEGIN
         left_out := ARRAY(SELECT unnest(held_up(waiting, unfinished)) INTERSECT SELECT unnest(unfinished) ORDER BY 1);
     END IF;
     IF left_out <> '{}' AND request ? 'ids' AND request->'skip_missing' = 'false' THEN
-        PERFORM refuse('invalid', format('job %s cannot wait for job %s, which cannot end before it does', waiting, left_out[1]));
+        PERFORM refuse('invalid', format('job %s cannot wait for job %s, which cannot end before it does', waiting,
+            left_out[1]));
     ELSIF left_out <> '{}' THEN
         counted := count_awaited(request, left_out);
         unfinished := unfinished_among(counted);
@@ -222,7 +226,8 @@ BEGIN
             SELECT n.id, coalesce(
                 (SELECT brief_row(s) FROM states s
                  WHERE job = n.id AND (SELECT reaches(scope, username, subject) FROM jobs WHERE id = n.id)),
-                (SELECT array_row(a) - 'spec' - 'user' FROM arrays a WHERE a.id = n.id AND reaches(scope, username, NULL))) AS outcome
+                (SELECT array_row(a) - 'spec' - 'user' FROM arrays a WHERE a.id = n.id
+                    AND reaches(scope, username, NULL))) AS outcome
             FROM unnest(id_list(request->'ids')) n (id) OFFSET 0) named);
 END $$;
 

@@ -26,7 +26,8 @@ BEGIN
         HAVING deed IN ('pause', 'resume', 'requeue') AND NOT bool_or(is_unfinished)
         UNION ALL
         SELECT job FROM found
-        WHERE is_unfinished AND (deed = 'clean' OR deed = 'requeue' AND (SELECT stop FROM states s WHERE s.job = found.job) = 'cancel'))
+        WHERE is_unfinished AND (deed = 'clean' OR
+            deed = 'requeue' AND (SELECT stop FROM states s WHERE s.job = found.job) = 'cancel'))
     SELECT min(named) FILTER (WHERE job IS NULL), (SELECT min(job) FROM hindrances), array_agg(DISTINCT named),
            array_agg(DISTINCT job) FILTER (WHERE is_unfinished OR deed = 'clean')
     INTO missing, refused, answering, chosen FROM found;
@@ -66,7 +67,8 @@ DECLARE
     is_pending boolean := EXISTS (SELECT FROM inbox WHERE id = (request->>'inbox')::bigint);
 BEGIN
     IF request->'is_last' = 'false' AND (is_pending OR EXISTS (
-        SELECT FROM named_jobs(request) n, LATERAL (SELECT * FROM states WHERE job = n.job AND n.state IN ('queued', 'running', 'frozen') OFFSET 0) s
+        SELECT FROM named_jobs(request) n, LATERAL (SELECT * FROM states WHERE job = n.job
+            AND n.state IN ('queued', 'running', 'frozen') OFFSET 0) s
         WHERE CASE deed WHEN 'pause' THEN s.state = 'running' OR s.why = 'starting'
                         WHEN 'resume' THEN s.why = 'paused' AND NOT s.paused
                         ELSE deed = 'cancel' END

@@ -7,7 +7,8 @@ DECLARE
     words text;
 BEGIN
     job := spec::jsonb;
-    words := lower(concat_ws(E'\n', job->>'name', array_to_string(ARRAY(SELECT jsonb_array_elements_text(job->'argv')), ' ')));
+    words := lower(concat_ws(E'\n', job->>'name',
+                             array_to_string(ARRAY(SELECT jsonb_array_elements_text(job->'argv')), ' ')));
     RETURN strpos(words, lower(typed)) > 0 OR strpos(words, folded) > 0;
 EXCEPTION WHEN data_exception THEN
     -- One description that cannot be read must not fail every search.
@@ -71,14 +72,17 @@ BEGIN
     RETURN (
         WITH seen AS MATERIALIZED (
             SELECT id, username, subject, array_id, state, array_position(proximities, proximity) AS nearness,
-                   coalesce(-ended_at, CASE WHEN state = 'queued' THEN array_position(proximities, coalesce(need, proximity)) - 1 END, 0) AS rank,
+                   coalesce(-ended_at, CASE WHEN state = 'queued'
+                       THEN array_position(proximities, coalesce(need, proximity)) - 1 END, 0) AS rank,
                    CASE WHEN ended_at IS NOT NULL THEN 'ended' WHEN state = 'queued' THEN 'queued'
                         WHEN state = 'running' AND pinned > 0 THEN 'running' ELSE 'started' END AS list,
                    is_named, is_named AND (id = named_id OR named_index IS NOT NULL) AS is_named_alone,
-                   wanted_states ? state AND (typed IS NULL OR is_named OR spec_has_text(spec, typed, folded)) AS is_found
+                   wanted_states ? state AND (typed IS NULL OR is_named
+                       OR spec_has_text(spec, typed, folded)) AS is_found
             FROM overview_ids(filter) c (job), LATERAL (
                 SELECT id, username, subject, array_id, spec, coalesce(
-                    id = named_id AND named_index IS NULL OR array_id = named_id AND array_index = coalesce(named_index, array_index),
+                    id = named_id AND named_index IS NULL OR
+                    array_id = named_id AND array_index = coalesce(named_index, array_index),
                     false) AS is_named
                 FROM jobs WHERE id = c.job AND (owner IS NULL OR username = owner)
                 AND (wanted_subject IS NULL OR subject = wanted_subject) OFFSET 0) j, LATERAL (
@@ -97,9 +101,11 @@ BEGIN
         merged AS MATERIALIZED (
             SELECT *, NULL::jsonb AS local FROM listed
             UNION ALL
-            SELECT p->>0, (p->>2)::boolean, (p->>3)::bigint, (p->>4)::bigint, 1, p->1 FROM jsonb_array_elements(request->'local') p),
+            SELECT p->>0, (p->>2)::boolean, (p->>3)::bigint, (p->>4)::bigint, 1, p->1
+                FROM jsonb_array_elements(request->'local') p),
         paged AS (
-            SELECT page.*, row_number() OVER () AS place FROM unnest('{running, started, queued, ended}'::text[]) l (name), LATERAL (
+            SELECT page.*, row_number() OVER () AS place
+                FROM unnest('{running, started, queued, ended}'::text[]) l (name), LATERAL (
                 SELECT * FROM merged WHERE list = l.name
                 ORDER BY is_named DESC, rank, CASE WHEN list = 'ended' THEN -id ELSE id END
                 OFFSET CASE WHEN l.name = 'running' THEN 0 ELSE skipped END
@@ -109,19 +115,23 @@ BEGIN
                 'named', is_named, 'jobs', paged.jobs, 'array', j.array_id,
                 'counts', CASE WHEN paged.jobs > 1 THEN task_counts(j.array_id) END,
                 -- One job's description can take megabytes.
-                'spec', CASE WHEN sum(octet_length(j.spec)) OVER (ORDER BY place) <= 1 << 20 OR octet_length(j.spec) <= 1000
+                'spec', CASE WHEN sum(octet_length(j.spec)) OVER (ORDER BY place) <= 1 << 20
+                    OR octet_length(j.spec) <= 1000
                              THEN j.spec ELSE '{"argv": ["..."]}' END)) AS shown
             FROM paged LEFT JOIN LATERAL (SELECT * FROM jobs WHERE id = paged.id OFFSET 0) j ON true
                        LEFT JOIN LATERAL (SELECT * FROM states WHERE job = paged.id OFFSET 0) s ON true)
         SELECT jsonb_build_object(
             'pages', (SELECT jsonb_object_agg(list, page) FROM (
                 SELECT list, jsonb_agg(shown ORDER BY place) AS page FROM described GROUP BY list) pages),
-            'rows', (SELECT jsonb_object_agg(list, count) FROM (SELECT list, count(*) FROM listed GROUP BY list) totals),
+            'rows', (SELECT jsonb_object_agg(list, count)
+                FROM (SELECT list, count(*) FROM listed GROUP BY list) totals),
             'counts', (SELECT jsonb_object_agg(name, count) FROM (
-                SELECT CASE WHEN list = 'ended' THEN list ELSE state END AS name, count(*) FROM seen WHERE is_found GROUP BY 1) counts),
+                SELECT CASE WHEN list = 'ended' THEN list ELSE state END AS name, count(*) FROM seen WHERE is_found
+                    GROUP BY 1) counts),
             'subjects', (SELECT jsonb_agg(subjects) FROM (
                 SELECT username AS user, label_text(subject) AS subject, proximities[min(seen.nearness)] AS nearest,
-                       count(*) FILTER (WHERE state = 'queued') AS queued, count(*) FILTER (WHERE state = 'running') AS running,
+                       count(*) FILTER (WHERE state = 'queued') AS queued,
+                           count(*) FILTER (WHERE state = 'running') AS running,
                        count(*) FILTER (WHERE state = 'frozen') AS frozen
                 FROM seen WHERE subject IS NOT NULL AND list <> 'ended' GROUP BY username, seen.subject
                 ORDER BY min(seen.nearness), username, seen.subject LIMIT 10000) subjects)));
