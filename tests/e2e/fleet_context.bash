@@ -49,6 +49,7 @@ metrics() {
     with_token "${1#*@}" "$(on "$1" token create "t$SRANDOM" --scope metrics)" Metrics | jq -j .text
 }
 
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 NOTE='echo "$NIGH_JOB_NAME ${NIGH_EVENT:-cleanup} $NIGH_HOST $NIGH_JOB_STATE" >>notes'
+# shellcheck disable=SC2034
 HELD=(sh -c 'until [ -e go ]; do sleep 0.05; done')

@@ -4,7 +4,7 @@
 # shellcheck source=../e2e/fleet_context.bash
 source "$BATS_TEST_DIRNAME/../e2e/fleet_context.bash"
 
-FLEET_LEASE=3s
+export FLEET_LEASE=3s
 
 setup_file() {
     hosts_start alder birch cedar

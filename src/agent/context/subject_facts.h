@@ -36,6 +36,6 @@ typedef struct Closing {
     bool resets;     /* the subject is distant afterwards, and not where it is now */
 } Closing;
 
-void context_close(Agent *agent, uid_t uid, const char *subject, Closing closing);
+void context_close(Agent *agent, uid_t uid, const char *name, Closing closing);
 /* Whether there is later news of its key. */
 bool context_is_outdated(Agent *agent, uid_t uid, const char *subject, const Fact *fact);

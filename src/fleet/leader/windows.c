@@ -38,7 +38,7 @@ static json_t *label_new(const char *label) {
 
 static json_t *subject_news(const Leader *leader, uint32_t uid, const char *subject, usec_t now) {
     return must(json_pack("{s:s, s:o, s:I}", "user", leader_user(leader, uid), "subject", label_new(subject),
-                          "at", (json_int_t)(now + leader->core->wall_offset_usec)));
+                          "at", (json_int_t)now + leader->core->wall_offset_usec));
 }
 
 void windows_note_arrival(Leader *leader, uint32_t uid, const char *subject, usec_t now) {
