@@ -218,7 +218,7 @@ static void obey(const Directive *directive) {
         job->may_retry = directive->may_retry;
         job->attempt = directive->attempt;
         job->estimate_usec = directive->estimate_usec;
-        job->has_started = false;
+        job->has_started = job->was_revised = false;
         job->binding = directive->binding;
         job->displaces = directive->displaces;
         job->assigned_at = rig.now;
@@ -300,6 +300,7 @@ void rig_pause(JobId id, bool paused) {
 }
 
 void rig_revise(JobId id) {
+    rig.jobs[id].was_revised = true;
     dispatcher_revise(rig.dispatcher, fleet_job(id), &rig.jobs[id].request, (Renewal){}, rig.now);
     rig_settle();
 }

@@ -35,7 +35,7 @@ typedef struct RigJob {
     JobId displaces;
     usec_t assigned_at, estimate_usec;
     uint32_t attempt, starts;
-    bool may_retry, has_started;
+    bool may_retry, has_started, was_revised; /* of its last binding */
     bool has_ended;
     JobState end;
 } RigJob;

@@ -64,7 +64,7 @@ static void submit_any(void) {
     JobTerms *terms = &request.job.terms;
     terms->preempt = below(3) == 0 ? (Preempt)below(PREEMPT_NEVER + 1) : PREEMPT_FREEZE;
     terms->must_finish = request.job.subject && below(8) == 0;
-    terms->estimate_usec = below(2) * below(20) * USEC_PER_SEC;
+    terms->estimate_usec = below(2) ? below(20) * USEC_PER_SEC : 0;
     terms->begin_at = below(10) == 0 ? rig.now + below(10) * USEC_PER_SEC : 0;
     terms->retry_first_usec = terms->retry_longest_usec = below(2) * USEC_PER_SEC;
     request.job.is_paused = below(20) == 0;
@@ -98,7 +98,7 @@ static void steer(Job *job) {
 /* A bound job whose terms have changed is restored with the new ones, which its host does not go by. */
 static bool can_rebuild(void) {
     for (JobId id = 1; id <= rig.last; id++)
-        if (rig.jobs[id].host && memcmp(&rig.jobs[id].sent, &rig.jobs[id].request, sizeof(FleetRequest)) != 0)
+        if (rig.jobs[id].host && rig.jobs[id].was_revised)
             return false;
     return true;
 }
