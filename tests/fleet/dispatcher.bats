@@ -102,7 +102,7 @@ cancel_all() {
     again=$(put_held)
     comes_to "$slow" state,why,attempt 'failed|timeout|2'
     comes_to "$again" state running
-    on ann@birch requeue "$again"
+    sql "SELECT post('alder', 'requeue', '{\"ids\": [$again]}')"
     comes_to "$again" state,attempt,failures 'running|2|0'
     cancel_all
 }
@@ -232,9 +232,9 @@ cancel_all() {
         "INSERT INTO models VALUES ('ann', 7, 'x', 'x'), ('ann', 0, 'y', '\\x01ff')"
     rebuild
     eventually sql_is 0 'SELECT count(*) FROM states WHERE ended_at IS NULL'
+    sql "DELETE FROM hosts WHERE role IN ('odd', 'long')" "SELECT post('alder', 'host', '{}')" \
+        "SELECT forget_jobs(array_agg(job)) FROM states WHERE job > 2000000000"
     on ann@alder wait "$(put -- true)"
-    sql "DELETE FROM hosts WHERE role IN ('odd', 'long')" "SELECT forget_jobs(array_agg(job)) FROM states WHERE job > 2000000000"
-    rebuild
 }
 
 @test "a large array is loaded and cancelled in slices, under one dispatcher, and what comes after it waits for all of it" {
