@@ -96,6 +96,18 @@ cancel_all() {
     row_is "$on_array" state,why 'cancelled|dependency-failed'
 }
 
+@test "a new job does not run after one that failed and was forgotten before a dispatcher saw either" {
+    local bad after
+    bad=$(put -- false)
+    comes_to "$bad" state failed
+    sql "UPDATE leader SET epoch = epoch + 1, host = 'nobody', until = now() + '1 h'"
+    after=$(put --after "$bad" -- true)
+    sql "SELECT forget_jobs('{$bad}')"
+    row_is "$after" state queued
+    rebuild
+    comes_to "$after" state,why 'cancelled|dependency-failed'
+}
+
 @test "timeouts use up retries, and a requeue does not" {
     local slow again
     slow=$(put --timeout 100ms --retries 1 --retry-delay 0 -- sleep 1000)
@@ -216,14 +228,16 @@ cancel_all() {
         done
     done | sql >/dev/null
     forge $((++id)) '[]'
+    forge $((++id)) '{"argv": ["true"], "array-id": 1}'
     forge $((++id)) '{"argv": ["true"], "service": "x"}'
     forge $((++id)) '{"argv": ["true"], "pool": "x"}'
     forge $((++id)) "{\"argv\": [\"true\"], \"after\": [$((id + 1))]}"
     forge $((++id)) "{\"argv\": [\"true\"], \"array-id\": $((id + 9))}"
+    forge $((++id)) '{"argv": ["true"], "when": ["wifi=on"]}'
     sql "INSERT INTO states (job) VALUES ($((id + 1)))" \
         "INSERT INTO states (job, state, n, attempt, host) VALUES ($((id + 2)), 'running', -5, -5, repeat('é', 99))" \
         "INSERT INTO states (job, state) VALUES ($((id + 3)), 'done')"
-    eventually sql_is 5 "SELECT count(*) FROM states WHERE job > 2000000000 AND state = 'failed' AND reason LIKE '%not valid%'"
+    eventually sql_is 6 "SELECT count(*) FROM states WHERE job > 2000000000 AND state = 'failed' AND reason LIKE '%not valid%'"
     eventually sql_is 0 'SELECT count(*) FROM inbox'
     sql_is "$epoch" 'SELECT epoch FROM leader'
 
@@ -264,9 +278,13 @@ cancel_all() {
     sql_as alder "SELECT nigh.prune('{}')"
     row_is $((array + 1)) state failed
 
+    sql "INSERT INTO announcements VALUES ($((last - 5)), 'alder', 0, 'alder', 'waiting')"
     sql "UPDATE ends SET at = at - interval '1 h'" "UPDATE news SET at = at - interval '1 h'" \
         "UPDATE origins SET used_at = used_at - interval '1 h'"
     until [[ $(sql_as alder "SELECT nigh.prune('{}')->'more'") == false ]]; do :; done
+    row_is $((last - 5)) state "done"
+    sql "UPDATE announcements SET cleanup = 'done'"
+    sql_as alder "SELECT nigh.prune('{}')"
     sql_is "$live,$((last - 4)),$((last - 3)),$((last - 2)),$((last - 1)),$last" \
         "SELECT string_agg(id::text, ',' ORDER BY id) FROM jobs WHERE username = 'bob'"
     sql_is 0 "SELECT count(*) FROM arrays WHERE id = $array"

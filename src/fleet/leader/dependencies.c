@@ -10,6 +10,7 @@ typedef struct Question {
     Dependency kind;
     JobId earlier, last; /* the second is its last task, once that is known */
     Message *message;    /* which stays until then, so that a rebuild knows the job to be new */
+    bool is_new;         /* no dispatcher has judged it before */
     bool is_asked, was_sought;
     Link link;
 } Question;
@@ -24,7 +25,7 @@ void dependencies_tie(Leader *leader, Entry *entry, const Spec *spec, Message *m
                 continue;
             }
             Question *question = NEW(Question);
-            *question = (Question){entry, kind, id, id, message};
+            *question = (Question){entry, kind, id, id, message, entry->is_new};
             list_append(&leader->questions, &question->link);
             if (message)
                 message->holds++;
@@ -73,6 +74,7 @@ static bool settle(Leader *leader, Question *question, const json_t *answer, use
     JobId last = answer_number(answer, 1);
     bool is_unfinished = json_is_true(json_array_get(answer, 2)),
          has_failed = json_is_true(json_array_get(answer, 3));
+    question->is_new |= arrivals_overlap(leader, job->id, job->id);
     question->last = MAX(last, question->earlier);
     if (arrivals_overlap(leader, question->earlier, question->last))
         return false;
@@ -88,7 +90,7 @@ static bool settle(Leader *leader, Question *question, const json_t *answer, use
         entry_fail(leader, question->entry,
                    string_format("it comes after %" PRIu64 ", whose rows are not valid", question->earlier),
                    now);
-    } else if (last > 0 || question->message) {
+    } else if (last > 0 || question->is_new) {
         /* Otherwise it is forgotten, and an earlier dispatcher found that it had ended well. */
         Why why = dependency_verdict(question->kind, has_failed ? JOB_FAILED : JOB_DONE);
         if (why != WHY_NO_SLOT)

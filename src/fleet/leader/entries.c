@@ -1,7 +1,10 @@
 /* How a job's rows become a job of the dispatcher's, and how it leaves. A row that makes no sense becomes a
  * job that fails at once, so that whatever comes after it hears of that in the usual way. */
+#include <limits.h>
+
 #include "core/array.h"
 #include "fleet/leader/internal.h"
+#include "format/array.h"
 #include "format/job_request.h"
 #include "format/kind.h"
 #include "format/why.h"
@@ -11,15 +14,21 @@ JobRow job_row(const PGresult *rows, int index) {
     for (int column = 0; column < COLUMN_COUNT; column++)
         row.columns[column] = PQgetvalue(rows, index, column);
     row.id = strtoull(row.columns[COLUMN_ID], NULL, 10);
+    /* A much longer one would not fit the indexes of what is written for the job. */
+    if (PQgetlength(rows, index, COLUMN_USER) > LOGIN_NAME_MAX)
+        row.columns[COLUMN_USER] = "";
     return row;
 }
 
 static int check_spec(const Leader *leader, const JobRow *row, const Spec *spec, Error *error) {
+    if (!*row->columns[COLUMN_USER])
+        return error_set(error, EINVAL, "it has no user");
     if (spec->service || spec->pool || spec->array)
         return error_set(error, EINVAL, "it is a service, has a pool or stands for a whole array");
     const Array *array = core_find_array(leader->core, (JobId)spec->array_id);
-    if ((JobId)spec->array_id >= row->id || core_find_job(leader->core, (JobId)spec->array_id) ||
-        core_find_array(leader->core, row->id) ||
+    if ((JobId)spec->array_id >= row->id ||
+        (spec->array_id > 0 && row->id - (JobId)spec->array_id > ARRAY_TASKS_MAX) ||
+        core_find_job(leader->core, (JobId)spec->array_id) || core_find_array(leader->core, row->id) ||
         (array && !streq(leader_user(leader, array->whole.user->uid), row->columns[COLUMN_USER])))
         return error_set(error, EINVAL, "it is no task of the array that it names");
     /* No circle can form among lower ids. */
@@ -99,6 +108,7 @@ static JobProgress read_progress(const Leader *leader, const Entry *entry, const
                      ? from_wall(leader, json_clamped(stored, "since", INT64_MAX), now)
                      : now,
         .run_usec = json_clamped(stored, "run_usec", TIME_MAX_USEC),
+        .earlier_run_usec = recorded->attempt > 1 ? json_clamped(stored, "run_usec", TIME_MAX_USEC) : 0,
         .frozen_usec = json_clamped(stored, "frozen_usec", TIME_MAX_USEC),
         .retry_at = json_clamped(stored, "retry_at", TIME_MAX_USEC),
         .other = (JobId)json_clamped(stored, "other", JOB_ID_MAX),

@@ -71,16 +71,17 @@ static void message_free(Leader *leader, Message *message) {
     free(message);
 }
 
-void inbox_write(Leader *leader, json_t *round) {
+void inbox_write(Leader *leader, json_t *round, bool is_recorded) {
     const Entry *unwritten = list_first(&leader->backlog, Entry, backlog);
+    bool is_blocked[LANE_COUNT] = {};
     list_foreach (Message, message, &leader->messages, link) {
-        if (!message->is_taken || message->holds > 0)
-            continue;
-        if (!message->is_placed)
-            message->ticket = leader->ticket;
-        message->is_placed = true;
         const MessageKind *kind = message->kind;
-        if (kind->lane != LANE_NONE && !kind->is_once && unwritten && unwritten->ticket <= message->ticket)
+        bool is_done = message->is_taken && message->holds == 0;
+        if (is_done && !message->is_placed && !is_recorded)
+            message->ticket = leader->ticket;
+        message->is_placed = is_done;
+        is_blocked[kind->lane] |= !is_done || (unwritten && unwritten->ticket <= message->ticket);
+        if (!is_done || (kind->lane != LANE_NONE && !kind->is_once && is_blocked[kind->lane]))
             continue;
         if (kind->lane == LANE_STEERING)
             json_object_set_new(round, "steered", json_true());

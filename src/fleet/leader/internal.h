@@ -84,8 +84,10 @@ struct Leader {
     Stage stage;
     bool is_busy, has_read, has_loaded;
     bool wants_read, wants_round;
-    bool is_behind; /* the inbox has more than it has read */
+    bool has_changed; /* something, since it last decided */
+    bool is_behind;   /* the inbox has more than it has read */
     usec_t elected_at, renew_at, expire_at, due_at;
+    usec_t changes_at; /* when time alone next changes something */
     char *held;
     void **states;
 
@@ -163,7 +165,8 @@ void members_clear(Leader *leader);
 void inbox_add(Leader *leader, int64_t id, const char *host, const char *kind, const char *body);
 json_t *inbox_known(const Leader *leader);
 void inbox_take(Leader *leader, usec_t now);
-void inbox_write(Leader *leader, json_t *round);
+/* With `is_recorded`, all that has changed since the last round is in this one. */
+void inbox_write(Leader *leader, json_t *round, bool is_recorded);
 void inbox_clear(Leader *leader);
 
 /* arrivals.c */
@@ -250,6 +253,8 @@ uint64_t hash_text(uint64_t hash, const char *text);
 uint64_t hash_words(const char *keyword, const char *reason);
 /* Its row may be out of date. */
 void entry_touch(Leader *leader, Entry *entry);
+/* If few jobs have changed, their rows pass the backlog. Returns whether they do. */
+bool records_hurry(Leader *leader);
 /* Finds, a few at a time, the rows whose reasons have changed without notice. Returns when it is next due. */
 usec_t records_sweep(Leader *leader, usec_t now);
 void records_write(Leader *leader, json_t *round, usec_t now);

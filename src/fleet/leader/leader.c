@@ -108,14 +108,10 @@ static void on_page(void *userdata, int r, const PGresult *rows, const Error *er
         leader->stage = STAGE_CATCHING_UP;
 }
 
-static int take_head(Leader *leader, const char *text, usec_t now, Error *error) {
-    json_auto_t *head = NULL;
-    int r = json_parse_object(text, strlen(text), &head, error);
-    if (r < 0)
-        return r;
+static int take_head(Leader *leader, const json_t *head, usec_t now, Error *error) {
+    leader->has_changed |= json_object_size(head) > 1 || !leader->held != !json_text(head, "held");
     free(leader->held);
     leader->held = string_copy(json_text(head, "held"));
-    dependencies_take(leader, json_object_get(head, "earlier"), now);
     steering_restore_awaited(leader, json_object_get(head, "awaited"));
     json_t *hosts = json_object_get(head, "hosts");
     return hosts ? members_read(leader, hosts, now, error) : 0;
@@ -128,7 +124,10 @@ static void on_read(void *userdata, int r, const PGresult *rows, const Error *fa
     usec_t now = follow_clock(leader);
     Error error = {};
     int count = PQntuples(rows);
-    if ((r = take_head(leader, count > 0 ? PQgetvalue(rows, 0, 3) : "", now, &error)) < 0) {
+    const char *text = count > 0 ? PQgetvalue(rows, 0, 3) : "";
+    json_auto_t *head = NULL;
+    if ((r = json_parse_object(text, strlen(text), &head, &error)) < 0 ||
+        (r = take_head(leader, head, now, &error)) < 0) {
         give_up(leader, r, &error);
         return;
     }
@@ -136,6 +135,8 @@ static void on_read(void *userdata, int r, const PGresult *rows, const Error *fa
         inbox_add(leader, strtoll(PQgetvalue(rows, i, 0), NULL, 10), PQgetvalue(rows, i, 1),
                   PQgetvalue(rows, i, 2), PQgetvalue(rows, i, 3));
     inbox_take(leader, now);
+    dependencies_take(leader, json_object_get(head, "earlier"), now);
+    leader->has_changed |= count > 1;
     leader->has_read = leader->wants_round = true;
     leader->is_behind = count > MESSAGES_PER_READ;
     leader->wants_read |= leader->is_behind;
@@ -162,7 +163,7 @@ static void on_arrived(void *userdata, int r, const PGresult *rows, const Error 
     usec_t now = follow_clock(leader);
     arrivals_take(leader, rows, now);
     inbox_take(leader, now);
-    leader->has_loaded = leader->wants_round = true;
+    leader->has_loaded = leader->has_changed = leader->wants_round = true;
 }
 
 static void load_arrivals(Leader *leader) {
@@ -181,12 +182,14 @@ static json_t *decide(Leader *leader) {
         due_at = MIN(due_at, extension->advance(leader, now));
     if (!leader->held)
         due_at = MIN(due_at, dispatcher_round(leader->dispatcher, now));
-    if (leader->wants_round || leader->core->changed_jobs.count > 0)
+    if (leader->has_changed || leader->core->changed_jobs.count > 0 || now >= leader->changes_at)
         leader->sweep_left = leader->entries.count;
+    leader->changes_at = due_at;
+    bool is_small = records_hurry(leader);
     orders_collect(leader, round, now);
     leader->due_at = MIN(due_at, records_sweep(leader, now));
     records_write(leader, round, now);
-    inbox_write(leader, round);
+    inbox_write(leader, round, is_small);
     if (!leader->is_behind)
         members_write(leader, round);
     extensions_foreach (extension, write)
@@ -198,7 +201,7 @@ static json_t *decide(Leader *leader) {
         leader->models_at = now + MODELS_INTERVAL_USEC;
         models_write(leader, round);
     }
-    leader->has_read = leader->has_loaded = leader->wants_round = false;
+    leader->has_read = leader->has_loaded = leader->has_changed = leader->wants_round = false;
     if (leader->backlog.count > 0 || leader->core->changed_jobs.count > 0)
         leader->due_at = now;
     return round;

@@ -1,6 +1,6 @@
 /* Keeps `states`, `attempts` and `news` in line with the dispatcher. What concerns a binding is written in
- * the round that decides it. All else waits in a backlog, of which each round takes a share, so that no
- * change to many jobs holds up a start. */
+ * the round that decides it, as is any small change. All else waits in a backlog, of which each round takes a
+ * share, so that no change to many jobs holds up a start. */
 #include "fleet/leader/internal.h"
 #include "format/why.h"
 
@@ -37,6 +37,19 @@ void entry_touch(Leader *leader, Entry *entry) {
         entry->ticket = ++leader->ticket;
         list_append(&leader->backlog, &entry->backlog);
     }
+}
+
+bool records_hurry(Leader *leader) {
+    size_t unbound = 0;
+    list_foreach (Job, job, &leader->core->changed_jobs, changed) {
+        const Entry *entry = job_entry(job);
+        if (!entry->recorded.is_bound && !fleet_job_host(job) && ++unbound > SHARE_BESIDE_ORDERS)
+            return false;
+    }
+    list_foreach (Job, job, &leader->core->changed_jobs, changed) {
+        list_append(&leader->urgent, &job_entry(job)->urgent);
+    }
+    return true;
 }
 
 static Recorded recorded_now(const Entry *entry, const Reason *reason) {

@@ -63,7 +63,8 @@ DECLARE
     known leader := (SELECT leader FROM leader);
 BEGIN
     LISTEN nigh_leader;
-    IF known.until > clock_timestamp() AND NOT (known.host = own AND whole(request->'epoch') IN (0, known.epoch)) THEN
+    IF known.until > clock_timestamp() AND (known.host = own AND whole(request->'epoch') IN (0, known.epoch)) IS NOT TRUE
+    THEN
         RETURN jsonb_build_object('wait_usec', usec(known.until) - usec(clock_timestamp()));
     END IF;
     -- It needs its host's policy, and must not hold up that host's lease by waiting for a lock.

@@ -11,6 +11,21 @@ CREATE TABLE ends (
     PRIMARY KEY (username, started, through)
 );
 
+-- Jobs that are past the history, and whose --notify or --cleanup still needs their rows.
+CREATE TABLE overdue (job bigint PRIMARY KEY);
+
+CREATE FUNCTION prune_jobs(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    needed bigint[] := ARRAY(SELECT job FROM announcements WHERE job = ANY (ids) AND is_announcing(job));
+BEGIN
+    INSERT INTO overdue SELECT unnest(needed) ON CONFLICT DO NOTHING;
+    ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(needed));
+    IF ids <> '{}' THEN
+        PERFORM forget_jobs(ids);
+        DELETE FROM overdue WHERE job = ANY (ids);
+    END IF;
+END $$;
+
 -- Each of the rows is [user, started, ids].
 CREATE FUNCTION note_ends(rows jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -40,7 +55,7 @@ BEGIN
         RETURNING jobs)
     SELECT array_agg(job) INTO ids FROM gone, unnest(jobs) job;
     IF ids IS NOT NULL THEN
-        PERFORM forget_jobs(ids);
+        PERFORM prune_jobs(ids);
     END IF;
     RETURN coalesce(cardinality(ids), 0);
 END $$;
@@ -94,6 +109,9 @@ DECLARE
     most constant integer := 500;
 BEGIN
     PERFORM sweep_reservations();
+    PERFORM prune_jobs(ARRAY(SELECT job FROM overdue WHERE NOT is_announcing(job) ORDER BY job LIMIT most));
+    PERFORM release_waiters(name, '{}') FROM hosts WHERE state = 'removed';
+    DELETE FROM orders WHERE host = ANY (ARRAY(SELECT name FROM hosts WHERE state = 'removed'));
     RETURN jsonb_build_object('more', most <= greatest(
         prune_history((SELECT terms->'limits' FROM hosts WHERE name = own), most), prune_origins(most), prune_news(most)));
 END $$;
