@@ -233,11 +233,11 @@ cancel_all() {
     forge $((++id)) '{"argv": ["true"], "pool": "x"}'
     forge $((++id)) "{\"argv\": [\"true\"], \"after\": [$((id + 1))]}"
     forge $((++id)) "{\"argv\": [\"true\"], \"array-id\": $((id + 9))}"
-    forge $((++id)) '{"argv": ["true"], "when": ["wifi=on"]}'
+    forge $((++id)) '{"argv": ["true"], "when": ["activity=walking"]}'
     sql "INSERT INTO states (job) VALUES ($((id + 1)))" \
         "INSERT INTO states (job, state, n, attempt, host) VALUES ($((id + 2)), 'running', -5, -5, repeat('é', 99))" \
         "INSERT INTO states (job, state) VALUES ($((id + 3)), 'done')"
-    eventually sql_is 6 "SELECT count(*) FROM states WHERE job > 2000000000 AND state = 'failed' AND reason LIKE '%not valid%'"
+    eventually sql_is 6 "SELECT count(*) FROM states WHERE job > 2000000000 AND job < $id AND state = 'failed' AND reason LIKE '%not valid%'"
     eventually sql_is 0 'SELECT count(*) FROM inbox'
     sql_is "$epoch" 'SELECT epoch FROM leader'
 
@@ -283,9 +283,9 @@ cancel_all() {
         "UPDATE origins SET used_at = used_at - interval '1 h'"
     until [[ $(sql_as alder "SELECT nigh.prune('{}')->'more'") == false ]]; do :; done
     row_is $((last - 5)) state "done"
+    # The dispatcher's host does this one by itself.
     sql "UPDATE announcements SET cleanup = 'done'"
-    sql_as alder "SELECT nigh.prune('{}')"
-    sql_is "$live,$((last - 4)),$((last - 3)),$((last - 2)),$((last - 1)),$last" \
+    eventually sql_is "$live,$((last - 4)),$((last - 3)),$((last - 2)),$((last - 1)),$last" \
         "SELECT string_agg(id::text, ',' ORDER BY id) FROM jobs WHERE username = 'bob'"
     sql_is 0 "SELECT count(*) FROM arrays WHERE id = $array"
     sql_is t 'SELECT (SELECT count(*) FROM origins) = (SELECT count(DISTINCT origin) FROM jobs)'

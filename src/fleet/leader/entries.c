@@ -257,6 +257,7 @@ void entry_free(Entry *entry) {
     json_decref(entry->report);
     json_decref(entry->result);
     json_decref(entry->refusals);
+    free(entry->hand_back);
     free(entry->failure);
     free(entry);
 }

@@ -82,6 +82,8 @@ static void explain_hosts(const Leader *leader, const Entry *entry, json_t *deta
     char *misfit = dispatcher_explain_misfit(leader->dispatcher, entry->job);
     if (misfit)
         say(details, misfit);
+    if (entry->hand_back)
+        say_format(details, "%s", entry->hand_back);
     const char *host;
     json_t *words;
     json_object_foreach (entry->refusals, host, words)

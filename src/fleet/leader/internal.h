@@ -42,6 +42,7 @@ typedef struct Entry {
     int64_t order_number; /* that started its latest binding; 0 until that is written */
     json_t *report;       /* the last that counted, of that binding */
     json_t *result;       /* the last that ended an attempt, until that is recorded */
+    char *hand_back;      /* a sentence on the last host that could not start it just then */
     json_t *refusals;     /* hosts' words, by their names */
     char *failure;        /* why the dispatcher has given it up */
     size_t questions;     /* about its earlier jobs */

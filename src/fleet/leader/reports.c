@@ -37,11 +37,14 @@ static void take_hand_back(Leader *leader, Entry *entry, Binding binding, const 
     if (!dispatcher_handed_back(leader->dispatcher, binding, for_good, now))
         return;
     keep(&entry->report, NULL);
-    if (!for_good)
+    const char *words = json_text(report, "reason") ?: "it gave no reason";
+    if (!for_good) {
+        free(entry->hand_back);
+        entry->hand_back = string_format("Host %s last handed it back: %s.", entry->member->name, words);
         return;
+    }
     entry->refusals = entry->refusals ?: must(json_object());
-    json_object_set_new(entry->refusals, entry->member->name,
-                        json_string(json_text(report, "reason") ?: "it gave no reason"));
+    json_object_set_new(entry->refusals, entry->member->name, json_string(words));
     entry_judge_refusals(leader, entry, now);
 }
 
@@ -64,6 +67,7 @@ static void take_end(Leader *leader, Entry *entry, Binding binding, json_t *repo
                      json_clamped(report, "run_usec", TIME_MAX_USEC), now);
     keep(&entry->report, NULL);
     keep(&entry->result, report);
+    free(TAKE(entry->hand_back));
     extensions_foreach (extension, attempt_ended)
         extension->attempt_ended(leader, entry->job, report, now);
 }
