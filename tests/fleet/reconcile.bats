@@ -94,7 +94,7 @@ lose_work() {
 
     eventually fleet_is '.held and .loss.waits_for == ["birch"] and .loss.jobs == 2'
     on ann@alder fleet status | grep -E '^Waits for:? +birch'
-    refused '--local.*held' submit refused
+    refused 'held.*--local' submit refused
     link_start birch
     eventually fleet_is '.held == null and .loss.jobs == 2 and .loss.attempts == 4 and .loss.paused == 0'
     on ann@alder fleet status | grep -E '^Lease +10s'
