@@ -24,7 +24,7 @@ Provides:       group(nigh)
 Provides:       user(nigh-gateway) group(nigh-gateway)
 
 %description
-nigh is a job queue for one Linux host. It gives each job the CPU according
+nigh is a job queue for Linux hosts. It gives each job the CPU according
 to how near its user is to needing the result: work that someone waits for
 runs first, work whose user stepped away is frozen, and work that nobody will
 read is killed. Every job has a cgroup of its own, and eBPF measures its use.
