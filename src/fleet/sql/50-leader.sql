@@ -153,7 +153,7 @@ END $$;
 
 -- The inbox, but for the rows that are "known". A first row without an id has the answers to the other questions.
 CREATE FUNCTION nigh.leader_read(request jsonb) RETURNS TABLE (id bigint, host text, kind text, body text)
-LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     own text := me();
     known bigint[] := id_list(request->'known');
