@@ -8,7 +8,6 @@
 #include "agent/state/module.h"
 #include "core/start_time.h"
 #include "format/condition.h"
-#include "format/start_time.h"
 #include "format/units.h"
 
 /* A time that a script has just worked out may be over by the time that it arrives. */
@@ -44,15 +43,6 @@ int timing_admit(Spec *spec, bool is_new, Error *error) {
                          format_timestamp(spec->begin_at).text, format_duration(DURATION_MAX_USEC).text);
     spec->delay_usec = 0;
     return check_window(spec, now, error);
-}
-
-void timing_put_terms(const Spec *spec, JobTerms *terms) {
-    RetryDelay delay = RETRY_DELAY_DEFAULT;
-    if (spec->retry_delay)
-        parse_retry_delay(spec->retry_delay, &delay, &(Error){});
-    terms->begin_at = spec->begin_at;
-    terms->retry_first_usec = delay.first_usec;
-    terms->retry_longest_usec = delay.longest_usec;
 }
 
 void timing_renew(Spec *spec) {

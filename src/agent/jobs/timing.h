@@ -8,7 +8,6 @@
 /* Turns a delay into a start time. Refuses a start that comes after the job's window and, if it `is_new`, one
  * that has passed. The conditions must have been pinned. */
 int timing_admit(Spec *spec, bool is_new, Error *error);
-void timing_put_terms(const Spec *spec, JobTerms *terms);
 /* For a copy of a job: it is not held, and keeps only a start time that is still to come. */
 void timing_renew(Spec *spec);
 /* Whether a request of Set gives a start time or takes it away. Either replaces a retry's pause. */
