@@ -85,7 +85,8 @@ fleet_signal() {
     read -r pid <"$1"
     kill "-$2" "$pid" 2>/dev/null || true
     [[ $2 != STOP && $2 != CONT ]] || return 0
-    kill -CONT "$pid" 2>/dev/null || true
+    # Only if it is stopped: this would hang a sanitizer that is stopping it to look for leaks.
+    ! grep -qsE '^State:\s+T' "/proc/$pid/status" || kill -CONT "$pid" 2>/dev/null || true
     fleet_await process_ended "$pid" && rm -f "$1"
 }
 
