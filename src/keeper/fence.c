@@ -1,5 +1,7 @@
 #include "keeper/fence.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/timerfd.h>
 
 #include "base/log.h"
@@ -72,6 +74,32 @@ void fence_move(Keeper *keeper, usec_t at) {
         return;
     fence->has_frozen = false;
     keeper_tell(keeper, message_new(MESSAGE_UNFENCED, (AttemptId){}, 0));
+}
+
+/* Both ends signal, since a dying process closes them in no certain order. */
+int tripwire_open(Tripwire *tripwire) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    *tripwire = (Tripwire){ends[0], ends[1]};
+    for (int i = 0; i < 2; i++)
+        if (fcntl(ends[i], F_SETSIG, SIGKILL) < 0 || fcntl(ends[i], F_SETFL, O_ASYNC) < 0)
+            return -errno;
+    return 0;
+}
+
+/* The kernel holds the group itself, so its number cannot come to mean another. It need not exist yet. */
+void tripwire_arm(const Tripwire *tripwire, pid_t group) {
+    fcntl(tripwire->read_fd, F_SETOWN, -group);
+    fcntl(tripwire->write_fd, F_SETOWN, -group);
+}
+
+void tripwire_close(Tripwire *tripwire) {
+    if (tripwire->read_fd <= 0)
+        return;
+    close(tripwire->read_fd);
+    close(tripwire->write_fd);
+    *tripwire = (Tripwire){};
 }
 
 void fence_close(Fence *fence) {

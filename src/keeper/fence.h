@@ -3,6 +3,8 @@
  * afterwards, since it knows which of them are to run. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "keeper/loop.h"
 
 struct Keeper;
@@ -14,6 +16,17 @@ typedef struct Fence {
     Watch clock;
     Timer timer;
 } Fence;
+
+/* A pipe that only the keeper holds. When the keeper dies and either end closes, the kernel kills the
+ * process group of a leased attempt, which nothing would fence any more. Zeroed, there is none. */
+typedef struct Tripwire {
+    int read_fd, write_fd;
+} Tripwire;
+
+int tripwire_open(Tripwire *tripwire);
+void tripwire_arm(const Tripwire *tripwire, pid_t group);
+/* This sets it off too. */
+void tripwire_close(Tripwire *tripwire);
 
 void fence_move(struct Keeper *keeper, usec_t at);
 void fence_close(Fence *fence);

@@ -56,6 +56,8 @@ static const Tag run_tags[] = {
     OF_RUN("consent", TAG_UNSIGNED, run.consent),
     OF_RUN("uid", TAG_UNSIGNED, run.uid),
     OF_RUN("leased", TAG_FLAG, run.is_leased),
+    OF_RUN("tripwire-read-fd", TAG_SIGNED, run.tripwire.read_fd),
+    OF_RUN("tripwire-write-fd", TAG_SIGNED, run.tripwire.write_fd),
     OF_RUN("units", TAG_TEXT, run.units),
     OF_RUN("keeps-filters", TAG_FLAG, run.keeps_filters),
     OF_RUN("pid", TAG_SIGNED, run.child.pid),

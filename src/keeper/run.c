@@ -49,6 +49,7 @@ static void drop_resources(Run *run) {
     watch_stop(&run->freezer_watch);
     timer_stop(&run->timer);
     child_clear(&run->child);
+    tripwire_close(&run->tripwire);
     cgroup_free(TAKE(run->cgroup));
 }
 

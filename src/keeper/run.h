@@ -32,6 +32,7 @@ typedef struct Run {
     uid_t uid;
     bool has_terminal;
     bool is_leased;     /* see keeper/fence.h */
+    Tripwire tripwire;  /* if it is leased */
     char *units;        /* see SpawnRequest */
     bool keeps_filters; /* of devices: it may get more, but loses none */
     Child child;

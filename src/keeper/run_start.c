@@ -34,6 +34,8 @@ static int start_process(Run *run, const ReceivedSpawn *spawn) {
     CLEANUP(freep) char *report_path = report_pipe_open(run);
     plan.report_path = report_path;
     r = child_start(&plan, &run->child);
+    if (r >= 0 && run->is_leased)
+        tripwire_arm(&run->tripwire, run->child.pid);
     return r < 0 ? r : run_watch_child(run);
 }
 
@@ -54,6 +56,8 @@ static int start(Run *run, const Packet *packet) {
     run->is_leased = request->leased;
     if (r >= 0 && fence_holds(run))
         r = -START_IS_FENCED;
+    if (r >= 0 && run->is_leased)
+        r = tripwire_open(&run->tripwire);
     if (r >= 0)
         r = cgroup_create(run->keeper->root.tree, &run->keeper->spares, request, &run->cgroup);
     run->units = string_copy(request->units);
