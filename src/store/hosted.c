@@ -1,5 +1,6 @@
 #include "store/hosted.h"
 
+#include "format/membership.h"
 #include "store/sql.h"
 
 void store_add_hosted_job(Store *store, const StoredJob *job, const char *seal) {
@@ -20,6 +21,16 @@ void store_add_hosted_job(Store *store, const StoredJob *job, const char *seal) 
         store_update_job(store, job);
     if (replaces)
         origin_collect(store, earlier.origin);
+}
+
+bool store_has_hosted_job(Store *store, JobId id, uid_t uid) {
+    return sql_number(store, "SELECT 1 FROM jobs WHERE id = ? AND uid = ? AND seal IS NOT NULL",
+                      SQL_VALUES(sql_id(id), sql_integer(uid))) > 0;
+}
+
+void store_disown_hosted_jobs(Store *store) {
+    sql_write(store, "UPDATE jobs SET seal = NULL WHERE id >= ?", SQL_VALUES(sql_id(FLEET_FIRST_ID)));
+    sql_write(store, "DELETE FROM cleanup_reports", NULL);
 }
 
 int64_t store_hosted_attempt(Store *store, JobId id, const char *seal) {

@@ -6,6 +6,10 @@
 
 /* Adds the row, with the totals of the job's earlier attempts. Any row that it replaces must have ended. */
 void store_add_hosted_job(Store *store, const StoredJob *job, const char *seal);
+/* Whether that user has a row with this id, from the fleet that this host is in now. */
+bool store_has_hosted_job(Store *store, JobId id, uid_t uid);
+/* For a host that joins another fleet, which gives out the same ids again. */
+void store_disown_hosted_jobs(Store *store);
 /* The last attempt that was made here at the job with that seal; 0 if none is known. */
 int64_t store_hosted_attempt(Store *store, JobId id, const char *seal);
 /* For one that was handed back. */

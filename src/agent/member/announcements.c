@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "format/units.h"
 #include "store/announcements.h"
+#include "store/hosted.h"
 
 #define RETRY_USEC USEC_PER_SEC
 /* For so long an ended attempt's resources wait for the order to clean up. */
@@ -106,7 +107,7 @@ static int obtain_row(Agent *agent, const json_t *order, JobId id, StoredJob *ro
     int r = open_job(agent, order, id, &job, error);
     if (r < 0 || (r = fleet_user_admit(agent, job->user, &identity, error)) <= 0)
         return r;
-    if (store_get_job(agent->store, id, row) >= 0 && row->uid == identity->uid)
+    if (store_has_hosted_job(agent->store, id, identity->uid) && store_get_job(agent->store, id, row) >= 0)
         return renew_commands(agent, row, &job->spec, error);
     stored_job_clear(row);
     drop_wants(&job->spec);

@@ -141,10 +141,8 @@ int hidden_job_store(Agent *agent, const HiddenJob *job, const Identity *identit
         return r;
     facts_carry_over(attempts > 0 ? job->facts : NULL, &stored);
     stored.progress.earlier_run_usec = stored.progress.run_usec;
-    /* A later attempt adds to the log that is here, unless that is another user's job of an earlier fleet. */
-    uid_t uid;
-    if (attempts > 0 &&
-        (store_get_job_state(agent->store, job->id, &uid, &(JobState){0}) < 0 || uid != stored.uid))
+    /* A later attempt adds to the log that is here, unless that is of another job with this id. */
+    if (attempts == 0 || !store_has_hosted_job(agent->store, job->id, stored.uid))
         joblog_remove(agent->logs_fd, job->id);
     stored.origin = store_add_origin(agent->store, identity, job->directory, json_string_value(job->origin));
     store_add_hosted_job(agent->store, &stored, job->seal.text);

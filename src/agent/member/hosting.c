@@ -7,6 +7,7 @@
 #include "agent/exec/keeper.h"
 #include "agent/exec/reason.h"
 #include "agent/exec/run.h"
+#include "agent/fleet/users.h"
 #include "agent/jobs/admit.h"
 #include "agent/jobs/progress.h"
 #include "agent/jobs/submit.h"
@@ -228,12 +229,26 @@ static int revise(Agent *agent, Attempt *attempt, Spec *spec, usec_t now, Error 
     return 0;
 }
 
+/* The database hands out the ids, and so can have two users' jobs sealed under one. 0 if it has to wait. */
+static int check_owner(Agent *agent, const Job *job, const HiddenJob *revision, Error *error) {
+    const Identity *owner = NULL;
+    int r = fleet_user_find(agent, revision->user, &owner, error);
+    if (r > 0 && owner->uid != job->user->uid)
+        return error_set(error, EPERM, "the fleet's database has put a job of %s in its place",
+                         revision->user);
+    return r;
+}
+
 static void take_revision(Agent *agent, Attempt *attempt, usec_t now) {
-    CLEANUP(hidden_job_freep) HiddenJob *revision = TAKE(attempt->revision);
+    const Job *job = attempt->hosted.job;
     Error error;
-    if (is_unspawned(attempt->hosted.job))
+    int r = is_unspawned(job) ? 1 : check_owner(agent, job, attempt->revision, &error);
+    if (r == 0)
+        return;
+    CLEANUP(hidden_job_freep) HiddenJob *revision = TAKE(attempt->revision);
+    if (is_unspawned(job))
         hosting_hand_back(agent, attempt, false, "it was changed before it started");
-    else if (!job_is_ended(attempt->hosted.job) && revise(agent, attempt, &revision->spec, now, &error) < 0)
+    else if (!job_is_ended(job) && (r < 0 || revise(agent, attempt, &revision->spec, now, &error) < 0))
         log_write(LOG_WARNING, attempt->job, 0, "keeps its earlier terms: %s", error.message);
 }
 

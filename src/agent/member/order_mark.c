@@ -6,6 +6,7 @@
 #include "agent/fleet/link.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "store/hosted.h"
 
 #define MARK_FILE "fleet-orders"
 #define MARK_KEY "fleet_orders"
@@ -60,12 +61,15 @@ bool order_mark_load(Agent *agent, OrderMark *mark) {
         log_warning("the store lacks some of this host's attempts for the fleet, which are now lost");
     mark->is_unsure = !stored.is_own || copy.changes > stored.changes;
     mark->is_stored = !mark->is_unsure;
+    mark->must_disown = !stored.is_own;
     mark->changes = MAX(stored.changes, copy.changes);
     mark->seen = mark->taken = MAX(stored.taken, copy.taken);
     return stored.is_own;
 }
 
 void order_mark_write(Agent *agent, OrderMark *mark, bool attempts_changed) {
+    if (mark->must_disown)
+        store_disown_hosted_jobs(agent->store);
     mark->is_written =
         mark->whose && !mark->is_unsure && (attempts_changed || !mark->is_stored || mark->seen > mark->taken);
     if (!mark->is_written)
@@ -77,6 +81,7 @@ void order_mark_write(Agent *agent, OrderMark *mark, bool attempts_changed) {
 /* The copy is not synced. If it lags after a crash, the store is believed, and no keeper is left from before.
  */
 void order_mark_committed(OrderMark *mark, const Commit *commit) {
+    mark->must_disown &= !commit->succeeded;
     if (!mark->is_written || !commit->succeeded)
         return;
     mark->is_written = false;

@@ -12,6 +12,7 @@ typedef struct OrderMark {
      * waiting have all been seen. */
     bool is_unsure;
     bool is_stored, is_written;
+    bool must_disown; /* the store may have jobs of an earlier fleet */
     int fd;
 } OrderMark;
 
