@@ -57,6 +57,12 @@ static void send_unsent(Liaison *self) {
 static void send_message(Liaison *self, uint32_t serial, const char *name, json_t *body) {
     CLEANUP(freep) char *text = json_print(body);
     json_decref(body);
+    /* The other end would break the line, for everyone who uses it. */
+    if (streq(name, ANSWER) && strlen(text) + sizeof(ANSWER) >= LIAISON_MESSAGE_BYTES_MAX) {
+        name = REFUSAL;
+        free(text);
+        text = string_format("{\"errno\": %d, \"message\": \"the fleet's answer is too large\"}", E2BIG);
+    }
     Unsent *unsent = NEW(Unsent);
     unsent->frame = frame_new(serial, (const char *const[]){name, text, NULL});
     list_append(&self->unsent, &unsent->link);

@@ -12,6 +12,9 @@
 #include "format/units.h"
 #include "store/workflows.h"
 
+/* It comes to a host in a sync, which has to end well within the lease. */
+#define INPUT_TRAVEL_BYTES_MAX ((size_t)8 << 20)
+
 static bool reads_calendar(const Spec *spec) {
     for (size_t i = 0; i < spec->when.count; i++) {
         CLEANUP(condition_clear) Condition condition = {};
@@ -81,12 +84,13 @@ static char *unfit_user(Agent *agent, uid_t uid) {
 }
 
 char *venue_obstacle(Agent *agent, uid_t uid, const Spec *spec, const Origin *origin) {
-    bool reads_own_file = origin->input.path && spec->input && streq(spec->input, SPEC_OWN_INPUT);
+    bool has_large_input = origin->input.size > INPUT_TRAVEL_BYTES_MAX ||
+                           (origin->input.path && spec->input && streq(spec->input, SPEC_OWN_INPUT));
     const char *option = spec->local            ? "it has --local"
                          : spec->service        ? "it is a service"
                          : spec->pool           ? "it has --pool"
                          : reads_calendar(spec) ? "its --when reads a calendar"
-                         : reads_own_file       ? "its input is too large to travel with it"
+                         : has_large_input      ? "its input is too large to travel with it"
                                                 : NULL;
     return string_copy(option)
                ?: unfit_user(agent, uid)

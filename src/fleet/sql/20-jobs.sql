@@ -25,7 +25,8 @@ CREATE TABLE jobs (
     account bytea,
     array_id bigint,
     array_index bigint,
-    dependencies integer
+    dependencies integer,
+    origin_bytes integer NOT NULL DEFAULT 0
 );
 CREATE INDEX jobs_by_user ON jobs (username, id);
 CREATE INDEX jobs_by_origin ON jobs (origin);

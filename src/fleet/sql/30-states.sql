@@ -46,11 +46,13 @@ CREATE TABLE attempts (
     order_number bigint NOT NULL DEFAULT 0
 );
 
--- What the dispatcher has told a host, until that host has stored it. The seal covers the other three columns.
+-- What the dispatcher has told a host, until that host has stored it. The seal covers the three columns before it.
 CREATE TABLE orders (
     host text,
     number bigint,
     body text NOT NULL,
     seal text NOT NULL,
+    -- Of the descriptions and origins that go with it.
+    bytes bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (host, number)
 );

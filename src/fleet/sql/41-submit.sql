@@ -236,10 +236,11 @@ BEGIN
         ON CONFLICT (digest) DO NOTHING;
     END IF;
     INSERT INTO jobs (id, username, spec, origin, seal, key, array_id, array_index, dependencies, name, kind, subject,
-                      account, submitted_at, submitted_on)
+                      account, submitted_at, submitted_on, origin_bytes)
     SELECT (j->0)::bigint, j->>1, j->>2, j->>3, j->>4, label(j->>5), nullif((j->6)::bigint, 0),
            CASE WHEN j->6 <> '0' THEN (j->7)::bigint END, nullif((j->8)::integer, 0), label(j->>9), label(j->>10),
-           label(j->>11), label(j->>12), usec(now()), own
+           label(j->>11), label(j->>12), usec(now()), own,
+           coalesce((SELECT octet_length(sealed) FROM origins WHERE digest = j->>3), 0)
     FROM jsonb_array_elements(request->'jobs') j WHERE (j->0)::bigint BETWEEN reserved.first AND reserved.last;
     IF request->'is_last' = 'false' THEN
         RETURN '{}';

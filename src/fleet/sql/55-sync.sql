@@ -66,14 +66,19 @@ END $$;
 CREATE FUNCTION fetch_orders(own text, request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
     most CONSTANT integer := 32;
-    fetched jsonb := (SELECT jsonb_agg(o) FROM (
-        SELECT number, body, seal FROM orders WHERE host = own AND number > (request->>'seen')::bigint
-        ORDER BY number LIMIT most) o);
+    most_bytes CONSTANT integer := 4 << 20;
+    fetched jsonb;
+    has_more boolean;
     reply jsonb := '{}';
 BEGIN
+    SELECT jsonb_agg(jsonb_build_object('number', number, 'body', body, 'seal', seal) ORDER BY number)
+               FILTER (WHERE before < most_bytes),
+           count(*) = most OR max(before) >= most_bytes
+    INTO fetched, has_more
+    FROM (SELECT *, sum(bytes) OVER (ORDER BY number) - bytes AS before FROM (
+        SELECT * FROM orders WHERE host = own AND number > (request->>'seen')::bigint ORDER BY number LIMIT most) next) o;
     IF fetched IS NOT NULL THEN
-        reply := jsonb_build_object('orders', fetched, 'more', jsonb_array_length(fetched) = most)
-                 || ordered_jobs(own, fetched, request->>'origin');
+        reply := jsonb_build_object('orders', fetched, 'more', has_more) || ordered_jobs(own, fetched, request->>'origin');
     END IF;
     IF request->'held' <> '[]' THEN
         reply := reply || jsonb_build_object('dead', (
