@@ -69,9 +69,10 @@ static const char *choose_host(Leader *leader, const json_t *hosts) {
 static json_t *item_new(const Leader *leader, const Job *job, const char *event) {
     CLEANUP(reason_clear) Reason reason = entry_reason(leader, job_entry(job));
     return must(json_pack(
-        "{s:s, s:I, s:s, s:s, s:s, s:I, s:o*}", "do", "announce", "job", (json_int_t)job->id, "seal",
-        leader_job_seal(job), "event", event, "state", job_state_names[leader_job_state(job)], "attempt",
-        (json_int_t)job->progress.attempt, "reason", reason.text ? json_string(reason.text) : NULL));
+        "{s:s, s:I, s:s, s:I, s:s, s:s, s:I, s:o*}", "do", "announce", "job", (json_int_t)job->id, "seal",
+        leader_job_seal(job), "bytes", (json_int_t)job_entry(job)->bytes, "event", event, "state",
+        job_state_names[leader_job_state(job)], "attempt", (json_int_t)job->progress.attempt, "reason",
+        reason.text ? json_string(reason.text) : NULL));
 }
 
 /* The database keeps the job until the host has the order, and until its cleanup has ended. */

@@ -67,6 +67,8 @@ static void take_seal(Entry *entry, const JobRow *row) {
     const char *seal = row->columns[COLUMN_SEAL];
     entry->seal = (Seal){};
     memcpy(entry->seal.text, seal, MIN(strspn(seal, "0123456789abcdef"), sizeof(entry->seal.text) - 1));
+    entry->bytes = (int64_t)strlen(row->columns[COLUMN_SPEC]) +
+                   MAX(strtoll(row->columns[COLUMN_ORIGIN_BYTES], NULL, 10), 0);
 }
 
 static uint64_t window_hash(const Spec *spec) {
@@ -292,7 +294,7 @@ JobState leader_job_state(const Job *job) {
     const Entry *entry = job_entry(job);
     JobState state = fleet_job_state(job);
     if (state == JOB_CANCELLED && entry->failure)
-        return JOB_FAILED;
+        return entry->is_abandoned ? JOB_LOST : JOB_FAILED;
     if (state == JOB_QUEUED || state_is_ended(state))
         return state;
     /* The core presumes what its host will do. */

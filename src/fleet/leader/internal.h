@@ -19,7 +19,7 @@ typedef struct Member {
     usec_t removed_at; /* when its last attempts are lost; USEC_NEVER while it is in the fleet */
     int64_t fetched;
     List jobs;
-    json_t *items; /* of its next order */
+    json_t *items; /* of its next orders */
     Link link, ordered;
 } Member;
 
@@ -37,6 +37,7 @@ typedef struct Recorded {
 typedef struct Entry {
     Job *job;
     Seal seal;
+    int64_t bytes;        /* that its host fetches with an order that has the seal */
     uint64_t window_hash; /* of its subject and conditions */
     Member *submitted_on, *member;
     int64_t order_number; /* that started its latest binding; 0 until that is written */
@@ -49,6 +50,7 @@ typedef struct Entry {
     Recorded recorded;
     bool is_new, is_stale; /* it is yet to be in the news; its row must be written, whatever it has */
     bool is_recorded_end;
+    bool is_abandoned; /* it may still be running on a host that was removed */
     uint64_t ticket;
     Link of_all, of_member, urgent, backlog, ended;
 } Entry;
@@ -200,6 +202,7 @@ typedef enum Column {
     COLUMN_PROXIMITY,
     COLUMN_NEED,
     COLUMN_PROGRESS,
+    COLUMN_ORIGIN_BYTES,
     COLUMN_COUNT,
 } Column;
 

@@ -9,6 +9,8 @@
 #define RESIGN_PATIENCE_USEC USEC_PER_SEC
 #define MESSAGES_PER_READ 256
 #define JOBS_PER_PAGE 5000
+/* Of their specs. The lease is renewed only between pages. */
+#define PAGE_BYTES (8 << 20)
 
 static usec_t now_usec(void) {
     return clock_usec(CLOCK_MONOTONIC);
@@ -82,9 +84,16 @@ static void on_begun(void *userdata, int r, json_t *tables, const Error *failure
 static void on_page(void *userdata, int r, const PGresult *rows, const Error *error);
 
 static void load_page(Leader *leader) {
-    json_t *request = json_pack("{s:[[I,I,i]]}", "ranges", (json_int_t)leader->loaded_through + 1,
-                                (json_int_t)JOB_ID_MAX, JOBS_PER_PAGE);
+    json_t *request = json_pack("{s:[[I,I,i]], s:i}", "ranges", (json_int_t)leader->loaded_through + 1,
+                                (json_int_t)JOB_ID_MAX, JOBS_PER_PAGE, "most_bytes", PAGE_BYTES);
     database_call_rows(leader->database, "leader_jobs", begin_call(leader, request), on_page, leader);
+}
+
+static bool is_full_page(const PGresult *rows) {
+    int64_t bytes = 0;
+    for (int i = 0; i < PQntuples(rows); i++)
+        bytes += PQgetlength(rows, i, COLUMN_SPEC);
+    return PQntuples(rows) == JOBS_PER_PAGE || bytes >= PAGE_BYTES;
 }
 
 /* Pages need no common snapshot: nobody else changes these rows, and jobs that are added come by the inbox.
@@ -97,14 +106,15 @@ static void on_page(void *userdata, int r, const PGresult *rows, const Error *er
     int count = PQntuples(rows);
     if (count > 0)
         leader->loaded_through = job_row(rows, count - 1).id;
+    bool has_more = is_full_page(rows);
     /* The server finds the next while these are read. */
-    if (count == JOBS_PER_PAGE && now < leader->renew_at)
+    if (has_more && now < leader->renew_at)
         load_page(leader);
     for (int i = 0; i < count; i++) {
         JobRow row = job_row(rows, i);
         entry_admit(leader, &row, NULL, now);
     }
-    if (count < JOBS_PER_PAGE)
+    if (!has_more)
         leader->stage = STAGE_CATCHING_UP;
 }
 

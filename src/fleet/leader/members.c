@@ -143,6 +143,20 @@ int members_read(Leader *leader, json_t *hosts, usec_t now, Error *error) {
     return 0;
 }
 
+/* Nothing fences this attempt, so a requeue, or a retry that the job has been given since it started, could
+ * have the job run on two hosts. */
+static void abandon(Leader *leader, Entry *entry, usec_t now) {
+    const Job *job = entry->job;
+    if (job->progress.stop == STOP_CANCEL ||
+        (job->progress.stop != STOP_REQUEUE && job->progress.failures >= job->terms.retries))
+        return;
+    entry->is_abandoned = true;
+    entry_fail(leader, entry,
+               string_format("its host %s was removed from the fleet, and may still be running it",
+                             entry->member->name),
+               now);
+}
+
 /* It gets no orders while it is away, so what it has not fetched yet has not reached it. */
 static void take_jobs(Leader *leader, Member *member, bool is_lease_over, usec_t now) {
     bool is_removed = member->removed_at != USEC_NEVER;
@@ -155,6 +169,8 @@ static void take_jobs(Leader *leader, Member *member, bool is_lease_over, usec_t
         entry_touch(leader, entry);
         if (entry->order_number > member->fetched && dispatcher_take_back(leader->dispatcher, binding, now))
             continue;
+        if (is_removed && !state.may_retry)
+            abandon(leader, entry, now);
         if (state.may_retry ? is_lease_over : is_removed)
             entry_lose(leader, entry, is_removed ? "was removed from the fleet" : "stopped answering", now);
     }

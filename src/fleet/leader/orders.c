@@ -1,8 +1,11 @@
-/* The dispatcher's directives, as sealed orders: one for each host and round. */
+/* The dispatcher's directives, as sealed orders: one for each host and round, unless its jobs are large. */
 #include <inttypes.h>
 
 #include "fleet/leader/internal.h"
 #include "format/why.h"
+
+/* A host fetches an order with its jobs and their origins, and all that has to fit in one message. */
+#define ORDER_BYTES (INT64_C(4) << 20)
 
 static void member_order(Leader *leader, Member *member, json_t *item) {
     member->items = member->items ?: must(json_array());
@@ -22,6 +25,11 @@ static json_t *new_item(const char *verb, const Directive *directive) {
 static json_t *with(json_t *item, const char *key, json_t *value) {
     json_object_set_new(item, key, value);
     return item;
+}
+
+static json_t *with_seal(json_t *item, const Entry *entry) {
+    with(item, "bytes", json_integer(entry->bytes));
+    return with(item, "seal", json_string(entry->seal.text));
 }
 
 static json_t *with_need(json_t *item, const FleetNeed *need, usec_t now) {
@@ -45,7 +53,7 @@ static json_t *assign(Leader *leader, const Directive *directive, json_t *round,
     json_t *item = new_item("start", directive);
     with(item, "attempt", json_integer(directive->attempt));
     with(item, "failures", json_integer(directive->job->progress.failures));
-    with(item, "seal", json_string(entry->seal.text));
+    with_seal(item, entry);
     with(item, "may_retry", json_boolean(directive->may_retry));
     with(item, "estimate_usec", json_integer(directive->estimate_usec));
     return with_need(item, &directive->need, now);
@@ -62,7 +70,7 @@ static json_t *item_of(Leader *leader, const Directive *directive, json_t *round
     case DIRECT_PAUSE:
         return with(new_item("pause", directive), "paused", json_boolean(directive->paused));
     case DIRECT_REVISE:
-        return with(new_item("revise", directive), "seal", json_string(leader_job_seal(job)));
+        return with_seal(new_item("revise", directive), job_entry(job));
     case DIRECT_STOP:
         return with(new_item("stop", directive), "why", json_string(why_names[job->progress.why]));
     case DIRECT_RECORD:
@@ -82,18 +90,55 @@ void orders_collect(Leader *leader, json_t *round, usec_t now) {
     }
 }
 
+static int64_t bytes_of(const json_t *item) {
+    return json_integer_value(json_object_get(item, "bytes"));
+}
+
+/* Each piece is [items, bytes]. Only one with a single item is larger than ORDER_BYTES. */
+static json_t *split_items(const json_t *items) {
+    json_t *pieces = must(json_array()), *piece = NULL, *item;
+    size_t i;
+    json_array_foreach (items, i, item) {
+        if (!piece || json_integer_value(json_array_get(piece, 1)) + bytes_of(item) > ORDER_BYTES)
+            json_array_append_new(pieces, piece = must(json_pack("[[]i]", 0)));
+        json_t *bytes = json_array_get(piece, 1);
+        json_array_append(json_array_get(piece, 0), item);
+        json_integer_set(bytes, json_integer_value(bytes) + bytes_of(item));
+    }
+    return pieces;
+}
+
+static json_t *seal_order(const Leader *leader, const Member *member, int64_t number, const json_t *piece) {
+    char digits[24];
+    snprintf(digits, sizeof(digits), "%" PRId64, number);
+    json_auto_t *order = must(json_pack("{s:O}", "items", json_array_get(piece, 0)));
+    CLEANUP(freep) char *body = json_print(order);
+    Seal seal = seal_make(&leader->session->membership.key, SEAL_PARTS("order", member->name, digits, body));
+    return json_pack("[s,I,s,s,O]", member->name, (json_int_t)number, body, seal.text,
+                     json_array_get(piece, 1));
+}
+
+/* A host that has not fetched the round's first number has none of its orders. One that has taken the last
+ * has them all. */
 void orders_write(Leader *leader, json_t *round) {
     if (leader->ordered.count == 0)
         return;
-    char number[24];
-    snprintf(number, sizeof(number), "%" PRId64, ++leader->election.order_number);
-    json_object_set_new(round, "order_number", json_integer(leader->election.order_number));
+    json_auto_t *by_host = must(json_object());
+    int64_t first = leader->election.order_number + 1, last = first;
+    list_foreach (Member, member, &leader->ordered, ordered) {
+        json_auto_t *items = TAKE(member->items);
+        json_t *pieces = split_items(items);
+        last = MAX(last, first + (int64_t)json_array_size(pieces) - 1);
+        json_object_set_new(by_host, member->name, pieces);
+    }
+    leader->election.order_number = last;
+    json_object_set_new(round, "first_order", json_integer(first));
+    json_object_set_new(round, "order_number", json_integer(last));
     list_foreach (Member, member, &leader->ordered, ordered) {
         list_remove(&leader->ordered, &member->ordered);
-        json_auto_t *order = must(json_pack("{s:o}", "items", TAKE(member->items)));
-        CLEANUP(freep) char *body = json_print(order);
-        Seal seal =
-            seal_make(&leader->session->membership.key, SEAL_PARTS("order", member->name, number, body));
-        json_add_to(round, "orders", json_pack("[s,s,s]", member->name, body, seal.text));
+        const json_t *pieces = json_object_get(by_host, member->name);
+        int64_t number = last - (int64_t)json_array_size(pieces);
+        for (size_t i = 0; i < json_array_size(pieces); i++)
+            json_add_to(round, "orders", seal_order(leader, member, ++number, json_array_get(pieces, i)));
     }
 }

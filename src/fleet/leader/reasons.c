@@ -45,7 +45,7 @@ static Reason reported_reason(const json_t *report) {
 static Reason reason_of_end(const Entry *entry) {
     const Job *job = entry->job;
     if (entry->failure && job->progress.state == JOB_CANCELLED)
-        return (Reason){"refused", string_copy(entry->failure)};
+        return (Reason){entry->is_abandoned ? why_names[WHY_EXITED] : "refused", string_copy(entry->failure)};
     Reason reason = own_reason(job, job->progress.why);
     /* A host knows that a window has closed, and not whose it was. */
     if (json_text(entry->result, "reason") && (!reason.text || job->progress.why == WHY_TIMEOUT)) {

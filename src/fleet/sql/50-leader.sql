@@ -113,27 +113,34 @@ BEGIN
 END $$;
 
 -- The unfinished jobs of each of "ranges", which are [first, last, how many at most]. Only the first row of an array
--- has its cap, and only a job that has been bound has progress.
+-- has its cap, and only a job that has been bound has progress. With "most_bytes", the rows end with the one whose
+-- spec brings them to that.
 CREATE FUNCTION nigh.leader_jobs(request jsonb)
 RETURNS TABLE (range bigint, id bigint, username text, spec text, seal text, submitted_at bigint, submitted_on text,
-               cap bigint, paused boolean, why text, reason text, proximity text, need text, progress text)
+               cap bigint, paused boolean, why text, reason text, proximity text, need text, progress text, origin_bytes integer)
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+DECLARE
+    most_bytes bigint := request->>'most_bytes';
 BEGIN
     PERFORM check_epoch(me(), request);
     RETURN QUERY
-    SELECT r.place - 1, s.job, j.username, j.spec, j.seal, j.submitted_at, j.submitted_on,
+    SELECT f.place, f.job, f.username, f.spec, f.seal, f.submitted_at, f.submitted_on, f.cap, f.paused, f.why, f.reason,
+           f.proximity, f.need, f.progress, f.origin_bytes FROM (
+    SELECT r.place - 1 AS place, s.job, j.username, j.spec, j.seal, j.submitted_at, j.submitted_on,
            CASE WHEN j.array_id <> coalesce(lag(j.array_id) OVER (), 0)
-                THEN (SELECT coalesce(a.running_max, 0) FROM arrays a WHERE a.id = j.array_id) END,
+                THEN (SELECT coalesce(a.running_max, 0) FROM arrays a WHERE a.id = j.array_id) END AS cap,
            s.paused, s.why, s.reason, s.proximity, s.need,
            CASE WHEN s.n <> 0 OR s.attempt <> 0 OR s.state <> 'queued' THEN (
                to_jsonb(s) - 'facts' || coalesce(
-                   (SELECT to_jsonb(a) || '{"bound": true}' FROM attempts a WHERE a.job = s.job), '{}'))::text END
+                   (SELECT to_jsonb(a) || '{"bound": true}' FROM attempts a WHERE a.job = s.job), '{}'))::text END AS progress,
+           j.origin_bytes, sum(octet_length(j.spec)) OVER (ROWS UNBOUNDED PRECEDING) - octet_length(j.spec) AS before
     FROM jsonb_array_elements(request->'ranges') WITH ORDINALITY r (bounds, place)
     CROSS JOIN LATERAL (
         SELECT * FROM states t
         WHERE t.job BETWEEN (r.bounds->>0)::bigint AND (r.bounds->>1)::bigint AND t.ended_at IS NULL
         ORDER BY t.job LIMIT (r.bounds->>2)::integer) s
-    LEFT JOIN LATERAL (SELECT * FROM jobs k WHERE k.id = s.job OFFSET 0) j ON true;
+    LEFT JOIN LATERAL (SELECT * FROM jobs k WHERE k.id = s.job OFFSET 0) j ON true) f
+    WHERE f.before >= most_bytes IS NOT TRUE;
 END $$;
 
 -- How a job or an array that others come after stands: [id, its last job, whether it is unfinished, whether it failed].
@@ -254,13 +261,15 @@ BEGIN
             PERFORM refuse('stale', 'the fleet has been held');
         END IF;
         INSERT INTO attempts (job, n, host, may_retry, order_number)
-        SELECT r.job, r.n, r.host, r.may_retry, number FROM jsonb_populate_recordset(NULL::attempts, request->'bound') r
+        SELECT r.job, r.n, r.host, r.may_retry, (request->>'first_order')::bigint
+        FROM jsonb_populate_recordset(NULL::attempts, request->'bound') r
         ON CONFLICT (job) DO UPDATE SET (n, host, may_retry, order_number) =
             (excluded.n, excluded.host, excluded.may_retry, excluded.order_number);
     END IF;
     IF request ? 'orders' THEN
-        INSERT INTO orders (host, number, body, seal)
-        SELECT o->>0, number, o->>1, o->>2 FROM jsonb_array_elements(request->'orders') o ON CONFLICT DO NOTHING;
+        INSERT INTO orders (host, number, body, seal, bytes)
+        SELECT o->>0, (o->1)::bigint, o->>2, o->>3, (o->4)::bigint FROM jsonb_array_elements(request->'orders') o
+        ON CONFLICT DO NOTHING;
         PERFORM ring(o->>0) FROM jsonb_array_elements(request->'orders') o;
     END IF;
     IF request ? 'ends' THEN
