@@ -24,6 +24,7 @@ typedef struct Session {
 
     /* Each is defined in its part, and opaque to the others. */
     struct Candidate *candidate;
+    struct Pieces *pieces;
     struct Views *views;
 } Session;
 
