@@ -122,10 +122,16 @@ typedef struct Window {
     usec_t opened_at, near_at, in_at; /* when it first came so close, or USEC_NEVER */
     usec_t since;
     Proximity proximity;
-    bool own; /* it does not follow its subject */
+    bool own;        /* it does not follow its subject */
+    bool is_relayed; /* it is its own only since a fleet's dispatcher moves it, after its subject */
     Link of_subject, lingering;
     struct Watch *watch; /* the driver's */
 } Window;
+
+/* Whether a user would say that its job goes by --when. */
+static inline bool window_goes_by_conditions(const Window *window) {
+    return window->own && !window->is_relayed;
+}
 
 /* What a job uses while it runs. */
 typedef struct Demand {

@@ -59,9 +59,9 @@ const char *const why_names[] = {
 char *job_describe_context(const Job *job) {
     if (job->abandoned)
         return string_copy("the client that waited for it hung up");
-    if (job->window->own && job->progress.proximity == PROXIMITY_CLOSED)
+    if (window_goes_by_conditions(job->window) && job->progress.proximity == PROXIMITY_CLOSED)
         return string_copy("its window closed");
-    if (job->window->own)
+    if (window_goes_by_conditions(job->window))
         return string_format("its conditions are %s", proximity_names[job->progress.proximity]);
     if (job->progress.proximity == PROXIMITY_CLOSED)
         return string_format("the window of %s closed", job->window->subject->name);

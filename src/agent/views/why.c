@@ -54,7 +54,7 @@ static void advise_waiting(const Core *core, const Job *job, json_t *details, js
     const PolicyRow *now = &core->policy.rows[job->need], *in = &core->policy.rows[PROXIMITY_IN];
     if (!job->window || is_spared(job) || in->class <= now->class)
         return;
-    if (job->window->own) {
+    if (window_goes_by_conditions(job->window)) {
         say_format(changes, "It moves up when all its conditions hold.");
     } else {
         CLEANUP(freep) char *command = context_command(job, "in");
@@ -85,7 +85,7 @@ static void advise_running(const Agent *agent, const Job *job, json_t *changes) 
                    job->terms.preempt == PREEMPT_NEVER ? "Another user's job" : "A job");
     if (job->window && !job->terms.must_finish && !is_spared(job) &&
         core->policy.rows[PROXIMITY_CLOSED].treatment == TREAT_CANCEL)
-        say(changes, job->window->own
+        say(changes, window_goes_by_conditions(job->window)
                          ? string_format("It is cancelled if its window closes%s.", unless_spared(job))
                          : string_format("It is cancelled if the window of %s closes%s.",
                                          job->window->subject->name, unless_spared(job)));
@@ -102,7 +102,7 @@ static void advise_absent(const Agent *agent, const Job *job, json_t *changes) {
         say_format(changes, "It can run when the job that it is kept for comes nearer.");
     else if (job->abandoned)
         say_format(changes, "It can run when somebody waits for it again, or its window moves.");
-    else if (job->window->own)
+    else if (window_goes_by_conditions(job->window))
         say_format(changes, "It can run when its conditions hold, or nearly do.");
     else
         say_format(changes, "It can run when its subject returns: %s.", command);
