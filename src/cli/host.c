@@ -90,6 +90,9 @@ static void print_drained(const char *host, int64_t jobs, const json_t *reply) {
                " of the fleet's jobs. It gets no more until `nigh host drain %s "
                "--off`.\n",
                host, jobs, host);
+    else if (record_flag(reply, "drains_itself"))
+        printf("%s takes no jobs yet, since its own agent is draining. Run `nigh drain --off` there.\n",
+               host);
     else
         printf("%s takes the fleet's jobs again.\n", host);
 }

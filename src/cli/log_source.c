@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/inotify.h>
 
+#include "base/text.h"
 #include "cli/needed.h"
 #include "cli/record.h"
 #include "format/output.h"
@@ -122,6 +123,12 @@ static void note_host(LogSource *source, const json_t *reply) {
     source->is_troubled = trouble;
     if (host && before && !streq(host, before))
         complain("job %" PRId64 " has moved from %s to %s", id, before, host);
+    const json_t *others = json_object_get(reply, "other_hosts");
+    for (size_t i = 0; i < json_array_size(others); i++) {
+        CLEANUP(freep) char *other = text_printable(json_string_value(json_array_get(others, i)) ?: "");
+        complain("job %" PRId64 " also ran on %s; `nigh logs --from %s %" PRId64 "` prints that part", id,
+                 other, other, id);
+    }
     if (host)
         json_object_set(source->request, "host", json_object_get(reply, "host"));
 }

@@ -6,6 +6,8 @@
 #include "cli/needed.h"
 #include "cli/record.h"
 #include "cli/selector.h"
+#include "format/invitation.h"
+#include "format/membership.h"
 #include "format/output.h"
 
 #define UTF8_LENGTH_MAX 4
@@ -154,6 +156,14 @@ static int print_log(Invocation *invocation, json_int_t id, int64_t tail, bool i
     };
     if (is_one_of_many)
         json_object_set_new(reader.source.request, "skips_run", json_true());
+    const char *given = invocation_option(invocation, "from");
+    CLEANUP(freep) char *host = NULL;
+    if (given && parse_host_name(given, &host, error) < 0)
+        return error_prefix(error, -EINVAL, "--from");
+    if (host && id_is_fleets((JobId)id)) {
+        json_put_bytes(reader.source.request, "host", host);
+        json_object_set_new(reader.source.request, "stays", json_true());
+    }
     int r = tail < 0 ? 0 : log_source_find_tail(&reader.source, tail, &reader.offset, error);
     for (bool has_more = r >= 0; has_more; has_more = r > 0) {
         CLEANUP(log_piece_clear) LogPiece piece = {};
@@ -246,6 +256,8 @@ static int logs(Invocation *invocation) {
         return refuse("--needed works only with -f, since nothing waits without it");
     if (invocation_option(invocation, "stderr") && invocation_option(invocation, "own-log"))
         return refuse("give --stderr or --own-log, not both");
+    if (invocation_option(invocation, "follow") && invocation_option(invocation, "from"))
+        return refuse("give -f or --from, not both, since -f follows a job from host to host");
     if (lines && parse_integer(lines, 0, INT64_MAX, &tail, &error) < 0)
         return refuse("--tail: %s", error.message);
     CLEANUP(selected_clear) Selected selected = {};
@@ -272,6 +284,7 @@ const Command logs_command = {
         OPTIONS({"follow", NULL, "keep printing until the job ends", 'f'},
                 {"tail", "N", "begin with the last N lines", 'n'},
                 {"stderr", NULL, "print the job's --error file, if it has one"},
+                {"from", "HOST", "print what a fleet's job wrote on that host"},
                 {"own-log", NULL, "print nigh's log, even if the job has an --output file"}, NEEDED_OPTION,
                 {"raw", NULL, "send control sequences, such as colours, to a terminal"}),
     .examples = "nigh logs 7 >build.log\n"

@@ -75,10 +75,21 @@ static void check_settings(json_t *checks, const json_t *fleet) {
                "give all hosts the same, since the fleet follows those of whichever host dispatches");
 }
 
+static void check_sharing(json_t *checks, const json_t *fleet) {
+    CLEANUP(strv_clear) Strv paths = {};
+    json_get_strv(fleet, "shared_directories", &paths, &(Error){});
+    CLEANUP(freep) char *list = strv_join(&paths, ", ");
+    CLEANUP(freep) char *detail = string_format("jobs from %s go to the fleet", list ?: "");
+    checks_add(checks, "shared", list,
+               list ? detail : "no directory is shared, so only jobs with --host leave or come",
+               "set shared-directories in nighd.conf, and run `nigh reload`");
+}
+
 void check_fleet(json_t *checks, const json_t *fleet) {
     if (!text_at(fleet, "host"))
         return;
     check_link(checks, fleet);
+    check_sharing(checks, fleet);
     if (!flag_at(fleet, "linked"))
         return;
     check_database(checks, fleet);

@@ -174,6 +174,7 @@ cancel_all() {
 
     homeless=$(put --chdir "$T/missing" -- true)
     comes_to "$homeless" "state, attempt, reason LIKE 'every host%$T/missing%'" 'failed|0|t'
+    on ann@birch why "$homeless" | grep -F 'It never ran.'
 
     # A refusal is remembered, so that birch is the only one to be asked afterwards.
     on alder host drain birch

@@ -66,6 +66,12 @@ rewrite() {
     wait "$CHILD"
     same "$(<followed)" $'start on birch\nend\nstart on cedar\nend'
     grep -q 'has moved from birch to cedar' notes
+    same "$(on ann@alder logs "$id" 2>notes)" $'start on cedar\nend'
+    same "$(<notes)" "nigh: job $id also ran on birch; \`nigh logs --from birch $id\` prints that part"
+    same "$(on ann@alder logs --from Birch "$id" 2>&1)" $'start on birch\nend'
+    same "$(on ann@alder logs --from birch --tail 1 "$id")" end
+    refused "alder has no log of job $id" on ann@cedar logs --from alder "$id"
+    refused "no job $id" on bob@alder logs --from birch "$id"
     on alder host drain alder --off
     on alder host drain birch --off
 
@@ -116,8 +122,9 @@ rewrite() {
         org.nigh.Agent1 Signal s "{\"id\": $((far + 1)), \"signal\": $(kill -l USR1)}"
     eventually heard USR2 USR2 USR1
     run -1 on ann@alder cancel --signal USR1 "$held"
-    on alder cancel --signal TERM "$far" "$near" "$held"
-    eventually state_is "$held" cancelled
+    on alder cancel --json --signal TERM "$far" "$near" "$held" >answer
+    state_is "$held" cancelled
+    same "$(grep -o '"cancelled"' answer | head -n 1)" '"cancelled"'
     eventually state_is $((far + 1)) failed
 }
 

@@ -225,6 +225,17 @@ use_network() {
     eventually check alder '.fleet.ok and .database.ok == false'
 }
 
+@test "joining and doctor say so if no directory is shared yet" {
+    postgres_start
+    sed -i '/^shared-directories/d' "$FLEET/alder/nighd.conf"
+    on alder reload
+    on alder fleet init "$FLEET_URL" --host alder | grep -F 'shared-directories = /home'
+    check alder '.shared.ok == false'
+    echo "shared-directories = $FLEET/shared" >>"$FLEET/alder/nighd.conf"
+    on alder reload
+    check alder '.shared.ok'
+}
+
 @test "a host whose nigh is older than the schema stays out and says so, and its local jobs run" {
     fleet_start alder
     link_stop alder

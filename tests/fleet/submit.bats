@@ -186,6 +186,13 @@ stays() {
 
     id=$(ann submit --local --key mine -- true)
     same "$(ann submit --key mine -- true)" "$id"
+    id=$(ann submit --key theirs --hold -- true)
+    same "$(on ann@birch submit --key theirs --chdir / -- true)" "$id"
+    printf '{"argv": ["true"], "key": "%s"}\n' theirs new >two.jsonl
+    refused "job $id of the fleet has one of these keys" ann submit --chdir / --batch two.jsonl
+    (($(on bob@birch submit --key theirs --chdir / -- true) < 1000000000))
+    (($(ann submit --key theirs --local -- true) < 1000000000))
+    ann cancel "$id"
     ann context set guest proximity=in
     id=$(ann submit --for guest --key wanted --hold -- true)
     for host in alder birch; do
@@ -229,6 +236,16 @@ stays() {
     lines 3000 here >jobs.jsonl
     same "$(ann submit --local --batch jobs.jsonl | grep -cxE '[0-9]{1,4}')" 3000
     ann cancel --name here
+}
+
+@test "the later pieces of a large call hold up no other command" {
+    sql 'CREATE TRIGGER gate AFTER INSERT ON arrays EXECUTE FUNCTION await_gate()'
+    hold_up arrays ann submit --hold --array 1-8000 -- true
+    ann list --name nothing
+    open_gates
+    held_exits 0
+    sql 'DROP TRIGGER gate ON arrays'
+    ann cancel "$(<out)"
 }
 
 @test "a lost answer is asked for again, and queues one job" {

@@ -280,7 +280,8 @@ void logs_wake(Agent *agent, JobId id) {
 
 static const Method methods[] = {
     {"ReadLog", method_read_log,
-     STRINGS("id", "offset", "wait", "stream", "reads_files", "skips_run", "host"), .scope = SCOPE_READ},
+     STRINGS("id", "offset", "wait", "stream", "reads_files", "skips_run", "host", "stays"),
+     .scope = SCOPE_READ},
     {},
 };
 

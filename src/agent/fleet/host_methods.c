@@ -19,6 +19,7 @@ static int method_show_fleet(Call *call, const json_t *request, Error *error) {
     json_put_bytes(reply, "host", membership->host);
     json_put_bytes(reply, "fleet", membership->fleet);
     json_object_set_new(reply, "linked", json_boolean(fleet_is_linked(call->agent)));
+    json_put_strv(reply, "shared_directories", &call->agent->config.shared_directories);
     json_put_bytes(reply, "error", r < 0 ? error->message : NULL);
     return call_reply(call, reply);
 }

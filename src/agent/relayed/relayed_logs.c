@@ -28,6 +28,7 @@ typedef struct Cursor {
     const char *host; /* NULL for wherever the job is */
     int64_t offset;
     bool waits;
+    bool stays; /* on that host, wherever the job is */
 } Cursor;
 
 static void reader_free(void *state) {
@@ -92,6 +93,19 @@ static bool is_in_file(const FleetJob *job, const json_t *request) {
            (spec.output || (spec.error && strcasecmp(stream, "error") == 0));
 }
 
+/* A reader who begins on the latest host would not know that the log has other parts. */
+static void name_other_hosts(Call *call, const json_t *request, const FleetJob *job, json_t *piece) {
+    const json_t *earlier = json_object_get(fleet_answer(call, "last_host"), "earlier");
+    json_auto_t *others = must(json_array());
+    for (size_t i = 0; i < json_array_size(earlier); i++) {
+        json_t *host = json_array_get(earlier, i);
+        if (json_is_string(host) && !json_equal(host, json_object_get(piece, "host")))
+            json_array_append(others, host);
+    }
+    if (json_array_size(others) > 0 && !is_in_file(job, request))
+        json_object_set(piece, "other_hosts", others);
+}
+
 /* The host says whether an attempt has ended. Only the fleet knows whether the job has. */
 static int read_from(Call *call, const json_t *request, const FleetJob *job, const Cursor *cursor,
                      Error *error) {
@@ -111,17 +125,30 @@ static int read_from(Call *call, const json_t *request, const FleetJob *job, con
         json_integer_value(json_object_get(piece, "length")) >= cursor->offset)
         return look_again(call, cursor, NULL, error);
     json_object_set_new(piece, "ended", json_boolean(has_ended && is_empty(piece)));
+    name_other_hosts(call, request, job, piece);
+    return call_reply(call, json_incref(piece));
+}
+
+static int read_one_host(Call *call, const json_t *request, JobId id, const Cursor *cursor, Error *error) {
+    json_t *piece = NULL;
+    int r = ask_host(call, request, &(Cursor){cursor->host, cursor->offset}, &piece, error);
+    if (host_lacks_job(r, error))
+        return error_set(error, ENOENT, "%s has no log of job %" PRIu64, cursor->host, id);
+    if (r <= 0)
+        return host_explain(r, cursor->host, "log", id, error);
     return call_reply(call, json_incref(piece));
 }
 
 static int follow_job(Call *call, const json_t *request, const FleetJob *job, Cursor cursor, Error *error) {
     const char *host = job->host ?: cursor.host;
     json_t *reply = NULL;
-    if (!host && fleet_row_number(job->row, "attempt", UINT32_MAX) > 0) {
+    if (cursor.stays)
+        return read_one_host(call, request, job->id, &cursor, error);
+    if (!cursor.host && fleet_row_number(job->row, "attempt", UINT32_MAX) > (host ? 1 : 0)) {
         int r = fleet_ask(call, "last_host", json_pack("{s:I}", "id", (json_int_t)job->id), &reply, error);
         if (r <= 0)
             return r;
-        host = json_string_value(json_object_get(reply, "host"));
+        host = host ?: json_string_value(json_object_get(reply, "host"));
     }
     if (!host)
         return state_is_ended(job->state) ? reply_with_nothing(call, &cursor, true, NULL)
@@ -154,8 +181,11 @@ static int route_read_log(Call *call, json_t *request, Error *error) {
     Cursor cursor = {json_string_value(host)};
     int r;
     if ((r = json_get_integer(request, "offset", 0, INT64_MAX, &cursor.offset, error)) < 0 ||
-        (r = json_get_boolean(request, "wait", &cursor.waits, error)) < 0)
+        (r = json_get_boolean(request, "wait", &cursor.waits, error)) < 0 ||
+        (r = json_get_boolean(request, "stays", &cursor.stays, error)) < 0)
         return r;
+    if (cursor.stays && (!cursor.host || cursor.waits))
+        return error_set(error, EINVAL, "\"stays\" needs a \"host\", and cannot have \"wait\"");
     if (!call->fleet.state) {
         call->fleet.state = NEW(Reader);
         call->fleet.free_state = reader_free;

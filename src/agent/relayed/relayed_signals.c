@@ -7,18 +7,20 @@
 #include "agent/fleet/relay.h"
 #include "agent/fleet/sealed_job.h"
 #include "agent/remote/row.h"
+#include "agent/remote/steer.h"
 #include "agent/state/module.h"
 #include "format/signal.h"
 #include "store/arrays.h"
 
 typedef struct Plan {
     json_t *by_host; /* a list of ids for each */
-    json_t *cancelled, *outcomes;
+    JobIds cancelled;
+    json_t *outcomes;
 } Plan;
 
 static void plan_clear(Plan *plan) {
     json_decref(plan->by_host);
-    json_decref(plan->cancelled);
+    job_ids_clear(&plan->cancelled);
     json_decref(plan->outcomes);
 }
 
@@ -38,17 +40,13 @@ static int plan_job(Call *call, const JobIds *named, const json_t *row, int numb
     int r = fleet_job_read(row, &job, error);
     if (r < 0)
         return r;
-    json_auto_t *id = json_integer((json_int_t)job.id), *outcome = NULL;
     if (signal_asks_to_end(number) ? job.state != JOB_RUNNING
                                    : number == SIGKILL && job.state == JOB_QUEUED) {
-        if ((r = fleet_outcome(call->agent, row, &outcome, error)) < 0)
-            return r;
-        json_array_append(plan->cancelled, id);
-        json_array_append(plan->outcomes, outcome);
+        job_ids_push(&plan->cancelled, job.id);
     } else if (job.host && was_named(call, named, &job)) {
         if (!json_object_get(plan->by_host, job.host))
             json_object_set_new(plan->by_host, job.host, json_array());
-        json_array_append(json_object_get(plan->by_host, job.host), id);
+        json_array_append_new(json_object_get(plan->by_host, job.host), json_integer((json_int_t)job.id));
     }
     return 0;
 }
@@ -102,14 +100,12 @@ static int tell_hosts(Call *call, const char *signal, Plan *plan, Error *error) 
 }
 
 /* For those that have no process to hear a signal that asks them to end. */
-static int cancel(Call *call, json_t *ids, Error *error) {
-    json_t *body = NULL, *reply = NULL;
-    int r = call_begin_question(call, client_scope(call->client), &body, error);
-    if (r <= 0)
-        return r;
-    json_object_update_new(body, json_pack("{s:s, s:O, s:o}", "do", "cancel", "ids", ids, "states",
-                                           names_of_states(STATES_UNFINISHED)));
-    return fleet_ask(call, "steer", body, &reply, error);
+static int cancel(Call *call, Plan *plan, Error *error) {
+    json_t *outcomes = NULL;
+    int r = fleet_cancel(call, &plan->cancelled, &outcomes, error);
+    if (r > 0)
+        json_array_extend(plan->outcomes, outcomes);
+    return r;
 }
 
 static int signal_jobs(Call *call, const json_t *request, const JobIds *named, const char *text, Plan *plan,
@@ -121,12 +117,12 @@ static int signal_jobs(Call *call, const json_t *request, const JobIds *named, c
     int r = find_targets(call, request, named, &rows, error);
     if (r <= 0)
         return r;
-    *plan = (Plan){must(json_object()), must(json_array()), must(json_array())};
+    *plan = (Plan){must(json_object()), .outcomes = must(json_array())};
     for (size_t i = 0; i < json_array_size(rows); i++)
         if ((r = plan_job(call, named, json_array_get(rows, i), signal.number, plan, error)) < 0)
             return r;
     /* First, so that none starts in the place of one that the signal ends. */
-    if (json_array_size(plan->cancelled) > 0 && (r = cancel(call, plan->cancelled, error)) <= 0)
+    if (plan->cancelled.count > 0 && (r = cancel(call, plan, error)) <= 0)
         return r;
     return tell_hosts(call, text, plan, error);
 }
@@ -170,6 +166,8 @@ static int route_signal_jobs(Call *call, json_t *request, Error *error) {
     if (json_array_size(local) == 0)
         return call_reply(call, json_pack("{s:O}", "jobs", plan.outcomes));
     json_object_set(request, "ids", local);
+    if (call->fleet.state)
+        call->fleet.free_state(call->fleet.state);
     call->fleet.state = TAKE(plan.outcomes);
     call->fleet.free_state = free_outcomes;
     call->fleet.amend = add_outcomes;

@@ -103,10 +103,17 @@ static json_t *explain_array(Agent *agent, const json_t *row, json_t *outcome) {
                         json_is_true(json_object_get(row_first_task(row, STATES_UNFINISHED), "paused")));
 }
 
+static bool repeats_reason(const json_t *reply, const char *sentence) {
+    const char *reason = json_string_value(json_object_get(reply, "reason"));
+    return reason && strlen(sentence) == strlen(reason) + 1 &&
+           strncasecmp(sentence, reason, strlen(reason)) == 0;
+}
+
 static void add_sentences(json_t *reply, const json_t *from, const char *key) {
     const json_t *sentences = json_object_get(from, key);
     for (size_t i = 0; i < json_array_size(sentences); i++)
-        if (json_is_string(json_array_get(sentences, i)))
+        if (json_is_string(json_array_get(sentences, i)) &&
+            !repeats_reason(reply, json_string_value(json_array_get(sentences, i))))
             json_array_append(json_object_get(reply, key), json_array_get(sentences, i));
 }
 
@@ -151,7 +158,12 @@ static int explain_ended(Call *call, const FleetJob *job, json_t *reply, Error *
     int r = row_read_job(call->agent, job->row, &stored, error);
     if (r < 0)
         return r;
-    advise_ended(&stored, json_object_get(reply, "changes"));
+    json_t *changes = json_object_get(reply, "changes");
+    if (job->state == JOB_FAILED && fleet_row_number(job->row, "attempt", UINT32_MAX) == 0)
+        say_format(changes, "It never ran. Once that is mended, `nigh rerun %" PRIu64 "` queues it again.",
+                   job->id);
+    else
+        advise_ended(&stored, changes);
     return 1;
 }
 

@@ -1,6 +1,8 @@
 /* Pause, Resume, Cancel, Requeue and Clean, for a call that names any of a fleet's jobs. All or none are
  * changed: this host's own jobs are checked, then one transaction checks and changes the fleet's, and last
  * the method itself runs for this host's. */
+#include "agent/remote/steer.h"
+
 #include <inttypes.h>
 
 #include "agent/exec/job_lookup.h"
@@ -223,6 +225,26 @@ static void add_results(Call *call, json_t *reply) {
     json_array_extend(json_object_get(reply, reply_key(change->deed)), change->results);
 }
 
+static Change *change_of(Call *call, Deed deed, json_t *local_ids) {
+    if (!call->fleet.state) {
+        Change *fresh = call->fleet.state = NEW(Change);
+        *fresh = (Change){deed, json_incref(local_ids)};
+        call->fleet.free_state = change_free;
+    }
+    return call->fleet.state;
+}
+
+int fleet_cancel(Call *call, const JobIds *ids, json_t **ret, Error *error) {
+    Change *change = change_of(call, DEED_CANCEL, NULL);
+    json_auto_t *request = must(json_object());
+    question_put_states(request, STATES_UNFINISHED);
+    int r = change->made ? 1 : make_change(call, request, ids, change, error);
+    if (r <= 0 || (!change->results && (r = await_effect(call, change, error)) <= 0))
+        return r;
+    *ret = change->results;
+    return 1;
+}
+
 static int steer(Call *call, json_t *request, Deed deed, Error *error) {
     CLEANUP(job_ids_clear) JobIds ids = {};
     json_auto_t *local_ids = NULL;
@@ -230,12 +252,7 @@ static int steer(Call *call, json_t *request, Deed deed, Error *error) {
             (deed == DEED_CLEAN ? API_PAGE_MAX : BATCH_JOBS_MAX) ||
         !request_split_ids(request, &local_ids, &ids))
         return ROUTE_ON;
-    if (!call->fleet.state) {
-        Change *fresh = call->fleet.state = NEW(Change);
-        *fresh = (Change){deed, json_incref(local_ids)};
-        call->fleet.free_state = change_free;
-    }
-    Change *change = call->fleet.state;
+    Change *change = change_of(call, deed, local_ids);
     int r = change->made ? 1 : make_change(call, request, &ids, change, error);
     if (r <= 0 ||
         (r = deed == DEED_CLEAN ? clean_hosts(call, change) : await_effect(call, change, error)) <= 0)

@@ -1,5 +1,7 @@
 /* Submit on a host that is in a fleet. The lines are read twice: first to see where they go and what they
  * need, and then, with ids, to check and seal them. */
+#include <inttypes.h>
+
 #include "agent/accept/acceptance.h"
 #include "agent/accept/submitted_text.h"
 #include "agent/fleet/users.h"
@@ -29,10 +31,12 @@ typedef struct Submission {
     Reading reading;
     BatchSteps *batch;
 
-    size_t jobs;        /* that go to the fleet */
-    bool asks_for_host; /* one of them does */
-    char *obstacle;     /* of the first that stays */
-    json_t *local_keys; /* the local jobs that have them */
+    size_t jobs;         /* that go to the fleet */
+    bool asks_for_host;  /* one of them does */
+    char *obstacle;      /* of the first that stays */
+    json_t *local_keys;  /* the local jobs that have them */
+    json_t *sought_keys; /* of the lines that stay without having asked to */
+    size_t lines;
 
     Tasks *tasks; /* NULL between arrays */
     json_t *files;
@@ -45,6 +49,7 @@ static void submission_free(void *state) {
     batch_steps_free(self->batch);
     tasks_free(self->tasks);
     json_decref(self->local_keys);
+    json_decref(self->sought_keys);
     json_decref(self->files);
     free(self->obstacle);
     free(self);
@@ -78,6 +83,7 @@ static int survey_line(Spec *spec, void *userdata, JobId *ret, Error *error) {
     CLEANUP(freep) char *key = encode_key(spec);
     JobId holder = key ? store_find_key(agent->store, self->applicant.uid, spec->key) : 0;
     *ret = UNKNOWN_ID;
+    self->lines++;
     if (submitted_check_keys(spec, error) < 0)
         return -EINVAL;
     if (key_is_kept_by(agent, holder))
@@ -87,6 +93,8 @@ static int survey_line(Spec *spec, void *userdata, JobId *ret, Error *error) {
     CLEANUP(freep) char *obstacle = venue_obstacle(agent, self->applicant.uid, spec, &self->origin);
     if (obstacle && venue_check_stay(agent, spec, obstacle, error) < 0)
         return -EINVAL;
+    if (obstacle && key && !spec->local)
+        json_array_append_new(self->sought_keys, json_string(key));
     int r = obstacle ? 0 : expect_line(self, spec, key, error);
     self->obstacle = self->obstacle ?: TAKE(obstacle);
     if (r >= 0 && self->obstacle && self->jobs > 0)
@@ -182,6 +190,38 @@ static int name_caller(Submission *self, Error *error) {
     return 1;
 }
 
+/* For lines that stay. Puts in the call's ids the fleet's jobs that have their keys, and returns 1. A local
+ * job must not depend on the fleet, so there are none if that cannot be asked. */
+static int find_key_holders(Submission *self, Error *error) {
+    Call *call = self->call;
+    const char *name = NULL;
+    json_t *reply = NULL;
+    Error ignored;
+    if (json_array_size(self->sought_keys) == 0 ||
+        fleet_check_uid(call->agent, self->applicant.uid, &ignored) < 0)
+        return 1;
+    int r = fleet_caller_name(call, &name, &ignored);
+    if (r > 0)
+        r = fleet_ask(call, "find_keys", json_pack("{s:s, s:O}", "caller", name, "keys", self->sought_keys),
+                      &reply, &ignored);
+    if (r == 0)
+        return 0;
+    json_array_clear(self->sought_keys);
+    const json_t *holders = r > 0 ? json_object_get(reply, "holders") : NULL;
+    for (size_t i = 0; i < json_array_size(holders); i++) {
+        json_int_t id = json_integer_value(json_array_get(holders, i));
+        if (id >= (json_int_t)FLEET_FIRST_ID)
+            job_ids_push(&call->ids, (JobId)id);
+    }
+    if (call->ids.count > 0 && call->ids.count != self->lines)
+        return error_set(error, EINVAL,
+                         "job %" PRIu64
+                         " of the fleet has one of these keys, but the batch stays on this host "
+                         "because %s; leave that line out, or give --local to run it again",
+                         call->ids.items[0], self->obstacle);
+    return 1;
+}
+
 static int submission_begin(Call *call, Error *error) {
     static const UploadSteps steps = {begin_adding, add_next};
     Submission *self = call->fleet.state = NEW(Submission);
@@ -189,6 +229,7 @@ static int submission_begin(Call *call, Error *error) {
     *self = (Submission){.call = call,
                          .applicant.uid = call->client->identity.uid,
                          .local_keys = must(json_object()),
+                         .sought_keys = must(json_array()),
                          .files = must(json_object())};
     upload_init(&self->upload, call, &steps);
     int r;
@@ -214,6 +255,11 @@ int route_submit(Call *call, json_t *request, Error *error) {
     if (self->reading == READING_OVER && (r = name_caller(self, error)) <= 0)
         return advise_local(r, error);
     if (self->reading == READING_LOCAL) {
+        bool has_keys = json_array_size(self->sought_keys) > 0;
+        if ((r = find_key_holders(self, error)) <= 0)
+            return r;
+        if (has_keys && call->ids.count > 0)
+            return call_reply(call, call_answer_ids(call));
         batch_steps_free(TAKE(self->batch));
         origin_clear(&self->origin);
         return ROUTE_ON;

@@ -107,7 +107,13 @@ static int store(Admin *self, const Membership *membership, Error *error) {
     return client_call(&self->client, "StoreMembership", request, NULL, error);
 }
 
-static void report_joined(const Admin *self, const Membership *membership) {
+static bool shares_nothing(Admin *self) {
+    json_auto_t *request = must(json_object()), *fleet = NULL;
+    return client_call(&self->client, "ShowFleet", request, &fleet, &(Error){}) >= 0 &&
+           json_array_size(json_object_get(fleet, "shared_directories")) == 0;
+}
+
+static void report_joined(Admin *self, const Membership *membership) {
     CLEANUP(freep) char *left = unit_start(self->client.socket, self->account);
     CLEANUP(freep) char *database = url_describe(membership->url);
     json_auto_t *result = must(json_pack("{s:s,s:s}", "fleet", membership->fleet, "host", membership->host));
@@ -121,6 +127,9 @@ static void report_joined(const Admin *self, const Membership *membership) {
     printf("This host has joined the fleet as %s. Its database is %s.\n", membership->host, shown);
     if (left)
         printf("It takes part while this runs:\n  %s\n", left);
+    if (shares_nothing(self))
+        puts("Jobs stay on this host until its nighd.conf names the directories that all hosts share, as\n"
+             "`shared-directories = /home` does under [agent]. Run `nigh reload` after adding that.");
 }
 
 static int read_own_name(const char *given, char **ret, Error *error) {

@@ -39,8 +39,8 @@ static void advise_subject(const Job *job, const char *lead_in, const char *prox
 
 static void advise_unfit(const Leader *leader, const Job *job, Misfit misfit, json_t *changes) {
     if (misfit == MISFIT_DRAINING)
-        say_format(changes,
-                   "An administrator lets a host take jobs again with `nigh host drain HOST --off`.");
+        say_format(changes, "An administrator lets a host take jobs again with `nigh host drain HOST --off`, "
+                            "or after a `nigh drain` with `nigh drain --off` on that host.");
     else if (misfit == MISFIT_UNREACHABLE)
         say_format(changes, "It can start when such a host is back; `nigh host list` shows them.");
     else

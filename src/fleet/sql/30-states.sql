@@ -11,6 +11,8 @@ CREATE TABLE states (
     reason text,
     -- Of its latest binding, which stays named after the end.
     host text,
+    -- Where the attempts ran after which it was queued again. Each has a part of its log.
+    earlier_hosts text[],
     n integer NOT NULL DEFAULT 0,
     attempt integer NOT NULL DEFAULT 0,
     failures integer NOT NULL DEFAULT 0,

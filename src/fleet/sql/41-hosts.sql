@@ -6,7 +6,8 @@ BEGIN
                        'name', name,
                        -- Without a dispatcher nobody marks it.
                        'state', CASE WHEN state = 'up' AND lease_until < now() THEN 'unreachable' ELSE state END,
-                       'draining', draining, 'is_dispatcher', name IS NOT DISTINCT FROM dispatcher_host(),
+                       'draining', draining OR terms->'draining' IS NOT DISTINCT FROM 'true',
+                       'is_dispatcher', name IS NOT DISTINCT FROM dispatcher_host(),
                        'version', version, 'jobs', coalesce(bound.count, 0),
                        'slots', terms->'slots', 'memory_bytes', terms->'memory_bytes', 'resources', terms->'resources',
                        'speed', terms->'speed', 'price', terms->'price',
@@ -70,6 +71,7 @@ BEGIN
     UPDATE hosts SET draining = NOT (request->'off')::boolean WHERE name = known.name;
     PERFORM post(own, 'host', '{}');
     RETURN jsonb_build_object('host', known.name, 'draining', NOT (request->'off')::boolean,
+                              'drains_itself', known.terms->'draining' IS NOT DISTINCT FROM 'true',
                               'jobs', (SELECT count(*) FROM attempts WHERE host = known.name));
 END $$;
 

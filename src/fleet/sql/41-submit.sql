@@ -57,6 +57,17 @@ BEGIN
     RETURN key_holders(caller, keys);
 END $$;
 
+-- For a job that stays on its host. A batch that is still being accepted holds no key yet.
+CREATE FUNCTION nigh.call_find_keys(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    own text := me();
+    holders bigint[] := key_holders(request->>'caller', ARRAY(SELECT label(key) FROM jsonb_array_elements_text(request->'keys') key));
+BEGIN
+    RETURN jsonb_build_object('holders', ARRAY(
+        SELECT holder FROM unnest(holders) WITH ORDINALITY h (holder, place)
+        WHERE EXISTS (SELECT FROM states WHERE job = holder) OR EXISTS (SELECT FROM arrays WHERE id = holder) ORDER BY place));
+END $$;
+
 CREATE FUNCTION count_against_limit(name text, jobs bigint, terms jsonb) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     room bigint := (terms->>'most')::bigint - (terms->>'local')::bigint;

@@ -190,11 +190,13 @@ CREATE FUNCTION write_states(rows jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE states s
     SET (state, why, other, reason, paused, proximity, need, n, attempt, failures, stop, refusals, retry_at, ended_at,
-         since, run_usec, frozen_usec, host, started_at, facts) =
+         since, run_usec, frozen_usec, host, started_at, facts, earlier_hosts) =
         (r.state, r.why, r.other, r.reason, r.paused IS TRUE, r.proximity, r.need, coalesce(r.n, 0),
          coalesce(r.attempt, 0), coalesce(r.failures, 0), r.stop, r.refusals, r.retry_at, r.ended_at,
          r.since, r.run_usec, r.frozen_usec, coalesce(r.host, s.host),
-         CASE WHEN r.attempt > 0 THEN coalesce(s.started_at, r.started_at) END, coalesce(r.facts, s.facts))
+         CASE WHEN r.attempt > 0 THEN coalesce(s.started_at, r.started_at) END, coalesce(r.facts, s.facts),
+         CASE WHEN r.ended_at IS NULL AND (r.facts IS NOT NULL OR r.failures > s.failures)
+              THEN array_remove(s.earlier_hosts, s.host) || s.host ELSE s.earlier_hosts END)
     FROM jsonb_populate_recordset(NULL::states, rows) r WHERE s.job = r.job;
 END $$;
 

@@ -77,11 +77,14 @@ BEGIN
     RETURN jsonb_build_object('host', dispatcher_host());
 END $$;
 
--- Where a job that waits for another attempt was last.
+-- Where a job's latest attempt ran, even if it waits for another, and where earlier ones did.
 CREATE FUNCTION nigh.call_last_host(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
     PERFORM me();
-    RETURN jsonb_build_object('host', (SELECT host FROM states WHERE job = (request->>'id')::bigint));
+    RETURN coalesce((
+        SELECT jsonb_build_object('earlier', earlier_hosts, 'host', coalesce(
+            CASE WHEN state = 'queued' THEN earlier_hosts[cardinality(earlier_hosts)] END, host))
+        FROM states WHERE job = (request->>'id')::bigint), '{}');
 END $$;
 
 -- The unfinished jobs among those that a signal names, and the first id that names none. A started task comes with its
