@@ -295,8 +295,8 @@ stays() {
     same "$(ann list --ids --name both | xargs)" "$here $id"
     refused 'no job [0-9]+ of yours' on bob@alder set "$id" --priority 1
     refused 'birch has 4' ann set "$id" --cpus 5
-    refused 'could not run it if it has --pool' ann set "$id" --pool default
-    refused 'could not run it if its directory' ann set "$id" --unset host --chdir /
+    refused 'could not leave this host, since it has --pool' ann set "$id" --pool default
+    refused 'could not leave this host, since its directory' ann set "$id" --unset host --chdir /
     refused 'stay on this host' ann set "$here" --host birch
     ann resume "$id"
     eventually grep -qx '12 birch' seen

@@ -341,6 +341,7 @@ lines_are() {
     on ann@birch list | grep '100000 queued'
     start_on ann@birch wait wait --state queued
     on ann@alder cancel "$array"
+    on ann@birch show --json "$array" | holds '.state == "cancelled"'
     child_exits 1
     grep -E 'jobs did not succeed|no job of yours matches' wait.out
     exits 1 on ann@birch wait "$array" 2>err

@@ -17,6 +17,9 @@
 #include "store/cleanups.h"
 
 #define PATIENCE_USEC (2 * USEC_PER_SEC)
+/* The dispatcher takes a large change in slices. On a busy machine it has needed half of this. */
+#define PATIENCE_PER_JOB_USEC 200
+#define CHANGED_JOBS_MAX 250000
 
 typedef enum Deed {
     DEED_PAUSE,
@@ -143,7 +146,8 @@ static int make_change(Call *call, const json_t *request, const JobIds *ids, Cha
     if (r <= 0 || (r = read_refusal(call, change->deed, answer, error)) < 0)
         return r;
     change->made = json_incref(answer);
-    change->deadline = agent_now() + PATIENCE_USEC;
+    change->deadline = agent_now() + PATIENCE_USEC +
+                       PATIENCE_PER_JOB_USEC * fleet_row_number(answer, "count", CHANGED_JOBS_MAX);
     return 1;
 }
 

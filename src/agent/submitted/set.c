@@ -47,9 +47,11 @@ static int check_place(Setting *self, const Original *job, ChangedJob *changed, 
     if (changed->needs_other_host) {
         CLEANUP(freep) char *obstacle = venue_obstacle(self->exchange.call->agent, job->uid, spec, &origin);
         if (obstacle)
-            return error_set(error, EINVAL,
-                             "it is the fleet's, which could not run it if %s; cancel it, and submit another",
-                             obstacle);
+            return error_set(
+                error, EINVAL,
+                "it is the fleet's, but after this change it could not leave this host, since %s; "
+                "cancel it, and submit another",
+                obstacle);
         if (capacity_check(json_object_get(self->originals.overview, "hosts"), spec, error) < 0)
             return -EINVAL;
     }

@@ -50,7 +50,8 @@ BEGIN
         RETURN jsonb_build_object('ids', CASE WHEN deed <> 'clean' THEN coalesce(answering, '{}') ELSE '{}' END);
     ELSIF deed <> 'clean' THEN
         PERFORM post(own, deed, jsonb_build_object('ids', chosen, 'hold', request->'hold'));
-        RETURN jsonb_build_object('ids', answering, 'inbox', currval(pg_get_serial_sequence('inbox', 'id')));
+        RETURN jsonb_build_object('ids', answering, 'count', cardinality(chosen),
+                                  'inbox', currval(pg_get_serial_sequence('inbox', 'id')));
     END IF;
     places := (SELECT jsonb_agg(place) FROM (
         SELECT host, array_agg(job) AS ids FROM states
