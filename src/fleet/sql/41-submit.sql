@@ -9,10 +9,13 @@ CREATE TABLE submitters (
     dependencies bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 20);
 
+-- Every submission reads this, so nothing in one host's terms may make it unreadable.
 CREATE FUNCTION host_sizes() RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT jsonb_agg(jsonb_build_object('name', name, 'slots', terms->'slots', 'memory_bytes',
-                                                terms->'memory_bytes', 'resources', terms->'resources'))
+    RETURN (SELECT jsonb_agg(jsonb_build_object(
+                'name', name, 'slots', whole(terms->'slots'), 'memory_bytes', whole(terms->'memory_bytes'),
+                'resources', CASE WHEN jsonb_typeof(terms->'resources') = 'object' THEN
+                    (SELECT jsonb_object_agg(key, whole(value)) FROM jsonb_each(terms->'resources')) END))
             FROM hosts WHERE state <> 'removed' AND (state <> 'invited' OR version IS NOT NULL));
 END $$;
 

@@ -15,6 +15,10 @@ DECLARE
     has_news boolean := false;
 BEGIN
     IF request ? 'terms' THEN
+        -- The other hosts could not parse a reply that has them.
+        IF request->'terms' @? 'strict $.** ? (@.type() == "number" && @.abs() > 9223372036854775807)' THEN
+            PERFORM refuse('invalid', 'the host''s terms have a number that is out of range');
+        END IF;
         UPDATE hosts SET terms = request->'terms', state = CASE state WHEN 'invited' THEN 'up' ELSE state END
         WHERE name = own AND (terms IS DISTINCT FROM request->'terms' OR state = 'invited');
         has_news := FOUND;
