@@ -123,6 +123,16 @@ teardown() {
     sql_is "$epoch" 'SELECT epoch FROM leader'
 }
 
+@test "a number that no host can parse in one host's terms does not stop submissions" {
+    run sql_as birch "SELECT nigh.sync('{\"terms\": {\"resources\": {\"gpu\": 1e400}}}')"
+    [[ $output == *'out of range'* ]]
+    on alder host list
+    sql "INSERT INTO hosts (name, role, state, version, terms)
+         VALUES ('odd', 'odd', 'invited', '1', '{\"slots\": 1e400, \"resources\": {\"gpu\": 1e400}}')"
+    on ann@alder wait "$(send --host birch)"
+    sql "DELETE FROM hosts WHERE name = 'odd'"
+}
+
 @test "another user's job with the same id cannot change one that runs" {
     id=$(on bob@alder submit --host birch --hold --env PLANTED=yes -- true)
     on bob@alder cancel "$id"
