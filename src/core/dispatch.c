@@ -48,7 +48,7 @@ static Turn turn_of(const Core *core, Job *next, Round *round) {
  * turns. */
 static bool displaces(Core *core, Turn turn, const Job *seated, usec_t now) {
     const OrderType *type = core->order->type;
-    if (job_relies_on(turn.job, seated))
+    if (job_relies_on(turn.job, seated) || (turn.job->is_ahead && !job_is_started(turn.job)))
         return false;
     if (are_plain_peers(turn.of, seated) && turn.of->terms.priority > seated->terms.priority &&
         !(type->shares_slot && type->shares_slot(core->order, seated)))
@@ -236,7 +236,8 @@ static void backfill(Core *core, usec_t now) {
         job_end_backfill(core, job, now);
     }
     for (Job *job; core->backfilled < allowed && (job = heap_top(&core->spare));) {
-        bool has_room = job_is_started(job) || !frozen_past_share_with(core, job->user, frozen_part(job));
+        bool has_room = job_is_started(job) ||
+                        (!job->is_ahead && !frozen_past_share_with(core, job->user, frozen_part(job)));
         if (has_room && job_may_borrow(core, job))
             job_backfill(core, job, now);
         else

@@ -210,6 +210,7 @@ struct Job {
     bool awaits_calendar;
     bool abandoned; /* see core_set_abandoned() */
     bool held;      /* see core_hold_service() */
+    bool is_ahead;  /* a fleet has sent it to wait for a free slot: it starts on no other */
     bool is_victim; /* only while slots are offered to another job */
     bool measured, detached, progressed, backfilled, in_frozen_set;
     bool yields;  /* it runs on without slots, as a holder of resources does when another user takes them */

@@ -18,15 +18,26 @@ void job_bind(Dispatcher *self, FleetJob *job, Host *host, usec_t now) {
     plan_drop(self, job);
     job->number++;
     job->admitted_at = now;
+    job->earlier_frozen_usec = job->job->progress.frozen_usec;
     job->confirmed = false;
     job->may_retry = job->job->progress.failures < job->job->terms.retries;
     job->told = (Told){};
     job->has_slots = true;
     job->displaced_by = 0;
+    job->brief_usec = job_brief_usec(job, host);
+    if (job->brief_usec > 0)
+        list_append(&self->brisk, &host->brisk);
     host_add_job(host, job);
     host_count_slots(self, job, true);
     job_seat(self->core, job->job, now);
     add_attempts(job->job, -1);
+}
+
+void job_set_attempt_time(FleetJob *job, usec_t run_usec, usec_t now) {
+    JobProgress *progress = &job->job->progress;
+    progress->run_usec = progress->earlier_run_usec + run_usec;
+    progress->frozen_usec = job->earlier_frozen_usec;
+    progress->since = job->admitted_at = now;
 }
 
 static FleetJob *find_bound(const Dispatcher *self, Binding binding) {
@@ -64,6 +75,7 @@ static void confirm(Dispatcher *self, FleetJob *job) {
     if (job->confirmed)
         return;
     add_attempts(job->job, 1);
+    job->is_ahead = false;
     job->confirmed = self->has_new_starts = true;
     job_changed(self->core, job->job);
 }
@@ -74,10 +86,13 @@ bool dispatcher_running(Dispatcher *self, Binding binding, bool has_slots, usec_
         return false;
     if (job->displaces > 0)
         job->host->refusals = 0;
+    if (job->is_ahead && !job->has_slots)
+        job_set_attempt_time(job, 0, now);
     confirm(self, job);
     settle_victims(self, job, now);
     job->has_slots = has_slots;
     job_follow_report(self, job, now);
+    host_follow_ahead(self, job->host, now);
     return true;
 }
 
@@ -106,17 +121,22 @@ bool dispatcher_stopping(Dispatcher *self, Binding binding, Why why, usec_t now)
 static void unbind(Dispatcher *self, FleetJob *job, Outcome outcome, usec_t now) {
     settle_victims(self, job, now);
     cap_set_suspended(self, job, false);
+    Host *host = job->host;
     host_remove_job(self, job);
+    job->is_ahead = false;
     if (outcome == OUTCOME_STOPPED && job->job->progress.stop == STOP_NONE)
         core_requeue(self->core, job->job, now);
     core_exited(self->core, job->job, outcome, now, now);
     job_apply_revision(self, job, now);
+    host_follow_ahead(self, host, now);
 }
 
 bool dispatcher_ended(Dispatcher *self, Binding binding, Outcome outcome, usec_t run_usec, usec_t now) {
     FleetJob *job = find_bound(self, binding);
     if (!job)
         return false;
+    if (job->brief_usec > 0 && !job->confirmed)
+        job_set_attempt_time(job, run_usec, now);
     confirm(self, job);
     self->scale_pools[0] = job->host->pool;
     if (run_usec > 0)
@@ -132,6 +152,7 @@ bool dispatcher_take_back(Dispatcher *self, Binding binding, usec_t now) {
     JobProgress *progress = &job->job->progress;
     unbind(self, job, OUTCOME_STOPPED, now);
     progress->run_usec = progress->earlier_run_usec;
+    progress->frozen_usec = job->earlier_frozen_usec;
     return true;
 }
 
@@ -170,7 +191,7 @@ bool dispatcher_handed_back(Dispatcher *self, Binding binding, bool for_good, us
     Host *host = job->host;
     if (for_good && !job->revision) {
         dispatcher_restore_refusal(job->job, host);
-    } else if (!was_recalled(self, job)) {
+    } else if (!was_recalled(self, job) && (!job->is_ahead || job->has_slots)) {
         Refusal *refusal = obtain_refusal(job, host);
         refusal->until = now + pause_after(&refusal->count);
         if (job->displaces > 0 || host_free_slots(host) < 0) {

@@ -96,6 +96,10 @@ static bool lacks_only_slots(Dispatcher *self, const Host *host, const FleetJob 
            !takes_kept_holdings(self, host, job);
 }
 
+bool host_lets_wait(Dispatcher *self, const Host *host, const FleetJob *job, usec_t now) {
+    return !kept_for(self, host) && lacks_only_slots(self, host, job, now);
+}
+
 static bool score_alike(const Pool *a, const Pool *b) {
     return a->terms.speed == b->terms.speed && a->terms.memory_bytes == b->terms.memory_bytes &&
            a->terms.bandwidth == b->terms.bandwidth && a->terms.price == b->terms.price &&

@@ -61,6 +61,7 @@ bool dispatcher_take_directive(Dispatcher *self, Directive *ret) {
         ret->paused = job->progress.paused || fleet_job->suspended;
         ret->displaces = fleet_job->displaces;
         ret->need = need_of(job);
+        ret->need.is_ahead = fleet_job->is_ahead && job->need != PROXIMITY_IN;
         ret->kind = next_for_host(fleet_job, ret);
     }
     if (host && ret->kind == DIRECT_ASSIGN && predict_known_left_usec(job, 0) >= 0)

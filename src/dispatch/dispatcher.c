@@ -119,6 +119,7 @@ Job *dispatcher_restore(Dispatcher *self, const FleetRequest *request, const Job
         return job->job;
     }
     job->told = (Told){.job = true, .terms = true};
+    job->earlier_frozen_usec = progress->frozen_usec;
     job->confirmed = binding.confirmed;
     job->may_retry = binding.may_retry;
     job->has_slots = restored.seated;

@@ -2,7 +2,7 @@
  *
  * The dispatcher picks the next job with the policy's order, and binds it to a host with room, or else to the
  * one whose weakest job it displaces. That host's own core then weights, freezes and kills (see member.h),
- * and its reports correct what the dispatcher presumed.
+ * and its reports correct what the dispatcher presumed. Very short jobs may also be sent to wait on a host.
  *
  * Tell it all that happened, call dispatcher_round(), then take the directives. A round costs the jobs that
  * changed, and a look at each host for each job that it tries to place for the first time. A job that is
@@ -63,7 +63,8 @@ typedef struct FleetNeed {
     const char *subject; /* whose need it serves; NULL for a job that is needed as a plain one */
     Proximity proximity; /* these two only with a subject */
     usec_t since;
-    bool awaited; /* by a person */
+    bool awaited;  /* by a person */
+    bool is_ahead; /* it is to wait there for a free slot, and displace nothing */
 } FleetNeed;
 
 typedef enum DirectiveKind {

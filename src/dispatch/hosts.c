@@ -125,6 +125,7 @@ void dispatcher_remove_host(Dispatcher *self, Host *host, usec_t now) {
     list_remove(&self->roomy, &host->roomy);
     list_remove(&self->rotation, &host->rotation);
     list_remove(&self->changed, &host->changed);
+    list_remove(&self->brisk, &host->brisk);
     host_free(host);
     self->hosts_changed = true;
 }

@@ -38,7 +38,7 @@ struct Host {
     uint32_t kept_round;
     const FleetJob *kept_for;
 
-    Link of_all, roomy, rotation, changed;
+    Link of_all, roomy, rotation, changed, brisk;
 };
 
 typedef struct Refusal {
@@ -89,11 +89,14 @@ struct FleetJob {
     uint32_t number;
     JobId displaces, displaced_by; /* presumed, until the newcomer's host reports on it */
     bool confirmed, may_retry;
-    bool has_slots;     /* as the host last said */
-    bool counted;       /* in the host's slots */
-    bool is_victim;     /* only while a host is being tried */
-    bool suspended;     /* see caps.c */
-    usec_t admitted_at; /* when it was last bound, or ceased to be suspended */
+    bool has_slots;             /* as the host last said */
+    bool counted;               /* in the host's slots */
+    bool is_victim;             /* only while a host is being tried */
+    bool suspended;             /* see caps.c */
+    bool is_ahead;              /* it was sent ahead, and is not confirmed; `has_slots` is then presumed */
+    usec_t admitted_at;         /* when it was last bound, or ceased to be suspended or to wait ahead */
+    usec_t brief_usec;          /* its expected run time on its host; 0 unless that is very short */
+    usec_t earlier_frozen_usec; /* before this binding */
     Told told;
 
     /* While it stands aside for want of a host. */
@@ -112,6 +115,8 @@ struct Dispatcher {
     Index hosts_by_name;
     List hosts, roomy, rotation; /* the second has the open ones with a free slot */
     List changed;                /* in this round or the last, the latest last */
+    List brisk;                  /* those that have a brief job */
+    uint32_t unplaced_round;     /* the last in which a job that is not pinned found no host */
     uint32_t anew_round;         /* in which what jobs found before no longer holds */
     uint64_t serial;
     bool hosts_changed, caps_changed, has_new_starts;
@@ -160,9 +165,24 @@ Host *displace_on_host(Dispatcher *self, FleetJob *job, const Failure *last, use
 Host *displace_local_jobs(Dispatcher *self, const FleetJob *job, usec_t now);
 /* Whether the waiting job may have the other's slots, as their host's core will see it. */
 bool job_displaces(Core *core, const Job *waiting, const Job *seated, usec_t now);
+/* Whether the job lacks only slots there, and none are being saved up for another. */
+bool host_lets_wait(Dispatcher *self, const Host *host, const FleetJob *job, usec_t now);
 /* Saves up room on the host that is closest to having it. True if the job holds up nobody by staying first:
  * it could use any slot, and none is free. */
 bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now);
+
+/* ahead.c */
+
+/* Its expected run time there, or 0 unless it has been learned to be very short. */
+usec_t job_brief_usec(const FleetJob *job, const Host *host);
+/* For a job that has found no slot: a host on which it may wait for one. */
+Host *choose_host_ahead(Dispatcher *self, const FleetJob *job, usec_t now);
+/* A host with jobs that were sent ahead, whose core will put this nearer one first. */
+Host *pass_jobs_ahead(Dispatcher *self, const FleetJob *job, usec_t now);
+/* For one that has just been bound. */
+void job_wait_ahead(Dispatcher *self, FleetJob *job, usec_t now);
+/* After a report: presumes which of the jobs that were sent ahead have slots. */
+void host_follow_ahead(Dispatcher *self, Host *host, usec_t now);
 
 /* line.c */
 
@@ -205,6 +225,8 @@ void caps_enforce(Dispatcher *self, usec_t now);
 /* binding.c */
 
 void job_bind(Dispatcher *self, FleetJob *job, Host *host, usec_t now);
+/* Its attempt has run for so long. The rest of the time since it was bound, it or its report has waited. */
+void job_set_attempt_time(FleetJob *job, usec_t run_usec, usec_t now);
 /* Brings the core into line with what the job's host last said. */
 void job_follow_report(Dispatcher *self, FleetJob *job, usec_t now);
 

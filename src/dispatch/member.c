@@ -36,6 +36,7 @@ void member_follow_need(Core *core, MemberJob *member, const JobRequest *request
         /* The job is ranked by how long its subject has been there, and not by when the news came. */
         job->window->since = need->since;
     }
+    job->is_ahead = need->is_ahead;
     if (!need->awaited)
         member->person = core_untie(core, member->person);
     else if (!member->person && !job_is_ended(job))

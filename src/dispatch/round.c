@@ -28,7 +28,7 @@ static void offer_bound(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
 static Host *find_host(Dispatcher *self, FleetJob *job, const Failure *last, usec_t now) {
     job->displaces = 0;
     return choose_roomy_host(self, job, now)
-               ?: displace_on_host(self, job, last, now) ?: displace_local_jobs(self, job, now);
+               ?: displace_on_host(self, job, last, now) ?: displace_local_jobs(self, job, now) ?: pass_jobs_ahead(self, job, now);
 }
 
 /* For a job at its user's cap on slots. */
@@ -74,11 +74,17 @@ static bool offer(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
     /* Behind a job that had to step aside, its like need not try. */
     if (failure->round != core->round || !failure->stood_aside) {
         Host *host = find_host(self, fleet_job, failure, now);
-        if (host) {
-            job_bind(self, fleet_job, host, now);
+        Host *ahead = host ? NULL : choose_host_ahead(self, fleet_job, now);
+        if (host || ahead) {
+            job_bind(self, fleet_job, host ?: ahead, now);
+            if (ahead)
+                job_wait_ahead(self, fleet_job, now);
             line_wake_next(self, fleet_job, now);
             return true;
         }
+        /* Jobs behind it must not be sent ahead, or no slot would come free for it. */
+        if (!fleet_job->pin)
+            self->unplaced_round = core->round;
         if (keep_room(self, fleet_job, failure, now))
             return false;
     }

@@ -312,3 +312,22 @@ cancel_all() {
     comes_to "$moves" state,host,attempt 'running|alder|2'
     cancel_all
 }
+
+@test "brief jobs are sent ahead, and those behind one that turns out to be long are handed back and run once" {
+    local slow behind
+    # A busy machine could not be relied on to run anything briefly, so the host's reports say that it did.
+    sql "CREATE FUNCTION hasten() RETURNS trigger LANGUAGE plpgsql AS \$\$ BEGIN
+             NEW.body := regexp_replace(NEW.body::text, '\"run_usec\": [0-9]+', '\"run_usec\": 2000', 'g'); RETURN NEW; END \$\$;
+         CREATE TRIGGER hasten BEFORE INSERT ON inbox FOR EACH ROW EXECUTE FUNCTION hasten()"
+    on ann@alder wait "$(put --kind brief --array 1-40 -- true)"
+    sql 'DROP FUNCTION hasten CASCADE'
+
+    # shellcheck disable=SC2016
+    slow=$(put --kind brief --host alder --array 1-8 -- sh -c 'echo "$NIGH_JOB_ID" >>ahead; until [ -e go.ahead ]; do sleep 0.05; done')
+    behind=$((slow + 8))
+    comes_to "$behind" state,n,attempt,why 'queued|1|0|'
+    touch go.ahead
+    on ann@alder wait "$slow"
+    row_is "$behind" state,n,attempt 'done|2|1'
+    same "$(sort ahead)" "$(seq $((slow + 1)) "$behind")"
+}

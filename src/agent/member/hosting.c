@@ -84,7 +84,8 @@ static void need_clear(Need *need) {
 }
 
 static Need need_of(const Attempt *attempt, usec_t now) {
-    Need need = {.need.awaited = json_is_true(json_object_get(attempt->need, "awaited"))};
+    Need need = {.need.awaited = json_is_true(json_object_get(attempt->need, "awaited")),
+                 .need.is_ahead = json_is_true(json_object_get(attempt->need, "ahead"))};
     int proximity;
     if (parse_choice(json_string_value(json_object_get(attempt->need, "need")) ?: "", proximity_names,
                      &proximity, &(Error){}) < 0)
@@ -125,7 +126,8 @@ void hosting_set_need(Agent *agent, Attempt *attempt, const json_t *item) {
     json_get_integer(item, "for_usec", 0, wall_now, &for_usec, &(Error){});
     json_decref(attempt->need);
     attempt->need = must(json_pack("{s:I}", "since", (json_int_t)(wall_now - for_usec)));
-    for (const char *const *key = STRINGS("need", "subject", "subject_base64", "awaited"); *key; key++)
+    for (const char *const *key = STRINGS("need", "subject", "subject_base64", "awaited", "ahead"); *key;
+         key++)
         json_object_set(attempt->need, *key, json_object_get(item, *key));
     attempt->is_unsaved = true;
     follow_need(agent, attempt, agent_now());

@@ -10,8 +10,13 @@
 #define RENEWALS_PER_LEASE 6
 #define LEASE_LEAST_USEC (100 * USEC_PER_MSEC)
 #define RETRY_USEC (250 * USEC_PER_MSEC)
-/* A shorter job is reported only once, at its end. */
+/* A shorter job is reported only once, at its end. The second is for one that was sent ahead, which a nearer
+ * job can pass without that report. */
 #define RUNNING_AFTER_USEC (25 * USEC_PER_MSEC)
+#define AHEAD_RUNNING_AFTER_USEC (100 * USEC_PER_MSEC)
+/* The longest that an end waits for others to share its sync, while jobs that were sent ahead fill the slots.
+ */
+#define GATHER_USEC (50 * USEC_PER_MSEC)
 /* How often, at most, the host's terms and its local use are compared with what was sent. */
 #define LOOK_USEC (100 * USEC_PER_MSEC)
 
@@ -26,12 +31,15 @@ struct Sync {
     usec_t sent_at; /* CLOCK_BOOTTIME, as is the next */
     usec_t fence_at;
     usec_t renew_at, audit_at, look_at;
+    usec_t ends_at; /* when the attempts that are over are to be reported; USEC_NEVER if there are none */
     bool was_draining;
     Told terms, local;
 };
 
 Sync *sync_new(void) {
-    return NEW(Sync);
+    Sync *self = NEW(Sync);
+    self->ends_at = USEC_NEVER;
+    return self;
 }
 
 void sync_free(Sync *self) {
@@ -128,17 +136,36 @@ static void on_synced(void *userdata, int r, json_t *reply, const Error *error) 
     self->renew_at = now + RETRY_USEC;
 }
 
+/* The ends of jobs that were sent ahead wait until half of those are used up. The rest last until more come.
+ */
+static void gather_ends(Agent *agent, usec_t now) {
+    Sync *self = agent->member->sync;
+    size_t over = 0, waiting = 0;
+    bool may_wait = true;
+    list_foreach (Attempt, attempt, &agent->member->attempts.all, link) {
+        const Job *job = attempt->hosted.job;
+        if (attempt->phase == ATTEMPT_OVER && !attempt->is_sent && !attempt->is_dropped) {
+            over++;
+            may_wait &= json_is_true(json_object_get(attempt->need, "ahead"));
+        }
+        waiting += job && job->is_ahead && job->waiting && !job_is_started(job);
+    }
+    usec_t at = may_wait && over < waiting ? now + GATHER_USEC : now;
+    self->ends_at = over > 0 ? MIN(self->ends_at, at) : USEC_NEVER;
+}
+
 /* When the fleet should hear of it. Nothing is reported ahead of the store. */
-static usec_t report_at(Attempt *attempt, usec_t now) {
+static usec_t report_at(const Sync *self, Attempt *attempt, usec_t now) {
     if (attempt->is_unsaved || attempt->is_dropped || (attempt->hosted.job && attempt->hosted.job->unsaved))
         return USEC_NEVER;
     if (attempt->phase == ATTEMPT_OVER)
-        return now;
+        return self->ends_at;
     Standing standing = attempt_standing(attempt), told = attempt->told;
     if (standing.state == JOB_QUEUED ||
         (standing.state == told.state && standing.why == told.why && standing.has_slots == told.has_slots))
         return USEC_NEVER;
-    attempt->tell_from = attempt->tell_from ?: now + RUNNING_AFTER_USEC;
+    usec_t delay_usec = attempt->hosted.job->is_ahead ? AHEAD_RUNNING_AFTER_USEC : RUNNING_AFTER_USEC;
+    attempt->tell_from = attempt->tell_from ?: now + delay_usec;
     return attempt->tell_from;
 }
 
@@ -147,7 +174,7 @@ static void put_attempts(Agent *agent, json_t *request, usec_t now) {
     list_foreach (Attempt, attempt, &agent->member->attempts.all, link) {
         if (attempt->phase != ATTEMPT_OVER && !attempt->is_dropped)
             json_array_append_new(held, json_pack("[II]", (json_int_t)attempt->job, (json_int_t)attempt->n));
-        if (report_at(attempt, now) > now)
+        if (report_at(agent->member->sync, attempt, now) > now)
             continue;
         attempt->is_sent = attempt->phase == ATTEMPT_OVER;
         attempt->told = attempt_standing(attempt);
@@ -177,6 +204,8 @@ static void send_sync(Agent *agent, usec_t now) {
     put_told(request, "terms", &self->terms);
     put_told(request, "local", &self->local);
     self->is_rung = false;
+    if (self->ends_at <= now)
+        self->ends_at = USEC_NEVER;
     self->sent_at = clock_usec(CLOCK_BOOTTIME);
     self->is_in_flight = fleet_request(agent, "sync", request, on_synced, agent, &(Error){}) >= 0;
 }
@@ -208,9 +237,10 @@ usec_t sync_if_due(Agent *agent, usec_t now) {
     if (!self->is_connected)
         return USEC_NEVER;
     usec_t look_at = look_at_host(agent, now);
+    gather_ends(agent, now);
     usec_t due_at = self->is_rung || self->terms.is_due || self->local.is_due ? now : self->renew_at;
     list_foreach (Attempt, attempt, &agent->member->attempts.all, link) {
-        usec_t at = report_at(attempt, now);
+        usec_t at = report_at(self, attempt, now);
         due_at = MIN(due_at, at);
     }
     due_at = self->has_failed ? self->renew_at : due_at;

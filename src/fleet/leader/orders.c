@@ -36,6 +36,8 @@ static json_t *with_need(json_t *item, const FleetNeed *need, usec_t now) {
     json_put_bytes(item, "subject", need->subject);
     with(item, "need", need->subject ? json_string(proximity_names[need->proximity]) : json_null());
     with(item, "for_usec", json_integer(need->subject ? MAX(now - need->since, 0) : 0));
+    if (need->is_ahead)
+        with(item, "ahead", json_true());
     return with(item, "awaited", json_boolean(need->awaited));
 }
 

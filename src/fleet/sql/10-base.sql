@@ -68,7 +68,8 @@ BEGIN
     RETURN own;
 END $$;
 
-CREATE FUNCTION usec(at timestamptz) RETURNS bigint LANGUAGE sql IMMUTABLE
+-- It is STABLE, as extract() is, or it would not be inlined.
+CREATE FUNCTION usec(at timestamptz) RETURNS bigint LANGUAGE sql STABLE
 RETURN (extract(epoch FROM at) * 1000000)::bigint;
 
 -- A label travels in base64.

@@ -327,3 +327,12 @@ void rig_pass(int seconds) {
         rig_settle();
     }
 }
+
+void rig_teach(uint32_t uid, const char *kind, usec_t run_usec) {
+    Core *core = dispatcher_core(rig.dispatcher);
+    JobId id = rig_queue((FleetRequest){.job = {.uid = uid, .kind = kind, .is_paused = true}});
+    for (int i = 0; i < 50; i++)
+        predictor_learn_run(core->predictor, fleet_job(id), run_usec, true);
+    core_cancel(core, fleet_job(id), WHY_CANCELLED, 0, rig.now);
+    rig_settle();
+}

@@ -82,6 +82,8 @@ void rig_pause(JobId id, bool paused);
 void rig_revise(JobId id);
 void rig_finish(JobId id, Outcome outcome);
 void rig_pass(int seconds);
+/* The dispatcher has seen that user's jobs of this kind succeed often, in that time. */
+void rig_teach(uint32_t uid, const char *kind, usec_t run_usec);
 
 /* As the dispatcher has it, and as its host does; or NULL. */
 Job *fleet_job(JobId id);

@@ -19,6 +19,7 @@ static const char *const subjects[] = {"ann", "bo", "cy", NULL};
 static const ResourceWant gpus[] = {{"gpu", 2}};
 static Random generator;
 static long seeds = 4;
+static bool has_brief_jobs; /* which are sent ahead, and often turn out to be long */
 
 static uint32_t below(uint32_t count) {
     return random_below(&generator, count);
@@ -68,6 +69,10 @@ static void submit_any(void) {
     terms->begin_at = below(10) == 0 ? rig.now + below(10) * USEC_PER_SEC : 0;
     terms->retry_first_usec = terms->retry_longest_usec = below(2) * USEC_PER_SEC;
     request.job.is_paused = below(20) == 0;
+    if (has_brief_jobs && below(8) > 0) {
+        request.job.kind = "brief";
+        terms->estimate_usec = 0;
+    }
     if (below(20) == 0) {
         queue_array(request);
         return;
@@ -95,10 +100,13 @@ static void steer(Job *job) {
     }
 }
 
-/* A bound job whose terms have changed is restored with the new ones, which its host does not go by. */
+/* A bound job whose terms have changed is restored with the new ones, which its host does not go by. And a
+ * job that was paused for a cap is resumed until its host is back, which only here can hear that meanwhile.
+ */
 static bool can_rebuild(void) {
     for (JobId id = 1; id <= rig.last; id++)
-        if (rig.jobs[id].host && rig.jobs[id].was_revised)
+        if (rig.jobs[id].host &&
+            (rig.jobs[id].was_revised || (rig.jobs[id].host->is_cut_off && local_job(id)->progress.paused)))
             return false;
     return true;
 }
@@ -145,7 +153,7 @@ static void step(void) {
     else if (choice < 72)
         rig_context(uid, subject, (Proximity)below(PROXIMITY_COUNT));
     else if (choice < 85)
-        rig_pass(1 + (int)below(4));
+        rig_pass(has_brief_jobs ? below(4) == 0 : 1 + (int)below(4));
     else if (choice < 93 && host->core)
         disturb(host);
     else if (choice < 95 && rig.host_count < RIG_HOSTS - 1)
@@ -245,6 +253,9 @@ static void bounds_hold_and_every_job_ends(void **state) {
                              0);
             for (int k = 0; k < 3; k++)
                 join_any();
+            has_brief_jobs = seed % 2 == 0;
+            for (uint32_t uid = 0; has_brief_jobs && uid < USERS; uid++)
+                rig_teach(uid, "brief", USEC_PER_MSEC);
             for (int k = 0; k < STEPS; k++) {
                 step();
                 check_bounds();
