@@ -182,6 +182,9 @@ has_started() {
     touch release
     on ann@birch wait "$own"
     eventually explains "$id" drain
+    same "$(on ann@alder why "$id" | grep -ci 'every host that could take it')" 1
+    on alder host list | grep '^birch .*draining'
+    on alder host drain birch --off | grep -F 'nigh drain --off'
     not test -e starts
     on birch drain --off >/dev/null
     on ann@alder wait "$id"
@@ -237,6 +240,8 @@ in_store() {
     on ann@alder context set trip proximity=out
     eventually attempt_frozen_is 1 1
     eventually stands "$JOB" frozen
+    explains "$JOB" 'trip is out'
+    explains "$JOB" 'nigh context set trip proximity=near'
     on ann@alder context set trip proximity=in
     eventually attempt_frozen_is 0 1
     touch release

@@ -17,7 +17,7 @@ setup() {
 
 teardown() {
     local host
-    [[ -n ${BATS_TEST_COMPLETED-} ]] || fleet_logs
+    [[ -n ${BATS_TEST_COMPLETED-} ]] || fleet_logs 15
     for host in one two; do
         link_stop "$host" KILL
         at "$host" shutdown || true

@@ -97,6 +97,12 @@ static Need need_of(const Attempt *attempt, usec_t now) {
     return need;
 }
 
+static void word_window(const Attempt *attempt) {
+    Window *window = attempt->hosted.job->window;
+    if (window)
+        window->is_relayed = !json_is_true(json_object_get(attempt->need, "by_conditions"));
+}
+
 static JobRequest request_of(const Agent *agent, JobId id, uid_t uid, const Spec *spec, const char *kind,
                              usec_t submitted_at) {
     return job_request_hosted(
@@ -119,6 +125,7 @@ static void follow_need(Agent *agent, Attempt *attempt, usec_t now) {
     CLEANUP(need_clear) Need need = need_of(attempt, now);
     JobRequest request = request_of(agent, job->id, job->user->uid, &spec, kind, 0);
     member_follow_need(agent->core, &attempt->hosted, &request, &need.need, now);
+    word_window(attempt);
 }
 
 void hosting_set_need(Agent *agent, Attempt *attempt, const json_t *item) {
@@ -126,8 +133,9 @@ void hosting_set_need(Agent *agent, Attempt *attempt, const json_t *item) {
     json_get_integer(item, "for_usec", 0, wall_now, &for_usec, &(Error){});
     json_decref(attempt->need);
     attempt->need = must(json_pack("{s:I}", "since", (json_int_t)(wall_now - for_usec)));
-    for (const char *const *key = STRINGS("need", "subject", "subject_base64", "awaited", "ahead"); *key;
-         key++)
+    for (const char *const *key =
+             STRINGS("need", "subject", "subject_base64", "awaited", "ahead", "by_conditions");
+         *key; key++)
         json_object_set(attempt->need, *key, json_object_get(item, *key));
     attempt->is_unsaved = true;
     follow_need(agent, attempt, agent_now());
@@ -166,6 +174,7 @@ static int host_job(Agent *agent, Attempt *attempt, usec_t now, Error *error) {
     JobRequest request = request_of(agent, stored.id, stored.uid, &ordered->spec, kind, stored.submitted_at);
     attempt->hosted = member_accept(agent->core, &request, &need.need, attempt->estimate_usec, now);
     Job *job = attempt->hosted.job;
+    word_window(attempt);
     job->leased = attempt->may_retry;
     job->progress.attempt = stored.progress.attempt;
     job->progress.run_usec = job->progress.earlier_run_usec = stored.progress.run_usec;

@@ -1,6 +1,7 @@
 /* The dispatcher's directives, as sealed orders: one for each host and round, unless its jobs are large. */
 #include <inttypes.h>
 
+#include "core/need.h"
 #include "fleet/leader/internal.h"
 #include "format/why.h"
 
@@ -32,12 +33,16 @@ static json_t *with_seal(json_t *item, const Entry *entry) {
     return with(item, "seal", json_string(entry->seal.text));
 }
 
-static json_t *with_need(json_t *item, const FleetNeed *need, usec_t now) {
+static json_t *with_need(json_t *item, const Directive *directive, usec_t now) {
+    const FleetNeed *need = &directive->need;
+    const Window *window = job_need_window(directive->job);
     json_put_bytes(item, "subject", need->subject);
     with(item, "need", need->subject ? json_string(proximity_names[need->proximity]) : json_null());
     with(item, "for_usec", json_integer(need->subject ? MAX(now - need->since, 0) : 0));
     if (need->is_ahead)
         with(item, "ahead", json_true());
+    if (window && window->own)
+        with(item, "by_conditions", json_true());
     return with(item, "awaited", json_boolean(need->awaited));
 }
 
@@ -58,7 +63,7 @@ static json_t *assign(Leader *leader, const Directive *directive, json_t *round,
     with_seal(item, entry);
     with(item, "may_retry", json_boolean(directive->may_retry));
     with(item, "estimate_usec", json_integer(directive->estimate_usec));
-    return with_need(item, &directive->need, now);
+    return with_need(item, directive, now);
 }
 
 /* NULL if the host need not be told. */
@@ -68,7 +73,7 @@ static json_t *item_of(Leader *leader, const Directive *directive, json_t *round
     case DIRECT_ASSIGN:
         return assign(leader, directive, round, now);
     case DIRECT_NEED:
-        return with_need(new_item("need", directive), &directive->need, now);
+        return with_need(new_item("need", directive), directive, now);
     case DIRECT_PAUSE:
         return with(new_item("pause", directive), "paused", json_boolean(directive->paused));
     case DIRECT_REVISE:
