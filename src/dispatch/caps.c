@@ -17,9 +17,12 @@ void cap_set_suspended(Dispatcher *self, FleetJob *job, bool suspended) {
     limit_mark_dirty(self->core, cap);
 }
 
+static bool can_suspend(const FleetJob *job) {
+    return !job->suspended && !job->host->unreachable && job->job->progress.stop == STOP_NONE;
+}
+
 static bool may_suspend(const FleetJob *job) {
-    return !job->suspended && !job->host->unreachable && job->job->progress.stop == STOP_NONE &&
-           (job->job->terms.preempt == PREEMPT_FREEZE || job->job->progress.paused);
+    return can_suspend(job) && (job->job->terms.preempt == PREEMPT_FREEZE || job->job->progress.paused);
 }
 
 /* One that cannot run anyway goes first. */
@@ -81,14 +84,24 @@ void cap_undo(Dispatcher *self, Suspended *suspended) {
     *suspended = (Suspended){};
 }
 
-void caps_enforce(Dispatcher *self, usec_t now) {
+/* Such a job may have been suspended while its user had it paused, which a rebuild does not know. */
+static bool may_have_been_suspended(const FleetJob *job) {
+    return can_suspend(job) && job->confirmed && !job->has_slots;
+}
+
+static void suspend_past_caps(Dispatcher *self, bool (*may)(const FleetJob *job), usec_t now) {
     list_foreach (Job, job, &self->core->started, started) {
         const Limit *cap = &job->user->slots;
         if (cap->used <= cap->capacity || (job->fleet->has_slots && job->fleet->confirmed) ||
-            !may_suspend(job->fleet))
+            !may(job->fleet))
             continue;
         cap_set_suspended(self, job->fleet, true);
         job_follow_report(self, job->fleet, now);
         job_changed(self->core, job);
     }
+}
+
+void caps_enforce(Dispatcher *self, usec_t now) {
+    suspend_past_caps(self, may_suspend, now);
+    suspend_past_caps(self, may_have_been_suspended, now);
 }

@@ -155,6 +155,22 @@ static void a_needed_job_at_its_users_cap_has_a_distant_one_paused(void **state)
     assert_on(urgent, "b");
 }
 
+static void a_rebuild_keeps_the_cap_on_a_resumed_job_that_is_never_frozen(void **state) {
+    rig_open("adaptive");
+    dispatcher_set_allowance(rig.dispatcher, one_slot, NULL);
+    join(2);
+    rig_context(0, "ann", PROXIMITY_IN);
+    JobId first = submit(.job.terms.preempt = PREEMPT_NEVER);
+    rig_pause(first, true);
+    JobId second = submit(.job.subject = "ann");
+    rig_pause(first, false);
+    rig_rebuild();
+    assert_on(first, "");
+    assert_on(second, "a");
+    rig_finish(second, OUTCOME_SUCCESS);
+    assert_on(first, "a");
+}
+
 static void a_hosts_own_jobs_take_their_part(void **state) {
     rig_open("adaptive");
     RigHost *host = join(4, 100);
@@ -199,6 +215,7 @@ int main(void) {
         rig_test(a_plain_job_takes_its_need_from_whoever_waits),
         rig_test(a_job_follows_its_own_window),
         rig_test(a_needed_job_at_its_users_cap_has_a_distant_one_paused),
+        rig_test(a_rebuild_keeps_the_cap_on_a_resumed_job_that_is_never_frozen),
         rig_test(a_hosts_own_jobs_take_their_part),
         rig_test(min_min_has_a_job_wait_for_the_host_that_ends_it_first),
     };
