@@ -1,14 +1,12 @@
 /* One job's passage through its states. */
 #include "base/memory.h"
+#include "core/given_up.h"
 #include "core/internal.h"
 #include "core/pipeline.h"
 #include "core/predict/pace.h"
 #include "core/service.h"
 #include "core/start_time.h"
 #include "core/ties.h"
-
-/* Beyond its retries. A job that exhausts the host each time must not do so for ever. */
-#define GIVEN_UP_REQUEUES 2
 
 void job_free(void *item) {
     Job *job = item;

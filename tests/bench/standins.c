@@ -1,5 +1,6 @@
 /* Hosts that run no processes. Each has a thread, a role and a connection, and syncs as an agent does.
- * Usage: standins FLEET-ID MEAN-RUN-MSEC URL...
+ * Usage: standins MEMBERSHIP-FILE MEAN-RUN-MSEC URL...
+ * The file is any real host's, for the fleet's id and key. The hosts are stand-in-0 and so on.
  * It prints "ready" when all have synced, and then a line for each sync that brings jobs: the time in
  * microseconds since 1970, their number, and the microseconds since the host reported an end, or 0. */
 #include <libpq-fe.h>
@@ -9,7 +10,7 @@
 
 #include "base/random.h"
 #include "fleet/session.h"
-#include "format/json.h"
+#include "format/sealed_reports.h"
 
 #define SLOTS 4
 #define ATTEMPTS_MAX 64
@@ -22,6 +23,7 @@ typedef struct Attempt {
 
 typedef struct StandIn {
     const char *url;
+    char name[32];
     PGconn *connection;
     Random generator;
     Attempt attempts[ATTEMPTS_MAX];
@@ -31,7 +33,8 @@ typedef struct StandIn {
     usec_t renews_at, freed_at;
 } StandIn;
 
-static const char *fleet_id;
+static Membership membership;
+static SealKey orders_key;
 static usec_t mean_run_usec;
 static pthread_barrier_t all_synced;
 
@@ -100,9 +103,11 @@ static size_t obey(StandIn *self, const json_t *order, usec_t now) {
 
 /* The first sync takes over the attempts that an earlier run left. */
 static void sync_once(StandIn *self, bool is_first) {
-    json_t *held = json_array(), *request = json_pack("{s:I, s:I, s:o, s:o}", "taken", self->seen, "seen",
-                                                      self->seen, "held", held, "reports", self->reports);
-    self->reports = json_array();
+    json_t *held = json_array(),
+           *request = json_pack("{s:I, s:I, s:o}", "taken", self->seen, "seen", self->seen, "held", held);
+    if (json_array_size(self->reports) > 0)
+        json_object_set_new(request, "reports", reports_seal(&orders_key, self->name, self->reports));
+    json_array_clear(self->reports);
     for (size_t i = 0; i < self->attempt_count; i++)
         json_array_append_new(held, json_pack("[I, I]", self->attempts[i].job, self->attempts[i].n));
     if (is_first)
@@ -155,9 +160,9 @@ static void *stand_in(void *userdata) {
     self->connection = PQconnectdb(self->url);
     if (PQstatus(self->connection) != CONNECTION_OK)
         give_up(PQerrorMessage(self->connection));
-    json_decref(call(
-        self, "SELECT nigh.greet($1)",
-        json_pack("{s:s, s:i, s:s}", "fleet", fleet_id, "schema", SCHEMA_VERSION, "version", NIGH_VERSION)));
+    json_decref(call(self, "SELECT nigh.greet($1)",
+                     json_pack("{s:s, s:i, s:s}", "fleet", membership.fleet, "schema", SCHEMA_VERSION,
+                               "version", NIGH_VERSION)));
     sync_once(self, true);
     pthread_barrier_wait(&all_synced);
     for (;;) {
@@ -168,8 +173,11 @@ static void *stand_in(void *userdata) {
 
 int main(int argc, char **argv) {
     if (argc < 4)
-        give_up("usage: standins FLEET-ID MEAN-RUN-MSEC URL...");
-    fleet_id = argv[1];
+        give_up("usage: standins MEMBERSHIP-FILE MEAN-RUN-MSEC URL...");
+    json_auto_t *file = json_load_file(argv[1], 0, NULL);
+    if (!file || membership_read(file, &membership, &(Error){}) < 0)
+        give_up("cannot read the membership");
+    orders_key = membership_orders_key(&membership);
     mean_run_usec = strtol(argv[2], NULL, 10) * USEC_PER_MSEC;
     size_t count = (size_t)argc - 3;
     CLEANUP(freep) StandIn *hosts = NEW_ARRAY(StandIn, count);
@@ -177,6 +185,7 @@ int main(int argc, char **argv) {
     pthread_barrier_init(&all_synced, NULL, (unsigned)count + 1);
     for (size_t i = 0; i < count; i++) {
         hosts[i] = (StandIn){argv[3 + i], .generator = {i + 1}, .reports = json_array()};
+        snprintf(hosts[i].name, sizeof(hosts[i].name), "stand-in-%zu", i);
         if (pthread_create(&(pthread_t){0}, NULL, stand_in, &hosts[i]) != 0)
             give_up("cannot start a thread");
     }

@@ -65,3 +65,17 @@ copy_orders() {
             INSERT INTO nigh_data.copies VALUES (NEW.*); RETURN NEW; END $$' \
         'CREATE TRIGGER copy_order AFTER INSERT ON orders FOR EACH ROW EXECUTE FUNCTION copy_order()'
 }
+
+# seal_for HOST PART...: with the key for orders and reports, which is derived from that host's.
+seal_for() {
+    python3 - "$(jq -r .key "$FLEET/$1/state/fleet")" "${@:2}" <<'END'
+import base64, hmac, sys
+key = hmac.digest(base64.b64decode(sys.argv[1]), b"key\0orders\0", "sha256")
+print(hmac.digest(key, "".join(part + "\0" for part in sys.argv[2:]).encode(), "sha256").hex())
+END
+}
+
+# sealed_reports HOST LIST: as that host's agent would send them.
+sealed_reports() {
+    jq -cn '$ARGS.positional' --args "$2" "$(seal_for "$1" reports "$1" "$2")"
+}

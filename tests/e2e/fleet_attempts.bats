@@ -57,8 +57,8 @@ setup_file() {
 
 @test "a host cannot report another host's attempt" {
     send_lasting --host birch
-    report='{"seen": 0, "reports": [{"job": '$JOB', "n": 1, "is": "ended", "outcome": "failure", "run_usec": 1}]}'
-    sql_as alder "SELECT nigh.sync('$report')" >/dev/null
+    reports=$(sealed_reports alder '[{"job": '"$JOB"', "n": 1, "is": "ended", "outcome": "failure", "run_usec": 1}]')
+    sql_as alder "SELECT nigh.sync('{\"seen\": 0, \"reports\": $reports}')" >/dev/null
     eventually sql_is 0 'SELECT count(*) FROM inbox'
     stands "$JOB" running
     touch release

@@ -35,7 +35,7 @@ setup_file() {
 }
 
 @test "a forged or malformed row fails with a reason, and the dispatcher goes on" {
-    sql "SELECT post('alder', 'cancel', '{\"ids\": [1e400]}'), post('x', 'reports', '{\"items\": [7]}'), post('x', '?', '1')"
+    sql "SELECT post('alder', 'cancel', '{\"ids\": [1e400]}'), post('x', 'reports', '{\"sealed\": [7]}'), post('x', '?', '1')"
     forge 2000000001 '{"argv": '
     forge 2000000002 '{"argv": ["touch", "ran"]}'
     comes_to 2000000001 "state, reason LIKE '%not valid%'" 'failed|t'

@@ -260,12 +260,12 @@ END
     on ann@alder wait "$(on ann@alder submit --array 1-4 -- ./parent)"
 }
 
-@test "a shutdown gives a job that may be retried back at once, and uses up no retry" {
+@test "a shutdown gives a job that may be retried back at once, and uses up a retry" {
     set_lease 10min
     send_to_birch --retries 1
     on birch shutdown
     eventually test -s process.2
-    sql_is 0 "SELECT failures FROM states WHERE job = $JOB"
+    sql_is 1 "SELECT failures FROM states WHERE job = $JOB"
     set_lease "$FLEET_LEASE"
 }
 
@@ -273,13 +273,8 @@ END
 order() {
     local body seal number=$((++ORDERS + 10 ** 18))
     body=$(sql "SELECT jsonb_build_object('items', jsonb_build_array(jsonb_build_object('do', 'start', 'job', id, 'n', 9,
-        'attempt', $3 + 1, 'failures', $3, 'seal', seal))) FROM jobs WHERE id = $2")
-    seal=$(python3 - "$(jq -r .key "$FLEET/$1/state/fleet")" order "$1" "$number" "$body" <<'END'
-import base64, hmac, sys
-key = hmac.digest(base64.b64decode(sys.argv[1]), b"key\0orders\0", "sha256")
-print(hmac.digest(key, "".join(part + "\0" for part in sys.argv[2:]).encode(), "sha256").hex())
-END
-    )
+        'attempt', $3 + 1, 'seal', seal))) FROM jobs WHERE id = $2")
+    seal=$(seal_for "$1" order "$1" "$number" "$body")
     sql "INSERT INTO attempts VALUES ($2, 9, '$1'); INSERT INTO orders VALUES ('$1', $number, '$body', '$seal');
         SELECT ring('$1')"
 }
@@ -295,7 +290,8 @@ refuses() {
     id=$(send --host birch)
     on ann@alder wait "$id"
     refuses birch "$id" 0 'already made attempt 1'
-    refuses birch "$(send --hold --retries 1)" 2 'more attempts than its retries allow'
+    refuses birch "$(send --hold --retries 1)" 2 'attempt 3 was ordered.*permit only 2'
+    refuses birch "$(send --hold --must-finish)" 3 'attempt 4 was ordered.*permit only 3'
     refuses birch "$(send --hold --host alder)" 0 'for the host alder'
     sed -i 's|^shared-directories.*|shared-directories = /srv|' "$FLEET/birch/nighd.conf"
     on birch reload

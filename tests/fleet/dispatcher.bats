@@ -114,7 +114,7 @@ cancel_all() {
     again=$(put_held)
     comes_to "$slow" state,why,attempt 'failed|timeout|2'
     comes_to "$again" state running
-    sql "SELECT post('alder', 'requeue', '{\"ids\": [$again]}')"
+    on_run ann@alder "$PROGRAMS/nigh-slurm" scontrol requeue "$again"
     comes_to "$again" state,attempt,failures 'running|2|0'
     cancel_all
 }
@@ -223,7 +223,7 @@ cancel_all() {
     local epoch body kind id=2000000000
     epoch=$(sql 'SELECT epoch FROM leader')
     for body in null '[]' '{"first": 1, "last": 9007199254740992}' '{"first": 9, "last": -1}' '{"id": 1e400}' \
-        '{"ids": [-1, 0, "x", 9223372036854775807], "id": "x"}' '{"items": [{"job": 1}, null], "local": {"slots": -1}}'; do
+        '{"ids": [-1, 0, "x", 9223372036854775807], "id": "x"}' '{"sealed": [["[]", 1], null], "local": {"slots": -1}}'; do
         for kind in submitted reports host cancel pause resume requeue revised needed array context nonsense; do
             echo "SELECT post('alder', '$kind', '$body');"
         done

@@ -148,17 +148,20 @@ lose_work() {
     mended=$(on ann@alder submit --retries 3 --retry-delay 0s -- sh -c 'echo mended $NIGH_ATTEMPT >>starts; [ $NIGH_ATTEMPT = 3 ]')
     hopeless=$(on ann@alder submit --retries 2 --retry-delay 0s -- sh -c \
         'echo hopeless $NIGH_ATTEMPT >>starts; until [ $NIGH_ATTEMPT != 2 -o -e go ]; do sleep 0.05; done; false')
+    last=$(on ann@alder submit --retries 1 --retry-delay 0s -- sh -c 'echo last $NIGH_ATTEMPT >>starts; false')
     dump
     drain --off
     on ann@alder wait "$mended"
+    exits 1 on ann@alder wait "$last"
     started 'hopeless 2'
     restore_dump
-    eventually fleet_is '.held == null and .loss.attempts == 2'
+    eventually fleet_is '.held == null and .loss.attempts == 3'
     drain --off
     touch go
     exits 1 on ann@alder wait "$hopeless"
     job "$mended" '.state == "done"'
-    same "$(sort starts | xargs)" 'hopeless 1 hopeless 2 hopeless 3 mended 1 mended 2 mended 3'
+    job "$last" '.state == "failed" and .exit_code == 1'
+    same "$(sort starts | xargs)" 'hopeless 1 hopeless 2 hopeless 3 last 1 last 2 mended 1 mended 2 mended 3'
 }
 
 @test "a restart that loses nothing holds nothing" {

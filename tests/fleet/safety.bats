@@ -4,6 +4,8 @@
 
 # shellcheck source=../e2e/fleet_attempts.bash
 source "$BATS_TEST_DIRNAME/../e2e/fleet_attempts.bash"
+# shellcheck source=../e2e/fleet_views.bash
+source "$BATS_TEST_DIRNAME/../e2e/fleet_views.bash"
 
 export FLEET_LEASE=20s
 
@@ -20,6 +22,10 @@ setup_file() {
 teardown() {
     touch release
     [[ -n ${BATS_TEST_COMPLETED-} ]] || fleet_logs 6
+}
+
+requeue() {
+    on_run ann@alder "$PROGRAMS/nigh-slurm" scontrol requeue "$1"
 }
 
 @test "the children of a job that may be retried die with its keeper, also after an upgrade" {
@@ -57,7 +63,7 @@ teardown() {
         on alder host drain "$host" --off
     done
     on ann@alder set "$JOB" --retries 1 --retry-delay 0
-    on_run ann@alder "$PROGRAMS/nigh-slurm" scontrol requeue "$requeued"
+    requeue "$requeued"
     on alder host remove cedar
     for id in "$JOB" "$requeued"; do
         eventually sql_is 'lost|1' "SELECT state, attempt FROM states WHERE job = $id"
@@ -133,12 +139,125 @@ teardown() {
     sql "DELETE FROM hosts WHERE name = 'odd'"
 }
 
+# forge_requeue ID
+forge_requeue() {
+    sql "SELECT post('alder', 'requeue', '{\"ids\": [$1], \"permitted\": {\"$1\": true}}')"
+}
+
+# queue_again ID [ASSIGNMENTS]
+queue_again() {
+    sql "UPDATE states SET state = 'queued', ended_at = NULL ${2:+, $2} WHERE job = $1" \
+        "SELECT post('alder', 'submitted', '{\"first\": $1, \"last\": $1}')"
+}
+
+# fails_with ID PATTERN
+fails_with() {
+    eventually stands "$1" failed
+    explains "$1" "$2"
+}
+
+# attempts_were ID NUMBER...: on all hosts together.
+attempts_were() {
+    same "$(sed -n "s/^$1\.\(.*\)@.*/\1/p" starts | xargs)" "${*:2}"
+}
+
+@test "a job that has ended starts nowhere when its row is set back to queued" {
+    id=$(send)
+    on ann@alder wait "$id"
+    sql "CREATE TABLE ended AS SELECT * FROM states WHERE job = $id"
+    queue_again "$id" 'attempt = 0, n = 0, host = NULL, facts = NULL'
+    fails_with "$id" 'had already ended'
+
+    # Each of these meets a dispatcher that has not seen the job.
+    for forgery in 'e.attempt, e.n, e.host, e.facts|permit only 1' '0, e.n, e.host, e.facts|not valid' \
+        '0, 0, e.host, NULL|not valid'; do
+        sql "SELECT depose();
+             UPDATE states s SET (state, ended_at, attempt, n, host, facts) = ('queued', NULL, ${forgery%|*})
+             FROM ended e WHERE s.job = e.job"
+        fails_with "$id" "${forgery#*|}"
+    done
+    attempts_were "$id" 1
+}
+
+@test "only a requeue that an agent has sealed for that job gives it another attempt" {
+    send_lasting
+    first=$JOB
+    for attempt in 2 3; do
+        requeue "$first"
+        eventually test -s "process.$attempt"
+    done
+    sql "UPDATE jobs SET requeues = jsonb_set(requeues, '{0}', '9') WHERE id = $first"
+    run requeue "$first"
+    [[ $output == *'requeues was altered'* ]]
+    sql "UPDATE jobs SET requeues = jsonb_set(requeues, '{0}', '2') WHERE id = $first"
+    forge_requeue "$first"
+    fails_with "$first" 'attempt 4 was ordered.*permit only 3'
+    attempts_were "$first" 1 2 3
+
+    rm process.*
+    send_lasting
+    sql "UPDATE jobs SET (requeues, allowed) = (SELECT requeues, requeues FROM jobs WHERE id = $first) WHERE id = $JOB"
+    forge_requeue "$JOB"
+    fails_with "$JOB" 'permit only 1'
+    attempts_were "$JOB" 1
+}
+
+@test "a requeue of an array permits its started tasks, and a job keeps the attempt that it was queued for" {
+    # So large that the agent is sent one task at a time.
+    mapfile -t padding < <(head -c 1010000 /dev/zero | tr '\0' x | fold -w 101000)
+    array=$(on ann@alder submit --array 1-2 -- sh -c "$NOTE_START"'; until test -e release; do sleep 0.05; done' "${padding[@]}")
+    for attempt in 1 2; do
+        for task in 1 2; do
+            eventually grep -q "^$((array + task))\.$attempt@" starts
+        done
+        ((attempt == 2)) || call ann@alder Requeue "{\"ids\": [$array]}"
+    done
+    touch release
+    on ann@alder wait "$array"
+
+    id=$(on ann@alder submit --retries 2 --retry-delay 1h -- sh -c "$NOTE_START; false")
+    eventually sql_is retry-delay "SELECT why FROM states WHERE job = $id"
+    on ann@alder set "$id" --retries 0 --delay 1ms
+    eventually stands "$id" failed
+    attempts_were "$id" 1 2
+}
+
+@test "a job with --preempt requeue starts again each time that it gives way" {
+    id=$(on ann@alder submit --preempt requeue --for outing -- sh -c "$NOTE_START; exec sleep 600")
+    for attempt in 1 2 3; do
+        on ann@alder context set outing proximity=in
+        eventually grep -q "^$id\.$attempt@" starts
+        on ann@alder context set outing proximity=out
+        eventually sql_is "queued|$attempt" "SELECT state, attempt FROM states WHERE job = $id"
+    done
+    on ann@alder cancel "$id"
+}
+
+@test "a report that its host has not sealed neither ends a job nor starts it elsewhere" {
+    send_lasting
+    IFS='|' read -r host n < <(sql "SELECT host, n FROM attempts WHERE job = $JOB")
+    for claim in '"handed-back", "for_good": true' '"ended", "outcome": "stopped"' '"ended", "outcome": "success"'; do
+        list="[{\"job\": $JOB, \"n\": $n, \"is\": $claim}]"
+        sql "SELECT post('$host', 'reports', '{\"items\": $list, \"sealed\": [$list,
+                 $(sealed_reports "$host" '[]' | jq -c --arg list "$list" '.[0] = $list'),
+                 $(sealed_reports "$([[ $host == alder ]] && echo birch || echo alder)" "$list")]}')"
+    done
+    eventually sql_is 0 'SELECT count(*) FROM inbox'
+    sql_is "running|$n" "SELECT state, n FROM states WHERE job = $JOB"
+
+    # A host's own word gets a job no further attempt either.
+    list="[{\"job\": $JOB, \"n\": $n, \"is\": \"ended\", \"outcome\": \"stopped\"}]"
+    sql "SELECT post('$host', 'reports', '{\"sealed\": [$(sealed_reports "$host" "$list")]}')"
+    fails_with "$JOB" 'permit only 1'
+    attempts_were "$JOB" 1
+}
+
 @test "another user's job with the same id cannot change one that runs" {
     id=$(on bob@alder submit --host birch --hold --env PLANTED=yes -- true)
     on bob@alder cancel "$id"
     sql "CREATE TABLE planted AS SELECT * FROM jobs WHERE id = $id"
     on bob@alder clean "$id"
-    sql "UPDATE next_id SET id = $id"
+    sql "UPDATE next_id SET id = $id" 'SELECT depose()'
     send_lasting --host birch
     same "$JOB" "$id"
 

@@ -3,9 +3,11 @@
 #include "agent/exec/reason.h"
 #include "agent/exec/run.h"
 #include "agent/fleet/facts.h"
+#include "agent/fleet/link.h"
 #include "agent/state/shortage.h"
 #include "base/log.h"
 #include "format/membership.h"
+#include "format/sealed_reports.h"
 #include "format/why.h"
 
 static json_t *report_new(const Attempt *attempt, const char *is, const char *reason) {
@@ -27,8 +29,8 @@ bool report_is_hand_back(const json_t *report) {
     return json_object_get(report, "for_good");
 }
 
-json_t *report_unknown(const Attempt *attempt) {
-    json_t *report = report_new(attempt, "ended", "its host has no record of it, so its result is unknown");
+json_t *report_lost(const Attempt *attempt, const char *reason) {
+    json_t *report = report_new(attempt, "ended", reason);
     json_object_update_new(report, json_pack("{s:s, s:i}", "outcome", "lost", "run_usec", 0));
     return report;
 }
@@ -44,7 +46,7 @@ static const char *outcome_of(const Attempt *attempt, const Job *job) {
     if (attempt->is_stopped || why == WHY_REQUEUED || job->progress.proximity == PROXIMITY_CLOSED)
         return "stopped";
     if (why == WHY_SHUTDOWN)
-        return attempt->may_retry ? "stopped" : "lost";
+        return "lost";
     bool gave_way = job->terms.preempt == PREEMPT_REQUEUE && why != WHY_GIVEN_UP && why != WHY_CANCELLED;
     return gave_way ? "stopped" : "failure";
 }
@@ -89,4 +91,10 @@ json_t *report_standing(const Agent *agent, const Attempt *attempt, Standing sta
                   "other", (json_int_t)(id_is_fleets(job->progress.other) ? job->progress.other : 0),
                   "started_at", (json_int_t)stored.started_at));
     return report;
+}
+
+json_t *reports_seal_own(Agent *agent, const json_t *reports) {
+    const Membership *membership = fleet_membership(agent);
+    SealKey key = membership_orders_key(membership);
+    return reports_seal(&key, membership->host, reports);
 }

@@ -3,6 +3,7 @@
 #include <systemd/sd-id128.h>
 
 #include "agent/fleet/link.h"
+#include "agent/member/attempt_report.h"
 #include "agent/state/module.h"
 #include "base/log.h"
 #include "store/hosted.h"
@@ -75,13 +76,33 @@ void check_in_put(Agent *agent, json_t *request) {
     json_object_set_new(request, "last_id", json_integer(self->last_id));
 }
 
-static void add_attempt(JobId job, int64_t n, const char *text, void *attempts) {
-    json_auto_t *note = json_loads(text, 0, NULL);
-    json_array_append_new(attempts, json_pack("{s:I,s:I,s:O*,s:O*,s:O*,s:O*}", "job", (json_int_t)job, "n",
-                                              (json_int_t)n, "number", json_object_get(note, "number"),
-                                              "may_retry", json_object_get(note, "may_retry"), "dropped",
-                                              json_object_get(note, "dropped"), "report",
-                                              json_object_get(note, "report")));
+typedef struct Piece {
+    Agent *agent;
+    json_t *attempts;
+} Piece;
+
+/* NULL while it runs. One that was dropped has been killed. */
+static json_t *past_report(JobId job, int64_t n, const json_t *note) {
+    json_t *report = json_copy(json_object_get(note, "report"));
+    if (!report && json_is_true(json_object_get(note, "dropped")))
+        report = report_lost(&(Attempt){job, n},
+                             "it was ended on its host, and the fleet's database has lost the reason");
+    /* The database restores an attempt that is over under the next n. */
+    if (report)
+        json_object_set_new(report, "n", json_integer(n + 1));
+    return report;
+}
+
+static void add_attempt(JobId job, int64_t n, const char *text, void *userdata) {
+    const Piece *piece = userdata;
+    json_auto_t *note = json_loads(text, 0, NULL), *report = past_report(job, n, note);
+    json_auto_t *reports = report ? must(json_pack("[O]", report)) : NULL;
+    json_array_append_new(piece->attempts,
+                          json_pack("{s:I,s:I,s:O*,s:O*,s:O*,s:O*,s:o*}", "job", (json_int_t)job, "n",
+                                    (json_int_t)n, "number", json_object_get(note, "number"), "may_retry",
+                                    json_object_get(note, "may_retry"), "is", json_object_get(report, "is"),
+                                    "outcome", json_object_get(report, "outcome"), "report",
+                                    reports ? reports_seal_own(piece->agent, reports) : NULL));
 }
 
 static void send_piece(Agent *agent, bool is_first);
@@ -91,7 +112,7 @@ static void on_piece_sent(void *userdata, int r, json_t *reply, const Error *err
     CheckIn *self = agent->check_in;
     if (r < 0 && r != -ENOTCONN && r != -ECONNRESET)
         log_warning("cannot tell the fleet what this host has run: %s", error->message);
-    if (r >= 0 && self->report.is_under_way && self->report.place >= 0)
+    if (r >= 0 && fleet_membership(agent) && self->report.is_under_way && self->report.place >= 0)
         send_piece(agent, false);
     else
         self->report.is_under_way = false;
@@ -102,10 +123,11 @@ static void on_piece_sent(void *userdata, int r, json_t *reply, const Error *err
 static void send_piece(Agent *agent, bool is_first) {
     CheckIn *self = agent->check_in;
     json_auto_t *attempts = must(json_array());
-    int count = is_first ? store_visit_attempt_notes(agent->store, add_attempt, attempts) : 0;
+    int count =
+        is_first ? store_visit_attempt_notes(agent->store, add_attempt, &(Piece){agent, attempts}) : 0;
     if (count >= 0)
         count = store_visit_past_attempts(agent->store, self->report.after_syncs, &self->report.place,
-                                          PIECE_ATTEMPTS, add_attempt, attempts);
+                                          PIECE_ATTEMPTS, add_attempt, &(Piece){agent, attempts});
     self->report.is_under_way = false;
     if (count < 0)
         return;

@@ -4,7 +4,7 @@
 
 #include "agent/fleet/facts.h"
 #include "agent/fleet/link.h"
-#include "agent/fleet/sealed_job.h"
+#include "agent/fleet/permits.h"
 #include "agent/fleet/users.h"
 #include "agent/helpers/launch.h"
 #include "agent/jobs/admit.h"
@@ -106,7 +106,7 @@ int hidden_job_open(Agent *agent, const Fetched *fetched, const json_t *item, Hi
         return r;
     snprintf(job->seal.text, sizeof(job->seal.text), "%s", seal);
     job->user = string_copy(sealed.user);
-    job->retries = job->spec.retries;
+    job->attempts_max = permitted_attempts(&fleet_membership(agent)->key, &sealed, &job->spec, row);
     job->facts = json_incref(json_object_get(row, "facts"));
     usec_t now = clock_usec(CLOCK_REALTIME);
     job->submitted_at = now;

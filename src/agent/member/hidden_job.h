@@ -30,7 +30,7 @@ typedef struct HiddenJob {
     Seal seal;
     Spec spec; /* without what is the dispatcher's affair: retries, dependencies, conditions, a key, a start
                   time */
-    int64_t retries;
+    int64_t attempts_max;
     json_t *origin, *facts;
     usec_t submitted_at;
 } HiddenJob;

@@ -43,7 +43,7 @@ void orders_audit(Agent *agent, const json_t *reply) {
             continue;
         /* If its end is in the dispatcher's inbox already, that comes first, and counts. */
         Attempt *attempt = attempts_add(attempts, (JobId)job, n);
-        attempt->report = report_unknown(attempt);
+        attempt->report = report_lost(attempt, "its host has no record of it, so its result is unknown");
         attempt_set_phase(agent, attempts, attempt, ATTEMPT_OVER);
     }
 }
@@ -53,9 +53,12 @@ static int read_start(Agent *agent, const Fetched *fetched, const json_t *item, 
     int r = hidden_job_open(agent, fetched, item, &attempt->ordered, error);
     if (r < 0)
         return r;
-    int64_t number = integer_of(item, "attempt"), failures = integer_of(item, "failures");
-    if (number < 1 || number > INT32_MAX / 2 || failures < 0 || failures > attempt->ordered->retries)
-        return error_set(error, EPERM, "its order is for more attempts than its retries allow");
+    int64_t number = integer_of(item, "attempt");
+    if (number < 1 || number > attempt->ordered->attempts_max)
+        return error_set(error, ERANGE,
+                         "attempt %" PRId64 " was ordered, but its retries and requeues permit only %" PRId64
+                         "; the fleet's database was altered, or has lost commits",
+                         number, attempt->ordered->attempts_max);
     attempt->number = (uint32_t)number;
     attempt->may_retry = json_is_true(json_object_get(item, "may_retry"));
     json_get_integer(item, "estimate_usec", 0, INT64_MAX / 4, &attempt->estimate_usec, &(Error){});
@@ -80,6 +83,9 @@ static void take_start(Agent *agent, const Fetched *fetched, const json_t *item,
     int r = read_start(agent, fetched, item, attempt, &error);
     if (r < 0)
         hosting_refuse(agent, attempt, r, &error);
+    /* No other host would start it either. */
+    if (r == -ERANGE)
+        json_object_set_new(attempt->report, "is_final", json_true());
 }
 
 static void take_revision(Agent *agent, const Fetched *fetched, const json_t *item, Attempt *attempt) {

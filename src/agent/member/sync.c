@@ -170,7 +170,8 @@ static usec_t report_at(const Sync *self, Attempt *attempt, usec_t now) {
 }
 
 static void put_attempts(Agent *agent, json_t *request, usec_t now) {
-    json_t *reports = must(json_array()), *held = must(json_array());
+    json_auto_t *reports = must(json_array());
+    json_t *held = must(json_array());
     list_foreach (Attempt, attempt, &agent->member->attempts.all, link) {
         if (attempt->phase != ATTEMPT_OVER && !attempt->is_dropped)
             json_array_append_new(held, json_pack("[II]", (json_int_t)attempt->job, (json_int_t)attempt->n));
@@ -181,7 +182,8 @@ static void put_attempts(Agent *agent, json_t *request, usec_t now) {
         json_array_append_new(reports, attempt->is_sent ? json_incref(attempt->report)
                                                         : report_standing(agent, attempt, attempt->told));
     }
-    json_object_set_new(request, "reports", reports);
+    if (json_array_size(reports) > 0)
+        json_object_set_new(request, "reports", reports_seal_own(agent, reports));
     json_object_set_new(request, "held", held);
 }
 

@@ -9,8 +9,8 @@
 #include "agent/fleet/relay.h"
 #include "agent/jobs/timing.h"
 #include "agent/remote/news.h"
+#include "agent/remote/requeue_permits.h"
 #include "agent/remote/row.h"
-
 #include "agent/state/module.h"
 #include "api/names.h"
 #include "format/spec.h"
@@ -40,6 +40,7 @@ typedef struct Change {
     Deed deed;
     json_t *local_ids;
     json_t *scope;   /* whose jobs it reaches */
+    json_t *permits; /* of a Requeue */
     json_t *made;    /* the database's answer, once it has the change */
     json_t *results; /* for the reply */
     uint64_t rings;  /* before it last asked */
@@ -51,6 +52,7 @@ static void change_free(void *state) {
     Change *change = state;
     json_decref(change->local_ids);
     json_decref(change->scope);
+    json_decref(change->permits);
     json_decref(change->made);
     json_decref(change->results);
     free(change);
@@ -123,6 +125,14 @@ static int put_options(json_t *body, const json_t *request, Error *error) {
 
 /* These return 1 when they are done, and 0 if they have put the call off. */
 
+static int put_permits(Call *call, const JobIds *ids, Change *change, json_t *body, Error *error) {
+    change->permits = change->permits ?: must(json_array());
+    int r = requeue_permits_gather(call, body, ids, change->permits, error);
+    if (r > 0)
+        json_object_set(body, "permits", change->permits);
+    return r < 0 ? error_prefix(error, r, "nothing was changed") : r;
+}
+
 static int make_change(Call *call, const json_t *request, const JobIds *ids, Change *change, Error *error) {
     json_auto_t *body = NULL;
     json_t *answer = NULL;
@@ -136,6 +146,8 @@ static int make_change(Call *call, const json_t *request, const JobIds *ids, Cha
         json_object_set_new(body, "ids", job_ids_to_json(ids));
         if ((r = put_options(body, request, error)) < 0 ||
             (r = check_local(call, request, change, error)) < 0)
+            return r;
+        if (change->deed == DEED_REQUEUE && (r = put_permits(call, ids, change, body, error)) <= 0)
             return r;
         change->rings = news_rings(call->agent);
     }

@@ -2,7 +2,7 @@
  * last piece changes them all, unless one has moved on since it was read. The call then begins again. */
 #include <inttypes.h>
 
-#include "agent/fleet/sealed_job.h"
+#include "agent/fleet/permits.h"
 #include "agent/fleet/venue.h"
 #include "agent/helpers/output_files.h"
 #include "agent/jobs/change.h"
@@ -76,10 +76,12 @@ static int add_revision(Setting *self, const Original *job, ChangedJob *changed,
         return r;
     if ((self->bytes += strlen(text)) > BATCH_BYTES_MAX)
         return error_set(error, E2BIG, "these jobs are too large to change at once; name fewer");
-    Seal seal = sealed_job_seal(key, &(SealedJob){job->id, job->user, text, job->origin});
+    SealedJob sealed = {job->id, job->user, text, job->origin};
+    Seal seal = sealed_job_seal(key, &sealed);
     json_t *row =
         must(json_pack("[Isssb]", (json_int_t)job->id, job->seal, text, seal.text, changed->is_for_queued));
     row_append_labels(row, &changed->spec);
+    json_array_append_new(row, permit_earlier_attempts(key, &sealed, &job->spec, &changed->spec));
     return json_array_append_new(self->piece, row);
 }
 

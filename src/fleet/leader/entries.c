@@ -171,6 +171,16 @@ static void follow_cap(Leader *leader, const Job *job, const char *cap) {
     core_set_array_cap(leader->core, job->array, running_max > 0 ? running_max : NO_LIMIT);
 }
 
+static int check_state(const Leader *leader, const JobRow *row, const json_t *stored, Error *error) {
+    if (retired_has(&leader->retired, row->id))
+        return error_set(error, EINVAL, "it had already ended, and was queued again in the fleet's database");
+    if (*row->columns[COLUMN_PROGRESS] &&
+        (!stored ||
+         state_is_ended((JobState)index_or(job_state_names, json_text(stored, "state"), JOB_QUEUED))))
+        return error_set(error, EINVAL, "its state in the fleet's database is not valid");
+    return 0;
+}
+
 void entry_admit(Leader *leader, const JobRow *row, Message *message, usec_t now) {
     /* Only an array's first row has its cap, and that task may be the one that the core has. */
     const Job *known = core_find_job(leader->core, row->id);
@@ -180,15 +190,14 @@ void entry_admit(Leader *leader, const JobRow *row, Message *message, usec_t now
     }
     Error error = {};
     CLEANUP(spec_clear) Spec spec = SPEC_INIT;
-    int r = read_spec(leader, row, &spec, &error);
     const char *progress = row->columns[COLUMN_PROGRESS];
     json_auto_t *stored = *progress ? json_loads(progress, 0, NULL) : NULL;
+    /* Without its spec, its --cleanup and --notify are not ordered again either. */
+    int r = check_state(leader, row, stored, &error) ?: read_spec(leader, row, &spec, &error);
     Entry *entry = NEW(Entry);
     *entry = (Entry){.window_hash = window_hash(&spec),
                      .submitted_on = member_obtain(leader, row->columns[COLUMN_SUBMITTED_ON]),
                      .recorded = read_recorded(row, stored, &spec)};
-    if (r >= 0 && *progress && (!stored || state_is_ended(entry->recorded.state)))
-        r = error_set(&error, EINVAL, "its state in the fleet's database is not valid");
     if (state_is_ended(entry->recorded.state))
         entry->recorded.state = JOB_QUEUED;
     take_seal(entry, row);
@@ -268,6 +277,7 @@ void entry_forget(Leader *leader, Entry *entry, usec_t now) {
     Job *job = entry->job;
     extensions_foreach (extension, job_leaving)
         extension->job_leaving(leader, job, now);
+    retired_add(&leader->retired, job->id);
     Window *window = job->window;
     bool outlasts = window && window->own && window->proximity != PROXIMITY_CLOSED && !window->watch;
     dispatcher_forget(leader->dispatcher, job, now);

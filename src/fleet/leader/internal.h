@@ -1,6 +1,7 @@
 /* What the leader's own files share. */
 #pragma once
 
+#include "core/retired.h"
 #include "fleet/leader/leader.h"
 #include "format/ids.h"
 
@@ -106,6 +107,7 @@ struct Leader {
     JobId loaded_through; /* by the rebuild */
     List questions;
     List entries, urgent, backlog, ended_entries;
+    Retired retired;
     uint64_t ticket;
     size_t sweep_left;
     usec_t sweep_at, models_at;

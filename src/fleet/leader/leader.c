@@ -339,6 +339,7 @@ Leader *leader_free(Leader *leader) {
     list_foreach (Entry, entry, &leader->entries, of_all) {
         entry_free(entry);
     }
+    retired_clear(&leader->retired);
     members_clear(leader);
     users_clear(&leader->users);
     free(leader->states);

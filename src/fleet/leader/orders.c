@@ -59,7 +59,6 @@ static json_t *assign(Leader *leader, const Directive *directive, json_t *round,
                           directive->may_retry));
     json_t *item = new_item("start", directive);
     with(item, "attempt", json_integer(directive->attempt));
-    with(item, "failures", json_integer(directive->job->progress.failures));
     with_seal(item, entry);
     with(item, "may_retry", json_boolean(directive->may_retry));
     with(item, "estimate_usec", json_integer(directive->estimate_usec));

@@ -1,5 +1,7 @@
 /* What hosts say of their attempts. */
+#include "base/log.h"
 #include "fleet/leader/internal.h"
+#include "format/sealed_reports.h"
 #include "format/why.h"
 
 #define REFUSALS_NAMED_MAX 3
@@ -38,6 +40,10 @@ static void take_hand_back(Leader *leader, Entry *entry, Binding binding, const 
         return;
     keep(&entry->report, NULL);
     const char *words = json_text(report, "reason") ?: "it gave no reason";
+    if (json_is_true(json_object_get(report, "is_final"))) {
+        entry_fail(leader, entry, string_format("host %s refused it: %s", entry->member->name, words), now);
+        return;
+    }
     if (!for_good) {
         free(entry->hand_back);
         entry->hand_back = string_format("Host %s last handed it back: %s.", entry->member->name, words);
@@ -59,9 +65,7 @@ static void take_end(Leader *leader, Entry *entry, Binding binding, json_t *repo
     /* These follow the job's own terms here, as they would on one host. */
     if (outcome == OUTCOME_FAILURE && (why == WHY_TIMEOUT || why == WHY_GIVEN_UP || why == WHY_NO_ROOM))
         outcome = OUTCOME_STOPPED;
-    /* A host that shuts down gives up a job that may run again, and cancels any other. */
-    bool gave_way = why == WHY_SHUTDOWN && fleet_job_binding(entry->job).may_retry;
-    if (outcome == OUTCOME_STOPPED && why >= 0 && !gave_way)
+    if (outcome == OUTCOME_STOPPED && why >= 0)
         dispatcher_stopping(leader->dispatcher, binding, (Why)why, now);
     dispatcher_ended(leader->dispatcher, binding, outcome >= 0 ? (Outcome)outcome : OUTCOME_LOST,
                      json_clamped(report, "run_usec", TIME_MAX_USEC), now);
@@ -100,11 +104,19 @@ static void take_report(Leader *leader, const Member *member, json_t *report, us
     }
 }
 
-bool reports_take(Leader *leader, Message *message, usec_t now) {
-    const Member *member = member_obtain(leader, message->host);
-    const json_t *items = json_object_get(message->body, "items");
+static void take_sealed(Leader *leader, const Member *member, const json_t *sealed, usec_t now) {
+    json_auto_t *items = reports_open(&leader->session->membership.key, member->name, sealed);
+    if (!items)
+        log_warning("reports in the fleet's inbox are ignored: the host that they name did not seal them");
     for (size_t i = 0; i < json_array_size(items); i++)
         take_report(leader, member, json_array_get(items, i), now);
+}
+
+bool reports_take(Leader *leader, Message *message, usec_t now) {
+    const Member *member = member_obtain(leader, message->host);
+    const json_t *lists = json_object_get(message->body, "sealed");
+    for (size_t i = 0; i < json_array_size(lists); i++)
+        take_sealed(leader, member, json_array_get(lists, i), now);
     member_set_local_use(leader, member, json_object_get(message->body, "local"));
     return true;
 }

@@ -1,4 +1,6 @@
 /* What users do to their jobs. A message waits until every job that it names has been loaded. */
+#include <inttypes.h>
+
 #include "core/array.h"
 #include "fleet/leader/internal.h"
 
@@ -48,12 +50,24 @@ static void resume_job(Leader *leader, Job *job, const json_t *body, usec_t now)
     core_set_paused(leader->core, job, false, now);
 }
 
+/* A job that has started since the call began has no permit for another attempt, and so is not stopped. */
+static bool is_permitted(const Job *job, const json_t *body) {
+    char id[24];
+    snprintf(id, sizeof(id), "%" PRIu64, job->id);
+    return json_object_get(json_object_get(body, "permitted"), id);
+}
+
 /* Its row cannot wait for the backlog, since the message does not. */
 static void requeue_job(Leader *leader, Job *job, const json_t *body, usec_t now) {
     Entry *entry = job_entry(job);
-    entry->is_stale |= entry->refusals != NULL;
-    json_decref(TAKE(entry->refusals));
-    dispatcher_requeue(leader->dispatcher, job, json_is_true(json_object_get(body, "hold")), now);
+    bool hold = json_is_true(json_object_get(body, "hold"));
+    if (!fleet_job_host(job) || is_permitted(job, body)) {
+        entry->is_stale |= entry->refusals != NULL;
+        json_decref(TAKE(entry->refusals));
+        dispatcher_requeue(leader->dispatcher, job, hold, now);
+    } else if (hold) {
+        core_set_paused(leader->core, job, true, now);
+    }
     list_append(&leader->urgent, &entry->urgent);
 }
 

@@ -26,7 +26,10 @@ CREATE TABLE jobs (
     array_id bigint,
     array_index bigint,
     dependencies integer,
-    origin_bytes integer NOT NULL DEFAULT 0
+    origin_bytes integer NOT NULL DEFAULT 0,
+    -- Each is [count, seal]: how often it was requeued, and the most attempts that an earlier spec allowed.
+    requeues jsonb,
+    allowed jsonb
 );
 CREATE INDEX jobs_by_user ON jobs (username, id);
 CREATE INDEX jobs_by_origin ON jobs (origin);

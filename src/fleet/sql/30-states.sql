@@ -37,7 +37,7 @@ CREATE TABLE states (
 ) WITH (fillfactor = 70);
 CREATE INDEX states_unfinished ON states (job) WHERE ended_at IS NULL;
 
--- The live bindings. A host's report counts only if it matches one.
+-- The live bindings. The dispatcher counts a host's report only if it matches one.
 CREATE TABLE attempts (
     job bigint PRIMARY KEY,
     n integer NOT NULL,

@@ -13,6 +13,7 @@ CREATE TABLE revisions (
     kind bytea,
     subject bytea,
     account bytea,
+    allowed jsonb,
     PRIMARY KEY (token, id)
 );
 
@@ -85,8 +86,10 @@ BEGIN
     IF overtaken IS NOT NULL THEN
         PERFORM refuse('stale', format('job %s keeps being changed by others; try again', overtaken));
     END IF;
-    UPDATE jobs j SET (spec, seal, name, kind, subject, account) =
-        (SELECT spec, seal, name, kind, subject, account FROM revisions r WHERE token = mine AND r.id = j.id)
+    UPDATE jobs j SET (spec, seal, name, kind, subject, account, allowed) =
+        (SELECT spec, seal, name, kind, subject, account,
+                CASE WHEN whole(r.allowed->0) > coalesce(whole(j.allowed->0), 0) THEN r.allowed ELSE j.allowed END
+         FROM revisions r WHERE token = mine AND r.id = j.id)
     WHERE id = ANY (ids);
     DELETE FROM revisions WHERE token = mine;
     PERFORM post(own, 'revised', jsonb_build_object('ids', ids, 'renews_start', request->'renews_start')) WHERE ids <> '{}';
@@ -120,7 +123,8 @@ BEGIN
     END IF;
     IF (take_piece(own, request)).token IS NOT NULL THEN
         INSERT INTO revisions
-        SELECT mine, (r->0)::bigint, r->>1, r->>2, r->>3, (r->4)::boolean, label(r->>5), label(r->>6), label(r->>7), label(r->>8)
+        SELECT mine, (r->0)::bigint, r->>1, r->>2, r->>3, (r->4)::boolean, label(r->>5), label(r->>6), label(r->>7), label(r->>8),
+               r->9
         FROM jsonb_array_elements(request->'jobs') r;
         PERFORM apply_revisions(own, request) WHERE request->'is_last' = 'true';
     END IF;

@@ -39,7 +39,8 @@ CREATE TABLE reported_attempts (
     host text NOT NULL,
     number integer NOT NULL,
     may_retry boolean NOT NULL,
-    -- NULL while it runs.
+    outcome text,
+    -- NULL while it runs. It is sealed, and names the next n.
     report jsonb
 );
 
@@ -178,7 +179,7 @@ DECLARE
 BEGIN
     WITH latest AS (
         SELECT DISTINCT ON (job) * FROM reported_attempts WHERE job < (SELECT first_new_id FROM loss)
-        ORDER BY job, n DESC, report->>'outcome' = 'success' IS TRUE DESC, report IS NULL, place
+        ORDER BY job, n DESC, outcome = 'success' IS TRUE DESC, report IS NULL, place
     ), missed AS MATERIALIZED (
         SELECT l.job, l.n + (l.report IS NOT NULL)::integer AS n, l.host, l.may_retry, l.report, l.n > s.n AS is_later,
                l.number, s.attempt - (s.state <> 'queued')::integer AS ended
@@ -186,7 +187,7 @@ BEGIN
         WHERE s.ended_at IS NULL
           AND (l.n > s.n OR l.n = s.n AND CASE
                    -- It may have been taken back as never started, or given up as lost.
-                   WHEN a.job IS NULL THEN l.number > s.attempt OR l.report->>'outcome' = 'success'
+                   WHEN a.job IS NULL THEN l.number > s.attempt OR l.outcome = 'success'
                    ELSE a.host <> l.host OR l.report IS NOT NULL END)
     ), bound AS (
         INSERT INTO attempts (job, n, host, may_retry) SELECT job, n, host, may_retry FROM missed
@@ -195,11 +196,11 @@ BEGIN
         -- An attempt is counted when its host confirms it. Those in between have failed, as far as anyone can tell.
         UPDATE states s SET state = 'queued', why = 'starting', other = NULL, reason = NULL, retry_at = NULL, host = m.host,
             n = m.n, attempt = greatest(m.number - 1, m.ended), paused = s.paused AND NOT m.is_later, since = usec(now()),
-            failures = s.failures + CASE WHEN m.may_retry THEN greatest(0, m.number - 1 - m.ended) ELSE 0 END
+            failures = s.failures + greatest(0, m.number - 1 - m.ended)
         FROM missed m WHERE s.job = m.job
     ), posted AS (
         INSERT INTO inbox (host, kind, body)
-        SELECT host, 'reports', jsonb_build_object('items', jsonb_agg(report || jsonb_build_object('job', job, 'n', n) ORDER BY job))
+        SELECT host, 'reports', jsonb_build_object('sealed', jsonb_agg(report ORDER BY job))
         FROM (SELECT *, (row_number() OVER (ORDER BY job) - 1) / 1000 AS piece FROM missed WHERE report IS NOT NULL) ended
         GROUP BY piece, host ORDER BY piece
     )
@@ -253,14 +254,12 @@ BEGIN
     IF NOT FOUND THEN
         RETURN '{}';
     END IF;
-    -- An attempt without a number is one of which the host knew nothing. One that it dropped has been killed.
-    INSERT INTO reported_attempts (job, n, host, number, may_retry, report)
-    SELECT job, n, own, coalesce(number, 0), may_retry IS TRUE,
-           coalesce(report, CASE WHEN dropped THEN '{"is": "ended", "outcome": "lost", "run_usec": 0,
-               "reason": "it was ended on its host, and the fleet''s database has lost the reason"}'::jsonb END)
+    -- An attempt without a number is one of which the host knew nothing.
+    INSERT INTO reported_attempts (job, n, host, number, may_retry, outcome, report)
+    SELECT job, n, own, coalesce(number, 0), may_retry IS TRUE, outcome, report
     FROM jsonb_to_recordset(request->'attempts')
-         AS a (job bigint, n integer, number integer, may_retry boolean, dropped boolean, report jsonb)
-    WHERE number > 0 OR report->>'is' = 'handed-back';
+         AS a (job bigint, n integer, number integer, may_retry boolean, "is" text, outcome text, report jsonb)
+    WHERE number > 0 OR "is" = 'handed-back';
     UPDATE loss SET last_id = greatest(last_id, (SELECT max((a->>'job')::bigint) FROM jsonb_array_elements(request->'attempts') a));
     IF request->'is_last' = 'true' THEN
         PERFORM await_roster(request->'roster');

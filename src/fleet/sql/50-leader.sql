@@ -130,7 +130,9 @@ BEGIN
            CASE WHEN j.array_id <> coalesce(lag(j.array_id) OVER (), 0)
                 THEN (SELECT coalesce(a.running_max, 0) FROM arrays a WHERE a.id = j.array_id) END AS cap,
            s.paused, s.why, s.reason, s.proximity, s.need,
-           CASE WHEN s.n <> 0 OR s.attempt <> 0 OR s.state <> 'queued' THEN (
+           -- No round writes such a row. A job that was handed back has a host and an n without an attempt.
+           CASE WHEN s.attempt = 0 AND s.facts IS NOT NULL OR s.n = 0 AND s.host IS NOT NULL THEN 'not valid'
+                WHEN s.n <> 0 OR s.attempt <> 0 OR s.state <> 'queued' THEN (
                to_jsonb(s) - 'facts' || coalesce(
                    (SELECT to_jsonb(a) || '{"bound": true}' FROM attempts a WHERE a.job = s.job), '{}'))::text END AS progress,
            j.origin_bytes, sum(octet_length(j.spec)) OVER (ROWS UNBOUNDED PRECEDING) - octet_length(j.spec) AS before

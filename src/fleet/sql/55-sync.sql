@@ -32,19 +32,6 @@ BEGIN
     RETURN now_state;
 END $$;
 
-CREATE FUNCTION file_reports(own text, request jsonb) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    items jsonb := (SELECT jsonb_agg(item ORDER BY place)
-                    FROM jsonb_array_elements(request->'reports') WITH ORDINALITY AS r(item, place)
-                    WHERE (SELECT n FROM attempts WHERE job = (item->>'job')::bigint AND host = own) = (item->>'n')::bigint);
-BEGIN
-    IF request ? 'local' THEN
-        PERFORM post(own, 'reports', jsonb_build_object('items', coalesce(items, '[]'), 'local', request->'local'));
-    ELSIF items IS NOT NULL THEN
-        PERFORM post(own, 'reports', jsonb_build_object('items', items));
-    END IF;
-END $$;
-
 -- The jobs that those orders name with their seals, and their origins.
 CREATE FUNCTION ordered_jobs(own text, fetched jsonb, known_origin text) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -55,7 +42,7 @@ DECLARE
 BEGIN
     SELECT jsonb_object_agg(id, jsonb_build_object(
                'user', username, 'spec', spec, 'origin', origin, 'seal', seal, 'submitted_at', submitted_at,
-               'facts', (SELECT facts FROM states WHERE job = id),
+               'requeues', requeues, 'allowed', allowed, 'facts', (SELECT facts FROM states WHERE job = id),
                'n', (SELECT n FROM attempts WHERE job = id AND host = own))),
            array_agg(origin) FILTER (WHERE origin IS DISTINCT FROM known_origin)
     INTO named, digests FROM jobs WHERE id = ANY (ids);
@@ -97,7 +84,7 @@ BEGIN
 END $$;
 
 -- The request has `taken` and `seen`, the highest orders that the host has stored and fetched; `refused`, those that were
--- not genuine; `held`, its unfinished attempts as [job, n]; `reports`; `origin`, the digest of one that it has; and,
+-- not genuine; `held`, its unfinished attempts as [job, n]; `reports`, sealed; `origin`, the digest of one that it has; and,
 -- when they have changed, its `terms` and its `local` use. With `audit`, the reply lists all of its live attempts.
 CREATE FUNCTION nigh.sync(request jsonb) RETURNS jsonb LANGUAGE plpgsql
 SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
@@ -110,8 +97,9 @@ BEGIN
     IF hold IS NOT NULL THEN
         RETURN hold;
     END IF;
-    IF request->'reports' <> '[]' OR request ? 'local' THEN
-        PERFORM file_reports(own, request);
+    IF request ?| ARRAY['reports', 'local'] THEN
+        PERFORM post(own, 'reports', jsonb_build_object(
+            'sealed', CASE WHEN request ? 'reports' THEN jsonb_build_array(request->'reports') END, 'local', request->'local'));
     END IF;
     DELETE FROM orders WHERE host = own AND number <= (request->>'taken')::bigint;
     IF request ? 'refused' THEN

@@ -1,5 +1,36 @@
 -- Pause, Resume, Cancel, Requeue and Clean.
 
+-- Those of a request's jobs that are on a host, with ids above "after", for the agent to seal their permits.
+CREATE FUNCTION nigh.call_bound_jobs(request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+DECLARE
+    own text := me();
+    most_bytes CONSTANT integer := 1000000;
+BEGIN
+    RETURN (
+        SELECT jsonb_build_object('more', max(before) >= most_bytes, 'rows', jsonb_agg(jsonb_build_object(
+            'id', id, 'user', username, 'spec', spec, 'origin', origin, 'seal', seal, 'requeues', requeues) ORDER BY id)
+            FILTER (WHERE before < most_bytes))
+        FROM (SELECT j.*, sum(octet_length(j.spec)) OVER (ORDER BY j.id) - octet_length(j.spec) AS before
+              FROM (SELECT DISTINCT job FROM named_jobs(request) WHERE job > (request->>'after')::bigint) n,
+                   LATERAL (SELECT FROM attempts WHERE job = n.job OFFSET 0) a,
+                   LATERAL (SELECT * FROM jobs WHERE id = n.job OFFSET 0) j) found);
+END $$;
+
+-- Takes a list of [id, permit], and returns an object with the ids of those that it has stored. Any other job has been
+-- requeued by another call meanwhile, which serves for both.
+CREATE FUNCTION store_permits(permits jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    stored jsonb;
+BEGIN
+    -- In the order of the ids, as a Set does.
+    PERFORM FROM jobs WHERE id = ANY (ARRAY(SELECT (p->0)::bigint FROM jsonb_array_elements(permits) p)) ORDER BY id FOR UPDATE;
+    WITH changed AS (
+        UPDATE jobs j SET requeues = p->1 FROM jsonb_array_elements(permits) p
+        WHERE j.id = (p->0)::bigint AND coalesce(whole(j.requeues->0), 0) + 1 = whole(p->1->0) RETURNING j.id)
+    SELECT jsonb_object_agg(id, true) INTO stored FROM changed;
+    RETURN stored;
+END $$;
+
 -- Checks all of a request's jobs, and then passes them to the dispatcher, or for "clean" forgets them. If one stands in
 -- the way, nothing is done, and the reply has its id as "missing" or its row as "refused".
 CREATE FUNCTION nigh.call_steer(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
@@ -49,7 +80,8 @@ BEGIN
     ELSIF chosen IS NULL THEN
         RETURN jsonb_build_object('ids', CASE WHEN deed <> 'clean' THEN coalesce(answering, '{}') ELSE '{}' END);
     ELSIF deed <> 'clean' THEN
-        PERFORM post(own, deed, jsonb_build_object('ids', chosen, 'hold', request->'hold'));
+        PERFORM post(own, deed, jsonb_build_object('ids', chosen, 'hold', request->'hold',
+            'permitted', CASE WHEN deed = 'requeue' THEN store_permits(request->'permits') END));
         RETURN jsonb_build_object('ids', answering, 'count', cardinality(chosen),
                                   'inbox', currval(pg_get_serial_sequence('inbox', 'id')));
     END IF;
