@@ -249,7 +249,7 @@ static void a_kind_that_is_slow_on_the_fast_host_learns_to_avoid_it(void **state
 static void a_lesson_that_lowers_every_rank_does_not_start_the_whole_queue(void **state) {
     rig_open("adaptive");
     for (int i = 0; i < 400; i++) {
-        static char subjects[40][4];
+        static char subjects[40][12];
         snprintf(subjects[i / 10], sizeof(subjects[0]), "%d", i / 10);
         rig_queue((FleetRequest){.job.subject = subjects[i / 10]});
     }
