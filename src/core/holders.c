@@ -15,6 +15,9 @@ static Job *nearest_waiter(Core *core, const Job *holder, bool foreign, Limit **
     Claims claims = job_claims(core, holder);
     for (size_t i = 0; i < claims.count; i++) {
         Limit *limit = claims.limits[i];
+        /* A dispatcher makes room under this cap by having jobs paused. */
+        if (core->driver_passes_need && limit == &holder->user->slots)
+            continue;
         size_t seen = 0;
         list_foreach (WaitQueue, wait_queue, &limit->wait_queues, of_limit) {
             if (limit->seats || seen++ == WAIT_QUEUES_WOKEN_MAX)

@@ -81,8 +81,9 @@ static uint8_t tie_level(const Tie *tie, FlowKind kind) {
         return job_is_started(waiter) && job->blockers > 0;
     if (kind == FLOW_CALLED)
         return tie->kind == TIE_CALL || (tie_is_dependency(tie) && level_of(waiter, kind) > 0);
+    /* Only a dispatcher ties a job to another user's holder, which then gets no more than a plain job has. */
     if (waiter->user != job->user)
-        return 0;
+        return kind == FLOW_NEED && tie->kind == TIE_LIMIT ? MIN(blocked_pull_of(waiter), PULL_PLAIN) : 0;
     if (kind == FLOW_KEPT)
         return (tie->kind == TIE_AFTER || tie->kind == TIE_TASK) && keeps(waiter, job);
     /* Its end frees what it holds sooner than its running would. */
@@ -96,6 +97,8 @@ static Job *origin_by(const Tie *tie, FlowKind kind) {
         return NULL;
     if (!tie->waiter)
         return tie->job;
+    if (kind == FLOW_NEED && tie->waiter->user != tie->job->user)
+        return NULL;
     if (kind == FLOW_CALLED && !tie_is_dependency(tie))
         return tie->waiter;
     const Flow *flow = &tie->waiter->ties->flows[kind];

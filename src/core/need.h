@@ -32,7 +32,7 @@ typedef enum FlowKind {
 
 typedef struct Tie {
     Job *waiter, *job;  /* both NULL once either has ended; a lock's also once either's attempt has */
-    const Limit *limit; /* of TIE_LIMIT; its `why` says which */
+    const Limit *limit; /* of TIE_LIMIT; its `why` says which. NULL for what a fleet's host has */
     TieKind kind;
 
     /* The core's own. */
