@@ -16,6 +16,7 @@ static void add_attempts(Job *job, int count) {
  * its host says so. */
 void job_bind(Dispatcher *self, FleetJob *job, Host *host, usec_t now) {
     plan_drop(self, job);
+    holders_leave(self, job);
     job->number++;
     job->admitted_at = now;
     job->earlier_frozen_usec = job->job->progress.frozen_usec;

@@ -1,30 +1,7 @@
 /* Which host a job goes to. */
 #include "base/memory.h"
 #include "core/lineup.h"
-#include "dispatch/internal.h"
-
-/* The hosts that are worth a look for a job: the one that it is pinned to, or those of a list. */
-typedef struct Candidates {
-    Host *pinned;
-    Link *next;
-    size_t link_offset;
-} Candidates;
-
-#define CANDIDATES(self, job, list, link) candidates_of(self, job, &(self)->list, offsetof(Host, link))
-
-static Candidates candidates_of(const Dispatcher *self, const FleetJob *job, const List *list,
-                                size_t link_offset) {
-    return job->pin ? (Candidates){dispatcher_find_host(self, job->pin)}
-                    : (Candidates){NULL, list->first, link_offset};
-}
-
-static Host *candidates_next(Candidates *candidates) {
-    Link *link = candidates->next;
-    if (!link)
-        return TAKE(candidates->pinned);
-    candidates->next = link->next;
-    return link_item(link, candidates->link_offset);
-}
+#include "dispatch/candidates.h"
 
 static bool has_just_failed(const Dispatcher *self, const Job *job, const Failure *last) {
     uint32_t round = self->core->round;
@@ -38,19 +15,19 @@ static bool has_run_out(Dispatcher *self, usec_t until, usec_t now) {
     return until <= now;
 }
 
-static bool may_use(Dispatcher *self, const Host *host, const FleetJob *job, usec_t now) {
+bool host_is_usable(Dispatcher *self, const Host *host, const FleetJob *job, usec_t now) {
     if (job->planned_speed > 0 && job->planned_speed != host->pool.terms.speed)
         return false;
     const Refusal *refusal = job_refusal(job, host);
     return host_misfit(host, job) == MISFIT_NONE && (!refusal || has_run_out(self, refusal->until, now));
 }
 
-static int64_t memory_lack(const Host *host, const FleetJob *job) {
+int64_t host_memory_lack(const Host *host, const FleetJob *job) {
     return MAX(limit_lack(&host->pool.memory, job->job->terms.memory_bytes), 0);
 }
 
 /* The rest are only for a host that the job may use. */
-static int64_t resource_lack(const Host *host, const ResourceWant *want) {
+int64_t host_resource_lack(const Host *host, const ResourceWant *want) {
     const Stock *stock = host_stock(host, want->name);
     return MAX(stock->used + want->count - stock->declared.count, 0);
 }
@@ -58,13 +35,13 @@ static int64_t resource_lack(const Host *host, const ResourceWant *want) {
 static int64_t resources_lack(const Host *host, const FleetJob *job) {
     int64_t lack = 0;
     for (size_t i = 0; i < job->want_count; i++)
-        lack += resource_lack(host, &job->wants[i]);
+        lack += host_resource_lack(host, &job->wants[i]);
     return lack;
 }
 
 /* Displacing a job frees neither of these. */
-static bool lacks_holdings(const Host *host, const FleetJob *job) {
-    return memory_lack(host, job) > 0 || resources_lack(host, job) > 0;
+bool host_lacks_holdings(const Host *host, const FleetJob *job) {
+    return host_memory_lack(host, job) > 0 || resources_lack(host, job) > 0;
 }
 
 static const FleetJob *kept_for(const Dispatcher *self, const Host *host) {
@@ -88,11 +65,11 @@ static bool takes_kept_holdings(const Dispatcher *self, const Host *host, const 
 static int64_t open_slots(const Dispatcher *self, const Host *host) {
     const FleetJob *ahead = kept_for(self, host);
     int64_t free_slots = host_free_slots(host);
-    return ahead && !lacks_holdings(host, ahead) ? MIN(free_slots, 0) : free_slots;
+    return ahead && !host_lacks_holdings(host, ahead) ? MIN(free_slots, 0) : free_slots;
 }
 
 static bool lacks_only_slots(Dispatcher *self, const Host *host, const FleetJob *job, usec_t now) {
-    return may_use(self, host, job, now) && !lacks_holdings(host, job) &&
+    return host_is_usable(self, host, job, now) && !host_lacks_holdings(host, job) &&
            !takes_kept_holdings(self, host, job);
 }
 
@@ -238,11 +215,11 @@ Host *displace_local_jobs(Dispatcher *self, const FleetJob *job, usec_t now) {
 
 static bool is_closer(const Host *a, const Host *b, const FleetJob *job) {
     return (COMPARE(resources_lack(a, job), resources_lack(b, job))
-                ?: COMPARE(memory_lack(a, job), memory_lack(b, job))
+                ?: COMPARE(host_memory_lack(a, job), host_memory_lack(b, job))
                 ?: COMPARE(host_free_slots(b), host_free_slots(a))) < 0;
 }
 
-bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now) {
+bool keep_room(Dispatcher *self, FleetJob *job, Failure *last, usec_t now) {
     bool resumes =
         has_just_failed(self, job->job, last) && (!last->closest || !kept_for(self, last->closest));
     Host *closest = resumes ? last->closest : NULL;
@@ -252,9 +229,9 @@ bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now)
     for (Host *host; (host = candidates_next(&candidates));) {
         if (!host_is_open(host))
             continue;
-        bool is_usable = may_use(self, host, job, now);
-        suits_all =
-            suits_all && is_usable && !lacks_holdings(host, job) && !takes_kept_holdings(self, host, job);
+        bool is_usable = host_is_usable(self, host, job, now);
+        suits_all = suits_all && is_usable && !host_lacks_holdings(host, job) &&
+                    !takes_kept_holdings(self, host, job);
         if (is_usable && !kept_for(self, host) && (!closest || is_closer(host, closest, job)))
             closest = host;
     }
@@ -262,8 +239,16 @@ bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now)
         closest->kept_round = self->core->round;
         closest->kept_for = job;
     }
-    *last = (Failure){self->core->round,          job->job->need, job->job->terms.priority,
-                      !job_need_window(job->job), suits_all,      closest};
+    bool wants_holdings = job->want_count > 0 || job->job->terms.memory_bytes > 0;
+    if (wants_holdings && !job->lends_on && (!closest || host_lacks_holdings(closest, job)))
+        holders_seek(self, job, resumes && !last->was_lender, now);
+    *last = (Failure){.round = self->core->round,
+                      .need = job->job->need,
+                      .priority = job->job->terms.priority,
+                      .is_plain = !job_need_window(job->job),
+                      .suits_all = suits_all,
+                      .closest = closest,
+                      .was_lender = job->lends_on != NULL};
     for (Link *link = self->roomy.first; link && suits_all; link = link->next)
         if (open_slots(self, list_item(link, Host, roomy)) > 0)
             return false;

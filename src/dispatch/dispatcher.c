@@ -133,6 +133,7 @@ Job *dispatcher_restore(Dispatcher *self, const FleetRequest *request, const Job
 static void job_withdraw(Dispatcher *self, FleetJob *job) {
     line_leave(job);
     plan_drop(self, job);
+    holders_leave(self, job);
     list_remove(&self->misfits, &job->misfit);
 }
 

@@ -120,6 +120,7 @@ void dispatcher_set_reachable(Dispatcher *self, Host *host, bool reachable, usec
 
 void dispatcher_remove_host(Dispatcher *self, Host *host, usec_t now) {
     lose_attempts(self, host, true, now);
+    holders_forget_host(self, host);
     index_remove(&self->hosts_by_name, host);
     list_remove(&self->hosts, &host->of_all);
     list_remove(&self->roomy, &host->roomy);

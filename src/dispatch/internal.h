@@ -57,6 +57,7 @@ typedef struct Failure {
     bool suits_all; /* it lacked only slots, on every host */
     Host *closest;
     bool stood_aside;
+    bool was_lender; /* so other hosts may have holders to hurry, though they have not changed */
 } Failure;
 
 /* Terms that wait for the end of a binding. The strings are its own. */
@@ -92,6 +93,7 @@ struct FleetJob {
     bool has_slots;             /* as the host last said */
     bool counted;               /* in the host's slots */
     bool is_victim;             /* only while a host is being tried */
+    bool is_lent_to;            /* likewise; see holders.c */
     bool suspended;             /* see caps.c */
     bool is_ahead;              /* it was sent ahead, and is not confirmed; `has_slots` is then presumed */
     usec_t admitted_at;         /* when it was last bound, or ceased to be suspended or to wait ahead */
@@ -106,7 +108,8 @@ struct FleetJob {
     int16_t line_priority;
 
     double planned_speed; /* that of the hosts which it waits for, or 0 for any */
-    Link of_host, misfit, of_plan;
+    Host *lends_on;       /* while it waits: where it lends its need to holders */
+    Link of_host, misfit, of_plan, lender;
 };
 
 struct Dispatcher {
@@ -127,7 +130,7 @@ struct Dispatcher {
     Pool scale_pools[SCALE_POOLS];
 
     Index lines_by_key;
-    List lines, misfits;
+    List lines, misfits, lenders;
     List unplanned, planned; /* queued jobs: new ones, and those that have a planned speed */
     usec_t retry_at;         /* when a refusal that mattered runs out */
 };
@@ -157,6 +160,12 @@ static inline int64_t host_free_slots(const Host *host) {
 
 /* choose.c */
 
+/* Whether the job could go there now, if the host were empty. */
+bool host_is_usable(Dispatcher *self, const Host *host, const FleetJob *job, usec_t now);
+/* These three are only for a host that is usable. */
+int64_t host_memory_lack(const Host *host, const FleetJob *job);
+int64_t host_resource_lack(const Host *host, const ResourceWant *want);
+bool host_lacks_holdings(const Host *host, const FleetJob *job);
 /* The best host with room. */
 Host *choose_roomy_host(Dispatcher *self, const FleetJob *job, usec_t now);
 /* The host whose weakest job it displaces. The victims lose their slots. */
@@ -169,7 +178,16 @@ bool job_displaces(Core *core, const Job *waiting, const Job *seated, usec_t now
 bool host_lets_wait(Dispatcher *self, const Host *host, const FleetJob *job, usec_t now);
 /* Saves up room on the host that is closest to having it. True if the job holds up nobody by staying first:
  * it could use any slot, and none is free. */
-bool keep_room(Dispatcher *self, const FleetJob *job, Failure *last, usec_t now);
+bool keep_room(Dispatcher *self, FleetJob *job, Failure *last, usec_t now);
+
+/* holders.c */
+
+/* For a job that has found no host: chooses one whose holders it will lend its need to, if that is of use. */
+void holders_seek(Dispatcher *self, FleetJob *job, bool only_changed, usec_t now);
+/* Brings the ties to holders up to date, for hosts and for caps. True if the jobs are worth another look. */
+bool holders_lend(Dispatcher *self, usec_t now);
+void holders_leave(Dispatcher *self, FleetJob *job);
+void holders_forget_host(Dispatcher *self, const Host *host);
 
 /* ahead.c */
 

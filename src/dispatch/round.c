@@ -4,6 +4,8 @@
 
 /* Ranks and shares drift without events, so each round takes so many hosts as changed. */
 #define ROTATION_HOSTS 16
+/* A holder that gains need changes the order, so the jobs are placed again; but only so often in a row. */
+#define REPEATS_MAX 4
 
 /* Whether one that has started goes on is for its host to say, unless it is suspended. */
 static void offer_bound(Dispatcher *self, FleetJob *fleet_job, usec_t now) {
@@ -129,7 +131,7 @@ static void mark_changed_hosts(Dispatcher *self) {
     }
 }
 
-usec_t dispatcher_round(Dispatcher *self, usec_t now) {
+static usec_t place_jobs(Dispatcher *self, usec_t now) {
     Core *core = self->core;
     Order *order = core->order;
     const OrderType *type = order->type;
@@ -165,4 +167,11 @@ usec_t dispatcher_round(Dispatcher *self, usec_t now) {
     if (next_start != USEC_NEVER)
         next = MIN(next, next_start - core->wall_offset_usec);
     return MIN(MIN(next, next_grace), self->retry_at);
+}
+
+usec_t dispatcher_round(Dispatcher *self, usec_t now) {
+    usec_t next = place_jobs(self, now);
+    for (int i = 0; i < REPEATS_MAX && holders_lend(self, now); i++)
+        next = place_jobs(self, now);
+    return next;
 }
