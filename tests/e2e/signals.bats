@@ -7,7 +7,8 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 
 # submit_listener [OPTION...]: a main process, and a child in a session of its own. Each notes its signals.
 submit_listener() {
-    cat >listen <<'END'
+    # An earlier job may be reading it.
+    [[ -e listen ]] || cat >listen <<'END'
 for signal in USR1 USR2 TERM; do trap "echo $1-$signal >>heard.$NIGH_JOB_ID" $signal; done
 [ "$1" = child ] || setsid bash listen child &
 echo "$1" >>"up.$NIGH_JOB_ID"
