@@ -48,7 +48,7 @@ int membership_read(const json_t *object, Membership *ret, Error *error) {
         (r = read_key(object, &membership.key, error)) < 0)
         return r;
     *ret = membership;
-    membership = (Membership){};
+    explicit_bzero(&membership, sizeof(membership));
     return 0;
 }
 
