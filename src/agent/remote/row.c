@@ -2,6 +2,7 @@
 
 #include "agent/context/standing.h"
 #include "agent/fleet/facts.h"
+#include "agent/fleet/link.h"
 #include "agent/fleet/users.h"
 #include "agent/jobs/record.h"
 #include "agent/views/array_view.h"
@@ -66,6 +67,21 @@ static void count_present_attempt(const json_t *row, JobProgress *progress) {
     progress->since = MIN(row_moment(row, "since") ?: now, now) - wall_offset();
 }
 
+/* A job must see itself as running, though this host's report of its start may not have been taken in yet. An
+ * old copy that is still here is fenced, and so not running. */
+static void note_start_here(const Agent *agent, const FleetJob *job, StoredJob *stored) {
+    const Job *own = core_find_job(agent->core, job->id);
+    if (job->state != JOB_QUEUED || !own || own->progress.state != JOB_RUNNING ||
+        !streq(row_text(job->row, "why") ?: "", "starting"))
+        return;
+    stored->progress.state = JOB_RUNNING;
+    stored->progress.attempt = own->progress.attempt;
+    stored->progress.since = own->progress.since;
+    stored->started_at = stored->started_at ?: own->progress.since + wall_offset();
+    free(stored->reason);
+    stored->reason = string_copy("has a slot");
+}
+
 int row_read_job(Agent *agent, const json_t *row, StoredJob *ret, Error *error) {
     FleetJob job;
     int r = fleet_job_read(row, &job, error);
@@ -93,6 +109,7 @@ int row_read_job(Agent *agent, const json_t *row, StoredJob *ret, Error *error) 
                                                                      ?: proximity_names[PROXIMITY_DISTANT]);
     if (!state_is_ended(job.state)) {
         count_present_attempt(row, progress);
+        note_start_here(agent, &job, &stored);
         free(TAKE(stored.indices));
     }
     /* An earlier attempt's status is not that of a job that waits for its retry, or was cancelled meanwhile.
@@ -141,7 +158,12 @@ static json_t *outcome_of(Agent *agent, const json_t *row, const StoredJob *stor
     const json_t *tasks = json_object_get(row, "tasks");
     StoredArray array = tasks ? row_read_array(row) : (StoredArray){};
     json_t *outcome = tasks ? array_outcome(agent, &array) : row_outcome(agent, stored);
-    json_put_bytes(outcome, "host", tasks ? NULL : row_text(row, "host"));
+    const char *own_host = stored->progress.state == JOB_RUNNING ? fleet_membership(agent)->host : NULL;
+    bool is_reported = !streq(row_text(row, "state") ?: "", job_state_names[JOB_QUEUED]);
+    json_put_bytes(outcome, "host",
+                   tasks                      ? NULL
+                   : !is_reported && own_host ? own_host
+                                              : row_text(row, "host"));
     if (tasks)
         json_put_bytes(json_object_get(outcome, "tasks"), "indices", row_text(tasks, "indices"));
     return outcome;
