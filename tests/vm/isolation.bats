@@ -49,7 +49,8 @@ ann_is_unharmed() {
     for limit in --memory=32M --retries=0; do
         id=$(as ben nigh submit "$limit" -- tail /dev/zero)
         exits 137 nigh wait "$id"
-        job "$id" '.state == "failed" and (.reason | test("memory"))'
+        # Without a limit, nigh gives the job up if the kernel is slow to kill it.
+        job "$id" '(.state == "failed" or .state == "cancelled" and .memory_bytes == null) and (.reason | test("memory"))'
     done
     ann_is_unharmed
 }
