@@ -145,13 +145,17 @@ END
 
 # serves_from_sleep USER COMMAND...: the command asks for the page.
 serves_from_sleep() {
-    local round
+    local round client
     eventually "${@:2}"
+    # Podman 4.3's timers take 0.2% of a real CPU, but 3% of an emulated one, which counts as work.
+    client=$(pgrep -of '^podman .* --name web ')
+    [[ $(systemd-detect-virt) != qemu ]] || kill -STOP "$client"
     for round in 1 2; do
         eventually is_frozen_service "$1"
         same "$(cgroup_value "$(cgroup_of "$(pgrep -of '^/bin/busybox httpd')")/cgroup.events" frozen)" 1
         same "$round $("${@:2}")" "$round hello"
     done
+    kill -CONT "$client"
     as "$1" nigh service remove web
     eventually not pgrep -f '^/bin/busybox httpd'
 }
