@@ -37,7 +37,7 @@ queued_are() {
     start_agent
     mkdir data
     seq 10000 >data/large
-    write_meeting '+4 seconds'
+    write_meeting "+$((4 * SLOWNESS)) seconds"
     "$EXAMPLES/meeting-report" work.ics Storage data
     eventually grep -qx 'meeting report is ready' announcements.txt
     grep data/large report.txt

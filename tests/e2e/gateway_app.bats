@@ -151,7 +151,7 @@ is() {
 }
 
 @test "a reload resumes the job, a failure is explained, and a job that nobody comes back for is cancelled" {
-    write_policy brief.conf 's/^grace = .*/grace = 1s/'
+    write_policy brief.conf "s/^grace = .*/grace = ${SLOWNESS}s/"
     start_all
     nigh template add page --param n=integer -- sh -c '$WORKLOAD hold release.$NIGH_JOB_ID; echo "$0" >"$NIGH_RESULT"; exit "$0"' '{n}'
     local url='/v1/templates/page/jobs?wait=true' page=(-d '{"parameters": {"n": 0}}' -H 'Idempotency-Key: a')

@@ -59,7 +59,7 @@ start_all() {
 }
 
 @test "no grace runs out in front of a client, and it does once they have left" {
-    write_policy brief.conf 's/^grace = .*/grace = 1500ms/'
+    write_policy brief.conf "s/^grace = .*/grace = $((1500 * SLOWNESS))ms/"
     start_agent --policy "$T/brief.conf"
     TOKEN=$(nigh token create all --scope read,start)
     start_gateway

@@ -9,8 +9,23 @@ source "$CHECKOUT/scripts/kernel.bash"
 PROGRAMS=$(realpath "${NIGH_PROGRAMS:-$CHECKOUT/build}")
 export WORKLOAD=${NIGH_WORKLOAD:-$PROGRAMS/tests/workload}
 PATIENCE=${NIGH_TEST_PATIENCE:-60} # seconds; only a failing test waits that long
+SLOWNESS=${NIGH_TEST_SLOWNESS:-1}  # lengthens the times within which a test must get something done
+
+# bats notes each line that runs, in case it fails. That takes a fifth of the time, which an emulator cannot spare.
+stop_noting_lines() {
+    trap 'print_callers >&2' ERR
+    trap - DEBUG
+}
+
+print_callers() {
+    local depth=0
+    ((BASHPID == $$)) || return 0
+    echo "It failed here, and not where bats says:"
+    while caller $((depth++)); do :; done
+}
 
 setup() {
+    ((SLOWNESS == 1)) || stop_noting_lines
     T=$(mktemp -d /tmp/nigh-test.XXXXXX)
     chmod 755 "$T"
     mkdir -m 1777 "$T/reports"

@@ -119,7 +119,7 @@ stays_still() {
     share_programs
     start_agent
     choose_port
-    nigh service add web --idle 100ms --stop-after 1s --listen "$ADDRESS" -- "${PEER[@]}" serve
+    nigh service add web --idle 100ms --stop-after "${SLOWNESS}s" --listen "$ADDRESS" -- "${PEER[@]}" serve
     eventually ask
     for disturb in 'nigh service restart web' hand_over; do
         socket=$(readlink "/proc/$(ask)/fd/3")

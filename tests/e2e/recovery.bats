@@ -47,11 +47,11 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 @test "frozen time does not count towards --timeout, across a restart too" {
     start_agent
     # The job pauses itself, so that it cannot finish first.
-    submit --timeout 3s -- sh -c "$PROGRAMS/nigh pause \$NIGH_JOB_ID; sleep 1"
+    submit --timeout "$((2 + SLOWNESS))s" -- sh -c "$PROGRAMS/nigh pause \$NIGH_JOB_ID; sleep 1"
     eventually job 1 '.state == "frozen" and .frozen_s >= 1'
     stop_agent KILL
     start_agent
-    eventually job 1 '.state == "frozen" and .frozen_s >= 5'
+    eventually job 1 ".state == \"frozen\" and .frozen_s >= 4 + $SLOWNESS"
     nigh resume 1
     nigh wait 1
 }

@@ -122,7 +122,7 @@ trace_agrees() {
 
     context alice in
     finish alice true
-    submit_held --for alice --when "time=$(date -u +%FT%TZ)..$(date -ud '2 seconds' +%FT%TZ)"
+    submit_held --for alice --when "time=$(date -u +%FT%TZ)..$(date -ud "$((2 * SLOWNESS)) seconds" +%FT%TZ)"
     eventually state cancelled 5
     served 2 3
     trace_agrees

@@ -138,14 +138,14 @@ END
 
 @test "a timeout that is raised or lifted after a restart takes effect" {
     start_agent
-    submit_held --timeout 4s
+    submit_held --timeout "$((3 + SLOWNESS))s"
     started 1
     nigh pause 1
     stop_agent KILL
     start_agent
     nigh set 1 --unset timeout
     nigh resume 1
-    eventually job 1 '.run_s > 4.5'
+    eventually job 1 ".run_s > 3.5 + $SLOWNESS"
     release 1
     nigh wait 1
 }

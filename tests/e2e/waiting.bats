@@ -152,7 +152,7 @@ queue_behind_nearer() {
 }
 
 @test "beginning to wait overrides an earlier out, and no grace runs out meanwhile" {
-    start_with_grace 1s
+    start_with_grace "${SLOWNESS}s"
     submit_held --for ben
     started 1
     background "$PROGRAMS/nigh" wait --needed 1
