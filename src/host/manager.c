@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/socket.h>
 #include <sys/vfs.h>
 #include <systemd/sd-login.h>
 
@@ -179,6 +180,14 @@ int manager_open(sd_event *event, sd_bus **ret) {
     return 0;
 }
 
+bool manager_is_outside(void) {
+    CLEANUP(sd_bus_close_unrefp) sd_bus *bus = NULL;
+    struct ucred peer;
+    return manager_open(NULL, &bus) >= 0 &&
+           getsockopt(sd_bus_get_fd(bus), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+           peer.pid == 0;
+}
+
 int manager_watch(sd_bus *bus, const char *unit, sd_bus_message_handler_t handler, void *userdata,
                   sd_bus_slot **ret) {
     CLEANUP(freep) char *path = NULL;
@@ -297,6 +306,8 @@ int manager_restart_service_of(pid_t pid) {
     CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
     const char *path = NULL;
     uint32_t main_pid = 0;
+    if (manager_is_outside())
+        return -ESRCH;
     int r;
     if ((r = manager_open(NULL, &bus)) < 0 ||
         (r = sd_bus_call_method(bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD ".Manager", "GetUnitByPID", NULL, &reply,

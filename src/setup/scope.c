@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/time.h"
+#include "host/manager.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -66,7 +67,7 @@ static int await_scope(pid_t keeper, const char *name) {
 int scope_ensure(pid_t keeper, bool cgroup_is_writable, Error *error) {
     /* The cgroups are this host's systemd's, whichever bus the agent was told to serve. */
     unsetenv("DBUS_SYSTEM_BUS_ADDRESS");
-    if (sd_booted() <= 0 || (cgroup_is_writable && is_delegated(keeper)))
+    if (sd_booted() <= 0 || manager_is_outside() || (cgroup_is_writable && is_delegated(keeper)))
         return 0;
     CLEANUP(freep) char *name = string_format("nigh-keeper-%d.scope", keeper);
     CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;

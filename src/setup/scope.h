@@ -6,5 +6,5 @@
 #include "base/error.h"
 
 /* Moves the keeper into a transient delegated scope, of the system's manager for root and otherwise of the
- * user's. Does nothing without systemd, or in a delegated cgroup that it can write. */
+ * user's. Does nothing without systemd in this PID namespace, or in a delegated cgroup that it can write. */
 int scope_ensure(pid_t keeper, bool cgroup_is_writable, Error *error);

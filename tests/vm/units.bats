@@ -136,6 +136,27 @@ is_dead() {
     holds .host.weights status.json
 }
 
+@test "in a PID namespace, no process of the host is taken for the keeper" {
+    local first=20000 before pids=()
+    echo "$first" >/proc/sys/kernel/ns_last_pid
+    for _ in {1..20}; do
+        background sleep 900
+        pids+=("/proc/$CHILD/cgroup")
+    done
+    before=$(cat "${pids[@]}")
+    NIGH_SOCKET=$T/sock PATH=$NIGH_PROGRAMS:$PATH systemd-run --quiet --scope -p Delegate=yes \
+        unshare --pid --fork --mount-proc sh -e 3>&- <<END
+echo $first >/proc/sys/kernel/ns_last_pid
+nighd --state-dir "$T/state" --socket "$T/sock" </dev/null &
+until [ -S "$T/sock" ]; do kill -0 \$! && sleep 1 || exit; done
+nigh run -- echo ran </dev/null >output
+nigh shutdown
+wait
+END
+    same "$(<output)" ran
+    same "$(cat "${pids[@]}")" "$before"
+}
+
 @test "an ordinary user's agent runs jobs, as a service and from a shell" {
     systemctl start "user@$(id -u ann)"
     as_ann systemctl --user start nighd
