@@ -160,11 +160,17 @@ static __always_inline void begin_turn(struct turn *turn, struct task_struct *ta
     bpf_map_delete_elem(&waiting, &pid);
 }
 
+/* While a keeper replaces its probes, both sets see each switch. The second must not take the new turn for
+ * that of the task that left. */
+static __always_inline bool has_begun(const struct turn *turn, struct task_struct *task) {
+    return turn->job && turn->pid == task->pid && turn->runtime_usec == task->se.sum_exec_runtime / 1000;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_struct *next) {
     __u32 zero = 0;
     struct turn *turn = bpf_map_lookup_elem(&turns, &zero);
-    if (!turn)
+    if (!turn || has_begun(turn, next))
         return 0;
     if (turn->job)
         end_turn(turn, previous, preempt || previous->__state == TASK_RUNNING);
