@@ -259,10 +259,13 @@ sleep_soon_after_checks() {
 
 @test "a job that wants a sleeper's lock keeps it awake until it has it" {
     start_agent
+    # A holder that polled would look busy in an emulator.
+    mkfifo let-go
     nigh service add web --idle 200ms -- sh -c \
-        'flock lock "$WORKLOAD" hold release.lock & exec "$@"' sh "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" serve tcp4 web
+        'flock lock head -n 1 <>let-go & exec "$@"' sh "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" serve tcp4 web
     eventually all_sleep
-    release lock
+    not flock -n lock true
+    echo >let-go
     nigh run -- flock lock true
     eventually all_sleep
 }
@@ -314,5 +317,5 @@ is_undisturbed_for_a_second() {
     background "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" ask busy /held
     background "${PYTHON[@]}" "$BATS_TEST_DIRNAME/sleep.py" ask busy /held
     eventually service busy '.reason == "it has input that it has not read"'
-    says busy 'stays awake because'
+    eventually says busy 'stays awake because'
 }

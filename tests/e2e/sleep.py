@@ -18,6 +18,8 @@ import time
 
 # Several times the tests' idle time.
 LONG = 1.2
+# Seldom enough not to count as work.
+POLL = 0.05 * int(os.environ.get("NIGH_TEST_SLOWNESS", 1))
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 KINDS = {
     "tcp4": (socket.AF_INET, socket.SOCK_STREAM, "127.0.0.1"),
@@ -80,7 +82,7 @@ def answer(request, send):
     if path in ("/slow", "/stream"):
         time.sleep(LONG)
     if path == "/held":
-        until_released(lambda: time.sleep(0.05))
+        until_released(lambda: time.sleep(POLL))
     send(path.encode() + b"\n")
     if path in WORK:
         _thread.start_new_thread(WORK[path], ())

@@ -11,6 +11,7 @@ start_keeper() {
         exec "$PROGRAMS/nighd" --config "$T/nighd.conf" --keeper "$@"
     } </dev/null &>keeper.log 3>&- 4>&- &
     KEEPER=$!
+    eventually test -S state/keeper.sock
 }
 
 @test "the keeper's service follows state-dir and probes" {
