@@ -44,7 +44,7 @@ typedef enum UnitStep {
 
 /* The loop may be NULL. */
 int manager_open(sd_event *event, sd_bus **ret);
-/* Whether it is outside this PID namespace, where it would take our processes' numbers for those of others. */
+/* Whether it is outside this PID namespace, so that our PIDs mean other processes to it. */
 bool manager_is_outside(void);
 /* The handler gets the unit's PropertiesChanged signals. Anybody on the bus can forge one. */
 int manager_watch(sd_bus *bus, const char *unit, sd_bus_message_handler_t handler, void *userdata,
